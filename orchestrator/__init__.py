@@ -1,0 +1,1 @@
+"""Unwind: ordered deletion for Kubernetes."""
