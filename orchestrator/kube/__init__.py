@@ -1,0 +1,1 @@
+"""One cluster's API: credentials, requests, discovery, list and watch, Lease."""

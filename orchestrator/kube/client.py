@@ -1,0 +1,305 @@
+"""The Kubernetes verbs for one cluster, over plain dicts."""
+
+import asyncio
+import builtins
+import copy
+import enum
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+from urllib.parse import urlencode
+
+import msgspec
+
+from orchestrator.kube.credentials import Credentials, Headers, impersonation
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import ApiError, CredentialsError, KubeError
+from orchestrator.kube.replies import Reply, unexpected
+from orchestrator.kube.transport import Call, Check, Stream, Transport
+
+Object = dict[str, Any]
+
+PAGE_SIZE = 500
+FIELD_MANAGER = "unwind"
+
+_JSON = "application/json"
+_METADATA = f"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
+_METADATA_LIST = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
+_MANAGED = f"?fieldManager={FIELD_MANAGER}"
+# Reviews are POSTs that store nothing, and a standby needs them to serve its API.
+_REVIEWS = ("/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/")
+
+
+class Outcome(enum.Enum):
+    GONE = "gone"
+    PENDING = "pending"
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[Object]
+    version: str
+
+
+class _ListMeta(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next: str = msgspec.field(default="", name="continue")
+
+
+class _List(msgspec.Struct):
+    items: list[Object] | None
+    metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
+
+
+class _DeletedMeta(msgspec.Struct, rename="camel"):
+    uid: str = ""
+    finalizers: list[str] | None = None
+    deletion_grace_period_seconds: int | None = None
+
+
+class _Deleted(msgspec.Struct):
+    kind: str
+    metadata: _DeletedMeta = msgspec.field(default_factory=_DeletedMeta)
+
+
+class Client:
+    """Use as an async context manager.
+
+    `fence`, and a call's own `permit`, run immediately before every attempt of a write reaches the socket. Whatever
+    they raise comes out of the call unchanged, and that attempt is not sent. `on_retry` sees each error that is about
+    to be retried. `timeout` is the longest silence that a request puts up with.
+    """
+
+    def __init__(
+        self,
+        credentials: Credentials,
+        *,
+        name: str = "hub",
+        max_requests: int = 32,
+        fence: Check | None = None,
+        on_retry: Callable[[KubeError], None] | None = None,
+        timeout: float = 35.0,
+    ) -> None:
+        self.credentials = credentials
+        self.server = credentials.server
+        self.name = name
+        self.fence = fence
+        self._root = self
+        self._timeout = timeout
+        self._transport = Transport(credentials, max_requests, on_retry)
+        # Lists get half the slots at most, so a sweep of 1,000 types never queues ahead of a DELETE.
+        self._lists = asyncio.Semaphore(max(1, max_requests // 2))
+        self._impersonation = credentials.impersonation
+        self._urgent = False
+
+    async def __aenter__(self) -> Self:
+        self._transport.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.close()
+
+    def impersonating(
+        self,
+        user: str,
+        groups: Sequence[str] = (),
+        uid: str | None = None,
+        extra: Mapping[str, Sequence[str]] | None = None,
+    ) -> Self:
+        """A view that acts as someone else. It shares this client's pools, cap and fence, and needs no closing."""
+        if not user:
+            raise CredentialsError("cannot impersonate a user with no name")
+        view = copy.copy(self)
+        view._impersonation = impersonation(user, groups, uid, extra)
+        return view
+
+    def urgent(self) -> Self:
+        """A view for probes and the Lease: outside the request cap, any 429 pause and the fence, with no retries."""
+        view = copy.copy(self)
+        view._urgent = True
+        return view
+
+    async def get(self, type: ApiType, namespace: str, name: str, *, full: bool = True) -> Object | None:
+        """None only when the API server says that this very object does not exist."""
+        try:
+            reply = await self.send("GET", _object_path(type, namespace, name), accept=_JSON if full else _METADATA)
+        except ApiError as error:
+            if _is_absent(error, name):
+                return None
+            raise
+        return _object(reply)
+
+    async def list(
+        self, type: ApiType, namespace: str = "", *, full: bool = False, selector: str = "", fields: str = ""
+    ) -> AsyncIterator[Page]:
+        """One consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised."""
+        path = _collection_path(type, namespace)
+        query = {"limit": str(PAGE_SIZE), "labelSelector": selector, "fieldSelector": fields}
+        while True:
+            async with self._lists:
+                reply = await self.send("GET", path + _query(query), accept=_JSON if full else _METADATA_LIST)
+            page = reply.decode(_List)
+            yield Page(page.items or [], page.metadata.resource_version)
+            if not page.metadata.next:
+                return
+            query["continue"] = page.metadata.next
+
+    async def watch(self, type: ApiType, namespace: str, version: str, *, full: bool, seconds: int) -> Stream:
+        """Open one watch, which the server ends after `seconds`. The caller closes it; most callers want `follow`."""
+        query = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
+        headers = (("Accept", _JSON if full else _METADATA), *self._impersonation)
+        target = _collection_path(type, namespace) + _query(query)
+        return await self._transport.stream(Call("GET", target, headers, min(self._timeout, 10.0)))
+
+    async def delete(
+        self,
+        type: ApiType,
+        namespace: str,
+        name: str,
+        *,
+        uid: str,
+        version: str | None = None,
+        propagation: str,
+        permit: Check | None = None,
+    ) -> Outcome:
+        """Delete the object with this UID. Another UID or version is a 409; a 404 is GONE on the terms of `get`."""
+        # With a body the server ignores the query string, so every option is here.
+        options = {
+            "apiVersion": "v1",
+            "kind": "DeleteOptions",
+            "propagationPolicy": propagation,
+            "preconditions": {"uid": uid, "resourceVersion": version} if version else {"uid": uid},
+        }
+        if not uid:
+            raise KubeError(f"refusing to delete {type.plural}/{name} without its UID")
+        path = _object_path(type, namespace, name)
+        try:
+            reply = await self.send("DELETE", path, options, accept=_METADATA, permit=permit)
+        except ApiError as error:
+            if _is_absent(error, name):
+                return Outcome.GONE
+            raise
+        deleted = reply.decode(_Deleted)
+        meta = deleted.metadata
+        if deleted.kind != "Status" and not meta.uid:
+            raise unexpected()
+        # A Namespace keeps its finalizers in its spec.
+        is_namespace = not type.group and type.plural == "namespaces"
+        waits = reply.status == 202 or is_namespace or meta.finalizers or meta.deletion_grace_period_seconds
+        return Outcome.PENDING if waits else Outcome.GONE
+
+    async def patch(
+        self,
+        type: ApiType,
+        namespace: str,
+        name: str,
+        patch: Object | builtins.list[Any],
+        *,
+        subresource: str = "",
+        full: bool = True,
+        permit: Check | None = None,
+    ) -> Object:
+        """A dict is a merge patch, a list a JSON patch."""
+        target = _object_path(type, namespace, name, subresource) + _MANAGED
+        form = "application/merge-patch+json" if isinstance(patch, dict) else "application/json-patch+json"
+        accept = _JSON if full else _METADATA
+        return _object(await self.send("PATCH", target, patch, content_type=form, accept=accept, permit=permit))
+
+    async def create(self, type: ApiType, namespace: str, body: Object, *, permit: Check | None = None) -> Object:
+        """When a reply is lost, the retry may find the first attempt's object and raise 409 AlreadyExists."""
+        target = _collection_path(type, namespace) + _MANAGED
+        return _object(await self.send("POST", target, _typed(type, body), permit=permit))
+
+    async def replace(
+        self,
+        type: ApiType,
+        namespace: str,
+        name: str,
+        body: Object,
+        *,
+        subresource: str = "",
+        permit: Check | None = None,
+    ) -> Object:
+        target = _object_path(type, namespace, name, subresource) + _MANAGED
+        return _object(await self.send("PUT", target, _typed(type, body), permit=permit))
+
+    async def apply(
+        self, type: ApiType, namespace: str, name: str, body: Object, *, permit: Check | None = None
+    ) -> Object:
+        """Server-side apply, taking over any field that another manager holds."""
+        target = f"{_object_path(type, namespace, name)}{_MANAGED}&force=true"
+        form = "application/apply-patch+yaml"
+        return _object(await self.send("PATCH", target, _typed(type, body), content_type=form, permit=permit))
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Object | None = None,
+        *,
+        params: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        permit: Check | None = None,
+    ) -> Object:
+        """Any other JSON call, such as a review or /version."""
+        reply = await self.send(method, path + _query(params or {}), body, timeout=timeout, permit=permit)
+        return reply.decode(Object)
+
+    async def send(
+        self,
+        method: str,
+        target: str,
+        body: object = None,
+        *,
+        accept: str = _JSON,
+        content_type: str = _JSON,
+        headers: Headers = (),
+        timeout: float | None = None,
+        permit: Check | None = None,
+    ) -> Reply:
+        """One call with its reply left undecoded. `target` is a path and query, already quoted."""
+        headers = (("Accept", accept), *self._impersonation, *headers)
+        call = Call(method, target, headers, timeout or self._timeout, urgent=self._urgent)
+        if method != "GET":
+            # The checks run as the body is written, so every write has one.
+            call.body, call.content_type = msgspec.json.encode({} if body is None else body), content_type
+            fence = None if self._urgent or target.startswith(_REVIEWS) else self._root.fence
+            call.checks = tuple(check for check in (permit, fence) if check is not None)
+        return await self._transport.fetch(call)
+
+
+def _segment(text: str, what: str) -> str:
+    """The server unquotes a path before it splits it, so quoting alone would let a name address something else."""
+    if text in ("", ".", "..") or "/" in text or "%" in text:
+        raise KubeError(f"{text!r} is not a valid {what}")
+    return text
+
+
+def _collection_path(type: ApiType, namespace: str) -> str:
+    return type.path(namespace and _segment(namespace, "namespace"))
+
+
+def _object_path(type: ApiType, namespace: str, name: str, subresource: str = "") -> str:
+    # With no name, a DELETE would take the whole collection.
+    path = type.path(_segment(namespace, "namespace") if type.namespaced else "", _segment(name, "name"))
+    return f"{path}/{subresource}" if subresource else path
+
+
+def _query(params: Mapping[str, str]) -> str:
+    query = urlencode({key: value for key, value in params.items() if value})
+    return f"?{query}" if query else ""
+
+
+def _typed(type: ApiType, body: Object) -> Object:
+    return {"apiVersion": type.api_version, "kind": type.kind, **body}
+
+
+def _object(reply: Reply) -> Object:
+    found = reply.decode(Object)
+    if "metadata" not in found:
+        raise unexpected()
+    return found
+
+
+def _is_absent(error: ApiError, name: str) -> bool:
+    return error.status == 404 and error.reason == "NotFound" and error.name == name
