@@ -1,0 +1,31 @@
+"""Users' own references, as in `unwind.dev/depends-on` and `unwind.dev/owned-by`, turned into links.
+
+A link keeps the type as the user wrote it: the CRD may not be installed yet, or its cluster not yet read.
+"""
+
+from collections.abc import Iterable
+
+from orchestrator.core.links import Link, Relation, named
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Problem
+from orchestrator.core.references import InputError, parse_ref
+
+DEPENDS_ON = "unwind.dev/depends-on"
+OWNED_BY = "unwind.dev/owned-by"
+
+
+def declare(
+    items: Iterable[str], relation: Relation, source: str, cluster: str, namespace: str
+) -> tuple[list[Link], list[Problem]]:
+    """Links for the items that parse, and a problem for each that does not. `source` is the reason on each edge."""
+    links, problems = [], []
+    for item in dict.fromkeys(items):
+        try:
+            ref = parse_ref(item)
+        except InputError as error:
+            problems.append(Problem(Reason.INVALID_DECLARATION, f"{source}: {error}"))
+            continue
+        # Whether the type has namespaces is not known here, and only one of the two can ever match.
+        for place in dict.fromkeys((ref.namespace or namespace, "")):
+            links.append(Link(relation, named(ref.cluster or cluster, place, ref.name), source, word=ref.type))
+    return links, problems

@@ -1,0 +1,129 @@
+"""The plan is data: what happens to each object, what it waits for, and what stands in the way."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.links import Id
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import External, Record
+from orchestrator.core.rulings import Ruling
+from orchestrator.core.stamps import Stamp
+from orchestrator.core.switches import Switch
+
+
+class Action(StrEnum):
+    DELETE = "delete"
+    ORPHAN = "orphan"  # the object is deleted; what is behind it survives
+    KEEP = "keep"
+    CONTAINED = "contained"  # gets no request: it goes with its Namespace or its cluster's host
+    RESTORE = "restore"  # a safety copy: put the original back if it was lost, then delete the copy
+
+
+class Wait(Struct, frozen=True, gc=False):
+    """`record` must be gone first. It may be outside the scope."""
+
+    record: Record
+    reason: str
+
+
+class Gate(Struct, frozen=True, eq=False):
+    """Waits that many steps share."""
+
+    waits: tuple[Wait, ...]
+
+
+class Mark(Struct, frozen=True):
+    """One write that stamps a part and removes its ownerReferences to these UIDs."""
+
+    record: Record
+    stamp: Stamp | None
+    unlink: frozenset[str] = frozenset()
+
+
+class Change(Struct, frozen=True):
+    record: Record
+    switch: Switch
+
+
+class Copy(Struct, frozen=True):
+    """Make a safety copy of a kept connection Secret, which its controller could hand back to the collector."""
+
+    record: Record
+    stamp: Stamp
+
+
+Chore = Mark | Change | Copy
+
+
+class Step(Struct):
+    record: Record
+    action: Action
+    reason: str  # why it is in the scope, or why it is kept
+    ruling: Ruling | None = None
+    after: tuple[Wait, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    chores: tuple[Chore, ...] = ()  # done in order, just before the DELETE
+    propagation: str = "Background"
+    owner: Record | None = None  # the controlling owner that goes first
+    cascade: bool = False  # that owner takes it without a request from Unwind
+    container: Record | None = None  # for CONTAINED
+    destroys: External | None = None  # data that is lost for good
+    leaves: str = ""  # why it, or what is behind it, is left behind; such a step has a Remnant
+    legacy: Stamp | None = None  # what its controlled children are stamped with
+
+    @property
+    def removes(self) -> bool:
+        """Whether the run waits for this object to be gone."""
+        return self.action is not Action.KEEP and self.action is not Action.CONTAINED
+
+    def waits(self) -> Iterator[Wait]:
+        yield from self.after
+        for gate in self.gates:
+            yield from gate.waits
+
+
+class Blocker(Struct, frozen=True):
+    """Refuses a run that has not begun. Later it holds `holds` and what is downstream; with None, everything."""
+
+    ref: str
+    reason: Reason
+    message: str
+    remedy: str = ""
+    holds: frozenset[Id] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.remedy}" if self.remedy else self.message
+
+
+class Plan(Struct):
+    steps: dict[Id, Step]  # each after the steps that it waits for; kept objects last
+    targets: list[Record]
+    blockers: list[Blocker]
+    notes: list[str]
+    digest: str
+    considered: set[Id]  # the scope and every outsider that had a say in it
+    safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
+
+    @property
+    def kept_targets(self) -> list[Step]:
+        return [step for target in self.targets if (step := self.steps[target.id]).action is Action.KEEP]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "digest": self.digest,
+            "steps": [
+                {
+                    "ref": step.record.ref,
+                    "action": step.action.value,
+                    "reason": step.reason,
+                    "after": [{"ref": wait.record.ref, "reason": wait.reason} for wait in step.waits()],
+                    **({"destroys": step.destroys.what} if step.destroys else {}),
+                }
+                for step in self.steps.values()
+            ],
+            "blockers": [{"ref": b.ref, "reason": b.reason.value, "message": str(b)} for b in self.blockers],
+            "notes": self.notes,
+        }

@@ -1,0 +1,32 @@
+"""Why an object cannot go. These names are public: JSON plans, Teardown status and metric labels carry them."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    DEPENDENT = "OutsideDependent"
+    PUT_BACK = "WouldBePutBack"
+    CYCLE = "Cycle"
+    PROTECTED = "Protected"
+    NO_CONSENT = "DataWithoutConsent"
+    NEW_DATA = "NewData"
+    DELETION_PROTECTION = "DeletionProtection"
+    NO_ORPHAN_SWITCH = "NoOrphanSwitch"
+    CANNOT_DETACH = "CannotDetach"
+    REQUIREMENT = "RequirementNotMet"
+    PAUSED = "Paused"
+    INVALID_DECLARATION = "InvalidDeclaration"
+    INVALID_POLICY = "InvalidPolicy"
+    UNREACHABLE = "ClusterUnreachable"
+    UNLISTABLE = "CannotList"
+    FORBIDDEN = "Forbidden"
+    RECREATED = "Recreated"
+    NOT_SETTLED = "ChangeNotApplied"
+    DENIED = "Denied"
+    FAILED = "Failed"
+
+
+# These may clear with nobody changing the run, so a run that has begun waits them out.
+PASSING = frozenset(
+    {Reason.DEPENDENT, Reason.REQUIREMENT, Reason.PAUSED, Reason.UNREACHABLE, Reason.UNLISTABLE, Reason.DENIED}
+)

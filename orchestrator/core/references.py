@@ -1,0 +1,135 @@
+"""Types and references: `[cluster:][namespace/]type/name`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+HUB = "hub"
+
+GroupKind = tuple[str, str]
+
+NAMESPACE: GroupKind = ("", "Namespace")
+CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
+API_SERVICE: GroupKind = ("apiregistration.k8s.io", "APIService")
+
+CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_TYPE_WORD = re.compile(r"[A-Za-z0-9][-A-Za-z0-9.]*")
+# RBAC names may hold almost anything, but a quote, bracket or semicolon in a reference is a typing slip.
+_OBJECT_NAME = re.compile(r"(?!\.\.?$)[^\s/%\"'\[\]{};]{1,253}")
+_VERSION = re.compile(r"v\d+((alpha|beta)\d+)?")
+
+
+class InputError(ValueError):
+    """What the user typed cannot be understood. The message names the cause."""
+
+
+class UnknownType(InputError):
+    """No served type answers to a word."""
+
+
+class Type(Struct, frozen=True, cache_hash=True):
+    """A kind of object. API versions play no part in identity."""
+
+    group: str
+    kind: str
+    plural: str
+    namespaced: bool
+    singular: str = ""
+    short_names: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> GroupKind:
+        return (self.group, self.kind)
+
+    @property
+    def resource(self) -> str:
+        """`plural.group`, which is also the name of a custom type's CRD."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def __str__(self) -> str:
+        return f"{self.kind.lower()}.{self.group}" if self.group else self.kind.lower()
+
+    def answers_to(self, word: str) -> bool:
+        """Whether kubectl could mean this type by `word`, given no other types."""
+        return bool(Catalog([self]).candidates(word))
+
+
+class Ref(Struct, frozen=True):
+    """A reference as written. Empty parts take their defaults from where it was written."""
+
+    type: str
+    name: str
+    namespace: str = ""
+    cluster: str = ""
+
+    def __str__(self) -> str:
+        cluster = f"{self.cluster}:" if self.cluster else ""
+        namespace = f"{self.namespace}/" if self.namespace else ""
+        return f"{cluster}{namespace}{self.type}/{self.name}"
+
+
+def parse_ref(text: str) -> Ref:
+    def wrong(why: str) -> InputError:
+        return InputError(f"{text[:300]!r} is not a reference ([cluster:][namespace/]type/name): {why}")
+
+    # Names may hold colons (system:node), so only one before the first slash ends a cluster's name.
+    head, *rest = text.strip().split("/")
+    cluster, colon, head = head.rpartition(":")
+    if len(rest) not in (1, 2):
+        raise wrong("it needs one or two slashes")
+    namespace, word, name = ("", head, *rest)[-3:]
+    if colon and not CLUSTER_NAME.fullmatch(cluster):
+        raise wrong(f"{cluster!r} is not a cluster name")
+    if len(rest) == 2 and not NAMESPACE_NAME.fullmatch(namespace):
+        raise wrong(f"{namespace!r} is not a namespace name")
+    if not _TYPE_WORD.fullmatch(word):
+        raise wrong(f"{word!r} is not a type")
+    if not (_OBJECT_NAME.fullmatch(name) and name.isprintable()):
+        raise wrong(f"{name[:300]!r} is not an object name")
+    return Ref(word, name, namespace, cluster)
+
+
+def split_list(text: str) -> list[str]:
+    """Lists split on commas and white space; empty items are ignored."""
+    return text.replace(",", " ").split()
+
+
+class Catalog:
+    """The types that one cluster serves, by every word that kubectl accepts for them."""
+
+    def __init__(self, types: Iterable[Type] = ()) -> None:
+        self.types = {type.key: type for type in types}
+        self.by_resource = {type.resource: type for type in self.types.values()}
+        self._by_name: dict[str, list[Type]] = defaultdict(list)
+        self._answers: dict[str, tuple[Type, ...]] = {}
+        for type in self.types.values():
+            for name in {type.kind.lower(), type.plural, type.singular, *type.short_names} - {""}:
+                self._by_name[name].append(type)
+
+    def candidates(self, word: str) -> tuple[Type, ...]:
+        if word not in self._answers:
+            self._answers[word] = self._look_up(word.lower())
+        return self._answers[word]
+
+    def resolve(self, word: str) -> Type:
+        match self.candidates(word):
+            case (type,):
+                return type
+            case ():
+                raise UnknownType(f"the cluster serves no type {word!r}")
+            case many:
+                raise InputError(f"type {word!r} is ambiguous: {', '.join(sorted(t.resource for t in many))}")
+
+    def _look_up(self, word: str) -> tuple[Type, ...]:
+        name, _, qualifier = word.partition(".")
+        named = self._by_name.get(name, [])
+        version, _, after_version = qualifier.partition(".")
+        # A core type has no group to add, so its bare name is already its full name.
+        for group in (qualifier, after_version) if _VERSION.fullmatch(version) else (qualifier,):
+            if exact := tuple(type for type in named if type.group == group):
+                return exact
+        return tuple(type for type in named if not qualifier or type.group.startswith(qualifier + "."))
