@@ -27,7 +27,7 @@ def backoff(failures: int, error: BaseException | None = None, *, longest: float
 async def retry(
     attempt: Callable[[], Awaitable[_T]], first: KubeError, spent: float, observe: Callable[[KubeError], None] | None
 ) -> _T:
-    """Carry on after a first attempt that took `spent` seconds, so that calls which succeed pay nothing for tenacity."""
+    """Carry on after a first attempt that took `spent` seconds, so a call that succeeds pays nothing for tenacity."""
     error = first
 
     def stop(state: tenacity.RetryCallState) -> bool:
@@ -40,13 +40,14 @@ async def retry(
         next_start = spent + (state.seconds_since_start or 0.0) + state.upcoming_sleep
         return state.attempt_number >= attempts or next_start > patience
 
-    async for trial in tenacity.AsyncRetrying(
+    trials = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception(_worth_repeating),
         wait=lambda state: backoff(state.attempt_number, error, longest=2.0),
         stop=stop,
         before_sleep=lambda _: observe(error) if observe else None,
         reraise=True,
-    ):
+    )
+    async for trial in trials:
         with trial:
             if trial.retry_state.attempt_number == 1:
                 raise first

@@ -129,8 +129,6 @@ class _Follower:
         if status in (400, 404, 410, 504):
             # 504 is also how a server restored from a backup refuses a version from its future.
             self._version = ""
-        if status == 410 and self._failures == 1:
-            return
         self._trusted = False
         self._sink.failed(error)
         # The first few tries are quick even after a refusal: new CRDs and RBAC rules take a moment to apply.
@@ -153,10 +151,12 @@ class _Follower:
         opened, version = time.monotonic(), self._version
         try:
             ended = await self._consume(stream, opened + seconds + min(5.0, self._window))
-        except KubeError:
+        except KubeError as error:
             self._sink.restarted()
-            if time.monotonic() - opened > _SETTLE:
+            # Expiry is routine and the list starts at once, unless it is the version of a list just made.
+            if isinstance(error, ApiError) and error.status == 410 and time.monotonic() - self._listed_at > _SETTLE:
                 self._failures = 0
+                return True
             raise
         finally:
             stream.close()
