@@ -30,6 +30,7 @@ class ApiType:
     short_names: tuple[str, ...] = ()
     namespaced: bool = True
     verbs: frozenset[str] = frozenset({"create", "delete", "get", "list", "patch", "update", "watch"})
+    categories: tuple[str, ...] = ()
 
     @property
     def api_version(self) -> str:
@@ -45,10 +46,14 @@ class ApiType:
 
 @dataclass(frozen=True, slots=True)
 class Discovery:
-    """`types` is in the server's priority order. A `stale` (group, version) may hold types that are not in it."""
+    """`types` is in the server's priority order. A `stale` (group, version) may hold types that are not in it.
+
+    `served` has every (group, version) that the server lists, preferred or not, stale ones included.
+    """
 
     types: tuple[ApiType, ...]
     stale: frozenset[tuple[str, str]]
+    served: frozenset[tuple[str, str]] = frozenset()
 
 
 class _Kind(msgspec.Struct):
@@ -62,6 +67,7 @@ class _Resource(msgspec.Struct, rename="camel"):
     singular_resource: str = ""
     short_names: tuple[str, ...] | None = None
     verbs: frozenset[str] | None = None
+    categories: tuple[str, ...] | None = None
 
 
 class _Version(msgspec.Struct):
@@ -138,5 +144,7 @@ def _summarise(groups: list[_Group]) -> Discovery:
                         resource.short_names or (),
                         resource.scope == "Namespaced",
                         resource.verbs or frozenset(),
+                        resource.categories or (),
                     )
-    return Discovery(tuple(types.values()), frozenset(stale))
+    served = frozenset((group.metadata.name, version.version) for group in groups for version in group.versions or ())
+    return Discovery(tuple(types.values()), frozenset(stale), served)
