@@ -1,0 +1,181 @@
+"""Fixtures for tests on real control planes. docs/development.md describes them."""
+
+import contextlib
+import sys
+
+import pytest
+
+from orchestrator.sandbox.binaries import binary
+from orchestrator.sandbox.cloud import CRDS, Cloud, CloudOperator
+from orchestrator.sandbox.controller import Controller, clears_finalizer
+from orchestrator.sandbox.kubeconfig import write_kubeconfig
+from orchestrator.sandbox.plane import ControlPlane
+from tests.support.cluster import create_namespace, install_crds
+from tests.support.commands import Runner
+from tests.support.manifests import unique
+from tests.support.order import OrderWatcher
+from tests.support.sweep import Sweeper
+from tests.support.writes import Writes
+
+
+@pytest.fixture(scope="session")
+def _sweepers():
+    """One for each shared plane that has been started, by its name."""
+    return {}
+
+
+def _shared_plane(name, sweepers):
+    with ControlPlane(name) as plane:
+        sweepers[name] = Sweeper(plane)
+        yield plane
+        del sweepers[name]
+
+
+@pytest.fixture(scope="session")
+def hub(_sweepers):
+    yield from _shared_plane("hub", _sweepers)
+
+
+@pytest.fixture(scope="session")
+def edge(_sweepers):
+    yield from _shared_plane("edge", _sweepers)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _sweep_after_module(_sweepers):
+    yield
+    for sweeper in _sweepers.values():
+        sweeper.after_module()
+
+
+@pytest.fixture(autouse=True)
+def _sweep_after_test(_sweepers):
+    # Being autouse, this ends after the test's other fixtures, when its controllers and daemons have stopped.
+    for sweeper in _sweepers.values():
+        sweeper.before_test()
+    yield
+    for sweeper in _sweepers.values():
+        sweeper.after_test()
+
+
+@pytest.fixture
+def _audited_planes(_sweepers):
+    return [sweeper.plane for sweeper in _sweepers.values()]
+
+
+@pytest.fixture
+def private_plane(_audited_planes):
+    """Starts a plane for this test alone; takes ControlPlane's arguments."""
+    with contextlib.ExitStack() as stack:
+
+        def start(name="private", *, audit=True, **options):
+            plane = stack.enter_context(ControlPlane(name, audit=audit, **options))
+            if audit:
+                _audited_planes.append(plane)
+            return plane
+
+        yield start
+
+
+@pytest.fixture
+def _namespace_name():
+    return unique()
+
+
+@pytest.fixture
+def ns(hub, _namespace_name):
+    """The name of a fresh Namespace on the hub."""
+    return create_namespace(hub, _namespace_name)
+
+
+@pytest.fixture
+def edge_ns(edge, _namespace_name):
+    """A fresh Namespace on the edge, with the same name as `ns`."""
+    return create_namespace(edge, _namespace_name)
+
+
+@pytest.fixture
+def order():
+    with OrderWatcher() as watcher:
+        yield watcher
+
+
+@pytest.fixture
+def writes(_audited_planes):
+    return Writes(_audited_planes)
+
+
+@pytest.fixture
+def kubeconfig(_sweepers, tmp_path):
+    """Writes a kubeconfig with a context for each plane: those given, or else the shared ones that are running."""
+
+    def write(*planes, user="unwind", **options):
+        planes = planes or [_sweepers[name].plane for name in ("hub", "edge") if name in _sweepers]
+        assert planes, "ask for the `hub` fixture, or pass kubeconfig=kubeconfig(plane)"
+        contexts = {plane.name: plane.context(user, **options) for plane in planes}
+        return write_kubeconfig(tmp_path / unique("kubeconfig"), contexts)
+
+    return write
+
+
+@pytest.fixture
+def unwind(hub, kubeconfig):
+    """The CLI, as the cluster administrator `unwind`."""
+    with Runner([sys.executable, "-m", "orchestrator"], kubeconfig) as runner:
+        yield runner
+
+
+@pytest.fixture
+def kubectl(kubeconfig):
+    with Runner([binary("kubectl")], lambda: kubeconfig(user="admin")) as runner:
+        yield runner
+
+
+@pytest.fixture
+def helm(kubeconfig):
+    with Runner([binary("helm")], lambda: kubeconfig(user="admin")) as runner:
+        yield runner
+
+
+@pytest.fixture
+def _stand_ins():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def controller(_stand_ins):
+    """Runs `reconcile(obj)` for each object of a type until the test ends."""
+
+    def start(plane, api_version, kind, reconcile, namespace=None):
+        return _stand_ins.enter_context(Controller(plane.client("operator"), api_version, kind, reconcile, namespace))
+
+    return start
+
+
+@pytest.fixture
+def slow_finalizer(controller):
+    """Clears a finalizer `delay` seconds after an object starts, and returns that finalizer's name."""
+
+    def start(plane, namespace, delay=0.2, api_version="v1", kind="ConfigMap"):
+        finalizer = f"example.com/{unique('slow')}"
+        controller(plane, api_version, kind, clears_finalizer(plane.client("operator"), finalizer, delay), namespace)
+        return finalizer
+
+    return start
+
+
+@pytest.fixture
+def cloud():
+    return Cloud()
+
+
+@pytest.fixture
+def cloud_operator(cloud, _stand_ins):
+    """Runs the stand-in operator on a plane; takes CloudOperator's options. Its CRDs stay for the session."""
+
+    def start(plane, **options):
+        install_crds(plane, *CRDS, keep=True)
+        return _stand_ins.enter_context(CloudOperator(plane.client("operator"), cloud, **options))
+
+    return start

@@ -1,0 +1,28 @@
+"""What a user tried to write, from the API servers' audit logs."""
+
+
+class Writes:
+    """Call it for the list of `Write`s since the test began or since `reset`: `assert writes() == []`."""
+
+    def __init__(self, planes):
+        # A live list: a plane that starts later is read from its beginning.
+        self._planes = planes
+        self.reset()
+
+    def reset(self):
+        self._marks = {plane: plane.audit.mark() for plane in self._planes}
+
+    def __call__(self, plane=None, *, user="unwind", verb=None, resource=None):
+        """Attempts count, refused or not. `user=None` means anyone outside the control plane."""
+        found = [
+            write
+            for each in ([plane] if plane else self._planes)
+            for write in each.audit.writes(self._marks.get(each, 0))
+            if (user is None or user in (write.user, write.impersonated))
+            and verb in (None, write.verb)
+            and resource in (None, write.resource)
+        ]
+        return sorted(found, key=lambda write: write.received)
+
+    def deletes(self, plane=None, *, user="unwind", resource=None):
+        return self(plane, user=user, verb="delete", resource=resource)
