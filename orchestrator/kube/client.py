@@ -263,9 +263,13 @@ class Client:
         if method != "GET":
             # The checks run as the body is written, so every write has one.
             call.body, call.content_type = msgspec.json.encode({} if body is None else body), content_type
-            fence = None if self._urgent or target.startswith(_REVIEWS) else self._root.fence
+            fence = None if self._urgent or target.startswith(_REVIEWS) else self._root._check_fence
             call.checks = tuple(check for check in (permit, fence) if check is not None)
         return await self._transport.fetch(call)
+
+    def _check_fence(self) -> None:
+        if self.fence is not None:
+            self.fence()
 
 
 def _segment(text: str, what: str) -> str:
