@@ -1,0 +1,6 @@
+"""Every adapter, in the order in which they run."""
+
+from orchestrator.packs import kubernetes
+from orchestrator.packs.draft import Adapter
+
+ADAPTERS: tuple[Adapter, ...] = (*kubernetes.ADAPTERS,)

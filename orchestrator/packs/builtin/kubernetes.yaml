@@ -1,0 +1,5 @@
+name: kubernetes
+types:
+  - groups: [""]
+    kinds: [Secret]
+    traits: [Credentials]

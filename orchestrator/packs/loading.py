@@ -1,0 +1,36 @@
+"""Packs from files: the built-in ones, and users' folders."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from orchestrator.core.references import InputError
+from orchestrator.packs.documents import read_file
+from orchestrator.packs.tables import Pack
+
+
+def load_folders(paths: Iterable[str | Path]) -> list[Pack]:
+    """The packs in each folder's YAML and JSON files, by file name. A path may also be one file."""
+    files = [file for path in paths for file in _files(Path(path))]
+    return [document.convert(Pack) for file in files for document in read_file(file)]
+
+
+@cache
+def built_in_packs() -> tuple[Pack, ...]:
+    files = sorted(Path(__file__).with_name("builtin").glob("*.yaml"))
+    documents = (value for file in files for value in yaml.load_all(file.read_bytes(), yaml.CSafeLoader))
+    return tuple(msgspec.convert(value, Pack) for value in documents)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    try:
+        # A mounted ConfigMap keeps its own copies under names that start with a dot.
+        visible = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return [file for file in visible if file.suffix.lower() in (".yaml", ".yml", ".json")]

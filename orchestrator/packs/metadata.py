@@ -1,0 +1,175 @@
+"""What any object's metadata says: owners, finalizers, and Unwind's own annotations."""
+
+import re
+from functools import lru_cache
+from sys import intern
+from typing import Any
+
+import msgspec
+
+from orchestrator.core.commands import kubectl
+from orchestrator.core.declarations import DEPENDS_ON, OWNED_BY, declare
+from orchestrator.core.links import Link, Relation, Tie, identify
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import External, Record
+from orchestrator.core.references import CRD, NAMESPACE, GroupKind, InputError, split_list
+from orchestrator.core.rulings import POLICY_ANNOTATION, Level, Policy, Ruling, parse_policy
+from orchestrator.core.stamps import STAMP_ANNOTATION, decode_stamp
+from orchestrator.core.switches import UNDO_ANNOTATION, Undo
+from orchestrator.packs.draft import Draft
+from orchestrator.packs.spelling import is_slip
+
+DATA = "unwind.dev/data"
+SECRET_POLICY = "unwind.dev/connection-secret-policy"
+
+_DECLARATIONS = (DEPENDS_ON, OWNED_BY, POLICY_ANNOTATION, DATA, SECRET_POLICY)
+_SYNONYMS = {"deletionpolicy": POLICY_ANNOTATION, "protect": POLICY_ANNOTATION, "protected": POLICY_ANNOTATION}
+_SYNONYMS |= {"retain": POLICY_ANNOTATION, "depends": DEPENDS_ON, "needs": DEPENDS_ON, "owner": OWNED_BY}
+
+# The API server and the controller manager clear these themselves.
+_CONTROL_PLANE_FINALIZERS = frozenset(
+    {
+        "orphan",
+        "foregroundDeletion",
+        "kubernetes",
+        "kubernetes.io/pvc-protection",
+        "kubernetes.io/pv-protection",
+        "kubernetes.io/pv-controller",
+        "kubernetes.io/vac-protection",
+        "batch.kubernetes.io/job-tracking",
+        "customresourcecleanup.apiextensions.k8s.io",
+        "networking.k8s.io/service-cidr-finalizer",
+        "resource.kubernetes.io/delete-protection",
+    }
+)
+
+
+def operator_finalizers(record: Record) -> list[str]:
+    return [finalizer for finalizer in record.finalizers if finalizer not in _CONTROL_PLANE_FINALIZERS]
+
+
+def creator(entries: list[dict[str, Any]]) -> str:
+    """The field manager of the oldest entry. The API server does not keep them in order of time."""
+    if len(entries) > 1:
+        entries = sorted(entries, key=lambda entry: ("subresource" in entry, entry.get("time") or ""))
+    return intern(entries[0].get("manager") or "")
+
+
+@lru_cache(maxsize=8192)
+def _owner_link(cluster: str, uid: str, api_version: str, kind: str, controlled: bool) -> Link:
+    owner: GroupKind = (api_version.rpartition("/")[0], kind)
+    tag = identify(cluster, uid)
+    return Link(Relation.PART_OF, tag, "ownerReference", owner, tie=Tie.COLLECTOR, controlled=controlled)
+
+
+def owner_links(cluster: str, owners: list[dict[str, Any]]) -> tuple[Link, ...]:
+    return tuple(
+        _owner_link(cluster, owner["uid"], owner["apiVersion"], owner["kind"], owner.get("controller") is True)
+        for owner in owners
+    )
+
+
+def controller(record: Record) -> Link | None:
+    return next((link for link in record.links if link.controlled and link.tie is Tie.COLLECTOR), None)
+
+
+def has_copied_annotations(record: Record) -> bool:
+    """A Deployment copies its annotations to its ReplicaSets, and StatefulSets and DaemonSets to their revisions."""
+    if record.type.group != "apps" or record.type.kind not in ("ReplicaSet", "ControllerRevision"):
+        return False
+    # The hash label outlasts the ownerReference, which goes when the Deployment is deleted with Orphan propagation.
+    owner = controller(record)
+    copied = record.type.kind == "ControllerRevision" or "pod-template-hash" in record.labels
+    return copied or (owner is not None and owner.kind == ("apps", "Deployment"))
+
+
+@lru_cache(maxsize=4096)
+def meant_declaration(key: str) -> str | None:
+    """The annotation of Unwind's that `key` is, or looks like a mistyping of."""
+    domain, _, name = key.lower().partition("/")
+    if not (is_slip(domain, "unwind.dev") or domain in ("unwind", "unwind.io")):
+        return None
+    name = re.sub("[^a-z]", "", name)
+    spellings = {known.partition("/")[2].replace("-", ""): known for known in _DECLARATIONS}
+    return next((known for spelling, known in spellings.items() if is_slip(name, spelling)), _SYNONYMS.get(name))
+
+
+def read_run_state(draft: Draft) -> None:
+    """What earlier runs wrote on the object."""
+    record = draft.record
+    for key in (STAMP_ANNOTATION, UNDO_ANNOTATION):
+        if (text := draft.annotations.get(key)) is None:
+            continue
+        try:
+            if key == STAMP_ANNOTATION:
+                stamp, owner = decode_stamp(text, record.uid), controller(record)
+                adopted = stamp and owner and owner.to != identify(record.cluster, stamp.owner)
+                record.stamp = None if adopted else stamp
+            elif not has_copied_annotations(record):
+                record.undo = msgspec.json.decode(text, type=tuple[Undo, ...])
+        except (msgspec.MsgspecError, RecursionError) as error:
+            remedy = kubectl("annotate", record, f"{key}-")
+            draft.block(Reason.INVALID_DECLARATION, f"annotation {key} cannot be read: {error}", remedy)
+
+
+def read_declarations(draft: Draft) -> None:
+    record = draft.record
+    for key, value in draft.annotations.items():
+        if (meant := meant_declaration(key)) == key:
+            try:
+                _declare(draft, key, value)
+            except InputError as error:
+                draft.block(_reason(key), f"annotation {key}: {error}", kubectl("edit", record))
+        elif meant:
+            message = f"annotation {key} means nothing to Unwind: did you mean {meant}?"
+            draft.block(_reason(meant), message, kubectl("annotate", record, f"{key}-", f"{meant}={value}"))
+    for key, value in record.labels.items():
+        if (meant := meant_declaration(key)) and not _same(draft.annotations.get(meant), value):
+            message = f"label {key} has no effect: {meant} must be an annotation"
+            draft.block(_reason(meant), message, kubectl("annotate --overwrite", record, f"{meant}={value}"))
+
+
+def mark_data(draft: Draft) -> None:
+    external = draft.record.external or External("data")
+    draft.record.external = msgspec.structs.replace(external, data=True)
+
+
+def built_in_protection(record: Record, own_namespace: str) -> Ruling | None:
+    key, name = record.type.key, record.name
+    if key == NAMESPACE and (name == "default" or name.startswith("kube-")):
+        return Ruling(Policy.PROTECT, "being a system Namespace", Level.BUILT_IN)
+    if (
+        (key == NAMESPACE and name == own_namespace)
+        or (key == CRD and name.partition(".")[2] == "unwind.dev")
+        or (record.labels.get("app.kubernetes.io/name") == "unwind" and record.namespace in ("", own_namespace))
+    ):
+        return Ruling(Policy.PROTECT, "being part of Unwind's own installation", Level.BUILT_IN)
+    return None
+
+
+def _declare(draft: Draft, key: str, value: str) -> None:
+    record = draft.record
+    if key == POLICY_ANNOTATION:
+        record.rulings += (Ruling(parse_policy(value), f"annotation {key}"),)
+    elif key == SECRET_POLICY:
+        if not (_same(value, "retain") or _same(value, "delete")):
+            raise InputError(f"{value[:100]!r} is neither Retain nor Delete")
+        record.secret_policy = parse_policy(value)
+    elif key == DATA:
+        if _same(value, "true"):
+            mark_data(draft)
+        elif not _same(value, "false"):
+            raise InputError(f"{value[:100]!r} is neither true nor false")
+    else:
+        relation = Relation.NEEDS if key == DEPENDS_ON else Relation.PART_OF
+        links, problems = declare(split_list(value), relation, key, record.cluster, record.namespace)
+        draft.links += links
+        draft.problems += problems
+
+
+def _same(text: str | None, other: str) -> bool:
+    return text is not None and text.strip().lower() == other.lower()
+
+
+def _reason(key: str) -> Reason:
+    return Reason.INVALID_DECLARATION if key in (DEPENDS_ON, OWNED_BY) else Reason.INVALID_POLICY

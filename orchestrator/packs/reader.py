@@ -1,0 +1,197 @@
+"""Turns one raw object into a record.
+
+In order: metadata, tables, adapters, the user's declarations, keep markers, rules. A step that fails on an oddly
+shaped object leaves a note, and never stops the steps after it.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import datetime
+from functools import lru_cache, partial
+from sys import intern
+from typing import Any, NamedTuple, TypeVar
+
+from orchestrator.core.links import identify
+from orchestrator.core.records import HOLD_LABEL, Record, Trait
+from orchestrator.core.references import Type
+from orchestrator.core.rulings import Ruling, parse_policy
+from orchestrator.packs import metadata as generic
+from orchestrator.packs.adapters import ADAPTERS
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.entries import apply_entry
+from orchestrator.packs.kubernetes.kinds import SECRET, is_built_in
+from orchestrator.packs.loading import built_in_packs
+from orchestrator.packs.rulebook import Rulebook
+from orchestrator.packs.tables import Marker, Pack, Types, reads_body
+
+_Step = Callable[[Draft], None]
+_Value = TypeVar("_Value", bound=Hashable)
+_ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+_NONE: dict[str, str] = {}
+
+
+class _Recipe(NamedTuple):
+    """How one type is read."""
+
+    steps: tuple[_Step, ...]
+    keyed: tuple[Adapter, ...]
+    rules: tuple[_Step, ...]
+    body: bool
+    known: bool
+    plain: bool  # an object with no annotations, notable labels or finalizers needs no draft
+    signature: Hashable
+
+
+class Reader:
+    """`served` is every type of every known cluster. With it, a rule's misspelt or ambiguous type is a fault."""
+
+    def __init__(
+        self,
+        policies: Sequence[dict[str, Any]] = (),
+        packs: Sequence[Pack] = (),
+        own_namespace: str = "unwind-system",
+        served: Iterable[Type] = (),
+    ) -> None:
+        self._rulebook = Rulebook(policies, served)
+        self.faults = self._rulebook.faults
+        self.unmatched = self._rulebook.unmatched
+        self._own_namespace = own_namespace
+        every = (*built_in_packs(), *packs, *self._rulebook.packs)
+        self._entries = [entry for pack in every for entry in pack.types]
+        self._markers: dict[str, list[Marker]] = {}
+        for marker in (marker for pack in every for marker in pack.keep):
+            self._markers.setdefault(marker.key, []).append(marker)
+        self._prefixes = (*self._markers, *(key for adapter in ADAPTERS for key in adapter.keys))
+        self._notable = lru_cache(maxsize=8192)(self._is_notable)
+        self._recipes: dict[Type, _Recipe] = {}
+
+    def needs_body(self, type: Type) -> bool:
+        return self._recipe(type).body
+
+    def signature(self, type: Type) -> Hashable:
+        """Equal between two Readers when they read this type alike."""
+        return self._recipe(type).signature
+
+    def read(self, cluster: str, type: Type, obj: dict[str, Any]) -> Record:
+        recipe = self._recipe(type)
+        metadata = obj.get("metadata") or _NONE
+        try:
+            record, odd = _outline(cluster, type, metadata), False
+        except _ODD_SHAPE:
+            metadata, odd = _sound_fields(cluster, type, metadata), True
+            record = _outline(cluster, type, metadata)
+        annotations = metadata.get("annotations") or _NONE
+        notable = [*filter(self._notable, annotations), *filter(self._notable, record.labels)]
+        if ruling := generic.built_in_protection(record, self._own_namespace):
+            record.rulings = (ruling,)
+        if recipe.plain and not (notable or record.finalizers or odd):
+            return record
+
+        draft = Draft(record, obj, metadata, annotations)
+        if odd:
+            draft.note("part of its metadata is oddly shaped, and was not read")
+        steps = recipe.steps
+        if notable:
+            steps = (generic.read_run_state, *steps)
+            if not generic.has_copied_annotations(record):
+                keyed = [a.read for a in recipe.keyed if any(key.startswith(a.keys) for key in notable)]
+                steps = (*steps, *keyed, generic.read_declarations, self._read_markers)
+        for step in (*steps, *recipe.rules):
+            try:
+                step(draft)
+            except _ODD_SHAPE as error:
+                draft.note(f"part of it is oddly shaped, and was not read ({error.__class__.__name__})")
+        return _finish(draft, recipe.known)
+
+    def _is_notable(self, key: str) -> bool:
+        return key.startswith(("unwind.dev/", *self._prefixes)) or generic.meant_declaration(key) is not None
+
+    def _read_markers(self, draft: Draft) -> None:
+        for where, values in (("annotation", draft.annotations), ("label", draft.record.labels)):
+            for key in sorted(self._markers.keys() & values.keys()):
+                for marker in self._markers[key]:
+                    if where in marker.where and (found := marker.found_in(values[key])) is not None:
+                        draft.record.rulings += (Ruling(parse_policy(marker.policy), f"{where} {key}: {found}"),)
+
+    def _recipe(self, type: Type) -> _Recipe:
+        if (recipe := self._recipes.get(type)) is None:
+            entries = [entry for entry in self._entries if entry.matches(type)]
+            adapters = [adapter for adapter in ADAPTERS if adapter.types.matches(type)]
+            rules = self._rulebook.covering(type)
+            steps = (*(partial(apply_entry, e) for e in entries), *(a.read for a in adapters if not a.keys))
+            paths = [*(path for e in entries for path in e.paths()), *(path for r in rules for path in r.paths())]
+            # An adapter for every type says nothing about this one.
+            known = bool(entries) or any(not a.keys and a.types != Types() for a in adapters)
+            recipe = self._recipes[type] = _Recipe(
+                steps=steps,
+                keyed=tuple(adapter for adapter in adapters if adapter.keys),
+                rules=tuple(rule.apply for rule in rules),
+                body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
+                known=known or is_built_in(type),
+                plain=not steps and not rules,
+                signature=(self._own_namespace, repr(self._markers), repr(entries), repr(rules)),
+            )
+        return recipe
+
+
+def _outline(cluster: str, type: Type, metadata: dict[str, Any]) -> Record:
+    get = metadata.get
+    uid = get("uid") or ""
+    record = Record(identify(cluster, uid), cluster, type, intern(get("namespace") or ""), get("name") or "")
+    record.version = get("resourceVersion") or ""
+    record.labels = _NONE
+    if labels := get("labels"):
+        record.held = labels.get(HOLD_LABEL) == uid
+        record.labels = _shared_labels(tuple(item for item in labels.items() if item[0] != HOLD_LABEL))
+    if not isinstance(get("annotations") or _NONE, dict):
+        raise TypeError("annotations are not a map")
+    if finalizers := get("finalizers"):
+        record.finalizers = tuple(map(intern, finalizers))
+    if deleted := get("deletionTimestamp"):
+        # The timestamp is when the grace period ends.
+        record.deleted_at = datetime.fromisoformat(deleted).timestamp() - (get("deletionGracePeriodSeconds") or 0)
+    if entries := get("managedFields"):
+        record.manager = generic.creator(entries)
+    if series := get("generateName"):
+        record.series = intern(series)
+    if owners := get("ownerReferences"):
+        record.links = generic.owner_links(cluster, owners)
+    return record
+
+
+def _sound_fields(cluster: str, type: Type, metadata: Any) -> dict[str, Any]:
+    """An aggregated API server need not validate metadata."""
+    sound: dict[str, Any] = {}
+    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+        try:
+            _outline(cluster, type, sound | {key: value})
+        except _ODD_SHAPE:
+            continue
+        sound[key] = value
+    return sound
+
+
+def _finish(draft: Draft, known: bool) -> Record:
+    record = draft.record
+    if record.finalizers and generic.operator_finalizers(record):
+        draft.traits.update((Trait.OPERATED,) if known else (Trait.OPERATED, Trait.OPAQUE))
+    if draft.links:
+        record.links = _shared(tuple(dict.fromkeys((*record.links, *draft.links))))
+    if draft.tags:
+        record.tags = _shared(tuple(dict.fromkeys(draft.tags)))
+    if draft.traits:
+        record.traits = _shared(frozenset(draft.traits))
+    record.facts = tuple(draft.facts)
+    if draft.problems:
+        record.problems = tuple(dict.fromkeys(draft.problems))
+    return record
+
+
+@lru_cache(maxsize=4096)
+def _shared(value: _Value) -> _Value:
+    """One copy of what the Pods of one workload all have."""
+    return value
+
+
+@lru_cache(maxsize=4096)
+def _shared_labels(items: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return {intern(key): intern(value) for key, value in items}

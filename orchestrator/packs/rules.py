@@ -1,0 +1,189 @@
+"""The shape of a DeletionPolicy's rules, and what one does to an object."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.declarations import declare
+from orchestrator.core.links import Relation
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Problem, Record
+from orchestrator.core.references import NAMESPACE, InputError, parse_ref, split_list
+from orchestrator.core.rulings import Level, Ruling, parse_policy
+from orchestrator.core.selectors import Selector, selector_from_object
+from orchestrator.core.switches import Purpose
+from orchestrator.packs.draft import Draft
+from orchestrator.packs.metadata import has_copied_annotations, mark_data
+from orchestrator.packs.tables import Change, Condition, Table, matches_any, refuse_changed
+
+_TYPE_WORD = re.compile(r"[A-Za-z0-9*][-A-Za-z0-9.*]*")
+_PLACE_PATTERN = re.compile(r"[-a-z0-9.*?\[\]!]+")
+_NAME_PATTERN = re.compile(r"[^\s,/^$|()\\+{}]+")
+
+
+def _check(what: str, items: tuple[str, ...] | None, form: re.Pattern[str]) -> None:
+    if items == ():
+        raise InputError(f"the list of {what}s is empty: leave it out to match all")
+    for item in items or ():
+        if not form.fullmatch(item):
+            raise InputError(f"{item!r} is not a {what}: give one to an item, with * as the wildcard")
+
+
+class Expression(Table):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class Labels(Table):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Expression, ...] = ()
+
+    def parse(self) -> Selector:
+        expressions: list[Any] = [
+            {"key": e.key, "operator": e.operator, "values": e.values} for e in self.match_expressions
+        ]
+        return selector_from_object({"matchLabels": self.match_labels, "matchExpressions": expressions})
+
+
+class Match(Table):
+    """An object matches when it fits every field that is given."""
+
+    types: tuple[str, ...] | None = None
+    names: tuple[str, ...] | None = None
+    namespaces: tuple[str, ...] | None = None
+    clusters: tuple[str, ...] | None = None
+    selector: Labels | None = None
+    when_deleting: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        _check("type", self.types, _TYPE_WORD)
+        _check("type", self.when_deleting, _TYPE_WORD)
+        _check("name pattern", self.names, _NAME_PATTERN)
+        _check("namespace pattern", self.namespaces, _PLACE_PATTERN)
+        _check("cluster pattern", self.clusters, _PLACE_PATTERN)
+        if any("*" in word for word in self.when_deleting or ()):
+            raise InputError("whenDeleting takes no wildcards")
+        if self.selector and not self.selector.parse().requirements:
+            raise InputError("the selector is empty: leave it out to match all")
+
+
+class Requirement(Condition):
+    message: str = ""
+
+
+class Preparation(Change):
+    on_timeout: Literal["Proceed", "Block"] = "Proceed"
+
+
+class AllowHolds(Table):
+    """Also a fact on matching records: whose declared needs the guard honours from outside the namespace."""
+
+    namespaces: tuple[str, ...] | None = None
+    clusters: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        _check("namespace pattern", self.namespaces, _PLACE_PATTERN)
+        _check("cluster pattern", self.clusters, _PLACE_PATTERN)
+        if not (self.namespaces or self.clusters):
+            raise InputError("allowHolds needs namespaces or clusters")
+
+    def allows(self, dependent: Record, held: Record) -> bool:
+        cluster = matches_any(dependent.cluster, self.clusters) if self.clusters else dependent.cluster == held.cluster
+        return cluster and matches_any(dependent.namespace, self.namespaces or ("*",))
+
+
+class MirrorOwnership(Struct, frozen=True):
+    """A fact on a dependent: the guard mirrors its declared needs as ownerReferences."""
+
+
+class Rule(Table):
+    match: Match
+    name: str = ""
+    policy: str | None = None
+    enforce: bool = False
+    data: bool | None = None
+    depends_on: tuple[str, ...] = ()
+    require: tuple[Requirement, ...] = ()
+    prepare: tuple[Preparation, ...] = ()
+    mirror_ownership: bool | None = None
+    allow_holds: AllowHolds | None = None
+
+    def __post_init__(self) -> None:
+        refuse_changed(self.require)
+        for item in self.dependencies:
+            parse_ref(item)
+        if self.policy is not None:
+            parse_policy(self.policy)
+        elif self.enforce:
+            raise InputError("enforce needs a policy")
+        if self.data is False:
+            raise InputError("data cannot be unmarked: consent with policy: Delete")
+        standing = self.data or self.depends_on or self.mirror_ownership is not None or self.allow_holds
+        if not (standing or self.policy or self.require or self.prepare):
+            raise InputError("the rule does nothing")
+        if standing and self.match.when_deleting:
+            raise InputError("whenDeleting works only with policy, require and prepare")
+        if self.match == Match():
+            raise InputError('match is empty: to match everything, say types: ["*"]')
+
+    @property
+    def dependencies(self) -> list[str]:
+        return split_list(" ".join(self.depends_on))
+
+
+class Clause(Struct, frozen=True):
+    """A rule ready to apply to the types that it covers, or, with a fault, the block that stands in for it."""
+
+    source: str
+    match: Match
+    selector: Selector
+    rule: Rule | None = None
+    fault: Problem | None = None
+
+    def paths(self) -> list[str]:
+        return [requirement.path for requirement in self.rule.require] if self.rule else []
+
+    def apply(self, draft: Draft) -> None:
+        if not self._matches(draft.record):
+            return
+        if self.fault:
+            draft.problems.append(self.fault)
+        elif self.rule:
+            self._apply(self.rule, draft)
+
+    def _matches(self, record: Record) -> bool:
+        match = self.match
+        namespace = record.name if record.type.key == NAMESPACE else record.namespace
+        return (
+            (not match.namespaces or (bool(namespace) and matches_any(namespace, match.namespaces)))
+            and (not match.names or matches_any(record.name, match.names))
+            and (not match.clusters or matches_any(record.cluster, match.clusters))
+            and self.selector.matches(record.labels)
+        )
+
+    def _apply(self, rule: Rule, draft: Draft) -> None:
+        record, when = draft.record, self.match.when_deleting or ()
+        if rule.policy:
+            record.rulings += (Ruling(parse_policy(rule.policy), self.source, Level.RULE, rule.enforce, when),)
+        if rule.data:
+            mark_data(draft)
+        if rule.depends_on and not has_copied_annotations(record):
+            links, _ = declare(rule.dependencies, Relation.NEEDS, self.source, record.cluster, record.namespace)
+            # A rule such as "everything here needs the database" also matches the database.
+            own = ("name", record.cluster, record.namespace, record.name)
+            draft.links += [link for link in links if link.to != own or not record.type.answers_to(link.word)]
+        for requirement in rule.require:
+            if not requirement.check.holds(draft.obj):
+                message = f"{self.source} requires that {requirement.check}"
+                draft.problems.append(Problem(Reason.REQUIREMENT, message, requirement.message, when))
+        for step in rule.prepare:
+            switch = step.switch(Purpose.PREPARE)
+            summary = f"{switch.summary} ({self.source})"
+            record.prepare += (replace(switch, summary=summary, blocks=step.on_timeout == "Block", when_deleting=when),)
+        if rule.mirror_ownership:
+            draft.facts.append(MirrorOwnership())
+        if rule.allow_holds:
+            draft.facts.append(rule.allow_holds)

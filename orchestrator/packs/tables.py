@@ -1,0 +1,244 @@
+"""The shape of a pack. Whatever can be wrong with one is found here, when it is loaded."""
+
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from orchestrator.core.fields import Check, as_text, parse_path
+from orchestrator.core.references import InputError, Type
+from orchestrator.core.switches import Purpose, Switch
+
+Scalar = str | bool | int | float
+
+_DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6}(?:\.\d+)?)s)?")
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
+    """Base of everything that users write in a pack or a DeletionPolicy."""
+
+
+def matches_any(text: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(text, pattern) for pattern in patterns)
+
+
+def seconds(duration: str) -> float:
+    match = _DURATION.fullmatch(duration)
+    total = sum(float(n or 0) * unit for n, unit in zip(match.groups(), (3600, 60, 1), strict=True)) if match else 0
+    if not total:
+        raise InputError(f"{duration!r} is not a time limit such as 90s, 5m or 1h30m")
+    return total
+
+
+class Condition(Table):
+    """One test of a field. Values compare as text, so `true` equals `"true"`."""
+
+    path: str
+    equals: Scalar | None = None
+    among: tuple[Scalar, ...] | None = field(default=None, name="in")
+    not_in: tuple[Scalar, ...] | None = None
+    exists: bool | None = None
+    changed: bool | None = None  # only after a patch
+
+    def __post_init__(self) -> None:
+        parse_path(self.path)
+        tests = (self.equals, self.among, self.not_in, self.exists, self.changed)
+        if sum(test is not None for test in tests) != 1 or () in tests or self.changed is False:
+            raise InputError("a condition needs exactly one of equals, in, notIn, exists and changed: true")
+
+    @property
+    def check(self) -> Check:
+        if self.changed:
+            return Check(self.path, "changed")
+        if self.exists is not None:
+            return Check(self.path, "present" if self.exists else "absent")
+        values = tuple(map(as_text, self.not_in or self.among or (self.equals,)))
+        return Check(self.path, "notIn" if self.not_in else "in", values)
+
+
+def refuse_changed(conditions: Iterable[Condition]) -> None:
+    if any(condition.changed for condition in conditions):
+        raise InputError("`changed` compares with the time before a patch, so it only works under `until`")
+
+
+class Change(Table):
+    """A merge patch, and what must be seen on the object afterwards."""
+
+    patch: dict[str, Any]
+    summary: str = ""
+    until: tuple[Condition, ...] = ()
+    timeout: str = "5m"
+
+    def __post_init__(self) -> None:
+        seconds(self.timeout)
+        if not self.patch:
+            raise InputError("the patch is empty")
+        metadata = self.patch.get("metadata", {})
+        if not isinstance(metadata, dict) or metadata.keys() - {"labels", "annotations"}:
+            raise InputError("of metadata, a patch may change only labels and annotations")
+        if "status" in self.patch:
+            raise InputError("a patch cannot change status")
+
+    def switch(self, purpose: Purpose) -> Switch:
+        summary = self.summary or "set " + ", ".join(_settings(self.patch, ""))
+        return Switch(purpose, summary, self.patch, tuple(item.check for item in self.until), seconds(self.timeout))
+
+
+def _settings(patch: dict[str, Any], prefix: str) -> Iterator[str]:
+    for key, value in patch.items():
+        if isinstance(value, dict):
+            yield from _settings(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key} to {'null' if value is None else as_text(value)}"
+
+
+class Need(Table):
+    """`path` finds names, or references: maps with `name` and perhaps `namespace`, `kind` and a group."""
+
+    path: str
+    kind: str = ""  # for references that state none
+    group: str | None = None  # the core group for Secret and its like; otherwise any group with that kind
+    namespace_path: str = ""  # where the namespace is, if not in the reference; the default is the object's own
+    default: str = ""  # the name to use if the path finds nothing
+    strength: Literal["Hint", "Uses", "Order", "Vital", "Declared"] = "Uses"
+    deep: bool = False
+
+    def __post_init__(self) -> None:
+        for path in (self.path, self.namespace_path or self.path):
+            parse_path(path)
+
+
+class Case(Table):
+    """Something to say when all the conditions hold."""
+
+    when: tuple[Condition, ...]
+    message: str = ""
+
+    def __post_init__(self) -> None:
+        refuse_changed(self.when)
+        if not self.when:
+            raise InputError("`when` needs at least one condition")
+
+    def __str__(self) -> str:
+        return self.message or " and ".join(str(condition.check) for condition in self.when)
+
+
+class Paused(Case):
+    resume: dict[str, Any] = {}  # the merge patch that the remedy suggests
+
+
+class Outside(Table):
+    """What stands behind the object. Entries for one type add up, and `data` is never taken back."""
+
+    what: str = ""
+    name_path: str = ""
+    data: bool = False
+    survives: tuple[Case, ...] = ()  # the first that holds says why it outlives the object
+    orphan: Change | None = None
+    warnings: tuple[Case, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.name_path:
+            parse_path(self.name_path)
+
+
+class Protection(Table):
+    """A provider's deletion protection."""
+
+    path: str  # plain keys only
+    observed: str = ""  # where the provider reports it
+    enabled: tuple[Scalar, ...] = (True,)
+    disabled: Scalar = False
+    also: dict[str, Any] = {}  # patched along with it
+    until: tuple[Condition, ...] = ()  # besides `observed` being off
+    timeout: str = "5m"
+
+    def __post_init__(self) -> None:
+        seconds(self.timeout)
+        parse_path(self.observed or self.path)
+        if any(kind != "key" for kind, _ in parse_path(self.path)):
+            raise InputError(f"{self.path!r} cannot be patched: it goes through a list")
+
+
+class Types(Table):
+    """A type matches when it fits every list that is given. Groups and kinds are globs; the core group is ""."""
+
+    groups: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()  # any one of them
+    except_groups: tuple[str, ...] = ()
+    except_kinds: tuple[str, ...] = ()
+
+    def matches(self, type: Type) -> bool:
+        kind = type.kind.lower()
+        return (
+            (not self.groups or matches_any(type.group, map(str.lower, self.groups)))
+            and (not self.kinds or matches_any(kind, map(str.lower, self.kinds)))
+            and (not self.categories or any(category in type.categories for category in self.categories))
+            and not matches_any(type.group, map(str.lower, self.except_groups))
+            and not matches_any(kind, map(str.lower, self.except_kinds))
+        )
+
+
+class Entry(Types):
+    when: tuple[Condition, ...] = ()  # only for objects of which all these hold
+    needs: tuple[Need, ...] = ()
+    external: Outside | None = None
+    protection: tuple[Protection, ...] = ()
+    paused: tuple[Paused, ...] = ()
+    pause: Change | None = None
+    detach: Change | None = None
+    connection_secret: str = ""  # a path to a Secret's name, or to a reference
+    traits: tuple[Literal["Opaque", "Workload", "Credentials", "Fixture", "SelfOrdering", "Passive"], ...] = ()
+
+    def __post_init__(self) -> None:
+        refuse_changed(self.when)
+        if not (self.groups or self.kinds or self.categories):
+            raise InputError("an entry needs groups, kinds or categories")
+        for group in self.groups:
+            if "/" in group or group != group.strip():
+                raise InputError(f"{group!r} is not an API group: leave out versions and spaces")
+        if self.connection_secret:
+            parse_path(self.connection_secret)
+
+    def paths(self) -> list[str]:
+        """Every path that is read to make a record."""
+        outside = self.external or Outside()
+        cases = (*self.paused, *outside.survives, *outside.warnings)
+        paths = [self.connection_secret, outside.name_path]
+        paths += [condition.path for condition in (*self.when, *(item for case in cases for item in case.when))]
+        paths += [path for need in self.needs for path in (need.path, need.namespace_path)]
+        paths += [path for protection in self.protection for path in (protection.path, protection.observed)]
+        return [path for path in paths if path]
+
+
+def reads_body(paths: Iterable[str]) -> bool:
+    return any(parse_path(path)[0] != ("key", "metadata") for path in paths)
+
+
+class Marker(Table):
+    """Another tool's way to say "keep this", on an object of any type."""
+
+    key: str
+    values: tuple[Scalar, ...] = ()  # any value, if there are none
+    where: tuple[Literal["annotation", "label"], ...] = ("annotation",)
+    ignore_case: bool = False
+    trim: bool = False
+    separator: str = ""  # the value is a list
+    policy: Literal["Protect", "Retain", "Orphan"] = "Retain"
+
+    def found_in(self, value: str) -> str | None:
+        wanted = [as_text(item).lower() if self.ignore_case else as_text(item) for item in self.values]
+        for raw in value.split(self.separator) if self.separator else (value,):
+            item = raw.strip() if self.trim else raw
+            if not wanted or (item.lower() if self.ignore_case else item) in wanted:
+                return item
+        return None
+
+
+class Pack(Table):
+    name: str
+    types: tuple[Entry, ...] = ()
+    keep: tuple[Marker, ...] = ()
