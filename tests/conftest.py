@@ -16,7 +16,7 @@ from tests.support.ecosystem import Ecosystem  # noqa: E402
 
 
 def pytest_configure(config):
-    # Not a fixture: libraries read KUBECONFIG and HOME when they are imported, during collection.
+    # Not a fixture: a library may read KUBECONFIG or HOME when it is imported, during collection.
     patch = pytest.MonkeyPatch()
     home = tempfile.TemporaryDirectory(prefix="unwind-home-")
     config.add_cleanup(home.cleanup)

@@ -5,6 +5,7 @@ import heapq
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from orchestrator.sandbox.client import FAILURES, Client, Object
@@ -29,7 +30,7 @@ class Controller:
         reconcile: Callable[[Object], float | None],
         namespace: str | None = None,
     ) -> None:
-        self._follow = lambda: Follower(api, api_version, kind, namespace, self._observe)
+        self._follow = partial(Follower, api, api_version, kind, namespace, self._observe)
         self._reconcile = reconcile
         self._objects: dict[str, Object] = {}
         self._due: dict[str, float] = {}

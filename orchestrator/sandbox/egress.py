@@ -1,32 +1,25 @@
 """Keeps the API server's own connections on loopback.
 
-An APIService or a webhook makes the API server dial whatever a Service resolves to. Its egress selector sends
-all such connections to the gate here, which only ever connects to 127.0.0.1. Webhooks registered by URL do not
-pass the selector; they obey the proxy variables, which Go ignores for loopback and which name a closed port.
+An APIService or a webhook makes the API server dial a URL, or whatever a Service resolves to. Its egress selector
+sends all such connections to the gate here, which only ever connects to 127.0.0.1.
 """
 
 import contextlib
 import json
-import select
+import selectors
 import socket
 import socketserver
 import threading
 from pathlib import Path
 
+# An EndpointSlice may not hold a loopback address, but it may hold this name.
+LOOPBACK_NAME = "sandbox.localhost"
+
 
 def loopback_port(target: str) -> int | None:
     """The port of a HOST:PORT on this machine, or None for any other host."""
     host, _, port = target.rpartition(":")
-    return int(port) if host in ("localhost", "127.0.0.1") else None
-
-
-def reserve_port() -> socket.socket:
-    """Hold a free loopback port. It refuses connections until a server that sets SO_REUSEPORT listens on it."""
-    holder = socket.socket()
-    holder.bind(("127.0.0.1", 0))
-    # Set after the bind, or the kernel could pick a port that another reservation shares.
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-    return holder
+    return int(port) if host in ("localhost", "127.0.0.1", LOOPBACK_NAME) else None
 
 
 class _Tunnel(socketserver.StreamRequestHandler):
@@ -41,33 +34,35 @@ class _Tunnel(socketserver.StreamRequestHandler):
                 return
             with socket.create_connection(("127.0.0.1", port)) as backend:
                 self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-                self._relay({self.connection: backend, backend: self.connection})
+                backend.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                _relay(self.connection, backend)
 
-    @staticmethod
-    def _relay(peers: dict[socket.socket, socket.socket]) -> None:
+
+def _relay(one: socket.socket, other: socket.socket) -> None:
+    with selectors.DefaultSelector() as selector:
+        selector.register(one, selectors.EVENT_READ, (one, other))
+        selector.register(other, selectors.EVENT_READ, (other, one))
         while True:
-            for source in select.select(list(peers), [], [])[0]:
+            for key, _ in selector.select():
+                source, sink = key.data
                 if not (data := source.recv(65536)):
                     return
-                peers[source].sendall(data)
+                sink.sendall(data)
 
 
 class Gate:
-    """Start the API server with `flag` and `environment`."""
+    """Start the API server with `flag`."""
 
     def __init__(self, folder: Path) -> None:
         path = str(folder / "egress.sock")
         self._server = socketserver.ThreadingUnixStreamServer(path, _Tunnel)
         self._server.daemon_threads = True
         threading.Thread(target=self._server.serve_forever, args=[0.2], name="egress gate", daemon=True).start()
-        self._closed_port = reserve_port()
-        proxy = f"http://127.0.0.1:{self._closed_port.getsockname()[1]}"
-        self.environment = {"HTTPS_PROXY": proxy, "HTTP_PROXY": proxy, "NO_PROXY": ".svc"}
         connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": path}}}
         settings = {
             "apiVersion": "apiserver.k8s.io/v1beta1",
             "kind": "EgressSelectorConfiguration",
-            "egressSelections": [{"name": "cluster", "connection": connection}],
+            "egressSelections": [{"name": name, "connection": connection} for name in ("cluster", "controlplane")],
         }
         (folder / "egress.json").write_text(json.dumps(settings))
         self.flag = f"--egress-selector-config-file={folder / 'egress.json'}"
@@ -75,4 +70,3 @@ class Gate:
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
-        self._closed_port.close()

@@ -4,6 +4,7 @@ import contextlib
 import json
 import secrets
 import signal
+import socket
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
@@ -12,7 +13,7 @@ from orchestrator.sandbox import audit
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.certificates import Authority, KeyPair
 from orchestrator.sandbox.client import FAILURES, Client, named
-from orchestrator.sandbox.egress import Gate, reserve_port
+from orchestrator.sandbox.egress import Gate
 from orchestrator.sandbox.errors import SandboxError
 from orchestrator.sandbox.kubeconfig import Context, write_kubeconfig
 from orchestrator.sandbox.processes import ProcessGroup
@@ -75,7 +76,7 @@ class ControlPlane:
             self._group = resources.enter_context(ProcessGroup())
             self.folder = self._group.folder
             # Held throughout, so that nobody takes the port while the API server is stopped.
-            self.port: int = resources.enter_context(reserve_port()).getsockname()[1]
+            self.port: int = resources.enter_context(_reserve_port()).getsockname()[1]
             self.url = f"https://127.0.0.1:{self.port}"
             self._gate = resources.enter_context(contextlib.closing(Gate(self.folder)))
             resources.callback(self._close_clients)
@@ -224,7 +225,7 @@ class ControlPlane:
 
     def _start(self, program: str, flags: Sequence[str], ready: Callable[[], object]) -> None:
         # Nothing is inherited: a stray ETCD_* or KUBERNETES_* variable would reconfigure these programs.
-        self._running[program] = self._group.start(program, [binary(program), *flags], self._gate.environment)
+        self._running[program] = self._group.start(program, [binary(program), *flags], env={})
 
         def is_ready() -> bool:
             for name, process in self._running.items():
@@ -245,3 +246,12 @@ class ControlPlane:
     def _close_clients(self) -> None:
         for client in self._clients.values():
             client.close()
+
+
+def _reserve_port() -> socket.socket:
+    """Hold a free loopback port. It refuses connections until a server that sets SO_REUSEPORT listens on it."""
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    # Set after the bind, or the kernel could pick a port that another reservation shares.
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    return holder

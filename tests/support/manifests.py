@@ -6,6 +6,7 @@ import secrets
 from orchestrator.sandbox.client import named
 from orchestrator.sandbox.cloud import cloud_object
 from orchestrator.sandbox.crds import crd
+from orchestrator.sandbox.egress import LOOPBACK_NAME
 
 __all__ = ["cloud_object", "crd", "named"]
 
@@ -71,15 +72,24 @@ def service_account(name, namespace, **options):
 
 
 def service(name, namespace, app=None, **options):
-    """Selects the Pods of the workload named `app`. No Pod ever runs, so as a backend it is dead."""
+    """Selects the Pods of the workload named `app`. No Pod ever runs, so it is dead until given endpoints."""
     spec = {"selector": {"app": app or name}, "ports": [{"port": 443}]}
     return manifest("v1", "Service", name, namespace, spec=spec, **options)
 
 
-def loopback_service(name, namespace, **options):
-    """A live backend: the API server dials 127.0.0.1 on the port that the webhook or APIService names."""
-    spec = {"type": "ExternalName", "externalName": "localhost"}
-    return manifest("v1", "Service", name, namespace, spec=spec, **options)
+def loopback_endpoints(service, port):
+    """Makes a Service live: the API server reaches it at this port of 127.0.0.1."""
+    name = service["metadata"]["name"]
+    return manifest(
+        "discovery.k8s.io/v1",
+        "EndpointSlice",
+        f"{name}-loopback",
+        service["metadata"]["namespace"],
+        labels={"kubernetes.io/service-name": name},
+        addressType="FQDN",
+        endpoints=[{"addresses": [LOOPBACK_NAME], "conditions": {"ready": True}}],
+        ports=[{"name": service["spec"]["ports"][0].get("name", ""), "port": port}],
+    )
 
 
 def pvc(name, namespace, spec=None, **options):
@@ -141,9 +151,9 @@ def binding(role, subject, **options):
     )
 
 
-def api_service(group, backend, port=443, **options):
+def api_service(group, backend, **options):
     """Serves GROUP/v1 from a Service."""
-    target = {"namespace": backend["metadata"]["namespace"], "name": backend["metadata"]["name"], "port": port}
+    target = {"namespace": backend["metadata"]["namespace"], "name": backend["metadata"]["name"], "port": 443}
     spec = {
         "group": group,
         "version": "v1",

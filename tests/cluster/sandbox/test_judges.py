@@ -5,6 +5,7 @@ import pytest
 from orchestrator.sandbox.errors import ApiError
 from tests.support import manifests as m
 from tests.support import wait_for
+from tests.support.backends import delete_webhook
 from tests.support.cluster import create_namespace, install_crds
 from tests.support.sweep import Sweeper
 
@@ -76,23 +77,13 @@ def test_the_sweeper_removes_stuck_guarded_and_cluster_scoped_leftovers(hub):
     (definition,) = install_crds(hub, m.crd(f"{ns}.example.com", "Widget"))
     generated = m.role("unused")
     generated["metadata"] = {"generateName": "left-"}
-    rule = {"operations": ["DELETE", "UPDATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}
-    hook = {
-        "name": "dead.example.com",
-        "clientConfig": {"service": {"namespace": ns, "name": "dead"}},
-        "rules": [rule],
-        "sideEffects": "None",
-        "admissionReviewVersions": ["v1"],
-    }
     left = [
         definition,
         hub.api.create(generated),
         hub.api.apply(m.manifest(f"{ns}.example.com/v1", "Widget", "stuck", ns, finalizers=HOLD)),
         hub.api.create(m.secret("guarded", ns, finalizers=HOLD)),
         hub.api.create(m.deployment("web", ns)),
-        hub.api.create(
-            m.manifest("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", ns, webhooks=[hook])
-        ),
+        hub.api.create(delete_webhook(hub, ns, "secrets", service=m.service("dead", ns))),
     ]
     wait_for(lambda: hub.api.list("v1", "Pod", ns))
     sweeper.after_test()
