@@ -27,7 +27,8 @@ _SEGMENT = re.compile(
 
 @lru_cache(maxsize=4096)
 def parse_path(path: str) -> tuple[tuple[str, str], ...]:
-    segments, at = [], 0
+    segments: list[tuple[str, str]] = []
+    at = 0
     while at < len(path) or not segments:
         match = _SEGMENT.match(path, at)
         if not match or not match.lastgroup:

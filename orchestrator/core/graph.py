@@ -8,11 +8,15 @@ from typing import Protocol
 
 from orchestrator.core.coverage import ClusterView, Contact
 from orchestrator.core.links import Id, Link, Relation, Tag, in_cluster, in_namespace, named, of_type
+from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Edge, Record
 from orchestrator.core.references import CRD, HUB, NAMESPACE, GroupKind, Ref
 
 # Called after the graph has changed, with the record before and after. Both are None when a cluster's view changed.
 Observer = Callable[[Record | None, Record | None], None]
+
+# Offered by every record with a declaration that cannot be read.
+MISDECLARED: Tag = ("misdeclared",)
 
 _NOTHING: Mapping[Id, Record] = {}
 
@@ -87,12 +91,12 @@ class Graph:
             if self._joins(record, link, other)
         ]
         for tag in (record.id, *_offered(record)):
-            found.extend(edge for edge in self.edges_to(tag, record) if edge.source is not edge.target)
+            found.extend(edge for edge in self._edges_to(tag, record) if edge.source is not edge.target)
         for inference in self._inferences:
             found.extend(inference.edges(self, record))
         return found
 
-    def edges_to(self, tag: Tag, record: Record) -> Iterator[Edge]:
+    def _edges_to(self, tag: Tag, record: Record) -> Iterator[Edge]:
         for holder_id, links in self._wants.get(tag, {}).items():
             holder = self.records[holder_id]
             for link in links:
@@ -174,6 +178,8 @@ def _offered(record: Record) -> list[Tag]:
         tags.append(in_namespace(cluster, record.namespace))
     if record.stamp:
         tags.append(record.stamp.tag(cluster))
+    if any(problem.reason is Reason.INVALID_DECLARATION for problem in record.problems):
+        tags.append(MISDECLARED)
     tags.extend(record.tags)
     return tags
 

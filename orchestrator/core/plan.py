@@ -9,6 +9,7 @@ from msgspec import Struct
 from orchestrator.core.links import Id
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import External, Record
+from orchestrator.core.request import Origin
 from orchestrator.core.rulings import Ruling
 from orchestrator.core.stamps import Stamp
 from orchestrator.core.switches import Switch
@@ -55,7 +56,17 @@ class Copy(Struct, frozen=True):
     stamp: Stamp
 
 
-Chore = Mark | Change | Copy
+class Leave(Struct, frozen=True):
+    """Record a Remnant: the object, or what is behind it, is left behind."""
+
+    record: Record
+    why: str
+    kept: bool  # the object itself stays
+    secrets: tuple[Record, ...] = ()  # its kept connection Secrets
+    holder: Record | None = None  # the object that goes on standing for the resource: a claim's volume
+
+
+Chore = Mark | Change | Copy | Leave
 
 
 class Step(Struct):
@@ -71,8 +82,9 @@ class Step(Struct):
     cascade: bool = False  # that owner takes it without a request from Unwind
     container: Record | None = None  # for CONTAINED
     destroys: External | None = None  # data that is lost for good
-    leaves: str = ""  # why it, or what is behind it, is left behind; such a step has a Remnant
-    legacy: Stamp | None = None  # what its controlled children are stamped with
+    leaves: Leave | None = None
+    origin: Origin | None = None
+    bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
 
     @property
     def removes(self) -> bool:
@@ -104,7 +116,8 @@ class Plan(Struct):
     blockers: list[Blocker]
     notes: list[str]
     digest: str
-    considered: set[Id]  # the scope and every outsider that had a say in it
+    examined: set[Id]  # the objects whose edges were read: a new edge to one of them outdates the plan
+    considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
 
     @property

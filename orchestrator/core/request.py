@@ -9,7 +9,6 @@ from orchestrator.core.links import Id
 from orchestrator.core.references import HUB, Ref, Type
 from orchestrator.core.rulings import Ruling
 from orchestrator.core.selectors import Selector
-from orchestrator.core.stamps import Stamp
 
 _SPEC_FIELDS = {
     "--delete-data": "spec.deleteData: true",
@@ -75,8 +74,8 @@ class Memory(Struct, omit_defaults=True):
     floors: dict[Id, Ruling] = {}  # safer policies from overlapping runs, which outlast those runs
 
 
-class Legacy(Struct, frozen=True):
-    """What an owner that has started leaves to a child, for children that were born too late to be stamped."""
+class Origin(Struct, frozen=True):
+    """The target through which an object came into the scope, and the UID that it had."""
 
-    cluster: str
-    stamp: Stamp
+    target: Target
+    uid: str

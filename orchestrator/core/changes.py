@@ -1,0 +1,50 @@
+"""Whether a change in the cluster outdates a plan. A run's own progress does not, so it is not paid for in replans."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.graph import Graph
+from orchestrator.core.history import History
+from orchestrator.core.links import Tie
+from orchestrator.core.plan import Plan
+from orchestrator.core.records import Record, Trait
+
+
+def is_superficial(old: Record, new: Record) -> bool:
+    """Whether only things changed that no plan reads."""
+    return replace(new, version=old.version, health=old.health, held=old.held) == old
+
+
+def outdates(graph: Graph, plan: Plan, history: History, old: Record | None, new: Record | None) -> bool:
+    record = new or old
+    if record is None:
+        return True
+    if old and new and is_superficial(old, new):
+        return False
+    if any(view.host and view.host.name == record.name for view in graph.clusters.values()):
+        return True
+    if step := plan.steps.get(record.id):
+        if new is None:
+            return bool(plan.blockers) or (not step.removes and step.container is None)
+        return old is None or not _is_progress(old, new)
+    if record.id in plan.considered or Trait.PIVOTAL in record.traits:
+        return True
+    return new is not None and (
+        (new.stamp is not None and bool(new.stamp.copy_of))
+        or any(container.id in plan.steps for container in graph.containers(new))
+        or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)
+        or any(edge.source.id in plan.examined or edge.target.id in plan.examined for edge in graph.edges(new))
+    )
+
+
+def _is_progress(old: Record, new: Record) -> bool:
+    """Whether an object in the scope has only been stamped, unlinked or begun to terminate."""
+    if ((old.stamp and old.stamp.policy) or "") != ((new.stamp and new.stamp.policy) or ""):
+        return False
+    same = replace(new, stamp=old.stamp, deleted_at=old.deleted_at)
+    if new.terminating:
+        same = replace(same, finalizers=old.finalizers, traits=old.traits, facts=old.facts)
+    if new.links != old.links and set(new.links) <= set(old.links):
+        lost = set(old.links) - set(new.links)
+        if new.stamp and all(link.tie is Tie.COLLECTOR for link in lost):
+            same = replace(same, links=old.links)
+    return is_superficial(old, same)

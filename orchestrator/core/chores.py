@@ -1,0 +1,159 @@
+"""The writes that come before a DELETE: stamps, unlinking, providers' switches, safety copies and Remnants.
+
+A part that its owner will take gets no turn of its own in time, so its chores are also its owner's.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from orchestrator.core.draft import Draft
+from orchestrator.core.families import Families
+from orchestrator.core.links import Id, Tie
+from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Edge, Record
+from orchestrator.core.rulings import Policy
+from orchestrator.core.stamps import Stamp
+from orchestrator.core.switches import Purpose
+
+
+def assign_chores(draft: Draft, families: Families) -> None:
+    """Call once the order is known: that decides some of the detaching, and the chores decide the rest."""
+    for id, step in draft.removing.items():
+        step.chores += (*_guard_survivors(draft, families, step), *_switches(draft, step))
+        container = id in draft.survey.hosted or draft.graph.contents(step.record)
+        if container or any(isinstance(chore, Change) for chore in step.chores):
+            families.spare(families.parents.get(id, []))
+
+    for id, step in draft.removing.items():
+        if ties := families.parents.get(id):
+            step.owner, step.cascade = ties[0].target, any(families.takes(edge) for edge in ties)
+        replay = draft.request.replay if draft.scope.members[id].named else ""
+        step.propagation = replay or "Background"
+        if id in families.detached:
+            parts = draft.survey.of(step.record).parts
+            if any(edge.link.tie is not Tie.FINALIZER for edge in parts):
+                step.propagation = "Orphan"
+            if step.record.detach and any(edge.link.tie is Tie.FINALIZER for edge in parts):
+                step.chores += (Change(step.record, step.record.detach),)
+        if step.leaves:
+            step.chores += (step.leaves,)
+
+    complete: set[Id] = set()
+    for step in draft.removing.values():
+        _add_childrens(draft, families, step, complete)
+    for step in draft.steps.values():
+        if step.action is Action.KEEP:
+            step.chores = (*_unlink_from_the_gone(draft, step.record), *filter(None, [step.leaves]))
+
+
+def _switches(draft: Draft, step: Step) -> Iterator[Change]:
+    record = step.record
+    if switch := draft.policies.fate(record).switch:
+        yield switch
+    if record.terminating or not (record.prepare or record.undo):
+        return
+    due = [switch for switch in record.prepare if draft.policies.in_force(switch.when_deleting)]
+    if step.action is Action.ORPHAN:
+        # The resource lives on, and keeps its protection.
+        yield from (Change(record, switch) for switch in due if switch.purpose is not Purpose.LIFT)
+        return
+    # A run that was killed after its patch left the waiting to this one. The patch is never taken from the note.
+    begun = [undo.switch for undo in record.undo if undo.switch.purpose is Purpose.LIFT]
+    if not any(switch.purpose is Purpose.LIFT for switch in due):
+        due = [replace(switch, patch={}) for switch in begun] + due
+    yield from (Change(record, switch) for switch in due)
+
+
+def _guard_survivors(draft: Draft, families: Families, step: Step) -> Iterator[Chore]:
+    """Keep a dying owner from taking the parts that are to stay."""
+    owner, neighbours = step.record, draft.survey.of(step.record)
+    secrets = {edge.target.id: edge.target for edge in neighbours.secrets if _is_kept(draft, edge.target)}
+    for edge in neighbours.parts:
+        part = edge.source
+        going = part.id in draft.steps and not _is_kept(draft, part)
+        if going or draft.scope.spares(edge) or not _at_risk(draft, edge):
+            continue
+        if part.id in draft.steps and (leaves := draft.steps[part.id].leaves):
+            yield leaves
+        if not families.spare([edge]):
+            if edge.link.tie is Tie.COLLECTOR and part.id not in secrets:
+                yield Mark(part, None, frozenset({owner.uid}))
+        elif draft.policies.fate(owner).holder is part and part.external and part.external.orphan:
+            yield Change(part, part.external.orphan)
+        elif not owner.terminating:
+            message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
+            draft.block(owner, Reason.CANNOT_DETACH, message, f"keep {owner.ref} as well")
+    for secret in secrets.values():
+        # Once its resource is gone, only the stamp says why the Secret stays.
+        stamp = replace(_stamp(step, owner, secret), policy="Retain", needs=())
+        if owner.finalizers and any(edge.source is secret for edge in neighbours.parts):
+            yield Copy(secret, replace(stamp, policy="", on="", copy_of=secret.name))
+        yield Mark(secret, stamp, frozenset({owner.uid}))
+
+
+def _is_kept(draft: Draft, record: Record) -> bool:
+    return record.id in draft.steps and draft.steps[record.id].action is Action.KEEP
+
+
+def _at_risk(draft: Draft, edge: Edge) -> bool:
+    if edge.link.tie is Tie.NONE:
+        # Unlinked already, by this run or an earlier one; its controller may link it again.
+        return edge.link.controlled and _is_kept(draft, edge.source)
+    if edge.link.tie is Tie.FINALIZER or _is_kept(draft, edge.source):
+        return True
+    # The collector spares it only for an owner that it knows of.
+    anchors = (e.target for e in draft.survey.of(edge.source).owners if e.link.tie is Tie.COLLECTOR)
+    return all(owner.id in draft.removing for owner in anchors) and not draft.survey.has_unseen_owner(edge.source)
+
+
+def _add_childrens(draft: Draft, families: Families, step: Step, complete: set[Id]) -> None:
+    owner = step.record
+    if owner.id in complete or owner.id not in families.children:
+        return
+    complete.add(owner.id)
+    detached = owner.id in families.detached
+    before: list[Chore] = []
+    for edge in families.children[owner.id]:
+        child = draft.steps[edge.source.id]
+        record = child.record
+        unlink = detached and edge.link.tie is not Tie.FINALIZER and not families.takes(edge)
+        first_owner = families.parents[record.id][0].target is owner
+        stamp = _stamp(step, owner, record)
+        # A second run finds the contents of a targeted Namespace without help.
+        namespace = draft.survey.namespace(record)
+        found_anyway = namespace is not None and namespace.id in draft.removing
+        wanted = first_owner and (detached or stamp.needs or stamp.policy or not found_anyway)
+        if wanted or unlink:
+            before.append(Mark(record, stamp if wanted else None, frozenset({owner.uid} if unlink else ())))
+        if families.takes(edge):
+            _add_childrens(draft, families, child, complete)
+            if record.id in families.detached and record.pause:
+                before.append(Change(record, record.pause))
+            before.extend(child.chores)
+    # Stamps come first: a switch can erase the only other sign that a part belongs to the run.
+    step.chores = (*before, *step.chores)
+
+
+def _stamp(step: Step, owner: Record, part: Record) -> Stamp:
+    assert step.origin is not None
+    needs = {need.id: need.ref_from(part.cluster) for need in step.bequeaths if need.id != part.id}
+    return Stamp(
+        target=step.origin.target.ref_from(part.cluster),
+        uid=step.origin.uid,
+        owner=owner.uid,
+        owner_cluster="" if owner.cluster == part.cluster else owner.cluster,
+        needs=tuple(sorted(needs.values(), key=str)),
+        policy="Orphan" if step.ruling and step.ruling.policy is Policy.ORPHAN else "",
+        on=part.uid,
+    )
+
+
+def _unlink_from_the_gone(draft: Draft, record: Record) -> Iterator[Mark]:
+    # A stamped connection Secret has its safety copy instead.
+    if not (record.stamp and record.stamp.policy == "Retain"):
+        gone = draft.history.gone
+        dead = [gone[link.to] for link in record.links if link.tie is Tie.COLLECTOR and link.to in gone]
+        if dead:
+            yield Mark(record, None, frozenset(step.record.uid for step in dead))

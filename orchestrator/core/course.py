@@ -1,0 +1,235 @@
+"""One run from start to finish: a plan that follows the graph, and the steps that may be worked on now.
+
+The shell around it takes a step, does its `chores`, and asks `may_delete` at the last moment before each request.
+Invariant: no answer comes from a plan older than the graph. Every question first replans if a change has outdated it.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Hashable, Mapping
+
+from orchestrator.core.changes import outdates
+from orchestrator.core.graph import Graph
+from orchestrator.core.history import History
+from orchestrator.core.links import Id, Tie
+from orchestrator.core.plan import Action, Blocker, Change, Chore, Mark, Plan, Step
+from orchestrator.core.planner import make_plan
+from orchestrator.core.reasons import PASSING
+from orchestrator.core.records import Record, Trait
+from orchestrator.core.request import Memory, Request
+from orchestrator.core.rulings import Ruling
+from orchestrator.core.schedule import Schedule
+from orchestrator.core.switches import Purpose
+
+# Someone may switch these back, so they count only for the version of the object on which they were last verified.
+_REVERSIBLE = frozenset({Purpose.ORPHAN, Purpose.LIFT, Purpose.DETACH})
+
+
+class Course:
+    """Add `observe` to the graph's observers."""
+
+    def __init__(self, graph: Graph, request: Request, memory: Memory) -> None:
+        self.graph = graph
+        self.request = request
+        self.memory = memory
+        self.history = History()
+        self.in_hand: set[Id] = set()  # taken, and not yet handed back
+        self.sent: set[Id] = set()  # the DELETE was accepted
+        self.setbacks: dict[Id, Blocker] = {}  # what the shell ran into; each holds its step until `retry`
+        self.replans = 0
+        self._done: dict[Hashable, str] = {}
+        self._plan: Plan | None = None
+        self._outdated = True
+        self._held: set[Id] | None = set()
+        self._remaining: set[Id] = set()
+        self._queues: dict[str, list[tuple[int, Id]]] = defaultdict(list)
+
+    @property
+    def plan(self) -> Plan:
+        if self._plan is None or self._outdated:
+            self._plan = self._replan()
+        return self._plan
+
+    @property
+    def outdated(self) -> bool:
+        return self._outdated
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        return [*self.plan.blockers, *(blocker for id, blocker in self.setbacks.items() if id in self.plan.steps)]
+
+    @property
+    def remaining(self) -> set[Id]:
+        """The objects that the run still waits to see gone."""
+        self.plan  # noqa: B018
+        return self._remaining
+
+    @property
+    def finished(self) -> bool:
+        return not (self.remaining or self.blockers or self._is_busy())
+
+    @property
+    def stuck(self) -> bool:
+        """Whether nothing more will happen unless the user acts."""
+        blockers = self.blockers
+        if all(blocker.reason in PASSING for blocker in blockers) or self._is_busy():
+            return False
+        return self._held is None or not any(self._awaited(id) for id in self._remaining)
+
+    def accept(self) -> None:
+        """Bind consent to the data in the plan as it stands."""
+        plan = self.plan
+        self.memory.consented = {id for id, step in plan.steps.items() if step.destroys}
+        self._outdated = bool(plan.blockers)
+
+    def amend(self, request: Request) -> None:
+        if request != self.request:
+            self.request, self._outdated = request, True
+
+    def honour(self, safeguards: Mapping[Id, Ruling]) -> None:
+        """Take on an overlapping run's safer policies, for good."""
+        floors, examined = self.memory.floors, self.plan.examined
+        for id, ruling in safeguards.items():
+            if id in examined and (id not in floors or floors[id].policy < ruling.policy):
+                floors[id] = ruling
+                self._outdated = True
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        if new and not old:
+            self.history.appeared(new)
+        if self._plan is None:
+            return
+        if not self._outdated:
+            self._outdated = outdates(self.graph, self._plan, self.history, old, new)
+        if old and not new:
+            self._gone(self._plan, old.id)
+        elif new and old and new.terminating and not old.terminating and new.id in self._plan.steps:
+            self._offer(self._plan, new.id)
+
+    def take(self, cluster: str) -> Step | None:
+        """The next step to work on in one cluster. Hand it back with `release`."""
+        plan, queue = self.plan, self._queues[cluster]
+        while queue:
+            id = heapq.heappop(queue)[1]
+            if id not in self.in_hand and self._has_work(plan, id):
+                self.in_hand.add(id)
+                return plan.steps[id]
+        return None
+
+    def release(self, id: Id, setback: Blocker | None = None) -> None:
+        self.in_hand.discard(id)
+        if setback and id in self.graph.records:
+            self.setbacks[id] = setback
+        elif self._plan is not None:
+            self._offer(self._plan, id)
+
+    def retry(self, id: Id) -> None:
+        if self.setbacks.pop(id, None) and self._plan is not None:
+            self._offer(self._plan, id)
+
+    def current(self, id: Id) -> Step | None:
+        """The step as now planned, if it may be worked on."""
+        plan = self.plan
+        record = self.graph.records.get(id)
+        if record is None or id not in plan.steps or self._held is None or id in self._held or id in self.setbacks:
+            return None
+        # What protects the parts of a terminating owner cannot wait for its turn.
+        return plan.steps[id] if record.terminating or self._schedule.is_ready(id) else None
+
+    def chores(self, step: Step) -> list[Chore]:
+        """Those still to be done, in order."""
+        begun = step.action is Action.KEEP or self._has_begun(step.record.id)
+        return [chore for chore in step.chores if self._is_due(chore, begun)]
+
+    def did(self, chore: Chore) -> None:
+        record = self.graph.records.get(chore.record.id)
+        self._done[_key(chore)] = record.version if record else ""
+
+    def wants_delete(self, step: Step) -> bool:
+        id = step.record.id
+        return step.removes and not self._has_begun(id) and Trait.PASSIVE not in step.record.traits
+
+    def may_delete(self, id: Id, propagation: str) -> bool:
+        step = self.current(id)
+        if not (step and step.propagation == propagation and self.wants_delete(step) and not self.chores(step)):
+            return False
+        self.history.deleting(step.record)
+        return True
+
+    def _replan(self) -> Plan:
+        plan = make_plan(self.graph, self.request, self.memory, self.history)
+        self._outdated = False
+        self.replans += 1
+        self._schedule = Schedule(plan)
+        holds = [blocker.holds for blocker in plan.blockers]
+        self._held = None if None in holds else {id for ids in holds for id in ids or ()}
+        self._remaining = {id for id, step in plan.steps.items() if step.removes}
+        self._queues.clear()
+        for id in plan.steps:
+            self._offer(plan, id)
+        return plan
+
+    def _gone(self, plan: Plan, id: Id) -> None:
+        self._remaining.discard(id)
+        self.sent.discard(id)
+        self.setbacks.pop(id, None)
+        if id in plan.steps and plan.steps[id].removes:
+            self.history.gone[id] = plan.steps[id]
+        for ready in self._schedule.gone(id):
+            self._offer(plan, ready)
+
+    def _offer(self, plan: Plan, id: Id) -> None:
+        step, record = plan.steps.get(id), self.graph.records.get(id)
+        if step and record and (step.removes or step.chores) and (record.terminating or self._schedule.is_ready(id)):
+            heapq.heappush(self._queues[record.cluster], (-self._schedule.height[id], id))
+
+    def _has_work(self, plan: Plan, id: Id) -> bool:
+        step = self.current(id)
+        if step is None:
+            return False
+        return self.wants_delete(step) or bool(self.chores(step)) or is_paused(self.graph.records[id])
+
+    def _is_busy(self) -> bool:
+        plan = self.plan
+        return bool(self.in_hand) or any(self._has_work(plan, id) for q in self._queues.values() for _, id in q)
+
+    def _has_begun(self, id: Id) -> bool:
+        record = self.graph.records.get(id)
+        return record is None or record.terminating or id in self.sent
+
+    def _awaited(self, id: Id) -> bool:
+        return self._has_begun(id) or self.current(id) is not None
+
+    def _is_due(self, chore: Chore, begun: bool) -> bool:
+        record = self.graph.records.get(chore.record.id)
+        if record is None:
+            return False
+        done = self._done.get(_key(chore))
+        if isinstance(chore, Mark):
+            linked = any(link.tie is Tie.COLLECTOR and _uid(record, link.to) in chore.unlink for link in record.links)
+            # A live controller may link its child again at once. Orphan propagation covers that, so the DELETE
+            # is not put off for it; once the owner is terminating, each new link is removed again.
+            return (linked and (begun or done is None)) or (done is None and chore.stamp not in (None, record.stamp))
+        if isinstance(chore, Change):
+            purpose = chore.switch.purpose
+            if begun and (purpose not in (Purpose.ORPHAN, Purpose.DETACH) or done is not None):
+                return False
+            return done != record.version if purpose in _REVERSIBLE else done is None
+        return done is None
+
+
+def is_paused(record: Record) -> bool:
+    """Whether a terminating object still carries a pause of Unwind's, which would hold it for ever."""
+    return record.terminating and any(undo.switch.purpose is Purpose.PAUSE for undo in record.undo)
+
+
+def _uid(record: Record, tag: object) -> str:
+    return str(tag).removeprefix(f"{record.cluster}/")
+
+
+def _key(chore: Chore) -> Hashable:
+    if isinstance(chore, Mark):
+        return (chore.record.id, chore.stamp, chore.unlink)
+    if isinstance(chore, Change):
+        return (chore.record.id, chore.switch.purpose, chore.switch.summary)
+    return (chore.record.id, type(chore))

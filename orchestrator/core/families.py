@@ -1,0 +1,139 @@
+"""The one exception to bottom-up: a controlling owner goes before its children.
+
+Whatever a child waits for, the owner that would cascade to it waits for too. Where that cannot work, because the
+wait is for a sibling or the child must not simply be collected, the owner is detached from its children instead.
+"""
+
+from orchestrator.core.cycles import LIFTED, Arc, Order, add_arc, break_cycles
+from orchestrator.core.draft import Draft
+from orchestrator.core.links import Id, Strength, Tie
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Edge, Record, Trait
+from orchestrator.core.survey import REAL_NEEDS
+
+
+class Families:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self.parents: dict[Id, list[Edge]] = {}
+        self.children: dict[Id, list[Edge]] = {}
+        self.detached: set[Id] = set()
+        self._ancestors: dict[Id, set[Id]] = {}
+        for step in draft.removing.values():
+            owners = draft.survey.of(step.record).owners
+            ties = [edge for edge in owners if edge.target.id in draft.removing and self._owner_first(edge)]
+            if ties and not self._declares_need_for(step.record, ties):
+                # The controlling ownerReference comes first: it is the one that a stamp must name.
+                self.parents[step.record.id] = sorted(ties, key=lambda edge: edge.link.tie is not Tie.COLLECTOR)
+                for edge in ties:
+                    self.children.setdefault(edge.target.id, []).append(edge)
+
+    def ancestors(self, id: Id) -> set[Id]:
+        if id not in self._ancestors:
+            self._ancestors[id] = set(_walk(self.parents, id, up=True))
+        return self._ancestors[id]
+
+    def descendants(self, id: Id) -> list[Id]:
+        return _walk(self.children, id, up=False)
+
+    def takes(self, edge: Edge) -> bool:
+        """Whether the owner, deleted as planned, takes this part by itself."""
+        if edge.link.tie is Tie.NONE or self._draft.scope.spares(edge):
+            return False
+        return edge.target.id not in self.detached or not self._can_detach(edge)
+
+    def spare(self, ties: list[Edge]) -> Record | None:
+        """Detach a part's owners so that none takes it. Returns an owner that will take it regardless."""
+        regardless = None
+        for edge in ties:
+            owner = edge.target
+            if self._draft.scope.spares(edge):
+                continue
+            if not self._can_detach(edge):
+                regardless = owner
+            elif owner.id not in self.detached:
+                self.detached.add(owner.id)
+                # Detaching is done by Unwind's own DELETE, so the owner must not be collected either.
+                self.spare(self.parents.get(owner.id, []))
+        return regardless
+
+    def lift_waits(self, order: Order) -> None:
+        lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
+        for child in self.parents:
+            for first, data in list(order.pred[child].items()):
+                self._lift(order, first, child, data["arc"], lifted)
+            for edge in self.parents[child]:
+                if edge.link.tie is Tie.FINALIZER and edge.target.detach and self._needs(edge.target, edge.source):
+                    self.spare([edge])
+        if lifted:
+            for first, owner, _ in break_cycles(order)[0]:
+                for edge, arc in lifted[first, owner]:
+                    self._order_inside(edge, first, arc)
+
+    def _lift(
+        self, order: Order, first: Id, child: Id, arc: Arc, lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]]
+    ) -> None:
+        reason = f"{arc.reason}, for its part {self._draft.graph.records[child].ref}"
+        pending, seen = [child], {child}
+        while pending:
+            for edge in self.parents.get(pending.pop(), ()):
+                owner = edge.target.id
+                if owner == first or first in self.ancestors(owner) or first in self.ancestors(child):
+                    continue
+                if owner in self.ancestors(first):
+                    self._order_inside(edge, first, arc)
+                    continue
+                lifted.setdefault((first, owner), []).append((edge, arc))
+                add_arc(order, first, owner, Arc(LIFTED, reason))
+                if owner not in seen:
+                    seen.add(owner)
+                    pending.append(owner)
+
+    def _order_inside(self, edge: Edge, first: Id, arc: Arc) -> None:
+        owner = self.spare([edge])
+        if owner is None or arc.quiet:
+            return
+        child, earlier = edge.source, self._draft.graph.records[first]
+        text = f"{earlier.ref} should be gone before {child.ref} ({arc.reason}), but {owner.ref} deletes it regardless"
+        if arc.strength == Strength.DECLARED and not owner.terminating:
+            self._draft.block(child, Reason.CANNOT_DETACH, text, f"delete {earlier.ref} first")
+        elif Trait.SELF_ORDERING in owner.traits:
+            self._draft.note(f"{owner.ref} deletes its parts in its own order")
+        else:
+            self._draft.note(text)
+
+    def _can_detach(self, edge: Edge) -> bool:
+        owner = edge.target
+        if edge.link.tie is Tie.FINALIZER:
+            return owner.detach is not None
+        return not (edge.link.controlled and Trait.SELF_ORDERING in owner.traits)
+
+    def _owner_first(self, edge: Edge) -> bool:
+        # An owner that is inferred to need its part, such as its own credentials, cannot go second.
+        return edge.link.controlled or self._needs(edge.target, edge.source, declared=False)
+
+    def _needs(self, source: Record, target: Record, declared: bool = True) -> bool:
+        return any(
+            edge.source is source
+            and edge.link.strength in REAL_NEEDS
+            and (declared or edge.link.strength is not Strength.DECLARED)
+            for edge in self._draft.survey.of(target).dependents
+        )
+
+    def _declares_need_for(self, child: Record, ties: list[Edge]) -> bool:
+        needs = self._draft.survey.of(child).dependencies
+        declared = {edge.target.id for edge in needs if edge.link.strength is Strength.DECLARED and edge.link.word}
+        if not declared:
+            return False
+        owners = [edge.target for edge in ties] + self._draft.survey.controllers(child)
+        return any(owner.id in declared for owner in owners)
+
+
+def _walk(edges: dict[Id, list[Edge]], start: Id, up: bool) -> list[Id]:
+    found, seen = [start], {start}
+    for id in found:
+        for edge in edges.get(id, ()):
+            if (other := (edge.target if up else edge.source).id) not in seen:
+                seen.add(other)
+                found.append(other)
+    return found[1:]

@@ -1,0 +1,74 @@
+"""What is kept survives, and so does what it needs: its containers, its dependencies, its controlled children."""
+
+from collections.abc import Iterator
+
+from orchestrator.core.links import Id
+from orchestrator.core.policy import Policies
+from orchestrator.core.records import Record
+from orchestrator.core.rulings import Policy
+from orchestrator.core.scope import Kept, Scope
+from orchestrator.core.survey import REAL_NEEDS, Survey
+
+
+def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept]:
+    """`reach` is the scope as it would be if nothing were kept for another object's sake."""
+    kept: dict[Id, Kept] = {}
+    # Each with whether its children are in question: those of a mere outside dependency are not.
+    pending: list[tuple[Record, bool]] = []
+
+    def keep(record: Record, why: Kept, family: bool = False) -> None:
+        known = kept.get(record.id)
+        if known is None or (known.as_container and not why.as_container):
+            kept[record.id] = why
+        if known is None:
+            pending.append((record, family or record.id in reach.members or record.cluster in reach.hosts))
+
+    candidates = [member.record for member in reach.members.values()] + [record for record, _ in reach.hosted_rest()]
+    for record in candidates:
+        if policies.policy(record) is Policy.RETAIN:
+            keep(record, Kept(str(policies.ruling(record)), own=True))
+        elif record.secret_policy is not Policy.DELETE:
+            for edge in survey.of(record).writers:
+                writer = edge.source
+                going = writer.id in reach.members or policies.policy(writer) is Policy.RETAIN
+                if why := _keeps_secret(policies, writer, record, going):
+                    keep(record, Kept(why, own=True))
+
+    while pending:
+        for other, why, family in _kept_with(survey, *pending.pop()):
+            keep(other, why, family)
+    return kept
+
+
+def _keeps_secret(policies: Policies, writer: Record, secret: Record, going: bool) -> str:
+    if Policy.RETAIN in (writer.secret_policy, secret.secret_policy):
+        return f"connection Secret of {writer.ref}, by annotation unwind.dev/connection-secret-policy"
+    if going and writer.secret_policy is not Policy.DELETE:
+        if policies.policy(writer) is Policy.RETAIN:
+            return f"connection Secret of {writer.ref}, which is kept"
+        if policies.fate(writer).survives or _orphans_a_part(policies, writer):
+            return f"connection Secret of {writer.ref}, which is orphaned"
+    return ""
+
+
+def _orphans_a_part(policies: Policies, writer: Record) -> bool:
+    """An object with nothing of its own outside can only be orphaned for its parts' sake."""
+    return writer.external is None and policies.policy(writer) is Policy.ORPHAN
+
+
+def _kept_with(survey: Survey, record: Record, family: bool) -> Iterator[tuple[Record, Kept, bool]]:
+    neighbours = survey.of(record)
+    for container in survey.graph.containers(record):
+        # A cluster that must stay up is left whole; a Namespace or a CRD is emptied of the rest.
+        emptied = container.id not in survey.hosted
+        yield container, Kept(f"contains {record.ref}, which is kept", as_container=emptied), False
+    for edge in neighbours.dependencies:
+        if edge.link.strength in REAL_NEEDS:
+            yield edge.target, Kept(f"needed by {record.ref}, which is kept ({edge.link.reason})"), False
+    if family:
+        for edge in neighbours.parts:
+            if edge.link.controlled:
+                yield edge.source, Kept(f"controlled by {record.ref}, which is kept"), True
+        for edge in neighbours.secrets:
+            if Policy.DELETE not in (record.secret_policy, edge.target.secret_policy):
+                yield edge.target, Kept(f"connection Secret of {record.ref}, which is kept"), False

@@ -1,0 +1,73 @@
+"""The say that objects outside the scope have in a plan."""
+
+from orchestrator.core.draft import Draft
+from orchestrator.core.links import Id, Strength
+from orchestrator.core.plan import Blocker, Change, Step
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Edge, Record
+from orchestrator.core.request import Dependents
+
+
+class Outsiders:
+    """Collects outsiders' edges, and reports each outsider once: a Deployment speaks for its Pods."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._blocking: dict[Id, list[Edge]] = {}
+        self._noted: dict[Id, list[Edge]] = {}
+        self._managing: dict[Id, list[Edge]] = {}
+
+    def holds(self, edge: Edge) -> bool:
+        """Whether an outsider's need makes its target wait."""
+        strength = edge.link.strength
+        if strength in (Strength.HINT, Strength.ORDER):
+            return False
+        holds = strength >= Strength.VITAL and not self._draft.scope.waived(edge.source)
+        (self._blocking if holds else self._noted).setdefault(self._speaker(edge.source).id, []).append(edge)
+        return holds
+
+    def would_put_back(self, edge: Edge, step: Step) -> None:
+        manager, scope = edge.source, self._draft.scope
+        hosted_rest = not step.removes and edge.target.cluster in scope.hosts
+        if manager.terminating or hosted_rest or self._draft.request.replay:
+            return
+        if manager.cluster in scope.hosts and manager.pause:
+            step.chores += (Change(manager, manager.pause),)
+        elif scope.waived(manager):
+            self._draft.note(f"{manager.ref} is waived, and may put back what is deleted")
+        else:
+            self._managing.setdefault(manager.id, []).append(edge)
+
+    def report(self) -> None:
+        draft, request = self._draft, self._draft.request
+        for id, edges in self._blocking.items():
+            outsider = draft.graph.records[id]
+            message = f"{outsider.ref} is outside the scope and needs {_targets(edges)}"
+            if request.dependents is Dependents.WAIT:
+                draft.note(f"{message}: waiting for it to go")
+                continue
+            include, waive = request.option("--with-dependents"), request.option("--ignore-dependent", outsider.ref)
+            remedy = f"delete it too with {include}, or waive it with {waive}"
+            # The order already makes the targets wait for it.
+            draft.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset()))
+        for id, edges in self._noted.items():
+            outsider = draft.graph.records[id]
+            standing = "is waived" if draft.scope.waived(outsider) else "is outside the scope"
+            draft.note(f"{outsider.ref} {standing} and will lose {_targets(edges)}")
+        for id, edges in self._managing.items():
+            manager = draft.graph.records[id]
+            message = f"{manager.ref} would put back {_targets(edges)}"
+            waive = f"waive it with {request.option('--ignore-dependent', manager.ref)}"
+            remedy = f"{edges[0].link.remedy or 'make it a target too'}, or {waive}"
+            holds = frozenset(edge.target.id for edge in edges)
+            draft.blockers.append(Blocker(manager.ref, Reason.PUT_BACK, message, remedy, holds))
+
+    def _speaker(self, outsider: Record) -> Record:
+        chain = [c for c in self._draft.survey.controllers(outsider) if c.id not in self._draft.steps]
+        return chain[-1] if chain else outsider
+
+
+def _targets(edges: list[Edge]) -> str:
+    first = edges[0]
+    others = len({edge.target.id for edge in edges}) - 1
+    return f"{first.target.ref} ({first.link.reason})" + (f" and {others} more" if others else "")

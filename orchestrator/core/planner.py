@@ -1,0 +1,123 @@
+"""From a graph and a request to a plan. The cost follows the scope and its neighbours, not the cluster."""
+
+import hashlib
+from collections.abc import Iterator
+
+import networkx as nx
+from msgspec.structs import replace
+
+from orchestrator.core.chores import assign_chores
+from orchestrator.core.cycles import Order
+from orchestrator.core.draft import Draft
+from orchestrator.core.families import Families
+from orchestrator.core.gates import add_gates
+from orchestrator.core.graph import Graph
+from orchestrator.core.history import History
+from orchestrator.core.links import Id, Tie
+from orchestrator.core.order import build_order
+from orchestrator.core.plan import Action, Blocker, Change, Gate, Plan, Step, Wait
+from orchestrator.core.refusals import check_steps
+from orchestrator.core.request import Memory, Request
+from orchestrator.core.survey import Survey
+from orchestrator.core.unknowns import check_coverage
+
+_EXCEPTIONS_SHOWN = 5
+
+
+def make_plan(graph: Graph, request: Request, memory: Memory | None = None, history: History | None = None) -> Plan:
+    """Pins the targets in `memory` the first time that they can be resolved."""
+    draft = Draft(Survey(graph, request), memory or Memory(), history or History())
+    families = Families(draft)
+    order = build_order(draft, families)
+    assign_chores(draft, families)
+    add_gates(draft, order)
+    check_steps(draft)
+    check_coverage(draft)
+    _note_exceptions(draft, families)
+
+    for id, step in draft.removing.items():
+        step.after = tuple(Wait(graph.records[first], data["arc"].reason) for first, data in order.pred[id].items())
+    safeguards = {}
+    if request.teardown:
+        found = ((id, draft.policies.safeguard(step.record)) for id, step in draft.steps.items())
+        safeguards = {id: ruling for id, ruling in found if ruling}
+    examined, considered = draft.survey.footprint()
+    blockers = {_widen(draft, families, blocker) for blocker in draft.blockers}
+    return Plan(
+        steps={step.record.id: step for step in _in_order(draft, order)},
+        targets=[member.record for member in draft.scope.members.values() if member.named],
+        blockers=sorted(blockers, key=lambda blocker: (blocker.reason, blocker.ref, blocker.message)),
+        notes=list(draft.notes),
+        digest=_digest(draft),
+        examined=examined,
+        considered=considered,
+        safeguards=safeguards,
+    )
+
+
+def _in_order(draft: Draft, order: Order) -> Iterator[Step]:
+    """Consumes `order`, to which the gates are added as nodes."""
+    gates: dict[Gate, Id] = {}
+    for id, step in draft.removing.items():
+        order.add_edges_from((gates.setdefault(gate, f"gate {len(gates)}"), id) for gate in step.gates)
+    for gate, node in gates.items():
+        order.add_edges_from((wait.record.id, node) for wait in gate.waits)
+    for generation in nx.topological_generations(order):
+        steps = [draft.removing[id] for id in generation if id in draft.removing]
+        yield from sorted(steps, key=_by_name)
+    for action in (Action.CONTAINED, Action.KEEP):
+        yield from sorted((step for step in draft.steps.values() if step.action is action), key=_by_name)
+
+
+def _by_name(step: Step) -> tuple[str, str, str, str]:
+    record = step.record
+    return (record.cluster, record.namespace, record.type.kind, record.name)
+
+
+def _widen(draft: Draft, families: Families, blocker: Blocker) -> Blocker:
+    """Holding an object means holding whatever would take it along: its container, and its controlling owners."""
+    if not blocker.holds:
+        return blocker
+    held = set(blocker.holds)
+    for id in blocker.holds:
+        if id in draft.steps and (container := draft.steps[id].container):
+            held.add(container.id)
+    return replace(blocker, holds=frozenset(held.union(*map(families.ancestors, held))))
+
+
+def _note_exceptions(draft: Draft, families: Families) -> None:
+    def note(texts: list[str], rest: str) -> None:
+        for text in texts[:_EXCEPTIONS_SHOWN]:
+            draft.note(text)
+        if len(texts) > _EXCEPTIONS_SHOWN:
+            draft.note(f"{len(texts) - _EXCEPTIONS_SHOWN} more {rest}")
+
+    leaders, begun, recreated = [], [], []
+    for id, step in draft.removing.items():
+        record = step.record
+        if id in families.children and (id in families.detached or not step.cascade):
+            how = "they are detached, then deleted in order" if id in families.detached else "they follow it"
+            leaders.append(f"{record.ref} goes before the parts that it controls: {how}")
+        if record.terminating:
+            begun.append(f"{record.ref} is already terminating, so nothing can be ordered before it")
+        if draft.scope.members[id].named:
+            recreated += [
+                f"{record.ref} is controlled by {edge.target.ref}, which stays and may create another"
+                for edge in draft.survey.of(record).owners
+                if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in draft.removing
+            ]
+    note(leaders, "owners go before the parts that they control")
+    note(begun, "objects are already terminating")
+    note(recreated, "targets have a controller that stays")
+    note([f"{target} is already gone" for target in draft.scope.absent], "targets are already gone")
+
+
+def _digest(draft: Draft) -> str:
+    """Covers targets, data and policy actions. Pods come and go without changing it."""
+    lines = []
+    for id, step in draft.steps.items():
+        member = draft.scope.members.get(id)
+        switches = [c.switch.summary for c in step.chores if isinstance(c, Change) and c.record.id == id]
+        if (member and member.named) or step.destroys or step.leaves or switches:
+            lines.append(f"{id} {step.action} {bool(step.destroys)} {switches}")
+    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]

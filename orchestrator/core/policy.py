@@ -1,0 +1,124 @@
+"""Which policy applies to an object, and what that does to whatever stands behind it.
+
+The most specific level wins, and at one level the safest. Protect, an enforced rule, a flag and an overlapping run
+are floors: each can only make the outcome safer. Only Orphan is inherited from owners, so consent never is.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.links import Id
+from orchestrator.core.plan import Change
+from orchestrator.core.records import External, Record, Trait
+from orchestrator.core.rulings import Level, Policy, Ruling, parse_policy
+from orchestrator.core.stamps import STAMP_ANNOTATION
+from orchestrator.core.survey import Survey
+
+
+class Fate(Struct, frozen=True):
+    """What deleting an object does outside Kubernetes."""
+
+    external: External | None = None
+    holder: Record | None = None  # another object that stands for the same resource: a claim's volume
+    survives: str = ""  # why the resource outlives the object
+    switch: Change | None = None  # what must first be done for it to
+    unswitchable: bool = False  # the policy is Orphan, and no switch is known
+
+    @property
+    def destroys(self) -> External | None:
+        lost = self.external and self.external.data and not (self.survives or self.unswitchable)
+        return self.external if lost else None
+
+
+_PLAIN = Fate()
+
+
+class Policies:
+    def __init__(self, survey: Survey, floors: Mapping[Id, Ruling]) -> None:
+        self._survey = survey
+        self._floors = floors
+        self._rulings: dict[Id, Ruling | None] = {}
+        self._target_types = {target.type for target in survey.request.targets}
+        request = survey.request
+        self._flags = [
+            (word, Ruling(policy, request.option(flag, word), Level.RUN))
+            for flag, policy, words in (
+                ("--retain", Policy.RETAIN, request.retain),
+                ("--orphan", Policy.ORPHAN, request.orphan),
+            )
+            for word in words
+        ]
+
+    def in_force(self, when_deleting: tuple[str, ...]) -> bool:
+        return not when_deleting or any(t.answers_to(word) for word in when_deleting for t in self._target_types)
+
+    def ruling(self, record: Record) -> Ruling | None:
+        if record.id not in self._rulings:
+            own = self._rulings[record.id] = self._own(record)  # stored first, as ownership can be circular
+            if own is None or (own.policy is Policy.DELETE and own.level < Level.OBJECT):
+                for edge in self._survey.of(record).owners:
+                    if self.policy(edge.target) is Policy.ORPHAN:
+                        self._rulings[record.id] = Ruling(Policy.ORPHAN, f"its owner {edge.target.ref}", Level.RUN)
+        return self._rulings[record.id]
+
+    def policy(self, record: Record) -> Policy | None:
+        ruling = self.ruling(record)
+        return ruling.policy if ruling else None
+
+    def safeguard(self, record: Record) -> Ruling | None:
+        """The policy that this run gives an object and another run would not know of."""
+        only_here = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
+        ruling = _safest(r for r in only_here if self.in_force(r.when_deleting))
+        if ruling is None or ruling.policy is Policy.DELETE or ruling.policy is not self.policy(record):
+            return None
+        return Ruling(ruling.policy, f"overlapping teardown {self._survey.request.teardown}", Level.RUN)
+
+    def fate(self, record: Record) -> Fate:
+        ruling, external = self.ruling(record), record.external
+        if ruling is None and external is None:
+            return _PLAIN
+        holder = next(iter(self._survey.graph.tagged(record.stored_in)), None) if record.stored_in else None
+        behind = holder.external if holder and holder.external else external
+        if holder and (ruling is None or ruling.policy is Policy.DELETE):
+            ruling = _safest(r for r in (ruling, self._own(holder)) if r)
+        if behind and behind.survives:
+            return Fate(behind, holder, behind.survives)
+        if ruling is None or ruling.policy is Policy.DELETE:
+            return Fate(external, holder)
+        if behind and behind.orphan:
+            return Fate(behind, holder, str(ruling), Change(holder or record, behind.orphan))
+        if ruling.policy is Policy.ORPHAN and record.detach and not behind:
+            return Fate(survives=str(ruling), switch=Change(record, record.detach))
+        return Fate(external, holder, unswitchable=bool(behind) or Trait.OPAQUE in record.traits)
+
+    def consents(self, record: Record) -> bool:
+        return self._survey.request.delete_data or self.policy(record) is Policy.DELETE
+
+    def _own(self, record: Record) -> Ruling | None:
+        found = [ruling for ruling in record.rulings if self.in_force(ruling.when_deleting)]
+        if record.external and record.external.data and (namespace := self._survey.namespace(record)):
+            found += [
+                replace(ruling, level=Level.NAMESPACE, source=f"{ruling.source} on {namespace.ref}")
+                for ruling in namespace.rulings
+                if ruling.level is Level.OBJECT
+            ]
+        if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
+            found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
+        found += self._flagged(record)
+        if record.id in self._floors:
+            found.append(self._floors[record.id])
+        if not found:
+            return None
+        specific = max(found, key=lambda ruling: (ruling.level, ruling.policy))
+        floors = (r for r in found if r.enforce or r.level is Level.RUN or r.policy is Policy.PROTECT)
+        return _safest((specific, *floors))
+
+    def _flagged(self, record: Record) -> list[Ruling]:
+        catalog = self._survey.graph.clusters[record.cluster].catalog
+        return [ruling for word, ruling in self._flags if record.type in catalog.candidates(word)]
+
+
+def _safest(rulings: Iterable[Ruling]) -> Ruling | None:
+    return max(rulings, key=lambda ruling: ruling.policy, default=None)

@@ -1,0 +1,184 @@
+"""The scope: the targets, their parts and their contents."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from orchestrator.core.history import History
+from orchestrator.core.links import Id, Relation, Strength, Tie, in_cluster
+from orchestrator.core.policy import Policies
+from orchestrator.core.records import Edge, Record, Trait
+from orchestrator.core.request import Dependents, Memory, Origin, Target
+from orchestrator.core.rulings import Policy
+from orchestrator.core.stamps import run_tag
+from orchestrator.core.survey import Survey
+from orchestrator.core.targets import matches, pin
+
+
+class Member(Struct, gc=False):
+    record: Record
+    reason: str
+    origin: Origin
+    named: bool = False
+    inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
+
+
+class Kept(Struct, frozen=True):
+    reason: str
+    # It is kept only because it contains something kept, so the rest of its contents still go.
+    as_container: bool = False
+    own: bool = False  # it is kept for its own sake, not for another object's
+
+
+class Scope:
+    """Grows from the targets. Nothing is reached through an object that is kept."""
+
+    def __init__(
+        self, survey: Survey, policies: Policies, memory: Memory, history: History, kept: Mapping[Id, Kept]
+    ) -> None:
+        self.members: dict[Id, Member] = {}
+        self.kept = kept
+        self.hosts: dict[str, Member] = {}  # dying cluster -> its host
+        self.absent: list[Target] = []
+        self.unknown: list[Target] = []
+        self._survey = survey
+        self._policies = policies
+        self._queue: deque[Member] = deque()
+        self._waived = {r.id for target in survey.request.ignore_dependents for r in matches(survey.graph, target)}
+        self._add_targets(memory)
+        self._add_latecomers(history)
+        self._grow()
+
+    def dying(self, record: Record) -> bool:
+        member = record.id in self.members and record.id not in self.kept
+        return member and self._policies.policy(record) is not Policy.RETAIN
+
+    def waived(self, outsider: Record) -> bool:
+        return bool(self._waived) and any(r.id in self._waived for r in (outsider, *self._survey.controllers(outsider)))
+
+    def hosted_rest(self) -> Iterator[tuple[Record, Member]]:
+        """What goes with a dying cluster's host and gets no request, each with that host."""
+        for cluster, host in self.hosts.items():
+            for record in self._survey.graph.tagged(in_cluster(cluster)):
+                if record.id not in self.members:
+                    yield record, host
+
+    def spares(self, edge: Edge) -> bool:
+        """Whether the owner is set to leave this part where it is, so that it needs no protecting."""
+        owner, tie = edge.target, edge.link.tie
+        if tie is Tie.FINALIZER:
+            return bool(self._policies.fate(owner).switch)
+        replay = self._survey.request.replay
+        if tie is Tie.NONE:
+            return bool(replay) and not edge.link.controlled
+        return replay == "Orphan" and self.members[owner.id].named
+
+    def _add(self, record: Record, reason: str, origin: Origin, named: bool = False) -> None:
+        if record.id not in self.members and record.cluster not in self._survey.silent:
+            self.members[record.id] = Member(record, reason, origin, named)
+            self._queue.append(self.members[record.id])
+
+    def _add_targets(self, memory: Memory) -> None:
+        graph, targets = self._survey.graph, self._survey.request.targets
+        found: dict[Target, bool] = {}
+        for target in targets:
+            pinned = () if target.cluster in self._survey.silent else pin(graph, target, memory)
+            if pinned is None:
+                self.unknown.append(target)
+                continue
+            live = [graph.records[id] for id in pinned if id in graph.records]
+            for record in live:
+                self._add(record, "target", Origin(target, record.uid), named=True)
+            found[target] = bool(live)
+        for target, present in found.items():
+            stamped = list(self._stamped(target))
+            for record, uid in stamped:
+                self._add(record, f"left by an earlier run on {target}", Origin(target, uid))
+            if not present and not stamped:
+                self.absent.append(target)
+
+    def _stamped(self, target: Target) -> Iterator[tuple[Record, str]]:
+        for record in self._survey.graph.tagged(run_tag(target.cluster, target.ref_from(target.cluster))):
+            stamp = record.stamp
+            assert stamp is not None
+            # A part whose owner lives comes in through that owner, or not at all.
+            ownerless = stamp.copy_of or not self._survey.of(record).owners
+            if ownerless and target.uid in ("", stamp.uid):
+                yield record, stamp.uid
+
+    def _add_latecomers(self, history: History) -> None:
+        """Children that still name an owner which this run has seen go."""
+        for id, step in history.gone.items():
+            for record in self._survey.graph.wanting(id):
+                child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
+                if step.origin and child and not self._survey.of(record).owners:
+                    self._add(record, f"part of {step.record.ref}", step.origin)
+                    if record.id in self.members:
+                        self.members[record.id].inherits = step.bequeaths
+
+    def _grow(self) -> None:
+        examined = 0
+        while self._queue:
+            hosts = len(self.hosts)
+            while self._queue:
+                self._expand(self._queue.popleft())
+            if self.hosts or self._survey.request.dependents is Dependents.DELETE:
+                members = list(self.members.values())
+                for member in members[examined if hosts == len(self.hosts) else 0 :]:
+                    if self.dying(member.record):
+                        self._add_dependents(member)
+                examined = len(members)
+
+    def _expand(self, member: Member) -> None:
+        record, origin = member.record, member.origin
+        kept = self.kept.get(record.id)
+        dying = self.dying(record)
+        if dying or (kept and kept.as_container):
+            for content in self._survey.graph.contents(record):
+                if dying or Trait.FIXTURE not in content.traits:
+                    self._add(content, f"in {record.ref}", origin)
+        if not dying:
+            return
+        for edge in self._survey.of(record).parts:
+            if edge.source.id not in self.members and self._takes(edge):
+                self._add(edge.source, f"part of {record.ref}", origin)
+        for cluster in self._survey.hosted.get(record.id, ()):
+            self.hosts[cluster] = member
+            for content in self._survey.graph.tagged(in_cluster(cluster)):
+                if self._reaches_outside(content):
+                    self._add_with_controllers(content, f"would outlast its cluster, {record.ref}", origin)
+
+    def _takes(self, edge: Edge) -> bool:
+        part = edge.source
+        if self.spares(edge):
+            # A volume with a policy of its own is shown, and handled, although its claim will not erase it.
+            return self._policies.fate(edge.target).holder is part and bool(part.rulings)
+        if edge.link.tie is Tie.FINALIZER:
+            return True
+        others = (e.target for e in self._survey.of(part).owners if e.link.tie is not Tie.FINALIZER)
+        return all(self.dying(owner) for owner in others) and not self._survey.has_unseen_owner(part)
+
+    def _reaches_outside(self, record: Record) -> bool:
+        if record.external or Trait.OPAQUE in record.traits:
+            return True
+        neighbours = self._survey.of(record)
+        edges = (*neighbours.dependencies, *neighbours.dependents, *neighbours.parts)
+        return any(e.source.cluster != e.target.cluster and e.link.strength >= Strength.VITAL for e in edges)
+
+    def _add_dependents(self, member: Member) -> None:
+        record = member.record
+        for edge in list(self._survey.needers(record, self.members)):
+            outsider = edge.source
+            wanted = outsider.cluster in self.hosts or self._survey.request.dependents is Dependents.DELETE
+            if wanted and edge.link.strength >= Strength.VITAL and not self.waived(outsider):
+                self._add_with_controllers(outsider, f"needs {record.ref}", member.origin)
+        for edge in self._survey.of(record).managers:
+            if edge.source.cluster in self.hosts and edge.source.pause is None:
+                self._add_with_controllers(edge.source, f"would put {record.ref} back", member.origin)
+
+    def _add_with_controllers(self, record: Record, reason: str, origin: Origin) -> None:
+        if record.id not in self.members:
+            self._add(record, reason, origin)
+            for controller in self._survey.controllers(record):
+                self._add(controller, f"controls {record.ref}", origin)

@@ -1,0 +1,91 @@
+"""What the plan could not see. Inside a dying container that refuses the run; outside, the plan names it."""
+
+from orchestrator.core.commands import unwind
+from orchestrator.core.coverage import ClusterView, Contact, Gap
+from orchestrator.core.draft import Draft
+from orchestrator.core.plan import Action, Blocker
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Record
+from orchestrator.core.references import API_SERVICE, CRD, HUB, NAMESPACE
+
+_TYPES_SHOWN = 6
+
+
+def check_coverage(draft: Draft) -> None:
+    for name, view in sorted(draft.graph.clusters.items()):
+        if name in draft.survey.silent:
+            why = "is gone with its host" if draft.graph.has_ended(name) else "is out of reach and was not checked"
+            draft.note(f"cluster {name} {why}")
+        elif view.contact is not Contact.READY:
+            _check_lost(draft, view)
+        else:
+            if view.host and draft.graph.host(name) is None:
+                draft.note(f"the host of cluster {name}, {view.host}, was not found")
+            if view.gaps:
+                _check_gaps(draft, view)
+    for target in draft.scope.unknown:
+        home = draft.graph.clusters.get(target.cluster)
+        if home is None or home.contact is Contact.READY:
+            gap = home.gap(target.type.key, target.namespace) if home else None
+            message = f"cannot tell whether {target} exists: {gap.message if gap else 'its cluster is unknown'}"
+            draft.blockers.append(Blocker(str(target), Reason.UNLISTABLE, message))
+
+
+def _check_lost(draft: Draft, view: ClusterView) -> None:
+    name, request = view.name, draft.request
+    holds = None
+    if request.teardown and view.contact is Contact.LOST and name != HUB:
+        # What it was last known to need is still in the graph, and holds as any outsider does.
+        holds = frozenset(id for id, step in draft.steps.items() if step.record.cluster == name)
+        if name in draft.scope.hosts:
+            holds |= {draft.scope.hosts[name].record.id}
+        if not holds and not any(target.cluster == name for target in request.targets):
+            draft.note(f"cluster {name} is out of reach: going by what it was last known to need")
+            return
+    remedy = "" if name == HUB else f"go on without it with {request.option('--ignore-cluster', name)}"
+    message = f"cluster {name} cannot be read: {view.error or 'not yet reached'}"
+    draft.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, holds))
+
+
+def _check_gaps(draft: Draft, view: ClusterView) -> None:
+    gaps = [gap for gap in view.gaps if not _is_being_removed(draft, view, gap)]
+    for step in draft.steps.values():
+        # A container that is kept is still emptied, and the plan must know of what.
+        kept = draft.scope.kept.get(step.record.id)
+        emptied = step.removes or (step.action is Action.KEEP and kept is not None and kept.as_container)
+        if emptied and (inside := [gap for gap in gaps if _is_inside(draft, view, gap, step.record)]):
+            message = f"cannot list {_listing(inside)} in {step.record.ref}: {inside[0].message}"
+            service = _api_service(draft, view, inside[0])
+            remedy = f"repair that API, or remove it: {unwind('delete', service.ref)}" if service else ""
+            draft.block(step.record, Reason.UNLISTABLE, message, remedy)
+    denied = [gap for gap in view.gaps if gap.forbidden]
+    if denied:
+        draft.note(f"unchecked in cluster {view.name}, for want of rights to list them everywhere: {_listing(denied)}")
+    for gap in view.gaps:
+        if not gap.forbidden:
+            draft.note(f"unchecked in cluster {view.name}: {gap} ({gap.message})")
+
+
+def _is_inside(draft: Draft, view: ClusterView, gap: Gap, container: Record) -> bool:
+    if view.name in draft.survey.hosted.get(container.id, ()):
+        return True
+    if container.cluster != view.name:
+        return False
+    if container.type.key == NAMESPACE:
+        return (gap.type is None or gap.type.namespaced) and container.name not in gap.readable
+    return container.type.key == CRD and gap.type is not None and gap.type.resource == container.name
+
+
+def _api_service(draft: Draft, view: ClusterView, gap: Gap) -> Record | None:
+    return None if gap.type else draft.graph.find(view.name, API_SERVICE, "", f"{gap.version}.{gap.group}")
+
+
+def _is_being_removed(draft: Draft, view: ClusterView, gap: Gap) -> bool:
+    service = _api_service(draft, view, gap)
+    return service is not None and service.id in draft.removing
+
+
+def _listing(gaps: list[Gap]) -> str:
+    names = sorted(map(str, gaps))
+    more = f" and {len(names) - _TYPES_SHOWN} more types" if len(names) > _TYPES_SHOWN else ""
+    return ", ".join(names[:_TYPES_SHOWN]) + more
