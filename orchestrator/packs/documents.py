@@ -63,7 +63,8 @@ def parse_documents(data: bytes, source: str) -> list[Document]:
     documents = []
     try:
         _check_limits(data)
-        while (node := loader.get_node()) is not None:
+        while loader.check_node():
+            node: Any = loader.get_node()
             try:
                 value = loader.construct_document(node)
             except (ValueError, LookupError) as error:

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orchestrator.core.declarations import declare
@@ -38,7 +38,7 @@ class Expression(Table):
 
 
 class Labels(Table):
-    match_labels: dict[str, str] = {}
+    match_labels: dict[str, str] = field(default_factory=dict)
     match_expressions: tuple[Expression, ...] = ()
 
     def parse(self) -> Selector:
