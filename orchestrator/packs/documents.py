@@ -44,7 +44,7 @@ class _Loader(yaml.CSafeLoader):
 
 # Kubernetes has no dates, and reads a bare `=` as text.
 for _kind in ("timestamp", "value"):
-    _Loader.add_constructor(_TAG + _kind, _Loader.construct_yaml_str)
+    _Loader.add_constructor(_TAG + _kind, lambda loader, node: node.value)
 
 
 def read_file(path: Path) -> list[Document]:

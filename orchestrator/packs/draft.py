@@ -89,3 +89,4 @@ class Adapter(NamedTuple):
     types: Types = Types()
     body: bool = False  # it reads more than metadata
     keys: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # only for objects with one of these names

@@ -18,6 +18,7 @@ from orchestrator.packs import metadata as generic
 from orchestrator.packs.adapters import ADAPTERS
 from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.entries import apply_entry
+from orchestrator.packs.kubernetes.finalizers import read_finalizers
 from orchestrator.packs.kubernetes.kinds import SECRET, is_built_in
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.rulebook import Rulebook
@@ -34,6 +35,7 @@ class _Recipe(NamedTuple):
 
     steps: tuple[_Step, ...]
     keyed: tuple[Adapter, ...]
+    by_name: dict[str, _Step]
     rules: tuple[_Step, ...]
     body: bool
     known: bool
@@ -83,13 +85,15 @@ class Reader:
         notable = [*filter(self._notable, annotations), *filter(self._notable, record.labels)]
         if ruling := generic.built_in_protection(record, self._own_namespace):
             record.rulings = (ruling,)
-        if recipe.plain and not (notable or record.finalizers or odd):
+        if recipe.plain and not (notable or record.finalizers or odd or record.name in recipe.by_name):
             return record
 
         draft = Draft(record, obj, metadata, annotations)
         if odd:
             draft.note("part of its metadata is oddly shaped, and was not read")
-        steps = recipe.steps
+        steps = (*recipe.steps, read_finalizers) if record.finalizers else recipe.steps
+        if step := recipe.by_name.get(record.name):
+            steps = (*steps, step)
         if notable:
             steps = (generic.read_run_state, *steps)
             if not generic.has_copied_annotations(record):
@@ -117,13 +121,17 @@ class Reader:
             entries = [entry for entry in self._entries if entry.matches(type)]
             adapters = [adapter for adapter in ADAPTERS if adapter.types.matches(type)]
             rules = self._rulebook.covering(type)
-            steps = (*(partial(apply_entry, e) for e in entries), *(a.read for a in adapters if not a.keys))
+            steps = (
+                *(partial(apply_entry, e) for e in entries),
+                *(a.read for a in adapters if not (a.keys or a.names)),
+            )
             paths = [*(path for e in entries for path in e.paths()), *(path for r in rules for path in r.paths())]
             # An adapter for every type says nothing about this one.
             known = bool(entries) or any(not a.keys and a.types != Types() for a in adapters)
             recipe = self._recipes[type] = _Recipe(
                 steps=steps,
                 keyed=tuple(adapter for adapter in adapters if adapter.keys),
+                by_name={name: adapter.read for adapter in adapters for name in adapter.names},
                 rules=tuple(rule.apply for rule in rules),
                 body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
                 known=known or is_built_in(type),
@@ -172,8 +180,8 @@ def _sound_fields(cluster: str, type: Type, metadata: Any) -> dict[str, Any]:
 
 def _finish(draft: Draft, known: bool) -> Record:
     record = draft.record
-    if record.finalizers and generic.operator_finalizers(record):
-        draft.traits.update((Trait.OPERATED,) if known else (Trait.OPERATED, Trait.OPAQUE))
+    if Trait.OPERATED in draft.traits and not known:
+        draft.traits.add(Trait.OPAQUE)
     if draft.links:
         record.links = _shared(tuple(dict.fromkeys((*record.links, *draft.links))))
     if draft.tags:

@@ -19,7 +19,7 @@ from orchestrator.packs.spelling import is_slip
 from orchestrator.packs.tables import Entry, Pack, Table, Types, reads_body
 
 
-class _Spec(Table):
+class _Spec(Table, frozen=True):
     """Items are converted one by one, so that a wrong rule leaves the others in force."""
 
     rules: tuple[Any, ...] = ()

@@ -31,13 +31,13 @@ def _check(what: str, items: tuple[str, ...] | None, form: re.Pattern[str]) -> N
             raise InputError(f"{item!r} is not a {what}: give one to an item, with * as the wildcard")
 
 
-class Expression(Table):
+class Expression(Table, frozen=True):
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
 
-class Labels(Table):
+class Labels(Table, frozen=True):
     match_labels: dict[str, str] = field(default_factory=dict)
     match_expressions: tuple[Expression, ...] = ()
 
@@ -48,7 +48,7 @@ class Labels(Table):
         return selector_from_object({"matchLabels": self.match_labels, "matchExpressions": expressions})
 
 
-class Match(Table):
+class Match(Table, frozen=True):
     """An object matches when it fits every field that is given."""
 
     types: tuple[str, ...] | None = None
@@ -70,15 +70,15 @@ class Match(Table):
             raise InputError("the selector is empty: leave it out to match all")
 
 
-class Requirement(Condition):
+class Requirement(Condition, frozen=True):
     message: str = ""
 
 
-class Preparation(Change):
+class Preparation(Change, frozen=True):
     on_timeout: Literal["Proceed", "Block"] = "Proceed"
 
 
-class AllowHolds(Table):
+class AllowHolds(Table, frozen=True):
     """Also a fact on matching records: whose declared needs the guard honours from outside the namespace."""
 
     namespaces: tuple[str, ...] | None = None
@@ -99,7 +99,7 @@ class MirrorOwnership(Struct, frozen=True):
     """A fact on a dependent: the guard mirrors its declared needs as ownerReferences."""
 
 
-class Rule(Table):
+class Rule(Table, frozen=True):
     match: Match
     name: str = ""
     policy: str | None = None

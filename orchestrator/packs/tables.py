@@ -32,7 +32,7 @@ def seconds(duration: str) -> float:
     return total
 
 
-class Condition(Table):
+class Condition(Table, frozen=True):
     """One test of a field. Values compare as text, so `true` equals `"true"`."""
 
     path: str
@@ -63,7 +63,7 @@ def refuse_changed(conditions: Iterable[Condition]) -> None:
         raise InputError("`changed` compares with the time before a patch, so it only works under `until`")
 
 
-class Change(Table):
+class Change(Table, frozen=True):
     """A merge patch, and what must be seen on the object afterwards."""
 
     patch: dict[str, Any]
@@ -94,7 +94,7 @@ def _settings(patch: dict[str, Any], prefix: str) -> Iterator[str]:
             yield f"{prefix}{key} to {'null' if value is None else as_text(value)}"
 
 
-class Need(Table):
+class Need(Table, frozen=True):
     """`path` finds names, or references: maps with `name` and perhaps `namespace`, `kind` and a group."""
 
     path: str
@@ -110,7 +110,7 @@ class Need(Table):
             parse_path(path)
 
 
-class Case(Table):
+class Case(Table, frozen=True):
     """Something to say when all the conditions hold."""
 
     when: tuple[Condition, ...]
@@ -125,11 +125,11 @@ class Case(Table):
         return self.message or " and ".join(str(condition.check) for condition in self.when)
 
 
-class Paused(Case):
+class Paused(Case, frozen=True):
     resume: dict[str, Any] = {}  # the merge patch that the remedy suggests
 
 
-class Outside(Table):
+class Outside(Table, frozen=True):
     """What stands behind the object. Entries for one type add up, and `data` is never taken back."""
 
     what: str = ""
@@ -144,7 +144,7 @@ class Outside(Table):
             parse_path(self.name_path)
 
 
-class Protection(Table):
+class Protection(Table, frozen=True):
     """A provider's deletion protection."""
 
     path: str  # plain keys only
@@ -162,7 +162,7 @@ class Protection(Table):
             raise InputError(f"{self.path!r} cannot be patched: it goes through a list")
 
 
-class Types(Table):
+class Types(Table, frozen=True):
     """A type matches when it fits every list that is given. Groups and kinds are globs; the core group is ""."""
 
     groups: tuple[str, ...] = ()
@@ -182,7 +182,7 @@ class Types(Table):
         )
 
 
-class Entry(Types):
+class Entry(Types, frozen=True):
     when: tuple[Condition, ...] = ()  # only for objects of which all these hold
     needs: tuple[Need, ...] = ()
     external: Outside | None = None
@@ -218,7 +218,7 @@ def reads_body(paths: Iterable[str]) -> bool:
     return any(parse_path(path)[0] != ("key", "metadata") for path in paths)
 
 
-class Marker(Table):
+class Marker(Table, frozen=True):
     """Another tool's way to say "keep this", on an object of any type."""
 
     key: str
@@ -238,7 +238,7 @@ class Marker(Table):
         return None
 
 
-class Pack(Table):
+class Pack(Table, frozen=True):
     name: str
     types: tuple[Entry, ...] = ()
     keep: tuple[Marker, ...] = ()

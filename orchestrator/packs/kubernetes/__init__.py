@@ -2,9 +2,18 @@
 
 from orchestrator.core.graph import Inference
 from orchestrator.packs.draft import Adapter
+from orchestrator.packs.kubernetes import basics, rbac, services, volumes, webhooks, workloads
+from orchestrator.packs.kubernetes.operators import Operators
 
-ADAPTERS: tuple[Adapter, ...] = ()
+ADAPTERS: tuple[Adapter, ...] = (
+    *basics.ADAPTERS,
+    *workloads.ADAPTERS,
+    *rbac.ADAPTERS,
+    *services.ADAPTERS,
+    *volumes.ADAPTERS,
+    *webhooks.ADAPTERS,
+)
 
 
 def inferences() -> list[Inference]:
-    return []
+    return [Operators(), services.Backends(), webhooks.Served()]

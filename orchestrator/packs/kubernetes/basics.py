@@ -1,0 +1,60 @@
+"""What the control plane makes and removes by itself, and built-in objects that stand for something outside."""
+
+from orchestrator.core.links import Link, Relation, Tie, identify, named
+from orchestrator.core.records import External, Trait
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.kubernetes.kinds import SERVICE, SERVICE_ACCOUNT
+from orchestrator.packs.metadata import operator_finalizers
+from orchestrator.packs.tables import Types
+
+ROOT_CA = ("kube-root-ca.crt", "openshift-service-ca.crt")
+_TOKEN_OF = "kubernetes.io/service-account.uid"
+
+
+def _fixture(draft: Draft) -> None:
+    draft.traits.add(Trait.FIXTURE)
+
+
+def _namespace(draft: Draft) -> None:
+    # Webhooks select objects by their Namespace's labels.
+    draft.traits.add(Trait.PIVOTAL)
+
+
+def _endpoints(draft: Draft) -> None:
+    record = draft.record
+    service = named(record.cluster, record.namespace, record.name)
+    reason = "Kubernetes deletes it with its Service"
+    draft.links.append(Link(Relation.PART_OF, service, reason, SERVICE, tie=Tie.FINALIZER, controlled=True))
+
+
+def _token(draft: Draft) -> None:
+    record = draft.record
+    # Copies of the Secret in other namespaces keep the annotation, so the namespace must match too.
+    if uid := draft.annotations.get(_TOKEN_OF):
+        account = ("account-uid", record.namespace, identify(record.cluster, uid))
+        reason = "Kubernetes deletes a token with its ServiceAccount"
+        draft.links.append(Link(Relation.PART_OF, account, reason, SERVICE_ACCOUNT, tie=Tie.FINALIZER, controlled=True))
+
+
+def _account(draft: Draft) -> None:
+    draft.tags.append(("account-uid", draft.record.namespace, draft.record.id))
+
+
+def _finalized_outside(draft: Draft) -> None:
+    if operator_finalizers(draft.record):
+        draft.record.external = External("machine" if draft.record.type.kind == "Node" else "load balancer")
+
+
+def _core(*kinds: str) -> Types:
+    return Types(groups=("",), kinds=kinds)
+
+
+ADAPTERS = (
+    Adapter(_fixture, _core("ConfigMap"), names=ROOT_CA),
+    Adapter(_fixture, _core("ServiceAccount"), names=("default",)),
+    Adapter(_account, _core("ServiceAccount")),
+    Adapter(_namespace, _core("Namespace")),
+    Adapter(_endpoints, _core("Endpoints")),
+    Adapter(_token, _core("Secret"), keys=(_TOKEN_OF,)),
+    Adapter(_finalized_outside, Types(groups=("", "networking.k8s.io"), kinds=("Node", "Ingress"))),
+)

@@ -1,0 +1,50 @@
+"""The work that an object leaves to some operator, and what its managedFields say about who that is."""
+
+from sys import intern
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.links import Tag
+from orchestrator.core.records import Trait
+from orchestrator.packs.draft import Draft
+from orchestrator.packs.metadata import operator_finalizers
+
+
+class Duty(Struct, frozen=True):
+    """A fact: a finalizer to clear or, on a volume, a disk for its driver to erase."""
+
+    name: str
+    managers: tuple[str, ...] = ()  # the field managers that wrote the finalizer or, failing that, the status
+    driver: bool = False
+
+
+def operated_tag(cluster: str, namespace: str, group: str) -> Tag:
+    """Offered by objects with a Duty. An empty namespace stands for the whole cluster, and `*` for any group."""
+    return ("operated", cluster, namespace, group)
+
+
+def await_operator(draft: Draft, duty: Duty) -> None:
+    record = draft.record
+    draft.facts.append(duty)
+    draft.tags += (operated_tag(record.cluster, n, g) for n in ("", record.namespace) for g in (record.type.group, "*"))
+
+
+def read_finalizers(draft: Draft) -> None:
+    for finalizer in operator_finalizers(draft.record):
+        draft.traits.add(Trait.OPERATED)
+        await_operator(draft, Duty(finalizer, _managers(draft.metadata.get("managedFields") or [], finalizer)))
+
+
+def _managers(entries: list[dict[str, Any]], finalizer: str) -> tuple[str, ...]:
+    wrote, reported = set(), set()
+    for entry in entries:
+        fields = entry.get("fieldsV1") or {}
+        if f'v:"{finalizer}"' in (fields.get("f:metadata") or {}).get("f:finalizers", ()):
+            # Whoever applied a manifest with the finalizer already in it is not the one who will clear it.
+            spec = fields.get("f:spec")
+            if not (spec and ("." in spec or entry.get("operation") == "Apply")):
+                wrote.add(entry.get("manager") or "")
+        elif entry.get("subresource") == "status":
+            reported.add(entry.get("manager") or "")
+    return tuple(map(intern, sorted(wrote or reported)))

@@ -1,0 +1,31 @@
+"""What the Kubernetes inferences have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import lru_cache
+
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import Link, Relation, Strength
+from orchestrator.core.records import Edge, Record
+
+
+class Join(ABC):
+    """An inference in two halves, which must agree. What needs an operator can be most of a cluster."""
+
+    @abstractmethod
+    def outgoing(self, graph: Graph, record: Record) -> Iterable[Edge]: ...
+
+    @abstractmethod
+    def incoming(self, graph: Graph, record: Record) -> Iterable[Edge]: ...
+
+    def edges(self, graph: Graph, record: Record) -> Iterable[Edge]:
+        return (*self.outgoing(graph, record), *self.incoming(graph, record))
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        """Only an inference that caches has anything to do."""
+        return
+
+
+@lru_cache(maxsize=4096)
+def inferred(reason: str, strength: Strength, deep: bool = False) -> Link:
+    return Link(Relation.NEEDS, "", reason, strength=strength, deep=deep)

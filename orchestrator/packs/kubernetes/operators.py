@@ -1,0 +1,84 @@
+"""An object with an operator's finalizer needs whoever clears it, and all that they need."""
+
+from collections.abc import Hashable, Iterator
+
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import Id, Link, Strength
+from orchestrator.core.records import Edge, Record
+from orchestrator.packs.kubernetes.clearers import clearers
+from orchestrator.packs.kubernetes.finalizers import Duty, operated_tag
+from orchestrator.packs.kubernetes.joins import Join, inferred
+from orchestrator.packs.kubernetes.kinds import RBAC, SERVICE_ACCOUNT
+from orchestrator.packs.kubernetes.rbac import Account, Binds, Grants, bindings_of, rules_of
+from orchestrator.packs.kubernetes.workloads import Runs
+
+
+class Operators(Join):
+    def __init__(self) -> None:
+        # Objects of one type, namespace and finalizer share an answer, unless some role names them.
+        self._answers: dict[Hashable, dict[Id, Link]] = {}
+        self._named: set[str] = set()
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        if new and new.type.group == RBAC and (grants := new.fact(Grants)):
+            self._named.update(name for rule in grants.rules if rule.updates for name in rule.names)
+        changed = new or old
+        if not (self._answers and changed):
+            return
+        grants_rights = changed.type.group == RBAC or changed.type.key == SERVICE_ACCOUNT
+        if grants_rights or (old and old.fact(Runs)) != (new and new.fact(Runs)):
+            self._answers.clear()
+
+    def outgoing(self, graph: Graph, record: Record) -> Iterator[Edge]:
+        for id, link in self._needed(graph, record).items() if record.facts else ():
+            if id != record.id:
+                yield Edge(record, graph.records[id], link)
+
+    def incoming(self, graph: Graph, record: Record) -> Iterator[Edge]:
+        places = {
+            (binding.namespace, group): None
+            for binding in self._bindings(graph, record)
+            for rule in rules_of(graph, binding)
+            if rule.updates
+            for group in rule.groups
+        }
+        operated = {r.id: r for place in places for r in graph.tagged(operated_tag(record.cluster, *place))}
+        for other in operated.values():
+            if other.id != record.id and (link := self._needed(graph, other).get(record.id)):
+                yield Edge(other, record, link)
+
+    def _bindings(self, graph: Graph, record: Record) -> list[Record]:
+        if record.type.key == SERVICE_ACCOUNT:
+            return bindings_of(graph, record.cluster, Account(record.namespace, record.name))
+        if record.facts and (runs := record.fact(Runs)):
+            return bindings_of(graph, record.cluster, Account(record.namespace, runs.account))
+        return [record] if record.facts and record.fact(Binds) else []
+
+    def _needed(self, graph: Graph, record: Record) -> dict[Id, Link]:
+        if not (duties := tuple(fact for fact in record.facts if isinstance(fact, Duty))):
+            return {}
+        key = (record.cluster, record.type, record.namespace, duties, record.name in self._named and record.name)
+        if (answer := self._answers.get(key)) is None:
+            answer = self._answers[key] = _needs(graph, record)
+        return answer
+
+
+def _needs(graph: Graph, record: Record) -> dict[Id, Link]:
+    needs: dict[Id, Link] = {}
+    for clearer in clearers(graph, record):
+        targets: list[Record | None]
+        if clearer.workload:
+            strength = Strength.VITAL if clearer.likely else Strength.HINT
+            # No link joins a workload to a binding that is for every account.
+            targets = [clearer.workload, None if clearer.account.namespace else clearer.binding]
+        elif clearer.rank:
+            # The operator may run outside the cluster, on this account's token.
+            strength = Strength.HINT
+            account = graph.find(record.cluster, SERVICE_ACCOUNT, *clearer.account)
+            targets = [clearer.binding, account if clearer.account.name != "default" else None]
+        else:
+            continue
+        for target in filter(None, targets):
+            if target.id not in needs or needs[target.id].strength < strength:
+                needs[target.id] = inferred(clearer.evidence, strength, deep=True)
+    return needs

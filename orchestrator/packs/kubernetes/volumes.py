@@ -1,0 +1,90 @@
+"""Claims and volumes: where the data is, what erases it, and what must be there to do so."""
+
+from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.records import External, Trait
+from orchestrator.core.switches import Purpose, Switch
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.kubernetes.finalizers import Duty, await_operator
+from orchestrator.packs.kubernetes.kinds import CLAIM, CSI_DRIVER, SECRET, STORAGE_CLASS, VOLUME
+from orchestrator.packs.kubernetes.workloads import driver_tag
+from orchestrator.packs.metadata import operator_finalizers
+from orchestrator.packs.tables import Types
+
+_RETAIN = Switch(
+    Purpose.ORPHAN, "set the volume's reclaim policy to Retain", {"spec": {"persistentVolumeReclaimPolicy": "Retain"}}
+)
+# With one of these, the object stays until the disk is erased, whichever is deleted first.
+_ERASE_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kubernetes.io/pv-controller"}
+_DELETION_SECRET = "volume.kubernetes.io/provisioner-deletion-secret-"
+
+
+def _bound_tag(cluster: str, claim_uid: str) -> Tag:
+    return ("volume-of", cluster, claim_uid)
+
+
+def _claim(draft: Draft) -> None:
+    record = draft.record
+    record.external = External("volume", data=True)
+    if volume := draft.text("spec.volumeName"):
+        record.external = External("volume", volume, data=True)
+        record.stored_in = _bound_tag(record.cluster, record.uid)
+        draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL)
+    draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
+
+
+def _volume(draft: Draft) -> None:
+    record = draft.record
+    # Set first, so that a volume which cannot be read further still counts as data.
+    record.external = External("volume", data=True, orphan=_RETAIN)
+    policy, phase = draft.text("spec.persistentVolumeReclaimPolicy"), draft.text("status.phase")
+    claim, erased = draft.text("spec.claimRef.uid"), policy == "Delete"
+    record.external = External(
+        "volume",
+        draft.text("spec.csi.volumeHandle") or draft.text("spec[*].path"),
+        data=not (erased and phase in ("Released", "Failed")),
+        survives="its reclaim policy is Retain" if policy == "Retain" else "",
+        orphan=_RETAIN,
+    )
+    if claim:
+        draft.tags.append(_bound_tag(record.cluster, claim))
+    if claim and erased:
+        owner, reason = identify(record.cluster, claim), "its reclaim policy is Delete"
+        draft.links.append(Link(Relation.PART_OF, owner, reason, CLAIM, tie=Tie.FINALIZER, controlled=True))
+    provisioner = draft.annotations.get("pv.kubernetes.io/provisioned-by", "")
+    if provisioner and erased and claim and phase != "Failed" and _ERASE_FINALIZERS.isdisjoint(record.finalizers):
+        draft.traits.add(Trait.PASSIVE)
+    draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
+    _need_driver(draft, draft.text("spec.csi.driver", provisioner), erased)
+
+
+def _need_driver(draft: Draft, driver: str, erased: bool) -> None:
+    strength = Strength.VITAL if erased or operator_finalizers(draft.record) else Strength.USES
+    if driver:
+        draft.need(CSI_DRIVER, driver, "its storage driver", "", strength)
+        tag = driver_tag(draft.record.cluster, driver)
+        draft.links.append(Link(Relation.NEEDS, tag, f"runs its driver {driver}", strength=strength, deep=True))
+    if driver and strength is Strength.VITAL:
+        await_operator(draft, Duty(driver, driver=True))
+    secrets = [value for csi in draft.maps("spec.csi") for key, value in csi.items() if key.endswith("SecretRef")]
+    secrets.append({key: draft.annotations.get(_DELETION_SECRET + key) for key in ("name", "namespace")})
+    for secret in secrets:
+        draft.need(SECRET, secret.get("name"), "its driver's credentials", secret.get("namespace") or "", strength)
+
+
+def _storage_class(draft: Draft) -> None:
+    draft.need(CSI_DRIVER, draft.text("provisioner"), "its provisioner", "", Strength.HINT)
+
+
+def _attachment(draft: Draft) -> None:
+    draft.need(VOLUME, draft.text("spec.source.persistentVolumeName"), "attaches it", "", Strength.HINT)
+    if driver := draft.text("spec.attacher"):
+        tag = driver_tag(draft.record.cluster, driver)
+        draft.links.append(Link(Relation.NEEDS, tag, f"runs its driver {driver}", strength=Strength.VITAL, deep=True))
+
+
+ADAPTERS = (
+    Adapter(_claim, Types(groups=("",), kinds=("PersistentVolumeClaim",)), body=True),
+    Adapter(_volume, Types(groups=("",), kinds=("PersistentVolume",)), body=True),
+    Adapter(_storage_class, Types(groups=("storage.k8s.io",), kinds=("StorageClass",)), body=True),
+    Adapter(_attachment, Types(groups=("storage.k8s.io",), kinds=("VolumeAttachment",)), body=True),
+)

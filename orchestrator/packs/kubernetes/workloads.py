@@ -1,0 +1,212 @@
+"""Pods and what makes them: what they need, whom they run as, and whether they are ready."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.fields import first
+from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.records import Trait
+from orchestrator.core.references import GroupKind
+from orchestrator.core.switches import Purpose, Switch
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.kubernetes.basics import ROOT_CA
+from orchestrator.packs.kubernetes.kinds import CLAIM, CONFIG_MAP, CSI_DRIVER, SECRET, SERVICE_ACCOUNT, STATEFUL_SET
+from orchestrator.packs.metadata import controller
+from orchestrator.packs.tables import Types
+
+OPTIONAL = " (optional)"
+
+_TEMPLATES = {
+    ("", "Pod"): "",
+    ("", "ReplicationController"): "spec.template",
+    ("apps", "Deployment"): "spec.template",
+    ("apps", "ReplicaSet"): "spec.template",
+    ("apps", "StatefulSet"): "spec.template",
+    ("apps", "DaemonSet"): "spec.template",
+    ("batch", "Job"): "spec.template",
+    ("batch", "CronJob"): "spec.jobTemplate.spec.template",
+}
+_DRIVER = re.compile(
+    r"(?:^--?(?:driver-?name|provisioner(?:-name)?)=|/kubelet/(?:csi-)?plugins/)([\w.-]+(?:/[\w-]+$)?)"
+)
+# Past this, a StatefulSet's claims are known by their ownerReferences and its Pods.
+_MOST_ORDINALS = 1000
+
+
+class Runs(Struct, frozen=True):
+    """On a workload that no other workload controls."""
+
+    account: str
+    pod_labels: frozenset[tuple[str, str]]
+    programs: frozenset[str]  # the names of its containers and images, which field managers are named after
+    lasting: bool  # it is not a Job
+
+
+def account_tag(cluster: str, namespace: str, account: str = "") -> Tag:
+    """Offered by every workload that runs as the account or, with none, as any account of the namespace."""
+    return ("account", cluster, namespace, account)
+
+
+def runs_tag(cluster: str, namespace: str, account: str = "") -> Tag:
+    """The same, for the workloads that have `Runs`."""
+    return ("runs", cluster, namespace, account)
+
+
+def called_tag(cluster: str, name: str) -> Tag:
+    return ("workload", cluster, name)
+
+
+def pod_label_tag(cluster: str, namespace: str, label: tuple[str, str]) -> Tag:
+    return ("pod-label", cluster, namespace, *label)
+
+
+def driver_tag(cluster: str, driver: str) -> Tag:
+    return ("driver", cluster, driver)
+
+
+def _read(draft: Draft) -> None:
+    record, obj = draft.record, draft.obj
+    draft.traits.add(Trait.WORKLOAD)
+    path = _TEMPLATES[record.type.key]
+    template = first(obj, path) if path else obj
+    owner = controller(record)
+    made = owner is not None and owner.kind in _TEMPLATES
+    # A Deployment and its Pods say all that the ReplicaSets between them could.
+    if not template or "spec" not in template or (made and record.type.kind == "ReplicaSet"):
+        return
+    if finished := _finished(record.type.kind, obj):
+        record.health = finished
+        return
+    spec, cluster, namespace = template["spec"], record.cluster, record.namespace
+    account = spec.get("serviceAccountName") or spec.get("serviceAccount") or "default"
+    draft.tags += (account_tag(cluster, namespace, account), account_tag(cluster, namespace))
+    if account != "default":
+        draft.need(SERVICE_ACCOUNT, account, "runs as it")
+    containers = [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
+    _need_volumes(draft, spec)
+    for kind, reference, how in _configuration(spec, containers):
+        name = reference.get("name") or reference.get("secretName")
+        if name not in ROOT_CA:
+            draft.need(kind, name, how + OPTIONAL if reference.get("optional") else how)
+    if priority := spec.get("priorityClassName"):
+        draft.need(("scheduling.k8s.io", "PriorityClass"), priority, "its priority class", "")
+    if runtime := spec.get("runtimeClassName"):
+        draft.need(("node.k8s.io", "RuntimeClass"), runtime, "its runtime class", "")
+    if record.type.key == STATEFUL_SET:
+        _claim_templates(draft, obj["spec"])
+    if not made:
+        _offer(draft, template, account, containers)
+    record.health = _health(record.type.kind, obj)
+
+
+def _offer(draft: Draft, template: dict[str, Any], account: str, containers: list[dict[str, Any]]) -> None:
+    record = draft.record
+    cluster, namespace = record.cluster, record.namespace
+    labels = sorted(((template.get("metadata") or {}).get("labels") or {}).items())
+    images = (re.split("[:@]", item.get("image", "").rpartition("/")[2])[0] for item in containers)
+    programs = frozenset((*images, *(item.get("name", "") for item in containers)))
+    draft.facts.append(Runs(account, frozenset(labels), programs, record.type.group != "batch"))
+    draft.tags += (
+        runs_tag(cluster, namespace, account),
+        runs_tag(cluster, namespace),
+        called_tag(cluster, record.name),
+    )
+    draft.tags += (pod_label_tag(cluster, namespace, label) for label in labels)
+    draft.tags += (driver_tag(cluster, driver) for driver in _drivers(template["spec"], containers))
+    if record.type.group == "apps":
+        draft.traits.add(Trait.PIVOTAL)
+
+
+def _drivers(spec: dict[str, Any], containers: list[dict[str, Any]]) -> Iterator[str]:
+    """The storage drivers that a workload says it is."""
+    texts = [(volume.get("hostPath") or {}).get("path", "") for volume in spec.get("volumes") or ()]
+    for container in containers:
+        texts += (*(container.get("command") or ()), *(container.get("args") or ()))
+        for variable in container.get("env") or ():
+            if variable.get("name", "").endswith(("DRIVER_NAME", "PROVISIONER_NAME")) and variable.get("value"):
+                yield variable["value"]
+    for match in filter(None, map(_DRIVER.search, texts)):
+        yield match[1] if match[0].startswith("-") else match[1].partition("/")[0]
+
+
+def _need_volumes(draft: Draft, spec: dict[str, Any]) -> None:
+    for volume in spec.get("volumes") or ():
+        if claim := volume.get("persistentVolumeClaim"):
+            draft.need(CLAIM, claim.get("claimName"), "mounts it", strength=Strength.VITAL)
+        elif "ephemeral" in volume and draft.record.type.kind == "Pod":
+            draft.need(CLAIM, f"{draft.record.name}-{volume['name']}", "its ephemeral volume", strength=Strength.VITAL)
+        elif inline := volume.get("csi"):
+            reason, driver = "mounts a volume of this driver", inline["driver"]
+            draft.need(CSI_DRIVER, driver, reason, "", Strength.VITAL)
+            tag = driver_tag(draft.record.cluster, driver)
+            draft.links.append(Link(Relation.NEEDS, tag, reason, strength=Strength.VITAL, deep=True))
+
+
+def _configuration(spec: dict[str, Any], containers: list[dict[str, Any]]) -> Iterator[tuple[GroupKind, Any, str]]:
+    for volume in spec.get("volumes") or ():
+        for source in (volume, *((volume.get("projected") or {}).get("sources") or ())):
+            for key, kind in (("secret", SECRET), ("configMap", CONFIG_MAP)):
+                if reference := source.get(key):
+                    yield kind, reference, "mounts it"
+        for source in volume.values():
+            if isinstance(source, dict) and (
+                reference := source.get("secretRef") or source.get("nodePublishSecretRef")
+            ):
+                yield SECRET, reference, "a volume's credentials"
+    for container in containers:
+        variables = (variable["valueFrom"] for variable in container.get("env") or () if variable.get("valueFrom"))
+        for source in (*variables, *(container.get("envFrom") or ())):
+            for key, reference in source.items():
+                if key.startswith(("secret", "configMap")):
+                    yield SECRET if key.startswith("secret") else CONFIG_MAP, reference, "its environment reads it"
+    for reference in spec.get("imagePullSecrets") or ():
+        yield SECRET, {**reference, "optional": True}, "pulls images with it"
+
+
+def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
+    record = draft.record
+    start = first(spec, "ordinals.start") or 0
+    ordinals = range(start, start + min(spec.get("replicas", 1), _MOST_ORDINALS))
+    templates = draft.texts("spec.volumeClaimTemplates[*].metadata.name")
+    erases = first(spec, "persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete"
+    for name in (f"{template}-{record.name}-{ordinal}" for template in templates for ordinal in ordinals):
+        draft.need(CLAIM, name, "made from its volumeClaimTemplates", strength=Strength.VITAL)
+        # The controller may write the claim's ownerReference at any time, and writes it again if it is removed.
+        if erases:
+            tag = named(record.cluster, record.namespace, name)
+            reason = "persistentVolumeClaimRetentionPolicy.whenDeleted is Delete"
+            draft.links.append(
+                Link(Relation.PART_OF, tag, reason, CLAIM, reverse=True, tie=Tie.FINALIZER, controlled=True)
+            )
+    if erases and templates:
+        patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
+        record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch)
+
+
+def _finished(kind: str, obj: dict[str, Any]) -> str:
+    status = obj.get("status") or {}
+    if kind == "Job":
+        conditions = status.get("conditions") or ()
+        done = any(item["type"] in ("Complete", "Failed") and item["status"] == "True" for item in conditions)
+        return "has finished" if done else ""
+    return "has finished" if status.get("phase") in ("Succeeded", "Failed") else ""
+
+
+def _health(kind: str, obj: dict[str, Any]) -> str:
+    status = obj.get("status") or {}
+    if kind in ("Job", "CronJob"):
+        return ""
+    if kind == "Pod":
+        if any(item["type"] == "Ready" and item["status"] == "True" for item in status.get("conditions") or ()):
+            return ""
+        waiting = first(status, "containerStatuses[*].state.waiting.reason")
+        return f"not ready ({waiting or status.get('phase') or 'Pending'})"
+    if status.get("readyReplicas") or status.get("numberReady"):
+        return ""
+    return "scaled to zero" if obj["spec"].get("replicas") == 0 else "no ready Pod"
+
+
+ADAPTERS = tuple(Adapter(_read, Types(groups=(group,), kinds=(kind,)), body=True) for group, kind in _TEMPLATES)
