@@ -31,8 +31,8 @@ def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept
             for edge in survey.of(record).writers:
                 writer = edge.source
                 going = writer.id in reach.members or policies.policy(writer) is Policy.RETAIN
-                if why := _keeps_secret(policies, writer, record, going):
-                    keep(record, Kept(why, own=True))
+                if reason := _keeps_secret(policies, writer, record, going):
+                    keep(record, Kept(reason, own=True))
 
     while pending:
         for other, why, family in _kept_with(survey, *pending.pop()):

@@ -47,9 +47,11 @@ def _check_problems(draft: Draft, step: Step, hosted_rest: bool) -> None:
         elif reason is Reason.INVALID_POLICY or (reason is Reason.INVALID_DECLARATION and not hosted_rest):
             # What it needs, or keeps, is unknown, so no other step is safe either.
             draft.block(record, reason, message, problem.remedy, everything=True)
-        elif step.removes or (step.action is Action.CONTAINED and reason is Reason.REQUIREMENT):
-            if reason is not Reason.REQUIREMENT or not record.terminating:
+        elif reason is Reason.REQUIREMENT:
+            if step.action is not Action.KEEP and not record.terminating:
                 draft.block(record, reason, message, problem.remedy)
+        elif step.removes:
+            draft.block(record, reason, message, problem.remedy)
 
 
 def _check_declarations(draft: Draft, record: Record) -> None:
