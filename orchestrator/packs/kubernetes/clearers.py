@@ -65,6 +65,17 @@ def clearers(graph: Graph, record: Record) -> list[Clearer]:
     return found
 
 
+def resemblance(workload: Record, duty: Duty, record: Record) -> int:
+    """How much a workload's names, whatever its rights, suggest that the duty is its own."""
+    if (runs := workload.fact(Runs)) is None:
+        return 0
+    if any(_is_program(manager, workload.name, runs) for manager in duty.managers):
+        return 3
+    if runs.account == "default" or not _is_namesake((workload.name, runs.account), duty, record):
+        return 0
+    return 2 if re.search("operator|controller|provider", workload.name) else 1
+
+
 def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Iterator[Clearer]:
     binds, cluster = binding.fact(Binds), record.cluster
     rules = [rule for rule in rules_of(graph, binding) if not rule.names or record.name in rule.names]

@@ -52,7 +52,7 @@ class Operators(Join):
             return bindings_of(graph, record.cluster, Account(record.namespace, record.name))
         if record.facts and (runs := record.fact(Runs)):
             return bindings_of(graph, record.cluster, Account(record.namespace, runs.account))
-        return [record] if record.facts and record.fact(Binds) else []
+        return [record] if record.fact(Binds) else []
 
     def _needed(self, graph: Graph, record: Record) -> dict[Id, Link]:
         if not (duties := tuple(fact for fact in record.facts if isinstance(fact, Duty))):

@@ -1,0 +1,128 @@
+"""How Kubernetes holds an object: its own finalizers, a Namespace's or a CRD's contents, admission, the guard."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from orchestrator.core.commands import kubectl, unwind
+from orchestrator.core.course import is_paused
+from orchestrator.core.explain import Cause, Why, ranked
+from orchestrator.core.explainer import Hold
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import Relation, Strength, Tie
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Edge, Record, Trait
+from orchestrator.core.references import CRD, NAMESPACE
+from orchestrator.core.switches import Purpose
+from orchestrator.packs.kubernetes.controllers import Controllers
+from orchestrator.packs.kubernetes.faults import dead_apis, dead_webhooks, missing_needs
+from orchestrator.packs.kubernetes.finalizers import Duty
+from orchestrator.packs.kubernetes.kinds import CLAIM, POD, VOLUME
+
+_PARTS_NAMED = 3
+
+
+class Diagnosis:
+    """Valid until the graph next changes. In a `running` plan, only what holds a step now counts, not what will."""
+
+    def __init__(self, graph: Graph, running: bool) -> None:
+        self._graph = graph
+        self._running = running
+        self._controllers = Controllers(graph)
+
+    def holds(self, record: Record) -> Iterator[Hold]:
+        if not self._freezing(record):
+            yield from (Hold(each, Why.CONTENTS, "it is contained in this") for each in self._graph.contents(record))
+        for edge in self._graph.edges(record) if record.finalizers else ():
+            if edge.target.id == record.id and (hold := _hold(edge)):
+                yield hold
+
+    def diagnose(self, record: Record) -> Iterator[Cause]:
+        if record.type.key in (NAMESPACE, CRD):
+            yield from dead_apis(self._graph, record)
+        if record.terminating:
+            yield from self._frozen(record)
+            yield from self._finalizers(record)
+            if record.type.key == POD and not record.finalizers:
+                message = f"{record.ref} waits for its node to report that its containers have stopped"
+                yield Cause(record.ref, Why.IN_PROGRESS, message, f"see its node: {kubectl('get', record, '-owide')}")
+            return
+        yield from dead_webhooks(self._graph, record, "DELETE")
+        # A run lifts the hold on each object when its turn comes.
+        if record.held and not self._running:
+            message = f"Unwind's guard holds {record.ref}, so Kubernetes and kubectl may not delete it"
+            yield Cause(record.ref, Why.HELD, message, f"delete it in order: {unwind('delete', record.ref)}")
+        if not self._running:
+            yield from self._finalizers(record)
+
+    def _freezing(self, record: Record) -> list[Record]:
+        contents = self._graph.contents(record) if record.type.key == NAMESPACE else ()
+        return [each for each in contents if each.type.key == POD and each.terminating]
+
+    def _frozen(self, namespace: Record) -> Iterator[Cause]:
+        if not (pods := self._freezing(namespace)):
+            return
+        pod = max(pods, key=lambda pod: bool(pod.finalizers))
+        more = f" and {len(pods) - 1} more Pods" if len(pods) > 1 else ""
+        message = f"Kubernetes deletes nothing else in {namespace.ref} while it waits for {pod.ref}{more}"
+        own = ranked(self.diagnose(pod)) or (Cause(pod.ref, Why.IN_PROGRESS, f"it has {', '.join(pod.finalizers)}"),)
+        root = own[0].roots[0]
+        yield Cause(pod.ref, Why.FROZEN, f"{message}: {root.message}", root.remedy, own[0].leaks)
+
+    def _finalizers(self, record: Record) -> Iterator[Cause]:
+        duties = [fact for fact in record.facts if isinstance(fact, Duty)]
+        if not duties:
+            return
+        faults = [*dead_webhooks(self._graph, record, "UPDATE"), *missing_needs(self._graph, record)]
+        if record.terminating:
+            faults += _settings(record)
+        for duty in duties:
+            who, trouble, logs = self._controllers.examine(record, duty)
+            task = f"its driver {duty.name} to erase it" if duty.driver else f"its finalizer {duty.name} to be cleared"
+            message = f"{record.ref} {'waits' if record.terminating else 'will wait'} for {task}"
+            message += f" by {who}" if who else ""
+            message += f"; it reports: {record.health}" if record.health and Trait.WORKLOAD not in record.traits else ""
+            cause = Cause(record.ref, Why.FINALIZER, message, "", self._leaks(record), ranked((*faults, *trouble)))
+            if record.terminating and not cause.causes:
+                cause = replace(cause, remedy=f"if this lasts, see why: {logs or kubectl('describe', record)}")
+            yield cause
+            faults = []
+
+    def _leaks(self, record: Record) -> str:
+        leaks = []
+        if (external := record.external) and not external.survives:
+            leaks.append(f"the {external.what} {external.name or 'behind it'}")
+        edges = (edge for edge in self._graph.edges(record) if edge.target.id == record.id)
+        if parts := sorted({edge.source.ref for edge in edges if edge.link.tie is Tie.FINALIZER}):
+            leaks += parts[:_PARTS_NAMED]
+            leaks += [f"{len(parts) - _PARTS_NAMED} more parts"] if len(parts) > _PARTS_NAMED else []
+        return ", ".join(leaks) or "whatever its controller made for it, inside or outside the cluster"
+
+
+def _hold(edge: Edge) -> Hold | None:
+    """Whether a terminating object's finalizers are waiting for the other end of an edge."""
+    other, record, link = edge.source, edge.target, edge.link
+    operated = Trait.OPERATED in record.traits
+    if link.relation is Relation.PART_OF:
+        if link.tie is Tie.COLLECTOR and "foregroundDeletion" in record.finalizers:
+            return Hold(other, Why.WAITS, "Foreground deletion takes its parts first")
+        waited = operated and (link.tie is Tie.FINALIZER or other.terminating)
+        return Hold(other, Why.WAITS, f"its part: {link.reason}") if waited else None
+    if link.relation is not Relation.NEEDS or link.strength < Strength.VITAL:
+        return None
+    in_use = (record.type.key, other.type.key) in ((CLAIM, POD), (VOLUME, CLAIM))
+    return Hold(other, Reason.DEPENDENT, link.reason) if operated or in_use else None
+
+
+def _settings(record: Record) -> Iterator[Cause]:
+    """The object's own settings that keep its controller from finishing."""
+    ref = record.ref
+    for problem in record.problems:
+        if problem.reason is Reason.PAUSED:
+            yield Cause(ref, Reason.PAUSED, f"{ref}: {problem.message}", problem.remedy)
+    if is_paused(record):
+        yield Cause(ref, Reason.PAUSED, f"{ref} was paused by a run that was cut short", unwind("delete", ref))
+    orphaned = record.external and record.external.survives
+    if not orphaned and any(switch.purpose is Purpose.LIFT for switch in record.prepare):
+        message = f"{ref} is terminating with deletion protection on, and its controller no longer applies changes"
+        yield Cause(ref, Reason.DELETION_PROTECTION, message, "switch the protection off at the provider itself")

@@ -1,0 +1,23 @@
+"""Why an object is not gone: the core's walk, with what is known of Kubernetes."""
+
+from collections.abc import Iterable
+
+from orchestrator.core.explain import Explanation
+from orchestrator.core.explainer import Explainer
+from orchestrator.core.graph import Graph
+from orchestrator.core.plan import Blocker, Plan
+from orchestrator.core.planner import make_plan
+from orchestrator.core.records import Record
+from orchestrator.core.request import Request, Target
+from orchestrator.packs.kubernetes.diagnosis import Diagnosis
+
+
+def why(graph: Graph, record: Record, plan: Plan | None = None, blockers: Iterable[Blocker] = ()) -> Explanation:
+    """With a running plan and its blockers, why that step waits. With none, what would hold a deletion, or does."""
+    record = graph.records.get(record.id, record)
+    knowledge = Diagnosis(graph, running=plan is not None)
+    # Kubernetes asks for no consent, so a plan's refusals say nothing about an object that is already terminating.
+    if plan is None and not record.terminating:
+        target = Target(record.cluster, record.type, record.namespace, record.name, uid=record.uid)
+        plan = make_plan(graph, Request((target,)))
+    return Explainer(graph, knowledge, plan, (*(plan.blockers if plan else ()), *blockers)).explain(record)
