@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from orchestrator.core.graph import Graph
 from orchestrator.core.history import History
 from orchestrator.core.links import Tie
-from orchestrator.core.plan import Plan
+from orchestrator.core.plan import Action, Change, Plan, Step
 from orchestrator.core.records import Record, Trait
+from orchestrator.core.switches import Purpose, Switch
 
 
 def is_superficial(old: Record, new: Record) -> bool:
@@ -24,8 +25,9 @@ def outdates(graph: Graph, plan: Plan, history: History, old: Record | None, new
         return True
     if step := plan.steps.get(record.id):
         if new is None:
-            return bool(plan.blockers) or (not step.removes and step.container is None)
-        return old is None or not _is_progress(old, new)
+            halted = any(blocker.holds is None for blocker in plan.blockers)
+            return halted or record.id in plan.contested or step.action is Action.KEEP
+        return old is None or not _is_progress(step, old, new)
     if record.id in plan.considered or Trait.PIVOTAL in record.traits:
         return True
     return new is not None and (
@@ -36,8 +38,8 @@ def outdates(graph: Graph, plan: Plan, history: History, old: Record | None, new
     )
 
 
-def _is_progress(old: Record, new: Record) -> bool:
-    """Whether an object in the scope has only been stamped, unlinked or begun to terminate."""
+def _is_progress(step: Step, old: Record, new: Record) -> bool:
+    """Whether an object in the scope has only been stamped, unlinked, switched as planned, or begun to terminate."""
     if ((old.stamp and old.stamp.policy) or "") != ((new.stamp and new.stamp.policy) or ""):
         return False
     same = replace(new, stamp=old.stamp, deleted_at=old.deleted_at)
@@ -47,4 +49,16 @@ def _is_progress(old: Record, new: Record) -> bool:
         lost = set(old.links) - set(new.links)
         if new.stamp and all(link.tie is Tie.COLLECTOR for link in lost):
             same = replace(same, links=old.links)
+    # Each switch is verified again on the version that is deleted, so the step is as good as a new one.
+    for switch in (chore.switch for chore in step.chores if isinstance(chore, Change) and chore.record.id == new.id):
+        same = replace(same, undo=old.undo)
+        if switch.purpose is Purpose.ORPHAN and old.external and same.external and same.external.survives:
+            same = replace(same, external=replace(same.external, survives=old.external.survives))
+        if switch.purpose is Purpose.LIFT and all(_is_covered(other, step.record.prepare) for other in new.prepare):
+            same = replace(same, prepare=old.prepare)
     return is_superficial(old, same)
+
+
+def _is_covered(switch: Switch, planned: tuple[Switch, ...]) -> bool:
+    """Whether a switch is planned, or is only the wait that is left of one."""
+    return any(switch == other or (not switch.patch and switch.until == other.until) for other in planned)

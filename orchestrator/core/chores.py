@@ -40,9 +40,8 @@ def assign_chores(draft: Draft, families: Families) -> None:
         if step.leaves:
             step.chores += (step.leaves,)
 
-    complete: set[Id] = set()
-    for step in draft.removing.values():
-        _add_childrens(draft, families, step, complete)
+    for id in families.bottom_up():
+        _add_childrens(draft, families, draft.steps[id])
     for step in draft.steps.values():
         if step.action is Action.KEEP:
             step.chores = (*_unlink_from_the_gone(draft, step.record), *filter(None, [step.leaves]))
@@ -72,15 +71,21 @@ def _guard_survivors(draft: Draft, families: Families, step: Step) -> Iterator[C
     secrets = {edge.target.id: edge.target for edge in neighbours.secrets if _is_kept(draft, edge.target)}
     for edge in neighbours.parts:
         part = edge.source
-        going = part.id in draft.steps and not _is_kept(draft, part)
-        if going or draft.scope.spares(edge) or not _at_risk(draft, edge):
+        kept = _is_kept(draft, part)
+        if part.id in draft.steps and not kept:
             continue
-        if part.id in draft.steps and (leaves := draft.steps[part.id].leaves):
+        at_risk = not draft.scope.spares(edge) and _at_risk(draft, edge)
+        if kept and (leaves := draft.steps[part.id].leaves):
             yield leaves
-        if not families.spare([edge]):
-            if edge.link.tie is Tie.COLLECTOR and part.id not in secrets:
-                yield Mark(part, None, frozenset({owner.uid}))
-        elif draft.policies.fate(owner).holder is part and part.external and part.external.orphan:
+        taken = at_risk and families.spare([edge])
+        if part.id not in secrets:
+            unlink = frozenset({owner.uid} if at_risk and not taken and edge.link.tie is Tie.COLLECTOR else ())
+            mark = Mark(part, _kept_stamp(draft, step, edge) if kept or at_risk else None, unlink)
+            if mark.stamp or mark.unlink:
+                yield mark
+        if not taken:
+            continue
+        if draft.policies.fate(owner).holder is part and part.external and part.external.orphan:
             yield Change(part, part.external.orphan)
         elif not owner.terminating:
             message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
@@ -93,6 +98,18 @@ def _guard_survivors(draft: Draft, families: Families, step: Step) -> Iterator[C
         yield Mark(secret, stamp, frozenset({owner.uid}))
 
 
+def _kept_stamp(draft: Draft, step: Step, edge: Edge) -> Stamp | None:
+    """Without it an unlinked part would drop out of the plan, while its controller can still link it again."""
+    part = edge.source
+    if part.stamp and part.stamp.policy:
+        return None
+    owners = [other for other in draft.survey.of(part).owners if other.target.id in draft.removing]
+    chief = max(owners, key=lambda e: (e.link.controlled, e.link.tie is not Tie.FINALIZER, e.target.id))
+    if chief.target is not edge.target:
+        return None
+    return replace(_stamp(step, edge.target, part), needs=(), policy="", kept=True, controlled=chief.link.controlled)
+
+
 def _is_kept(draft: Draft, record: Record) -> bool:
     return record.id in draft.steps and draft.steps[record.id].action is Action.KEEP
 
@@ -100,7 +117,7 @@ def _is_kept(draft: Draft, record: Record) -> bool:
 def _at_risk(draft: Draft, edge: Edge) -> bool:
     if edge.link.tie is Tie.NONE:
         # Unlinked already, by this run or an earlier one; its controller may link it again.
-        return edge.link.controlled and _is_kept(draft, edge.source)
+        return edge.link.controlled
     if edge.link.tie is Tie.FINALIZER or _is_kept(draft, edge.source):
         return True
     # The collector spares it only for an owner that it knows of.
@@ -108,11 +125,8 @@ def _at_risk(draft: Draft, edge: Edge) -> bool:
     return all(owner.id in draft.removing for owner in anchors) and not draft.survey.has_unseen_owner(edge.source)
 
 
-def _add_childrens(draft: Draft, families: Families, step: Step, complete: set[Id]) -> None:
+def _add_childrens(draft: Draft, families: Families, step: Step) -> None:
     owner = step.record
-    if owner.id in complete or owner.id not in families.children:
-        return
-    complete.add(owner.id)
     detached = owner.id in families.detached
     before: list[Chore] = []
     for edge in families.children[owner.id]:
@@ -128,7 +142,6 @@ def _add_childrens(draft: Draft, families: Families, step: Step, complete: set[I
         if wanted or unlink:
             before.append(Mark(record, stamp if wanted else None, frozenset({owner.uid} if unlink else ())))
         if families.takes(edge):
-            _add_childrens(draft, families, child, complete)
             if record.id in families.detached and record.pause:
                 before.append(Change(record, record.pause))
             before.extend(child.chores)

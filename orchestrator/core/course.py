@@ -38,6 +38,8 @@ class Course:
         self.setbacks: dict[Id, Blocker] = {}  # what the shell ran into; each holds its step until `retry`
         self.replans = 0
         self._done: dict[Hashable, str] = {}
+        # Only those that a plan comes to touch go into the memory, which has to stay small.
+        self._safeguards: dict[Id, Ruling] = {}
         self._plan: Plan | None = None
         self._outdated = True
         self._held: set[Id] | None = set()
@@ -88,11 +90,11 @@ class Course:
 
     def honour(self, safeguards: Mapping[Id, Ruling]) -> None:
         """Take on an overlapping run's safer policies, for good."""
-        floors, examined = self.memory.floors, self.plan.examined
-        for id, ruling in safeguards.items():
-            if id in examined and (id not in floors or floors[id].policy < ruling.policy):
-                floors[id] = ruling
-                self._outdated = True
+        known = self._safeguards
+        safer = {id: ruling for id, ruling in safeguards.items() if id not in known or known[id].policy < ruling.policy}
+        known.update(safer)
+        if self._plan is not None and self._raise_floors(self._plan, safer):
+            self._outdated = True
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         if new and not old:
@@ -158,6 +160,8 @@ class Course:
 
     def _replan(self) -> Plan:
         plan = make_plan(self.graph, self.request, self.memory, self.history)
+        while self._raise_floors(plan, self._safeguards):
+            plan = make_plan(self.graph, self.request, self.memory, self.history)
         self._outdated = False
         self.replans += 1
         self._schedule = Schedule(plan)
@@ -168,6 +172,16 @@ class Course:
         for id in plan.steps:
             self._offer(plan, id)
         return plan
+
+    def _raise_floors(self, plan: Plan, safeguards: Mapping[Id, Ruling]) -> bool:
+        floors = self.memory.floors
+        raised = {
+            id: ruling
+            for id, ruling in safeguards.items()
+            if (id in plan.considered or id in plan.steps) and (id not in floors or floors[id].policy < ruling.policy)
+        }
+        floors.update(raised)
+        return bool(raised)
 
     def _gone(self, plan: Plan, id: Id) -> None:
         self._remaining.discard(id)

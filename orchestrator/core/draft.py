@@ -24,6 +24,7 @@ class Draft:
         self.history = history
         self.policies = Policies(survey, memory.floors)
         self.blockers: list[Blocker] = []
+        self.contested: set[Id] = set()
         self.notes: dict[str, None] = {}
 
         self.scope = reach = Scope(survey, self.policies, memory, history, {})
@@ -62,6 +63,7 @@ class Draft:
     def _step(self, member: Member) -> Step:
         record = member.record
         step = Step(record, Action.DELETE, member.reason, self.policies.ruling(record), origin=member.origin)
+        step.brings = member.brings
         if record.stamp and record.stamp.copy_of:
             step.action, step.reason = Action.RESTORE, f"safety copy of secret/{record.stamp.copy_of}"
         elif kept := self.scope.kept.get(record.id):

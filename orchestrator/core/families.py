@@ -36,6 +36,20 @@ class Families:
     def descendants(self, id: Id) -> list[Id]:
         return _walk(self.children, id, up=False)
 
+    def bottom_up(self) -> list[Id]:
+        """The owners, each after those among its children."""
+        found: dict[Id, None] = {}
+        entered: set[Id] = set()
+        stack = list(self.children)
+        while stack:
+            if stack[-1] in entered:
+                found[stack.pop()] = None
+            else:
+                entered.add(id := stack[-1])
+                below = (edge.source.id for edge in self.children[id])
+                stack.extend(child for child in below if child in self.children and child not in entered)
+        return list(found)
+
     def takes(self, edge: Edge) -> bool:
         """Whether the owner, deleted as planned, takes this part by itself."""
         if edge.link.tie is Tie.NONE or self._draft.scope.spares(edge):
@@ -44,27 +58,20 @@ class Families:
 
     def spare(self, ties: list[Edge]) -> Record | None:
         """Detach a part's owners so that none takes it. Returns an owner that will take it regardless."""
-        regardless = None
-        for edge in ties:
-            owner = edge.target
-            if self._draft.scope.spares(edge):
-                continue
-            if not self._can_detach(edge):
-                regardless = owner
-            elif owner.id not in self.detached:
-                self.detached.add(owner.id)
+        spares, pending = self._draft.scope.spares, list(ties)
+        while pending:
+            edge = pending.pop()
+            if edge.target.id not in self.detached and self._can_detach(edge) and not spares(edge):
+                self.detached.add(edge.target.id)
                 # Detaching is done by Unwind's own DELETE, so the owner must not be collected either.
-                self.spare(self.parents.get(owner.id, []))
-        return regardless
+                pending += self.parents.get(edge.target.id, ())
+        return next((edge.target for edge in ties if not (self._can_detach(edge) or spares(edge))), None)
 
     def lift_waits(self, order: Order) -> None:
         lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
         for child in self.parents:
             for first, data in list(order.pred[child].items()):
                 self._lift(order, first, child, data["arc"], lifted)
-            for edge in self.parents[child]:
-                if edge.link.tie is Tie.FINALIZER and edge.target.detach and self._needs(edge.target, edge.source):
-                    self.spare([edge])
         if lifted:
             for first, owner, _ in break_cycles(order)[0]:
                 for edge, arc in lifted[first, owner]:
@@ -73,18 +80,26 @@ class Families:
     def _lift(
         self, order: Order, first: Id, child: Id, arc: Arc, lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]]
     ) -> None:
-        reason = f"{arc.reason}, for its part {self._draft.graph.records[child].ref}"
+        records = self._draft.graph.records
+        leads = any(edge.target.id == first for edge in self.parents[child]) or first in self.ancestors(child)
+        if leads and not self._needs(records[first], records[child]):
+            return
+        reason = f"{arc.reason}, for its part {records[child].ref}"
         pending, seen = [child], {child}
         while pending:
             for edge in self.parents.get(pending.pop(), ()):
                 owner = edge.target.id
-                if owner == first or first in self.ancestors(owner) or first in self.ancestors(child):
+                if owner == first:
+                    # The collector waits for an owner to be gone; the owner's own finalizer does not.
+                    if edge.link.tie is Tie.FINALIZER and edge.target.detach:
+                        self.spare([edge])
                     continue
                 if owner in self.ancestors(first):
                     self._order_inside(edge, first, arc)
                     continue
-                lifted.setdefault((first, owner), []).append((edge, arc))
-                add_arc(order, first, owner, Arc(LIFTED, reason))
+                if first not in self.ancestors(owner):
+                    lifted.setdefault((first, owner), []).append((edge, arc))
+                    add_arc(order, first, owner, Arc(LIFTED, reason))
                 if owner not in seen:
                     seen.add(owner)
                     pending.append(owner)

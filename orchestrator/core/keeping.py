@@ -15,18 +15,27 @@ def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept
     kept: dict[Id, Kept] = {}
     # Each with whether its children are in question: those of a mere outside dependency are not.
     pending: list[tuple[Record, bool]] = []
+    whole: set[Id] = set()
 
     def keep(record: Record, why: Kept, family: bool = False) -> None:
         known = kept.get(record.id)
         if known is None or (known.as_container and not why.as_container):
             kept[record.id] = why
-        if known is None:
-            pending.append((record, family or record.id in reach.members or record.cluster in reach.hosts))
+        family = family or record.id in reach.members or record.cluster in reach.hosts
+        if known is None or (family and record.id not in whole):
+            pending.append((record, family))
+        if family:
+            whole.add(record.id)
 
     candidates = [member.record for member in reach.members.values()] + [record for record, _ in reach.hosted_rest()]
+    for record in _outside_controllers(survey, reach):
+        if policies.policy(record) is Policy.RETAIN:
+            keep(record, Kept(str(policies.ruling(record))), family=True)
     for record in candidates:
         if policies.policy(record) is Policy.RETAIN:
             keep(record, Kept(str(policies.ruling(record)), own=True))
+        elif (member := reach.members.get(record.id)) and member.spared:
+            keep(record, Kept("kept when its owner was deleted"))
         elif record.secret_policy is not Policy.DELETE:
             for edge in survey.of(record).writers:
                 writer = edge.source
@@ -38,6 +47,16 @@ def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept
         for other, why, family in _kept_with(survey, *pending.pop()):
             keep(other, why, family)
     return kept
+
+
+def _outside_controllers(survey: Survey, reach: Scope) -> Iterator[Record]:
+    """A retained controller keeps its children whether or not it is in the scope, as it may not be in a second run."""
+    seen = set(reach.members)
+    for member in reach.members.values():
+        record = member.record
+        while (owner := survey.controller(record)) and owner.id not in seen:
+            seen.add(owner.id)
+            yield (record := owner)
 
 
 def _keeps_secret(policies: Policies, writer: Record, secret: Record, going: bool) -> str:

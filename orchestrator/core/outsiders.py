@@ -48,6 +48,7 @@ class Outsiders:
                 continue
             include, waive = request.option("--with-dependents"), request.option("--ignore-dependent", outsider.ref)
             remedy = f"delete it too with {include}, or waive it with {waive}"
+            draft.contested.update(edge.target.id for edge in edges)
             # The order already makes the targets wait for it.
             draft.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset()))
         for id, edges in self._noted.items():

@@ -84,6 +84,7 @@ class Step(Struct):
     destroys: External | None = None  # data that is lost for good
     leaves: Leave | None = None
     origin: Origin | None = None
+    brings: tuple[Record, ...] = ()  # the controllers that are in the scope for its sake
     bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
 
     @property
@@ -118,6 +119,7 @@ class Plan(Struct):
     digest: str
     examined: set[Id]  # the objects whose edges were read: a new edge to one of them outdates the plan
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
+    contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
 
     @property

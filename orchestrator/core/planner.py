@@ -51,6 +51,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         digest=_digest(draft),
         examined=examined,
         considered=considered,
+        contested=draft.contested.union(*(blocker.holds or () for blocker in blockers)),
         safeguards=safeguards,
     )
 

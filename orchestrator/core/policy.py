@@ -56,11 +56,7 @@ class Policies:
 
     def ruling(self, record: Record) -> Ruling | None:
         if record.id not in self._rulings:
-            own = self._rulings[record.id] = self._own(record)  # stored first, as ownership can be circular
-            if own is None or (own.policy is Policy.DELETE and own.level < Level.OBJECT):
-                for edge in self._survey.of(record).owners:
-                    if self.policy(edge.target) is Policy.ORPHAN:
-                        self._rulings[record.id] = Ruling(Policy.ORPHAN, f"its owner {edge.target.ref}", Level.RUN)
+            self._settle(record)
         return self._rulings[record.id]
 
     def policy(self, record: Record) -> Policy | None:
@@ -96,6 +92,24 @@ class Policies:
     def consents(self, record: Record) -> bool:
         return self._survey.request.delete_data or self.policy(record) is Policy.DELETE
 
+    def _settle(self, record: Record) -> None:
+        """Rule on `record` and on the owners that it could inherit from. Ownership can be deep, and circular."""
+        rulings, pending = self._rulings, [record]
+        heirs: dict[Id, list[Record]] = {}
+        for heir in pending:
+            if heir.id not in rulings:
+                own = rulings[heir.id] = self._own(heir)
+                if own is None or (own.policy is Policy.DELETE and own.level < Level.OBJECT):
+                    for edge in self._survey.of(heir).owners:
+                        heirs.setdefault(edge.target.id, []).append(heir)
+                        pending.append(edge.target)
+        while pending and heirs:
+            owner = pending.pop()
+            if self.policy(owner) is Policy.ORPHAN:
+                for heir in heirs.pop(owner.id, ()):
+                    rulings[heir.id] = Ruling(Policy.ORPHAN, f"its owner {owner.ref}", Level.RUN)
+                    pending.append(heir)
+
     def _own(self, record: Record) -> Ruling | None:
         found = [ruling for ruling in record.rulings if self.in_force(ruling.when_deleting)]
         if record.external and record.external.data and (namespace := self._survey.namespace(record)):
@@ -116,6 +130,8 @@ class Policies:
         return _safest((specific, *floors))
 
     def _flagged(self, record: Record) -> list[Ruling]:
+        if not self._flags:
+            return []
         catalog = self._survey.graph.clusters[record.cluster].catalog
         return [ruling for word, ruling in self._flags if record.type in catalog.candidates(word)]
 

@@ -4,7 +4,7 @@ from orchestrator.core.commands import kubectl
 from orchestrator.core.draft import Draft
 from orchestrator.core.graph import MISDECLARED
 from orchestrator.core.history import MAX_COMEBACKS
-from orchestrator.core.links import Link
+from orchestrator.core.links import Link, Tie
 from orchestrator.core.plan import Action, Step
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Record
@@ -116,6 +116,8 @@ def _check_data(draft: Draft, step: Step) -> None:
     claims = [edge.target for edge in draft.survey.of(record).owners if edge.target.id in draft.removing]
     if any(draft.policies.fate(claim).holder is record for claim in claims):
         return  # the same data as its claim's, which answers for both
+    if _is_being_erased(draft, record):
+        return
     what = f"{data.what} {data.name}".strip()
     if not draft.policies.consents(record):
         consent, keep = request.option("--delete-data"), request.option("--retain", str(record.type))
@@ -125,6 +127,14 @@ def _check_data(draft: Draft, step: Step) -> None:
         message = f"{record.ref} holds data ({what}) that was not in the accepted plan"
         again = "approve the new digest" if request.teardown else "run the command again to see and accept it"
         draft.block(record, Reason.NEW_DATA, message, again)
+
+
+def _is_being_erased(draft: Draft, record: Record) -> bool:
+    """Whether a volume's claim has been deleted by a run. The consent was the claim's, and is spent."""
+    stamped = record.stamp and record.stamp.owner_id(record.cluster)
+    return any(
+        link.tie is Tie.FINALIZER and link.to == stamped and stamped not in draft.graph.records for link in record.links
+    )
 
 
 def _check_provider(draft: Draft, step: Step) -> None:

@@ -21,10 +21,9 @@ class Schedule:
                         self._followers[wait.record.id].append(gate)
                 self._followers[gate].append(id)
         # The length of the longest chain that each step holds up. Starting the tallest first shortens the run.
-        self.height: dict[Id, int] = {}
+        self.height: dict[Id | Gate, int] = {}
         for id in reversed(plan.steps):
-            behind = (self.height.get(other, 0) for other in self._followers.get(id, ()) if isinstance(other, str))
-            self.height[id] = 1 + max(behind, default=0)
+            self.height[id] = 1 + self._tallest_behind(id)
 
     def is_ready(self, id: Id) -> bool:
         return self._open[id] == 0
@@ -37,3 +36,12 @@ class Schedule:
             if self._open[follower] == 0:
                 ready += [follower] if isinstance(follower, str) else self.gone(follower)
         return ready
+
+    def _tallest_behind(self, id: Id | Gate) -> int:
+        tallest, height = 0, self.height
+        for follower in self._followers.get(id, ()):
+            if follower not in height:
+                height[follower] = self._tallest_behind(follower)  # a gate: all its followers are steps, and known
+            if height[follower] > tallest:
+                tallest = height[follower]
+        return tallest

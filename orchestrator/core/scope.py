@@ -11,7 +11,7 @@ from orchestrator.core.policy import Policies
 from orchestrator.core.records import Edge, Record, Trait
 from orchestrator.core.request import Dependents, Memory, Origin, Target
 from orchestrator.core.rulings import Policy
-from orchestrator.core.stamps import run_tag
+from orchestrator.core.stamps import Stamp, run_tag
 from orchestrator.core.survey import Survey
 from orchestrator.core.targets import matches, pin
 
@@ -21,6 +21,8 @@ class Member(Struct, gc=False):
     reason: str
     origin: Origin
     named: bool = False
+    brings: tuple[Record, ...] = ()  # the controllers that are in the scope for its sake
+    spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
 
@@ -46,9 +48,12 @@ class Scope:
         self._policies = policies
         self._queue: deque[Member] = deque()
         self._waived = {r.id for target in survey.request.ignore_dependents for r in matches(survey.graph, target)}
+        self._spared: list[Member] = []
         self._add_targets(memory)
         self._add_latecomers(history)
         self._grow()
+        for member in self._spared:
+            self.members.setdefault(member.record.id, member)
 
     def dying(self, record: Record) -> bool:
         member = record.id in self.members and record.id not in self.kept
@@ -91,28 +96,37 @@ class Scope:
             for record in live:
                 self._add(record, "target", Origin(target, record.uid), named=True)
             found[target] = bool(live)
-        for target, present in found.items():
-            stamped = list(self._stamped(target))
-            for record, uid in stamped:
-                self._add(record, f"left by an earlier run on {target}", Origin(target, uid))
-            if not present and not stamped:
+        for target in found:
+            for record, stamp in self._stamped(target):
+                reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
+                if not stamp.kept:
+                    self._add(record, reason, origin)
+                    found[target] = True
+                elif record.cluster not in self._survey.silent:
+                    self._spared.append(Member(record, reason, origin, spared=True))
+            if not found[target]:
                 self.absent.append(target)
 
-    def _stamped(self, target: Target) -> Iterator[tuple[Record, str]]:
+    def _stamped(self, target: Target) -> Iterator[tuple[Record, Stamp]]:
         for record in self._survey.graph.tagged(run_tag(target.cluster, target.ref_from(target.cluster))):
             stamp = record.stamp
             assert stamp is not None
             # A part whose owner lives comes in through that owner, or not at all.
-            ownerless = stamp.copy_of or not self._survey.of(record).owners
+            ownerless = stamp.copy_of or stamp.kept or not self._survey.of(record).owners
             if ownerless and target.uid in ("", stamp.uid):
-                yield record, stamp.uid
+                yield record, stamp
 
     def _add_latecomers(self, history: History) -> None:
-        """Children that still name an owner which this run has seen go."""
+        """Children that still name an owner which this run has seen go, and controllers whose child went first."""
+        records = self._survey.graph.records
         for id, step in history.gone.items():
+            for controller in step.brings:
+                if step.origin and controller.id in records:
+                    self._add(records[controller.id], f"controls {step.record.ref}", step.origin)
             for record in self._survey.graph.wanting(id):
                 child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
-                if step.origin and child and not self._survey.of(record).owners:
+                spared = record.stamp is not None and record.stamp.kept
+                if step.origin and child and not (spared or self._survey.of(record).owners):
                     self._add(record, f"part of {step.record.ref}", step.origin)
                     if record.id in self.members:
                         self.members[record.id].inherits = step.bequeaths
@@ -154,7 +168,7 @@ class Scope:
         if self.spares(edge):
             # A volume with a policy of its own is shown, and handled, although its claim will not erase it.
             return self._policies.fate(edge.target).holder is part and bool(part.rulings)
-        if edge.link.tie is Tie.FINALIZER:
+        if edge.link.tie is Tie.FINALIZER and edge.target.detach is None:
             return True
         others = (e.target for e in self._survey.of(part).owners if e.link.tie is not Tie.FINALIZER)
         return all(self.dying(owner) for owner in others) and not self._survey.has_unseen_owner(part)
@@ -180,5 +194,8 @@ class Scope:
     def _add_with_controllers(self, record: Record, reason: str, origin: Origin) -> None:
         if record.id not in self.members:
             self._add(record, reason, origin)
-            for controller in self._survey.controllers(record):
+            controllers = self._survey.controllers(record)
+            for controller in controllers:
                 self._add(controller, f"controls {record.ref}", origin)
+            if record.id in self.members:
+                self.members[record.id].brings = tuple(controllers)

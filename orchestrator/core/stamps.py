@@ -23,6 +23,8 @@ class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):
     owner_cluster: str = ""
     needs: tuple[Ref, ...] = ()
     policy: Literal["", "Orphan", "Retain"] = ""
+    kept: bool = False  # the run leaves this part: a second one shows it, and keeps what it needs
+    controlled: bool = True  # only a kept part is stamped without being controlled
     copy_of: str = ""  # this object is a safety copy of the Secret with this name
     on: str = ""  # the stamped object's UID: annotations get copied, and a copy does not count
 
@@ -34,7 +36,7 @@ class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):
 
     def links(self, cluster: str) -> Iterator[Link]:
         if not self.copy_of:
-            yield Link(Relation.PART_OF, self.owner_id(cluster), "stamped as its part", controlled=True)
+            yield Link(Relation.PART_OF, self.owner_id(cluster), "stamped as its part", controlled=self.controlled)
         for need in self.needs:
             tag = named(need.cluster or cluster, need.namespace, need.name)
             yield Link(Relation.NEEDS, tag, "its owner declared the need", word=need.type)

@@ -98,14 +98,16 @@ class Survey:
                     between.append(edge.source)
 
     def controllers(self, record: Record) -> list[Record]:
-        """The chain of controlling ownerReferences above `record`, nearest first."""
-        chain: list[Record] = []
-        while True:
-            owners = self.of(chain[-1] if chain else record).owners
-            owner = next((e.target for e in owners if e.link.controlled and e.link.tie is Tie.COLLECTOR), None)
-            if owner is None or any(owner is earlier for earlier in chain):
-                return chain
-            chain.append(owner)
+        """The chain of controllers above `record`, nearest first."""
+        chain: dict[Id, Record] = {}
+        while (owner := self.controller(record)) and owner.id not in chain:
+            chain[owner.id] = record = owner
+        return list(chain.values())
+
+    def controller(self, record: Record) -> Record | None:
+        """By a controlling ownerReference, or by the stamp that stands for one which a run has removed."""
+        owners = self.of(record).owners
+        return next((e.target for e in owners if e.link.controlled and e.link.tie is not Tie.FINALIZER), None)
 
     def has_unseen_owner(self, record: Record) -> bool:
         """Whether `record` names an owner that may be alive where Unwind cannot look."""
