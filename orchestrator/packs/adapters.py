@@ -1,6 +1,6 @@
 """Every adapter, in the order in which they run."""
 
-from orchestrator.packs import kubernetes
+from orchestrator.packs import ecosystem, kubernetes
 from orchestrator.packs.draft import Adapter
 
-ADAPTERS: tuple[Adapter, ...] = (*kubernetes.ADAPTERS,)
+ADAPTERS: tuple[Adapter, ...] = (*kubernetes.ADAPTERS, *ecosystem.ADAPTERS)

@@ -1,8 +1,8 @@
 """Every inference. They keep caches, so each graph gets its own."""
 
 from orchestrator.core.graph import Inference
-from orchestrator.packs import kubernetes
+from orchestrator.packs import ecosystem, kubernetes
 
 
 def inferences() -> list[Inference]:
-    return [*kubernetes.inferences()]
+    return [*kubernetes.inferences(), *ecosystem.inferences()]

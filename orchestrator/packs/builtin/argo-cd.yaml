@@ -1,0 +1,25 @@
+# An Application's resources and their waves need code: see ../ecosystem/argo.py.
+name: argo-cd
+types:
+  - groups: [argoproj.io]
+    kinds: [Application]
+    needs:
+      - path: spec.project
+        kind: AppProject
+        group: argoproj.io
+        namespacePath: status.controllerNamespace
+        strength: Vital
+    paused:
+      - when:
+          - path: 'metadata.annotations["argocd.argoproj.io/skip-reconcile"]'
+            in: ["true", "True", "TRUE", t, T, "1"]
+          - {path: metadata.finalizers, exists: true}
+        message: annotation argocd.argoproj.io/skip-reconcile stops Argo CD from clearing its finalizer
+        resume: {metadata: {annotations: {argocd.argoproj.io/skip-reconcile: null}}}
+    pause:
+      summary: switch off its automated sync
+      patch: {spec: {syncPolicy: {automated: null}}}
+
+  # Their finalizers only wait for Applications.
+  - groups: [argoproj.io]
+    kinds: [AppProject, ApplicationSet]

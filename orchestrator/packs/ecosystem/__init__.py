@@ -1,0 +1,38 @@
+"""What other tools say about order, ownership and retention, where the tables in ../builtin/ won't do."""
+
+from orchestrator.core.graph import Inference
+from orchestrator.packs.draft import Adapter
+from orchestrator.packs.ecosystem import (
+    annotations,
+    appliers,
+    argo,
+    cluster_api,
+    composites,
+    flux,
+    helm,
+    managed,
+    provider_configs,
+    references,
+    usages,
+    waves,
+)
+from orchestrator.packs.ecosystem.inventories import Inventories
+
+ADAPTERS: tuple[Adapter, ...] = (
+    *managed.ADAPTERS,
+    *appliers.ADAPTERS,  # these build on what `managed` found
+    *provider_configs.ADAPTERS,
+    *composites.ADAPTERS,
+    *usages.ADAPTERS,
+    *references.ADAPTERS,
+    *helm.ADAPTERS,
+    *flux.ADAPTERS,
+    *argo.ADAPTERS,
+    *waves.ADAPTERS,
+    *annotations.ADAPTERS,
+    *cluster_api.ADAPTERS,
+)
+
+
+def inferences() -> list[Inference]:
+    return [Inventories(), usages.Usages(), waves.Waves()]

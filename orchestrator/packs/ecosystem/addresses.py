@@ -1,0 +1,69 @@
+"""How other tools name objects, and the links that several of them share."""
+
+from typing import Any, NamedTuple
+
+from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.records import Record
+from orchestrator.core.references import GroupKind
+from orchestrator.packs.draft import Draft
+from orchestrator.packs.kubernetes.kinds import SECRET
+
+
+class Address(NamedTuple):
+    """One object in some cluster."""
+
+    kind: GroupKind
+    namespace: str
+    name: str
+
+
+def address_of(record: Record) -> Address:
+    return Address(record.type.key, record.namespace, record.name)
+
+
+def read_address(draft: Draft, reference: dict[str, Any], where: str, default: GroupKind = ("", "")) -> Address | None:
+    """From Kubernetes' usual reference fields. The namespace defaults to that of the object being read."""
+    version = reference.get("apiVersion")
+    group = str(version).rpartition("/")[0] if version else reference.get("apiGroup", reference.get("group"))
+    group = default[0] if group is None else group
+    kind, name = reference.get("kind") or default[1], reference.get("name")
+    namespace = reference.get("namespace") or draft.record.namespace
+    if kind and isinstance(name, str) and name and all(isinstance(part, str) for part in (group, kind, namespace)):
+        return Address((group, kind), namespace, name)
+    draft.note(f"{where} does not give a name and a kind, so it was not followed")
+    return None
+
+
+def declare_need(draft: Draft, address: Address, reason: str) -> None:
+    """A need that the user wrote down. Only a link with a word lets a part go before its owner."""
+    word = ".".join(filter(None, reversed(address.kind)))
+    for tag in _tags(draft, address):
+        draft.links.append(Link(Relation.NEEDS, tag, reason, address.kind, word))
+
+
+def control(draft: Draft, part: Address, reason: str, tie: Tie) -> None:
+    """The object being read goes first, and `part` follows it."""
+    for tag in _tags(draft, part):
+        draft.links.append(Link(Relation.PART_OF, tag, reason, part.kind, reverse=True, tie=tie, controlled=True))
+
+
+def writer_tag(cluster: str, namespace: str, secret: str) -> Tag:
+    return ("writes", cluster, namespace, secret)
+
+
+def write_secret(draft: Draft, namespace: str, name: str, reason: str) -> None:
+    cluster = draft.record.cluster
+    draft.links.append(Link(Relation.WRITES, named(cluster, namespace, name), reason, SECRET))
+    draft.tags.append(writer_tag(cluster, namespace, name))
+
+
+def need_credentials(draft: Draft, secret: Address, where: str, strength: Strength) -> None:
+    """Credentials are worthless without the server or cluster whose object wrote them."""
+    draft.need(SECRET, secret.name, f"named in {where}", secret.namespace, strength)
+    tag = writer_tag(draft.record.cluster, secret.namespace, secret.name)
+    reason = f"connects to it with Secret {secret.name}, named in {where}"
+    draft.links.append(Link(Relation.NEEDS, tag, reason, strength=strength, deep=strength is Strength.VITAL))
+
+
+def _tags(draft: Draft, address: Address) -> list[Tag]:
+    return [named(draft.record.cluster, place, address.name) for place in draft.places(address.kind, address.namespace)]

@@ -1,0 +1,58 @@
+"""provider-kubernetes and provider-helm: managed resources whose external resource is in some cluster."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.switches import Purpose
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.ecosystem import helm
+from orchestrator.packs.ecosystem.addresses import declare_need, read_address
+from orchestrator.packs.ecosystem.inventories import Inventory, take_stock
+from orchestrator.packs.ecosystem.managed import EXTERNAL_NAME, is_paused, management_policies
+from orchestrator.packs.ecosystem.provider_configs import configs_of
+from orchestrator.packs.ecosystem.routes import Route
+from orchestrator.packs.tables import Types
+
+
+def _references(draft: Draft) -> None:
+    for key in ("dependsOn", "patchesFrom"):
+        where = f"spec.references[*].{key}"
+        for reference in draft.maps(where):
+            if address := read_address(draft, reference, where, draft.record.type.key):
+                declare_need(draft, address, f"named in spec.references[].{key}")
+
+
+def _object(draft: Draft) -> None:
+    where = "spec.forProvider.manifest"
+    reference = {key: draft.text(f"{where}.{key}") for key in ("apiVersion", "kind")}
+    reference["name"] = draft.text(f"{where}.metadata.name", draft.record.name)
+    reference["namespace"] = draft.text(f"{where}.metadata.namespace")
+    if address := read_address(draft, reference, where):
+        listed = frozenset(address._replace(namespace=place) for place in draft.places(address.kind, address.namespace))
+        creates = not {"*", "Create"}.isdisjoint(management_policies(draft)) and not is_paused(draft)
+        stop = f"delete {draft.record.ref} instead" if creates else ""
+        take_stock(draft, replace(_applied(draft, f"is its {where}"), listed=listed, stop=stop))
+
+
+def _release(draft: Draft) -> None:
+    name = draft.annotations.get(EXTERNAL_NAME) or draft.record.name
+    namespace = draft.text("spec.forProvider.namespace", draft.record.namespace)
+    inventory = _applied(draft, f"is in its Helm release {name}")
+    signatures = helm.release_signatures(name, namespace, namespace)
+    take_stock(draft, replace(inventory, signatures=signatures, by_signature=True, honours=(helm.KEEP,)))
+
+
+def _applied(draft: Draft, evidence: str) -> Inventory:
+    """Orphaning the resource is also what stops the finalizer from taking the objects."""
+    external = draft.record.external
+    if external and external.orphan:
+        draft.record.detach = replace(external.orphan, purpose=Purpose.DETACH)
+    return Inventory(Route(configs=tuple(configs_of(draft))), evidence, prunes=not (external and external.survives))
+
+
+_OBJECT = Types(groups=("kubernetes.crossplane.io", "kubernetes.m.crossplane.io"), kinds=("Object",))
+
+ADAPTERS = (
+    Adapter(_references, _OBJECT, body=True),
+    Adapter(_object, _OBJECT, body=True),
+    Adapter(_release, Types(groups=("helm.crossplane.io", "helm.m.crossplane.io"), kinds=("Release",)), body=True),
+)

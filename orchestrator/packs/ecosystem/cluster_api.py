@@ -1,0 +1,44 @@
+"""Cluster API: a Cluster's finalizer takes its machines, control plane and infrastructure, in its own order."""
+
+from orchestrator.core.links import Link, Relation, Tie, named
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.ecosystem.addresses import control, read_address, write_secret
+from orchestrator.packs.tables import Types
+
+_GROUP = "cluster.x-k8s.io"
+_CLUSTER_NAME = f"{_GROUP}/cluster-name"
+_HOOKS = tuple(f"pre-{step}.delete.hook.machine.{_GROUP}" for step in ("drain", "terminate"))
+
+
+def _cluster(draft: Draft) -> None:
+    record = draft.record
+    write_secret(draft, record.namespace, f"{record.name}-kubeconfig", "its kubeconfig, by Cluster API's naming")
+    _control(draft, "spec.controlPlaneRef", "spec.infrastructureRef")
+
+
+def _machine(draft: Draft) -> None:
+    _control(draft, "spec.infrastructureRef", "spec.bootstrap.configRef")
+    # The control plane provider sets and clears its own hook on every one of its machines.
+    for key in sorted(key for key in draft.annotations if key.startswith(_HOOKS) and not key.endswith("/kcp-cleanup")):
+        draft.note(f"its deletion waits until annotation {key} is removed")
+
+
+def _member(draft: Draft) -> None:
+    record = draft.record
+    if name := record.labels.get(_CLUSTER_NAME):
+        tag, reason = named(record.cluster, record.namespace, name), f"label {_CLUSTER_NAME}"
+        draft.links.append(Link(Relation.PART_OF, tag, reason, (_GROUP, "Cluster"), tie=Tie.FINALIZER, controlled=True))
+
+
+def _control(draft: Draft, *paths: str) -> None:
+    for path in paths:
+        for reference in draft.maps(path):
+            if part := read_address(draft, reference, path):
+                control(draft, part, f"named in {path}", Tie.FINALIZER)
+
+
+ADAPTERS = (
+    Adapter(_cluster, Types(groups=(_GROUP,), kinds=("Cluster",)), body=True),
+    Adapter(_machine, Types(groups=(_GROUP,), kinds=("Machine",)), body=True),
+    Adapter(_member, Types(groups=(_GROUP,), kinds=("Machine", "MachineSet", "MachineDeployment", "MachinePool"))),
+)

@@ -1,0 +1,122 @@
+"""Flux's Kustomizations and HelmReleases: their order, their clusters, and what their finalizers prune."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from orchestrator.core.commands import kubectl
+from orchestrator.core.fields import find, first
+from orchestrator.core.links import Strength, Tie
+from orchestrator.core.reasons import Reason
+from orchestrator.core.references import CRD
+from orchestrator.core.switches import Purpose
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.ecosystem import helm
+from orchestrator.packs.ecosystem.addresses import Address, control, declare_need, need_credentials, read_address
+from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
+from orchestrator.packs.ecosystem.routes import Route
+from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.tables import Types
+
+_KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
+_HELM = "helm.toolkit.fluxcd.io"
+
+
+def _depends_on(draft: Draft) -> None:
+    for reference in draft.maps("spec.dependsOn[*]"):
+        if address := read_address(draft, reference, "spec.dependsOn", draft.record.type.key):
+            declare_need(draft, address, "named in spec.dependsOn")
+
+
+def _kustomization(draft: Draft) -> None:
+    record = draft.record
+    policy, listed = draft.text("spec.deletionPolicy", "MirrorPrune"), frozenset(_entries(draft))
+    inventory = Inventory(
+        _route(draft),
+        "is in its status.inventory" if listed else f"has label {_KUSTOMIZE}/name",
+        listed,
+        (Signature("flux", f"{record.namespace}/{record.name}"),),
+        # Labels outlast an object's removal from the source, so they count only until there is an inventory.
+        by_signature=not find(draft.obj, "status.inventory"),
+        prunes=bool(listed) and (_is_on(draft, "spec.prune") if policy == "MirrorPrune" else policy != "Orphan"),
+    )
+    if listed and not inventory.prunes:
+        draft.note("it does not prune on deletion, so what it applied stays")
+    _finish(draft, inventory, restores=True)
+
+
+def _helm_release(draft: Draft) -> None:
+    record = draft.record
+    target = draft.text("spec.targetNamespace")
+    name = draft.text("spec.releaseName", f"{target}-{record.name}" if target else record.name)
+    name = draft.text("status.history[0].name", name)
+    namespace = draft.text("status.history[0].namespace", target or record.namespace)
+    storage = draft.text("status.storageNamespace") or draft.text("spec.storageNamespace", record.namespace)
+    inventory = Inventory(
+        _route(draft),
+        f"is in its Helm release {name}",
+        # The list includes the chart's crds/ folder, which an uninstall leaves. Templated CRDs are signed.
+        frozenset(address for address in _entries(draft) if address.kind != CRD),
+        helm.release_signatures(name, namespace, storage),
+        by_signature=True,
+        prunes=True,
+        honours=(helm.KEEP,),
+    )
+    _finish(draft, inventory, restores=draft.text("spec.driftDetection.mode") == "enabled")
+    if chart := draft.text("status.helmChart"):
+        address = Address(("source.toolkit.fluxcd.io", "HelmChart"), *chart.partition("/")[::2])
+        control(draft, address, "named in status.helmChart", Tie.FINALIZER)
+
+
+def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:
+    record = draft.record
+    if _is_on(draft, "spec.suspend") and not draft.applied(Purpose.PAUSE, Purpose.DETACH, Purpose.ORPHAN):
+        if inventory.prunes and not record.terminating:
+            message = "it is suspended, so deleting it would silently leave behind all that it applied"
+            draft.block(Reason.PAUSED, message, _suspend(draft, "false"))
+        inventory = replace(inventory, prunes=False)
+    elif restores:
+        inventory = replace(inventory, stop=f"remove it from the source, or run {_suspend(draft, 'true')}")
+    take_stock(draft, inventory)
+    answer_for_remote(draft, inventory)
+
+
+def _route(draft: Draft) -> Route:
+    where = "spec.kubeConfig.secretRef"
+    if name := draft.text(f"{where}.name"):
+        secret = Address(SECRET, draft.record.namespace, name)
+        need_credentials(draft, secret, where, Strength.VITAL)
+        return Route(secret=secret)
+    return Route(local=not find(draft.obj, "spec.kubeConfig"))
+
+
+def _entries(draft: Draft) -> Iterator[Address]:
+    for id in draft.texts("status.inventory.entries[*].id"):
+        namespace, _, rest = id.partition("_")
+        if len(fields := rest.rsplit("_", 2)) == 3:
+            # RBAC names may hold colons, which are written as two underscores.
+            yield Address((fields[1], fields[2]), namespace, fields[0].replace("__", ":"))
+        else:
+            draft.note(f"inventory entry {id[:100]!r} is not namespace_name_group_kind, so it was not followed")
+
+
+def _is_on(draft: Draft, path: str) -> bool:
+    return first(draft.obj, path) is True
+
+
+def _suspend(draft: Draft, value: str) -> str:
+    return kubectl("patch", draft.record, "--type=merge", "-p", f'{{"spec":{{"suspend":{value}}}}}')
+
+
+def _applied(draft: Draft) -> None:
+    name, namespace = (draft.record.labels.get(f"{_KUSTOMIZE}/{key}") for key in ("name", "namespace"))
+    if name and namespace:
+        sign(draft, Signature("flux", f"{namespace}/{name}"))
+
+
+ADAPTERS = (
+    Adapter(_kustomization, Types(groups=(_KUSTOMIZE,), kinds=("Kustomization",)), body=True),
+    Adapter(_helm_release, Types(groups=(_HELM,), kinds=("HelmRelease",)), body=True),
+    Adapter(_depends_on, Types(groups=(_KUSTOMIZE, _HELM), kinds=("Kustomization", "HelmRelease")), body=True),
+    Adapter(_applied, keys=(f"{_KUSTOMIZE}/name",)),
+)

@@ -1,0 +1,145 @@
+"""What a Kustomization, Application, Release or Object has applied: its finalizer prunes it, its loop puts it back.
+
+The applier lists its objects, or they name it in a label or annotation. Either side may be in another cluster.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import Link, Relation, Tag, Tie
+from orchestrator.core.records import Edge, External, Record, Trait
+from orchestrator.core.references import GroupKind
+from orchestrator.core.switches import Purpose
+from orchestrator.packs.draft import Draft
+from orchestrator.packs.ecosystem.addresses import Address, address_of
+from orchestrator.packs.ecosystem.routes import Route, destination
+from orchestrator.packs.metadata import controller
+
+_DATA_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StatefulSet", "Namespace", "CustomResourceDefinition")
+
+
+class Signature(NamedTuple):
+    """A fact: what an applied object says about who applied it."""
+
+    tool: str
+    applier: str
+
+
+class Inventory(Struct, frozen=True):
+    """A fact."""
+
+    route: Route
+    evidence: str
+    listed: frozenset[Address] = frozenset()
+    signatures: tuple[Signature, ...] = ()  # a listed object with another of the same tool has been taken over
+    by_signature: bool = False  # a signature is enough, without being listed
+    prunes: bool = False
+    leaves: tuple[GroupKind, ...] = ()  # types that its finalizer never deletes
+    honours: tuple[str, ...] = ()  # the keep markers that its finalizer obeys, as their rulings give them
+    stop: str = ""  # how to stop it from putting objects back; empty if it does not
+    obsolete: frozenset[Address] = frozenset()  # no longer in its source, so never put back
+
+
+def sign(draft: Draft, signature: Signature) -> None:
+    """Controllers copy labels and annotations to what they make, and no tool applied those copies."""
+    if controller(draft.record) is None and draft.record.type.kind != "Endpoints":
+        draft.facts.append(signature)
+        draft.tags.append(signed_tag(draft.record.cluster, signature))
+
+
+def signed_tag(cluster: str, signature: Signature) -> Tag:
+    return ("signed", cluster, *signature)
+
+
+def take_stock(draft: Draft, inventory: Inventory) -> None:
+    draft.facts.append(inventory)
+    draft.tags += map(_lists_tag, sorted(inventory.listed))
+    if inventory.by_signature:
+        draft.tags += (("applies", *signature) for signature in inventory.signatures)
+    # Its edges start at objects that hold no link to it.
+    draft.traits.add(Trait.PIVOTAL)
+
+
+def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
+    """Unwind may not see into the other cluster, so the applier itself needs consent for what may be data there."""
+    record = draft.record
+    if inventory.route.local or not inventory.prunes:
+        return
+    draft.note("its finalizer deletes objects in another cluster, which are shown only if Unwind knows that cluster")
+    pruned = {address.kind for address in inventory.listed}.difference(inventory.leaves)
+    kinds = sorted({kind for group, kind in pruned if _may_be_data(group, kind)})
+    if kinds:
+        orphan = replace(record.detach, purpose=Purpose.ORPHAN) if record.detach else None
+        record.external = External("objects in another cluster:", ", ".join(kinds), data=True, orphan=orphan)
+
+
+class Inventories:
+    def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
+        for applier in appliers(graph, record):
+            yield from _edges(applier, record)
+        if record.fact(Inventory):
+            for member in members(graph, record):
+                yield from _edges(record, member)
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        """Nothing is cached."""
+
+
+def appliers(graph: Graph, record: Record) -> list[Record]:
+    tags = [_lists_tag(address_of(record)), *(("applies", *each) for each in _signatures(record))]
+    found = {applier.id: applier for tag in tags for applier in graph.tagged(tag)}
+    return [
+        applier
+        for applier in found.values()
+        if _holds(applier, record) and destination(graph, applier.cluster, _of(applier).route) == record.cluster
+    ]
+
+
+def members(graph: Graph, applier: Record) -> list[Record]:
+    inventory = _of(applier)
+    cluster = destination(graph, applier.cluster, inventory.route)
+    if cluster is None:
+        return []
+    found = [graph.find(cluster, *address) for address in sorted(inventory.listed)]
+    for signature in inventory.signatures if inventory.by_signature else ():
+        found += graph.tagged(signed_tag(cluster, signature))
+    return list({record.id: record for record in found if record and _holds(applier, record)}.values())
+
+
+def _holds(applier: Record, record: Record) -> bool:
+    ours = _of(applier).signatures
+    rivals = (each for each in _signatures(record) if each not in ours)
+    return applier.id != record.id and not any(rival.tool == each.tool for rival in rivals for each in ours)
+
+
+def _edges(applier: Record, member: Record) -> Iterator[Edge]:
+    inventory, address = _of(applier), address_of(member)
+    if inventory.prunes and address.kind not in inventory.leaves:
+        # What the tool itself leaves alone is still shown as kept, but calls for no detaching.
+        taken = not any(ruling.source in inventory.honours for ruling in member.rulings)
+        tie = Tie.FINALIZER if taken else Tie.NONE
+        yield Edge(member, applier, Link(Relation.PART_OF, "", inventory.evidence, tie=tie, controlled=taken))
+    if inventory.stop and address not in inventory.obsolete:
+        yield Edge(applier, member, Link(Relation.RESTORES, "", inventory.evidence, remedy=inventory.stop))
+
+
+def _of(applier: Record) -> Inventory:
+    inventory = applier.fact(Inventory)
+    assert inventory is not None
+    return inventory
+
+
+def _signatures(record: Record) -> Iterable[Signature]:
+    return [fact for fact in record.facts if isinstance(fact, Signature)]
+
+
+def _lists_tag(address: Address) -> Tag:
+    return ("lists", *address.kind, address.namespace, address.name)
+
+
+def _may_be_data(group: str, kind: str) -> bool:
+    return kind in _DATA_KINDS or ("." in group and not group.endswith(".k8s.io"))

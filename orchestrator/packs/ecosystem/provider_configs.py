@@ -1,0 +1,63 @@
+"""A managed resource needs its ProviderConfig, which needs its credentials and whatever wrote them."""
+
+from msgspec import Struct
+
+from orchestrator.core.fields import find
+from orchestrator.core.links import Strength
+from orchestrator.core.records import Trait
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.ecosystem.addresses import Address, need_credentials, read_address
+from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.tables import Types
+
+
+class Connects(Struct, frozen=True):
+    """A fact: the kubeconfig Secret that a ProviderConfig uses, or None for the provider's own cluster."""
+
+    secret: Address | None
+
+
+def configs_of(draft: Draft, path: str = "spec.providerConfigRef") -> list[Address]:
+    """A provider keeps its configs in the resource's own group or in the one above; only one of them exists."""
+    record = draft.record
+    kind = draft.text(f"{path}.kind", "ClusterProviderConfig" if record.type.namespaced else "ProviderConfig")
+    namespace = record.namespace if kind == "ProviderConfig" else ""
+    name, group = draft.text(f"{path}.name", "default"), record.type.group
+    return [Address((each, kind), namespace, name) for each in (group, group.partition(".")[2])]
+
+
+def need_config(draft: Draft) -> None:
+    for config in configs_of(draft):
+        reason = "named in spec.providerConfigRef"
+        draft.need(config.kind, config.name, reason, config.namespace, Strength.VITAL, deep=True)
+
+
+def _usage(draft: Draft) -> None:
+    """The config's finalizer waits for these."""
+    for config in configs_of(draft, "providerConfigRef"):
+        draft.need(config.kind, config.name, "named in providerConfigRef", config.namespace)
+
+
+def _config(draft: Draft) -> None:
+    secrets = {}
+    for section in ("spec", "spec.credentials", "spec.identity", "spec.credentials.webIdentity.tokenConfig"):
+        for key in (key for fields in draft.maps(section) for key in fields if key.lower().endswith("secretref")):
+            where = f"{section}.{key}"
+            for reference in draft.maps(where):
+                if secret := read_address(draft, reference, where, SECRET):
+                    # A namespaced config reads only its own namespace, whatever the reference says.
+                    secrets[where] = secret._replace(namespace=draft.record.namespace or secret.namespace)
+                    need_credentials(draft, secrets[where], where, Strength.USES)
+    if draft.record.type.group.partition(".")[0] in ("kubernetes", "helm"):
+        draft.traits.add(Trait.PIVOTAL)
+        source = find(draft.obj, "spec.credentials.source")
+        if source == ["InjectedIdentity"]:
+            draft.facts.append(Connects(None))
+        elif source == ["Secret"] and (secret := secrets.get("spec.credentials.secretRef")):
+            draft.facts.append(Connects(secret))
+
+
+ADAPTERS = (
+    Adapter(_config, Types(kinds=("ProviderConfig", "ClusterProviderConfig")), body=True),
+    Adapter(_usage, Types(kinds=("ProviderConfigUsage", "ClusterProviderConfigUsage")), body=True),
+)

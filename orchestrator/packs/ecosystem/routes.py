@@ -1,0 +1,58 @@
+"""Which cluster an object applies its manifests to.
+
+A wrong answer would put another cluster's namesakes in the scope, so anything short of proof is "not known".
+"""
+
+from msgspec import Struct
+
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import Relation, Strength
+from orchestrator.core.records import Record
+from orchestrator.core.references import HUB
+from orchestrator.packs.ecosystem.addresses import Address, writer_tag
+from orchestrator.packs.ecosystem.provider_configs import Connects
+
+
+class Route(Struct, frozen=True):
+    """At most one field is set. With none, the way leads to a cluster that cannot be known."""
+
+    local: bool = False
+    secret: Address | None = None  # a kubeconfig
+    configs: tuple[Address, ...] = ()  # where its ProviderConfig may be
+    name: str = ""  # what the tool calls the cluster
+
+
+def destination(graph: Graph, home: str, route: Route) -> str | None:
+    if route.local:
+        return home
+    if route.secret:
+        return _behind(graph, home, route.secret)
+    for address in route.configs:
+        config = graph.find(home, *address)
+        if config and (connects := config.fact(Connects)):
+            return _behind(graph, home, connects.secret) if connects.secret else home
+    # The user chose every name but the hub's.
+    return route.name if route.name in graph.clusters and route.name != HUB else None
+
+
+def _behind(graph: Graph, home: str, secret: Address) -> str | None:
+    writers = graph.tagged(writer_tag(home, secret.namespace, secret.name))
+    hosts = {host.id for writer in writers for host in _speaks_for(graph, writer)}
+    for name, view in graph.clusters.items():
+        ref, host = view.credentials, graph.host(name)
+        if ref and (ref.cluster or HUB, ref.namespace, ref.name) == (home, secret.namespace, secret.name):
+            return name
+        if host and host.id in hosts:
+            return name
+    return None
+
+
+def _speaks_for(graph: Graph, writer: Record) -> list[Record]:
+    """EKS has a separate resource that writes the cluster's kubeconfig."""
+    if writer.type.kind != "ClusterAuth":
+        return [writer]
+    links = (link for link in writer.links if link.relation is Relation.NEEDS and link.strength is Strength.USES)
+    return [
+        writer,
+        *(r for link in links for r in graph.tagged(link.to) if r.type.key == (writer.type.group, "Cluster")),
+    ]
