@@ -53,12 +53,13 @@ class Reader:
         own_namespace: str = "unwind-system",
         served: Iterable[Type] = (),
     ) -> None:
-        self._rulebook = Rulebook(policies, served)
+        self._rulebook = Rulebook(policies, packs, served)
         self.faults = self._rulebook.faults
         self.unmatched = self._rulebook.unmatched
         self._own_namespace = own_namespace
         every = (*built_in_packs(), *packs, *self._rulebook.packs)
         self._entries = [entry for pack in every for entry in pack.types]
+        self._built_in = [entry for pack in built_in_packs() for entry in pack.types]
         self._markers: dict[str, list[Marker]] = {}
         for marker in (marker for pack in every for marker in pack.keep):
             self._markers.setdefault(marker.key, []).append(marker)
@@ -104,7 +105,13 @@ class Reader:
                 step(draft)
             except _ODD_SHAPE as error:
                 draft.note(f"part of it is oddly shaped, and was not read ({error.__class__.__name__})")
-        return _finish(draft, recipe.known)
+        try:
+            return _finish(draft, recipe.known)
+        except TypeError:
+            # A list or a map stood where a name should, and went into a link or a tag.
+            draft.links, draft.tags = list(filter(_is_hashable, draft.links)), list(filter(_is_hashable, draft.tags))
+            draft.note("a name in it is oddly shaped, and was not followed")
+            return _finish(draft, recipe.known)
 
     def _is_notable(self, key: str) -> bool:
         return key.startswith(("unwind.dev/", *self._prefixes)) or generic.meant_declaration(key) is not None
@@ -126,8 +133,9 @@ class Reader:
                 *(a.read for a in adapters if not (a.keys or a.names)),
             )
             paths = [*(path for e in entries for path in e.paths()), *(path for r in rules for path in r.paths())]
-            # An adapter for every type says nothing about this one.
-            known = bool(entries) or any(not a.keys and a.types != Types() for a in adapters)
+            # An adapter for every type says nothing about this one, and a user's pack may say only part.
+            known = any(entry.matches(type) for entry in self._built_in)
+            known = known or any(not a.keys and a.types != Types() for a in adapters)
             recipe = self._recipes[type] = _Recipe(
                 steps=steps,
                 keyed=tuple(adapter for adapter in adapters if adapter.keys),
@@ -192,6 +200,14 @@ def _finish(draft: Draft, known: bool) -> Record:
     if draft.problems:
         record.problems = tuple(dict.fromkeys(draft.problems))
     return record
+
+
+def _is_hashable(value: object) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
 
 
 @lru_cache(maxsize=4096)

@@ -1,9 +1,10 @@
 """Which rules cover which types. A wrong DeletionPolicy is never skipped: it blocks whatever it might have covered."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -27,14 +28,18 @@ class _Spec(Table, frozen=True):
 
 
 class Rulebook:
-    def __init__(self, policies: Sequence[dict[str, Any]], served: Iterable[Type] = ()) -> None:
+    def __init__(self, policies: Sequence[dict[str, Any]], packs: Sequence[Pack], served: Iterable[Type]) -> None:
         self.packs: list[Pack] = []
         self.faults: dict[str, str] = {}
         self.unmatched: dict[str, list[str]] = {}  # policy -> its type words that no known cluster serves
-        self._catalog = Catalog(served if policies else ())
+        self._catalog = Catalog(served if policies or packs else ())
         self._clauses: list[tuple[Clause, Types | None]] = []
         for name, spec in sorted(((p["metadata"]["name"], p.get("spec")) for p in policies), key=lambda p: p[0]):
             self._add_policy(name, spec)
+        for pack in packs:
+            for message, types in self._slips(pack):
+                fault = Problem(Reason.INVALID_POLICY, f"pack {pack.name} is wrong: {message}", "correct its file")
+                self._clauses.append((Clause(pack.name, Match(), Selector(), fault=fault), types))
 
     def covering(self, type: Type) -> list[Clause]:
         found = []
@@ -63,7 +68,7 @@ class Rulebook:
             return
         for index, item in enumerate(spec.rules):
             try:
-                self._add_rule(name, index, msgspec.convert(item, Rule))
+                self._add_rule(name, index, _convert_rule(item))
             except msgspec.ValidationError as error:
                 self._fault(name, _located(f"spec.rules[{index}]", error), self._widest(item))
         for index, item in enumerate(spec.packs):
@@ -71,6 +76,20 @@ class Rulebook:
                 self.packs.append(msgspec.convert(item, Pack))
             except msgspec.ValidationError as error:
                 self._fault(name, _located(f"spec.packs[{index}]", error), Match(), _pack_types(item))
+                continue
+            for message, types in self._slips(self.packs[-1]):
+                self._fault(name, f"spec.packs[{index}]: {message}", Match(), [types])
+
+    def _slips(self, pack: Pack) -> Iterator[tuple[str, Types]]:
+        """A group or kind that no cluster serves, but that resembles one which is served, and that type."""
+        served = self._catalog.types.values()
+        for entry in pack.types:
+            for group, kind in product(entry.groups or ("*",), entry.kinds or ("*",)):
+                if not any(map(Types(groups=(group,), kinds=(kind,)).matches, served)):
+                    for type in served:
+                        if _is_near(group, kind, type) and not entry.matches(type):
+                            message = f"no cluster serves kind {kind!r} in group {group!r}: did you mean {type.kind}"
+                            yield f"{message} in {type.group!r}?", Types(groups=(type.group,), kinds=(type.kind,))
 
     def _add_rule(self, name: str, index: int, rule: Rule) -> None:
         match, where = rule.match, f"spec.rules[{index}]"
@@ -121,6 +140,22 @@ class Rulebook:
         remedy = shlex.join(("kubectl", "edit", f"deletionpolicy.unwind.dev/{name}"))
         fault = Problem(Reason.INVALID_POLICY, f"{source} is wrong and might cover this: {message}", remedy)
         self._clauses += [(replace(_clause(source, match, None), fault=fault), each) for each in types]
+
+
+def _convert_rule(item: Any) -> Rule:
+    rule = msgspec.convert(item, Rule)
+    # `namespaces:` with nothing after it, as an empty template value leaves it, must not mean every namespace.
+    if empty := [key for key, value in item["match"].items() if value is None]:
+        raise msgspec.ValidationError(f"match.{empty[0]} has no value: leave it out to match all")
+    return rule
+
+
+def _is_near(group: str, kind: str, type: Type) -> bool:
+    group, kind = group.lower(), kind.lower()
+    same_group = fnmatchcase(type.group, group) or is_slip(group, type.group) or (group, type.group) == ("core", "")
+    return same_group and (
+        fnmatchcase(type.kind.lower(), kind) or kind == type.plural or is_slip(kind, type.kind.lower())
+    )
 
 
 def _clause(source: str, match: Match, rule: Rule | None) -> Clause:

@@ -15,6 +15,7 @@ from orchestrator.core.rulings import Level, Ruling, parse_policy
 from orchestrator.core.selectors import Selector, selector_from_object
 from orchestrator.core.switches import Purpose
 from orchestrator.packs.draft import Draft
+from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
 from orchestrator.packs.tables import Change, Condition, Table, matches_any, refuse_changed
 
@@ -180,6 +181,10 @@ class Clause(Struct, frozen=True):
                 message = f"{self.source} requires that {requirement.check}"
                 draft.problems.append(Problem(Reason.REQUIREMENT, message, requirement.message, when))
         for step in rule.prepare:
+            if erases_claims(draft, step.patch):
+                message = f"{self.source} would scale it, which deletes its claims (whenScaled is Delete)"
+                remedy = "set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain, there or in the patch"
+                draft.problems.append(Problem(Reason.REQUIREMENT, message, remedy, when))
             switch = step.switch(Purpose.PREPARE)
             summary = f"{switch.summary} ({self.source})"
             record.prepare += (replace(switch, summary=summary, blocks=step.on_timeout == "Block", when_deleting=when),)

@@ -14,6 +14,8 @@ from orchestrator.core.switches import Purpose, Switch
 Scalar = str | bool | int | float
 
 _DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6}(?:\.\d+)?)s)?")
+_FOREIGN_PATH = re.compile(r"^[{$/]")
+_FOREIGN_FILTER = re.compile(r"""^\?|==|!=|\s=|=[\s"']""")
 
 
 class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
@@ -22,6 +24,15 @@ class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, renam
 
 def matches_any(text: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(text, pattern) for pattern in patterns)
+
+
+def check_path(path: str) -> None:
+    """Other notations would parse, and then find nothing: a `notIn` would always pass."""
+    segments = parse_path(path)
+    if _FOREIGN_PATH.search(path) or any(kind == "where" and _FOREIGN_FILTER.search(text) for kind, text in segments):
+        raise InputError(f"{path!r} is not a field path: write it like status.conditions[type=Ready].status")
+    if len(segments) > 3 and segments[0] == ("key", "metadata") and segments[1][1] in ("labels", "annotations"):
+        raise InputError(f'{path!r} can find nothing: quote a key with dots, as in metadata.labels["example.com/key"]')
 
 
 def seconds(duration: str) -> float:
@@ -43,7 +54,7 @@ class Condition(Table, frozen=True):
     changed: bool | None = None  # only after a patch
 
     def __post_init__(self) -> None:
-        parse_path(self.path)
+        check_path(self.path)
         tests = (self.equals, self.among, self.not_in, self.exists, self.changed)
         if sum(test is not None for test in tests) != 1 or () in tests or self.changed is False:
             raise InputError("a condition needs exactly one of equals, in, notIn, exists and changed: true")
@@ -107,7 +118,7 @@ class Need(Table, frozen=True):
 
     def __post_init__(self) -> None:
         for path in (self.path, self.namespace_path or self.path):
-            parse_path(path)
+            check_path(path)
 
 
 class Case(Table, frozen=True):
@@ -141,7 +152,7 @@ class Outside(Table, frozen=True):
 
     def __post_init__(self) -> None:
         if self.name_path:
-            parse_path(self.name_path)
+            check_path(self.name_path)
 
 
 class Protection(Table, frozen=True):
@@ -157,7 +168,8 @@ class Protection(Table, frozen=True):
 
     def __post_init__(self) -> None:
         seconds(self.timeout)
-        parse_path(self.observed or self.path)
+        check_path(self.path)
+        check_path(self.observed or self.path)
         if any(kind != "key" for kind, _ in parse_path(self.path)):
             raise InputError(f"{self.path!r} cannot be patched: it goes through a list")
 
@@ -201,7 +213,7 @@ class Entry(Types, frozen=True):
             if "/" in group or group != group.strip():
                 raise InputError(f"{group!r} is not an API group: leave out versions and spaces")
         if self.connection_secret:
-            parse_path(self.connection_secret)
+            check_path(self.connection_secret)
 
     def paths(self) -> list[str]:
         """Every path that is read to make a record."""
@@ -242,3 +254,7 @@ class Pack(Table, frozen=True):
     name: str
     types: tuple[Entry, ...] = ()
     keep: tuple[Marker, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (self.types or self.keep):
+            raise InputError("the pack has neither types nor keep markers")

@@ -1,6 +1,7 @@
 """Roles and bindings: who may update what. Only updates matter, since that is how a finalizer is cleared."""
 
 from collections.abc import Iterator
+from sys import intern
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -121,7 +122,8 @@ def _role(draft: Draft) -> None:
 
 
 def _grant(rule: dict[str, Any]) -> Grant:
-    groups, resources, names = (tuple(rule.get(key) or ()) for key in ("apiGroups", "resources", "resourceNames"))
+    lists = (rule.get(key) or () for key in ("apiGroups", "resources", "resourceNames"))
+    groups, resources, names = (tuple(map(intern, items)) for items in lists)
     verbs = set(rule.get("verbs") or ())
     return Grant(groups, resources, names, bool(verbs & _UPDATE), bool(verbs & _WATCH), bool(verbs & _CREATE))
 

@@ -1,6 +1,7 @@
 """Admission webhooks, conversion webhooks and APIServices: after what they serve, and before their backends."""
 
 from collections.abc import Iterator
+from sys import intern
 from typing import Any
 
 from msgspec import Struct
@@ -137,7 +138,8 @@ def _api_tag(cluster: str, group: str) -> Tag:
 def _backend(draft: Draft, name: str, client: dict[str, Any], reason: str, fail_closed: bool = True) -> Backend:
     service = client.get("service") or {}
     host = (client.get("url") or "").partition("//")[2].partition("/")[0]
-    backend = Backend(name, service.get("namespace", ""), service.get("name", ""), host, fail_closed)
+    namespace, called = (intern(service.get(key, "")) for key in ("namespace", "name"))
+    backend = Backend(intern(name), namespace, called, host, fail_closed)
     draft.facts.append(backend)
     strength = Strength.VITAL if fail_closed else Strength.USES
     draft.need(SERVICE, backend.service, reason, backend.namespace, strength, deep=True)
@@ -162,7 +164,7 @@ def _configuration(draft: Draft) -> None:
 def _interest(rule: dict[str, Any]) -> Interest:
     named = rule.get("operations") or ()
     operations = frozenset(operation for operation in ("UPDATE", "DELETE") if operation in named or "*" in named)
-    groups, resources = (tuple(rule.get(key) or ()) for key in ("apiGroups", "resources"))
+    groups, resources = (tuple(map(intern, rule.get(key) or ())) for key in ("apiGroups", "resources"))
     return Interest(groups, resources, operations, rule.get("scope") or "*")
 
 

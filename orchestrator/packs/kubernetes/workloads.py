@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from sys import intern
 from typing import Any
 
 from msgspec import Struct
@@ -79,9 +80,13 @@ def _read(draft: Draft) -> None:
         return
     if finished := _finished(record.type.kind, obj):
         record.health = finished
+        # Kubernetes keeps a claim for as long as a scheduled Pod that names it exists, finished or not.
+        if template["spec"].get("nodeName") and not path:
+            for claim in draft.texts("spec.volumes[*].persistentVolumeClaim.claimName"):
+                draft.need(CLAIM, claim, "has finished, but still holds it", strength=Strength.VITAL)
         return
     spec, cluster, namespace = template["spec"], record.cluster, record.namespace
-    account = spec.get("serviceAccountName") or spec.get("serviceAccount") or "default"
+    account = intern(spec.get("serviceAccountName") or spec.get("serviceAccount") or "default")
     draft.tags += (account_tag(cluster, namespace, account), account_tag(cluster, namespace))
     if account != "default":
         draft.need(SERVICE_ACCOUNT, account, "runs as it")
@@ -184,6 +189,14 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
     if erases and templates:
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch)
+
+
+def erases_claims(draft: Draft, patch: dict[str, Any]) -> bool:
+    """Whether a patch would scale down a StatefulSet that then deletes its claims, with nobody's consent."""
+    if draft.record.type.key != STATEFUL_SET or first(patch, "spec.replicas") is None:
+        return False
+    path = "spec.persistentVolumeClaimRetentionPolicy.whenScaled"
+    return bool((first(patch, path) or first(draft.obj, path)) == "Delete")
 
 
 def _finished(kind: str, obj: dict[str, Any]) -> str:

@@ -1,0 +1,125 @@
+"""Workloads, Services, webhooks and APIServices."""
+
+import pytest
+
+from orchestrator.core.plan import Action
+from orchestrator.core.reasons import Reason
+from orchestrator.core.references import Ref
+from tests.support import manifests as m
+from tests.unit.packs.world import World, webhook
+
+SECRET, SETTINGS, ACCOUNT = m.secret("it", "shop"), m.configmap("it", "shop"), m.service_account("it", "shop")
+SERVICE, BACKEND = m.service("hook", "ops"), m.deployment("hook", "ops")
+WIDGET = m.manifest("acme.io/v1", "Widget", "w", "shop")
+
+
+def container(**fields):
+    return {"containers": [{"name": "main", **fields}]}
+
+
+@pytest.mark.parametrize("make", [m.pod, m.deployment, m.statefulset, m.job, m.cronjob])
+@pytest.mark.parametrize(
+    ("needed", "spec"),
+    [
+        (ACCOUNT, {"serviceAccountName": "it"}),
+        (SECRET, {"volumes": [{"name": "v", "secret": {"secretName": "it"}}]}),
+        (SECRET, {"volumes": [{"name": "v", "projected": {"sources": [{"secret": {"name": "it"}}]}}]}),
+        (SECRET, {"volumes": [{"name": "v", "csi": {"driver": "d", "nodePublishSecretRef": {"name": "it"}}}]}),
+        (SECRET, {"imagePullSecrets": [{"name": "it"}]}),
+        (SECRET, container(env=[{"name": "A", "value": "a"}, {"valueFrom": {"secretKeyRef": {"name": "it"}}}])),
+        (SETTINGS, {"initContainers": [{"envFrom": [{"prefix": "X", "configMapRef": {"name": "it"}}]}]}),
+        (SETTINGS, {"volumes": [{"name": "v", "configMap": {"name": "it"}}]}),
+    ],
+)
+def test_a_workload_goes_before_what_it_names_and_nothing_else(make, needed, spec):
+    workload = make("web", "shop", pod_spec=spec)
+    outcome = World(workload, SECRET, SETTINGS, ACCOUNT).plan(workload, SECRET, SETTINGS, ACCOUNT)
+    assert [each for each in (SECRET, SETTINGS, ACCOUNT) if outcome.waits(each, workload)] == [needed]
+
+
+def test_rights_outlast_the_pods_that_use_them():
+    spec = {"serviceAccountName": "it"}
+    role = m.role("reader", "shop")
+    world = World(ACCOUNT, role, binding := m.binding(role, ACCOUNT))
+    web = world.add(m.deployment("web", "shop", pod_spec=spec))
+    replicas = world.add(m.manifest("apps/v1", "ReplicaSet", "web-1", "shop", owner=web, controller=True))
+    pod = world.add(m.pod("web-1-a", "shop", spec, owner=replicas, controller=True))
+    world.plan(role, binding, ACCOUNT, web).assert_order(web, pod, binding, role)
+
+
+def test_an_outsider_that_only_uses_configuration_is_noted():
+    web = m.deployment("web", "shop", pod_spec=container(envFrom=[{"configMapRef": {"name": "it"}}]))
+    outcome = World(web, SETTINGS).plan(SETTINGS)
+    assert outcome.reasons == []
+    assert "web is outside the scope and will lose shop/configmap/it (its environment reads it)" in outcome.text
+
+
+def test_an_ingress_goes_before_its_service_and_that_before_its_workload():
+    rules = [{"http": {"paths": [{"backend": {"service": {"name": "hook"}}}]}}]
+    ingress = m.manifest("networking.k8s.io/v1", "Ingress", "front", "ops", spec={"rules": rules})
+    other = m.deployment("other", "ops")
+    outcome = World(ingress, SERVICE, BACKEND, other).plan(BACKEND, SERVICE, ingress, other)
+    outcome.assert_order(ingress, SERVICE, BACKEND)
+    assert not outcome.waits(other, SERVICE)
+
+
+def test_a_webhook_goes_between_what_it_serves_and_its_backend():
+    hook = webhook(SERVICE)
+    world = World(WIDGET, hook, SERVICE, BACKEND)
+    world.plan(BACKEND, SERVICE, hook, WIDGET).assert_order(WIDGET, hook, SERVICE, BACKEND)
+    assert world.plan(hook).reasons == []
+    assert world.plan(BACKEND).reasons == [Reason.DEPENDENT]
+    world.add(webhook(SERVICE, failurePolicy="Ignore"))
+    outcome = world.plan(BACKEND, WIDGET)
+    assert outcome.reasons == []
+    outcome.assert_order(WIDGET, BACKEND)
+
+
+@pytest.mark.parametrize("selector", ["namespaceSelector", "objectSelector"])
+def test_a_webhook_does_not_wait_for_what_it_does_not_select(selector):
+    hook = webhook(SERVICE, **{selector: {"matchLabels": {"checked": "yes"}}})
+    assert not World(m.namespace("shop"), WIDGET, hook).plan(hook, WIDGET).waits(hook, WIDGET)
+
+
+def test_a_webhook_on_its_own_backends_type_makes_no_cycle():
+    hook, web = webhook(SERVICE, group="apps", resource="deployments"), m.deployment("web", "shop")
+    outcome = World(hook, SERVICE, BACKEND, web).plan(hook, SERVICE, BACKEND, web)
+    outcome.assert_order(web, hook, SERVICE, BACKEND)
+    assert outcome.text == ""
+
+
+def test_a_crd_goes_before_its_conversion_webhook():
+    crd = m.crd("acme.io", "Widget")
+    crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": {"clientConfig": {"service": SERVICE["metadata"]}}}
+    world = World(crd, WIDGET, SERVICE, BACKEND)
+    world.plan(BACKEND, SERVICE, crd).assert_order(WIDGET, crd, SERVICE, BACKEND)
+    assert "conversion webhook" in world.plan(SERVICE).text
+
+
+def test_an_api_service_goes_between_its_objects_and_its_backend():
+    api, ops = m.api_service("acme.io", SERVICE), m.namespace("ops")
+    world = World(ops, api, WIDGET, SERVICE, BACKEND)
+    assert "--with-dependents" in world.plan(ops).text
+    assert world.plan(api).reasons == [Reason.DEPENDENT]
+    world.plan(ops, api, WIDGET).assert_order(WIDGET, api, SERVICE, BACKEND, ops)
+
+
+def test_a_dying_cluster_releases_load_balancers_and_machines_and_skips_the_rest():
+    balancer = {**m.service("front", "shop"), "spec": {"type": "LoadBalancer"}}
+    machine = m.manifest("v1", "Node", "spot", finalizers=["karpenter.sh/termination"])
+    inert = [m.service("inner", "shop"), m.manifest("v1", "Node", "plain"), SETTINGS, m.namespace("kube-system")]
+    world = World(WIDGET)
+    world.see(cluster="edge", host=Ref("widget", "w", "shop"))
+    world.add(balancer, machine, *inert, cluster="edge")
+    outcome = world.plan(WIDGET)
+    assert outcome.reasons == []
+    assert {wait.record.name for wait in outcome.step(WIDGET).waits()} == {"front", "spot"}
+    assert sum(step.action is Action.CONTAINED for step in outcome.plan.steps.values()) == len(inert)
+
+
+def test_a_load_balancer_cannot_be_orphaned_but_a_plain_service_can():
+    world = World(SERVICE)
+    assert world.plan(SERVICE, orphan=("service",)).reasons == []
+    world.add({**SERVICE, "spec": {"type": "LoadBalancer"}})
+    assert world.plan(SERVICE, orphan=("service",)).reasons == [Reason.NO_ORPHAN_SWITCH]
+    assert world.plan(SERVICE).reasons == []
