@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.draft import Draft
 from orchestrator.core.families import Families
-from orchestrator.core.links import Id, Tie
+from orchestrator.core.links import Tie
 from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Edge, Record

@@ -3,18 +3,17 @@
 An edge from A to B says that A is gone before B starts. Each carries an Arc.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING
 
-import networkx as nx
 from msgspec import Struct
 
 from orchestrator.core.links import Id, Strength
 
 if TYPE_CHECKING:
-    Order = nx.DiGraph[Id]
-else:
-    Order = nx.DiGraph
+    import networkx as nx
 
 # Weaker than any need: a child's wait, handed to its owner. Dropping one costs only a detach.
 LIFTED = 0
@@ -26,10 +25,28 @@ class Arc(Struct, frozen=True, gc=False):
     quiet: bool = False  # dropping it is not worth a note
 
 
+# Each node, with the nodes that go before it.
+Order = dict[Id, dict[Id, Arc]]
+
+
 def add_arc(order: Order, first: Id, then: Id, arc: Arc) -> None:
-    known = order.succ[first].get(then) if first in order else None
-    if known is None or known["arc"].strength < arc.strength:
-        order.add_edge(first, then, arc=arc)
+    if first not in order:
+        order[first] = {}
+    known = order[then].get(first)
+    if known is None or known.strength < arc.strength:
+        order[then][first] = arc
+
+
+def peel(order: Mapping[Id, Collection[Id]]) -> list[Id]:
+    """The nodes from last to first, without those that are on a cycle or go before one."""
+    followers = Counter(chain.from_iterable(order.values()))
+    peeled = [id for id in order if id not in followers]
+    for id in peeled:
+        for first in order[id]:
+            followers[first] -= 1
+            if not followers[first]:
+                peeled.append(first)
+    return peeled
 
 
 def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]:
@@ -37,29 +54,37 @@ def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]
 
     Those cycles lose their arcs too, so that the rest of the plan can still be shown.
     """
+    tangled = order.keys() - peel(order)
+    if not tangled:
+        return [], []
+    # Importing it takes longer than most plans do, and most have no cycle.
+    import networkx as nx
+
     dropped, declared = [], []
-    for knot in list(_knots(order)):
-        arcs = [(first, then, data["arc"]) for first, then, data in order.subgraph(knot).edges(data=True)]
-        firm: Order = Order((first, then) for first, then, arc in arcs if arc.strength == Strength.DECLARED)
+    for knot in _knots(nx.DiGraph([(first, then) for then in sorted(tangled) for first in order[then]])):
+        arcs = [(first, then, arc) for then in knot for first, arc in order[then].items() if first in knot]
+        firm: nx.DiGraph[Id] = nx.DiGraph()
+        firm.add_edges_from((first, then) for first, then, arc in arcs if arc.strength == Strength.DECLARED)
         for cycle in list(_knots(firm)):
             declared.append(cycle)
-            inside = list(firm.subgraph(cycle).edges)
-            firm.remove_edges_from(inside)
-            order.remove_edges_from(inside)
+            for first, then in list(firm.subgraph(cycle).edges):
+                firm.remove_edge(first, then)
+                del order[then][first]
         firm.add_nodes_from(knot)
         # Sorted by id as well, so that every replan, and every other run, drops the same arc.
         for first, then, arc in sorted(arcs, key=lambda item: (-item[2].strength, item[0], item[1])):
             if arc.strength == Strength.DECLARED:
                 continue
             if nx.has_path(firm, then, first):
-                order.remove_edge(first, then)
-                dropped.append((first, then, arc))
+                dropped.append((first, then, order[then].pop(first)))
             else:
                 firm.add_edge(first, then)
     return dropped, declared
 
 
-def _knots(order: Order) -> Iterator[set[Id]]:
-    for component in nx.strongly_connected_components(order):
-        if len(component) > 1 or order.has_edge(node := next(iter(component)), node):
+def _knots(graph: "nx.DiGraph[Id]") -> Iterator[set[Id]]:
+    from networkx import strongly_connected_components
+
+    for component in strongly_connected_components(graph):
+        if len(component) > 1 or graph.has_edge(node := next(iter(component)), node):
             yield component

@@ -4,6 +4,8 @@ A link keeps the type as the user wrote it: the CRD may not be installed yet, or
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
+from sys import intern
 
 from orchestrator.core.links import Link, Relation, named
 from orchestrator.core.reasons import Reason
@@ -18,14 +20,20 @@ def declare(
     items: Iterable[str], relation: Relation, source: str, cluster: str, namespace: str
 ) -> tuple[list[Link], list[Problem]]:
     """Links for the items that parse, and a problem for each that does not. `source` is the reason on each edge."""
-    links, problems = [], []
+    links: list[Link] = []
+    problems = []
     for item in dict.fromkeys(items):
         try:
-            ref = parse_ref(item)
+            links += _links(item, relation, source, cluster, namespace)
         except InputError as error:
             problems.append(Problem(Reason.INVALID_DECLARATION, f"{source}: {error}"))
-            continue
-        # Whether the type has namespaces is not known here, and only one of the two can ever match.
-        for place in dict.fromkeys((ref.namespace or namespace, "")):
-            links.append(Link(relation, named(ref.cluster or cluster, place, ref.name), source, word=ref.type))
     return links, problems
+
+
+@lru_cache(maxsize=4096)
+def _links(item: str, relation: Relation, source: str, cluster: str, namespace: str) -> tuple[Link, ...]:
+    """Cached so that the dependents of one object share their links."""
+    ref = parse_ref(item)
+    # Whether the type has namespaces is not known here, and only one of the two can ever match.
+    tags = (named(ref.cluster or cluster, place, ref.name) for place in dict.fromkeys((ref.namespace or namespace, "")))
+    return tuple(Link(relation, tag, intern(source), word=intern(ref.type)) for tag in tags)

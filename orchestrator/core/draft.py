@@ -43,7 +43,8 @@ class Draft:
         for id, why in kept.items():
             # What keeps a host is shown, although the host's contents are then no longer in the scope.
             if why.own and id not in self.steps:
-                self.steps[id] = Step(self.graph.records[id], Action.KEEP, why.reason)
+                record = self.graph.records[id]
+                self.steps[id] = Step(record, Action.KEEP, why.reason, self.policies.ruling(record))
         self.removing = {id: step for id, step in self.steps.items() if step.removes}
 
     def note(self, text: str) -> None:
@@ -63,7 +64,7 @@ class Draft:
     def _step(self, member: Member) -> Step:
         record = member.record
         step = Step(record, Action.DELETE, member.reason, self.policies.ruling(record), origin=member.origin)
-        step.brings = member.brings
+        step.brings = self.scope.brought.get(record.id)
         if record.stamp and record.stamp.copy_of:
             step.action, step.reason = Action.RESTORE, f"safety copy of secret/{record.stamp.copy_of}"
         elif kept := self.scope.kept.get(record.id):

@@ -70,8 +70,8 @@ class Families:
     def lift_waits(self, order: Order) -> None:
         lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
         for child in self.parents:
-            for first, data in list(order.pred[child].items()):
-                self._lift(order, first, child, data["arc"], lifted)
+            for first, arc in list(order[child].items()):
+                self._lift(order, first, child, arc, lifted)
         if lifted:
             for first, owner, _ in break_cycles(order)[0]:
                 for edge, arc in lifted[first, owner]:

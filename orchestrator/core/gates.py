@@ -49,7 +49,7 @@ def _gate(draft: Draft, order: Order, members: Iterable[Step], waiters: list[Ste
         id = pending.pop()
         gates = set(draft.steps[id].gates) - passed if id in draft.steps else set()
         passed |= gates
-        fresh = {*order.pred[id], *(wait.record.id for other in gates for wait in other.waits)} - earlier
+        fresh = {*order[id], *(wait.record.id for other in gates for wait in other.waits)} - earlier
         earlier |= fresh
         pending.extend(fresh)
     for step in waiters:

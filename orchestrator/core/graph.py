@@ -3,7 +3,7 @@
 Edges are not stored. Links are indexed by the tag they name, so they meet their other end whichever is seen first.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Protocol
 
 from orchestrator.core.coverage import ClusterView, Contact
@@ -17,8 +17,6 @@ Observer = Callable[[Record | None, Record | None], None]
 
 # Offered by every record with a declaration that cannot be read.
 MISDECLARED: Tag = ("misdeclared",)
-
-_NOTHING: Mapping[Id, Record] = {}
 
 
 class Inference(Protocol):
@@ -37,18 +35,25 @@ class Graph:
         self.clusters: dict[str, ClusterView] = {}
         self.observers: list[Observer] = []
         self._inferences = tuple(inferences)
-        self._offers: dict[Tag, dict[Id, Record]] = {}
-        self._wants: dict[Tag, dict[Id, list[Link]]] = {}
+        # Most tags have one record, and most records one link to a tag. A container for each would double the graph.
+        self._offers: dict[Tag, Record | dict[Id, Record]] = {}
+        self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
 
     def put(self, record: Record) -> None:
         old = self.records.get(record.id)
         if old is not None:
             self._unindex(old)
-        self.records[record.id] = record
+        id = record.id
+        self.records[id] = record
         for tag in _offered(record):
-            self._offers.setdefault(tag, {})[record.id] = record
+            known = self._offers.setdefault(tag, record)
+            if isinstance(known, dict):
+                known[id] = record
+            elif known is not record:
+                self._offers[tag] = {known.id: known, id: record}
         for link in _links(record):
-            self._wants.setdefault(link.to, {}).setdefault(record.id, []).append(link)
+            holders = self._wants.setdefault(link.to, {})
+            holders[id] = (*_each(holders[id]), link) if id in holders else link
         self._announce(old, record)
 
     def remove(self, id: Id) -> None:
@@ -70,7 +75,8 @@ class Graph:
     def tagged(self, tag: Tag) -> Collection[Record]:
         if isinstance(tag, str):
             return (self.records[tag],) if tag in self.records else ()
-        return self._offers.get(tag, _NOTHING).values()
+        found = self._offers.get(tag)
+        return () if found is None else found.values() if isinstance(found, dict) else (found,)
 
     def find(self, cluster: str, kind: GroupKind, namespace: str, name: str) -> Record | None:
         return next((r for r in self.tagged(named(cluster, namespace, name)) if r.type.key == kind), None)
@@ -91,16 +97,17 @@ class Graph:
             if self._joins(record, link, other)
         ]
         for tag in (record.id, *_offered(record)):
-            found.extend(edge for edge in self._edges_to(tag, record) if edge.source is not edge.target)
+            if tag in self._wants:
+                found.extend(self._edges_to(tag, record))
         for inference in self._inferences:
             found.extend(inference.edges(self, record))
         return found
 
     def _edges_to(self, tag: Tag, record: Record) -> Iterator[Edge]:
-        for holder_id, links in self._wants.get(tag, {}).items():
+        for holder_id, links in self._wants[tag].items():
             holder = self.records[holder_id]
-            for link in links:
-                if self._joins(holder, link, record):
+            for link in _each(links):
+                if holder_id != record.id and self._joins(holder, link, record):
                     yield Edge(record, holder, link) if link.reverse else Edge(holder, record, link)
 
     def wanting(self, tag: Tag) -> list[Record]:
@@ -156,8 +163,10 @@ class Graph:
 
     def _unindex(self, record: Record) -> None:
         for tag in set(_offered(record)):
-            del self._offers[tag][record.id]
-            if not self._offers[tag]:
+            known = self._offers[tag]
+            if isinstance(known, dict) and len(known) > 1:
+                del known[record.id]
+            else:
                 del self._offers[tag]
         for tag in {link.to for link in _links(record)}:
             del self._wants[tag][record.id]
@@ -178,10 +187,14 @@ def _offered(record: Record) -> list[Tag]:
         tags.append(in_namespace(cluster, record.namespace))
     if record.stamp:
         tags.append(record.stamp.tag(cluster))
-    if any(problem.reason is Reason.INVALID_DECLARATION for problem in record.problems):
+    if record.problems and any(problem.reason is Reason.INVALID_DECLARATION for problem in record.problems):
         tags.append(MISDECLARED)
     tags.extend(record.tags)
     return tags
+
+
+def _each(links: Link | tuple[Link, ...]) -> tuple[Link, ...]:
+    return links if isinstance(links, tuple) else (links,)
 
 
 def _links(record: Record) -> tuple[Link, ...]:

@@ -76,3 +76,4 @@ class Link(Struct, frozen=True, gc=False):
     tie: Tie = Tie.NONE  # PART_OF
     controlled: bool = False  # PART_OF: the owner goes first, since it re-creates or erases the part
     remedy: str = ""  # RESTORES: how to stop the source from doing so
+    encloses: bool = False  # NEEDS: destroying what is behind the target destroys what is behind the source

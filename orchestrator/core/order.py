@@ -15,8 +15,7 @@ _INHERITED = "its owner declared the need"
 
 def build_order(draft: Draft, families: Families) -> Order:
     """An acyclic graph of the steps that remove an object, and of the outsiders that they wait for."""
-    order: Order = Order()
-    order.add_nodes_from(draft.removing)
+    order: Order = {id: {} for id in draft.removing}
     outsiders = Outsiders(draft)
     for step in draft.steps.values():
         if step.action is not Action.KEEP:

@@ -84,7 +84,7 @@ class Step(Struct):
     destroys: External | None = None  # data that is lost for good
     leaves: Leave | None = None
     origin: Origin | None = None
-    brings: tuple[Record, ...] = ()  # the controllers that are in the scope for its sake
+    brings: dict[Id, str] | None = None  # who is in the scope for its sake, and why
     bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
 
     @property

@@ -1,13 +1,12 @@
 """From a graph and a request to a plan. The cost follows the scope and its neighbours, not the cluster."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-import networkx as nx
 from msgspec.structs import replace
 
 from orchestrator.core.chores import assign_chores
-from orchestrator.core.cycles import Order
+from orchestrator.core.cycles import Order, peel
 from orchestrator.core.draft import Draft
 from orchestrator.core.families import Families
 from orchestrator.core.gates import add_gates
@@ -18,6 +17,7 @@ from orchestrator.core.order import build_order
 from orchestrator.core.plan import Action, Blocker, Change, Gate, Plan, Step, Wait
 from orchestrator.core.refusals import check_steps
 from orchestrator.core.request import Memory, Request
+from orchestrator.core.rulings import Level, Policy, Ruling
 from orchestrator.core.survey import Survey
 from orchestrator.core.unknowns import check_coverage
 
@@ -36,11 +36,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     _note_exceptions(draft, families)
 
     for id, step in draft.removing.items():
-        step.after = tuple(Wait(graph.records[first], data["arc"].reason) for first, data in order.pred[id].items())
-    safeguards = {}
-    if request.teardown:
-        found = ((id, draft.policies.safeguard(step.record)) for id, step in draft.steps.items())
-        safeguards = {id: ruling for id, ruling in found if ruling}
+        step.after = tuple(Wait(graph.records[first], arc.reason) for first, arc in order[id].items())
     examined, considered = draft.survey.footprint()
     blockers = {_widen(draft, families, blocker) for blocker in draft.blockers}
     return Plan(
@@ -52,22 +48,39 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         examined=examined,
         considered=considered,
         contested=draft.contested.union(*(blocker.holds or () for blocker in blockers)),
-        safeguards=safeguards,
+        safeguards=dict(_safeguards(draft)) if request.teardown else {},
     )
 
 
 def _in_order(draft: Draft, order: Order) -> Iterator[Step]:
-    """Consumes `order`, to which the gates are added as nodes."""
+    """By the length of the longest chain that each waits for, then by name."""
+    earlier: dict[Id, Collection[Id]] = dict(order)
     gates: dict[Gate, Id] = {}
     for id, step in draft.removing.items():
-        order.add_edges_from((gates.setdefault(gate, f"gate {len(gates)}"), id) for gate in step.gates)
+        if step.gates:
+            earlier[id] = [*order[id], *(gates.setdefault(gate, f"gate {len(gates)}") for gate in step.gates)]
     for gate, node in gates.items():
-        order.add_edges_from((wait.record.id, node) for wait in gate.waits)
-    for generation in nx.topological_generations(order):
-        steps = [draft.removing[id] for id in generation if id in draft.removing]
-        yield from sorted(steps, key=_by_name)
+        earlier[node] = [wait.record.id for wait in gate.waits]
+    depth: dict[Id, int] = {}
+    for id in reversed(peel(earlier)):
+        depth[id] = 1 + max(map(depth.__getitem__, earlier[id]), default=0)
+    yield from sorted(draft.removing.values(), key=lambda step: (depth[step.record.id], _by_name(step)))
     for action in (Action.CONTAINED, Action.KEEP):
         yield from sorted((step for step in draft.steps.values() if step.action is action), key=_by_name)
+
+
+def _safeguards(draft: Draft) -> Iterator[tuple[Id, Ruling]]:
+    """What another run could not work out: this one's flags, and what it keeps for the sake of its own scope."""
+    source = f"overlapping teardown {draft.request.teardown}"
+    for id, step in draft.steps.items():
+        kept = draft.scope.kept.get(id)
+        if kept and not kept.as_container and (step.ruling is None or step.ruling.policy < Policy.RETAIN):
+            yield id, Ruling(Policy.RETAIN, source, Level.RUN)
+        elif policy := draft.policies.only_here(step.record):
+            yield id, Ruling(policy, source, Level.RUN)
+    for id in draft.scope.kept.keys() - draft.steps.keys():
+        if policy := draft.policies.only_here(draft.graph.records[id]):
+            yield id, Ruling(policy, source, Level.RUN)
 
 
 def _by_name(step: Step) -> tuple[str, str, str, str]:

@@ -63,13 +63,16 @@ class Policies:
         ruling = self.ruling(record)
         return ruling.policy if ruling else None
 
-    def safeguard(self, record: Record) -> Ruling | None:
+    def only_here(self, record: Record) -> Policy | None:
         """The policy that this run gives an object and another run would not know of."""
-        only_here = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
-        ruling = _safest(r for r in only_here if self.in_force(r.when_deleting))
+        if not (self._flags or self._floors or record.rulings):
+            return None
+        found = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
+        found += [self._floors[record.id]] if record.id in self._floors else []
+        ruling = _safest(r for r in found if self.in_force(r.when_deleting))
         if ruling is None or ruling.policy is Policy.DELETE or ruling.policy is not self.policy(record):
             return None
-        return Ruling(ruling.policy, f"overlapping teardown {self._survey.request.teardown}", Level.RUN)
+        return ruling.policy
 
     def fate(self, record: Record) -> Fate:
         ruling, external = self.ruling(record), record.external
@@ -81,6 +84,10 @@ class Policies:
             ruling = _safest(r for r in (ruling, self._own(holder)) if r)
         if behind and behind.survives:
             return Fate(behind, holder, behind.survives)
+        if external and external.spared_by and self._survey.graph.tagged(external.spared_by[0]):
+            # The switch pins it on the object itself, as what spares it now may go first.
+            switch = Change(record, external.orphan) if external.orphan else None
+            return Fate(external, None, external.spared_by[1], switch)
         if ruling is None or ruling.policy is Policy.DELETE:
             return Fate(external, holder)
         if behind and behind.orphan:

@@ -43,6 +43,7 @@ class External(Struct, frozen=True):
     survives: str = ""  # why it outlives the object as things stand
     orphan: Switch | None = None  # makes it outlive the object
     warning: str = ""  # said wherever it would be destroyed: "no final snapshot"
+    spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
 
 
 class Problem(Struct, frozen=True):
@@ -52,6 +53,7 @@ class Problem(Struct, frozen=True):
     message: str
     remedy: str = ""
     when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
+    given: Tag | None = None  # only while some neighbour offers this tag
 
 
 class Record(Struct, gc=False):

@@ -42,6 +42,8 @@ def _check_problems(draft: Draft, step: Step, hosted_rest: bool) -> None:
         reason, message = problem.reason, f"{record.ref}: {problem.message}"
         if not draft.policies.in_force(problem.when_deleting):
             continue
+        if problem.given is not None and not draft.graph.tagged(problem.given):
+            continue
         if reason is None:
             draft.note(message)
         elif reason is Reason.INVALID_POLICY or (reason is Reason.INVALID_DECLARATION and not hosted_rest):
@@ -144,6 +146,7 @@ def _check_provider(draft: Draft, step: Step) -> None:
         remedy = f"keep it with {request.option('--retain', str(record.type))}, or name its switch in a pack"
         draft.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
     if step.action is Action.ORPHAN:
+        _check_enclosures(draft, record)
         return  # nothing is destroyed, so protection neither stands in the way nor is lifted
     switches = (*record.prepare, *(undo.switch for undo in record.undo))
     lift = next((switch for switch in switches if switch.purpose is Purpose.LIFT and switch.patch), None)
@@ -153,6 +156,17 @@ def _check_provider(draft: Draft, step: Step) -> None:
     elif lift and not request.lift_protection:
         remedy = f"consent to {lift.summary} with {request.option('--lift-protection')}"
         draft.block(record, Reason.DELETION_PROTECTION, f"{record.ref} has deletion protection on", remedy)
+
+
+def _check_enclosures(draft: Draft, record: Record) -> None:
+    for edge in draft.survey.of(record).dependencies:
+        outer = draft.removing.get(edge.target.id) if edge.link.encloses else None
+        if outer and outer.action is Action.DELETE:
+            message = f"{record.ref} is to be orphaned, but deleting {outer.record.ref} destroys everything in it"
+            remedy = f"orphan that too with {draft.request.option('--orphan', str(outer.record.type))}"
+            # The inner object is held, and so the outer: once it is gone, nothing says what the outer encloses.
+            draft.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
+            draft.contested.add(outer.record.id)
 
 
 def _check_comebacks(draft: Draft, record: Record) -> None:

@@ -21,7 +21,6 @@ class Member(Struct, gc=False):
     reason: str
     origin: Origin
     named: bool = False
-    brings: tuple[Record, ...] = ()  # the controllers that are in the scope for its sake
     spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
@@ -41,6 +40,7 @@ class Scope:
     ) -> None:
         self.members: dict[Id, Member] = {}
         self.kept = kept
+        self.brought: dict[Id, dict[Id, str]] = {}  # member -> who is in the scope for its sake, and why
         self.hosts: dict[str, Member] = {}  # dying cluster -> its host
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
@@ -117,12 +117,12 @@ class Scope:
                 yield record, stamp
 
     def _add_latecomers(self, history: History) -> None:
-        """Children that still name an owner which this run has seen go, and controllers whose child went first."""
+        """Children that still name an owner which this run has seen go, and whatever else a gone object brought."""
         records = self._survey.graph.records
         for id, step in history.gone.items():
-            for controller in step.brings:
-                if step.origin and controller.id in records:
-                    self._add(records[controller.id], f"controls {step.record.ref}", step.origin)
+            for other, reason in (step.brings or {}).items():
+                if step.origin and other in records:
+                    self._add_with_controllers(records[other], reason, step.origin)
             for record in self._survey.graph.wanting(id):
                 child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
                 spared = record.stamp is not None and record.stamp.kept
@@ -185,17 +185,19 @@ class Scope:
         for edge in list(self._survey.needers(record, self.members)):
             outsider = edge.source
             wanted = outsider.cluster in self.hosts or self._survey.request.dependents is Dependents.DELETE
-            if wanted and edge.link.strength >= Strength.VITAL and not self.waived(outsider):
-                self._add_with_controllers(outsider, f"needs {record.ref}", member.origin)
+            if wanted and edge.link.strength >= Strength.VITAL and not self._is_settled(outsider):
+                reason = self.brought.setdefault(record.id, {})[outsider.id] = f"needs {record.ref}"
+                self._add_with_controllers(outsider, reason, member.origin)
         for edge in self._survey.of(record).managers:
             if edge.source.cluster in self.hosts and edge.source.pause is None:
                 self._add_with_controllers(edge.source, f"would put {record.ref} back", member.origin)
 
+    def _is_settled(self, outsider: Record) -> bool:
+        return outsider.id in self.members or self.waived(outsider)
+
     def _add_with_controllers(self, record: Record, reason: str, origin: Origin) -> None:
         if record.id not in self.members:
             self._add(record, reason, origin)
-            controllers = self._survey.controllers(record)
-            for controller in controllers:
-                self._add(controller, f"controls {record.ref}", origin)
-            if record.id in self.members:
-                self.members[record.id].brings = tuple(controllers)
+            for controller in self._survey.controllers(record):
+                reason = self.brought.setdefault(record.id, {})[controller.id] = f"controls {record.ref}"
+                self._add(controller, reason, origin)

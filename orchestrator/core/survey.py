@@ -93,7 +93,7 @@ class Survey:
                 if edge.link.deep and edge.source.id != record.id:
                     reason = f"{edge.link.reason}; {outsider.ref} depends on this"
                     yield Edge(edge.source, record, replace(edge.link, reason=reason))
-                elif edge.link.strength in REAL_NEEDS and edge.source.id not in inside and edge.source.id not in seen:
+                if edge.link.strength in REAL_NEEDS and edge.source.id not in inside and edge.source.id not in seen:
                     seen.add(edge.source.id)
                     between.append(edge.source)
 
