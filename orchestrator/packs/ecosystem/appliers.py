@@ -25,9 +25,10 @@ def _object(draft: Draft) -> None:
     where = "spec.forProvider.manifest"
     reference = {key: draft.text(f"{where}.{key}") for key in ("apiVersion", "kind")}
     reference["name"] = draft.text(f"{where}.metadata.name", draft.record.name)
-    reference["namespace"] = draft.text(f"{where}.metadata.namespace")
     if address := read_address(draft, reference, where):
-        listed = frozenset(address._replace(namespace=place) for place in draft.places(address.kind, address.namespace))
+        # The manifest does not inherit a namespaced Object's namespace.
+        places = draft.places(address.kind, draft.text(f"{where}.metadata.namespace"))
+        listed = frozenset(address._replace(namespace=place) for place in places)
         creates = not {"*", "Create"}.isdisjoint(management_policies(draft)) and not is_paused(draft)
         stop = f"delete {draft.record.ref} instead" if creates else ""
         take_stock(draft, replace(_applied(draft, f"is its {where}"), listed=listed, stop=stop))

@@ -13,6 +13,7 @@ from orchestrator.core.switches import Purpose
 from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, control, declare_need, need_credentials, read_address
+from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
 from orchestrator.packs.ecosystem.routes import Route
 from orchestrator.packs.kubernetes.kinds import SECRET
@@ -77,6 +78,7 @@ def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:
         inventory = replace(inventory, prunes=False)
     elif restores:
         inventory = replace(inventory, stop=f"remove it from the source, or run {_suspend(draft, 'true')}")
+    read_health(draft, "Ready", "False")
     take_stock(draft, inventory)
     answer_for_remote(draft, inventory)
 

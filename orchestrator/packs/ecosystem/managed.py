@@ -11,6 +11,7 @@ from orchestrator.core.records import External
 from orchestrator.core.switches import Purpose, Switch
 from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.ecosystem.addresses import read_address, write_secret
+from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.provider_configs import need_config
 from orchestrator.packs.ecosystem.references import follow_crossplane
 from orchestrator.packs.kubernetes.kinds import SECRET
@@ -50,6 +51,7 @@ def read_common(draft: Draft) -> None:
     if is_paused(draft):
         message = f"annotation {_PAUSED} stops Crossplane from deleting it"
         draft.block(Reason.PAUSED, message, kubectl("annotate", draft.record, f"{_PAUSED}-"))
+    read_health(draft, "Synced", "False")
     where = "spec.writeConnectionSecretToRef"
     for reference in draft.maps(where):
         if secret := read_address(draft, reference, where, SECRET):

@@ -45,9 +45,11 @@ def _config(draft: Draft) -> None:
             where = f"{section}.{key}"
             for reference in draft.maps(where):
                 if secret := read_address(draft, reference, where, SECRET):
-                    # A namespaced config reads only its own namespace, whatever the reference says.
-                    secrets[where] = secret._replace(namespace=draft.record.namespace or secret.namespace)
-                    need_credentials(draft, secrets[where], where, Strength.USES)
+                    secrets[where] = secret
+                    need_credentials(draft, secret, where, Strength.USES)
+                    # Some providers read a namespaced config's Secret beside it, whatever the reference says.
+                    if draft.record.namespace not in ("", secret.namespace):
+                        need_credentials(draft, secret._replace(namespace=draft.record.namespace), where, Strength.HINT)
     if draft.record.type.group.partition(".")[0] in ("kubernetes", "helm"):
         draft.traits.add(Trait.PIVOTAL)
         source = find(draft.obj, "spec.credentials.source")
