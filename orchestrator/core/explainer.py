@@ -98,7 +98,7 @@ class Explainer:
             yield from self._knowledge.holds(record)
         elif step := self._steps.get(record.id):
             if step.container:
-                yield Hold(step.container, Why.WAITS, "it goes with this")
+                yield Hold(step.container, Why.WAITS, "its container")
             for wait in step.after:
                 yield Hold(wait.record, Why.WAITS if wait.record.id in self._steps else Reason.DEPENDENT, wait.reason)
             for gate in step.gates:

@@ -74,6 +74,8 @@ def parse_documents(data: bytes, source: str) -> list[Document]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         context = f" ({error.context})" if error.context else ""
+        if "cannot start any token" in (error.problem or ""):
+            context = ": a tab cannot indent, and text that starts with @, % or ` needs quotes"
         raise InputError(f"{source}:{mark.line + 1 if mark else 1}: {error.problem}{context}") from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1

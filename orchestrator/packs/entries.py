@@ -96,7 +96,9 @@ def _lift(protection: Protection, draft: Draft) -> Switch | None:
     if protection.observed:
         until = (reported_off, *until)
     timeout = seconds(protection.timeout)
-    if Check(protection.path, "in", enabled).holds(draft.obj):
+    # A provider may default the protection to on, and then only its report shows it.
+    by_default = not find(draft.obj, protection.path) and not reported_off.holds(draft.obj)
+    if by_default or Check(protection.path, "in", enabled).holds(draft.obj):
         patch: Any = protection.disabled
         for _, key in reversed(parse_path(protection.path)):
             patch = {key: patch}

@@ -14,8 +14,13 @@ from orchestrator.packs.tables import Pack
 
 def load_folders(paths: Iterable[str | Path]) -> list[Pack]:
     """The packs in each folder's YAML and JSON files, by file name. A path may also be one file."""
-    files = [file for path in paths for file in _files(Path(path))]
-    return [document.convert(Pack) for file in files for document in read_file(file)]
+    packs = []
+    for file in (file for path in paths for file in _files(Path(path))):
+        # A pack that was lost on the way would no longer mark anything as data.
+        if not (documents := read_file(file)):
+            raise InputError(f"{file}: holds no pack")
+        packs += [document.convert(Pack) for document in documents]
+    return packs
 
 
 @cache

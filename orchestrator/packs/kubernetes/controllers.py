@@ -8,6 +8,7 @@ from orchestrator.core.explain import Cause, Why, ranked
 from orchestrator.core.graph import Graph
 from orchestrator.core.links import of_type
 from orchestrator.core.records import Record
+from orchestrator.core.references import NAMESPACE
 from orchestrator.packs.kubernetes.clearers import Clearer, clearers, resemblance
 from orchestrator.packs.kubernetes.faults import missing_needs
 from orchestrator.packs.kubernetes.finalizers import Duty
@@ -50,7 +51,7 @@ class Controllers:
             if any(clearer.workload is suspect for clearer in candidates):
                 return self._running(suspect, duty)
             return Verdict(suspect.ref, (_lost_rights(record, suspect),))
-        return Verdict(trouble=_gone(record, duty, candidates))
+        return Verdict(trouble=_gone(graph, record, duty, candidates))
 
     def _running(self, workload: Record, duty: Duty) -> Verdict:
         trouble = ranked(missing_needs(self._graph, workload))
@@ -86,7 +87,7 @@ def _lost_rights(record: Record, workload: Record) -> Cause:
     return Cause(workload.ref, Why.LOST_RIGHTS, message, "apply the operator's roles and bindings again")
 
 
-def _gone(record: Record, duty: Duty, candidates: list[Clearer]) -> tuple[Cause, ...]:
+def _gone(graph: Graph, record: Record, duty: Duty, candidates: list[Clearer]) -> tuple[Cause, ...]:
     idle = next((clearer for clearer in candidates if clearer.rank and not clearer.workload), None)
     # Managed clusters run the controllers of load balancers, Nodes and disks out of sight.
     unseen = is_built_in(record.type) and (duty.driver or ".kubernetes.io/" in duty.name)
@@ -99,4 +100,6 @@ def _gone(record: Record, duty: Duty, candidates: list[Clearer]) -> tuple[Cause,
     wrote = f" ({', '.join(duty.managers)})" if duty.managers else ""
     message = f"the controller{wrote} that clears {duty.name} from {record.ref} is gone, or runs outside the cluster"
     remedy = "install or start that controller again, and let it finish"
+    if (home := graph.find(record.cluster, NAMESPACE, "", record.namespace)) and home.terminating:
+        remedy += f" (not in {home.ref}, which takes no new objects)"
     return (Cause(record.ref, Why.CONTROLLER_GONE, f"{message}: {evidence}", remedy),)

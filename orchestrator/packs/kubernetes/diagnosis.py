@@ -31,8 +31,11 @@ class Diagnosis:
         self._controllers = Controllers(graph)
 
     def holds(self, record: Record) -> Iterator[Hold]:
-        if not self._freezing(record):
-            yield from (Hold(each, Why.CONTENTS, "it is contained in this") for each in self._graph.contents(record))
+        frozen = bool(self._freezing(record))
+        for content in self._graph.contents(record):
+            # The Pods are reported as the freeze, and what has not begun is only waiting for them.
+            if not frozen or (content.terminating and content.type.key != POD):
+                yield Hold(content, Why.CONTENTS, "part of its contents")
         for edge in self._graph.edges(record) if record.finalizers else ():
             if edge.target.id == record.id and (hold := _hold(edge)):
                 yield hold

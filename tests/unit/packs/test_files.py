@@ -57,6 +57,21 @@ def test_a_pack_that_names_no_switch_does_not_turn_orphan_into_delete(load):
     assert world.plan(WIDGET, orphan=("widget",)).reasons == [Reason.NO_ORPHAN_SWITCH]
 
 
+@pytest.mark.parametrize(
+    ("spec", "reported", "reasons"),
+    [
+        ({"locked": True}, False, [Reason.DELETION_PROTECTION]),
+        ({}, True, [Reason.DELETION_PROTECTION]),
+        ({"locked": False}, True, []),
+        ({}, False, []),
+    ],
+)
+def test_protection_needs_consent_unless_its_owner_has_switched_it_off(load, spec, reported, reasons):
+    packs = load(PACK + "    protection: [{path: spec.locked, observed: status.locked}]")
+    world = World({**WIDGET, "spec": spec, "status": {"locked": reported}}, packs=packs)
+    assert world.plan(WIDGET, delete_data=True).reasons == reasons
+
+
 @pytest.mark.parametrize(("right", "typed"), [("Widget", "widgets"), ("Widget", "Wigdet"), ("acme.io", "acme.oi")])
 def test_a_misspelt_type_blocks_the_type_that_it_resembles(load, right, typed):
     text = PACK.replace(right, typed)
@@ -89,6 +104,8 @@ def test_a_pack_reads_the_same_however_it_was_saved(load, content):
         (PACK.replace("    kinds", "\tkinds"), "acme.yaml:4: "),
         (PACK.replace("database", "café").encode("latin-1"), "acme.yaml:8: not UTF-8"),
         (PACK.replace("[Widget]", "[*Widget]"), "acme.yaml:4: .*quote it"),
+        ("", "holds no pack"),
+        ("name: acme\ntypes:\n\t- kinds: [A]", "acme.yaml:3: .*a tab cannot indent"),
         ("name: acme\n", "neither types nor keep"),
         ("name: !!python/object/apply:os.getpid []", "acme.yaml:1: could not determine a constructor"),
     ],
