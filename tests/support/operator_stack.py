@@ -39,7 +39,6 @@ class OperatorStack:
         role["rules"] += [
             {"apiGroups": [self.group], "resources": ["widgets/status"], "verbs": ["patch"]},
             {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]},
-            {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["create"]},
         ]
         return role
 
