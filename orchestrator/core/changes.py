@@ -42,6 +42,8 @@ def _is_progress(step: Step, old: Record, new: Record) -> bool:
     """Whether an object in the scope has only been stamped, unlinked, switched as planned, or begun to terminate."""
     if ((old.stamp and old.stamp.policy) or "") != ((new.stamp and new.stamp.policy) or ""):
         return False
+    if step.action is Action.KEEP and new.terminating != old.terminating:
+        return False
     same = replace(new, stamp=old.stamp, deleted_at=old.deleted_at)
     if new.terminating:
         same = replace(same, finalizers=old.finalizers, traits=old.traits, facts=old.facts)

@@ -120,6 +120,9 @@ class Course:
 
     def release(self, id: Id, setback: Blocker | None = None) -> None:
         self.in_hand.discard(id)
+        if id in self.history.in_flight and not self._has_begun(id):
+            self.history.in_flight.remove(id)
+            self._outdated |= id not in self._remaining
         if setback and id in self.graph.records:
             self.setbacks[id] = setback
         elif self._plan is not None:
@@ -186,6 +189,7 @@ class Course:
     def _gone(self, plan: Plan, id: Id) -> None:
         self._remaining.discard(id)
         self.sent.discard(id)
+        self.history.in_flight.discard(id)
         self.setbacks.pop(id, None)
         if id in plan.steps and plan.steps[id].removes:
             self.history.gone[id] = plan.steps[id]

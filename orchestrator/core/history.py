@@ -14,10 +14,12 @@ _Place = tuple[str, str, str, str]
 class History:
     def __init__(self) -> None:
         self.gone: dict[Id, Step] = {}
+        self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
         self._vacated: set[_Place] = set()
         self._comebacks: Counter[_Place] = Counter()
 
     def deleting(self, record: Record) -> None:
+        self.in_flight.add(record.id)
         self._vacated.add(_place(record))
 
     def appeared(self, record: Record) -> None:

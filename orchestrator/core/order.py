@@ -73,8 +73,12 @@ def _after_parts(draft: Draft, families: Families, order: Order, record: Record)
             add_arc(order, owner, record.id, Arc(Strength.DECLARED, f"its owner goes first: {edge.link.reason}"))
         elif owner in draft.removing:
             add_arc(order, record.id, owner, Arc(Strength.DECLARED, f"its part: {edge.link.reason}"))
-    if record.stamp and record.stamp.copy_of and (owner := record.stamp.owner_id(record.cluster)) in draft.removing:
-        add_arc(order, owner, record.id, Arc(Strength.DECLARED, "its controller could still release the Secret"))
+    if record.stamp and record.stamp.copy_of:
+        # A resource that has begun to go takes its Secret along, even if the plan has since come to keep it.
+        writer = draft.graph.records.get(record.stamp.owner_id(record.cluster))
+        if writer and (writer.id in draft.removing or writer.terminating or writer.id in draft.history.in_flight):
+            reason = "its controller could still release the Secret"
+            add_arc(order, writer.id, record.id, Arc(Strength.DECLARED, reason))
 
 
 def _after_contents(draft: Draft, order: Order, record: Record) -> None:

@@ -106,7 +106,9 @@ def _note_exceptions(draft: Draft, families: Families) -> None:
         if len(texts) > _EXCEPTIONS_SHOWN:
             draft.note(f"{len(texts) - _EXCEPTIONS_SHOWN} more {rest}")
 
-    leaders, begun, recreated = [], [], []
+    leaders, recreated = [], []
+    doomed = (step.record for step in draft.steps.values() if step.action is Action.KEEP and step.record.terminating)
+    begun = [f"{record.ref} is already terminating, so it cannot be kept after all" for record in doomed]
     for id, step in draft.removing.items():
         record = step.record
         if id in families.children and (id in families.detached or not step.cascade):

@@ -53,7 +53,8 @@ class Scope:
         self._add_latecomers(history)
         self._grow()
         for member in self._spared:
-            self.members.setdefault(member.record.id, member)
+            if not kept or member.record.id in kept:
+                self.members.setdefault(member.record.id, member)
 
     def dying(self, record: Record) -> bool:
         member = record.id in self.members and record.id not in self.kept
@@ -122,7 +123,7 @@ class Scope:
         for id, step in history.gone.items():
             for other, reason in (step.brings or {}).items():
                 if step.origin and other in records:
-                    self._add_with_controllers(records[other], reason, step.origin)
+                    self._add(records[other], reason, step.origin)
             for record in self._survey.graph.wanting(id):
                 child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
                 spared = record.stamp is not None and record.stamp.kept
@@ -132,17 +133,15 @@ class Scope:
                         self.members[record.id].inherits = step.bequeaths
 
     def _grow(self) -> None:
-        examined = 0
         while self._queue:
-            hosts = len(self.hosts)
+            hosts, fresh = len(self.hosts), []
             while self._queue:
-                self._expand(self._queue.popleft())
+                fresh.append(self._queue.popleft())
+                self._expand(fresh[-1])
             if self.hosts or self._survey.request.dependents is Dependents.DELETE:
-                members = list(self.members.values())
-                for member in members[examined if hosts == len(self.hosts) else 0 :]:
+                for member in fresh if hosts == len(self.hosts) else list(self.members.values()):
                     if self.dying(member.record):
                         self._add_dependents(member)
-                examined = len(members)
 
     def _expand(self, member: Member) -> None:
         record, origin = member.record, member.origin
@@ -157,11 +156,14 @@ class Scope:
         for edge in self._survey.of(record).parts:
             if edge.source.id not in self.members and self._takes(edge):
                 self._add(edge.source, f"part of {record.ref}", origin)
+                if edge.link.tie is Tie.FINALIZER and len(self._survey.of(edge.source).owners) > 1:
+                    # Its stamp can name only one owner.
+                    self._bring(edge.source, f"part of {record.ref}", member)
         for cluster in self._survey.hosted.get(record.id, ()):
             self.hosts[cluster] = member
             for content in self._survey.graph.tagged(in_cluster(cluster)):
                 if self._reaches_outside(content):
-                    self._add_with_controllers(content, f"would outlast its cluster, {record.ref}", origin)
+                    self._add(content, f"would outlast its cluster, {record.ref}", origin)
 
     def _takes(self, edge: Edge) -> bool:
         part = edge.source
@@ -182,22 +184,30 @@ class Scope:
 
     def _add_dependents(self, member: Member) -> None:
         record = member.record
-        for edge in list(self._survey.needers(record, self.members)):
+        if record.cluster in self.hosts:
+            self._bring_controllers(record, member)
+        # Direct dependents come first and join as they come, so the search for deep ones does not pass through them.
+        for edge in self._survey.needers(record, self.members):
             outsider = edge.source
             wanted = outsider.cluster in self.hosts or self._survey.request.dependents is Dependents.DELETE
             if wanted and edge.link.strength >= Strength.VITAL and not self._is_settled(outsider):
-                reason = self.brought.setdefault(record.id, {})[outsider.id] = f"needs {record.ref}"
-                self._add_with_controllers(outsider, reason, member.origin)
+                self._bring(outsider, f"needs {record.ref}", member)
+                self._bring_controllers(outsider, member)
         for edge in self._survey.of(record).managers:
             if edge.source.cluster in self.hosts and edge.source.pause is None:
-                self._add_with_controllers(edge.source, f"would put {record.ref} back", member.origin)
+                self._add(edge.source, f"would put {record.ref} back", member.origin)
 
     def _is_settled(self, outsider: Record) -> bool:
         return outsider.id in self.members or self.waived(outsider)
 
-    def _add_with_controllers(self, record: Record, reason: str, origin: Origin) -> None:
-        if record.id not in self.members:
-            self._add(record, reason, origin)
-            for controller in self._survey.controllers(record):
-                reason = self.brought.setdefault(record.id, {})[controller.id] = f"controls {record.ref}"
-                self._add(controller, reason, origin)
+    def _bring_controllers(self, record: Record, sake: Member) -> None:
+        for controller in self._survey.controllers(record):
+            reason = f"controls {record.ref}"
+            self._bring(controller, reason, sake)
+            # A child that declares a need for its controller goes first.
+            self.brought.setdefault(record.id, {})[controller.id] = reason
+
+    def _bring(self, record: Record, reason: str, sake: Member) -> None:
+        """Add `record` so that it stays in the scope even if `sake` has to go before it."""
+        self.brought.setdefault(sake.record.id, {})[record.id] = reason
+        self._add(record, reason, sake.origin)

@@ -1,0 +1,149 @@
+"""The scheduler: no waves, and a plan that follows the cluster."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.plan import Blocker
+from orchestrator.core.reasons import Reason
+from orchestrator.core.request import Dependents
+from tests.unit.core.world import actions, ready, reasons
+
+
+def chains(world):
+    for chain in "xy":
+        world.add(f"cm/{chain}1")
+    return [world.add(f"cm/{chain}2", depends_on=f"cm/{chain}1") for chain in "xy"]
+
+
+def test_each_object_starts_when_its_own_dependents_are_gone(world):
+    x2, _ = chains(world)
+    course = world.course("cm/x1", "cm/y1", dependents=Dependents.DELETE)
+    assert ready(course) == {"x2", "y2"}
+    world.change(x2, deleted_at=1.0)
+    assert ready(course) == {"y2"}
+    world.graph.remove(x2.id)
+    assert ready(course) == {"x1", "y2"} and course.replans == 1
+
+
+def test_a_failure_holds_only_what_is_downstream(world):
+    x2, y2 = chains(world)
+    course = world.course("cm/x1", "cm/y1", dependents=Dependents.DELETE)
+    course.release(x2.id, Blocker(x2.ref, Reason.FAILED, "no"))
+    world.graph.remove(y2.id)
+    assert ready(course) == {"y1"} and not course.stuck
+    world.graph.remove("hub/y1")
+    assert course.stuck
+    course.retry(x2.id)
+    assert ready(course) == {"x2"}
+
+
+def test_the_longest_chain_starts_first_even_through_a_gate(world):
+    world.add("ns/a")
+    world.add("deploy/a-short", depends_on="cm/none")
+    world.add("widget/z-operated", operated=True)
+    world.add("widget/user", depends_on="deploy/a-short")
+    world.add("b/cm/a-other", depends_on="b/cm/base")
+    world.add("b/cm/base")
+    assert world.course("ns/a", "b/cm/a-other", "b/cm/base").take("hub").record.name == "z-operated"
+
+
+def test_a_late_dependent_holds_even_a_step_in_hand(world):
+    db = world.add("cm/db")
+    course = world.course("cm/db")
+    assert course.take("hub") and course.may_delete(db.id, "Background")
+    late = world.add("edge:cm/late", depends_on="hub:a/cm/db")
+    assert not course.may_delete(db.id, "Background")
+    course.release(db.id)
+    assert not ready(course) and not course.stuck
+    world.graph.remove(late.id)
+    assert ready(course) == {"db"}
+
+
+def test_a_new_part_joins_the_scope_and_new_data_blocks(world):
+    owner = world.add("cm/owner")
+    course = world.course("cm/owner", delete_data=True)
+    world.add("cm/part", owners=[owner])
+    world.add("bucket/files", owners=[owner])
+    assert ready(course) == {"part"} and reasons(course.plan) == [Reason.NEW_DATA]
+    course.accept()
+    assert ready(course) == {"part", "files"}
+
+
+def test_a_child_that_is_seen_after_its_owner_went_joins_the_scope(world):
+    owner = world.add("cm/owner")
+    course = world.course("cm/owner")
+    world.graph.remove(owner.id)
+    world.add("cm/late", controller=owner)
+    assert ready(course) == {"late"}
+
+
+def test_a_re_created_target_is_left_alone(world):
+    course = world.course(world.add("cm/x").ref)
+    world.graph.remove("hub/x")
+    world.add("cm/x", metadata={"uid": "new"})
+    assert course.finished
+
+
+def test_an_object_that_comes_back_three_times_stops_its_branch(world):
+    owner = world.add("cm/owner")
+    course = world.course("cm/owner")
+    for uid in "1234":
+        part = world.add("cm/part", owners=[owner], metadata={"uid": uid, "managedFields": [{"manager": "stubborn"}]})
+        if course.may_delete(part.id, "Background"):
+            world.graph.remove(part.id)
+    (blocker,) = course.blockers
+    assert blocker.reason is Reason.RECREATED and "stubborn" in blocker.message and course.stuck
+
+
+def test_a_switch_counts_only_for_the_version_on_which_it_was_verified(world):
+    bucket = world.add("bucket/files", policy="Orphan")
+    course = world.course("bucket/files")
+    world.change(bucket, external=replace(bucket.external, survives="it was switched"))
+    for chore in course.chores(course.current(bucket.id)):
+        assert not course.may_delete(bucket.id, "Background")
+        course.did(chore)
+    assert course.may_delete(bucket.id, "Background") and course.replans == 1
+    world.change(bucket, external=bucket.external)
+    assert not course.may_delete(bucket.id, "Background")
+
+
+def test_a_volume_needs_no_second_consent_once_its_claim_is_gone(world):
+    claim, volume = world.claim("disk", policy="Delete")
+    course = world.course("pvc/disk")
+    (mark,) = course.chores(course.current(claim.id))
+    world.change(volume, stamp=mark.stamp)
+    world.graph.remove(claim.id)
+    assert not world.course("pvc/disk").blockers
+
+
+def test_a_blocked_branch_costs_no_replan_for_each_deletion(world):
+    world.add("bucket/files")
+    others = [world.add(f"cm/c{n}") for n in range(5)]
+    course = world.course("bucket/files", *(other.ref for other in others))
+    replans = course.blockers and course.replans
+    for other in others:
+        assert other.name in ready(course)
+        world.graph.remove(other.id)
+    assert course.stuck and course.replans == replans
+
+
+def test_an_overlapping_runs_policy_also_covers_what_comes_into_the_scope_later(world):
+    owner = world.add("cm/owner")
+    world.add("bucket/files")
+    course = world.course("cm/owner", teardown="one", delete_data=True)
+    course.honour(world.plan("bucket/files", teardown="two", retain=("buckets",)).safeguards)
+    assert not course.memory.floors
+    world.add("bucket/files", owners=[owner])
+    assert actions(course.plan)["files"] == "keep"
+
+
+def test_a_safety_copy_outlasts_a_resource_that_is_kept_too_late(world):
+    bucket = world.add("bucket/files", policy="Orphan", operated=True, spec={"secret": "conn"})
+    world.add("secret/conn", controller=bucket)
+    course = world.course("bucket/files")
+    world.change(world.add("secret/copy"), stamp=course.current(bucket.id).chores[0].stamp)
+    world.change(bucket, deleted_at=1.0)
+    world.add("cm/late", policy="Retain", depends_on="bucket/files")
+    course.amend(replace(course.request, dependents=Dependents.DELETE))
+    assert actions(course.plan)["files"] == "keep" and "copy" not in ready(course)
+    world.graph.remove(bucket.id)
+    assert "copy" in ready(course)

@@ -1,0 +1,94 @@
+"""Promises 1 to 4 under random graphs, event orders and faults. UNWIND_SEEDS=100000 runs a longer campaign."""
+
+import os
+from collections import Counter
+
+import pytest
+
+from orchestrator.core.course import Course
+from orchestrator.core.plan import Copy, Mark
+from orchestrator.core.reasons import Reason
+from tests.unit.core.judge import Broken
+from tests.unit.core.simulation import Simulation
+
+SEEDS = int(os.environ.get("UNWIND_SEEDS", "2000"))
+
+
+@pytest.mark.timeout(0)
+def test_no_run_breaks_a_promise():
+    endings = Counter()
+    for seed in range(SEEDS):
+        simulation = Simulation(seed)
+        try:
+            endings[simulation.run()] += 1
+        except Broken as broken:
+            pytest.fail("\n".join([f"seed {seed}: {broken}", *simulation.log]))
+    # A planner that refused everything would keep every promise.
+    assert endings["finished"] > SEEDS / 2
+    assert endings["refused"] and endings["blocked"]
+
+
+class Hasty(Course):
+    def current(self, id):
+        return super().current(id) or (self.plan.steps.get(id) if id in self.graph.records else None)
+
+    def _offer(self, plan, id):
+        if (step := plan.steps.get(id)) and step.removes:
+            self._queues[step.record.cluster].append((0, id))
+
+
+class Stale(Course):
+    def observe(self, old, new):
+        super().observe(old, new)
+        self._outdated = self._plan is None
+
+
+class Selfish(Course):
+    def honour(self, safeguards):
+        pass
+
+
+def skipping(kind):
+    class Skipping(Course):
+        def chores(self, step):
+            return [chore for chore in super().chores(step) if not isinstance(chore, kind)]
+
+    return Skipping
+
+
+def ignoring(reason):
+    class Ignoring(Course):
+        def _raise_floors(self, plan, safeguards):
+            plan.blockers = [blocker for blocker in plan.blockers if blocker.reason is not reason]
+            return super()._raise_floors(plan, safeguards)
+
+    return Ignoring
+
+
+class Greedy(Course):
+    def _replan(self):
+        self.memory.pins.clear()
+        return super()._replan()
+
+
+@pytest.mark.parametrize(
+    ("course", "promise"),
+    [
+        pytest.param(Hasty, "order", id="waits for nothing"),
+        pytest.param(Stale, "order", id="never replans"),
+        pytest.param(Greedy, "scope", id="takes a re-created target"),
+        pytest.param(Selfish, "kept", id="ignores an overlapping run"),
+        pytest.param(skipping(Mark), "completion", id="stamps nothing"),
+        pytest.param(skipping(Copy), "kept", id="makes no safety copy"),
+        pytest.param(ignoring(Reason.NO_CONSENT), "data", id="asks for no consent"),
+        pytest.param(ignoring(Reason.UNREACHABLE), "unknown", id="goes on without a cluster"),
+    ],
+)
+def test_the_judge_catches_a_broken_scheduler(course, promise):
+    with pytest.raises(Broken, match=f"^{promise}:"):
+        for seed in range(3000):
+            try:
+                Simulation(seed, course).run()
+            except Broken as broken:
+                if str(broken).startswith(promise):
+                    raise

@@ -1,0 +1,107 @@
+"""A graph built from references, for example tests. An object's UID is its name unless one is given."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.course import Course
+from orchestrator.core.coverage import ClusterView, Contact
+from orchestrator.core.graph import Graph
+from orchestrator.core.plan import Action
+from orchestrator.core.planner import make_plan
+from orchestrator.core.references import parse_ref
+from orchestrator.core.request import Memory, Request
+from orchestrator.core.targets import Wanted, resolve_targets
+from tests.unit.core import kinds as k
+
+OPERATOR = "example.com/cleanup"
+
+
+class World:
+    def __init__(self, reader=k.READER):
+        self.graph, self._reader = Graph(), reader
+        for name in ("hub", "edge"):
+            self.graph.set_cluster(ClusterView(name, Contact.READY, catalog=k.CATALOG))
+
+    def view(self, cluster, **changes):
+        self.graph.set_cluster(replace(self.graph.clusters[cluster], **changes))
+
+    def add(self, text, *, owners=(), controller=None, spec=None, metadata=None, operated=False, **declared):
+        """`declared` are Unwind's annotations: depends_on, owned_by, policy, data. The Namespace defaults to "a"."""
+        ref = parse_ref(text)
+        type = k.CATALOG.resolve(ref.type)
+        references = [_reference(owner, owner is controller) for owner in (*owners, controller) if owner]
+        metadata = {
+            "name": ref.name,
+            "namespace": (ref.namespace or "a") if type.namespaced else "",
+            "uid": ref.name,
+            "resourceVersion": "1",
+            "annotations": {f"unwind.dev/{key.replace('_', '-')}": value for key, value in declared.items()},
+            "ownerReferences": references,
+            "finalizers": [OPERATOR] if operated else [],
+            **(metadata or {}),
+        }
+        record = k.read(ref.cluster or "hub", type, {"metadata": metadata, "spec": spec or {}}, self._reader)
+        self.graph.put(record)
+        return record
+
+    def claim(self, name, reclaim="Delete", **options):
+        claim = self.add(f"pvc/{name}", spec={"volumeName": f"{name}-pv"}, **options)
+        spec = {"persistentVolumeReclaimPolicy": reclaim, "claimRef": {"uid": claim.uid}}
+        return claim, self.add(f"pv/{name}-pv", spec=spec)
+
+    def change(self, record, **changes):
+        record = self.graph.records[record.id]
+        self.graph.put(replace(record, version=str(int(record.version) + 1), **changes))
+
+    def targets(self, *texts):
+        wanted = [Wanted(r.type, r.name, None, r.namespace, r.cluster) for r in map(parse_ref, texts)]
+        return resolve_targets(self.graph, wanted, "a")
+
+    def plan(self, *texts, **options):
+        return make_plan(self.graph, Request(self.targets(*texts), **options))
+
+    def course(self, *texts, **options):
+        course = Course(self.graph, Request(self.targets(*texts), **options), Memory())
+        self.graph.observers.append(course.observe)
+        course.accept()
+        return course
+
+
+def _reference(owner, controls):
+    return {"apiVersion": k.api_version(owner.type), "kind": owner.type.kind, "uid": owner.uid, "controller": controls}
+
+
+def step(plan, name):
+    return next(step for step in plan.steps.values() if step.record.name == name)
+
+
+def actions(plan):
+    return {step.record.name: step.action.value for step in plan.steps.values()}
+
+
+def deleted(plan):
+    """In the order of the plan."""
+    return [step.record.name for step in plan.steps.values() if step.action is Action.DELETE]
+
+
+def waits(plan, name):
+    return {wait.record.name for wait in step(plan, name).waits()}
+
+
+def reasons(plan):
+    return [blocker.reason for blocker in plan.blockers]
+
+
+def chores(plan, name):
+    return [(type(chore).__name__, chore.record.name) for chore in step(plan, name).chores]
+
+
+def noted(plan, text):
+    return any(text in note for note in plan.notes)
+
+
+def ready(course):
+    """The names of the steps that may be worked on now."""
+    taken = [step for cluster in ("hub", "edge") for step in iter(lambda c=cluster: course.take(c), None)]
+    for each in taken:
+        course.release(each.record.id)
+    return {each.record.name for each in taken}
