@@ -1,6 +1,9 @@
 """Cluster API: a Cluster's finalizer takes its machines, control plane and infrastructure, in its own order."""
 
+from orchestrator.core.fields import first
 from orchestrator.core.links import Link, Relation, Tie, named
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Problem
 from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.ecosystem.addresses import control, read_address, write_secret
 from orchestrator.packs.tables import Types
@@ -13,6 +16,8 @@ _HOOKS = tuple(f"pre-{step}.delete.hook.machine.{_GROUP}" for step in ("drain", 
 def _cluster(draft: Draft) -> None:
     record = draft.record
     write_secret(draft, record.namespace, f"{record.name}-kubeconfig", "its kubeconfig, by Cluster API's naming")
+    if first(draft.obj, "spec.paused") is True:
+        draft.tags.append(("cluster paused", record.cluster, record.namespace, record.name))
     _control(draft, "spec.controlPlaneRef", "spec.infrastructureRef")
 
 
@@ -28,6 +33,9 @@ def _member(draft: Draft) -> None:
     if name := record.labels.get(_CLUSTER_NAME):
         tag, reason = named(record.cluster, record.namespace, name), f"label {_CLUSTER_NAME}"
         draft.links.append(Link(Relation.PART_OF, tag, reason, (_GROUP, "Cluster"), tie=Tie.FINALIZER, controlled=True))
+        paused = ("cluster paused", record.cluster, record.namespace, name)
+        remedy = f"set spec.paused to false on Cluster {name}"
+        draft.problems.append(Problem(Reason.PAUSED, "its Cluster is paused", remedy, given=paused))
 
 
 def _control(draft: Draft, *paths: str) -> None:

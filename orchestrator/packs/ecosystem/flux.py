@@ -61,6 +61,8 @@ def _helm_release(draft: Draft) -> None:
         helm.release_signatures(name, namespace, storage),
         by_signature=True,
         prunes=True,
+        # Older controllers keep no inventory. Every version records the storage namespace once it has installed.
+        unlisted=bool(draft.text("status.storageNamespace")) and not find(draft.obj, "status.inventory"),
         honours=(helm.KEEP,),
     )
     _finish(draft, inventory, restores=draft.text("spec.driftDetection.mode") == "enabled")

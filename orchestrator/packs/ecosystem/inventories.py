@@ -38,6 +38,7 @@ class Inventory(Struct, frozen=True):
     signatures: tuple[Signature, ...] = ()  # a listed object with another of the same tool has been taken over
     by_signature: bool = False  # a signature is enough, without being listed
     prunes: bool = False
+    unlisted: bool = False  # it has applied objects, and does not say which
     leaves: tuple[GroupKind, ...] = ()  # types that its finalizer never deletes
     honours: tuple[str, ...] = ()  # the keep markers that its finalizer obeys, as their rulings give them
     stop: str = ""  # how to stop it from putting objects back; empty if it does not
@@ -72,9 +73,11 @@ def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
     draft.note("its finalizer deletes objects in another cluster, which are shown only if Unwind knows that cluster")
     pruned = {address.kind for address in inventory.listed}.difference(inventory.leaves)
     kinds = sorted({kind for group, kind in pruned if _may_be_data(group, kind)})
-    if kinds:
+    if kinds or inventory.unlisted:
         orphan = replace(record.detach, purpose=Purpose.ORPHAN) if record.detach else None
-        record.external = External("objects in another cluster:", ", ".join(kinds), data=True, orphan=orphan)
+        record.external = External(
+            "objects in another cluster:", ", ".join(kinds) or "not listed", data=True, orphan=orphan
+        )
 
 
 class Inventories:

@@ -84,6 +84,13 @@ def test_an_inventory_in_a_known_cluster_is_in_the_plan(applier):
     assert [step.record.ref for step in steps] == [world.ref(applier), "edge:shop/configmap/settings"]
 
 
+def test_a_remote_release_that_lists_nothing_needs_consent_once_it_is_installed():
+    release = merged(p.helm_release("h", "flux", kubeConfig=KUBECONFIG), {"status": None})
+    assert Landscape(release).plan(release).reasons == []
+    installed = merged(release, {"status": {"storageNamespace": "shop"}})
+    assert Landscape(installed).plan(installed).reasons == [Reason.NO_CONSENT]
+
+
 def test_depends_on_is_reversed_inventory_and_all():
     role = m.role("system:widgets")
     base, apps = p.kustomization("base", "flux", role), p.kustomization("apps", "shop", SETTINGS)

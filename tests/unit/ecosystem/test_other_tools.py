@@ -75,6 +75,10 @@ def test_a_cluster_api_cluster_takes_its_parts_in_its_own_order_and_needs_their_
     assert outcome.step(cluster).propagation == "Background"
     assert world.plan(cluster, addon, retain=("awscluster",)).reasons == [Reason.CANNOT_DETACH]
 
+    assert world.plan(pool).reasons == []
+    world.add(merged(cluster, {"spec": {"paused": True}}))
+    assert world.plan(pool).reasons == [Reason.PAUSED]
+
 
 SETTINGS = m.configmap("settings", "shop")
 SPECIMENS = [

@@ -132,7 +132,7 @@ def test_a_managed_resource_is_known_without_its_category():
     [
         p.Kind("pkg.crossplane.io/v1", "Provider", False),
         p.Kind("apiextensions.crossplane.io/v1", "Composition", False),
-        p.Kind("core.cnrm.cloud.google.com/v1beta1", "ConfigConnector", False),
+        p.Kind("customize.core.cnrm.cloud.google.com/v1beta1", "ControllerResource", False),
         p.Kind("acn.azure.com/v1alpha", "NodeNetworkConfig", False),
         p.Kind("services.k8s.aws/v1alpha1", "IAMRoleSelector", False),
     ],
@@ -267,3 +267,34 @@ def test_a_paused_object_is_refused_with_the_fix(obj, fix):
 )
 def test_what_only_looks_paused_is_not_refused(obj):
     assert Landscape(obj).plan(obj, delete_data=True).reasons == []
+
+
+def test_a_paused_context_holds_the_config_connector_resources_beside_it():
+    kind = p.Kind("core.cnrm.cloud.google.com/v1beta1", "ConfigConnectorContext", True)
+    context = kind("configconnectorcontext.core.cnrm.cloud.google.com", "shop")
+    world = Landscape(context, obj := p.GOOGLE_BUCKET("b", "shop"), kinds=[kind])
+    outcome = world.plan(context, obj, delete_data=True)
+    outcome.assert_order(obj, context)
+    assert outcome.text == ""
+    world.add(merged(context, {"spec": {"actuationMode": "Paused"}}))
+    assert world.plan(obj, delete_data=True).reasons == [Reason.PAUSED]
+
+
+def test_a_namespace_retains_one_ack_service_unless_the_resource_says_otherwise():
+    plain, deleted = p.db_instance("a", "shop"), p.db_instance("b", "shop", annotations={ACK_POLICY: "delete"})
+    world = Landscape(m.namespace("shop", annotations={f"rds.{ACK_POLICY}": "retain"}), plain, deleted)
+    outcome = world.plan(plain)
+    assert (outcome.reasons, outcome.action(plain)) == ([], Action.ORPHAN)
+    assert world.plan(deleted).reasons == [Reason.NO_CONSENT]
+    world.add(m.namespace("shop", annotations={f"s3.{ACK_POLICY}": "retain"}))
+    assert world.plan(plain).reasons == [Reason.NO_CONSENT]
+
+
+def test_an_azure_resource_cannot_outlive_its_resource_group():
+    world = Landscape()
+    group = world.add(p.AZURE_GROUP("rg", "shop"))
+    account = world.add(p.AZURE_ACCOUNT("a", "shop", {"owner": {"name": "rg"}}, owner=group))
+    world.plan(group, delete_data=True).assert_order(account, group)
+    assert world.plan(group, delete_data=True, orphan=("storageaccount",)).reasons == [Reason.NO_ORPHAN_SWITCH]
+    assert world.plan(group, delete_data=True, retain=("storageaccount",)).action(group) is Action.KEEP
+    assert world.plan(group, orphan=("resourcegroup",)).reasons == []

@@ -1,0 +1,75 @@
+"""What ACK, Config Connector and Azure Service Operator decide on one object for the sake of another."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Problem
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.tables import Types
+
+_ACK_POLICY = "services.k8s.aws/deletion-policy"
+_GOOGLE_CORE = "core.cnrm.cloud.google.com"
+_RESOURCE_GROUP = ("resources.azure.com", "ResourceGroup")
+
+
+def _ack_namespace(draft: Draft) -> None:
+    for key, value in draft.annotations.items():
+        if key.endswith(f".{_ACK_POLICY}") and value not in ("", "delete"):
+            draft.tags.append(("retains", draft.record.cluster, draft.record.name, key))
+
+
+def _ack_resource(draft: Draft) -> None:
+    record = draft.record
+    if record.external and _ACK_POLICY not in draft.annotations:
+        key = f"{record.type.group}/deletion-policy"
+        tag = ("retains", record.cluster, record.namespace, key)
+        record.external = replace(record.external, spared_by=(tag, f"its Namespace's annotation {key} retains it"))
+
+
+def _google_settings(draft: Draft) -> None:
+    if draft.text("spec.actuationMode") == "Paused":
+        draft.tags.append(_paused_tag(draft, draft.record.namespace))
+
+
+def _google_resource(draft: Draft) -> None:
+    # A context can override the cluster-wide pause, so only its own is certain.
+    for kind, namespace, reason in (
+        ("ConfigConnectorContext", draft.record.namespace, Reason.PAUSED),
+        ("ConfigConnector", "", None),
+    ):
+        name = f"{kind.lower()}.{_GOOGLE_CORE}"
+        draft.need((_GOOGLE_CORE, kind), name, "it runs Config Connector", namespace, Strength.VITAL, deep=True)
+        message = f"the {kind} has spec.actuationMode: Paused, under which Config Connector deletes nothing"
+        remedy = "set that field to Reconciling"
+        draft.problems.append(Problem(reason, message, remedy, given=_paused_tag(draft, namespace)))
+
+
+def _paused_tag(draft: Draft, namespace: str) -> Tag:
+    return ("actuation paused", draft.record.cluster, namespace)
+
+
+def _azure_resource(draft: Draft) -> None:
+    """Azure deletes a resource with its parent, whatever the child's own policy says."""
+    record = draft.record
+    inside = Link(Relation.NEEDS, "", "it is inside this in Azure", strength=Strength.USES, encloses=True)
+    for link in record.links:
+        if link.tie is Tie.COLLECTOR and link.kind and link.kind[0].endswith(".azure.com"):
+            draft.links.append(replace(inside, to=link.to))
+    if owner := draft.text("spec.owner.name"):
+        draft.links.append(replace(inside, to=named(record.cluster, record.namespace, owner), kind=_RESOURCE_GROUP))
+
+
+_GOOGLE = Types(groups=("*.cnrm.cloud.google.com",), except_groups=(_GOOGLE_CORE, f"*.{_GOOGLE_CORE}"))
+_AZURE = Types(
+    groups=("*.azure.com",),
+    except_groups=("acn.azure.com", "*.acn.azure.com", "arc.azure.com", "clusterconfig.*", "*kubernetes.azure.com"),
+)
+
+ADAPTERS = (
+    Adapter(_ack_namespace, Types(groups=("",), kinds=("Namespace",))),
+    Adapter(_ack_resource, Types(groups=("*.services.k8s.aws",))),
+    Adapter(_google_settings, Types(groups=(_GOOGLE_CORE,), kinds=("ConfigConnector*",)), body=True),
+    Adapter(_google_resource, _GOOGLE),
+    Adapter(_azure_resource, _AZURE, body=True),
+)
