@@ -80,8 +80,6 @@ class Client:
         on_retry: Callable[[KubeError], None] | None = None,
         timeout: float = 35.0,
     ) -> None:
-        self.credentials = credentials
-        self.server = credentials.server
         self.name = name
         self.fence = fence
         self._root = self
@@ -98,6 +96,15 @@ class Client:
 
     async def __aexit__(self, *_: object) -> None:
         await self._transport.close()
+
+    @property
+    def server(self) -> str:
+        return self._transport.credentials.server
+
+    def rotate(self, credentials: Credentials) -> None:
+        """Use other credentials from the next request on. Open watches keep the old ones."""
+        self._transport.credentials = credentials
+        self._impersonation = credentials.impersonation
 
     def impersonating(
         self,

@@ -97,7 +97,7 @@ class Transport:
     def __init__(
         self, credentials: Credentials, max_requests: int, on_retry: Callable[[KubeError], None] | None
     ) -> None:
-        self._credentials = credentials
+        self.credentials = credentials
         self._on_retry = on_retry
         self._slots = asyncio.Semaphore(max_requests)
         # Open watches are not limited, but a thousand TLS handshakes at once would stall the event loop.
@@ -155,14 +155,14 @@ class Transport:
         raise cause
 
     async def _authenticated(self, call: Call, exchange: Callable[[Call, Auth], Awaitable[_T]]) -> _T:
-        auth = await self._credentials.auth()
+        auth = await self.credentials.auth()
         try:
             return await exchange(call, auth)
         except ApiError as error:
             if error.status != 401:
                 raise
-        self._credentials.reject(auth)
-        return await exchange(call, await self._credentials.auth())
+        self.credentials.reject(auth)
+        return await exchange(call, await self.credentials.auth())
 
     async def _fetch(self, call: Call, auth: Auth) -> Reply:
         response = await self._begin(self._requests, call, auth, _timeouts(call.timeout))
@@ -181,7 +181,9 @@ class Transport:
     async def _begin(
         self, session: aiohttp.ClientSession, call: Call, auth: Auth, timeouts: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
-        credentials = self._credentials
+        credentials = self.credentials
+        if session.closed:
+            raise Unreachable(f"the connection to {credentials.server} is closed", transient=False)
         body = None
         if call.body is not None:
             body = _CheckedBody(call.body, content_type=call.content_type)
@@ -224,7 +226,7 @@ class Transport:
 
     def _unreachable(self, error: Exception) -> Unreachable:
         """aiohttp's own messages are left out where they could hold a proxy's password or a reply's bytes."""
-        server = self._credentials.server
+        server = self.credentials.server
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             why = getattr(error.certificate_error, "verify_message", "verification failed")
             return Unreachable(f"the certificate of {server} is not trusted: {why}", transient=False)
@@ -239,7 +241,7 @@ class Transport:
             why = os.strerror(cause.errno) if cause.errno > 0 else str(cause.strerror)
         else:
             why = "the connection was lost"
-        through = " through its proxy" if self._credentials.proxy else ""
+        through = " through its proxy" if self.credentials.proxy else ""
         return Unreachable(f"cannot reach {server}{through}: {why}")
 
 

@@ -1,0 +1,1 @@
+"""Feeds the graph from clusters, and carries plans out."""

@@ -1,0 +1,135 @@
+"""What a user asked for, as a Teardown's spec. The CLI's flags fill the same shape, so `--submit` carries them all."""
+
+from contextlib import nullcontext, suppress
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.references import HUB, GroupKind, InputError, Type, UnknownType, parse_ref
+from orchestrator.core.request import Dependents, Request, Target
+from orchestrator.core.selectors import selector_from_object
+from orchestrator.core.targets import Wanted, check_type_words, resolve_targets
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.resources import EVENTS
+from orchestrator.packs.kubernetes.kinds import is_built_in
+
+_EVENT = Type("events.k8s.io", "Event", "events", True, short_names=("ev",))
+
+
+class TargetSpec(Struct, frozen=True, omit_defaults=True):
+    ref: str = ""
+    uid: str = ""
+    cluster: str = ""
+    namespace: str = ""
+    type: str = ""
+    selector: dict[str, Any] | None = None
+
+    def wanted(self) -> Wanted:
+        if self.ref:
+            return wanted_ref(self.ref, self.uid)
+        selector = selector_from_object(self.selector or {})
+        if not selector.requirements:
+            raise InputError(f"the selector for {self.type} is empty, and would match everything")
+        return Wanted(self.type, selector=selector, namespace=self.namespace, cluster=self.cluster)
+
+
+class Requester(Struct, frozen=True, omit_defaults=True):
+    username: str
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, list[str]] = {}
+
+
+class Replay(Struct, frozen=True, rename="camel"):
+    """A deferred DELETE: who sent it, and how."""
+
+    requester: Requester
+    propagation_policy: Literal["Background", "Foreground", "Orphan"] = "Background"
+
+
+class Order(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    targets: tuple[TargetSpec, ...] = ()
+    dependents: Dependents = Dependents.BLOCK
+    delete_data: bool = False
+    lift_protection: bool = False
+    retain: tuple[str, ...] = ()
+    orphan: tuple[str, ...] = ()
+    ignore_clusters: tuple[str, ...] = ()
+    ignore_dependents: tuple[str, ...] = ()
+    approval: Literal["Automatic", "Manual"] = "Automatic"
+    approved_digest: str = ""
+    suspend: bool = False
+    expires_at: datetime | None = None
+    replay: Replay | None = None
+
+
+def read_order(spec: object) -> Order:
+    try:
+        return msgspec.convert(spec, Order)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the spec is wrong: {error}") from None
+
+
+def wanted_ref(text: str, uid: str = "") -> Wanted:
+    ref = parse_ref(text)
+    return Wanted(ref.type, ref.name, namespace=ref.namespace, cluster=ref.cluster, uid=uid)
+
+
+def resolve(fleet: Fleet, wanted: list[Wanted], namespace: str = "") -> tuple[Target, ...]:
+    """Raises InputError. `namespace` is the default."""
+    for item in wanted:
+        if _is_event(item.type):
+            raise InputError("Unwind does not delete Events: nothing needs them, and they expire by themselves")
+    targets = resolve_targets(fleet.graph, wanted, namespace)
+    for target in targets:
+        view, type = fleet.graph.clusters[target.cluster], target.type
+        # A custom type may have gone with its CRD. One of Kubernetes' own is misspelt, or in the wrong group.
+        if is_built_in(type) and type.key not in view.catalog.types and view.can_see(type.key, target.namespace):
+            similar = " or ".join(map(str, view.catalog.candidates(type.kind)))
+            hint = f"; did you mean {similar}?" if similar else ""
+            raise InputError(f"{target}: the cluster serves no type {str(type)!r}{hint}")
+    return tuple(_unalias(fleet, target) for target in targets)
+
+
+def make_request(
+    fleet: Fleet,
+    order: Order,
+    targets: tuple[Target, ...],
+    namespace: str = "",
+    teardown: str = "",
+    lenient: bool = False,
+) -> Request:
+    """Raises InputError. A run under way is `lenient`: it may itself have removed a type that its options name."""
+    waived: list[Target] = []
+    for word in (*order.retain, *order.orphan):
+        with suppress(UnknownType) if lenient else nullcontext():
+            check_type_words(fleet.graph, [word])
+    for text in order.ignore_dependents:
+        with suppress(UnknownType) if lenient else nullcontext():
+            waived += resolve(fleet, [wanted_ref(text)], namespace)
+    if HUB in order.ignore_clusters:
+        raise InputError("the hub cannot be ignored")
+    return Request(
+        targets,
+        order.dependents,
+        tuple(waived),
+        # Whether a target is gone is never taken on trust.
+        frozenset(order.ignore_clusters) - {target.cluster for target in targets},
+        order.delete_data,
+        order.lift_protection,
+        order.retain,
+        order.orphan,
+        teardown,
+        order.replay.propagation_policy if order.replay else "",
+    )
+
+
+def _is_event(type: str | GroupKind) -> bool:
+    return _EVENT.answers_to(type) if isinstance(type, str) else type in EVENTS
+
+
+def _unalias(fleet: Fleet, target: Target) -> Target:
+    return replace(target, type=fleet.clusters[target.cluster].intake.aliases.get(target.type.key, target.type))

@@ -1,0 +1,228 @@
+"""Carrying out one request against the fleet: which steps are in hand, what failed, and what is being waited for."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Self
+
+from orchestrator.core.course import Course
+from orchestrator.core.links import Id
+from orchestrator.core.plan import Blocker, Step
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Record
+from orchestrator.core.request import Memory, Request
+from orchestrator.core.switches import Purpose
+from orchestrator.engine.access import check_access
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.orders import Requester
+from orchestrator.engine.setbacks import Setback, setback_for
+from orchestrator.engine.steps import Steps
+from orchestrator.engine.switching import is_doomed
+from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.writes import Withdrawn, Writes
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.retry import backoff
+from orchestrator.packs.why import why
+
+# Steps in hand in one cluster. Runs queue for the cluster's request slots in turn, so a small one is never starved.
+_WIDTH = 32
+_CONFIRM_AFTER = 2.0
+_CONFIRM_AT_MOST = 30.0
+_CONFIRMED_AT_ONCE = 20
+_RETRY_AT_MOST = 30.0
+# A switch that makes something survive is never taken back: its claim or its owner may already be going.
+_TAKEN_BACK = (Purpose.LIFT, Purpose.PREPARE, Purpose.DETACH, Purpose.PAUSE)
+
+
+class Run:
+    """A context manager: inside it, `course` follows the graph. `changed` is set whenever there may be news.
+
+    `complete_view` is whether this process sees all that the guard does, and so may take a stale hold off.
+    Nothing is written while `gate` says no; call `wake` when it would say yes again.
+    """
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        request: Request,
+        memory: Memory,
+        requester: Requester | None = None,
+        complete_view: bool = True,
+        gate: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.course = Course(fleet.graph, request, memory)
+        self.writes = Writes(fleet, request.teardown, requester)
+        self.changed = asyncio.Event()
+        self.gone = 0
+        self.progressed_at = time.monotonic()
+        self.fleet = fleet
+        self._steps = Steps(fleet, self.course, self.writes, complete_view, gate)
+        self._gate = gate
+        self._wake = asyncio.Event()
+        self._active: dict[str, set[Id]] = {}
+        self._failures: Counter[Id] = Counter()
+        self._sent_at: dict[Id, float] = {}
+        self._confirmed_at: dict[Id, float] = {}
+
+    def __enter__(self) -> Self:
+        self.fleet.graph.observers.append(self._observe)
+        self.fleet.listeners.append(self.wake)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.fleet.graph.observers.remove(self._observe)
+        self.fleet.listeners.remove(self.wake)
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        forgotten = {target.cluster for target in self.course.request.targets} - self.fleet.clusters.keys()
+        message = "cluster {} is no longer registered, so whether its targets are gone is unknown"
+        return [*self.course.blockers, *(Blocker(f"{c}:", Reason.UNREACHABLE, message.format(c)) for c in forgotten)]
+
+    @property
+    def finished(self) -> bool:
+        return self.fleet.settled and self.course.finished and not self.blockers
+
+    def wake(self) -> None:
+        self._wake.set()
+        self.changed.set()
+
+    async def refusals(self) -> list[Blocker]:
+        """What stands against beginning."""
+        await self.fleet.settle()
+        refused = [] if self.blockers else await check_access(self.fleet, self.writes, self.course.plan)
+        await self.fleet.settle()
+        return [*self.blockers, *refused]
+
+    async def carry_out(self, patient: bool = False) -> None:
+        """Until it is finished or, unless `patient`, until only the user can move it on. Safe to cancel and repeat."""
+        course, planning = self.course, 0.0
+        self.progressed_at = time.monotonic()
+        for id in list(course.setbacks):
+            course.retry(id)
+        async with Tasks() as tasks:
+            tasks.start(self._confirm_waits())
+            while True:
+                if course.outdated:
+                    # Under churn, at most half the time goes on planning.
+                    await asyncio.sleep(planning)
+                await self.fleet.settle()
+                self._wake.clear()
+                if course.outdated:
+                    began = time.monotonic()
+                    _ = course.plan
+                    planning = time.monotonic() - began
+                if self._gate():
+                    self._dispatch(tasks)
+                if not course.in_hand and (self.finished or (course.stuck and not patient)):
+                    return
+                await self._wake.wait()
+
+    async def take_back(self) -> list[str]:
+        """Revert the switches on objects that will now stay. Returns what could not be reverted."""
+        graph, failed = self.fleet.graph, []
+        for id in list(self.course.plan.steps):
+            if (record := graph.records.get(id)) and any(undo.switch.purpose in _TAKEN_BACK for undo in record.undo):
+
+                def permit(id: Id = id) -> None:
+                    if id not in graph.records or id in self.course.sent or is_doomed(graph, graph.records[id]):
+                        raise Withdrawn
+
+                try:
+                    await self._steps.switching.revert(record, _TAKEN_BACK, permit)
+                except Withdrawn:
+                    continue
+                except KubeError as error:
+                    undone = "; ".join(undo.switch.summary for undo in record.undo)
+                    failed.append(f"{record.ref} is left changed ({undone}): {error}")
+        return failed
+
+    def waiting(self, most: int) -> list[tuple[Record, str]]:
+        """Some of the objects that the run is waiting on, each with the root cause."""
+        plan, blockers = self.course.plan, self.course.blockers
+        found = []
+        for record in islice(self._awaited(), most):
+            change = self._steps.awaited.get(record.id)
+            cause = change and f"waiting for its controller to apply: {change}"
+            found.append((record, cause or why(self.fleet.graph, record, plan, blockers).summary))
+        return found
+
+    def _awaited(self) -> Iterator[Record]:
+        """The objects whose going or settling would move the run on: those begun, then outsiders."""
+        course, records = self.course, self.fleet.graph.records
+        remaining, steps = course.remaining, course.plan.steps
+        yield from (records[id] for id in steps if id in remaining and (course.current(id) or id in course.sent))
+        waits = (wait.record.id for id in remaining for wait in steps[id].after)
+        yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
+
+    def _observe(self, old: Record | None, new: Record | None) -> None:
+        course, before = self.course, len(self.course.history.gone)
+        course.observe(old, new)
+        if old and len(course.history.gone) > before:
+            self.gone += 1
+            self.progressed_at = time.monotonic()
+            sent = self._sent_at.pop(old.id, None)
+            seconds = None if sent is None else self.progressed_at - sent
+            self.fleet.monitor.gone(course.history.gone[old.id], seconds, course.request.teardown)
+        if course.outdated or (old and (new is None or new.terminating)):
+            self.wake()
+
+    def _dispatch(self, tasks: Tasks) -> None:
+        for cluster in self.fleet.clusters:
+            active = self._active.setdefault(cluster, set())
+            while len(active) < _WIDTH and (step := self.course.take(cluster)):
+                active.add(step.record.id)
+                task = tasks.start(self._work(tasks, step))
+                task.add_done_callback(lambda _, record=step.record: self._hand_back(record))  # type: ignore[misc]
+
+    async def _work(self, tasks: Tasks, step: Step) -> None:
+        record = step.record
+
+        def idle() -> None:
+            self._active[record.cluster].discard(record.id)
+            self.wake()
+
+        def sending() -> None:
+            self._sent_at[record.id] = time.monotonic()
+
+        try:
+            await self._steps.work(record.id, idle, sending)
+        except Withdrawn:
+            # Whatever withdrew it may be a watch event that is still on its way.
+            await asyncio.sleep(0.01)
+        except (Setback, KubeError) as error:
+            failures = self._failures[record.id] = self._failures[record.id] + 1
+            blocker = (error if isinstance(error, Setback) else setback_for(record, error, failures)).blocker
+            self.course.release(record.id, blocker)
+            self.fleet.monitor.set_back(step, blocker, self.course.request.teardown)
+            tasks.start(self._retry(record.id, backoff(failures + 1, error, longest=_RETRY_AT_MOST)))
+
+    def _hand_back(self, record: Record) -> None:
+        """A done-callback, since a task that is cancelled before it starts runs none of its own code."""
+        self._active[record.cluster].discard(record.id)
+        self.course.release(record.id)
+        self.wake()
+
+    async def _retry(self, id: Id, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        self.course.retry(id)
+        self.wake()
+
+    async def _confirm_waits(self) -> None:
+        """A watch that has fallen silent looks like a slow finalizer, so long waits are checked with the server."""
+        while True:
+            await asyncio.sleep(min(_CONFIRM_AT_MOST, max(_CONFIRM_AFTER, self._stalled() / 4)))
+            if self._stalled() < _CONFIRM_AFTER or not self.fleet.settled:
+                continue
+            awaited = sorted(self._awaited(), key=lambda record: self._confirmed_at.get(record.id, 0))
+            for record in awaited[:_CONFIRMED_AT_ONCE]:
+                self._confirmed_at[record.id] = time.monotonic()
+                if (cluster := self.fleet.clusters.get(record.cluster)) and not cluster.view.error:
+                    with suppress(KubeError):
+                        await cluster.read(record)
+
+    def _stalled(self) -> float:
+        return time.monotonic() - self.progressed_at

@@ -1,0 +1,106 @@
+"""Every write that a run makes to a user's object, and so every destructive call.
+
+Each names its object by UID, and asks `permit` at the last moment before each attempt is sent.
+"""
+
+from orchestrator.core.records import HOLD_LABEL, Record
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.orders import Requester
+from orchestrator.engine.resources import REMNANTS, SECRETS
+from orchestrator.kube.client import Client, Object, Outcome
+from orchestrator.kube.errors import ApiError
+from orchestrator.kube.transport import Check
+
+
+class Withdrawn(Exception):
+    """Raised by a permit: the plan no longer calls for the write, which was not sent."""
+
+
+class Writes:
+    """`made` is whether any write may have taken effect. With a `requester`, DELETEs are sent in that user's name."""
+
+    def __init__(self, fleet: Fleet, teardown: str, requester: Requester | None) -> None:
+        self._fleet, self._teardown, self._requester = fleet, teardown, requester
+        self.attempts = 0
+
+    @property
+    def made(self) -> bool:
+        return self.attempts > 0
+
+    def deleter(self, cluster: str) -> Client:
+        client, user = self._fleet.clusters[cluster].client, self._requester
+        return client.impersonating(user.username, user.groups, user.uid or None, user.extra) if user else client
+
+    async def delete(self, record: Record, propagation: str, why: str, permit: Check, exact: bool = True) -> Outcome:
+        """With `exact`, only this version of the object is deleted."""
+        cluster = self._fleet.clusters[record.cluster]
+        with _Attempt(self, permit) as counted:
+            outcome = await self.deleter(record.cluster).delete(
+                cluster.feed_for(record).api,
+                record.namespace,
+                record.name,
+                uid=record.uid,
+                version=record.version if exact else None,
+                propagation=propagation,
+                permit=counted,
+            )
+        self.report("delete", record, why)
+        if outcome is Outcome.GONE and (feed := cluster.feed(record.type.key, record.namespace)):
+            feed.bury(record.id)
+        return outcome
+
+    async def patch(self, verb: str, record: Record, patch: Object, why: str, permit: Check, version: str = "") -> None:
+        """A merge patch. With `version`, only that version of the object is patched."""
+        cluster = self._fleet.clusters[record.cluster]
+        feed = cluster.feed_for(record)
+        guard = {"uid": record.uid, "resourceVersion": version} if version else {"uid": record.uid}
+        patch = {**patch, "metadata": {**patch.get("metadata", {}), **guard}}
+        with _Attempt(self, permit) as counted:
+            obj = await cluster.client.patch(
+                feed.api, record.namespace, record.name, patch, full=feed.full, permit=counted
+            )
+        self.report(verb, record, why)
+        cluster.hear(feed, obj)
+
+    async def release(self, record: Record, permit: Check) -> None:
+        """Take the guard's hold off an object whose turn has come."""
+        patch = {"metadata": {"labels": {HOLD_LABEL: None}}}
+        await self.patch("release", record, patch, "nothing holds it any more", permit, record.version)
+
+    async def create_secret(self, verb: str, beside: Record, body: Object, why: str, permit: Check) -> Object:
+        cluster = self._fleet.clusters[beside.cluster]
+        with _Attempt(self, permit) as counted:
+            obj = await cluster.client.create(SECRETS, beside.namespace, body, permit=counted)
+        self.report(verb, beside, why)
+        cluster.hear(cluster.feed_for(beside), obj)
+        return obj
+
+    def report(self, verb: str, record: Record, why: str) -> None:
+        self.attempts += 1
+        self._fleet.monitor.wrote(verb, record, why, self._teardown)
+
+
+async def forget_remnant(hub: Client, remnant: Object) -> None:
+    metadata = remnant["metadata"]
+    await hub.delete(REMNANTS, "", metadata["name"], uid=metadata["uid"], propagation="Background")
+
+
+class _Attempt:
+    """Counts a write as made from the moment it is sent, unless the server's only answer is a refusal."""
+
+    __slots__ = ("_permit", "_sent", "_writes")
+
+    def __init__(self, writes: Writes, permit: Check) -> None:
+        self._writes, self._permit, self._sent = writes, permit, 0
+
+    def __enter__(self) -> Check:
+        return self._check
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, ApiError) and error.status < 500 and self._sent:
+            self._writes.attempts -= 1
+
+    def _check(self) -> None:
+        self._permit()
+        self._sent += 1
+        self._writes.attempts += 1
