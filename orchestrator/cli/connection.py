@@ -1,0 +1,150 @@
+"""The CLI's clusters: the hub, those named by flags, and the hub's RemoteClusters."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.options import Access
+from orchestrator.core.coverage import Contact
+from orchestrator.core.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
+from orchestrator.core.targets import Wanted
+from orchestrator.engine.cluster import Reach
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.monitor import Monitor
+from orchestrator.engine.remotes import check_host, load_credentials, read_kubeconfig, read_spec
+from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
+from orchestrator.engine.setbacks import is_forbidden
+from orchestrator.engine.tasks import together
+from orchestrator.kube.client import Object
+from orchestrator.kube.credentials import Credentials, from_kubeconfig
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import KubeError
+from orchestrator.packs.loading import load_folders
+
+_NAMESPACE = Type("", "Namespace", "namespaces", False, short_names=("ns",))
+
+
+@dataclass
+class Connection:
+    fleet: Fleet
+    namespace: str  # the default
+    forbidden: set[str] = field(default_factory=set)  # RemoteClusters whose credentials the caller may not read
+
+    @property
+    def sees_everything(self) -> bool:
+        views = self.fleet.graph.clusters.values()
+        return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
+
+    def notes(self) -> list[str]:
+        notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
+        for api in (POLICIES, REMOTE_CLUSTERS):
+            if self.fleet.hub.view.gap(kind_of(api), ""):
+                notes.append(f"unchecked: you may not read {api.plural}.{api.group}, so none was taken into account")
+        return notes
+
+
+async def hub_credentials(access: Access) -> Credentials:
+    # With an unset shell variable these would fall back to some other cluster, or to the caller's own rights.
+    for flag, value in (("--kubeconfig", access.kubeconfig), ("--context", access.context), ("--as", access.user)):
+        if value == "":
+            raise InputError(f"{flag} is empty")
+    return await from_kubeconfig(access.kubeconfig, access.context, impersonate=access.user)
+
+
+@asynccontextmanager
+async def connect(
+    access: Access,
+    namespace: str | None = None,
+    wanted: Sequence[Wanted] = (),
+    *,
+    watch: bool = False,
+    monitor: Monitor | None = None,
+    stores: Collection[ApiType] = (),
+    allowed_commands: Sequence[str] = (),
+) -> AsyncIterator[Connection]:
+    """Every cluster has been read, or has failed to be. A hub that cannot be read stops the command."""
+    contexts, hosts, packs = _contexts(access.clusters), _hosts(access.hosts), load_folders(access.packs)
+    credentials = await hub_credentials(access)
+    others = {n: await from_kubeconfig(access.kubeconfig, c, impersonate=access.user) for n, c in contexts.items()}
+    default = namespace or credentials.namespace
+    fleet = Fleet(credentials, Reach(watch, _namespaces(default, wanted)), monitor or Monitor(), packs)
+    for api in stores:
+        fleet.store(api)
+    async with fleet:
+        connection = Connection(fleet, default)
+        for name, each in others.items():
+            fleet.add(name).connect(each)
+        await fleet.settle()
+        if fleet.hub.view.contact is not Contact.READY:
+            raise Stop(Exit.REFUSED, f"the hub cannot be read: {fleet.hub.view.error}")
+        remotes = [remote for name, remote in fleet.remotes.objects.items() if name != HUB]
+        await together(_add_remote(connection, remote, access.user, allowed_commands) for remote in remotes)
+        for name, host in hosts.items():
+            if name not in fleet.clusters:
+                raise InputError(f"--host {name}: no such cluster; add it with --cluster {name}")
+            fleet.clusters[name].host = Ref(host.type, host.name, host.namespace or default, host.cluster)
+        fleet.stir()
+        await fleet.settle()
+        _check_hosts(fleet, hosts)
+        await fleet.settle()
+        yield connection
+
+
+async def _add_remote(connection: Connection, remote: Object, user: str | None, allowed: Sequence[str]) -> None:
+    fleet, name = connection.fleet, remote["metadata"]["name"]
+    overridden = name in fleet.clusters
+    cluster = fleet.clusters[name] if overridden else fleet.add(name)
+    try:
+        spec = read_spec(remote)
+        source = spec.kubeconfig_secret_ref
+        cluster.host, cluster.secret = spec.host, source.ref
+        cluster.host_seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
+        if not overridden:
+            cluster.connect(await load_credentials(await read_kubeconfig(fleet.hub.client, source), source, allowed))
+    except (InputError, KubeError) as error:
+        if isinstance(error, KubeError) and is_forbidden(error):
+            connection.forbidden.add(name)
+        cluster.lacks_credentials(f"{error}; to use a context of your own, add --cluster {name}=CONTEXT")
+
+
+def _check_hosts(fleet: Fleet, flagged: Collection[str]) -> None:
+    for name, cluster in fleet.clusters.items():
+        if cluster.host is None or cluster.host_seen:
+            continue
+        home = fleet.graph.clusters.get(cluster.host.cluster or HUB)
+        if name in flagged and (home is None or len(home.catalog.candidates(cluster.host.type)) > 1):
+            raise InputError(f"--host {name}: the cluster or type of {cluster.host} is unknown or ambiguous")
+        # A cluster that does not answer, and whose host does not exist, has gone with it.
+        if cluster.view.contact is not Contact.READY:
+            cluster.host_seen = True
+            fleet.stir()
+
+
+def _contexts(flags: list[str]) -> dict[str, str]:
+    contexts: dict[str, str] = {}
+    for flag in flags:
+        name, equals, context = flag.partition("=")
+        if name == HUB or not CLUSTER_NAME.fullmatch(name) or (equals and not context):
+            raise InputError(f"--cluster {flag!r}: give NAME or NAME=CONTEXT, with a lower-case name other than hub")
+        if contexts.setdefault(name, context or name) != (context or name):
+            raise InputError(f"--cluster {name} is given twice, with different contexts")
+    return contexts
+
+
+def _hosts(flags: list[str]) -> dict[str, Ref]:
+    hosts = {}
+    for flag in flags:
+        name, equals, text = flag.partition("=")
+        if not equals or name in hosts:
+            raise InputError(f"--host {flag!r}: give NAME=REF, once for a cluster")
+        hosts[name] = parse_ref(text)
+        check_host(name, hosts[name])
+    return hosts
+
+
+def _namespaces(default: str, wanted: Sequence[Wanted]) -> set[str]:
+    """Where a caller who may not list a type everywhere might still list it."""
+    types = {item.type for item in wanted}
+    meant = {t for t in types if (_NAMESPACE.answers_to(t) if isinstance(t, str) else t == _NAMESPACE.key)}
+    return {default, *(item.name if item.type in meant else item.namespace for item in wanted)} - {""}

@@ -1,0 +1,38 @@
+"""Running a command to its exit code. Bad input and clusters' failures end in one message, never a traceback."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Coroutine
+from typing import Any
+
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.terminal import ERR
+from orchestrator.core.references import InputError
+from orchestrator.kube.errors import CredentialsError, KubeError
+
+
+def run(command: Coroutine[Any, Any, Exit]) -> Exit:
+    """SIGINT and SIGTERM cancel the command, which may catch that to stop in its own way."""
+    # Reading a cluster makes many objects and frees few, and the default threshold would scan them again and again.
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        return asyncio.run(_interruptible(command))
+    except asyncio.CancelledError:
+        failure = Stop(Exit.FAILED, "interrupted")
+    except (InputError, CredentialsError) as error:
+        failure = Stop(Exit.USAGE, str(error))
+    except KubeError as error:
+        failure = Stop(Exit.FAILED, str(error))
+    except Stop as stop:
+        failure = stop
+    ERR.line(("error: ", "red"), str(failure))
+    return failure.code
+
+
+async def _interruptible(command: Coroutine[Any, Any, Exit]) -> Exit:
+    task = asyncio.create_task(command)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN or number is signal.SIGINT:
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    return await task

@@ -1,0 +1,23 @@
+"""`unwind serve`."""
+
+import asyncio
+
+from orchestrator.cli.connection import hub_credentials
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.options import Access
+from orchestrator.daemon import main
+from orchestrator.daemon.logs import configure_logs, log
+from orchestrator.daemon.settings import load_settings
+
+
+async def serve(access: Access, config: str | None, flags: dict[str, str]) -> Exit:
+    settings = load_settings(config, flags)
+    credentials = await hub_credentials(access)
+    configure_logs(settings.log_level)
+    try:
+        await main.serve(settings, credentials)
+    except asyncio.CancelledError:
+        log.info("stopped")
+    except OSError as error:
+        raise Stop(Exit.FAILED, f"cannot serve: {error}") from None
+    return Exit.DONE

@@ -1,0 +1,86 @@
+"""Lines on a terminal or in a pipe. Whatever came from a cluster or a file stays text."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TextIO
+
+import msgspec
+import typer
+
+Part = str | tuple[str, str]  # text, or text and a style: bold, dim or a colour
+Line = Iterable[Part]
+
+
+def printable(text: str) -> str:
+    """Control characters could move the cursor or forge a line, so they are shown escaped."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Screen:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @property
+    def stream(self) -> TextIO:
+        stream: TextIO = getattr(sys, self._name)
+        return stream
+
+    def line(self, *parts: Part) -> None:
+        self.lines([parts])
+
+    def lines(self, lines: Iterable[Line]) -> None:
+        styled = self.stream.isatty() and not os.environ.get("NO_COLOR")
+        self.write("".join("".join(_text(part, styled) for part in line) + "\n" for line in lines))
+
+    def json(self, value: object) -> None:
+        text = msgspec.json.format(msgspec.json.encode(value)).decode()
+        self.write("".join(c if c < "\x7f" or c.isprintable() or c > "\uffff" else f"\\u{ord(c):04x}" for c in text))
+        self.write("\n")
+
+    def write(self, text: str) -> None:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except OSError:
+            # A closed pipe or terminal must not end a run half-way through a step.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
+
+
+OUT, ERR = Screen("stdout"), Screen("stderr")
+
+
+def keyboard(stdin_is_taken: bool) -> int | None:
+    """The descriptor from which the user can answer, if there is one."""
+    if not stdin_is_taken:
+        return 0 if os.isatty(0) else None
+    with suppress(OSError):
+        return os.open("/dev/tty", os.O_RDONLY) if os.isatty(2) else None
+    return None
+
+
+async def confirm(keys: int, question: str) -> bool:
+    ERR.write(f"{question} [y/N] ")
+    loop, answered = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(keys, answered.set)
+    try:
+        await answered.wait()
+    finally:
+        loop.remove_reader(keys)
+    return os.read(keys, 1024).strip().lower() in (b"y", b"yes")
+
+
+def _text(part: Part, styled: bool) -> str:
+    if isinstance(part, str):
+        return printable(part)
+    text, style = printable(part[0]), part[1]
+    if not styled:
+        return text
+    colour = None if style in ("bold", "dim") else style
+    return typer.style(text, fg=colour, bold=style == "bold" or None, dim=style == "dim" or None)
