@@ -1,6 +1,7 @@
 """Fixtures for tests on real control planes. docs/development.md describes them."""
 
 import contextlib
+import json
 import sys
 
 import pytest
@@ -12,6 +13,7 @@ from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from orchestrator.sandbox.plane import ControlPlane
 from tests.support.cluster import create_namespace, install_crds
 from tests.support.commands import Runner
+from tests.support.daemon import Daemon, install_unwind
 from tests.support.manifests import unique
 from tests.support.order import OrderWatcher
 from tests.support.sweep import Sweeper
@@ -177,5 +179,28 @@ def cloud_operator(cloud, _stand_ins):
     def start(plane, **options):
         install_crds(plane, *CRDS, keep=True)
         return _stand_ins.enter_context(CloudOperator(plane.client("operator"), cloud, **options))
+
+    return start
+
+
+@pytest.fixture
+def daemon_ns(hub):
+    """The daemon's own Namespace, on a hub that has Unwind's CRDs."""
+    install_unwind(hub)
+    return create_namespace(hub, unique("unwind"))
+
+
+@pytest.fixture
+def daemon(unwind, daemon_ns, tmp_path):
+    """Starts `unwind serve` with these settings, and waits for a line of its log. The guard is off unless asked for."""
+
+    def start(*flags, until="leading", kubeconfig=None, env=None, **settings):
+        defaults = {"namespace": daemon_ns, "listen": "127.0.0.1:0", "guard": "Off", "leaseSeconds": 4}
+        settings, config = defaults | settings, tmp_path / unique("settings")
+        config.write_text(json.dumps(settings))
+        process = unwind.start("serve", "--config", config, *flags, kubeconfig=kubeconfig, env=env)
+        running = Daemon(process, settings["namespace"])
+        running.wait_for_log(until)
+        return running
 
     return start

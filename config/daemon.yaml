@@ -1,0 +1,38 @@
+# Settings for `unwind serve --config config/daemon.yaml`. Each value shown is the default; flags override them.
+
+# Where the daemon keeps its Lease and its state.
+namespace: unwind-system
+
+# Probes, metrics, the status API and the web page. Off loopback, the API answers only over TLS.
+listen: 127.0.0.1:8080
+# tls: {certFile: /etc/unwind/tls/tls.crt, keyFile: /etc/unwind/tls/tls.key}
+
+# Enforce denies a delete that would break the order or take protected data. Warn only warns. Off removes the guard.
+guard: Enforce
+
+# The webhook that turns such a delete into a Teardown, in ordered namespaces. Off unless it has an address.
+# webhookListen: ":9443"
+# The API server reaches it through this Service on port 443, or else at webhookUrl.
+webhookService: unwind
+# webhookUrl: https://unwind.example.com:9443
+
+# The whole command lines that a RemoteCluster's kubeconfig may run. * stands for one word.
+allowedCommands: []
+#  - aws eks get-token --cluster-name *
+
+# Folders of your own packs.
+packs: []
+
+# Requests in flight to one cluster.
+maxRequests: 32
+
+# A standby takes over this long after the leader dies.
+leaseSeconds: 10
+
+# To share the work, give each instance its own name and labels to select by.
+instance: unwind
+# teardownSelector: shard=eu
+# clusterSelector: shard=eu
+
+# debug, info, warning or error. Each write has a line at info.
+logLevel: info

@@ -1,0 +1,7 @@
+"""Prometheus metrics."""
+
+from orchestrator.daemon.logs import AuditLog
+
+
+class Metrics(AuditLog):
+    pass

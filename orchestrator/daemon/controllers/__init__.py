@@ -1,0 +1,1 @@
+"""What the daemon does with each of Unwind's own types."""

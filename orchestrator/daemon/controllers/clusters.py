@@ -1,0 +1,65 @@
+"""The status of RemoteClusters and DeletionPolicies, which says how the fleet reads them."""
+
+import asyncio
+from typing import Any
+
+from orchestrator.core.coverage import Contact
+from orchestrator.daemon.controllers.status import condition, write_status
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS
+from orchestrator.engine.tasks import wait_for
+from orchestrator.kube.client import Object
+
+_PAUSE = 0.1
+_AFTER_FAILURE = 5.0
+
+
+async def report_clusters(replica: Replica) -> None:
+    fleet, changed = replica.fleet, asyncio.Event()
+    fleet.listeners.append(changed.set)
+    replica.guard_listeners.append(changed.set)
+    try:
+        while True:
+            await fleet.settle()
+            due = [(POLICIES, policy, _policy_status(replica, policy)) for policy in fleet.policies.objects.values()]
+            due += [
+                (REMOTE_CLUSTERS, remote, _remote_status(replica, fleet.clusters[name], remote))
+                for name, remote in fleet.remotes.objects.items()
+                if name in fleet.clusters
+            ]
+            written = [await write_status(replica, *each) for each in due]
+            await asyncio.sleep(_PAUSE)
+            await wait_for(changed, None if all(written) else _AFTER_FAILURE)
+    finally:
+        fleet.listeners.remove(changed.set)
+        replica.guard_listeners.remove(changed.set)
+
+
+def _policy_status(replica: Replica, policy: Object) -> dict[str, Any]:
+    reader, name = replica.fleet.reader, policy["metadata"]["name"]
+    if fault := reader.faults.get(name):
+        valid = condition(policy, "Valid", False, "Invalid", f"{fault}. It blocks whatever it might cover.")
+    else:
+        unmatched = ", ".join(reader.unmatched.get(name, ()))
+        valid = condition(policy, "Valid", True, "Valid", unmatched and f"no cluster serves {unmatched} at present")
+    return {"observedGeneration": policy["metadata"]["generation"], "conditions": [valid]}
+
+
+def _remote_status(replica: Replica, cluster: Cluster, remote: Object) -> dict[str, Any]:
+    view = cluster.view
+    if replica.fleet.graph.has_ended(cluster.name):
+        ready = condition(remote, "Ready", False, "HostGone", f"it has gone with {view.host}, and holds nothing")
+    elif view.contact is Contact.READY:
+        unchecked = f"cannot list: {', '.join(map(str, view.gaps))}" if view.gaps else ""
+        ready = condition(remote, "Ready", True, "Connected", unchecked)
+    else:
+        holds = "everything" if view.contact is Contact.UNREAD else "what it was last known to need"
+        reason = "Unreachable" if cluster.has_credentials else "NoCredentials"
+        ready = condition(remote, "Ready", False, reason, f"{view.error}. It holds {holds}.")
+    status = {"observedGeneration": remote["metadata"]["generation"], "conditions": [ready]}
+    if guard := replica.guard.get(cluster.name):
+        status["conditions"].append(condition(remote, "Guarded", guard.guarded, guard.reason, guard.message))
+    if view.host_seen and str(view.host) == remote["spec"].get("hostRef", "").strip():
+        status["hostSeen"] = remote["spec"]["hostRef"]
+    return status

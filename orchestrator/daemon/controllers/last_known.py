@@ -1,0 +1,165 @@
+"""What each remote cluster was last known to need of the others, so that it holds just that after a restart."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from orchestrator.core.coverage import Contact
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import Id, Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.records import Record, Trait
+from orchestrator.core.references import HUB, Catalog, InputError, Type
+from orchestrator.daemon.controllers.shelf import Shelf
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.resources import REMOTE_CLUSTERS
+from orchestrator.engine.tasks import wait_for
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
+
+_SHORTEST_PAUSE = 0.2
+_AT_LEAST_EVERY = 300.0
+
+
+class _Link(Struct, frozen=True, omit_defaults=True):
+    """Enums are stored by name."""
+
+    relation: str
+    to: Tag
+    reason: str
+    strength: str
+    word: str = ""
+    reverse: bool = False
+    controlled: bool = False
+    tie: str = Tie.NONE.name
+
+
+class _Object(Struct):
+    resource: str
+    namespace: str
+    name: str
+    uid: str
+    links: list[_Link]
+
+
+class _Known(Struct):
+    types: list[Type]
+    objects: list[_Object]
+
+
+async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
+    """With nothing to recall, the cluster holds everything until it has been read."""
+    try:
+        known = await Shelf(replica, REMOTE_CLUSTERS, remote).load(_Known)
+    except (InputError, KubeError) as error:
+        log.warning("cannot recall a cluster", cluster=cluster.name, error=str(error))
+        return
+    if known:
+        catalog = Catalog(known.types)
+        cluster.remember(catalog, [_record(cluster.name, catalog, each) for each in known.objects])
+
+
+async def keep_last_known(replica: Replica) -> None:
+    fleet, graph, changed = replica.fleet, replica.fleet.graph, asyncio.Event()
+    reaching = {id for id, record in graph.records.items() if _may_reach_out(record)}
+    remembered: set[Id] = set()
+    shelves: dict[str, Shelf] = {}
+
+    def observe(old: Record | None, new: Record | None) -> None:
+        if (record := new or old) is None:
+            changed.set()
+        elif old is None or new is None or old.links != new.links or old.facts != new.facts:
+            reaches = new is not None and _may_reach_out(new)
+            wanted = old is None and any(other.cluster != record.cluster for other in graph.wanting(_name(record)))
+            if reaches or wanted or record.id in reaching or record.id in remembered:
+                changed.set()
+            (reaching.add if reaches else reaching.discard)(record.id)
+
+    graph.observers.append(observe)
+    try:
+        while True:
+            await fleet.settle()
+            began = time.monotonic()
+            crossings = _crossings(graph, reaching) if len(fleet.clusters) > 1 else {}
+            remembered, cost = set(crossings), time.monotonic() - began
+            known = {name: _known(graph, name, crossings) for name in fleet.clusters if _is_read(replica, name)}
+            for name, value in known.items():
+                if remote := fleet.remotes.objects.get(name):
+                    uid = remote["metadata"]["uid"]
+                    shelf = shelves.setdefault(uid, Shelf(replica, REMOTE_CLUSTERS, remote))
+                    try:
+                        await shelf.save(value)
+                    except (InputError, KubeError) as error:
+                        log.warning("cannot remember a cluster", cluster=name, error=str(error))
+                        changed.set()
+                        cost = max(cost, 0.25)
+            present = {remote["metadata"]["uid"] for remote in fleet.remotes.objects.values()}
+            shelves = {uid: shelf for uid, shelf in shelves.items() if uid in present}
+            await asyncio.sleep(max(_SHORTEST_PAUSE, 20 * cost))
+            await wait_for(changed, _AT_LEAST_EVERY)
+    finally:
+        graph.observers.remove(observe)
+
+
+def _is_read(replica: Replica, name: str) -> bool:
+    return name != HUB and replica.fleet.clusters[name].view.contact is Contact.READY
+
+
+def _name(record: Record) -> Tag:
+    return ("name", record.cluster, record.namespace, record.name)
+
+
+def _leads_out(record: Record, link: Link) -> bool:
+    return (link.to.partition("/")[0] if isinstance(link.to, str) else link.to[1]) != record.cluster
+
+
+def _may_reach_out(record: Record) -> bool:
+    """An operator's object may stand for one in another cluster, which only an inference can tell."""
+    return (
+        Trait.OPERATED in record.traits or bool(record.stamp) or any(_leads_out(record, each) for each in record.links)
+    )
+
+
+def _crossings(graph: Graph, reaching: Iterable[Id]) -> dict[Id, set[_Link]]:
+    """Each object with an edge to another cluster, and those edges."""
+    found: dict[Id, set[_Link]] = defaultdict(set)
+    for record in map(graph.records.__getitem__, reaching):
+        for link in record.links:
+            # A declared need also holds an object that takes that name later.
+            if link.word and link.relation is Relation.NEEDS and _leads_out(record, link):
+                found[record.id].add(_Link(link.relation.name, link.to, link.reason, link.strength.name, link.word))
+        for edge in graph.edges(record):
+            link = edge.link
+            if edge.source.cluster != edge.target.cluster:
+                for here, there, reverse in ((edge.source, edge.target, False), (edge.target, edge.source, True)):
+                    kind = (link.relation.name, there.id, link.reason, link.strength.name)
+                    found[here.id].add(_Link(*kind, "", reverse, link.controlled, link.tie.name))
+    return found
+
+
+def _known(graph: Graph, cluster: str, crossings: dict[Id, set[_Link]]) -> _Known:
+    records = [graph.records[id] for id in sorted(crossings) if graph.records[id].cluster == cluster]
+    objects = [_Object(r.type.resource, r.namespace, r.name, r.uid, sorted(crossings[r.id], key=repr)) for r in records]
+    return _Known(sorted(graph.clusters[cluster].catalog.types.values(), key=str), objects)
+
+
+def _record(cluster: str, catalog: Catalog, stored: _Object) -> Record:
+    links = tuple(
+        Link(
+            Relation[each.relation],
+            each.to,
+            each.reason,
+            word=each.word,
+            reverse=each.reverse,
+            strength=Strength[each.strength],
+            tie=Tie[each.tie],
+            controlled=each.controlled,
+        )
+        for each in stored.links
+    )
+    type = catalog.by_resource[stored.resource]
+    return Record(identify(cluster, stored.uid), cluster, type, stored.namespace, stored.name, links=links)

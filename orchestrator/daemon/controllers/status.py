@@ -1,0 +1,52 @@
+"""Writing the status of Unwind's own objects."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.resources import kind_of
+from orchestrator.kube.client import Object
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import KubeError
+
+_LONGEST = 1000
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def brief(text: str) -> str:
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."
+
+
+def condition(obj: Object, type: str, holds: bool, reason: str, message: str = "") -> dict[str, Any]:
+    """It keeps its transition time for as long as its status stays the same."""
+    fields = {"type": type, "status": str(holds)}
+    earlier = [each for each in (obj.get("status") or {}).get("conditions", ()) if fields.items() <= each.items()]
+    return fields | {
+        "reason": str(reason),
+        "message": brief(message),
+        "lastTransitionTime": earlier[0]["lastTransitionTime"] if earlier else now(),
+        "observedGeneration": obj["metadata"]["generation"],
+    }
+
+
+async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict[str, Any]) -> bool:
+    """Whether the object now has this status. A failure is logged, and left for the caller's next pass."""
+    if obj.get("status") == status:
+        return True
+    hub, metadata = replica.fleet.hub, obj["metadata"]
+    patch = [
+        {"op": "test", "path": "/metadata/uid", "value": metadata["uid"]},
+        {"op": "add", "path": "/status", "value": status},
+    ]
+    try:
+        written = await hub.client.patch(api, "", metadata["name"], patch, subresource="status")
+    except KubeError as error:
+        log.warning("cannot write status", ref=f"{api.kind.lower()}/{metadata['name']}", error=str(error))
+        return False
+    if feed := hub.feed(kind_of(api)):
+        hub.hear(feed, written)
+    return True

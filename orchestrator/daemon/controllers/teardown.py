@@ -1,0 +1,276 @@
+"""One Teardown from its creation to its end.
+
+Each pass reads the spec afresh, decides whether the run may go on, and reports. The ledger is saved before the run
+makes its first write, so that whoever leads next goes on with the same targets and the same consent.
+"""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+from orchestrator.core.plan import Blocker, Change
+from orchestrator.core.reasons import Reason
+from orchestrator.core.references import InputError, UnknownType
+from orchestrator.core.request import Request
+from orchestrator.daemon.controllers.ledger import Ledger, open_ledger, shelf_of
+from orchestrator.daemon.controllers.overlaps import Overlaps
+from orchestrator.daemon.controllers.status import brief, now
+from orchestrator.daemon.controllers.teardown_status import (
+    FINISHED,
+    Phase,
+    Standing,
+    describe_blockers,
+    describe_plan,
+    is_finished,
+    report,
+)
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.orders import Order, make_request, read_order
+from orchestrator.engine.resources import TEARDOWNS
+from orchestrator.engine.run import Run
+from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
+
+# Only on a Teardown that changes objects ahead of deleting them, so that cancelling it takes those changes back.
+FINALIZER = "unwind.dev/take-back"
+
+_INVALID = "InvalidSpec"
+_NEW_TYPE_GRACE = 5.0
+_REPORT_EVERY = 1.0
+_STALLED_AFTER = 2.0
+_LOOK_AT_LEAST_EVERY = 30.0
+_WAITS_SHOWN = 5
+
+
+class Teardown:
+    """`notice` must be called when the object changes."""
+
+    def __init__(self, replica: Replica, overlaps: Overlaps, obj: Object) -> None:
+        self.name, self.uid = obj["metadata"]["name"], obj["metadata"]["uid"]
+        self._replica, self._fleet, self._overlaps = replica, replica.fleet, overlaps
+        self._obj, self._deleted = obj, False
+        self._shelf = shelf_of(replica, obj)
+        self._ledger: Ledger | None = None
+        self._run: Run | None = None
+        self._running: asyncio.Task[None] | None = None
+        self._cleared = 0  # the generation of the spec under which the run may write
+        self._changed = asyncio.Event()
+        self._first_seen = time.monotonic()
+        self._blockers: list[Blocker] = []
+        self._described: tuple[int, dict[str, Any]] = (0, {})
+        self._reported: tuple[float, Phase | None] = (0.0, None)
+        self._gone_before, self._started_at = 0, ""
+
+    def notice(self) -> None:
+        obj = self._replica.teardowns.objects.get(self.name)
+        present = obj is not None and obj["metadata"]["uid"] == self.uid
+        deleted = not (obj and present) or "deletionTimestamp" in obj["metadata"]
+        if obj and present:
+            if obj["metadata"]["generation"] != self._obj["metadata"]["generation"]:
+                self._changed.set()
+            self._obj = obj
+        if deleted:
+            self._deleted = True
+            self._changed.set()
+
+    async def attend(self) -> None:
+        """Until it has finished or been cancelled. Raises KubeError where trying again later will do."""
+        # After a failover, the last leader's final word may not have come down the watch yet.
+        record = self._fleet.graph.records.get(f"{self._fleet.hub.name}/{self.uid}")
+        if record is None or await self._fleet.hub.read(record) is None:
+            return
+        self.notice()
+        status = self._obj.get("status") or {}
+        self._gone_before, self._started_at = status.get("gone", 0), status.get("startedAt", "")
+        async with Tasks() as self._tasks:
+            try:
+                while not is_finished(self._obj) and not await self._pass():
+                    await asyncio.sleep(0.02)
+                    await wait_for(self._changed, self._patience())
+                await self._set_finalizer(False)
+            finally:
+                self._drop_run()
+
+    async def _pass(self) -> bool:
+        """Whether the Teardown has ended."""
+        try:
+            order = read_order(self._obj["spec"])
+            standing = await self._open(order) or await self._advance(order)
+        except InputError as error:
+            order, standing = Order(), Standing(Phase.BLOCKED, _INVALID, str(error))
+        if self._deleted:
+            await self._halt()
+            log.info("cancelled", teardown=self.name)
+            return True
+        if standing.phase not in FINISHED and self._has_expired(order):
+            standing = Standing(Phase.EXPIRED, "Expired", f"expired while: {standing.message}")
+        details = self._details()
+        if standing.phase is Phase.EXPIRED or standing.reason in ("Suspended", _INVALID):
+            await self._halt()
+        if standing.phase is Phase.COMPLETED:
+            self._overlaps.hand_over(self.uid)
+        reported_at, phase = self._reported
+        if standing.phase is not phase or time.monotonic() - reported_at >= _REPORT_EVERY:
+            if not await report(self._replica, self._obj, standing, details):
+                self._reported = (0.0, None)
+                return False
+            self._reported = (time.monotonic(), standing.phase)
+        return standing.phase in FINISHED
+
+    async def _open(self, order: Order) -> Standing | None:
+        """Load or begin the ledger. Returns what stands in the way of that."""
+        if self._ledger is None:
+            try:
+                self._ledger = await self._shelf.load(Ledger)
+                if self._ledger is None and self._started_at:
+                    raise InputError("its ConfigMap is gone, so what it was pinned to is unknown; create a new one")
+                self._ledger = self._ledger or await open_ledger(self._fleet, order)
+            except (InputError, KubeError) as error:
+                self._overlaps.leave(self.uid)
+                if isinstance(error, KubeError):
+                    return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
+                # Its CRD may have been created a moment before it.
+                if isinstance(error, UnknownType) and time.monotonic() - self._first_seen < _NEW_TYPE_GRACE:
+                    return Standing(Phase.PLANNING, "Planning", str(error))
+                return Standing(Phase.FAILED, _INVALID, str(error))
+        return None
+
+    async def _advance(self, order: Order) -> Standing:
+        ledger, generation = self._ledger, self._obj["metadata"]["generation"]
+        assert ledger is not None
+        await self._fleet.settle()
+        run = self._run_for(order, ledger)
+        self._blockers = await run.refusals() if not ledger.accepted else run.blockers
+        self._overlaps.honour(self.uid)
+        digest = run.course.plan.digest
+        approved = order.approved_digest == digest
+        first = not (ledger.accepted or self._blockers or order.suspend) and (approved or order.approval != "Manual")
+        if first or (approved and any(blocker.reason is Reason.NEW_DATA for blocker in self._blockers)):
+            run.course.accept()
+            ledger.accepted, self._blockers = digest, run.blockers
+        await self._shelf.save(ledger)
+
+        if order.suspend:
+            return Standing(Phase.BLOCKED, "Suspended", "spec.suspend is true")
+        if ledger.accepted and not (self._deleted or self._has_expired(order)):
+            if run.finished:
+                return self._completed(run)
+            await self._carry_on(run, generation)
+        if self._blockers:
+            return Standing(Phase.BLOCKED, self._blockers[0].reason, str(self._blockers[0]))
+        if not ledger.accepted:
+            return Standing(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
+        waits = self._waits()
+        return Standing(Phase.RUNNING, "Running", waits[0]["message"] if waits else "deleting")
+
+    def _run_for(self, order: Order, ledger: Ledger) -> Run:
+        try:
+            request = self._request(order, ledger)
+        except InputError:
+            if self._run is None:
+                self._overlaps.leave(self.uid)
+            raise
+        if self._run is None:
+            requester = order.replay.requester if order.replay else None
+            self._run = Run(self._fleet, request, ledger.memory, requester, gate=self._may_write).__enter__()
+            self._run.changed = self._changed
+            self._replica.runs[self.name] = self._run
+            self._overlaps.join(self.uid, self._run)
+        self._run.course.amend(request)
+        return self._run
+
+    def _request(self, order: Order, ledger: Ledger) -> Request:
+        return make_request(self._fleet, order, ledger.targets, teardown=self.name, lenient=bool(self._started_at))
+
+    async def _carry_on(self, run: Run, generation: int) -> None:
+        if self._described[0] != run.course.replans or self._running is None:
+            steps = run.course.plan.steps.values()
+            if any(isinstance(chore, Change) for step in steps for chore in step.chores):
+                await self._set_finalizer(True)
+        if self._cleared != generation:
+            self._cleared = generation
+            run.wake()
+        if self._running is None or self._running.done():
+            self._running = self._tasks.start(run.carry_out(patient=True))
+            self._running.add_done_callback(lambda _: self._changed.set())
+
+    def _may_write(self) -> bool:
+        """A spec that has changed stops the run until it has been read."""
+        current = self._cleared == self._obj["metadata"]["generation"] and not self._deleted
+        return current and self._overlaps.honour(self.uid)
+
+    async def _halt(self) -> None:
+        """Stop, and take back what was changed on objects that now stay."""
+        self._cleared = 0
+        if self._running:
+            self._running.cancel()
+            await asyncio.wait([self._running])
+        if self._run and (self._running or self._deleted):
+            if failures := await self._run.take_back():
+                raise KubeError(failures[0])
+            # Its record of which chores are done no longer holds.
+            self._drop_run()
+            self._changed.set()
+
+    def _drop_run(self) -> None:
+        if self._run:
+            self._gone_before += self._run.gone
+            self._run.__exit__()
+            if self._replica.runs.get(self.name) is self._run:
+                del self._replica.runs[self.name]
+        self._overlaps.leave(self.uid)
+        self._run, self._running, self._described = None, None, (0, {})
+
+    async def _set_finalizer(self, wanted: bool) -> None:
+        metadata = self._obj["metadata"]
+        finalizers = metadata.get("finalizers") or []
+        if (FINALIZER in finalizers) != wanted and self.name in self._replica.teardowns.objects:
+            changed = [*finalizers, FINALIZER] if wanted else [each for each in finalizers if each != FINALIZER]
+            patch = {"metadata": {"finalizers": changed, "resourceVersion": metadata["resourceVersion"]}}
+            self._obj = await self._fleet.hub.client.patch(TEARDOWNS, "", self.name, patch)
+
+    def _has_expired(self, order: Order) -> bool:
+        # A deferred delete that has begun is seen through, as Kubernetes would have.
+        if order.expires_at is None or (order.replay and self._has_started()):
+            return False
+        return order.expires_at <= datetime.now(UTC)
+
+    def _has_started(self) -> bool:
+        if not self._started_at and self._run and self._run.writes.made:
+            self._started_at = now()
+        return bool(self._started_at)
+
+    def _patience(self) -> float:
+        """Until the next pass that no change calls for: to retry, to explain a stall, or to expire."""
+        quiet = time.monotonic() - (self._run.progressed_at if self._run else self._first_seen)
+        seconds = min(_LOOK_AT_LEAST_EVERY, max(_REPORT_EVERY, quiet / 4))
+        if text := self._obj["spec"].get("expiresAt"):
+            left = (datetime.fromisoformat(text.upper()) - datetime.now(UTC)).total_seconds()
+            return min(seconds, left) if left > 0 else seconds
+        return seconds
+
+    def _completed(self, run: Run) -> Standing:
+        if kept := run.course.plan.kept_targets:
+            return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
+        return Standing(Phase.COMPLETED, "Completed", "done")
+
+    def _waits(self) -> list[dict[str, str]]:
+        run = self._run
+        if run is None or self._running is None or time.monotonic() - run.progressed_at < _STALLED_AFTER:
+            return []
+        return [{"ref": record.ref, "message": brief(text)} for record, text in run.waiting(_WAITS_SHOWN)]
+
+    def _details(self) -> dict[str, Any]:
+        details: dict[str, Any] = {"startedAt": self._started_at} if self._has_started() else {}
+        gone = self._gone_before
+        if run := self._run:
+            plan = run.course.plan
+            if self._described[0] != run.course.replans:
+                self._described = (run.course.replans, describe_plan(plan))
+            gone, remaining = gone + run.gone, len(run.course.remaining)
+            details |= self._described[1] | {"remaining": remaining, "progress": f"{gone}/{gone + remaining}"}
+            details |= {"blockers": describe_blockers(self._blockers), "waiting": self._waits()}
+        return details | {"gone": gone}

@@ -1,0 +1,107 @@
+"""A Teardown's status and Events. Lists are cut short, so the status stays small at any plan size."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.plan import Action, Blocker, Plan
+from orchestrator.daemon.controllers.status import brief, condition, now, write_status
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.resources import TEARDOWNS
+from orchestrator.kube.client import Object
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import KubeError
+
+_EVENTS = ApiType("", "v1", "Event", "events")
+_LISTED = 10
+
+
+class Phase(StrEnum):
+    PLANNING = "Planning"
+    AWAITING_APPROVAL = "AwaitingApproval"
+    BLOCKED = "Blocked"
+    RUNNING = "Running"
+    COMPLETED = "Completed"
+    FAILED = "Failed"
+    EXPIRED = "Expired"
+
+
+FINISHED = (Phase.COMPLETED, Phase.FAILED, Phase.EXPIRED)
+
+
+class Standing(Struct, frozen=True):
+    phase: Phase
+    reason: str
+    message: str = ""
+
+
+def is_finished(teardown: Object) -> bool:
+    return (teardown.get("status") or {}).get("phase") in FINISHED
+
+
+def describe_plan(plan: Plan) -> dict[str, Any]:
+    steps = plan.steps.values()
+    lists = {
+        "destroys": [step.record.ref for step in steps if step.destroys],
+        "keeps": [f"{step.record.ref}: {step.reason}" for step in steps if step.action is Action.KEEP],
+        "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps if step.leaves and step.removes],
+        "notes": plan.notes,
+    }
+    return {"digest": plan.digest} | {key: _shortened(items) for key, items in lists.items() if items}
+
+
+def describe_blockers(blockers: Iterable[Blocker]) -> list[dict[str, str]]:
+    return [{"ref": b.ref, "reason": b.reason.value, "message": brief(str(b))} for b in islice(blockers, _LISTED)]
+
+
+async def report(replica: Replica, teardown: Object, standing: Standing, details: dict[str, Any]) -> bool:
+    """Whether the status was written. A change of phase also gets an Event."""
+    before, phase = teardown.get("status") or {}, standing.phase
+    complete, blocked = phase is Phase.COMPLETED, phase is Phase.BLOCKED
+    status = {key: value for key, value in details.items() if value != []} | {
+        "phase": phase.value,
+        "message": brief(standing.message),
+        "observedGeneration": teardown["metadata"]["generation"],
+        "conditions": [
+            condition(teardown, "Complete", complete, standing.reason if phase in FINISHED else phase),
+            condition(teardown, "Blocked", blocked, standing.reason if blocked else phase, standing.message * blocked),
+        ],
+    }
+    if phase in FINISHED:
+        status["finishedAt"] = now()
+    if not await write_status(replica, TEARDOWNS, teardown, status):
+        return False
+    if before.get("phase") != phase:
+        await _announce(replica, teardown, standing)
+    return True
+
+
+async def _announce(replica: Replica, teardown: Object, standing: Standing) -> None:
+    metadata, phase = teardown["metadata"], standing.phase
+    log.info("phase", teardown=metadata["name"], phase=phase, reason=standing.reason, message=standing.message)
+    event = {
+        "metadata": {"generateName": f"{metadata['name'][:200].rstrip('.')}-"},
+        "involvedObject": {"apiVersion": TEARDOWNS.api_version, "kind": TEARDOWNS.kind}
+        | {key: metadata[key] for key in ("name", "uid")},
+        "type": "Warning" if phase in (Phase.BLOCKED, Phase.FAILED, Phase.EXPIRED) else "Normal",
+        "reason": phase.value,
+        "message": brief(standing.message),
+        "source": {"component": "unwind"},
+        "firstTimestamp": now(),
+        "lastTimestamp": now(),
+        "count": 1,
+    }
+    try:
+        # Where the Events of cluster-scoped objects live.
+        await replica.fleet.hub.client.create(_EVENTS, "default", event)
+    except KubeError as error:
+        log.warning("cannot record an Event", teardown=metadata["name"], error=str(error))
+
+
+def _shortened(items: list[str]) -> list[str]:
+    more = [f"and {len(items) - _LISTED} more"] if len(items) > _LISTED else []
+    return [*map(brief, items[:_LISTED]), *more]

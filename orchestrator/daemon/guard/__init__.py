@@ -1,0 +1,1 @@
+"""The guard, which makes a plain delete safe."""

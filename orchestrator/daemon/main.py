@@ -1,0 +1,96 @@
+"""Starts in order: probes, the webhook, caches, the election, and then the work that only a leader does."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from orchestrator.daemon.api.metrics import Metrics
+from orchestrator.daemon.api.server import serve_api
+from orchestrator.daemon.controllers.clusters import report_clusters
+from orchestrator.daemon.controllers.last_known import keep_last_known
+from orchestrator.daemon.controllers.remnants import report_remnants
+from orchestrator.daemon.controllers.remotes import follow_remotes
+from orchestrator.daemon.controllers.teardowns import run_teardowns
+from orchestrator.daemon.guard.keeper import keep_guard
+from orchestrator.daemon.guard.webhook import serve_webhook
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.settings import Settings
+from orchestrator.engine.cluster import Reach
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.resources import NAMESPACES, REMNANTS, TEARDOWNS
+from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.kube.client import Client
+from orchestrator.kube.credentials import Credentials
+from orchestrator.kube.errors import ApiError, KubeError
+from orchestrator.kube.lease import Elector, NotLeader
+from orchestrator.packs.loading import load_folders
+
+_Duty = Callable[[Replica], Coroutine[Any, Any, None]]
+_LEADERS_DUTIES: tuple[_Duty, ...] = (run_teardowns, report_clusters, keep_last_known, report_remnants, keep_guard)
+
+
+async def serve(settings: Settings, credentials: Credentials) -> None:
+    """Until cancelled. Cancelling stops the work first, and then hands the Lease over."""
+    packs = load_folders(settings.packs)
+    async with Client(credentials, max_requests=settings.max_requests) as client:
+        identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+        elector = Elector(client, settings.namespace, settings.instance, identity, settings.lease_seconds)
+        metrics = Metrics()
+        reach = Reach(max_requests=settings.max_requests, fence=elector.fence)
+        fleet = Fleet(credentials, reach, metrics, packs, settings.namespace)
+        replica = Replica(settings, fleet, client, elector, fleet.store(TEARDOWNS), fleet.store(REMNANTS))
+        log.info("starting", identity=identity, server=credentials.server)
+        async with fleet, Tasks() as tasks:
+            tasks.start(serve_api(replica, metrics))
+            tasks.start(serve_webhook(replica))
+            tasks.start(follow_remotes(replica))
+            await _until_synced(replica)
+            changed = asyncio.Event()
+            tasks.start(elector.run(lambda _: changed.set()))
+            await _lead_when_elected(replica, changed)
+
+
+async def _until_synced(replica: Replica) -> None:
+    fleet, stirred, reported = replica.fleet, asyncio.Event(), ""
+    fleet.listeners.append(stirred.set)
+    while not replica.synced:
+        if (error := fleet.hub.view.error) != reported:
+            log.warning("cannot read the hub", error=(reported := error))
+        await wait_for(stirred)
+    fleet.listeners.remove(stirred.set)
+    await fleet.settle()
+    log.info("synced", objects=len(fleet.graph.records), clusters=len(fleet.clusters))
+
+
+async def _lead_when_elected(replica: Replica, changed: asyncio.Event) -> None:
+    elector, reported = replica.elector, ""
+    while True:
+        while not elector.leading:
+            if elector.error and str(elector.error) != reported:
+                log.warning("cannot take part in the election", error=(reported := str(elector.error)))
+                await _create_namespace(replica)
+            await wait_for(changed, 0.2 if elector.error or not elector.holder else 5)
+        log.info("leading", identity=elector.identity)
+        changed.clear()
+        try:
+            async with Tasks() as tasks:
+                for duty in _LEADERS_DUTIES:
+                    tasks.start(duty(replica))
+                await changed.wait()
+        except NotLeader:
+            pass
+        finally:
+            replica.guard.clear()
+            log.info("no longer leading", identity=elector.identity)
+
+
+async def _create_namespace(replica: Replica) -> None:
+    """A daemon that runs outside the cluster may be the first to need its Namespace."""
+    if isinstance(replica.elector.error, ApiError) and replica.elector.error.status == 404:
+        try:
+            await replica.client.create(NAMESPACES, "", {"metadata": {"name": replica.settings.namespace}})
+        except KubeError as error:
+            log.warning("cannot create the namespace", error=str(error))

@@ -1,0 +1,50 @@
+"""What the parts of one daemon process share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from orchestrator.core.coverage import Contact
+from orchestrator.daemon.settings import Settings
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.run import Run
+from orchestrator.engine.store import Store
+from orchestrator.kube.client import Client
+from orchestrator.kube.lease import Elector
+
+# On whatever the daemon creates for itself. It makes an object part of the installation, and so protected.
+OWN_LABELS = {"app.kubernetes.io/name": "unwind"}
+
+
+class GuardState(Struct, frozen=True):
+    guarded: bool
+    reason: str
+    message: str = ""
+
+
+@dataclass
+class Replica:
+    """Writes through `fleet` are fenced by the Lease. Those through `client` are not, so a standby can make them."""
+
+    settings: Settings
+    fleet: Fleet
+    client: Client
+    elector: Elector
+    teardowns: Store
+    remnants: Store
+    # Only the leader has these.
+    runs: dict[str, Run] = field(default_factory=dict)
+    guard: dict[str, GuardState] = field(default_factory=dict)
+    guard_listeners: list[Callable[[], None]] = field(default_factory=list)
+
+    @property
+    def synced(self) -> bool:
+        """Whether the hub has been read. It may be out of reach now."""
+        return self.fleet.hub.view.contact is not Contact.UNREAD
+
+    def report_guard(self, cluster: str, state: GuardState) -> None:
+        if self.guard.get(cluster) != state:
+            self.guard[cluster] = state
+            for listener in self.guard_listeners:
+                listener()
