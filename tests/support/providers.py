@@ -16,7 +16,7 @@ _AGAIN = 0.1
 def install(plane, manifest):
     """Create an object with its status, as its controller would have left it."""
     obj = plane.api.apply(manifest)
-    if manifest.get("status") and "status" not in obj:
+    if not manifest.get("status", {}).items() <= obj.get("status", {}).items():
         obj = plane.api.patch(obj, {"status": manifest["status"]}, "status")
     return obj
 

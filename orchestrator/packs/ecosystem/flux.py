@@ -53,16 +53,17 @@ def _helm_release(draft: Draft) -> None:
     name = draft.text("status.history[0].name", name)
     namespace = draft.text("status.history[0].namespace", target or record.namespace)
     storage = draft.text("status.storageNamespace") or draft.text("spec.storageNamespace", record.namespace)
+    # Older controllers keep no inventory. Every version records the storage namespace once it has installed.
+    stored, lists = bool(draft.text("status.storageNamespace")), bool(find(draft.obj, "status.inventory"))
     inventory = Inventory(
         _route(draft),
         f"is in its Helm release {name}",
         # The list includes the chart's crds/ folder, which an uninstall leaves. Templated CRDs are signed.
         frozenset(address for address in _entries(draft) if address.kind != CRD),
         helm.release_signatures(name, namespace, storage),
-        by_signature=True,
+        by_signature=stored or lists,  # until then, a release of that name is someone else's
         prunes=True,
-        # Older controllers keep no inventory. Every version records the storage namespace once it has installed.
-        unlisted=bool(draft.text("status.storageNamespace")) and not find(draft.obj, "status.inventory"),
+        unlisted=stored and not lists,
         honours=(helm.KEEP,),
     )
     _finish(draft, inventory, restores=draft.text("spec.driftDetection.mode") == "enabled")

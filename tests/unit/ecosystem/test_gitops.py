@@ -160,7 +160,11 @@ def test_crds_go_only_where_the_tool_would_delete_them():
 
 
 def test_a_helm_release_with_no_inventory_is_found_by_annotation_but_not_through_copies():
-    world = Landscape(release := p.helm_release("db", "shop"), installed := annotated(SETTINGS, RELEASE))
+    release = merged(p.helm_release("db", "shop"), {"status": None})
+    world = Landscape(release, installed := annotated(SETTINGS, RELEASE))
+    assert world.plan(release).action(installed) is None
+
+    world.add(merged(release, {"status": {"storageNamespace": "shop"}}))
     history = world.add(m.secret("sh.helm.release.v1.db.v3", "shop", labels={"owner": "helm", "name": "db"}))
     operator = world.add(m.manifest("acme.io/v1", "Widget", "w", "shop"))
     copied = world.add(m.pvc("data", "shop", annotations=RELEASE, owner=operator, controller=True))
