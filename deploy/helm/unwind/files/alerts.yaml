@@ -1,0 +1,48 @@
+# Written by deploy/generate.py from deploy/alerts.yaml. Do not edit.
+# A Prometheus rule file. Each alert has a runbook entry under its own name in docs/monitoring.md.
+# Replicas of one installation share `namespace` and `job`, so each fault pages once.
+groups:
+  - name: unwind
+    rules:
+      - alert: UnwindTeardownStuck
+        # A managed database or cluster can take twenty minutes to go.
+        expr: max by (namespace, job, cluster, reason) (unwind_oldest_wait_seconds) > 1800
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A Teardown is stuck in cluster {{ $labels.cluster }}
+          description: >-
+            A Teardown has waited {{ $value | humanizeDuration }} in cluster {{ $labels.cluster }}, with reason
+            {{ $labels.reason }}. `kubectl get teardowns -o wide` names it.
+          runbook: docs/monitoring.md#unwindteardownstuck
+      - alert: UnwindClusterUnreachable
+        expr: min by (namespace, job, cluster) (unwind_cluster_reachable) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unwind cannot read cluster {{ $labels.cluster }}
+          description: >-
+            Whatever cluster {{ $labels.cluster }} may need is held until it can be read again.
+            `kubectl describe remoteclusters` gives the error.
+          runbook: docs/monitoring.md#unwindclusterunreachable
+      - alert: UnwindNoLeader
+        expr: max by (namespace, job) (unwind_leader) == 0 or absent(unwind_leader)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Unwind replica is leading
+          description: No Teardown moves, and the guard's holds are not being updated.
+          runbook: docs/monitoring.md#unwindnoleader
+      - alert: UnwindClusterUnguarded
+        expr: max by (namespace, job, cluster) (unwind_cluster_guarded) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Cluster {{ $labels.cluster }} is not guarded
+          description: >-
+            A plain `kubectl delete` in cluster {{ $labels.cluster }} may take something that is protected or needed.
+          runbook: docs/monitoring.md#unwindclusterunguarded

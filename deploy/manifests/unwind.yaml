@@ -1,0 +1,318 @@
+# Written by deploy/generate.py from the chart. Do not edit.
+---
+# Source: unwind/templates/disruption-budget.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  # Neither a single replica nor a broken one can stall a node's drain.
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: unwind
+      app.kubernetes.io/instance: "unwind"
+      app.kubernetes.io/component: daemon
+
+---
+# Source: unwind/templates/rbac-daemon.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+---
+# Source: unwind/templates/settings.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+data:
+  daemon.yaml: |
+    guard: Enforce
+    instance: unwind
+    namespace: unwind-system
+    listen: ":8080"
+    webhookListen: ":9443"
+    webhookService: unwind
+
+---
+# Source: unwind/templates/rbac-daemon.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unwind
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+rules:
+  # A dependent can be of any type, and a type that cannot be listed never counts as empty.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # The job itself. Patches set the guard's holds, stamps and providers' orphan switches, and unlink kept objects.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [delete, patch]
+  # A kept connection Secret gets a safety copy beside it, and is put back if the garbage collector takes it.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  # The status of Unwind's own objects, and a Teardown's finalizer.
+  - apiGroups: [unwind.dev]
+    resources: [teardowns, teardowns/status, remoteclusters/status, deletionpolicies/status, remnants/status]
+    verbs: [patch]
+  # The record of what was left behind.
+  - apiGroups: [unwind.dev]
+    resources: [remnants]
+    verbs: [create, patch]
+  # A Teardown's Events. A Role in `default`, where they live, would put part of the release outside its namespace.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # The guard's own policy and webhook, by name.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]
+    resourceNames: [unwind-guard]
+    verbs: [create, patch, delete]
+  # The status API asks whose token it was given,
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  # and whether that user may list Teardowns.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  # A deferred delete becomes a Teardown,
+  - apiGroups: [unwind.dev]
+    resources: [teardowns]
+    verbs: [create]
+  # which acts as the requester, so that it takes nothing that they could not have taken.
+  - apiGroups: [""]
+    resources: [users, groups, serviceaccounts]
+    verbs: [impersonate]
+  # Their UID and extra fields go along. Each key is a resource, userextras/KEY, which only * covers.
+  - apiGroups: [authentication.k8s.io]
+    resources: ["*"]
+    verbs: [impersonate]
+---
+# Source: unwind/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unwind-policy-reader
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+rules:
+  # The CLI runs with its caller's rights, and cannot honour a policy that it cannot read.
+  - apiGroups: [unwind.dev]
+    resources: [deletionpolicies]
+    verbs: [get, list, watch]
+---
+# Source: unwind/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unwind-viewer
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+rules:
+  # Bound to nobody. Listing Teardowns opens the status API, which names objects in every namespace and cluster.
+  - apiGroups: [unwind.dev]
+    resources: [teardowns, remoteclusters, remnants, deletionpolicies]
+    verbs: [get, list, watch]
+
+---
+# Source: unwind/templates/rbac-daemon.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unwind
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind}
+subjects:
+  - {kind: ServiceAccount, name: unwind, namespace: "unwind-system"}
+---
+# Source: unwind/templates/rbac-users.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unwind-policy-reader
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind-policy-reader}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+---
+# Source: unwind/templates/rbac-daemon.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+rules:
+  # The election. RBAC cannot hold a POST to one name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  # Renewing that Lease, and handing it over.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [unwind]
+    verbs: [update]
+  # What the next leader must know: each Teardown's targets and consent, and what each remote cluster needs.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, patch]
+  # The webhook's certificate, which the replicas share.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  # Renewing and removing it.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [unwind-webhook]
+    verbs: [update, delete]
+---
+# Source: unwind/templates/rbac-daemon.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unwind}
+subjects:
+  - {kind: ServiceAccount, name: unwind, namespace: "unwind-system"}
+
+---
+# Source: unwind/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  selector:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+    app.kubernetes.io/component: daemon
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+    - {name: webhook, port: 443, targetPort: webhook}
+
+---
+# Source: unwind/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: unwind
+  namespace: "unwind-system"
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  replicas: 2
+  strategy:
+    # An old replica stops only when a new one has read the hub and can take over.
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: unwind
+      app.kubernetes.io/instance: "unwind"
+      app.kubernetes.io/component: daemon
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: daemon
+        app.kubernetes.io/instance: unwind
+        app.kubernetes.io/name: unwind
+      annotations:
+        # Settings are read at start, so a change has to replace the Pods.
+        checksum/settings: "62b34f724b25f0da1aeb2a30fe74317c878d7bc11f63abf63610f02b13bb8e6a"
+    spec:
+      serviceAccountName: unwind
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: unwind
+              app.kubernetes.io/instance: "unwind"
+              app.kubernetes.io/component: daemon
+      containers:
+        - name: unwind
+          # The flag follows the Pod when a Kustomize overlay moves it to another namespace.
+          args: [serve, --config, /etc/unwind/settings/daemon.yaml, --namespace, $(POD_NAMESPACE)]
+          image: "unwind:0.1.0"
+          imagePullPolicy: IfNotPresent
+          env:
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # Credential plugins keep caches there.
+            - name: HOME
+              value: /tmp
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - {name: http, containerPort: 8080}
+            - {name: webhook, containerPort: 9443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # Patient, as failover does not wait for it: the Lease deposes a leader that hangs.
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTP}
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 6
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+            - {name: settings, mountPath: /etc/unwind/settings, readOnly: true}
+      volumes:
+        - name: tmp
+          emptyDir: {sizeLimit: 64Mi}
+        - name: settings
+          configMap: {name: unwind}

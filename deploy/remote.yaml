@@ -1,0 +1,64 @@
+# What Unwind needs in a remote cluster. Apply it there, then run `unwind register NAME` against the hub.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: unwind-system
+  labels:
+    app.kubernetes.io/name: unwind
+    # So that applying this to a cluster that also runs a daemon takes no label away.
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: unwind-remote
+  namespace: unwind-system
+  labels:
+    app.kubernetes.io/name: unwind
+---
+# Kubernetes fills this in with a token that lasts until the Secret is deleted.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: unwind-remote
+  namespace: unwind-system
+  labels:
+    app.kubernetes.io/name: unwind
+  annotations:
+    kubernetes.io/service-account.name: unwind-remote
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unwind-remote
+  labels:
+    app.kubernetes.io/name: unwind
+rules:
+  # A dependent can be of any type, and a type that cannot be listed never counts as empty.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [get, list, watch]
+  # The job itself. Patches set the guard's holds, stamps and providers' orphan switches, and unlink kept objects.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [delete, patch]
+  # A kept connection Secret gets a safety copy beside it, and is put back if the garbage collector takes it.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  # The guard's own policy, named after the Helm release on the hub.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [unwind-guard]
+    verbs: [create, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unwind-remote
+  labels:
+    app.kubernetes.io/name: unwind
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind-remote}
+subjects:
+  - {kind: ServiceAccount, name: unwind-remote, namespace: unwind-system}
