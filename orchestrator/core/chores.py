@@ -12,8 +12,8 @@ from orchestrator.core.families import Families
 from orchestrator.core.links import Tie
 from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step
 from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Edge, Record
-from orchestrator.core.rulings import Policy
+from orchestrator.core.records import Edge, Record, Trait
+from orchestrator.core.rulings import Level, Policy
 from orchestrator.core.stamps import Stamp
 from orchestrator.core.switches import Purpose
 
@@ -120,9 +120,19 @@ def _at_risk(draft: Draft, edge: Edge) -> bool:
         return edge.link.controlled
     if edge.link.tie is Tie.FINALIZER or _is_kept(draft, edge.source):
         return True
+    if _may_lose_both_owners(draft, edge):
+        return True
     # The collector spares it only for an owner that it knows of.
     anchors = (e.target for e in draft.survey.of(edge.source).owners if e.link.tie is Tie.COLLECTOR)
     return all(owner.id in draft.removing for owner in anchors) and not draft.survey.has_unseen_owner(edge.source)
+
+
+def _may_lose_both_owners(draft: Draft, edge: Edge) -> bool:
+    """Another Teardown may be deleting a shared part's other owner right now, counting on this one to stay."""
+    if not draft.request.teardown or draft.request.replay or Trait.SELF_ORDERING in edge.target.traits:
+        return False
+    part, neighbours = edge.source, draft.survey.of(edge.source)
+    return bool(part.external or neighbours.dependents or neighbours.parts or draft.policies.ruling(part))
 
 
 def _add_childrens(draft: Draft, families: Families, step: Step) -> None:
@@ -135,6 +145,8 @@ def _add_childrens(draft: Draft, families: Families, step: Step) -> None:
         unlink = detached and edge.link.tie is not Tie.FINALIZER and not families.takes(edge)
         first_owner = families.parents[record.id][0].target is owner
         stamp = _stamp(step, owner, record)
+        if child.ruling and child.ruling.policy is Policy.ORPHAN and child.ruling.level is Level.RUN:
+            stamp = replace(stamp, policy="Orphan")  # it may come from another owner, which goes too
         # A second run finds the contents of a targeted Namespace without help.
         namespace = draft.survey.namespace(record)
         found_anyway = namespace is not None and namespace.id in draft.removing

@@ -17,7 +17,7 @@ from orchestrator.core.planner import make_plan
 from orchestrator.core.reasons import PASSING
 from orchestrator.core.records import Record, Trait
 from orchestrator.core.request import Memory, Request
-from orchestrator.core.rulings import Ruling
+from orchestrator.core.rulings import Level, Ruling
 from orchestrator.core.schedule import Schedule
 from orchestrator.core.switches import Purpose
 
@@ -79,12 +79,19 @@ class Course:
         return self._held is None or not any(self._awaited(id) for id in self._remaining)
 
     def accept(self) -> None:
-        """Bind consent to the data in the plan as it stands."""
+        """Bind consent to the data in the plan as it stands. What it keeps or orphans stays safe."""
         plan = self.plan
         self.memory.consented = {id for id, step in plan.steps.items() if step.destroys}
+        self.memory.kept |= plan.kept_along
+        for id, step in plan.steps.items():
+            # Orphan may be inherited from an owner that goes first.
+            if step.action is Action.ORPHAN and step.ruling and step.ruling.level is Level.RUN:
+                self.memory.floors.setdefault(id, step.ruling)
         self._outdated = bool(plan.blockers)
 
     def amend(self, request: Request) -> None:
+        if (request.retain, request.orphan) != (self.request.retain, self.request.orphan):
+            self.memory.kept = set()
         if request != self.request:
             self.request, self._outdated = request, True
 

@@ -28,7 +28,7 @@ class Draft:
         self.notes: dict[str, None] = {}
 
         self.scope = reach = Scope(survey, self.policies, memory, history, {})
-        if kept := find_kept(survey, self.policies, reach):
+        if kept := find_kept(survey, self.policies, reach, memory.kept):
             self.scope = Scope(survey, self.policies, memory, history, kept)
         self._dying_types = {
             (record.cluster, record.name)

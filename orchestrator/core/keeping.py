@@ -1,6 +1,6 @@
 """What is kept survives, and so does what it needs: its containers, its dependencies, its controlled children."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from orchestrator.core.links import Id
 from orchestrator.core.policy import Policies
@@ -10,7 +10,7 @@ from orchestrator.core.scope import Kept, Scope
 from orchestrator.core.survey import REAL_NEEDS, Survey
 
 
-def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept]:
+def find_kept(survey: Survey, policies: Policies, reach: Scope, promised: Set[Id]) -> dict[Id, Kept]:
     """`reach` is the scope as it would be if nothing were kept for another object's sake."""
     kept: dict[Id, Kept] = {}
     # Each with whether its children are in question: those of a mere outside dependency are not.
@@ -26,6 +26,11 @@ def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept
             pending.append((record, family))
         if family:
             whole.add(record.id)
+
+    def spread() -> None:
+        while pending:
+            for other, why, family in _kept_with(survey, *pending.pop()):
+                keep(other, why, family)
 
     candidates = [member.record for member in reach.members.values()] + [record for record, _ in reach.hosted_rest()]
     for record in _outside_controllers(survey, reach):
@@ -43,9 +48,12 @@ def find_kept(survey: Survey, policies: Policies, reach: Scope) -> dict[Id, Kept
                 if reason := _keeps_secret(policies, writer, record, going):
                     keep(record, Kept(reason, own=True))
 
-    while pending:
-        for other, why, family in _kept_with(survey, *pending.pop()):
-            keep(other, why, family)
+    spread()
+    # Last, so that a reason which still stands is the one shown.
+    for record in candidates:
+        if record.id in promised:
+            keep(record, Kept("kept in the accepted plan"))
+    spread()
     return kept
 
 

@@ -39,6 +39,11 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         step.after = tuple(Wait(graph.records[first], arc.reason) for first, arc in order[id].items())
     examined, considered = draft.survey.footprint()
     blockers = {_widen(draft, families, blocker) for blocker in draft.blockers}
+    kept_along = {
+        id
+        for id, kept in draft.scope.kept.items()
+        if id in draft.steps and not kept.as_container and draft.policies.policy(graph.records[id]) is not Policy.RETAIN
+    }
     return Plan(
         steps={step.record.id: step for step in _in_order(draft, order)},
         targets=[member.record for member in draft.scope.members.values() if member.named],
@@ -48,7 +53,8 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         examined=examined,
         considered=considered,
         contested=draft.contested.union(*(blocker.holds or () for blocker in blockers)),
-        safeguards=dict(_safeguards(draft)) if request.teardown else {},
+        kept_along=kept_along,
+        safeguards=dict(_safeguards(draft, kept_along)) if request.teardown else {},
     )
 
 
@@ -69,12 +75,11 @@ def _in_order(draft: Draft, order: Order) -> Iterator[Step]:
         yield from sorted((step for step in draft.steps.values() if step.action is action), key=_by_name)
 
 
-def _safeguards(draft: Draft) -> Iterator[tuple[Id, Ruling]]:
+def _safeguards(draft: Draft, kept_along: set[Id]) -> Iterator[tuple[Id, Ruling]]:
     """What another run could not work out: this one's flags, and what it keeps for the sake of its own scope."""
     source = f"overlapping teardown {draft.request.teardown}"
     for id, step in draft.steps.items():
-        kept = draft.scope.kept.get(id)
-        if kept and not kept.as_container and (step.ruling is None or step.ruling.policy < Policy.RETAIN):
+        if id in kept_along:
             yield id, Ruling(Policy.RETAIN, source, Level.RUN)
         elif policy := draft.policies.only_here(step.record):
             yield id, Ruling(policy, source, Level.RUN)

@@ -71,7 +71,8 @@ class Memory(Struct, omit_defaults=True):
 
     pins: dict[str, tuple[Id, ...]] = {}  # target -> the objects that it first named
     consented: set[Id] | None = None  # the data in the accepted plan; None until a plan is accepted
-    floors: dict[Id, Ruling] = {}  # safer policies from overlapping runs, which outlast those runs
+    kept: set[Id] = set()  # what an accepted plan kept for another object's sake, which may since have gone
+    floors: dict[Id, Ruling] = {}  # safer policies that outlast their source: an overlapping run, or an owner
 
 
 class Origin(Struct, frozen=True):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from orchestrator.core.history import History
-from orchestrator.core.links import Id, Relation, Strength, Tie, in_cluster
+from orchestrator.core.links import Id, Relation, Strength, Tag, Tie, in_cluster
 from orchestrator.core.policy import Policies
 from orchestrator.core.records import Edge, Record, Trait
 from orchestrator.core.request import Dependents, Memory, Origin, Target
@@ -48,10 +48,13 @@ class Scope:
         self._policies = policies
         self._queue: deque[Member] = deque()
         self._waived = {r.id for target in survey.request.ignore_dependents for r in matches(survey.graph, target)}
+        self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
         self._add_targets(memory)
         self._add_latecomers(history)
         self._grow()
+        if self.hosts:
+            self.members = {id: member for id, member in self.members.items() if not self._is_inert_part(member)}
         for member in self._spared:
             if not kept or member.record.id in kept:
                 self.members.setdefault(member.record.id, member)
@@ -109,11 +112,12 @@ class Scope:
                 self.absent.append(target)
 
     def _stamped(self, target: Target) -> Iterator[tuple[Record, Stamp]]:
-        for record in self._survey.graph.tagged(run_tag(target.cluster, target.ref_from(target.cluster))):
+        self._run_tags.add(tag := run_tag(target.cluster, target.ref_from(target.cluster)))
+        for record in self._survey.graph.tagged(tag):
             stamp = record.stamp
             assert stamp is not None
             # A part whose owner lives comes in through that owner, or not at all.
-            ownerless = stamp.copy_of or stamp.kept or not self._survey.of(record).owners
+            ownerless = stamp.copy_of or not self._survey.of(record).owners
             if ownerless and target.uid in ("", stamp.uid):
                 yield record, stamp
 
@@ -156,9 +160,6 @@ class Scope:
         for edge in self._survey.of(record).parts:
             if edge.source.id not in self.members and self._takes(edge):
                 self._add(edge.source, f"part of {record.ref}", origin)
-                if edge.link.tie is Tie.FINALIZER and len(self._survey.of(edge.source).owners) > 1:
-                    # Its stamp can name only one owner.
-                    self._bring(edge.source, f"part of {record.ref}", member)
         for cluster in self._survey.hosted.get(record.id, ()):
             self.hosts[cluster] = member
             for content in self._survey.graph.tagged(in_cluster(cluster)):
@@ -172,8 +173,28 @@ class Scope:
             return self._policies.fate(edge.target).holder is part and bool(part.rulings)
         if edge.link.tie is Tie.FINALIZER and edge.target.detach is None:
             return True
-        others = (e.target for e in self._survey.of(part).owners if e.link.tie is not Tie.FINALIZER)
-        return all(self.dying(owner) for owner in others) and not self._survey.has_unseen_owner(part)
+        others = (other.target for other in self._survey.of(part).owners if self._anchors(other, edge))
+        return all(owner.terminating or self.dying(owner) for owner in others) and not self._survey.has_unseen_owner(
+            part
+        )
+
+    def _anchors(self, other: Edge, edge: Edge) -> bool:
+        """Whether the owner in `other`, if it stays, keeps the owner in `edge` from taking their part."""
+        stamp = other.source.stamp
+        if other.link.tie is Tie.FINALIZER:
+            return edge.link.tie is Tie.FINALIZER or (stamp is not None and stamp.kept)
+        if stamp and not stamp.kept and other.link.tie is Tie.NONE and other.link.to == other.target.id:
+            # This run's own stamp says that the part goes, even if its owner is in the scope only for the part's sake.
+            return stamp.tag(other.source.cluster) not in self._run_tags
+        return True
+
+    def _is_inert_part(self, member: Member) -> bool:
+        """Whether a part in a dying cluster holds nothing, so that it may go with its owner or with the host."""
+        record, neighbours = member.record, self._survey.of(member.record)
+        if record.cluster not in self.hosts or member.named or record.finalizers or record.external or record.prepare:
+            return False
+        alone = len(neighbours.all) == len(neighbours.owners) and not (record.stamp and record.stamp.copy_of)
+        return alone and bool(neighbours.owners) and all(e.target.cluster == record.cluster for e in neighbours.owners)
 
     def _reaches_outside(self, record: Record) -> bool:
         if record.external or Trait.OPAQUE in record.traits:

@@ -36,6 +36,8 @@ class Judge:
     def started(self, obj, cause):
         if obj.id not in cause.seen or "copy" in obj.name:
             return
+        if obj is not cause.obj and any(link.id not in cause.seen for link in self._route(obj, cause)):
+            return
         if obj.handed_back and obj is not cause.obj:
             return  # nothing can stop the collector then; `ended` checks that a kept one is restored
         self._check_kept(obj, cause)
@@ -101,8 +103,7 @@ class Judge:
         """Whether something may be in the scope only for an object that had to go before it."""
         live, begun = self.kube.live.values(), [obj for obj in self.kube.ever if obj.terminating]
         inferred = {name for obj in live for _, _, name in obj.spec.get("infers", ())}
-        listed = [item for obj in self.kube.ever for item in obj.spec.get("inventory", ())]
-        return len(set(listed)) < len(listed) or any(o.name in inferred or self.needs_an_owner(o) for o in begun)
+        return any(o.name in inferred or self.needs_an_owner(o) for o in begun)
 
     def needs_an_owner(self, obj):
         return any(owner.key in obj.needs for owner in self._lineage(obj))
@@ -132,7 +133,7 @@ class Judge:
             (obj.cluster, "", "namespaces", obj.namespace),
             (obj.cluster, "", k.CRD.plural, obj.type.resource),
         }
-        owners = [owner for owner in obj.parents if owner in scope or not owner.gone]
+        owners = [owner for owner in obj.parents if owner in scope or not owner.terminating]
         return (
             bool(containers & keys)
             or (obj.cluster == "edge" and self.kube.host in scope)
@@ -148,6 +149,13 @@ class Judge:
         for bundle in self.kube.ever:
             if bundle.cluster == obj.cluster and obj.key[1:] in bundle.spec.get("inventory", ()):
                 yield bundle
+
+    def _route(self, obj, cause):
+        """The owners and claims through which a cascade came."""
+        for above in (*obj.owners, *filter(None, [obj.claim])):
+            if above.cause is cause:
+                yield above
+                yield from self._route(above, cause)
 
     def _check_kept(self, obj, cause):
         if self.policy(obj, cause) in ("Retain", "Protect") or obj in self.promised:

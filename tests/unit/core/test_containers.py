@@ -5,7 +5,7 @@ import pytest
 from orchestrator.core.coverage import Contact, Gap
 from orchestrator.core.reasons import Reason
 from orchestrator.core.references import Ref
-from tests.unit.core.world import actions, deleted, noted, reasons, waits
+from tests.unit.core.world import actions, chores, deleted, noted, reasons, waits
 
 
 @pytest.fixture
@@ -60,10 +60,10 @@ def test_a_dead_api_refuses_a_namespace_unless_it_goes_too(world):
 def test_a_hosted_cluster_loses_only_what_holds_something_outside(world, host):
     world.add("edge:cm/inert")
     world.add("edge:bucket/files", controller=world.add("edge:cm/maker"))
-    world.add("edge:cm/user", depends_on="bucket/files")
+    world.add("edge:cm/slice", controller=world.add("edge:cm/user", depends_on="bucket/files"))
     plan = world.plan("fleet/edge", delete_data=True)
     assert not plan.blockers and deleted(plan) == ["user", "maker", "files", "edge"]
-    assert actions(plan)["inert"] == "contained"
+    assert actions(plan)["inert"] == actions(plan)["slice"] == "contained" and not chores(plan, "user")
 
 
 def test_anything_kept_inside_keeps_the_host(world, host):

@@ -147,3 +147,20 @@ def test_a_safety_copy_outlasts_a_resource_that_is_kept_too_late(world):
     assert actions(course.plan)["files"] == "keep" and "copy" not in ready(course)
     world.graph.remove(bucket.id)
     assert "copy" in ready(course)
+
+
+def test_what_the_accepted_plan_kept_or_orphaned_stays_safe_when_the_reason_goes(world):
+    world.add("cm/db")
+    kept = world.add("cm/kept", policy="Retain", depends_on="cm/db")
+    owner = world.add("cm/owner", policy="Orphan")
+    world.add("bucket/files", owned_by="cm/owner")
+    course = world.course("cm/kept", "cm/db", "bucket/files", delete_data=True)
+    world.graph.remove(kept.id)
+    world.graph.remove(owner.id)
+    assert actions(course.plan) == {"db": "keep", "files": "orphan"}
+
+
+def test_a_teardown_does_not_count_on_the_other_owner_of_shared_data(world):
+    world.add("bucket/shared", owners=[world.add("cm/one"), world.add("cm/two")])
+    course = world.course("cm/one", teardown="t")
+    assert [mark.unlink for mark in course.chores(course.current("hub/one"))] == [{"one"}]
