@@ -47,7 +47,13 @@ class Waves:
             if application.id not in self._groups:
                 self._groups[application.id] = _by_wave(members(graph, application))
             yield self._groups[application.id]
-        # The Application may be gone already, or in a cluster that Unwind does not know.
+        # A detached Application goes first, and takes its list with it. Its parts' stamps then stand for the list.
+        if record.stamp and (owner := record.stamp.owner_id(record.cluster)) not in graph.records:
+            if owner not in self._groups:
+                parts = graph.wanting(owner)
+                self._groups[owner] = _by_wave(r for r in parts if r.stamp and r.stamp.owner_id(r.cluster) == owner)
+            yield self._groups[owner]
+        # The Application may be in a cluster that Unwind does not know.
         for fact in () if applications else record.facts:
             if isinstance(fact, Signature) and fact.tool == argo.TOOL:
                 if (tag := signed_tag(record.cluster, fact)) not in self._groups:

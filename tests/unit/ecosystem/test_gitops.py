@@ -1,8 +1,9 @@
 import pytest
 
-from orchestrator.core.plan import Action, Change
+from orchestrator.core.plan import Action, Change, Mark
 from orchestrator.core.reasons import Reason
 from orchestrator.core.references import Ref
+from orchestrator.core.stamps import STAMP_ANNOTATION
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
 from tests.unit.ecosystem.landscape import Landscape, evidence, merged, patches, switched, switches
@@ -239,6 +240,16 @@ def test_waves_go_highest_first_within_one_application_and_the_project_last():
     assert world.plan(low).reasons == []
 
 
-def test_waves_outlast_their_application():
+def test_waves_outlast_a_detached_application():
+    parts = {"first": m.configmap("first", "shop", annotations=p.in_wave(1)), "settings": SETTINGS}
+    world = Landscape(*parts.values(), app := p.application("a", "argocd", *parts.values()))
+    for chore in world.plan(app).step(app).chores:
+        if isinstance(chore, Mark):
+            world.add(annotated(parts[chore.record.name], {STAMP_ANNOTATION: chore.stamp.encode()}))
+    world.remove(app)
+    world.plan(*parts.values()).assert_order(*parts.values())
+
+
+def test_waves_count_where_the_application_cannot_be_seen():
     first = tracked("gone", m.configmap("first", "shop", annotations=p.in_wave(1)))
     Landscape(first, then := tracked("gone", SETTINGS)).plan(first, then).assert_order(first, then)
