@@ -228,6 +228,24 @@ def serve(
 
 
 @app.command()
+def register(
+    cluster: Annotated[str, Argument(metavar="NAME[=CONTEXT]", help="Its name, and its context if that differs.")],
+    namespace: Annotated[str, Option(metavar="NAME", help="The daemon's.")] = "unwind-system",
+    server: Annotated[
+        str | None, Option(metavar="URL", help="Its API server as the daemon reaches it. Default: the context's.")
+    ] = None,
+    host: Annotated[str | None, Option(metavar="REF", help="The object that is this cluster.")] = None,
+    kubeconfig: o.Kubeconfig = None,
+    context: o.Context = None,
+    user: o.As = None,
+) -> None:
+    """Add a remote cluster to the hub, after deploy/remote.yaml has been applied to it."""
+    from orchestrator.cli.register import register
+
+    _run(register(o.Access(kubeconfig, context, user), cluster, namespace, server, host))
+
+
+@app.command()
 def unguard(
     kubeconfig: o.Kubeconfig = None,
     context: o.Context = None,
@@ -248,7 +266,7 @@ def demo(
     keep: Annotated[bool, Option("--keep", help="Leave the clusters and the daemon up until Ctrl-C.")] = False,
 ) -> None:
     """Start two real local control planes, and tear a stack down across them."""
-    from orchestrator.cli.demo import demo
+    from orchestrator.cli.demo.story import demo
 
     raise typer.Exit(demo(keep))
 

@@ -1,0 +1,1 @@
+"""`unwind demo`: the only part of the product that uses the sandbox."""

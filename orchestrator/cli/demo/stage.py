@@ -1,0 +1,104 @@
+"""What the demo plays on: two control planes, a cloud with its operators, and the daemon."""
+
+import base64
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+import yaml
+
+from orchestrator.cli.terminal import OUT
+from orchestrator.sandbox import cloud, crds
+from orchestrator.sandbox.binaries import binary
+from orchestrator.sandbox.client import Object, named
+from orchestrator.sandbox.errors import SandboxError
+from orchestrator.sandbox.kubeconfig import kubeconfig_text, write_kubeconfig
+from orchestrator.sandbox.plane import ControlPlane
+from orchestrator.sandbox.processes import ProcessGroup
+from orchestrator.sandbox.waiting import wait_for
+
+_UNWIND = [sys.executable, "-m", "orchestrator"]
+_HOME = "unwind-system"
+
+
+class Stage:
+    """A context manager. Nothing in it reads the user's kubeconfig or outlives this process."""
+
+    def __enter__(self) -> Self:
+        self.kubectl = binary("kubectl")
+        with ExitStack() as stack:
+            self.hub, self.edge = ControlPlane("hub", audit=False), ControlPlane("edge", audit=False)
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(stack.enter_context, (self.hub, self.edge)))
+            self._group = stack.enter_context(ProcessGroup())
+            contexts = {plane.name: plane.context() for plane in (self.hub, self.edge)}
+            self.kubeconfig = write_kubeconfig(self._group.folder / "kubeconfig", contexts)
+            self.cloud = cloud.Cloud()
+            self._operators = {}
+            for plane in (self.hub, self.edge):
+                crds.install(plane.api, cloud.CRDS)
+                operator = cloud.CloudOperator(plane.client("operator"), self.cloud, delay=0.7)
+                self._operators[plane] = stack.enter_context(operator)
+            self.address = self._start_daemon()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def build_stack(self, namespace: str) -> list[cloud.Resource]:
+        """Returns its cloud resources in the only order in which they can be destroyed."""
+        for plane in (self.hub, self.edge):
+            plane.api.apply(named("v1", "Namespace", namespace))
+
+        def provision(plane: ControlPlane, kind: str, name: str, uses: str | None, **metadata: object) -> Object:
+            return self._operators[plane].provision(cloud.cloud_object(kind, name, namespace, uses, **metadata))
+
+        server = provision(self.hub, "Server", "pg", None)
+        owner = {"apiVersion": cloud.API_VERSION, "kind": "Server", "name": "pg", "uid": server["metadata"]["uid"]}
+        database = provision(self.hub, "Database", "orders", "pg", ownerReferences=[owner])
+        app = provision(self.edge, "App", "web", "orders", annotations={"unwind.dev/depends-on": "hub:database/orders"})
+        record = provision(self.hub, "Record", "www", "web", annotations={"unwind.dev/depends-on": "edge:app/web"})
+        return [cloud.Resource.behind(obj) for obj in (record, app, database, server)]
+
+    def type(self, line: str, expect: int = 0) -> None:
+        """Show a command as a user would type it, and run it."""
+        OUT.line()
+        OUT.line((f"$ {line}", "cyan"))
+        program, *arguments = shlex.split(line)
+        command = [str(self.kubectl)] if program == "kubectl" else _UNWIND
+        code = subprocess.run([*command, *arguments], env=self._environment(), stdin=subprocess.DEVNULL).returncode
+        if code != expect:
+            raise SandboxError(f"`{line}` exited with {code}, not {expect}")
+
+    def _environment(self) -> dict[str, str]:
+        cache = str(self._group.folder / "cache")
+        return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "KUBERC": "off"}
+
+    def _start_daemon(self) -> str:
+        api = self.hub.api
+        definitions = sorted(Path(__file__).with_name("crds").glob("*s.yaml"))
+        crds.install(api, [yaml.safe_load(path.read_bytes()) for path in definitions])
+        api.apply(named("v1", "Namespace", _HOME))
+        kubeconfig = base64.b64encode(kubeconfig_text({"edge": self.edge.context("unwind")}).encode()).decode()
+        api.apply({**named("v1", "Secret", "edge", _HOME), "data": {"kubeconfig": kubeconfig}})
+        spec = {"kubeconfigSecretRef": {"namespace": _HOME, "name": "edge"}}
+        remote = api.apply({**named("unwind.dev/v1alpha1", "RemoteCluster", "edge"), "spec": spec})
+        daemon = self._group.start("daemon", [*_UNWIND, "serve", "--listen", "127.0.0.1:0"], self._environment())
+        log = self._group.log("daemon")
+
+        def is_ready() -> bool:
+            if daemon.poll() is not None:
+                raise SandboxError(f"the daemon ended: {log.read_text()[-2000:]}")
+            conditions = api.get(remote).get("status", {}).get("conditions", ())
+            return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+        wait_for(is_ready, "the daemon to reach both clusters", timeout=120)
+        listening = next(line for line in log.read_text().splitlines() if '"event": "listening"' in line)
+        return f"http://127.0.0.1:{json.loads(listening)['port']}"

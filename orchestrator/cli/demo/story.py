@@ -1,0 +1,100 @@
+"""The demo's script. Every command really runs, and what it claims is checked against the cloud."""
+
+import shlex
+import signal
+import sysconfig
+
+from orchestrator.cli.demo.stage import Stage
+from orchestrator.cli.exits import Exit
+from orchestrator.cli.terminal import ERR, OUT
+from orchestrator.sandbox.cloud import Resource
+from orchestrator.sandbox.errors import SandboxError
+from orchestrator.sandbox.waiting import wait_for
+
+_STACK = """\
+The stack spans two clusters. Its cloud breaks for good if anything goes while it is in use:
+
+    hub   record/www        points at
+    edge  app/web           which uses
+    hub   database/orders   which lives on
+    hub   server/pg"""
+
+
+def demo(keep: bool) -> Exit:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    OUT.line("Starting two control planes and the daemon. The first run downloads them from conda-forge.")
+    played = False
+    try:
+        with Stage() as stage:
+            OUT.write(f"\n{_STACK}\n")
+            _with_kubectl(stage)
+            _with_the_cli(stage)
+            _with_the_daemon(stage)
+            played = True
+            if keep:
+                _hand_over(stage)
+    except KeyboardInterrupt:
+        OUT.line("Stopped. The clusters are gone.")
+    except (SandboxError, TimeoutError) as error:
+        ERR.line(("error: ", "red"), str(error))
+        return Exit.FAILED
+    return Exit.DONE if played else Exit.FAILED
+
+
+def _with_kubectl(stage: Stage) -> None:
+    _heading("1. With kubectl")
+    stack = stage.build_stack("old")
+    stage.type("kubectl -n old delete server/pg database/orders record/www --timeout=4s", expect=1)
+    wait_for(lambda: stack[-1] in stage.cloud.resources and len(stage.cloud.refusals) > 1, "the cloud to refuse")
+    OUT.line()
+    OUT.line(("Stuck for good.", "red"), " The cloud says:")
+    OUT.lines(["  ", refusal] for refusal in stage.cloud.refusals)
+
+
+def _with_the_cli(stage: Stage) -> None:
+    _heading("2. The same stack, with Unwind")
+    stack = stage.build_stack("shop")
+    stage.type("unwind plan shop/server/pg", expect=Exit.REFUSED)
+    stage.type("unwind delete shop/server/pg --with-dependents --yes")
+    _verdict(stage, stack)
+
+
+def _with_the_daemon(stage: Stage) -> None:
+    _heading("3. Once more, handed to the daemon")
+    stack = stage.build_stack("staging")
+    stage.type("unwind delete staging/server/pg --with-dependents --submit --yes")
+    stage.type("kubectl wait teardowns --all --for=condition=Complete --timeout=60s")
+    stage.type("kubectl get teardowns")
+    _verdict(stage, stack)
+
+
+def _verdict(stage: Stage, stack: list[Resource]) -> None:
+    destroyed = [resource for resource in stage.cloud.destroyed if resource in stack]
+    if destroyed != stack:
+        raise SandboxError(f"the cloud saw {', '.join(map(str, destroyed)) or 'nothing'} destroyed")
+    OUT.line()
+    OUT.line(("Nothing stuck, nothing leaked.", "green"), f" The cloud saw: {', then '.join(map(str, destroyed))}.")
+
+
+def _hand_over(stage: Stage) -> None:
+    stage.build_stack("play")
+    _heading("The clusters stay up until Ctrl-C. In another terminal:")
+    OUT.lines(
+        ["  ", line]
+        for line in (
+            f"export KUBECONFIG={shlex.quote(str(stage.kubeconfig))}",
+            f"export PATH={shlex.quote(str(stage.kubectl.parent))}:{shlex.quote(sysconfig.get_path('scripts'))}:$PATH",
+            "unwind why old/server/pg",
+            "unwind delete play/server/pg --with-dependents --submit",
+        )
+    )
+    token = stage.hub.tokens["admin"]
+    OUT.line()
+    OUT.line(f"Web page: {stage.address}/#token={token}")
+    OUT.line(f"Token:    {token}")
+    signal.pause()
+
+
+def _heading(text: str) -> None:
+    OUT.line()
+    OUT.line((text, "bold"))
