@@ -1,0 +1,165 @@
+"""Order on real controllers: owners, workloads, containers, and a plan that follows the cluster."""
+
+import json
+
+from orchestrator.sandbox.controller import terminating
+from tests.support import manifests as m
+from tests.support import wait_for
+from tests.support.cluster import install_crds, wait_gone
+
+HOLD = "example.com/hold"
+
+
+def release(plane, obj):
+    plane.api.patch(obj, {"metadata": {"finalizers": None}})
+
+
+def test_workloads_go_with_no_loop_and_no_pod_left(hub, ns, order, unwind):
+    order.watch(hub, "v1", "Pod", ns)
+    order.watch(hub, "apps/v1", "ReplicaSet", ns)
+    settings = order.create(hub, m.configmap("settings", ns))
+    needs = {"depends_on": "cm/settings", "labels": {"tier": "app"}}
+    workloads = [
+        order.create(hub, manifest)
+        for manifest in (m.deployment("web", ns, 2, **needs), m.statefulset("db", ns, 2, **needs))
+    ]
+    workloads.append(order.create(hub, m.job("once", ns, **needs)))
+    cron = order.create(hub, {**m.cronjob("nightly", ns, **needs)})
+    hub.api.patch(cron, {"spec": {"suspend": True}})
+    hub.api.create(m.job("nightly-1", ns, owner=cron, controller=True))
+    wait_for(lambda: len(order.lives("Pod")) >= 6, "the Pods")
+    pods, replica_sets = order.lives("Pod"), order.lives("ReplicaSet")
+
+    unwind("delete", "-n", ns, "cm/settings", "--with-dependents", "--yes")
+
+    order.assert_order([*workloads, cron, *pods, *replica_sets], settings)
+    assert hub.api.list("v1", "Pod", ns) == hub.api.list("batch/v1", "Job", ns) == []
+    assert (len(order.lives("Pod")), len(order.lives("ReplicaSet"))) == (len(pods), 1)
+
+
+def test_ordered_siblings_under_a_live_controller(hub, ns, order, unwind, controller, slow_finalizer):
+    slow = [slow_finalizer(hub, ns, 0.3)]
+    owner = order.create(hub, m.secret("owner", ns))
+    children = [
+        m.configmap(name, ns, owner=owner, controller=True, finalizers=slow, depends_on=needs)
+        for name, needs in (("top", "cm/middle"), ("middle", "cm/bottom"), ("bottom", None))
+    ]
+
+    def put_back(_):
+        if (now := hub.api.find(owner)) and not terminating(now):
+            for child in children:
+                if not hub.api.find(child):
+                    hub.api.create(child)
+            return 0.05
+        return None
+
+    created = [order.create(hub, child) for child in children]
+    controller(hub, "v1", "Secret", put_back, ns)
+    output = unwind("delete", f"{ns}/secret/owner", "--yes").output
+
+    order.assert_order(owner, *created)
+    assert "detached" in output
+    assert [life.obj["metadata"]["name"] for life in order.lives("ConfigMap")].count("top") == 1
+
+
+def test_a_killed_run_is_finished_by_the_next(hub, ns, order, unwind):
+    """The owner is gone by then, so only the stamps say what the target was."""
+    base = order.create(hub, m.configmap("base", ns))
+    owner = order.create(hub, m.secret("owner", ns, depends_on="cm/base"))
+    second = order.create(hub, m.configmap("second", ns, owner=owner, controller=True))
+    first = m.configmap("first", ns, owner=owner, controller=True, finalizers=[HOLD], depends_on="cm/second")
+    first = order.create(hub, first)
+    command = ("delete", "-n", ns, "secret/owner", "cm/base", "--yes")
+
+    running = unwind.start(*command)
+    order.wait_started(first)
+    running.kill()
+    order.assert_untouched(second, base)
+    stamp = json.loads(hub.api.get(second)["metadata"]["annotations"]["unwind.dev/run"])
+    assert stamp["uid"] == owner["metadata"]["uid"]
+
+    again = unwind.start(*command)
+    again.wait_for_output("waiting")
+    assert HOLD in again.output
+    order.assert_untouched(second, base)
+    release(hub, first)
+    assert again.wait() == 0
+    order.assert_order(owner, first, second, base)
+
+
+def test_the_plan_follows_the_cluster(hub, ns, order, unwind):
+    gate = order.create(hub, m.configmap("gate", ns, finalizers=[HOLD], depends_on="cm/db, cm/again"))
+    db = order.create(hub, m.configmap("db", ns))
+    again = order.create(hub, m.configmap("again", ns))
+    running = unwind.start("delete", "-n", ns, "cm", "gate", "db", "again", "--yes")
+    order.wait_started(gate)
+
+    hub.api.delete(again)
+    recreated = order.create(hub, m.configmap("again", ns))
+    part = order.create(hub, m.configmap("part", ns, owner=db))
+    data = order.create(hub, m.configmap("data", ns, owner=db, annotations={"unwind.dev/data": "true"}))
+    dependent = order.create(hub, m.configmap("late", ns, depends_on="cm/db"))
+    order.wait_gone(part)
+    running.wait_for_output("holds data")
+    hub.api.patch(data, {"metadata": {"ownerReferences": None}})
+    running.wait_for_output(f"{ns}/configmap/late is outside the scope")
+    release(hub, gate)
+    order.wait_gone(gate)
+    order.assert_untouched(db)
+    hub.api.delete(dependent)
+
+    assert running.wait() == 0
+    order.assert_order([gate, part, dependent], db)
+    order.assert_untouched(recreated, data)
+
+
+def test_what_keeps_coming_back_stops_its_branch(hub, ns, order, unwind, controller):
+    owner = order.create(hub, m.secret("owner", ns))
+    blocker = order.create(hub, m.configmap("slow", ns, owner=owner, finalizers=[HOLD]))
+    weed = m.configmap("weed", ns, owner=owner)
+
+    def put_back(_):
+        hub.api.apply(weed, field_manager="gardener")
+        return 0.05
+
+    controller(hub, "v1", "Secret", put_back, ns)
+    wait_for(lambda: hub.api.find(weed))
+    running = unwind.start("delete", f"{ns}/secret/owner", "--yes")
+    running.wait_for_output("came back 3 times")
+    release(hub, blocker)
+
+    assert running.wait() == 1
+    assert "gardener" in running.output
+    order.assert_untouched(owner)
+
+
+def test_containers_go_last_and_the_inert_rest_gets_no_request(hub, ns, order, writes, unwind, slow_finalizer):
+    group = f"{m.unique()}.example.com"
+    (definition,) = install_crds(hub, m.crd(group, "Widget"))
+    slow = [slow_finalizer(hub, ns, 0.3, f"{group}/v1", "Widget")]
+    widget = order.create(hub, m.manifest(f"{group}/v1", "Widget", "one", ns, finalizers=slow))
+    hub.api.create_all(m.configmap(f"inert-{n}", ns) for n in range(20))
+    namespace = hub.api.get(m.namespace(ns))
+    order.track(hub, namespace, definition)
+    command = ("delete", f"ns/{ns}", f"crd/widgets.{group}", f"{ns}/widgets.{group}/one", "--yes")
+
+    unwind(*command)
+
+    order.assert_order(widget, [namespace, definition])
+    assert sorted(write.resource for write in writes()) == ["customresourcedefinitions", "namespaces", "widgets"]
+    assert "Nothing to delete" in unwind(*command).output
+
+
+def test_a_kept_part_is_unlinked_and_keeps_its_namespace(hub, ns, order, unwind):
+    owner = order.create(hub, m.configmap("owner", ns))
+    base = order.create(hub, m.configmap("base", ns))
+    keep = {"unwind.dev/policy": " retain "}
+    kept = order.create(hub, m.configmap("kept", ns, owner=owner, annotations=keep, depends_on="cm/base"))
+
+    output = unwind("delete", f"namespace/{ns}", "--yes", expect=4).output
+
+    wait_gone(hub, owner)
+    order.assert_untouched(kept, base)
+    assert "ownerReferences" not in hub.api.get(kept)["metadata"]
+    assert not terminating(hub.api.get(m.namespace(ns)))
+    assert f"Kept namespace/{ns}: contains {ns}/configmap/kept" in output
