@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint bench generate setup
 
 demo: $(READY)
 	$(BIN)/unwind demo $(ARGS)
@@ -19,6 +19,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+generate: $(READY)
+	$(BIN)/python deploy/generate.py
 
 setup: $(READY)
 

@@ -113,5 +113,5 @@ class Progress(Monitor):
 
 def wait_texts(run: Run) -> list[str]:
     blockers = [str(blocker) for blocker in run.blockers[:_WAITS_SHOWN]]
-    waits = [text if record.ref in text else f"{record.ref}: {text}" for record, text in run.waiting(_WAITS_SHOWN)]
+    waits = [s.message if s.ref in s.message else f"{s.ref}: {s.message}" for s in run.waiting(_WAITS_SHOWN)]
     return list(dict.fromkeys([*blockers, *waits]))[:_WAITS_SHOWN]

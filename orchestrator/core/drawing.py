@@ -45,7 +45,7 @@ def draw_plan(graph: Graph, plan: Plan) -> Drawing:
     """The scope, and the outsiders that it waits for."""
     records = {id: step.record for id, step in plan.steps.items()}
     records |= {wait.record.id: wait.record for step in plan.steps.values() for wait in step.after}
-    arrows = {arrow: None for arrow, _ in _arrows(graph, records.values()) if arrow.target in records}
+    arrows = {arrow: None for arrow, _ in arrows_from(graph, records.values()) if arrow.target in records}
     for id, step in plan.steps.items():
         for container in graph.containers(step.record):
             if container.id in plan.steps and (container.type.key == NAMESPACE or step.removes):
@@ -57,12 +57,12 @@ def draw_plan(graph: Graph, plan: Plan) -> Drawing:
 def draw_all(graph: Graph, cluster: str = "", namespace: str = "") -> Drawing:
     """Every object that has an edge, or those of one cluster or namespace with what they point at."""
     chosen = [r for r in graph.records.values() if cluster in ("", r.cluster) and namespace in ("", r.namespace)]
-    arrows = dict(_arrows(graph, chosen))
+    arrows = dict(arrows_from(graph, chosen))
     records = {record.id: record for ends in arrows.values() for record in ends}
     return Drawing(sorted((_node(record, None) for record in records.values()), key=lambda n: n.ref), list(arrows))
 
 
-def _arrows(graph: Graph, records: Iterable[Record]) -> Iterator[tuple[Arrow, tuple[Record, Record]]]:
+def arrows_from(graph: Graph, records: Iterable[Record]) -> Iterator[tuple[Arrow, tuple[Record, Record]]]:
     for record in records:
         for edge in graph.edges(record):
             if edge.source.id == record.id:

@@ -8,7 +8,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import Self
 
+from msgspec import Struct
+
 from orchestrator.core.course import Course
+from orchestrator.core.explain import Why
 from orchestrator.core.links import Id
 from orchestrator.core.plan import Blocker, Step
 from orchestrator.core.reasons import Reason
@@ -35,6 +38,12 @@ _CONFIRMED_AT_ONCE = 20
 _RETRY_AT_MOST = 30.0
 # A switch that makes something survive is never taken back: its claim or its owner may already be going.
 _TAKEN_BACK = (Purpose.LIFT, Purpose.PREPARE, Purpose.DETACH, Purpose.PAUSE)
+
+
+class Stall(Struct, frozen=True):
+    ref: str
+    reason: Why | Reason
+    message: str
 
 
 class Run:
@@ -140,14 +149,17 @@ class Run:
                     failed.append(f"{record.ref} is left changed ({undone}): {error}")
         return failed
 
-    def waiting(self, most: int) -> list[tuple[Record, str]]:
+    def waiting(self, most: int) -> list[Stall]:
         """Some of the objects that the run is waiting on, each with the root cause."""
         plan, blockers = self.course.plan, self.course.blockers
         found = []
         for record in islice(self._awaited(), most):
-            change = self._steps.awaited.get(record.id)
-            cause = change and f"waiting for its controller to apply: {change}"
-            found.append((record, cause or why(self.fleet.graph, record, plan, blockers).summary))
+            if change := self._steps.awaited.get(record.id):
+                found.append(Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}"))
+            else:
+                explanation = why(self.fleet.graph, record, plan, blockers)
+                reason = explanation.roots[0].reason if explanation.roots else Why.WAITS
+                found.append(Stall(record.ref, reason, explanation.summary))
         return found
 
     def _awaited(self) -> Iterator[Record]:

@@ -26,7 +26,7 @@ def tls_context(authority: bytes, certificate: bytes, key: bytes, *, verify: boo
         context.load_default_certs()
     if certificate or key:
         try:
-            with _nameless_file(certificate) as certificate_path, _nameless_file(key) as key_path:
+            with nameless_file(certificate) as certificate_path, nameless_file(key) as key_path:
                 # Without a password OpenSSL would prompt for one on the terminal.
                 context.load_cert_chain(certificate_path, key_path, password="")
         except ssl.SSLError:
@@ -35,7 +35,7 @@ def tls_context(authority: bytes, certificate: bytes, key: bytes, *, verify: boo
 
 
 @contextlib.contextmanager
-def _nameless_file(content: bytes) -> Iterator[str]:
+def nameless_file(content: bytes) -> Iterator[str]:
     """OpenSSL reads keys only from a path. This one is in no folder, so not even kill -9 leaves a key behind."""
     with open(os.memfd_create("pem"), "w+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file:
         file.write(content)

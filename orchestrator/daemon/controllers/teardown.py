@@ -261,7 +261,7 @@ class Teardown:
         run = self._run
         if run is None or self._running is None or time.monotonic() - run.progressed_at < _STALLED_AFTER:
             return []
-        return [{"ref": record.ref, "message": brief(text)} for record, text in run.waiting(_WAITS_SHOWN)]
+        return [{"ref": s.ref, "reason": s.reason.value, "message": brief(s.message)} for s in run.waiting(_WAITS_SHOWN)]
 
     def _details(self) -> dict[str, Any]:
         details: dict[str, Any] = {"startedAt": self._started_at} if self._has_started() else {}

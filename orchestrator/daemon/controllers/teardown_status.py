@@ -71,6 +71,8 @@ async def report(replica: Replica, teardown: Object, standing: Standing, details
             condition(teardown, "Blocked", blocked, standing.reason if blocked else phase, standing.message * blocked),
         ],
     }
+    moved = (before.get("phase"), before.get("gone")) != (phase, status["gone"])
+    status["progressedAt"] = now() if moved else before.get("progressedAt") or now()
     if phase in FINISHED:
         status["finishedAt"] = now()
     if not await write_status(replica, TEARDOWNS, teardown, status):
