@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from orchestrator.core.commands import kubectl, unwind
 from orchestrator.core.course import is_paused
 from orchestrator.core.explain import Cause, Why, ranked
@@ -85,10 +83,11 @@ class Diagnosis:
             message = f"{record.ref} {'waits' if record.terminating else 'will wait'} for {task}"
             message += f" by {who}" if who else ""
             message += f"; it reports: {record.health}" if record.health and Trait.WORKLOAD not in record.traits else ""
-            cause = Cause(record.ref, Why.FINALIZER, message, "", self._leaks(record), ranked((*faults, *trouble)))
-            if record.terminating and not cause.causes:
-                cause = replace(cause, remedy=f"if this lasts, see why: {logs or kubectl('describe', record)}")
-            yield cause
+            causes = ranked((*faults, *trouble))
+            look = f"if this lasts, see why: {logs or kubectl('describe', record)}"
+            remedy = look if record.terminating and not causes else ""
+            leaks = self._leaks(record) if record.terminating or causes else ""
+            yield Cause(record.ref, Why.FINALIZER, message, remedy, leaks, causes)
             faults = []
 
     def _leaks(self, record: Record) -> str:

@@ -1,5 +1,6 @@
 """Claims and volumes: where the data is, what erases it, and what must be there to do so."""
 
+from orchestrator.core.fields import Check
 from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, identify
 from orchestrator.core.records import External, Trait
 from orchestrator.core.switches import Purpose, Switch
@@ -13,6 +14,7 @@ from orchestrator.packs.tables import Types
 _RETAIN = Switch(
     Purpose.ORPHAN, "set the volume's reclaim policy to Retain", {"spec": {"persistentVolumeReclaimPolicy": "Retain"}}
 )
+_STILL_UNBOUND = Switch(Purpose.ORPHAN, "check that it has no volume", {}, (Check("spec.volumeName", "absent"),))
 # With one of these, the object stays until the disk is erased, whichever is deleted first.
 _ERASE_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kubernetes.io/pv-controller"}
 _DELETION_SECRET = "volume.kubernetes.io/provisioner-deletion-secret-"
@@ -24,11 +26,14 @@ def _bound_tag(cluster: str, claim_uid: str) -> Tag:
 
 def _claim(draft: Draft) -> None:
     record = draft.record
-    record.external = External("volume", data=True)
+    record.external = External("volume", data=True, orphan=_STILL_UNBOUND)
+    # A new volume names its claim before the claim names it.
+    record.stored_in = _bound_tag(record.cluster, record.uid)
     if volume := draft.text("spec.volumeName"):
         record.external = External("volume", volume, data=True)
-        record.stored_in = _bound_tag(record.cluster, record.uid)
         draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL)
+        # Order only: a volume that stays is still detached by its driver.
+        draft.need(VOLUME, volume, "is bound to it", "", Strength.HINT, deep=True)
     draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.fields import first
+from orchestrator.core.fields import Check, first
 from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
 from orchestrator.core.records import Trait
 from orchestrator.core.references import GroupKind
@@ -141,6 +141,8 @@ def _need_volumes(draft: Draft, spec: dict[str, Any]) -> None:
     for volume in spec.get("volumes") or ():
         if claim := volume.get("persistentVolumeClaim"):
             draft.need(CLAIM, claim.get("claimName"), "mounts it", strength=Strength.VITAL)
+            # Order only: a Pod cannot end until the driver behind its claim has unmounted the volume.
+            draft.need(CLAIM, claim.get("claimName"), "mounts it", strength=Strength.HINT, deep=True)
         elif "ephemeral" in volume and draft.record.type.kind == "Pod":
             draft.need(CLAIM, f"{draft.record.name}-{volume['name']}", "its ephemeral volume", strength=Strength.VITAL)
         elif inline := volume.get("csi"):
@@ -176,7 +178,12 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
     start = first(spec, "ordinals.start") or 0
     ordinals = range(start, start + min(spec.get("replicas", 1), _MOST_ORDINALS))
     templates = draft.texts("spec.volumeClaimTemplates[*].metadata.name")
-    erases = first(spec, "persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete"
+    # Until the controller has seen the switch, it may put an ownerReference back after the collector has orphaned
+    # the claim, and the claim is then lost. So the old policy counts until the new generation is observed.
+    told_to = first(spec, "persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete"
+    generation = (draft.metadata.get("generation") or 0) + told_to
+    observed = Check("status.observedGeneration", "in", (str(generation),))
+    erases = told_to or (draft.applied(Purpose.DETACH) and not observed.holds(draft.obj))
     for name in (f"{template}-{record.name}-{ordinal}" for template in templates for ordinal in ordinals):
         draft.need(CLAIM, name, "made from its volumeClaimTemplates", strength=Strength.VITAL)
         # The controller may write the claim's ownerReference at any time, and writes it again if it is removed.
@@ -188,7 +195,7 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
             )
     if erases and templates:
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
-        record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch)
+        record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch, (observed,))
 
 
 def erases_claims(draft: Draft, patch: dict[str, Any]) -> bool:

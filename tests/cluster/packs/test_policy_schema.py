@@ -27,6 +27,19 @@ def doing(**fields):
     return policy({"match": MATCH, **fields})
 
 
+FULL = doing(
+    name="every field",
+    policy="Orphan",
+    enforce=True,
+    data=True,
+    dependsOn=["secret/key"],
+    require=[{"path": "data.a", "in": ["b", 1, True], "message": "wait"}],
+    prepare=[{"patch": {"data": {"a": None}}}],
+    mirrorOwnership=False,
+    allowHolds={"namespaces": ["team-*"], "clusters": ["edge"]},
+)
+
+
 @pytest.fixture(autouse=True)
 def _crd(hub):
     install_crds(hub, yaml.safe_load(CRD.read_text()), keep=True)
@@ -36,7 +49,7 @@ def test_the_crd_and_the_examples_are_stored_as_written(hub, kubectl):
     kubectl("apply", "--server-side", "--dry-run=server", "-f", CRD)
     pack = yaml.safe_load((ROOT / "config/packs/in-house-operator.yaml").read_text())
     examples = [yaml.safe_load(path.read_text()) for path in (ROOT / "config/policies").glob("*.yaml")]
-    for example in (*examples, policy(spec={"packs": [pack]}), doing(policy=" retain ")):
+    for example in (*examples, policy(spec={"packs": [pack]}), doing(policy=" retain "), FULL):
         stored = hub.api.apply(example)
         assert stored["spec"] == yaml.safe_load(yaml.safe_dump(example["spec"]))
         assert Reader([stored]).faults == {}

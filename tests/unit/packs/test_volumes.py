@@ -1,8 +1,10 @@
+import msgspec
 import pytest
 
 from orchestrator.core.plan import Action, Change
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Trait
+from orchestrator.core.switches import UNDO_ANNOTATION, Undo
 from tests.support import manifests as m
 from tests.support.volumes import DRIVER, ERASE_FINALIZER, database, driver, mounting, volume
 from tests.unit.packs.world import World, policy
@@ -39,6 +41,16 @@ def test_an_erased_volume_is_awaited_but_never_deleted_under_its_driver():
 
 def test_a_claim_whose_volume_cannot_be_seen_is_data():
     assert World(CLAIM).plan(CLAIM).reasons == [Reason.NO_CONSENT]
+
+
+def test_a_claim_can_be_orphaned_while_it_has_no_volume_but_not_when_that_is_out_of_sight():
+    orphan = {"orphan": ("persistentvolumeclaim",)}
+    assert World(CLAIM).plan(CLAIM, **orphan).reasons == [Reason.NO_ORPHAN_SWITCH]
+    world = World()
+    pending = world.add(m.pvc("data-db-0", "shop"))
+    assert world.plan(pending, **orphan).reasons == []
+    world.add(volume("pv", pending))
+    assert patches(world.plan(pending, **orphan).step(pending)) == [("pv", RETAIN)]
 
 
 def test_a_volume_of_an_earlier_claim_with_the_same_name_says_nothing():
@@ -100,6 +112,23 @@ def test_a_statefulset_takes_its_claims_only_when_it_says_so():
     ]
 
 
+def test_a_statefulset_is_not_deleted_until_its_controller_has_seen_the_switch():
+    """As a second run finds it, after the first was killed."""
+    db = database("shop", whenDeleted="Delete")
+    db["metadata"]["generation"] = 1
+    world = bound("Delete", db)
+    switch = world.record(db).detach
+
+    db = database("shop", whenDeleted="Retain")
+    note = msgspec.json.encode([Undo(switch, {})]).decode()
+    db["metadata"] |= {"generation": 2, "annotations": {UNDO_ANNOTATION: note}}
+    for observed, due in ((1, [switch]), (2, [])):
+        current = world.add({**db, "status": {"observedGeneration": observed}})
+        chores = world.plan(db, retain=("persistentvolumeclaim",)).step(db).chores
+        assert [chore.switch for chore in chores if isinstance(chore, Change)] == due
+        assert switch.until[0].holds(current) == (not due)
+
+
 def test_a_rule_cannot_erase_claims_by_scaling_down():
     rule = {"match": {"types": ["statefulsets"]}, "prepare": [{"patch": {"spec": {"replicas": 0}}}]}
     for when_scaled, reasons in (("Retain", []), ("Delete", [Reason.REQUIREMENT])):
@@ -116,6 +145,15 @@ def test_the_driver_and_the_class_outlast_the_volume(finalizers):
     outcome.assert_order(CLAIM, VOLUME, pieces)
     outcome.assert_order(CLAIM, storage_class)
     assert world.plan(pieces[0]).reasons == [Reason.DEPENDENT]
+
+
+@pytest.mark.parametrize("goes_too", [[], [CLAIM]])
+def test_a_pod_goes_before_the_driver_even_of_a_volume_that_stays(goes_too):
+    plugin = m.deployment("x", "storage", pod_spec={"containers": [{"args": [f"--drivername={DRIVER}"]}]})
+    pod = m.pod("web", "shop", mounting(CLAIM))
+    outcome = bound("Retain", plugin, pod).plan(plugin, pod, *goes_too)
+    assert outcome.reasons == []
+    outcome.assert_order(pod, plugin)
 
 
 def test_a_driver_is_also_known_by_its_arguments():
