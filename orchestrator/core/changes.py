@@ -12,7 +12,7 @@ from orchestrator.core.switches import Purpose, Switch
 
 def is_superficial(old: Record, new: Record) -> bool:
     """Whether only things changed that no plan reads."""
-    return replace(new, version=old.version, health=old.health, held=old.held) == old
+    return replace(new, version=old.version, health=old.health, held=old.held, guard_notes=old.guard_notes) == old
 
 
 def outdates(graph: Graph, plan: Plan, history: History, old: Record | None, new: Record | None) -> bool:
@@ -32,6 +32,7 @@ def outdates(graph: Graph, plan: Plan, history: History, old: Record | None, new
         return True
     return new is not None and (
         (new.stamp is not None and bool(new.stamp.copy_of))
+        or (Trait.OPERATED in new.traits and (new.cluster, new.namespace) in plan.wary)
         or any(container.id in plan.steps for container in graph.containers(new))
         or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)
         or any(edge.source.id in plan.examined or edge.target.id in plan.examined for edge in graph.edges(new))

@@ -25,6 +25,7 @@ class Draft:
         self.policies = Policies(survey, memory.floors)
         self.blockers: list[Blocker] = []
         self.contested: set[Id] = set()
+        self.wary: set[tuple[str, str]] = set()
         self.notes: dict[str, None] = {}
 
         self.scope = reach = Scope(survey, self.policies, memory, history, {})

@@ -137,7 +137,9 @@ class Families:
 
     def _declares_need_for(self, child: Record, ties: list[Edge]) -> bool:
         needs = self._draft.survey.of(child).dependencies
-        declared = {edge.target.id for edge in needs if edge.link.strength is Strength.DECLARED and edge.link.word}
+        # A need in its stamp is its owner's declaration, not its own.
+        own = (edge for edge in needs if edge.link.word and edge.link in child.links)
+        declared = {edge.target.id for edge in own if edge.link.strength is Strength.DECLARED}
         if not declared:
             return False
         owners = [edge.target for edge in ties] + self._draft.survey.controllers(child)

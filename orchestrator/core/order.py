@@ -50,7 +50,7 @@ def _after_dependents(draft: Draft, order: Order, outsiders: Outsiders, step: St
     waiter = step.container or record
     if waiter.id not in draft.removing:
         return
-    for edge in draft.survey.needers(record, draft.removing):
+    for edge in (*draft.survey.needers(record, draft.removing), *outsiders.unstated_needs(record)):
         dependent, link = edge.source, edge.link
         if dependent.id in draft.removing:
             if step.removes:

@@ -1,11 +1,13 @@
 """The say that objects outside the scope have in a plan."""
 
 from orchestrator.core.draft import Draft
-from orchestrator.core.links import Id, Strength
+from orchestrator.core.links import Id, Link, Relation, Strength, in_namespace
 from orchestrator.core.plan import Blocker, Change, Step
 from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Edge, Record
+from orchestrator.core.records import Edge, Record, Trait
 from orchestrator.core.request import Dependents
+
+_MAY_NEED = Link(Relation.NEEDS, "", "its operator may need this to clear a finalizer", strength=Strength.USES)
 
 
 class Outsiders:
@@ -16,15 +18,34 @@ class Outsiders:
         self._blocking: dict[Id, list[Edge]] = {}
         self._noted: dict[Id, list[Edge]] = {}
         self._managing: dict[Id, list[Edge]] = {}
+        self._operated: dict[tuple[str, str], list[Record]] = {}
 
     def holds(self, edge: Edge) -> bool:
         """Whether an outsider's need makes its target wait."""
         strength = edge.link.strength
-        if strength in (Strength.HINT, Strength.ORDER):
+        guarded = self._is_guarded(edge)
+        if strength in (Strength.HINT, Strength.ORDER) and not guarded:
             return False
-        holds = strength >= Strength.VITAL and not self._draft.scope.waived(edge.source)
+        holds = (guarded or strength >= Strength.VITAL) and not self._draft.scope.waived(edge.source)
         (self._blocking if holds else self._noted).setdefault(self._speaker(edge.source).id, []).append(edge)
         return holds
+
+    def unstated_needs(self, record: Record) -> list[Edge]:
+        """In a replay: the operated objects beside some credentials, which the guard holds those credentials for."""
+        draft = self._draft
+        if not (draft.request.replay and Trait.CREDENTIALS in record.traits):
+            return []
+        place = (record.cluster, record.namespace)
+        if place not in self._operated:
+            beside = draft.graph.tagged(in_namespace(*place))
+            found = [
+                r for r in beside if Trait.OPERATED in r.traits and "." in r.type.group and r.id not in draft.steps
+            ]
+            self._operated[place] = found
+            draft.wary.add(place)
+            for outsider in found:
+                draft.survey.of(outsider)  # so that a change to it outdates the plan
+        return [Edge(outsider, record, _MAY_NEED) for outsider in self._operated[place]]
 
     def would_put_back(self, edge: Edge, step: Step) -> None:
         manager, scope = edge.source, self._draft.scope
@@ -62,6 +83,15 @@ class Outsiders:
             remedy = f"{edges[0].link.remedy or 'make it a target too'}, or {waive}"
             holds = frozenset(edge.target.id for edge in edges)
             draft.blockers.append(Blocker(manager.ref, Reason.PUT_BACK, message, remedy, holds))
+
+    def _is_guarded(self, edge: Edge) -> bool:
+        """A deferred DELETE waits for whatever the guard held it for: all that a finalizer beside it may need."""
+        return (
+            bool(self._draft.request.replay)
+            and Trait.OPERATED in edge.source.traits
+            and (edge.link.deep or edge.link.strength is Strength.USES)
+            and edge.target.namespace in ("", edge.source.namespace)
+        )
 
     def _speaker(self, outsider: Record) -> Record:
         chain = [c for c in self._draft.survey.controllers(outsider) if c.id not in self._draft.steps]

@@ -53,6 +53,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         examined=examined,
         considered=considered,
         contested=draft.contested.union(*(blocker.holds or () for blocker in blockers)),
+        wary=draft.wary,
         kept_along=kept_along,
         safeguards=dict(_safeguards(draft, kept_along)) if request.teardown else {},
     )

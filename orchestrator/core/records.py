@@ -19,6 +19,8 @@ from orchestrator.core.switches import Switch, Undo
 
 # The guard's label. Its value is the object's UID, and counts only when it matches.
 HOLD_LABEL = "unwind.dev/held"
+# The prefixes of the guard's annotations. Each value starts with the object's UID, for the same reason.
+GUARD_NOTES = ("held.unwind.dev/", "mirrored.unwind.dev/")
 
 _Fact = TypeVar("_Fact")
 
@@ -67,6 +69,7 @@ class Record(Struct, gc=False):
     finalizers: tuple[str, ...] = ()
     deleted_at: float | None = None  # seconds since the epoch at which it began terminating
     held: bool = False  # it carries the guard's label
+    guard_notes: tuple[tuple[str, str], ...] = ()  # the guard's annotations, without the UID
     health: str = ""  # what is wrong with it now ("not ready"); read by explanations, never by the planner
     manager: str = ""  # the field manager that created it
     series: str = ""  # its generateName

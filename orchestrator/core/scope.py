@@ -169,6 +169,9 @@ class Scope:
     def _takes(self, edge: Edge) -> bool:
         part = edge.source
         if self.spares(edge):
+            owners = self._survey.of(part).owners
+            if any(self.dying(other.target) and not self.spares(other) and self._takes(other) for other in owners):
+                return True  # another owner had left it only because this one was thought to stay
             # A volume with a policy of its own is shown, and handled, although its claim will not erase it.
             return self._policies.fate(edge.target).holder is part and bool(part.rulings)
         if edge.link.tie is Tie.FINALIZER and edge.target.detach is None:

@@ -164,3 +164,19 @@ def test_a_teardown_does_not_count_on_the_other_owner_of_shared_data(world):
     world.add("bucket/shared", owners=[world.add("cm/one"), world.add("cm/two")])
     course = world.course("cm/one", teardown="t")
     assert [mark.unlink for mark in course.chores(course.current("hub/one"))] == [{"one"}]
+
+
+def test_a_replay_waits_for_what_a_finalizer_beside_it_may_need(world):
+    world.add("secret/creds")
+    world.add("cm/settings")
+    first = world.add("widget/first", operated=True, spec={"infers": [("USES", "cm", "settings")]})
+    world.add("b/widget/elsewhere", operated=True)
+    assert ready(world.course("secret/creds", "cm/settings")) == {"creds", "settings"}
+    course = world.course("secret/creds", "cm/settings", replay="Background", dependents=Dependents.WAIT)
+    assert not ready(course) and not course.blockers
+    world.graph.remove(first.id)
+    assert ready(course) == {"creds", "settings"}
+    late = world.add("widget/late", operated=True)
+    assert ready(course) == {"settings"}
+    world.graph.remove(late.id)
+    assert ready(course) == {"creds", "settings"}
