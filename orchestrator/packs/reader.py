@@ -11,7 +11,7 @@ from sys import intern
 from typing import Any, NamedTuple, TypeVar
 
 from orchestrator.core.links import identify
-from orchestrator.core.records import HOLD_LABEL, Record, Trait
+from orchestrator.core.records import GUARD_NOTES, HOLD_LABEL, Record, Trait
 from orchestrator.core.references import Type
 from orchestrator.core.rulings import Ruling, parse_policy
 from orchestrator.packs import metadata as generic
@@ -158,8 +158,10 @@ def _outline(cluster: str, type: Type, metadata: dict[str, Any]) -> Record:
     if labels := get("labels"):
         record.held = labels.get(HOLD_LABEL) == uid
         record.labels = _shared_labels(tuple(item for item in labels.items() if item[0] != HOLD_LABEL))
-    if not isinstance(get("annotations") or _NONE, dict):
-        raise TypeError("annotations are not a map")
+    if annotations := get("annotations"):
+        # Annotations get copied, so a note counts only on the object whose UID it starts with.
+        notes = ((key, text.partition(" ")) for key, text in annotations.items() if key.startswith(GUARD_NOTES))
+        record.guard_notes = tuple(sorted((key, text) for key, (of, space, text) in notes if of == uid and space))
     if finalizers := get("finalizers"):
         record.finalizers = tuple(map(intern, finalizers))
     if deleted := get("deletionTimestamp"):

@@ -61,6 +61,15 @@ def test_bodies_are_fetched_only_for_types_that_a_pack_reads():
     assert wanted == {"secret": False, "configmap": False, "widget": False, "pod": True}
 
 
+def test_the_guards_notes_count_only_on_the_object_that_they_were_written_for():
+    world = World()
+    obj = world.add(m.configmap("db", "shop"))
+    notes = {"held.unwind.dev/a": f"{obj['metadata']['uid']} app needs it", "held.unwind.dev/b": "other copied"}
+    world.add(m.configmap("db", "shop", annotations=notes))
+    assert world.record(obj).guard_notes == (("held.unwind.dev/a", "app needs it"),)
+    assert world.plan(obj).text == ""
+
+
 def test_no_secret_data_reaches_a_record():
     applied = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "unwind.dev/policy": "Retain"}
     secret = m.secret("key", "shop", annotations=applied, stringData={"password": "hunter2"})
