@@ -1,0 +1,157 @@
+"""The status API's answers. Each handler's docstring and types are its entry in the OpenAPI document."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from orchestrator.core.plan import Step
+from orchestrator.core.references import InputError
+from orchestrator.daemon.api import shapes
+from orchestrator.daemon.api.folding import Group
+from orchestrator.daemon.api.gauges import Holds
+from orchestrator.daemon.api.layout import BOX_HEIGHT, BOX_WIDTH
+from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
+from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
+from orchestrator.daemon.api.sketch import paced
+from orchestrator.daemon.api.studio import Studio
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.inquiry import explain_target
+from orchestrator.engine.orders import resolve, wanted_ref
+from orchestrator.packs.why import why
+
+Handler = Callable[..., Awaitable[Any]]
+
+_LISTED = 100
+
+
+class Endpoints:
+    def __init__(self, replica: Replica, studio: Studio, holds: Holds) -> None:
+        self._replica, self._graph, self._studio, self._holds = replica, replica.fleet.graph, studio, holds
+
+    @property
+    def routes(self) -> dict[str, Handler]:
+        return {
+            "/api/v1/teardowns": self.teardowns,
+            "/api/v1/teardowns/{name}": self.teardown,
+            "/api/v1/teardowns/{name}/plan": self.plan,
+            "/api/v1/clusters": self.clusters,
+            "/api/v1/remnants": self.remnants,
+            "/api/v1/graph": self.graph,
+            "/api/v1/layout": self.layout,
+            "/api/v1/why": self.why,
+        }
+
+    async def teardowns(self, query: shapes.TeardownsQuery) -> Page[shapes.TeardownSummary]:
+        """Teardowns, by name."""
+        objects = self._replica.teardowns.objects
+        names = (name for name, teardown in objects.items() if query.phase in (None, phase_of(teardown)))
+        return page_of(names, query, lambda name: describe_teardown(objects[name]))
+
+    async def teardown(self, query: Shape, name: str) -> shapes.TeardownDetail:
+        """One Teardown."""
+        teardown = self._studio.teardown(name)
+        return shapes.TeardownDetail(describe_teardown(teardown), teardown["spec"], teardown.get("status") or {})
+
+    async def plan(self, query: Paging, name: str) -> shapes.PlanPage:
+        """The whole plan of an unfinished Teardown."""
+        easel = await self._studio.easel(Subject(teardown=name))
+        if (plan := easel.plan) is None:
+            raise Refusal(404, f"Teardown {name} has no plan: it is {phase_of(self._studio.teardown(name))}")
+        ids = list(plan.steps)
+        if query.after and query.after not in plan.steps:
+            raise Refusal(410, "the plan has changed since the last page; start again")
+        start = ids.index(query.after) + 1 if query.after else 0
+        chosen = ids[start : start + query.limit]
+        return shapes.PlanPage(
+            plan.digest,
+            [_step(plan.steps[id]) async for id in paced(chosen)],
+            [shapes.PlanBlocker(b.ref, b.reason, str(b)) for b in easel.blockers[: query.limit]],
+            plan.notes,
+            len(ids),
+            chosen[-1] if start + query.limit < len(ids) else "",
+        )
+
+    async def clusters(self, query: Paging) -> Page[shapes.Cluster]:
+        """Clusters as this replica sees them, by name."""
+        replica, holds = self._replica, self._holds
+        return page_of(self._graph.clusters, query, lambda name: describe_cluster(replica, name, holds[name]))
+
+    async def remnants(self, query: Paging) -> Page[shapes.Remnant]:
+        """What was left behind, by name."""
+        return page_of(self._replica.remnants.objects, query, lambda name: describe_remnant(self._replica, name))
+
+    async def graph(self, query: shapes.GraphQuery) -> shapes.GraphPage:
+        """Objects with their state, and the edges between them with their reasons."""
+        easel = await self._studio.easel(query)
+        sketch, blocked, search = easel.sketch, easel.blocked, query.search.lower()
+        keys = await self._studio.once(
+            easel, "keys", sketch, lambda: sorted([(f"{r.ref} {id}", id) for id, r in sketch.records.items()])
+        )
+        if query.group:
+            if (group := (await self._studio.folded(easel, sketch, "")).boxes.get(query.group)) is None:
+                raise Refusal(404, "the layout no longer has this group")
+            members = set(group.members)
+            keys = [key for key in keys if key[1] in members]
+        if search:
+            keys = [(key, id) for key, id in keys if search in key.removesuffix(id).lower()]
+        start = bisect_right(keys, query.after, key=lambda key: key[0])
+        chosen = keys[start : start + query.limit]
+        return shapes.GraphPage(
+            [sketch.node(self._graph, id, blocked) for _, id in chosen],
+            [edge for _, id in chosen for edge in sketch.edges.get(id, ())],
+            len(keys),
+            chosen[-1][0] if start + query.limit < len(keys) else "",
+        )
+
+    async def layout(self, query: shapes.LayoutQuery) -> shapes.Layout:
+        """The same graph ready to draw, with objects folded into groups where there are many."""
+        easel = await self._studio.easel(query)
+        sketch = easel.sketch
+        folded = await self._studio.folded(easel, sketch, query.focus)
+        placed, blocked = await self._studio.placed(easel, folded), easel.blocked
+
+        async def box(id: str, group: Group) -> shapes.Box:
+            states = Counter([sketch.state(self._graph, member, blocked) async for member in paced(group.members)])
+            node = sketch.node(self._graph, id, blocked) if id in sketch.records else None
+            return shapes.Box(id, group.title, group.subtitle, *placed.boxes[id], dict(states), node)
+
+        boxes = [await box(id, group) async for id, group in paced(folded.boxes.items())]
+        lines = [
+            shapes.Line(b.source, b.target, b.relation, b.reason, b.count, b.source != pair[0], placed.lines[pair])
+            for pair, b in folded.bundles.items()
+        ]
+        sizes = (placed.width, placed.height, BOX_WIDTH, BOX_HEIGHT, len(sketch.records), folded.hidden)
+        return shapes.Layout(*sizes, placed.lanes, boxes, lines)
+
+    async def why(self, query: shapes.WhyQuery) -> shapes.Why:
+        """What holds an object, down to the root cause."""
+        if bool(query.ref) == bool(query.id):
+            raise InputError("give either ref or id")
+        easel = await self._studio.easel(Subject(teardown=query.teardown)) if query.teardown else None
+        await self._studio.settle()
+        graph, ref = self._graph, query.ref
+        if query.id:
+            if (record := graph.records.get(query.id)) is None:
+                raise Refusal(404, "no known object has this id")
+        else:
+            (target,) = resolve(self._replica.fleet, [wanted_ref(ref)])
+            record, ref = graph.find(target.cluster, target.type.key, target.namespace, target.name), str(target)
+        if record is None:
+            explanation = explain_target(graph, target)
+        elif easel and easel.plan and record.id in easel.plan.steps:
+            explanation = why(graph, record, easel.plan, easel.blockers)
+        else:
+            explanation = why(graph, record)
+        if explanation is None:
+            return shapes.Why(ref, "Gone", ())
+        return msgspec.convert(msgspec.to_builtins(explanation), shapes.Why)
+
+
+def _step(step: Step) -> shapes.PlanStep:
+    after = [shapes.Wait(wait.record.ref, wait.reason) for wait in islice(step.waits(), _LISTED)]
+    destroys = step.destroys.what if step.destroys else None
+    return shapes.PlanStep(step.record.ref, step.action, step.reason, after, destroys)

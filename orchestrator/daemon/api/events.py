@@ -1,0 +1,151 @@
+"""Server-sent events. A stream keeps the names of what has changed, never a backlog, and listens only while open."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from orchestrator.core.records import Record
+from orchestrator.core.references import InputError
+from orchestrator.daemon.api import shapes
+from orchestrator.daemon.api.access import Access
+from orchestrator.daemon.api.gauges import Holds
+from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown
+from orchestrator.daemon.api.shapes import Refusal, Shape
+from orchestrator.daemon.api.studio import Easel, Studio
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.tasks import wait_for
+from orchestrator.kube.errors import KubeError
+
+EVENTS: dict[str, type[Shape]] = {
+    "reset": shapes.Reset,
+    "teardown": shapes.TeardownSummary,
+    "cluster": shapes.Cluster,
+    "remnant": shapes.Remnant,
+    "object": shapes.ObjectEvent,
+    "removed": shapes.Removed,
+    "error": shapes.Failure,
+}
+MOST_CHANGES = 500
+
+_MOST_STREAMS = 64
+_PAUSE = 0.2
+_HEARTBEAT = 5.0
+_WRITE_WITHIN = 15.0
+
+_T = TypeVar("_T")
+
+
+class Changes:
+    """Past MOST_CHANGES, all that is kept is that the reader must start again."""
+
+    def __init__(self) -> None:
+        self.arrived = asyncio.Event()
+        self.scope: Collection[str] = ()
+        self._names: dict[tuple[str, str], None] | None = None
+
+    def note(self, kind: str, name: str) -> None:
+        if self._names is not None:
+            self._names[kind, name] = None
+            if len(self._names) > MOST_CHANGES:
+                self._names = None
+        self.arrived.set()
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        if old and old.id in self.scope and (new is None or new.terminating != old.terminating):
+            self.note("object", old.id)
+
+    def take(self) -> Collection[tuple[str, str]] | None:
+        names, self._names = self._names, {}
+        return names
+
+
+class Events:
+    def __init__(self, replica: Replica, studio: Studio, access: Access, holds: Holds) -> None:
+        self._replica, self._studio, self._access, self._holds = replica, studio, access, holds
+        self._open = 0
+
+    async def stream(self, request: web.Request, query: shapes.EventsQuery) -> web.StreamResponse:
+        if query.teardown:
+            self._studio.teardown(query.teardown)
+        if self._open >= _MOST_STREAMS:
+            raise Refusal(429, f"{_MOST_STREAMS} event streams are open already")
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+        self._open += 1
+        try:
+            await response.prepare(request)
+            await self._send(request, response, query.teardown)
+        except (TimeoutError, ConnectionError):
+            if request.transport:
+                request.transport.abort()
+        finally:
+            self._open -= 1
+        return response
+
+    async def _send(self, request: web.Request, response: web.StreamResponse, teardown: str) -> None:
+        changes, clusters, easel = Changes(), dict[str, shapes.Cluster](), None
+        with self._listening(changes):
+            while True:
+                try:
+                    await self._access.check(request)
+                except Refusal as refusal:
+                    return await _write(response, _event("error", shapes.Failure(str(refusal))))
+                if teardown:
+                    with suppress(Refusal, InputError, KubeError):
+                        easel = await self._studio.easel(shapes.Subject(teardown=teardown))
+                        changes.scope = easel.sketch.records
+                names = changes.take()
+                events = [("reset", shapes.Reset())] if names is None else self._describe(names, easel)
+                data = b"".join(_event(*event) for event in (*events, *self._changed_clusters(clusters)))
+                await _write(response, data or b":\n\n")
+                await asyncio.sleep(_PAUSE)
+                await wait_for(changes.arrived, _HEARTBEAT)
+
+    def _listening(self, changes: Changes) -> ExitStack:
+        replica, stack = self._replica, ExitStack()
+
+        def join(listeners: list[_T], listener: _T) -> None:
+            listeners.append(listener)
+            stack.callback(listeners.remove, listener)
+
+        wake: Callable[[], None] = changes.arrived.set
+        join(replica.teardowns.listeners, lambda name: changes.note("teardown", name))
+        join(replica.remnants.listeners, lambda name: changes.note("remnant", name))
+        join(replica.fleet.graph.observers, changes.observe)
+        join(replica.fleet.listeners, wake)
+        join(replica.guard_listeners, wake)
+        return stack
+
+    def _describe(self, names: Collection[tuple[str, str]], easel: Easel | None) -> Iterator[tuple[str, Shape]]:
+        replica = self._replica
+        for kind, name in names:
+            if kind == "object":
+                if easel and (record := easel.sketch.records.get(name)):
+                    yield kind, shapes.ObjectEvent(name, record.ref, easel.sketch.state(replica.fleet.graph, name, ()))
+            elif kind == "teardown" and name in replica.teardowns.objects:
+                yield kind, describe_teardown(replica.teardowns.objects[name])
+            elif kind == "remnant" and name in replica.remnants.objects:
+                yield kind, describe_remnant(replica, name)
+            else:
+                yield "removed", shapes.Removed(kind, name)
+
+    def _changed_clusters(self, sent: dict[str, shapes.Cluster]) -> Iterator[tuple[str, Shape]]:
+        for name in sent.keys() - self._replica.fleet.graph.clusters.keys():
+            del sent[name]
+            yield "removed", shapes.Removed("cluster", name)
+        for name in self._replica.fleet.graph.clusters:
+            if sent.get(name) != (cluster := describe_cluster(self._replica, name, self._holds[name])):
+                sent[name] = cluster
+                yield "cluster", cluster
+
+
+def _event(name: str, data: Shape) -> bytes:
+    return b"event: %s\ndata: %s\n\n" % (name.encode(), msgspec.json.encode(data))
+
+
+async def _write(response: web.StreamResponse, data: bytes) -> None:
+    async with asyncio.timeout(_WRITE_WITHIN):
+        await response.write(data)

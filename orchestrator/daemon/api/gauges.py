@@ -1,0 +1,121 @@
+"""How things stand at a scrape. Nothing here plans, or walks the graph. Labels are clusters and fixed words."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from orchestrator.core.coverage import Contact
+from orchestrator.core.explain import Why
+from orchestrator.core.graph import Graph
+from orchestrator.core.links import in_cluster
+from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Record
+from orchestrator.core.references import HUB
+from orchestrator.daemon.api.listings import phase_of
+from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
+from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.settings import selector
+from orchestrator.engine.remnants import State
+from orchestrator.kube.client import Object
+
+_REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
+
+
+class Holds:
+    """A running count, by cluster, of the objects that carry the guard's label."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._counts = Counter(record.cluster for record in graph.records.values() if record.held)
+        graph.observers.append(self._observe)
+
+    def __getitem__(self, cluster: str) -> int:
+        return self._counts[cluster]
+
+    def _observe(self, old: Record | None, new: Record | None) -> None:
+        if old and old.held:
+            self._counts[old.cluster] -= 1
+        if new and new.held:
+            self._counts[new.cluster] += 1
+
+
+class Gauges(Collector):
+    def __init__(self, replica: Replica, holds: Holds) -> None:
+        self._replica, self._holds = replica, holds
+        self._mine = selector(replica.settings.teardown_selector)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        replica, graph = self._replica, self._replica.fleet.graph
+        yield GaugeMetricFamily("unwind_leader", "Whether this replica leads.", replica.elector.leading)
+        yield GaugeMetricFamily("unwind_tasks", "Tasks on the event loop.", len(asyncio.all_tasks()))
+
+        live = [name for name in graph.clusters if not graph.has_ended(name)]
+        reachable = {name: graph.clusters[name].contact is Contact.READY for name in live}
+        yield _by("cluster", "cluster_reachable", "Whether the cluster can be read.", reachable)
+        enforced = replica.settings.guard_mode == "Enforce"
+        guarded = {name: replica.guard[name].guarded for name in live if enforced and name in replica.guard}
+        yield _by("cluster", "cluster_guarded", "Whether the guard stands in the cluster.", guarded)
+        sizes = {name: len(graph.tagged(in_cluster(name))) for name in graph.clusters}
+        yield _by("cluster", "graph_objects", "Objects in the graph.", sizes)
+        yield _by("cluster", "holds", "Objects that the guard holds.", {name: self._holds[name] for name in sizes})
+
+        states = Counter((r.get("status") or {}).get("state", State.UNKNOWN) for r in replica.remnants.objects.values())
+        yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in State})
+        mine = [t for t in replica.teardowns.objects.values() if self._mine.matches(t["metadata"].get("labels") or {})]
+        phases = Counter(map(phase_of, mine))
+        yield _by("phase", "teardowns", "Teardowns.", {phase: phases[phase] for phase in Phase})
+
+        unfinished = [teardown for teardown in mine if phase_of(teardown) not in FINISHED]
+        blockers = {blocker for teardown in unfinished for blocker in self._blockers(teardown)}
+        blocked = Counter(self._labels(*blocker) for blocker in blockers)
+        yield _by_cause("blocked_objects", "Objects that block a Teardown.", blocked)
+        oldest: dict[tuple[str, str], float] = {}
+        for teardown in unfinished:
+            for ref, reason, since in waits_of(teardown):
+                labels = self._labels(ref, reason)
+                oldest[labels] = max(oldest.get(labels, 0), time.time() - datetime.fromisoformat(since).timestamp())
+        yield _by_cause("oldest_wait_seconds", "The longest that a Teardown has been blocked or stalled.", oldest)
+
+    def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
+        """The status lists only a few. The run has them all, but would plan again if asked while outdated."""
+        yield from ((each["ref"], each["reason"]) for each in (teardown.get("status") or {}).get("blockers", ()))
+        if (run := self._replica.runs.get(teardown["metadata"]["name"])) and not run.course.outdated:
+            yield from ((blocker.ref, blocker.reason) for blocker in run.blockers)
+
+    def _labels(self, ref: str, reason: str) -> tuple[str, str]:
+        cluster, colon, _ = ref.partition("/")[0].partition(":")
+        known = colon and cluster in self._replica.fleet.clusters
+        return cluster if known else HUB, str(reason) if reason in _REASONS else "Other"
+
+
+def waits_of(teardown: Object) -> list[tuple[str, str, str]]:
+    """What an unfinished Teardown waits on, why, and since when. Read from its status, so a failover resets nothing."""
+    spec, status, phase = teardown["spec"], teardown.get("status") or {}, phase_of(teardown)
+    # These wait by someone's choice, and a deferred delete that never begins expires by itself.
+    if phase is Phase.AWAITING_APPROVAL or spec.get("suspend") or ("replay" in spec and "startedAt" not in status):
+        return []
+    since = status.get("progressedAt", teardown["metadata"]["creationTimestamp"])
+    if phase is Phase.BLOCKED:
+        blocked = next(each for each in status["conditions"] if each["type"] == "Blocked")
+        causes, since = status.get("blockers") or [blocked], blocked["lastTransitionTime"]
+    else:
+        causes = status.get("waiting") or [{"reason": Why.IN_PROGRESS if phase is Phase.RUNNING else phase}]
+    return [(cause.get("ref", ""), cause.get("reason", ""), since) for cause in causes]
+
+
+def _by(label: str, name: str, help: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"unwind_{name}", help, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def _by_cause(name: str, help: str, values: Mapping[tuple[str, str], float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"unwind_{name}", help, labels=["cluster", "reason"])
+    for labels, value in values.items():
+        family.add_metric(labels, value)
+    return family

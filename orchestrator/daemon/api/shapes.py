@@ -1,0 +1,269 @@
+"""What the status API takes and gives. The OpenAPI document is made from these, docstrings included."""
+
+from enum import StrEnum
+from typing import Annotated, Any, Generic, TypeVar
+
+from msgspec import Meta, Struct, field
+
+from orchestrator.core.plan import Action
+from orchestrator.daemon.controllers.teardown_status import Phase
+from orchestrator.engine.remnants import State as RemnantState
+
+_Item = TypeVar("_Item")
+
+
+class Shape(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class Refusal(Exception):
+    """Becomes a reply with this status and a Failure."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Failure(Shape, frozen=True):
+    message: str
+
+
+class Paging(Shape, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 200
+    after: Annotated[str, Meta(description="The last page's `continue`.")] = field(default="", name="continue")
+
+
+class TeardownsQuery(Paging, frozen=True):
+    phase: Phase | None = None
+
+
+class Subject(Shape, frozen=True, kw_only=True):
+    teardown: Annotated[str, Meta(description="Its scope, instead of every object that has an edge.")] = ""
+    cluster: str = ""
+    namespace: str = ""
+
+
+class LayoutQuery(Subject, frozen=True):
+    focus: Annotated[str, Meta(description="The id of an object to take out of its group.")] = ""
+
+
+class GraphQuery(Subject, frozen=True):
+    group: Annotated[str, Meta(description="Only the members of this box of the layout.")] = ""
+    search: Annotated[str, Meta(description="Only objects with this text in their reference.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 200
+    after: Annotated[str, Meta(description="The last page's `continue`.")] = field(default="", name="continue")
+
+
+class WhyQuery(Shape, frozen=True):
+    ref: Annotated[str, Meta(description="[cluster:][namespace/]type/name")] = ""
+    id: Annotated[str, Meta(description="Instead of `ref`: a node's id.")] = ""
+    teardown: Annotated[str, Meta(description="Explain it as a step of this Teardown.")] = ""
+
+
+class EventsQuery(Shape, frozen=True):
+    teardown: Annotated[str, Meta(description="Also send `object` events for its scope.")] = ""
+
+
+class Page(Shape, Generic[_Item], frozen=True):
+    """`continue` is empty on the last page."""
+
+    items: list[_Item]
+    total: int
+    next: str = field(name="continue")
+
+
+class TeardownSummary(Shape, frozen=True):
+    name: str
+    phase: Phase
+    message: str
+    targets: list[str]
+    gone: int
+    remaining: int
+    created_at: str
+    finished_at: str | None
+
+
+class TeardownDetail(Shape, frozen=True):
+    """`spec` and `status` are those of the Kubernetes object."""
+
+    summary: TeardownSummary
+    spec: dict[str, Any]
+    status: dict[str, Any]
+
+
+class Wait(Shape, frozen=True):
+    ref: str
+    reason: str
+
+
+class PlanStep(Shape, frozen=True):
+    """`after` holds a hundred waits at most."""
+
+    ref: str
+    action: Action
+    reason: str
+    after: list[Wait]
+    destroys: str | None
+
+
+class PlanBlocker(Shape, frozen=True):
+    ref: str
+    reason: str
+    message: str
+
+
+class PlanPage(Shape, frozen=True):
+    """The steps that are left, each after those that it waits for."""
+
+    digest: str
+    steps: list[PlanStep]
+    blockers: list[PlanBlocker]
+    notes: list[str]
+    total: int
+    next: str = field(name="continue")
+
+
+class Cluster(Shape, frozen=True):
+    """`guarded` is null where the guard is off, and for the hub on a standby."""
+
+    name: str
+    state: Annotated[str, Meta(pattern="^(Ready|Unreachable|Unread|Ended)$")]
+    error: str
+    objects: int
+    holds: int
+    unchecked: list[str]
+    host: str | None
+    guarded: bool | None
+    guard_message: str
+
+
+class Remnant(Shape, frozen=True):
+    name: str
+    ref: str
+    state: RemnantState
+    reason: str
+    external: str
+    external_name: str
+    teardown: str
+
+
+class NodeState(StrEnum):
+    WAITING = "Waiting"
+    TERMINATING = "Terminating"
+    GONE = "Gone"
+    BLOCKED = "Blocked"
+    KEPT = "Kept"
+    PRESENT = "Present"  # in no scope
+    UNKNOWN = "Unknown"  # its cluster cannot be read
+
+
+class Node(Shape, frozen=True):
+    """`action` and `reason` are the plan's, and null outside the scope."""
+
+    id: str
+    ref: str
+    cluster: str
+    namespace: str
+    kind: str
+    name: str
+    state: NodeState
+    action: Action | None
+    reason: str | None
+    destroys: str | None
+
+
+class Edge(Shape, frozen=True, gc=False):
+    """Reads as a sentence: source, relation, target. The source goes first unless `targetFirst`."""
+
+    source: str
+    target: str
+    relation: str
+    reason: str
+    target_first: bool
+
+
+class GraphPage(Shape, frozen=True):
+    """Nodes by reference, and the edges that leave them. A `contains` edge comes with what is contained."""
+
+    nodes: list[Node]
+    edges: list[Edge]
+    total: int
+    next: str = field(name="continue")
+
+
+class Box(Shape, frozen=True):
+    """One object, given in `node`, or a group. `x` and `y` are its centre."""
+
+    id: str
+    title: str
+    subtitle: str
+    x: float
+    y: float
+    states: dict[NodeState, int]
+    node: Node | None
+
+
+class Line(Shape, frozen=True):
+    """`count` edges between two boxes, and the commonest of their reasons. `points` run downwards."""
+
+    source: str
+    target: str
+    relation: str
+    reason: str
+    count: int
+    upwards: bool
+    points: list[tuple[float, float]]
+
+
+class Lane(Shape, frozen=True):
+    cluster: str
+    x: float
+    width: float
+
+
+class Layout(Shape, frozen=True):
+    """A lane for each cluster. What goes first is on top."""
+
+    width: float
+    height: float
+    box_width: float
+    box_height: float
+    objects: int
+    hidden_lines: int
+    lanes: list[Lane]
+    boxes: list[Box]
+    lines: list[Line]
+
+
+class Cause(Shape, frozen=True):
+    """`leaks` is what would be left behind if the finalizer were stripped."""
+
+    ref: str
+    reason: str
+    message: str
+    remedy: str
+    leaks: str
+    causes: tuple["Cause", ...]
+
+
+class Why(Shape, frozen=True):
+    """The same as `unwind why -o json`. The leaves of the tree are the root causes."""
+
+    ref: str
+    state: Annotated[str, Meta(pattern="^(Terminating|Blocked|Waiting|Kept|Free|Gone)$")]
+    causes: tuple[Cause, ...]
+
+
+class ObjectEvent(Shape, frozen=True):
+    id: str
+    ref: str
+    state: NodeState
+
+
+class Removed(Shape, frozen=True):
+    kind: Annotated[str, Meta(pattern="^(teardown|cluster|remnant)$")]
+    name: str
+
+
+class Reset(Shape, frozen=True):
+    """Fetch everything again. It opens each stream, and stands in for a burst of changes."""
