@@ -1,7 +1,127 @@
-"""The deferral webhook."""
+"""The deferral webhook, in every replica. It allows every request: the policy, which runs after it, does the denying.
 
+Nothing of a review is logged but the object's name and who asked.
+"""
+
+import asyncio
+import hmac
+import ssl
+from datetime import UTC, datetime
+
+import msgspec
+from aiohttp import web
+
+from orchestrator.core.records import Record
+from orchestrator.core.references import HUB
+from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.guard.admission import WEBHOOK_SECONDS
+from orchestrator.daemon.guard.certificate import read_keys, secret_name
+from orchestrator.daemon.guard.deferral import Deletion, Review, is_deferrable, teardown_for
+from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.settings import address, selector
+from orchestrator.engine.resources import SECRETS, TEARDOWNS, kind_of
+from orchestrator.engine.tasks import wait_for
+from orchestrator.kube.errors import ApiError, KubeError
+from orchestrator.kube.tls import nameless_file
+
+# etcd takes 1.5 MiB, and JSON may spell one byte in six.
+_LARGEST_REVIEW = 16 * 2**20
+_AFTER_FAILURE = 2.0
 
 
 async def serve_webhook(replica: Replica) -> None:
-    pass
+    settings = replica.settings
+    if not settings.webhook_listen or settings.guard_mode != "Enforce":
+        return
+    webhook = _Webhook(replica)
+    app = web.Application(client_max_size=_LARGEST_REVIEW)
+    app.router.add_post("/{path:.*}", webhook.answer)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        host, port = address(settings.webhook_listen)
+        await web.TCPSite(runner, host or None, port, ssl_context=webhook.tls).start()
+        log.info("webhook", port=runner.addresses[0][1])
+        await webhook.follow_secret()
+    finally:
+        await runner.cleanup()
+
+
+class _Webhook:
+    def __init__(self, replica: Replica) -> None:
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._replica = replica
+        self._selector = selector(replica.settings.teardown_selector)
+        self._path = b""
+
+    async def follow_secret(self) -> None:
+        settings, graph, changed = self._replica.settings, self._replica.fleet.graph, asyncio.Event()
+        secret = (HUB, kind_of(SECRETS), settings.namespace, secret_name(settings.instance))
+
+        def observe(old: Record | None, new: Record | None) -> None:
+            if new and new.name == secret[3] and (new.cluster, new.type.key, new.namespace) == secret[:3]:
+                changed.set()
+
+        graph.observers.append(observe)
+        try:
+            while True:
+                await wait_for(changed, None if await self._load(*secret[2:]) else _AFTER_FAILURE)
+        finally:
+            graph.observers.remove(observe)
+
+    async def answer(self, request: web.Request) -> web.Response:
+        # Only the API server knows the path. Whoever else did could have a delete replayed in anyone's name.
+        given = request.match_info["path"].rpartition("/")[2].encode(errors="replace")
+        if not (self._path and hmac.compare_digest(given, self._path)):
+            raise web.HTTPNotFound
+        try:
+            deletion = msgspec.json.decode(await request.read(), type=Review).request
+        except (msgspec.MsgspecError, RecursionError, UnicodeError):
+            raise web.HTTPBadRequest from None
+        warnings = [await self._defer(deletion)] if self._wants(deletion) else []
+        response = {"uid": deletion.uid, "allowed": True, "warnings": warnings}
+        review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
+        return web.Response(body=msgspec.json.encode(review), content_type="application/json")
+
+    def _wants(self, deletion: Deletion) -> bool:
+        """A run deletes an object whose status never rests by its UID alone, and that is no new request."""
+        id, runs = deletion.record.id, self._replica.runs.values()
+        own = deletion.options.preconditions.uid and any(id in run.course.remaining for run in runs)
+        return not own and is_deferrable(deletion, self._replica.settings.instance)
+
+    async def _defer(self, deletion: Deletion) -> str:
+        """The warning for the requester."""
+        replica, record, user = self._replica, deletion.record, deletion.user_info.username
+        name, known = record.uid, replica.teardowns.objects.get(record.uid)
+        try:
+            async with asyncio.timeout(WEBHOOK_SECONDS - 0.5):
+                if known and is_finished(known):
+                    await replica.client.delete(
+                        TEARDOWNS, "", name, uid=known["metadata"]["uid"], propagation="Background"
+                    )
+                if known is None or is_finished(known):
+                    await replica.client.create(
+                        TEARDOWNS, "", teardown_for(deletion, self._selector, datetime.now(UTC))
+                    )
+                    replica.fleet.monitor.wrote("defer", record, f"{user} asked to delete it", name)
+        except (KubeError, TimeoutError) as error:
+            if not (isinstance(error, ApiError) and error.reason == "AlreadyExists"):
+                # The server's message could quote the Teardown, and so the review.
+                why = error.reason if isinstance(error, ApiError) else "the API server did not answer"
+                log.warning("cannot defer a delete", ref=record.ref, error=why)
+                return f"Unwind could not queue this delete ({why})"
+        return f"queued as teardown/{name}, which deletes {record.ref} in order; delete the Teardown to cancel"
+
+    async def _load(self, namespace: str, name: str) -> bool:
+        """False if it is worth trying again. A Secret that is missing or damaged is the leader's to write."""
+        try:
+            keys = read_keys(await self._replica.client.get(SECRETS, namespace, name))
+            with nameless_file(keys["tls.crt"]) as certificate, nameless_file(keys["tls.key"]) as key:
+                self.tls.load_cert_chain(certificate, key, password="")
+            self._path = keys["path"]
+        except KubeError:
+            return False
+        except (KeyError, ssl.SSLError):
+            pass
+        return True

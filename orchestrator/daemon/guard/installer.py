@@ -1,0 +1,80 @@
+"""Keeps one cluster's admission objects as the settings want them, and says whether that cluster is guarded."""
+
+from orchestrator.daemon.guard import admission
+from orchestrator.daemon.guard.admission import Fixture, guard_name, is_supported
+from orchestrator.daemon.guard.certificate import keep_certificate
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import OWN_LABELS, GuardState, Replica
+from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.resources import kind_of
+from orchestrator.engine.setbacks import is_forbidden
+from orchestrator.kube.errors import KubeError
+
+_TOO_OLD = GuardState(False, "TooOld", "it does not serve ValidatingAdmissionPolicy v1, which came in Kubernetes 1.30")
+
+_STATES = {
+    "Enforce": GuardState(True, "Enforcing"),
+    "Warn": GuardState(False, "WarnOnly", "the guard is set to Warn: a held object can be deleted, with a warning"),
+    "Off": GuardState(False, "Off", "the guard is turned off in the daemon's settings"),
+}
+
+
+class Installer:
+    """`failed` is whether the last pass should be repeated although nothing changes."""
+
+    def __init__(self, replica: Replica, cluster: Cluster) -> None:
+        self.failed = False
+        self._replica, self._cluster = replica, cluster
+        self._name = guard_name(replica.settings.instance)
+        # What was last checked, and at which version. A platform may amend what is written, and is left its way.
+        self._checked: dict[str, tuple[object, str]] = {}
+
+    async def repair(self) -> GuardState:
+        settings = self._replica.settings
+        mode, self.failed = settings.guard_mode, False
+        state = _STATES[mode] if mode == "Off" or is_supported(self._cluster) else _TOO_OLD
+        try:
+            if state is not _TOO_OLD:
+                await self._keep(admission.policy(mode))
+                await self._keep(admission.binding(mode, settings.instance))
+        except KubeError as error:
+            self.failed, state = True, failure("keep the admission policy", error)
+        try:
+            if self._cluster is self._replica.fleet.hub:
+                # Without the policy to deny it, a delete that the webhook queued would go through as well.
+                defers = state.guarded and settings.webhook_listen
+                await self._keep(admission.webhook(await keep_certificate(self._replica) if defers else None))
+        except KubeError as error:
+            self.failed = True
+            state = GuardState(True, state.reason, f"deletes are not deferred: {error}") if state.guarded else state
+        return state
+
+    async def _keep(self, fixture: Fixture) -> None:
+        api, field, content = fixture
+        cluster, name = self._cluster, self._name
+        record = self._replica.fleet.graph.find(cluster.name, kind_of(api), "", name)
+        if content is None:
+            if record:
+                await cluster.client.delete(api, "", name, uid=record.uid, propagation="Background")
+                self._log("remove", fixture)
+            return
+        if record and self._checked.get(api.kind) == (content, record.version):
+            return
+        obj = await cluster.client.get(api, "", name)
+        if obj is None:
+            body = {"metadata": {"name": name, "labels": OWN_LABELS}, field: content}
+            obj = await cluster.client.apply(api, "", name, body)
+            self._log("install", fixture)
+        elif obj.get(field) != content:
+            # An apply would leave in place whatever someone else has added, such as a condition that never holds.
+            obj = await cluster.client.patch(api, "", name, [{"op": "add", "path": f"/{field}", "value": content}])
+            self._log("repair", fixture)
+        self._checked[api.kind] = (content, obj["metadata"]["resourceVersion"])
+
+    def _log(self, verb: str, fixture: Fixture) -> None:
+        ref = f"{self._cluster.name}:{fixture.api.kind.lower()}/{self._name}"
+        log.info("guard", verb=verb, ref=ref, why=f"the guard is set to {self._replica.settings.guard_mode}")
+
+
+def failure(doing: str, error: KubeError) -> GuardState:
+    return GuardState(False, "Forbidden" if is_forbidden(error) else "Failing", f"cannot {doing}: {error}")

@@ -1,0 +1,256 @@
+"""Brings each object's hold label, note and mirrored owners in line with what `Holds` says.
+
+Work is keyed by UID, not by record: two RemoteClusters may be one server, whose objects then have two records each.
+"""
+
+import asyncio
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from orchestrator.core.coverage import Contact
+from orchestrator.core.links import identify
+from orchestrator.core.records import Record
+from orchestrator.daemon.guard.admission import is_supported
+from orchestrator.daemon.guard.denials import Hold, Verdict
+from orchestrator.daemon.guard.doubts import Doubts
+from orchestrator.daemon.guard.holds import Holds
+from orchestrator.daemon.guard.marks import HELD, hold_patch, noted, release_patch
+from orchestrator.daemon.guard.mirrors import mirror, mirror_changes
+from orchestrator.daemon.guard.nudges import nudge
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.setbacks import is_conflict, is_missing
+from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.writes import Withdrawn, Writes
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.retry import backoff
+
+_SLICE = 300  # pieces of work between two turns of the event loop
+_WIDTH = 8  # writes in flight to one cluster
+# A run takes the label off an object whose turn has come, and deletes it a moment later.
+_PUT_BACK_AFTER = 0.5
+# Something that keeps taking the label off is answered ever more slowly, until it has rested.
+_FREE_REMOVALS, _RESTED_AFTER = 4, 60.0
+# Only the text is out of date. While dependents go one by one, the hold has often lifted by then.
+_REWORD_AFTER = 2.0
+_SLOWEST = 30.0
+_STRENGTH = list(Verdict)
+
+
+class Labeller:
+    """`failures` has, for each cluster, the objects that could not be written. `changed` hears of news there."""
+
+    def __init__(self, replica: Replica, changed: Callable[[], None]) -> None:
+        self.failures: dict[str, dict[str, KubeError]] = {}
+        self.doubts = Doubts(replica.fleet.graph)
+        self._replica, self._fleet, self._graph = replica, replica.fleet, replica.fleet.graph
+        self._instance, self._changed = replica.settings.instance, changed
+        self._on = replica.settings.guard_mode != "Off"
+        self._holds: Holds | None = None
+        self._wake = asyncio.Event()
+        self._due: set[str] = set()
+        self._parked: set[str] = set()  # until some cluster's view changes
+        self._views_changed = True
+        self._queues: dict[str, deque[str]] = {}
+        self._queued: dict[str, bool] = {}  # whether it fell due again meanwhile
+        self._workers: Counter[str] = Counter()
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._removals: dict[str, tuple[float, int]] = {}  # when someone last took the hold off, and how often
+        self._outworded: dict[str, float] = {}
+        self._attempts: Counter[str] = Counter()
+
+    async def run(self) -> None:
+        await self._fleet.settle()
+        self._holds = Holds(self._graph) if self._on else None
+        self._due.update(record.uid for record in self._graph.records.values() if record.held or record.guard_notes)
+        with self._observing():
+            async with Tasks() as self._tasks:
+                while True:
+                    await self._catch_up()
+                    for count in range(len(self._due)):
+                        self._enqueue(self._due.pop())
+                        if count % _SLICE == _SLICE - 1:
+                            await asyncio.sleep(0)
+                    await wait_for(self._wake)
+
+    @contextmanager
+    def _observing(self) -> Iterator[None]:
+        self._graph.observers.append(self._observe)
+        try:
+            yield
+        finally:
+            self._graph.observers.remove(self._observe)
+            for timer in self._timers.values():
+                timer.cancel()
+
+    def _observe(self, old: Record | None, new: Record | None) -> None:
+        if self._holds:
+            self._holds.observe(old, new)
+        if old is None and new is None:
+            self._views_changed = True
+        elif old and new is None:
+            self._forget(old.uid)
+        elif new and (new.held, new.guard_notes) != ((old.held, old.guard_notes) if old else (False, ())):
+            key = HELD + self._instance
+            if old and old.held and noted(old, key) and not (new.held and noted(new, key)):
+                when, times = self._removals.get(new.uid, (0.0, 0))
+                now = time.monotonic()
+                self._removals[new.uid] = (now, times + 1 if now - when < _RESTED_AFTER else 1)
+            self._due.add(new.uid)
+        if self._due or self._views_changed or (self._holds and not self._holds.current):
+            self._wake.set()
+
+    async def _catch_up(self) -> None:
+        """Returns with no await since the holds were last brought up to date on a settled fleet."""
+        while True:
+            await self._fleet.settle()
+            if self._views_changed:
+                self._views_changed = False
+                self._due |= self._parked
+                self._parked = set()
+                if self.doubts.update():
+                    self._changed()
+            if self._holds:
+                self._due.update(id.partition("/")[2] for id in self._holds.refresh(_SLICE))
+            if self._holds is None or self._holds.current:
+                return
+            await asyncio.sleep(0)
+
+    def _enqueue(self, uid: str) -> None:
+        if uid in self._queued:
+            self._queued[uid] = True
+        elif record := self._writable(uid):
+            self._queued[uid] = False
+            self._queues.setdefault(record.cluster, deque()).append(uid)
+            if self._workers[record.cluster] < _WIDTH:
+                self._workers[record.cluster] += 1
+                self._tasks.start(self._work(record.cluster))
+
+    async def _work(self, cluster: str) -> None:
+        queue, done = self._queues[cluster], 0
+        while queue:
+            uid = queue.popleft()
+            await self._catch_up()
+            self._queued[uid] = False
+            await self._attempt(uid)
+            if self._queued.pop(uid):
+                self._due.add(uid)
+            if self._due:
+                self._wake.set()
+            if (done := done + 1) % (_SLICE // _WIDTH) == 0:
+                await asyncio.sleep(0)
+        self._workers[cluster] -= 1
+
+    async def _attempt(self, uid: str) -> None:
+        if (record := self._writable(uid)) is None:
+            return
+        try:
+            await self._reconcile(record)
+        except (Withdrawn, KubeError) as error:
+            self._attempts[uid] += 1
+            self._later(uid, backoff(self._attempts[uid], error, longest=_SLOWEST))
+            if isinstance(error, KubeError) and not (is_conflict(error) or is_missing(error)):
+                if uid not in (failures := self.failures.setdefault(record.cluster, {})):
+                    log.warning("cannot write the guard's label", ref=record.ref, error=str(error))
+                failures[uid] = error
+                self._changed()
+        else:
+            self._clear_failure(uid)
+
+    async def _reconcile(self, record: Record) -> None:
+        """At most one change: the record that comes back falls due again."""
+        uid, twins, holds = record.uid, self._twins(record.uid), self._holds
+        found = (hold for twin in twins if holds and (hold := holds.hold(twin)))
+        hold = max(found, key=lambda hold: _STRENGTH.index(hold.verdict), default=None)
+        if not is_supported(self._fleet.clusters[record.cluster]):
+            self._parked.update([uid] if hold else [])
+            hold = None
+        note = noted(record, HELD + self._instance)
+        if hold and not (record.held and note == str(hold)):
+            if await self._hold(record, hold, note):
+                return
+        elif hold is None and (note or (record.held and self._on)) and await self._release(record, note):
+            return
+        needs = [need for twin in twins if holds for need in holds.reading.mirrored(twin)]
+        if not record.terminating and (changes := mirror_changes(record, self._instance, needs)):
+            await mirror(self._fleet, record, self._instance, *changes, self._permit)
+
+    async def _hold(self, record: Record, hold: Hold, note: str) -> bool:
+        uid, now = record.uid, time.monotonic()
+        removed_at, times = self._removals.get(uid, (0.0, 0))
+        due = removed_at + min(_SLOWEST, _PUT_BACK_AFTER * 2.0 ** min(max(0, times - _FREE_REMOVALS), 10))
+        if record.held and note.startswith(hold.verdict):
+            due = self._outworded.setdefault(uid, now) + _REWORD_AFTER
+        elif record.held and note.startswith((Verdict.DATA, Verdict.PROTECTED)) and self.doubts.keep(record, note):
+            # What is out of sight may still refuse the delete, which must then not be deferred.
+            self._parked.add(uid)
+            return False
+        if now < due:
+            self._later(uid, due - now)
+            return False
+        self._outworded.pop(uid, None)
+        patch = hold_patch(record, self._instance, hold)
+        await Writes(self._fleet, "", None).patch("hold", record, patch, hold.text, self._permit)
+        return True
+
+    async def _release(self, record: Record, note: str) -> bool:
+        if self._on and record.held and not record.terminating and self.doubts.keep(record, note):
+            self._parked.add(record.uid)
+            return False
+        # The label no longer counts on an object that is on its way out.
+        if record.terminating or (patch := release_patch(record, self._instance)) is None:
+            return False
+        why = "nothing holds it any more" if self._on else "the guard is off"
+        await Writes(self._fleet, "", None).patch("release", record, patch, why, self._permit, record.version)
+        self._forget(record.uid)
+        freed = self._graph.records.get(record.id)
+        in_a_run = any(record.id in run.course.remaining for run in self._replica.runs.values())
+        if self._on and record.held and freed and not (freed.held or in_a_run):
+            await nudge(self._fleet, freed, lambda: self._permit_nudge(freed))
+        return True
+
+    def _permit(self) -> None:
+        if not self._fleet.settled:
+            raise Withdrawn
+
+    def _permit_nudge(self, record: Record) -> None:
+        holds = self._holds
+        if holds is None or not self._fleet.settled or (holds.current and holds.hold(record)):
+            raise Withdrawn
+
+    def _twins(self, uid: str) -> list[Record]:
+        """In an order that every leader shares, so that the text stays the same."""
+        names = sorted(self._fleet.clusters, key=lambda name: (name != self._fleet.hub.name, name))
+        return [record for name in names if (record := self._graph.records.get(identify(name, uid)))]
+
+    def _writable(self, uid: str) -> Record | None:
+        """The newest record of an object, among the clusters that can be reached."""
+        twins = self._twins(uid)
+        reached = [twin for twin in twins if self._graph.clusters[twin.cluster].contact is Contact.READY]
+        if twins and not reached:
+            self._parked.add(uid)
+        return max(reached, key=lambda twin: (len(twin.version), twin.version), default=None)
+
+    def _later(self, uid: str, seconds: float) -> None:
+        def fall_due() -> None:
+            del self._timers[uid]
+            self._due.add(uid)
+            self._wake.set()
+
+        if timer := self._timers.get(uid):
+            timer.cancel()
+        self._timers[uid] = asyncio.get_running_loop().call_later(seconds, fall_due)
+
+    def _forget(self, uid: str) -> None:
+        self._removals.pop(uid, None)
+        self._outworded.pop(uid, None)
+        self.doubts.forget(uid)
+        self._clear_failure(uid)
+
+    def _clear_failure(self, uid: str) -> None:
+        if self._attempts.pop(uid, None):
+            for failures in self.failures.values():
+                if failures.pop(uid, None):
+                    self._changed()
