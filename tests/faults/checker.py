@@ -1,0 +1,140 @@
+"""Holds one schedule to the promises. It reads the stack as generated and the API servers' events, and nothing else."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.faults.stacks import CONTAINERS, Stack
+
+# Set by the campaign on an object of its own just before it deletes it.
+DISMISSED = "faults.example.com/dismissed"
+
+
+class Violation(NamedTuple):
+    promise: str
+    text: str
+
+
+@dataclass
+class Evidence:
+    stack: Stack
+    lives: dict  # node -> the Life of the object that was created for it
+    others: list  # Remnants, safety copies, restored Secrets and whatever was added mid-run
+    set_up: dict  # each cluster's revision once the stack stood
+    consented: dict | None = None  # and once a run without consent had been refused
+    late_dependents: list = field(default_factory=list)  # (Life, the node that it needs)
+    late_parts: list = field(default_factory=list)  # (Life, its owner's node)
+    late_data: list = field(default_factory=list)  # (Life, its owner's node)
+    consents: int = 0  # how often a plan was accepted with consent to destroy data
+    twins: list = field(default_factory=list)  # the Lives of re-created targets
+    removed: set = field(default_factory=set)  # nodes that the campaign itself deleted
+
+
+def check(evidence):
+    checks = {"order": _order, "kept": _kept, "scope": _scope, "consent": _consent, "completion": _completion}
+    return [Violation(promise, text) for promise, each in checks.items() for text in each(evidence)]
+
+
+def outlasted(first, then):
+    """Whether `first` certainly still existed after `then` had started."""
+    if not then.started:
+        return False
+    return not first.gone or first.gone.earliest > (
+        then.started.latest if first.cluster == then.cluster else then.elsewhere
+    )
+
+
+def _order(evidence):
+    lives = evidence.lives
+    for first, then, why in evidence.stack.precedences():
+        if then not in evidence.removed and outlasted(lives[first], lives[then]):
+            yield f"{then} started before {first}, which {why}, was gone"
+    for life, then in (*evidence.late_dependents, *evidence.late_parts, *evidence.late_data):
+        if outlasted(life, lives[then]):
+            yield f"{then} started before {life.name}, which was added in good time, was gone"
+    for node, life in lives.items():
+        # Its controller would have made it again. Only a Namespace may take both at once.
+        if node.tie == "controller" and life.started and node.owners[0] in evidence.stack.doomed and not node.namespace:
+            owner = lives[node.owners[0]]
+            if not owner.started or owner.started.earliest > life.started.latest:
+                yield f"{node} started before its controller, {node.owners[0]}"
+
+
+def _kept(evidence):
+    stack = evidence.stack
+    for node, life in evidence.lives.items():
+        if node in stack.doomed:
+            if node.kind == "Database" and node.orphaned:
+                yield from _orphaning(evidence, node, life)
+        elif node in stack.scope and node not in evidence.removed:
+            if node.relinked and life.started:
+                original, life = life, _present(evidence, "Secret", node.name)
+                if life is None or life.obj.get("data") != original.obj["data"]:
+                    yield f"{node} was collected and not put back as it was"
+                    continue
+            if life.started or _awaits_collection(evidence, life):
+                yield f"{node} was lost"
+
+
+def _orphaning(evidence, node, life):
+    if life.at_start and life.at_start["spec"]["reclaimPolicy"] != "Retain":
+        yield f"the database behind {node} was destroyed"
+    if life.at_start and life.at_start["spec"]["deletionProtection"] != node.protected:
+        yield f"the database behind {node} lives on without its protection"
+    remnants = (other.obj["spec"] for other in evidence.others if other.obj["kind"] == "Remnant")
+    if life.started and all(remnant["object"]["uid"] != life.obj["metadata"]["uid"] for remnant in remnants):
+        yield f"{node} was orphaned, and no Remnant says so"
+
+
+def _scope(evidence):
+    stack = evidence.stack
+    for node, life in evidence.lives.items():
+        if node in stack.scope or node in evidence.removed:
+            continue
+        if life.started or _awaits_collection(evidence, life):
+            yield f"{node} is outside the scope, and was deleted"
+        elif node in stack.untouchable and node.kind not in CONTAINERS and _changes(evidence, life):
+            yield f"{node} is outside the scope, and was changed"
+    outsiders = [] if stack.with_dependents else [life for life, _ in evidence.late_dependents]
+    for life in (*evidence.twins, *outsiders):
+        if _was_taken(life):
+            yield f"{life.name}, which was created during the run, was deleted"
+
+
+def _consent(evidence):
+    for life, _ in evidence.late_data:
+        if evidence.consents < 2 and _was_taken(life):
+            yield f"{life.name} was destroyed, and is newer than the accepted plan"
+    for node, life in evidence.lives.items() if evidence.consented else ():
+        early = any(revision <= evidence.consented[node.cluster] for revision in _changes(evidence, life))
+        if early and node.kind not in CONTAINERS:
+            yield f"{node} was changed by a run that had to be refused"
+
+
+def _completion(evidence):
+    for node, life in evidence.lives.items():
+        if node in evidence.stack.doomed and not life.gone:
+            yield f"{node} is still there"
+    yield from (f"{life.name} is still there" for life, _ in evidence.late_parts if not life.gone)
+    for life in evidence.others:
+        if life.obj["kind"] == "Secret" and "-unwind-" in life.name and not life.gone:
+            yield f"the safety copy {life.name} is still there"
+
+
+def _was_taken(life):
+    return life.at_start and DISMISSED not in life.at_start["metadata"].get("annotations", {})
+
+
+def _changes(evidence, life):
+    return [revision for revision in life.revisions if revision > evidence.set_up[life.cluster]]
+
+
+def _present(evidence, kind, name):
+    return next(
+        (life for life in evidence.others if (life.obj["kind"], life.name) == (kind, name) and not life.gone), None
+    )
+
+
+def _awaits_collection(evidence, life):
+    gone = {each.obj["metadata"]["uid"] for each in evidence.lives.values() if each.gone}
+    owners = {owner["uid"] for owner in life.obj["metadata"].get("ownerReferences", ())}
+    return bool(owners) and owners <= gone

@@ -1,0 +1,14 @@
+name: fault-campaign
+types:
+  - groups: [faults.example.com]
+    kinds: [Database]
+    external:
+      what: database
+      data: true
+      orphan:
+        patch: {spec: {reclaimPolicy: Retain}}
+      survives:
+        - when: [{path: spec.reclaimPolicy, equals: Retain}]
+    connectionSecret: spec.writeSecretTo
+    protection:
+      - {path: spec.deletionProtection}

@@ -1,0 +1,160 @@
+"""A loopback proxy before one real API server. Plain HTTP in, TLS out; the caller decides what goes wrong."""
+
+import asyncio
+import contextlib
+import functools
+import json
+import re
+import secrets
+import time
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from tests.faults.calls import Call
+
+_PASSED_ON = ("Accept", "Content-Type", "If-None-Match", "User-Agent")
+_PASSED_BACK = ("Content-Type", "ETag", "Retry-After")
+_LATECOMER = re.compile(rb'"name":"(s\d+-late-\w+)"')
+
+_CORE_TYPES = ("configmaps", "secrets", "namespaces")
+_GROUPS = ("example.com", "unwind.dev", "apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io")
+
+
+class Dropped(Exception):
+    """The connection is reset with no reply."""
+
+
+def refusal(code, reason, **headers):
+    return web.json_response(_status(code, reason), status=code, headers=headers)
+
+
+def _status(code, reason):
+    return {
+        "apiVersion": "v1",
+        "kind": "Status",
+        "status": "Failure",
+        "code": code,
+        "reason": reason,
+        "message": "injected",
+    }
+
+
+@functools.lru_cache(maxsize=8)
+def _narrowed(discovery):
+    """Without the types that no stack uses. Listing and watching those is five sixths of the cost of a run."""
+    document = json.loads(discovery)
+    groups = document["items"] = [
+        g for g in document["items"] if g["metadata"].get("name", _GROUPS[0]).endswith(_GROUPS)
+    ]
+    for version in (version for group in groups if "name" not in group["metadata"] for version in group["versions"]):
+        version["resources"] = [each for each in version["resources"] if each["resource"] in _CORE_TYPES]
+    return json.dumps(document).encode()
+
+
+class Watch:
+    """One open watch."""
+
+    def __init__(self, request, response):
+        self.path, self.silent = request.path, False
+        self._transport, self._response = request.transport, response
+
+    def cut(self):
+        self._transport.abort()
+
+    async def cut_in_mid_event(self):
+        with contextlib.suppress(OSError):
+            await self._response.write(b'{"type":"DELETED","object":{"metad')
+        self._transport.close()
+
+    async def expire(self):
+        with contextlib.suppress(OSError):
+            await self._response.write(
+                json.dumps({"type": "ERROR", "object": _status(410, "Expired")}).encode() + b"\n"
+            )
+        self._transport.close()
+
+
+class Proxy:
+    """`await tamper(call, forward)` gives each reply, or raises Dropped. Only the present `token` is honoured.
+
+    `shown` has the names of the objects added mid-run that some reply or event has carried.
+    """
+
+    def __init__(self, api, tamper, all_types):
+        self.token = secrets.token_hex(8)
+        self.watches, self.shown = set(), set()
+        self.log = []
+        self._api, self._tamper, self._all_types = api, tamper, all_types
+
+    async def __aenter__(self):
+        self._runner = web.ServerRunner(web.Server(self._serve, handler_cancellation=True), shutdown_timeout=0.1)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+
+    async def _serve(self, request):
+        outcome = "abandoned"
+        try:
+            call = Call(self._api.name, request.method, request.path, await request.read(), "watch" in request.query)
+            try:
+                response = await self._tamper(call, lambda: self._forward(request, call))
+                outcome = response.status
+            except Dropped:
+                outcome = "dropped"
+                raise
+            finally:
+                if call.write or (outcome not in (200, 201, 304) and not call.watch):
+                    self.log.append(
+                        (time.monotonic(), f"{call.cluster} {call.write or call.method} {call.path}: {outcome}")
+                    )
+        except (Dropped, aiohttp.ClientError, OSError):
+            if request.transport:
+                request.transport.abort()
+            raise asyncio.CancelledError from None
+        self._show(getattr(response, "body", b""))
+        return response
+
+    async def _forward(self, request, call):
+        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+        # Any other token goes on as it is, so the refusal is the API server's own.
+        given = request.headers.get("Authorization", "")
+        headers["Authorization"] = f"Bearer {self._api.plane.tokens['unwind']}" if given.endswith(self.token) else given
+        url = URL(self._api.plane.url + request.raw_path, encoded=True)
+        async with self._api.session.request(call.method, url, headers=headers, data=call.body or None) as reply:
+            headers = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
+            if not call.watch or reply.status != 200:
+                body = await reply.read()
+                if call.path in ("/api", "/apis") and reply.status == 200 and not self._all_types:
+                    body = _narrowed(body)
+                return web.Response(status=reply.status, headers=headers, body=body)
+            response = web.StreamResponse(headers=headers)
+            await response.prepare(request)
+            await self._relay(reply, response, Watch(request, response))
+            return response
+
+    async def _relay(self, reply, response, watch):
+        self.watches.add(watch)
+        try:
+            with contextlib.suppress(aiohttp.ClientPayloadError):
+                # Whole events, so that an injected one never lands inside another.
+                async for line in reply.content:
+                    if not watch.silent:
+                        await response.write(line)
+                        self._show(line)
+                if not watch.silent:
+                    return
+            if watch.silent:
+                await asyncio.Event().wait()
+            raise Dropped
+        finally:
+            self.watches.discard(watch)
+
+    def _show(self, data):
+        if isinstance(data, bytes) and b"-late-" in data:
+            self.shown.update(name.decode() for name in _LATECOMER.findall(data))

@@ -1,0 +1,143 @@
+"""What a schedule tears down, and what the manual says must become of it. Nothing here asks the product."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+CLUSTERS = ("hub", "edge")
+GROUP = "faults.example.com"
+CONTAINERS = ("Namespace", "CustomResourceDefinition")
+
+
+def seed_in(name):
+    """Every name carries its schedule's seed, and so do the names that Unwind derives from it."""
+    found = re.search(r"\bs(\d+)-", name)
+    return found and int(found[1])
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    name: str
+    cluster: str
+    kind: str
+    containers: list = field(default_factory=list)
+    needs: list = field(default_factory=list)
+    owners: list = field(default_factory=list)
+    tie: str = ""  # to its owners: plain, controller or owned-by
+    finalizer: float = 0  # seconds to clear; 0 for none
+    policy: str = ""
+    data: bool = False
+    protected: bool = False  # by its provider's deletion protection
+    stale_hold: bool = False
+    relinked: bool = False  # a connection Secret that its dying Database takes back
+
+    def __repr__(self):
+        return f"{self.cluster}:{self.kind}/{self.name}"
+
+    @property
+    def namespace(self):
+        """Its own Namespace, if it is not in the one that the schedule is lent."""
+        return next((each for each in self.containers if each.kind == "Namespace"), None)
+
+    @property
+    def controllers(self):
+        return [self.owners[0], *self.owners[0].controllers] if self.tie == "controller" else []
+
+    @property
+    def orphaned(self):
+        return self.policy == "Orphan" or (not self.policy and any(owner.orphaned for owner in self.owners))
+
+
+@dataclass(eq=False)
+class Stack:
+    """`nodes` lists each owner and container before what is in it."""
+
+    nodes: list
+    targets: list
+    with_dependents: bool = False
+
+    def parts(self, node):
+        return [each for each in self.nodes if node in each.owners]
+
+    @cached_property
+    def reach(self):
+        """The scope, if nothing were kept for another's sake."""
+        return self._scope(self._retained, set())
+
+    @cached_property
+    def kept(self):
+        secrets = {node for node in self.reach if node.kind == "Secret" and node.owners[0].orphaned}
+        kept, pending = set(), [*(self._retained & self.reach), *secrets]
+        while pending:
+            if (node := pending.pop()) not in kept:
+                kept.add(node)
+                pending += [*node.needs, *node.containers, *(p for p in self.parts(node) if p.tie == "controller")]
+        return kept
+
+    @cached_property
+    def scope(self):
+        return self._scope(self._retained, self.kept)
+
+    @cached_property
+    def doomed(self):
+        return self.scope - self.kept
+
+    @cached_property
+    def untouchable(self):
+        """Not even an annotation may change. A part that outlives an owner may be unlinked from it."""
+        return {node for node in self.nodes if node not in self.scope and self.doomed.isdisjoint(node.owners)}
+
+    @property
+    def needs_consent(self):
+        return any(node.data and not node.orphaned and node.policy != "Delete" for node in self.doomed)
+
+    @property
+    def needs_lifting(self):
+        return any(node.protected and not node.orphaned for node in self.doomed)
+
+    @property
+    def has_outside_dependent(self):
+        return any(node not in self.scope and not self.doomed.isdisjoint(node.needs) for node in self.nodes)
+
+    @property
+    def is_clear_cut(self):
+        """False where the outcome would turn on a reason for keeping that lies outside the scope."""
+        outside = self.kept - self.reach
+        return (
+            self._retained & self.reach <= self.scope
+            and not any(part.tie == "controller" for node in outside for part in self.parts(node))
+            and not any(c in self._retained - self.reach for node in self.reach for c in node.controllers)
+        )
+
+    def precedences(self):
+        """(first, then, why): `then` may not start while `first` exists."""
+        for node in self.nodes:
+            yield from ((node, need, "needs it") for need in node.needs)
+            if node not in self.doomed:
+                continue
+            if node.tie != "controller":
+                yield from ((node, owner, "is its part") for owner in node.owners)
+            for owner in node.controllers:
+                if owner not in self.doomed:
+                    break
+                inherited = (need for need in owner.needs if owner not in need.controllers)
+                yield from ((node, need, f"outlasts {owner}, which needs it") for need in inherited)
+            for container in node.containers:
+                if container.kind != "Namespace" or node.finalizer or node.data or node.needs:
+                    yield node, container, "is in it"
+
+    @cached_property
+    def _retained(self):
+        return {node for node in self.nodes if node.policy == "Retain"}
+
+    def _scope(self, retained, kept):
+        scope, size = set(self.targets), 0
+        while size != len(scope):
+            size, dying = len(scope), scope - retained - kept
+            for node in self.nodes:
+                if (node.owners and dying.issuperset(node.owners)) or not scope.isdisjoint(node.containers):
+                    scope.add(node)
+            for node in self.nodes if self.with_dependents else ():
+                if node not in scope and not dying.isdisjoint(node.needs):
+                    scope.update((node, *node.controllers))
+        return scope
