@@ -28,6 +28,8 @@ from orchestrator.kube.lease import LEASES
 _TOKEN_SECRET = ("unwind-system", "unwind-remote")
 # The UID of a cluster's kube-system Namespace, which no change of address or credentials alters.
 _IDENTITY = "unwind.dev/cluster-uid"
+# What --server said, so that registering again for a new token does not go back to the context's address.
+_SERVER = "unwind.dev/server"
 _PATIENCE = 30.0
 _POLL_EVERY = 0.2
 
@@ -45,6 +47,7 @@ async def register(access: Access, cluster: str, namespace: str, server: str | N
     async with Client(await hub_credentials(access)) as hub, Client(own, name=name) as remote:
         identity = await _identity(remote)
         earlier = await _earlier_registration(hub, namespace, name, identity)
+        server = server or first(earlier, f'metadata.annotations["{_SERVER}"]')
         address, _, _ = read_files(access.kubeconfig).select(context)
         kubeconfig = _kubeconfig(name, address, server, await _token_secret(remote, context))
         credentials = await from_secret(kubeconfig, allowed_commands=())
@@ -59,10 +62,13 @@ async def register(access: Access, cluster: str, namespace: str, server: str | N
         await hub.apply(SECRETS, namespace, source["name"], secret)
         host = host or first(earlier, "spec.hostRef")
         spec = {"kubeconfigSecretRef": source} | ({"hostRef": host} if host else {})
-        metadata = {"name": name, "annotations": {_IDENTITY: identity}}
+        metadata = {"name": name, "annotations": {_IDENTITY: identity} | ({_SERVER: server} if server else {})}
         await hub.apply(REMOTE_CLUSTERS, "", name, {"metadata": metadata, "spec": spec})
         OUT.line(f"registered {name} at {credentials.server}, with credentials in {namespace}/secret/{source['name']}")
-        if await _has_daemon(hub, namespace):
+        if _readiness(earlier).get("status") == "True":
+            # Its status goes on saying Ready of the old credentials until the daemon has tried these.
+            OUT.line("the daemon will switch to them; `kubectl get remoteclusters` shows whether they work")
+        elif await _has_daemon(hub, namespace):
             await _wait_until_read(hub, name, _readiness(earlier))
     return Exit.DONE
 

@@ -141,6 +141,7 @@ spec:
                 digest: {description: "Covers targets, data and policy actions.", type: string}
                 observedGeneration: {type: integer}
                 startedAt: {description: When it made its first write., type: string, format: date-time}
+                progressedAt: {description: When an object last went or the phase changed., type: string, format: date-time}
                 finishedAt: {type: string, format: date-time}
                 gone: {type: integer}
                 remaining: {type: integer}
@@ -159,7 +160,7 @@ spec:
                   type: array
                   items:
                     type: object
-                    properties: {ref: {type: string}, message: {type: string}}
+                    properties: {ref: {type: string}, reason: {type: string}, message: {type: string}}
                 conditions:
                   description: Complete and Blocked.
                   type: array

@@ -1,0 +1,37 @@
+"""`unwind register`: what it stores, and what it refuses. test_helm.py has a daemon work with the result."""
+
+import base64
+import json
+
+from tests.cluster.deploy.site import DEPLOY, HOME
+from tests.support import manifests as m
+from tests.support.daemon import API_VERSION, register
+
+REMOTE = m.named(API_VERSION, "RemoteCluster", "edge")
+
+
+def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, writes):
+    def refused(*args, expect=3):
+        writes.reset()
+        def registered(*args, expect=0):
+        return unwind("register", "edge", "--namespace", daemon_ns, *args, expect=expect).output
+
+    hub.api.create(m.configmap("edge", daemon_ns))
+    daemon()
+    # A wrong address: the edge's certificate authority did not sign for the hub.
+    failed = registered("--server", hub.url, "--host", f"{daemon_ns}/cm/edge", expect=1)
+    assert "not trusted" in failed
+    assert "kubectl delete remotecluster edge" in failed
+
+    address = f"https://localhost:{edge.port}"
+    output, first = registered("--server", address), stored()
+    assert "the daemon has read edge" in output
+    assert first["users"][0]["user"]["token"] not in output
+    assert edge.tokens["unwind"] not in str(first)
+    assert "already registered as edge" in refused("again=edge")
+
+    edge.api.delete(m.secret("unwind-remote", HOME))
+    kubectl("--context=edge", "apply", "-f", DEPLOY / "remote.yaml")
+    assert "will switch" in registered()
+    assert stored()["clusters"][0]["cluster"]["server"] == address
+    assert hub.api.get(REMOTE)["spec"]["hostRef"] == f"{daemon_ns}/cm/edge"

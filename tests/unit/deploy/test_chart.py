@@ -1,0 +1,110 @@
+"""The chart as Helm renders it, and the files that are generated from it."""
+
+import json
+import runpy
+import subprocess
+import tomllib
+from pathlib import Path
+
+import msgspec
+import pytest
+import yaml
+
+from orchestrator.daemon.settings import Settings, address, load_settings
+from orchestrator.sandbox.binaries import binary
+
+ROOT = Path(__file__).parents[3]
+DEPLOY = ROOT / "deploy"
+CHART = DEPLOY / "helm" / "unwind"
+EVERYTHING = [f"{name}.enabled=true" for name in ("serviceMonitor", "prometheusRule", "networkPolicy")]
+EVERYTHING += ["tls.secretName=serving", r"packs.a\.yaml=name: a"]
+
+
+def template(*values):
+    command = [binary("helm"), "template", "east", CHART, "--namespace=ops", *(f"--set={each}" for each in values)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def render(*values):
+    done = template(*values)
+    assert done.returncode == 0, done.stderr
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in yaml.safe_load_all(done.stdout) if obj}
+
+
+def settings_of(objects, folder, name="east"):
+    (folder / "daemon.yaml").write_text(objects["ConfigMap", name]["data"]["daemon.yaml"])
+    return load_settings(str(folder / "daemon.yaml"), {})
+
+
+def test_generated_files_are_current():
+    expected = runpy.run_path(str(DEPLOY / "generate.py"))["generated"]()
+    present = [path for folder in (CHART / "files", DEPLOY / "manifests") for path in folder.rglob("*.yaml")]
+    assert {path: path.read_text() for path in present} == expected, "run `python deploy/generate.py`"
+    listed = yaml.safe_load((DEPLOY / "kustomization.yaml").read_text())["resources"]
+    assert {f"crds/{path.name}" for path in (DEPLOY / "crds").iterdir()} <= set(listed)
+
+
+def test_the_chart_has_the_version_of_the_package():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert chart["appVersion"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+
+
+def test_everything_is_labelled_and_no_role_is_aggregated():
+    objects = [*render(*EVERYTHING).values(), *yaml.safe_load_all((DEPLOY / "remote.yaml").read_text())]
+    for obj in objects:
+        assert obj["metadata"]["labels"]["app.kubernetes.io/name"] == "unwind"
+        assert not any("aggregate-to" in key for key in obj["metadata"]["labels"])
+        assert not {"*", "escalate", "bind"} & {verb for rule in obj.get("rules", ()) for verb in rule["verbs"]}
+
+
+def test_ports_and_paths_agree_with_the_settings(tmp_path):
+    objects = render(*EVERYTHING)
+    settings = settings_of(objects, tmp_path)
+    [container] = objects["Deployment", "east"]["spec"]["template"]["spec"]["containers"]
+    ports = {port["name"]: ("", port["containerPort"]) for port in container["ports"]}
+    assert ports == {"http": address(settings.listen), "webhook": address(settings.webhook_listen)}
+    assert (settings.namespace, settings.instance, settings.webhook_service) == ("ops", "east", "east")
+    assert objects["PrometheusRule", "east"]["spec"] == yaml.safe_load((DEPLOY / "alerts.yaml").read_text())
+    [endpoint] = objects["ServiceMonitor", "east"]["spec"]["endpoints"]
+    assert (endpoint["scheme"], endpoint["tlsConfig"]) == ("https", {"serverName": "east.ops.svc"})
+
+
+def test_every_setting_is_a_value_or_set_by_the_chart():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    by_chart = {"namespace", "instance", "listen", "tls", "packs", "webhookListen", "webhookService", "webhookUrl"}
+    settings = {field.encode_name for field in msgspec.structs.fields(Settings)}
+    assert set(schema["properties"]["settings"]["properties"]) == settings - by_chart
+
+
+@pytest.mark.parametrize("off", ["Off", "false"])
+def test_the_guard_can_be_switched_off(off, tmp_path):
+    assert settings_of(render(f"settings.guard={off}"), tmp_path).guard_mode == "Off"
+
+
+def test_rights_shrink_with_the_job(tmp_path):
+    objects = render("deferral.enabled=false", "rbac.writableGroups={apps}")
+    rules = objects["ClusterRole", "east"]["rules"]
+    assert not any("impersonate" in rule["verbs"] or "secrets" in rule["resources"] for rule in rules)
+    assert [r["apiGroups"] for r in rules if "delete" in r["verbs"] and "resourceNames" not in r] == [["apps"]]
+    assert not settings_of(objects, tmp_path).webhook_listen
+
+
+def test_a_network_policy_with_no_peers_does_not_open_the_http_port():
+    spec = render("networkPolicy.enabled=true")["NetworkPolicy", "east"]["spec"]
+    assert spec["ingress"] == [{"ports": [{"port": "webhook"}]}]
+
+
+@pytest.mark.parametrize(
+    ("value", "named"),
+    [
+        ("replica=3", "replica"),
+        ("settings.guard=enforce", "/settings/guard"),
+        ("settings.listen=:80", "listen"),
+        ("image.repository=example.com/unwind:1", "/image/repository"),
+        ("packs.notes=text", "notes"),
+    ],
+)
+def test_a_wrong_value_is_refused_by_name(value, named):
+    done = template(value)
+    assert done.returncode != 0
+    assert named in done.stderr
