@@ -11,20 +11,37 @@ REMOTE = m.named(API_VERSION, "RemoteCluster", "edge")
 
 
 def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, writes):
+    def registered(*args, expect=0):
+        return unwind("register", "--namespace", daemon_ns, *args, expect=expect).output
+
     def refused(*args, expect=3):
         writes.reset()
-        def registered(*args, expect=0):
-        return unwind("register", "edge", "--namespace", daemon_ns, *args, expect=expect).output
+        output = registered(*args, expect=expect)
+        assert writes() == []
+        return output
+
+    def stored():
+        return json.loads(base64.b64decode(hub.api.get(m.secret("cluster-edge", daemon_ns))["data"]["kubeconfig"]))
+
+    assert "other than hub" in refused("hub=edge", expect=2)
+    assert "its contexts: edge, hub" in refused("egde", expect=2)
+    assert "is the hub itself" in refused("edge=hub")
+    assert "apply deploy/remote.yaml" in refused("edge")
+    kubectl("--context=edge", "apply", "-f", DEPLOY / "remote.yaml")
+    assert "no namespace nowhere" in refused("edge", "--namespace", "nowhere")
+    by_hand = register(hub, daemon_ns, edge.context("unwind"))
+    assert "may be another cluster" in refused("edge")
+    hub.api.delete(by_hand)
 
     hub.api.create(m.configmap("edge", daemon_ns))
     daemon()
     # A wrong address: the edge's certificate authority did not sign for the hub.
-    failed = registered("--server", hub.url, "--host", f"{daemon_ns}/cm/edge", expect=1)
+    failed = registered("edge", "--server", hub.url, "--host", f"{daemon_ns}/cm/edge", expect=1)
     assert "not trusted" in failed
     assert "kubectl delete remotecluster edge" in failed
 
     address = f"https://localhost:{edge.port}"
-    output, first = registered("--server", address), stored()
+    output, first = registered("edge", "--server", address), stored()
     assert "the daemon has read edge" in output
     assert first["users"][0]["user"]["token"] not in output
     assert edge.tokens["unwind"] not in str(first)
@@ -32,6 +49,7 @@ def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, writes):
 
     edge.api.delete(m.secret("unwind-remote", HOME))
     kubectl("--context=edge", "apply", "-f", DEPLOY / "remote.yaml")
-    assert "will switch" in registered()
+    assert "will switch" in registered("edge")
     assert stored()["clusters"][0]["cluster"]["server"] == address
     assert hub.api.get(REMOTE)["spec"]["hostRef"] == f"{daemon_ns}/cm/edge"
+    print("SAME TOKEN", stored()["users"] == first["users"])
