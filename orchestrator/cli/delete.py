@@ -38,7 +38,7 @@ async def delete(
         if submit:
             check_can_submit(connection, access)
         request = request_for(connection, wanted, order)
-        with Run(connection.fleet, request, Memory(), complete_view=connection.sees_everything) as run:
+        with Run(connection.fleet, request, Memory(), may_release=lambda _: connection.sees_everything) as run:
             plan = as_shown(connection, run, daemon_refusals(connection, run) if submit else await run.refusals())
             # Consent covers what is shown here, not what appears while the user reads it.
             run.course.accept()

@@ -61,6 +61,7 @@ class Cluster:
         self._feeds: Feeds | None = None
         self._connected = asyncio.Event()
         self._trouble = ""  # with its credentials or its discovery
+        self._error = ""
         self._contact = Contact.UNREAD
         self._catalog = Catalog()
         self._unserved: list[Gap] = []
@@ -99,12 +100,12 @@ class Cluster:
                 fence=self._reach.fence,
                 on_retry=lambda error: monitor.retried(self.name, error),
             )
-            self._trouble = ""
             self._connected.set()
         else:
             self._client.rotate(credentials)
             self._doubt()
             self.reread(everything=True)
+        self._trouble = self._error = ""
         self._changed()
 
     def lacks_credentials(self, why: str) -> None:
@@ -200,10 +201,8 @@ class Cluster:
                 self._contact = Contact.READY
         if error and self._contact is Contact.READY:
             self._contact = Contact.LOST
-        known = self._graph.clusters.get(self.name)
-        if known and known.error and self._contact is not Contact.READY and self._feeds:
-            # It stays out of reach until all of it has been read, and its first error says why.
-            error = known.error if not self._trouble else error
+        # Once it has failed, it stays out of reach until all of it has been read.
+        error = self._error = "" if self._contact is Contact.READY else error or self._error
         every = (*gaps, *self._unserved)
         view = ClusterView(
             self.name, self._contact, error, self._catalog, every, self.host, self.host_seen, self.secret

@@ -49,7 +49,7 @@ class Stall(Struct, frozen=True):
 class Run:
     """A context manager: inside it, `course` follows the graph. `changed` is set whenever there may be news.
 
-    `complete_view` is whether this process sees all that the guard does, and so may take a stale hold off.
+    `may_release` says whether this process sees all that the guard holds an object for, and so may take its hold off.
     Nothing is written while `gate` says no; call `wake` when it would say yes again.
     """
 
@@ -59,7 +59,7 @@ class Run:
         request: Request,
         memory: Memory,
         requester: Requester | None = None,
-        complete_view: bool = True,
+        may_release: Callable[[Record], bool] = lambda _: False,
         gate: Callable[[], bool] = lambda: True,
     ) -> None:
         self.course = Course(fleet.graph, request, memory)
@@ -68,7 +68,7 @@ class Run:
         self.gone = 0
         self.progressed_at = time.monotonic()
         self.fleet = fleet
-        self._steps = Steps(fleet, self.course, self.writes, complete_view, gate)
+        self._steps = Steps(fleet, self.course, self.writes, may_release, gate)
         self._gate = gate
         self._wake = asyncio.Event()
         self._active: dict[str, set[Id]] = {}

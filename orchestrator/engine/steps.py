@@ -29,12 +29,17 @@ _ROUNDS = 12
 
 
 class Steps:
-    """`releases` is whether this process sees enough of the clusters to judge that a guard's hold is stale."""
-
-    def __init__(self, fleet: Fleet, course: Course, writes: Writes, releases: bool, gate: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        fleet: Fleet,
+        course: Course,
+        writes: Writes,
+        may_release: Callable[[Record], bool],
+        gate: Callable[[], bool],
+    ) -> None:
         self.switching = Switching(fleet, writes, lambda text: fleet.monitor.noted(text, course.request.teardown))
         self.awaited: dict[Id, str] = {}  # the change that each step is waiting to see applied
-        self._fleet, self._course, self._writes, self._releases = fleet, course, writes, releases
+        self._fleet, self._course, self._writes, self._may_release = fleet, course, writes, may_release
         self._gate = gate
 
     async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
@@ -52,7 +57,7 @@ class Steps:
             elif not swept:
                 await self._look_inside(step)
                 swept = True
-            elif record.held and self._releases and rounds < _ROUNDS:
+            elif record.held and self._may_release(record) and rounds < _ROUNDS:
                 rounds += 1
                 await self._release(step, record)
             else:

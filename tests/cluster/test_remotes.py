@@ -96,3 +96,22 @@ def test_a_cluster_holds_nothing_once_its_host_is_gone(hub, private_plane, ns, d
     daemon()
     wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/base")), "Completed")
     order.wait_gone(base)
+
+
+def test_instances_share_the_work_and_still_honour_what_the_other_keeps(hub, edge, ns, daemon, order):
+    owner = order.create(hub, m.configmap("owner", ns))
+    key = order.create(hub, m.secret("key", ns, owner=owner))
+    theirs = teardown(f"{ns}/cm/owner", retain=["secrets"])
+    theirs["metadata"]["labels"] = {"shard": "eu"}
+    hub.api.create(theirs)
+    us = daemon(instance="us", teardownSelector="shard!=eu", clusterSelector="shard=us")
+    register(hub, us.namespace, edge.context("unwind"))
+
+    status = wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/owner")), "Completed")
+    assert "does not read them: edge" in status["notes"][0]
+    order.wait_gone(owner)
+    order.assert_untouched(key)
+    assert "status" not in hub.api.get(theirs)
+
+    daemon(instance="eu", teardownSelector="shard=eu")
+    wait_phase(hub, theirs, "Completed")

@@ -9,7 +9,7 @@ class Overlaps:
     def __init__(self) -> None:
         self._joining: set[str] = set()
         self._runs: dict[str, Run] = {}
-        self._honoured: dict[str, dict[str, tuple[int, int]]] = {}
+        self._honoured: dict[str, dict[str, int]] = {}
 
     def expect(self, uid: str) -> None:
         self._joining.add(uid)
@@ -32,11 +32,10 @@ class Overlaps:
         """Give one run the others' safer policies as they stand now. False while some cannot be known."""
         course, honoured = self._runs[uid].course, self._honoured[uid]
         for other, run in self._runs.items():
-            if other != uid and (safeguards := run.course.plan.safeguards):
-                # What is kept can bring more into view, such as its dependencies.
-                while honoured.get(other) != (run.course.replans, course.replans) or course.outdated:
-                    course.honour(safeguards)
-                    honoured[other] = (run.course.replans, course.replans)
+            safeguards = run.course.plan.safeguards if other != uid else None
+            if safeguards and honoured.get(other) != run.course.replans:
+                honoured[other] = run.course.replans
+                course.honour(safeguards)
         return not self._joining
 
     def hand_over(self, uid: str) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.core.plan import Blocker, Change
 from orchestrator.core.reasons import Reason
+from orchestrator.core.records import Record
 from orchestrator.core.references import InputError, UnknownType
 from orchestrator.core.request import Request
 from orchestrator.daemon.controllers.ledger import Ledger, open_ledger, shelf_of
@@ -25,6 +26,7 @@ from orchestrator.daemon.controllers.teardown_status import (
     is_finished,
     report,
 )
+from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.orders import Order, make_request, read_order
@@ -175,7 +177,9 @@ class Teardown:
             raise
         if self._run is None:
             requester = order.replay.requester if order.replay else None
-            self._run = Run(self._fleet, request, ledger.memory, requester, gate=self._may_write).__enter__()
+            self._run = Run(
+                self._fleet, request, ledger.memory, requester, self._may_release, self._may_write
+            ).__enter__()
             self._run.changed = self._changed
             self._replica.runs[self.name] = self._run
             self._overlaps.join(self.uid, self._run)
@@ -196,6 +200,9 @@ class Teardown:
         if self._running is None or self._running.done():
             self._running = self._tasks.start(run.carry_out(patient=True))
             self._running.add_done_callback(lambda _: self._changed.set())
+
+    def _may_release(self, record: Record) -> bool:
+        return not held_from_elsewhere(record, self._replica.settings.instance)
 
     def _may_write(self) -> bool:
         """A spec that has changed stops the run until it has been read."""
@@ -261,7 +268,9 @@ class Teardown:
         run = self._run
         if run is None or self._running is None or time.monotonic() - run.progressed_at < _STALLED_AFTER:
             return []
-        return [{"ref": s.ref, "reason": s.reason.value, "message": brief(s.message)} for s in run.waiting(_WAITS_SHOWN)]
+        return [
+            {"ref": s.ref, "reason": s.reason.value, "message": brief(s.message)} for s in run.waiting(_WAITS_SHOWN)
+        ]
 
     def _details(self) -> dict[str, Any]:
         details: dict[str, Any] = {"startedAt": self._started_at} if self._has_started() else {}
@@ -269,7 +278,7 @@ class Teardown:
         if run := self._run:
             plan = run.course.plan
             if self._described[0] != run.course.replans:
-                self._described = (run.course.replans, describe_plan(plan))
+                self._described = (run.course.replans, describe_plan(self._fleet, plan))
             gone, remaining = gone + run.gone, len(run.course.remaining)
             details |= self._described[1] | {"remaining": remaining, "progress": f"{gone}/{gone + remaining}"}
             details |= {"blockers": describe_blockers(self._blockers), "waiting": self._waits()}

@@ -11,6 +11,7 @@ from orchestrator.core.plan import Action, Blocker, Plan
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.fleet import Fleet
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
@@ -43,13 +44,14 @@ def is_finished(teardown: Object) -> bool:
     return (teardown.get("status") or {}).get("phase") in FINISHED
 
 
-def describe_plan(plan: Plan) -> dict[str, Any]:
+def describe_plan(fleet: Fleet, plan: Plan) -> dict[str, Any]:
+    unread = ", ".join(sorted(fleet.remotes.objects.keys() - fleet.clusters.keys()))
     steps = plan.steps.values()
     lists = {
         "destroys": [step.record.ref for step in steps if step.destroys],
         "keeps": [f"{step.record.ref}: {step.reason}" for step in steps if step.action is Action.KEEP],
         "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps if step.leaves and step.removes],
-        "notes": plan.notes,
+        "notes": [*([f"unchecked, as this instance does not read them: {unread}"] if unread else []), *plan.notes],
     }
     return {"digest": plan.digest} | {key: _shortened(items) for key, items in lists.items() if items}
 
