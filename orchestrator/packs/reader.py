@@ -76,7 +76,7 @@ class Reader:
 
     def read(self, cluster: str, type: Type, obj: dict[str, Any]) -> Record:
         recipe = self._recipe(type)
-        metadata = obj.get("metadata") or _NONE
+        metadata: dict[str, Any] = obj.get("metadata") or {}
         try:
             record, odd = _outline(cluster, type, metadata), False
         except _ODD_SHAPE:
@@ -128,7 +128,7 @@ class Reader:
             entries = [entry for entry in self._entries if entry.matches(type)]
             adapters = [adapter for adapter in ADAPTERS if adapter.types.matches(type)]
             rules = self._rulebook.covering(type)
-            steps = (
+            steps: tuple[_Step, ...] = (
                 *(partial(apply_entry, e) for e in entries),
                 *(a.read for a in adapters if not (a.keys or a.names)),
             )

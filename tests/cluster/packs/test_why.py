@@ -1,8 +1,12 @@
 """Each cause of a stuck deletion, staged with plain kubectl. Lost rights are in test_operator_teardown.py."""
 
+import dataclasses
+import socket
+
 import pytest
 import yaml
 
+from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.cluster.packs.helpers import refs
 from tests.support import manifests as m
 from tests.support import wait_for
@@ -27,7 +31,7 @@ def leaves(causes):
 
 @pytest.fixture
 def roots(unwind, tmp_path):
-    """The root causes that `unwind why` gives, as {ref: reason}, the likeliest first."""
+    """The root causes that `unwind why` gives, as {ref: reason}, with the likeliest reason for each."""
     (tmp_path / "pack.yaml").write_text(PACK)
 
     def ask(obj, *flags, **options):
@@ -85,14 +89,18 @@ def test_what_keeps_a_namespace_terminating(hub, ns, roots, start_deleting):
     }
 
 
-def test_a_dependent_and_an_unreachable_cluster(hub, ns, roots, start_deleting, private_plane, kubeconfig):
+def test_a_dependent_an_unreachable_cluster_and_the_guards_hold(hub, ns, roots, start_deleting, tmp_path):
     claim = hub.api.apply(m.pvc("data", ns))
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
     hub.api.apply(m.pod("db", ns, {"volumes": volumes, "nodeName": "somewhere"}))
     start_deleting(m.pvc("data", ns))
     assert roots(claim) == {f"{ns}/pod/db": "OutsideDependent"}
 
-    edge = private_plane("edge", audit=False, controllers=False)
-    edge.stop_api()
     settings = hub.api.apply(m.configmap("settings", ns))
-    assert roots(settings, "--cluster", "edge", kubeconfig=kubeconfig(hub, edge)) == {"edge:": "ClusterUnreachable"}
+    hub.api.patch(settings, {"metadata": {"labels": {"unwind.dev/held": settings["metadata"]["uid"]}}})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        edge = dataclasses.replace(hub.context(), server=f"https://127.0.0.1:{closed.getsockname()[1]}")
+        both = write_kubeconfig(tmp_path / "both", {"hub": hub.context(), "edge": edge})
+        found = roots(settings, "--cluster", "edge", kubeconfig=both)
+    assert found == {"edge:": "ClusterUnreachable", f"{ns}/configmap/settings": "HeldByGuard"}
