@@ -15,8 +15,8 @@ from orchestrator.daemon.api.sketch import CONTAINS, Sketch
 MOST_BOXES = 48
 MOST_LINES = 150
 _SMALLEST_GROUP = 4
-# A row with more than this is folded even in a small graph.
-_WIDEST_ROW = 8
+# Even a small graph is folded if one cluster has more boxes than this in a row.
+_WIDEST_ROW = 12
 _NEIGHBOURS_SHOWN = 8
 _BANDS = 10
 

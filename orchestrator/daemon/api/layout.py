@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from grandalf.graphs import Edge, Graph, Vertex  # type: ignore[import-untyped]
@@ -13,6 +14,7 @@ from orchestrator.daemon.api.shapes import Lane
 
 BOX_WIDTH, BOX_HEIGHT = 176, 46
 _BEND_WIDTH = 12
+_BOXES_ACROSS = 6
 _GAP, _ROW = 18, 104
 _MARGIN, _HEADING, _BETWEEN_LANES = 22, 44, 14
 
@@ -20,6 +22,7 @@ Point = tuple[float, float]
 _Pair = tuple[str, str]
 # A box, or the place where the line between two boxes crosses a row.
 _Spot = str | tuple[_Pair, int]
+_Rows = list[list[_Spot]]
 
 
 class Outline(Struct, frozen=True):
@@ -35,23 +38,52 @@ class Placed(Struct, frozen=True):
     lines: dict[_Pair, list[Point]]
 
 
+@dataclass
+class _Shelves:
+    """Where the next part goes in one lane. Parts stand side by side, and begin a new shelf when one is full."""
+
+    x: float = 0
+    top: int = 0
+    bottom: int = 0
+    width: float = 0
+    spots: dict[_Spot, Point] = field(default_factory=dict)
+
+    def put(self, rows: _Rows) -> None:
+        width = _width(rows)
+        for number, row in enumerate(rows, self.top):
+            edge = self.x + (width - sum(map(_room, row))) / 2
+            for spot in row:
+                self.spots[spot] = (edge + (_room(spot) - _GAP) / 2, _HEADING + BOX_HEIGHT / 2 + number * _ROW)
+                edge += _room(spot)
+        self.x += width
+        self.width, self.bottom = max(self.width, self.x), max(self.bottom, self.top + len(rows))
+
+
 def place(outline: Outline) -> Placed:
     cluster_of = dict(outline.boxes)
-    parts = list(_connected_parts(outline))
+    shelves = {name: _Shelves() for name in sorted(set(cluster_of.values()), key=lambda name: (name != HUB, name))}
+    room = (BOX_WIDTH + _GAP) * max(2, _BOXES_ACROSS / max(1, len(shelves)))
+    for part in _connected_parts(outline):
+        shares: dict[str, _Rows] = {}
+        for number, row in enumerate(part):
+            for spot in row:
+                cluster = cluster_of[spot if isinstance(spot, str) else spot[0][0]]
+                shares.setdefault(cluster, [[] for _ in part])[number].append(spot)
+        # A part's rows are level across lanes.
+        if len({shelves[name].top for name in shares}) > 1 or any(
+            shelves[name].x + _width(rows) > max(room, shelves[name].width) for name, rows in shares.items()
+        ):
+            top = max(shelves[name].bottom for name in shares)
+            for name in shares:
+                shelves[name].x, shelves[name].top = 0, top
+        for name, rows in shares.items():
+            shelves[name].put(rows)
+
     centres: dict[_Spot, Point] = {}
     lanes, left = [], 0.0
-    for cluster in sorted(set(cluster_of.values()), key=lambda name: (name != HUB, name)):
-        x = left + _MARGIN
-        for part in parts:
-            rows = [[s for s in row if cluster_of[s if isinstance(s, str) else s[0][0]] == cluster] for row in part]
-            width = max(sum(map(_room, row)) for row in rows)
-            for number, row in enumerate(rows):
-                edge = x + (width - sum(map(_room, row))) / 2
-                for spot in row:
-                    centres[spot] = (edge + (_room(spot) - _GAP) / 2, _HEADING + BOX_HEIGHT / 2 + number * _ROW)
-                    edge += _room(spot)
-            x += width
-        lanes.append(Lane(cluster, left, x - _GAP + _MARGIN - left))
+    for name, shelf in shelves.items():
+        centres |= {spot: (left + _MARGIN + x, y) for spot, (x, y) in shelf.spots.items()}
+        lanes.append(Lane(name, left, shelf.width - _GAP + 2 * _MARGIN))
         left += lanes[-1].width + _BETWEEN_LANES
 
     bends: dict[_Pair, list[Point]] = defaultdict(list)
@@ -70,24 +102,21 @@ def _room(spot: _Spot) -> int:
     return _GAP + (BOX_WIDTH if isinstance(spot, str) else _BEND_WIDTH)
 
 
-def _connected_parts(outline: Outline) -> Iterator[list[list[_Spot]]]:
-    """The rows of each, ordered for few crossings. Boxes with no line come last, stacked as one part."""
+def _width(rows: _Rows) -> int:
+    return max(sum(map(_room, row)) for row in rows)
+
+
+def _connected_parts(outline: Outline) -> Iterator[_Rows]:
+    """The rows of each, ordered for few crossings. The largest comes first."""
     vertices = {box: Vertex(box) for box, _ in outline.boxes}
     for vertex in vertices.values():
         vertex.view = SimpleNamespace(w=BOX_WIDTH, h=BOX_HEIGHT)
     edges = [Edge(vertices[upper], vertices[lower], data=(upper, lower)) for upper, lower in outline.lines]
-    alone, deepest = defaultdict(list), 4
-    for part in Graph(list(vertices.values()), edges).C:
-        if len(part.sV) == 1:
-            (vertex,) = part.sV
-            alone[dict(outline.boxes)[vertex.data]].append(vertex.data)
-            continue
+    for part in sorted(Graph(list(vertices.values()), edges).C, key=lambda part: -len(part.sV)):
         layout = SugiyamaLayout(part)
         layout.init_all(inverted_edges=[])
         for last in (False, False, True):
             list(layout.ordering_step(oneway=last))
         spots = {bend: (edge.data, row) for edge, bends in layout.ctrls.items() for row, bend in bends.items()}
         spots |= {vertex: vertex.data for vertex in part.sV}
-        deepest = max(deepest, len(layout.layers))
         yield [[spots[vertex] for vertex in row] for row in layout.layers]
-    yield [[box for boxes in alone.values() for box in boxes[row::deepest]] for row in range(deepest)]

@@ -108,13 +108,17 @@ function drawLine(line, index) {
   );
 }
 
+// A point on the curve that drawLine makes between two rows.
+const along = ([x1, y1], [x2, y2], t) => [x1 + (x2 - x1) * t * t * (3 - 2 * t), y1 + (y2 - y1) * (1.5 * t * (1 - t) + t ** 3)];
+
 // A label that would cover another is shown only while one of its line's boxes is selected.
 function drawLabel(line, index, taken) {
   const text = shortened(line.reason || line.relation, 156, "10.5px");
   const width = ruler.measureText(text).width + 12;
-  const gaps = line.points.flatMap(([x, y], at) => (at % 2 ? [[(x + line.points[at - 1][0]) / 2, (y + line.points[at - 1][1]) / 2]] : []));
-  const free = gaps.find(([x, y]) => taken.every((other) => other.y !== y || Math.abs(other.x - x) > (other.width + width) / 2 + 2));
-  const [x, y] = free ?? gaps[0];
+  const spots = [0.5, 0.27, 0.73].flatMap((t) => line.points.flatMap((to, at) => (at % 2 ? [along(line.points[at - 1], to, t)] : [])));
+  const free = spots.find(([x, y]) =>
+    taken.every((other) => Math.abs(other.y - y) > 19 || Math.abs(other.x - x) > (other.width + width) / 2 + 2));
+  const [x, y] = free ?? spots[0];
   if (free) taken.push({ x, y, width });
   return svg(
     "g",
@@ -132,7 +136,7 @@ function drawBox(box, { boxWidth: width, boxHeight: height }) {
     "a",
     { class: box.node ? "box" : "box group", transform: `translate(${box.x - width / 2} ${box.y - height / 2})` },
     svg("title"),
-    !box.node && svg("rect", { class: "frame", x: 4, y: -4, width, height, rx: 8 }),
+    !box.node && svg("rect", { class: "frame", x: 4, y: 4, width, height, rx: 8 }),
     svg("rect", { class: "frame", width, height, rx: 8 }),
     svg("circle", { cx: 15, cy: 16 - lift, r: 4 }),
     svg("text", { class: "name", x: 26, y: 20 - lift }, shortened(box.title, width - 34 - mark.length * 8, "600 13px")),

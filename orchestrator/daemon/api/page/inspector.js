@@ -9,7 +9,9 @@ const HEALTHY = ["WaitsFor", "Contents", "Finalizer", "InProgress", "Kept", "Mor
 
 const section = (title, items) => items?.length > 0 && html("section", {}, html("h3", {}, title), html("ul", {}, items));
 const item = (...children) => html("li", {}, children);
-const reference = (ref) => html("div", { class: "ref" }, ref);
+// A reference breaks after a slash rather than inside a name.
+const breakable = (text) => text.split(/(?<=\/)/).map((piece) => [piece, html("wbr")]);
+const reference = (ref) => html("div", { class: "ref" }, breakable(ref));
 const back = () => html("a", { class: "close", href: selecting({}), "aria-label": "Close" }, "×");
 
 export async function objectPanel(layout, id, teardown) {
@@ -22,7 +24,7 @@ export async function objectPanel(layout, id, teardown) {
   };
   const edges = layout.lines
     .filter((line) => line.source === id || line.target === id)
-    .map((line) => item(link(line.source), ` ${line.relation} `, link(line.target), html("small", {}, line.reason)));
+    .map((line) => item(link(line.source), ` ${line.relation.replace("part of", "is part of")} `, link(line.target), html("small", {}, line.reason)));
   return [
     back(),
     html("h2", {}, node.name, " ", badge(node.state)),
@@ -43,7 +45,7 @@ function cause({ reason, message, remedy, leaks, causes }) {
   return html(
     "li",
     { class: "cause" },
-    html("span", causes.length || HEALTHY.includes(reason) ? {} : { class: "fault" }, message),
+    html("span", causes.length || HEALTHY.includes(reason) ? {} : { class: "fault" }, breakable(message)),
     leaks && html("small", {}, `Stripping the finalizer would leak: ${leaks}`),
     remedy && html("code", {}, remedy),
     causes.length > 0 && html("ul", {}, causes.map(cause)),
@@ -66,7 +68,7 @@ export async function teardownPanel(name, remnants) {
   const { spec, status } = await get(`teardowns/${encodeURIComponent(name)}`);
   const lines = (title, texts) => section(title, texts?.map((text) => item(text)));
   const reports = (title, kind, list) =>
-    section(title, list?.map(({ ref, message }) => item(reference(ref), html("span", { class: kind }, message))));
+    section(title, list?.map(({ ref, message }) => item(!message.includes(ref) && reference(ref), html("span", { class: kind }, breakable(message)))));
   const approval = JSON.stringify({ spec: { approvedDigest: status.digest } });
   const left = [...remnants.values()].filter((remnant) => remnant.teardown === name).length;
   return [
