@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from orchestrator.core.draft import Draft
 from orchestrator.core.families import Families
 from orchestrator.core.links import Tie
-from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step
+from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step, Unanchor
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Edge, Record, Trait
+from orchestrator.core.references import NAMESPACE
 from orchestrator.core.rulings import Level, Policy
 from orchestrator.core.stamps import Stamp
 from orchestrator.core.switches import Purpose
@@ -45,6 +46,8 @@ def assign_chores(draft: Draft, families: Families) -> None:
     for step in draft.steps.values():
         if step.action is Action.KEEP:
             step.chores = (*_unlink_from_the_gone(draft, step.record), *filter(None, [step.leaves]))
+            if Trait.ANCHORED in step.record.traits:
+                step.chores += (Unanchor(step.record),)
 
 
 def _switches(draft: Draft, step: Step) -> Iterator[Change]:
@@ -81,6 +84,8 @@ def _guard_survivors(draft: Draft, families: Families, step: Step) -> Iterator[C
         if part.id not in secrets:
             unlink = frozenset({owner.uid} if at_risk and not taken and edge.link.tie is Tie.COLLECTOR else ())
             mark = Mark(part, _kept_stamp(draft, step, edge) if kept or at_risk else None, unlink)
+            if kept and mark.stamp and mark.unlink and edge.link.controlled:
+                mark = replace(mark, anchor=_anchor(draft, part))
             if mark.stamp or mark.unlink:
                 yield mark
         if not taken:
@@ -93,9 +98,16 @@ def _guard_survivors(draft: Draft, families: Families, step: Step) -> Iterator[C
     for secret in secrets.values():
         # Once its resource is gone, only the stamp says why the Secret stays.
         stamp = replace(_stamp(step, owner, secret), policy="Retain", needs=())
-        if owner.finalizers and any(edge.source is secret for edge in neighbours.parts):
+        owned = any(edge.source is secret for edge in neighbours.parts)
+        if owned and owner.finalizers:
             yield Copy(secret, replace(stamp, policy="", on="", copy_of=secret.name))
-        yield Mark(secret, stamp, frozenset({owner.uid}))
+        anchor = _anchor(draft, secret) if owned and not owner.finalizers else None
+        yield Mark(secret, stamp, frozenset({owner.uid}), anchor)
+
+
+def _anchor(draft: Draft, part: Record) -> Record | None:
+    """An object that cannot go before the part does."""
+    return draft.graph.find(part.cluster, NAMESPACE, "", part.namespace or "kube-system")
 
 
 def _kept_stamp(draft: Draft, step: Step, edge: Edge) -> Stamp | None:

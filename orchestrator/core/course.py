@@ -12,7 +12,7 @@ from orchestrator.core.changes import outdates
 from orchestrator.core.graph import Graph
 from orchestrator.core.history import History
 from orchestrator.core.links import Id, Tie
-from orchestrator.core.plan import Action, Blocker, Change, Chore, Mark, Plan, Step
+from orchestrator.core.plan import Action, Blocker, Change, Chore, Mark, Plan, Step, Unanchor
 from orchestrator.core.planner import make_plan
 from orchestrator.core.reasons import PASSING
 from orchestrator.core.records import Record, Trait
@@ -202,6 +202,9 @@ class Course:
             self.history.gone[id] = plan.steps[id]
         for ready in self._schedule.gone(id):
             self._offer(plan, ready)
+        for part in self.graph.wanting(id):
+            if Trait.ANCHORED in part.traits:
+                self._offer(plan, part.id)
 
     def _offer(self, plan: Plan, id: Id) -> None:
         step, record = plan.steps.get(id), self.graph.records.get(id)
@@ -235,6 +238,9 @@ class Course:
             # A live controller may link its child again at once. Orphan propagation covers that, so the DELETE
             # is not put off for it; once the owner is terminating, each new link is removed again.
             return (linked and (begun or done is None)) or (done is None and chore.stamp not in (None, record.stamp))
+        if isinstance(chore, Unanchor):
+            orphan = record.stamp is None or record.stamp.owner_id(record.cluster) not in self.graph.records
+            return orphan and Trait.ANCHORED in record.traits
         if isinstance(chore, Change):
             purpose = chore.switch.purpose
             if begun and (purpose not in (Purpose.ORPHAN, Purpose.DETACH) or done is not None):

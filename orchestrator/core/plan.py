@@ -37,11 +37,22 @@ class Gate(Struct, frozen=True, eq=False):
 
 
 class Mark(Struct, frozen=True):
-    """One write that stamps a part and removes its ownerReferences to these UIDs."""
+    """One write that stamps a part and removes its ownerReferences to these UIDs.
+
+    A controller can link a kept part again at the last moment. The collector spares whatever has one live owner, so
+    such a part is given an `anchor`.
+    """
 
     record: Record
     stamp: Stamp | None
     unlink: frozenset[str] = frozenset()
+    anchor: Record | None = None
+
+
+class Unanchor(Struct, frozen=True):
+    """Take a kept part's anchor off, once the owner in its stamp is gone."""
+
+    record: Record
 
 
 class Change(Struct, frozen=True):
@@ -66,7 +77,7 @@ class Leave(Struct, frozen=True):
     holder: Record | None = None  # the object that goes on standing for the resource: a claim's volume
 
 
-Chore = Mark | Change | Copy | Leave
+Chore = Mark | Unanchor | Change | Copy | Leave
 
 
 class Step(Struct):

@@ -23,7 +23,6 @@ class Reason(StrEnum):
     RECREATED = "Recreated"
     NOT_SETTLED = "ChangeNotApplied"
     DENIED = "Denied"
-    FAILED = "Failed"
 
 
 # These may clear with nobody changing the run, so a run that has begun waits them out.

@@ -33,6 +33,7 @@ class Trait(Enum):
     FIXTURE = auto()  # the control plane re-creates it in every Namespace, so it only goes with the Namespace
     SELF_ORDERING = auto()  # its finalizer takes its controlled children in its own order: never detach them
     PASSIVE = auto()  # something else must erase it once its owner is gone: a DELETE would leak what is behind it
+    ANCHORED = auto()  # a run gave it a Namespace as an owner, which is left out of its links
     PIVOTAL = auto()  # an inference reads it to join other objects, so a change to it can change any plan
 
 

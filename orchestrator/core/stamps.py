@@ -14,6 +14,8 @@ from orchestrator.core.links import Id, Link, Relation, Tag, identify, named
 from orchestrator.core.references import Ref
 
 STAMP_ANNOTATION = "unwind.dev/run"
+# The UID of the Namespace that stands in as a kept part's owner while its real one goes.
+ANCHOR_ANNOTATION = "unwind.dev/anchor"
 
 
 class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):

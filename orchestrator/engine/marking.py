@@ -1,9 +1,11 @@
 """Stamping a part, and unlinking it from owners that are about to go, in one write."""
 
+import asyncio
 from typing import Any
 
 from orchestrator.core.plan import Mark
-from orchestrator.core.stamps import STAMP_ANNOTATION
+from orchestrator.core.records import Record
+from orchestrator.core.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION
 from orchestrator.engine.cluster import Cluster
 from orchestrator.engine.setbacks import is_conflict, is_missing
 from orchestrator.engine.writes import Writes
@@ -11,6 +13,8 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Check
 
 _TRIES = 8
+# Time for a controller's cache to learn that the owner is gone, and for its last write to land.
+_ANCHOR_GRACE = 2.0
 
 
 async def mark(cluster: Cluster, writes: Writes, chore: Mark, why: str, permit: Check) -> None:
@@ -22,7 +26,11 @@ async def mark(cluster: Cluster, writes: Writes, chore: Mark, why: str, permit: 
             if (obj := await cluster.read(record)) is None:
                 return
             owners = obj["metadata"].get("ownerReferences") or []
-            if len(staying := [owner for owner in owners if owner["uid"] not in chore.unlink]) < len(owners):
+            staying = [owner for owner in owners if owner["uid"] not in chore.unlink]
+            if (anchor := chore.anchor) and all(owner["uid"] != anchor.uid for owner in staying):
+                staying.append({"apiVersion": "v1", "kind": "Namespace", "name": anchor.name, "uid": anchor.uid})
+                metadata.setdefault("annotations", {})[ANCHOR_ANNOTATION] = anchor.uid
+            if staying != owners:
                 # A merge patch replaces the whole list, so it must be the list that was read.
                 metadata["ownerReferences"], version = staying or None, obj["metadata"]["resourceVersion"]
         if not metadata:
@@ -34,3 +42,13 @@ async def mark(cluster: Cluster, writes: Writes, chore: Mark, why: str, permit: 
                 raise
         else:
             return
+
+
+async def unanchor(cluster: Cluster, writes: Writes, record: Record, permit: Check) -> None:
+    await asyncio.sleep(_ANCHOR_GRACE)
+    if obj := await cluster.read(record):
+        metadata = obj["metadata"]
+        dropped = ((metadata.get("annotations") or {}).get(ANCHOR_ANNOTATION), record.stamp and record.stamp.owner)
+        staying = [owner for owner in metadata.get("ownerReferences") or () if owner["uid"] not in dropped]
+        patch = {"metadata": {"annotations": {ANCHOR_ANNOTATION: None}, "ownerReferences": staying or None}}
+        await writes.patch("unlink", record, patch, "its owner is gone", permit, metadata["resourceVersion"])

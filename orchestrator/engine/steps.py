@@ -6,13 +6,13 @@ from itertools import takewhile
 from orchestrator.core.changes import is_superficial
 from orchestrator.core.course import Course, is_paused
 from orchestrator.core.links import Id
-from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step
+from orchestrator.core.plan import Action, Change, Chore, Copy, Mark, Step, Unanchor
 from orchestrator.core.records import Record
 from orchestrator.core.references import CRD, NAMESPACE
 from orchestrator.core.switches import Purpose
 from orchestrator.engine.copies import copy_secret, restore_secret
 from orchestrator.engine.fleet import Fleet
-from orchestrator.engine.marking import mark
+from orchestrator.engine.marking import mark, unanchor
 from orchestrator.engine.remnants import record_remnant
 from orchestrator.engine.setbacks import is_conflict, is_forbidden
 from orchestrator.engine.switching import Switching
@@ -103,6 +103,9 @@ class Steps:
         cluster, permit = self._fleet.clusters[chore.record.cluster], self._permit(id, chore)
         if isinstance(chore, Mark):
             await mark(cluster, self._writes, chore, f"it outlasts {step.record.ref}", permit)
+        elif isinstance(chore, Unanchor):
+            idle()
+            await unanchor(cluster, self._writes, chore.record, permit)
         elif isinstance(chore, Copy):
             await copy_secret(cluster, self._writes, chore, permit)
         elif isinstance(chore, Change):

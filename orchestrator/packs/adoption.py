@@ -19,7 +19,7 @@ Manifest = dict[str, Any]
 
 # Labels and annotations that describe the old object's life, or that hold a whole copy of it.
 _STALE = re.compile(
-    r"""unwind\.dev/(run|undo|held.*)
+    r"""unwind\.dev/(run|undo|anchor|held.*) | (held|mirrored)\.unwind\.dev/.*
       | .*last-applied.* | kapp\.k14s\.io/original.* | objectset\.rio\.cattle\.io/applied
       | deployment\.kubernetes\.io/revision | (batch\.kubernetes\.io/)?controller-uid
       | pv\.kubernetes\.io/(bind-completed|bound-by-controller) | volume\.kubernetes\.io/selected-node

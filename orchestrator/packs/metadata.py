@@ -11,10 +11,10 @@ from orchestrator.core.commands import kubectl
 from orchestrator.core.declarations import DEPENDS_ON, OWNED_BY, declare
 from orchestrator.core.links import Link, Relation, Tie, identify
 from orchestrator.core.reasons import Reason
-from orchestrator.core.records import External, Record
+from orchestrator.core.records import External, Record, Trait
 from orchestrator.core.references import CRD, NAMESPACE, GroupKind, InputError, split_list
 from orchestrator.core.rulings import POLICY_ANNOTATION, Level, Policy, Ruling, parse_policy
-from orchestrator.core.stamps import STAMP_ANNOTATION, decode_stamp
+from orchestrator.core.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, decode_stamp
 from orchestrator.core.switches import UNDO_ANNOTATION, Undo
 from orchestrator.packs.draft import Draft
 from orchestrator.packs.spelling import is_slip
@@ -97,6 +97,13 @@ def meant_declaration(key: str) -> str | None:
 def read_run_state(draft: Draft) -> None:
     """What earlier runs wrote on the object."""
     record = draft.record
+    if anchor := draft.annotations.get(ANCHOR_ANNOTATION):
+        links = tuple(
+            link for link in record.links if (link.to, link.kind) != (identify(record.cluster, anchor), NAMESPACE)
+        )
+        if links != record.links:
+            record.links = links
+            draft.traits.add(Trait.ANCHORED)
     for key in (STAMP_ANNOTATION, UNDO_ANNOTATION):
         if (text := draft.annotations.get(key)) is None:
             continue

@@ -163,3 +163,22 @@ def test_a_kept_part_is_unlinked_and_keeps_its_namespace(hub, ns, order, unwind)
     assert "ownerReferences" not in hub.api.get(kept)["metadata"]
     assert not terminating(hub.api.get(m.namespace(ns)))
     assert f"Kept namespace/{ns}: contains {ns}/configmap/kept" in output
+
+
+def test_a_kept_child_survives_a_controller_that_links_it_again_at_the_last_moment(hub, ns, order, unwind):
+    owner = order.create(hub, m.secret("owner", ns, finalizers=[HOLD]))
+    keep = {"unwind.dev/policy": "Retain"}
+    child = order.create(hub, m.configmap("child", ns, owner=owner, controller=True, annotations=keep))
+    running = unwind.start("delete", f"{ns}/secret/owner", "--yes")
+    order.wait_started(owner)
+    wait_for(lambda: hub.api.get(owner)["metadata"]["finalizers"] == [HOLD], "the collector to orphan its children")
+    running.kill()
+
+    owners = hub.api.get(child)["metadata"].get("ownerReferences", [])
+    hub.api.patch(child, {"metadata": {"ownerReferences": [*owners, m.owner_reference(owner, controller=True)]}})
+    release(hub, owner)
+    wait_for(lambda: not (now := hub.api.find(child)) or now["metadata"]["ownerReferences"] == owners, "the collector")
+    unwind("delete", f"{ns}/secret/owner", "--yes")
+
+    order.assert_untouched(child)
+    assert "ownerReferences" not in hub.api.get(child)["metadata"]

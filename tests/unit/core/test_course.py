@@ -27,7 +27,7 @@ def test_each_object_starts_when_its_own_dependents_are_gone(world):
 def test_a_failure_holds_only_what_is_downstream(world):
     x2, y2 = chains(world)
     course = world.course("cm/x1", "cm/y1", dependents=Dependents.DELETE)
-    course.release(x2.id, Blocker(x2.ref, Reason.FAILED, "no"))
+    course.release(x2.id, Blocker(x2.ref, Reason.FORBIDDEN, "no"))
     world.graph.remove(y2.id)
     assert ready(course) == {"y1"} and not course.stuck
     world.graph.remove("hub/y1")
