@@ -16,7 +16,7 @@ metadata:
   labels:
     app.kubernetes.io/name: unwind
 ---
-# Kubernetes fills this in with a token that lasts until the Secret is deleted.
+# Kubernetes fills this in with a token that does not expire. To replace it, delete the ServiceAccount too.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -111,10 +111,11 @@ def test_a_leader_whose_hub_hangs_stops_deleting_elsewhere_before_its_lease_ends
     request = tear_down(hub, edge_ns, "edge")
     order.wait_gone(links[0])
 
-    ends = end_of(lease(hub, leader))
+    duration = timedelta(seconds=lease(hub, leader)["leaseDurationSeconds"])
     with hub.frozen_api():
         hung_at = datetime.now(UTC)
         leader.wait_for_log("no longer leading")
+        ends = [write for write in writes(hub, resource="leases") if write.status][-1].received + duration
         wait_for(lambda: datetime.now(UTC) > ends + timedelta(seconds=1), "a second past the end of the Lease")
         sent = [write.received for write in writes.deletes(edge)]
     assert hung_at < sent[-1] < ends
@@ -134,13 +135,15 @@ def test_nothing_is_deleted_before_every_cluster_has_been_read(
     hub.api.create(m.secret("last", ns, depends_on="cm/near"))
     edge.api.create(m.configmap("app", edge_ns, depends_on="hub:cm/far"))
     register(hub, daemon_ns, edge.context("unwind"))
-    requests = [hub.api.apply(teardown(f"{ns}/cm/{name}")) for name in ("near", "far")]
+    requests = [
+        hub.api.apply(teardown(f"{ns}/cm/near", ignoreClusters=["edge"])),
+        hub.api.apply(teardown(f"{ns}/cm/far")),
+    ]
 
     with edge.frozen_api():
         daemon()
-        for request in requests:
-            assert "Unreachable" in [each["reason"] for each in wait_phase(hub, request, "Blocked")["blockers"]]
-    for request in requests:
-        wait_for(lambda r=request: condition(hub, r, "Blocked")["reason"] == "OutsideDependent", "its dependent")
+        reasons = [[each["reason"] for each in wait_phase(hub, r, "Blocked")["blockers"]] for r in requests]
+        assert reasons == [["OutsideDependent"], ["ClusterUnreachable"]]
+    wait_for(lambda: condition(hub, requests[1], "Blocked")["reason"] == "OutsideDependent", "the edge's dependent")
     order.assert_untouched(near, far)
     assert writes.deletes() == []

@@ -163,9 +163,16 @@ class Release:
         assert self.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=unwind", "-o", "name").stdout == ""
         assert forbidden(hub, "unwind-unguard") == forbidden(edge, "unwind-remote") == set()
 
-    def reinstall(self):
-        self.helm("install", "unwind", CHART, "-n", HOME, "--set=replicas=0")
-        assert self.hub.api.list(API_VERSION, "Remnant")
+    def reinstall_with_fewer_rights(self):
+        hub = self.hub
+        narrow = "--set=replicas=1,deferral.enabled=false,rbac.writableGroups={apps},settings.guard=Off"
+        self.helm("install", "unwind", CHART, "-n", HOME, narrow)
+        assert hub.api.list(API_VERSION, "Remnant")
+        hub.api.create(m.deployment("web", "default", replicas=0))
+        hub.api.create(m.configmap("plain", "default"))
+        wait_phase(hub, hub.api.apply(teardown("default/deploy/web")), "Completed")
+        [blocker] = wait_phase(hub, hub.api.apply(teardown("default/cm/plain")), "Blocked")["blockers"]
+        assert blocker["reason"] == "Forbidden"
 
 
 @pytest.mark.timeout(480)
@@ -182,4 +189,4 @@ def test_install_use_upgrade_and_uninstall(private_plane, kubeconfig, order, slo
         release.upgrade()
         assert forbidden(hub, "unwind") == set()
         release.uninstall()
-        release.reinstall()
+        release.reinstall_with_fewer_rights()

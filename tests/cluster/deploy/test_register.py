@@ -10,7 +10,7 @@ from tests.support.daemon import API_VERSION, register
 REMOTE = m.named(API_VERSION, "RemoteCluster", "edge")
 
 
-def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, writes):
+def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, kubeconfig, writes):
     def registered(*args, expect=0):
         return unwind("register", "--namespace", daemon_ns, *args, expect=expect).output
 
@@ -34,7 +34,7 @@ def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, writes):
     hub.api.delete(by_hand)
 
     hub.api.create(m.configmap("edge", daemon_ns))
-    daemon()
+    daemon(kubeconfig=kubeconfig(user="operator"))
     # A wrong address: the edge's certificate authority did not sign for the hub.
     failed = registered("edge", "--server", hub.url, "--host", f"{daemon_ns}/cm/edge", expect=1)
     assert "not trusted" in failed
@@ -47,9 +47,9 @@ def test_register(hub, edge, daemon_ns, daemon, unwind, kubectl, writes):
     assert edge.tokens["unwind"] not in str(first)
     assert "already registered as edge" in refused("again=edge")
 
-    edge.api.delete(m.secret("unwind-remote", HOME))
+    kubectl("--context=edge", "-n", HOME, "delete", "secret,serviceaccount", "unwind-remote")
     kubectl("--context=edge", "apply", "-f", DEPLOY / "remote.yaml")
     assert "will switch" in registered("edge")
     assert stored()["clusters"][0]["cluster"]["server"] == address
     assert hub.api.get(REMOTE)["spec"]["hostRef"] == f"{daemon_ns}/cm/edge"
-    print("SAME TOKEN", stored()["users"] == first["users"])
+    assert stored()["users"] != first["users"]

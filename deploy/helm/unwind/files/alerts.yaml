@@ -14,7 +14,7 @@ groups:
           summary: A Teardown is stuck in cluster {{ $labels.cluster }}
           description: >-
             A Teardown has waited {{ $value | humanizeDuration }} in cluster {{ $labels.cluster }}, with reason
-            {{ $labels.reason }}. `kubectl get teardowns -o wide` names it.
+            {{ $labels.reason }}. `kubectl get teardowns` names it.
           runbook: docs/monitoring.md#unwindteardownstuck
       - alert: UnwindClusterUnreachable
         expr: min by (namespace, job, cluster) (unwind_cluster_reachable) == 0
