@@ -10,7 +10,8 @@ import orchestrator.cli.serve  # noqa: F401
 from orchestrator.cli.main import main
 from orchestrator.core.schedule import Schedule
 from orchestrator.core.scope import Scope
-from orchestrator.engine import steps
+from orchestrator.engine.run import Run
+from orchestrator.engine.switching import Switching
 from orchestrator.packs.reader import Reader
 
 
@@ -21,9 +22,9 @@ async def _nothing(*_):
 # Each breaks one promise, to show that the checker notices.
 SABOTAGE = {
     "order": (Schedule, "is_ready", lambda *_: True),
-    "kept": (steps.Switching, "apply", _nothing),
+    "kept": (Switching, "apply", _nothing),
     "scope": (Scope, "_takes", lambda *_: True),
-    "completion": (steps, "mark", _nothing),
+    "completion": (Run, "finished", True),
 }
 
 Reader((), (), "")
