@@ -20,7 +20,7 @@ from orchestrator.engine.cluster import Cluster
 from orchestrator.engine.resources import SECRETS, kind_of
 from orchestrator.engine.setbacks import is_conflict, is_missing
 from orchestrator.engine.tasks import together
-from orchestrator.kube.client import Client, Object
+from orchestrator.kube.client import FIELD_MANAGER, Client, Object
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.lease import LEASES
@@ -95,7 +95,10 @@ class _Sweep:
 
     async def _delete(self, api: ApiType, metadata: Object) -> None:
         name, called = metadata["name"], secret_name if api.kind == SECRETS.kind else guard_name
-        if name == called(self._instance) if self._instance else name.endswith(called("")):
+        named = name == called(self._instance) if self._instance else name.endswith(called(""))
+        # A chart or a user may give the same label and ending to a Secret of their own.
+        written = any(entry.get("manager") == FIELD_MANAGER for entry in metadata.get("managedFields") or ())
+        if named and (written or api.kind != SECRETS.kind):
             namespace, uid = metadata.get("namespace", ""), metadata["uid"]
             await self.cluster.client.delete(api, namespace, name, uid=uid, propagation="Background")
             self.deleted.add(f"{api.kind}/{name}")

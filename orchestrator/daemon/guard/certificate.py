@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import OWN_LABELS, Replica
@@ -89,13 +90,13 @@ def _serves(keys: Keys, pair: str, host: str, now: datetime) -> bool:
 def _issue(pair: str, host: str, now: datetime) -> Keys:
     key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
     # A verifier finds a trusted certificate by its name, so no two share one.
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"unwind-{serial:x}")])
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"unwind-{serial:x}")])
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), serial)
         .not_valid_before(now - _CLOCK_SKEW)
         .not_valid_after(now + _LIFETIME)
         .add_extension(_names(host), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM

@@ -90,6 +90,8 @@ class Holds:
                 self._reach(self._stale_grounds.pop())
             else:
                 break
+        # A reading keeps every edge that it has seen, which over a first pass is all of them.
+        self._reading = None
         if not self.current:
             return set()
         touched, self._touched = self._touched, set()

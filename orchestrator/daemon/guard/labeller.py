@@ -25,6 +25,7 @@ from orchestrator.engine.setbacks import is_conflict, is_missing
 from orchestrator.engine.tasks import Tasks, wait_for
 from orchestrator.engine.writes import Withdrawn, Writes
 from orchestrator.kube.errors import KubeError
+from orchestrator.kube.lease import NotLeader
 from orchestrator.kube.retry import backoff
 
 _SLICE = 300  # pieces of work between two turns of the event loop
@@ -156,6 +157,12 @@ class Labeller:
                     log.warning("cannot write the guard's label", ref=record.ref, error=str(error))
                 failures[uid] = error
                 self._changed()
+        except NotLeader:
+            raise
+        except Exception:
+            # One object's trouble, such as its cluster being unregistered mid-write, must not end the daemon.
+            log.exception("will try again", ref=record.ref)
+            self._later(uid, _SLOWEST)
         else:
             self._clear_failure(uid)
 

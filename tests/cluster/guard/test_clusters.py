@@ -82,7 +82,8 @@ def test_instances_share_a_hub(hub, edge, ns, edge_ns, daemon, daemon_ns, writes
     hub.api.delete(near)
     wait_for(lambda: not note(hub, db, "us"), "one hold to lift")
     wait_denied(hub, db)
-    assert not any(LABEL in str(write.body) and "None" in str(write.body) for write in writes(verb="patch"))
+    patches = [write.body["metadata"] for write in writes(verb="patch", resource="secrets")]
+    assert all(patch.get("labels") != {LABEL: None} for patch in patches)
     edge.api.delete(far)
     wait_free(hub, db, m.namespace(ns))
 
@@ -127,17 +128,30 @@ def test_the_ways_out(hub, edge, ns, edge_ns, daemon, daemon_ns, kubectl, unwind
     assert "unread: still guarded" in unwind("unguard", expect=1).stderr
 
 
-def test_a_cluster_that_cannot_be_guarded_says_so(hub, edge, daemon, daemon_ns, private_plane):
+def test_a_cluster_that_cannot_be_guarded_says_so_and_its_needs_outlast_it(
+    hub, edge, ns, daemon, daemon_ns, private_plane
+):
     flags = [
         "--disable-admission-plugins=ValidatingAdmissionPolicy",
         f"--runtime-config={ADMISSION}/validatingadmissionpolicies=false,{ADMISSION}/validatingadmissionpolicybindings=false",
     ]
-    old = register(hub, daemon_ns, private_plane(controllers=False, api_flags=flags).context("unwind"), "old")
+    plane = private_plane(controllers=False, api_flags=flags)
+    old = register(hub, daemon_ns, plane.context("unwind"), "old")
+    db = hub.api.apply(m.secret("db", ns, labels=ORDERED))
+    plane.api.apply(m.configmap("app", "default", depends_on=f"hub:{ns}/secret/db"))
     reader = edge.api.apply(m.role(m.unique(), verbs=["get", "list", "watch"]))
     edge.api.apply(m.binding(reader, "alice"))
     closed = register(hub, daemon_ns, edge.context("alice"))
-    daemon(guard="Enforce")
+    running = daemon(guard="Enforce")
     assert wait_guard(hub, old, "TooOld")["status"] == "False"
     status = wait_guard(hub, closed, "Forbidden")
     assert status["status"] == "False"
     assert "validatingadmissionpolicies" in status["message"]
+
+    wait_held(hub, db)
+    plane.stop_api()
+    running.process.stop()
+    daemon(guard="Enforce")
+    wait_guard(hub, old, "Unreachable")
+    wait_held(hub, hub.api.apply(m.secret("marker", ns, annotations=PROTECT)))
+    assert is_held(hub, db)

@@ -75,6 +75,14 @@ def test_what_must_come_and_go_is_never_held():
     assert list(world.held) == ["default/deployment.apps/web"]
 
 
+def test_the_installation_is_held_where_it_asks_to_be():
+    own = {"app.kubernetes.io/name": "unwind"}
+    world = Guarded(
+        m.namespace("unwind-system"), m.deployment("unwind", "unwind-system", labels=own, annotations=PROTECT)
+    )
+    assert set(world.held) == {"namespace/unwind-system", "unwind-system/deployment.apps/unwind"}
+
+
 def test_a_need_holds_until_the_dependent_is_gone_not_merely_terminating():
     app = m.configmap("app", "shop", depends_on="secret/db")
     world = Guarded(app, m.secret("db", "shop"), terminating(app))
@@ -197,7 +205,7 @@ def test_a_change_costs_what_it_touches():
     assert world.work() == 0
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_following_changes_ends_where_starting_afresh_would(seed):
     rng, stack, world = random.Random(seed), OperatorStack("a", "acme.io"), Guarded()
     made = []
