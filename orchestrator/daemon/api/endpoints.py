@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from orchestrator.core.explain import Cause, Explanation, State
 from orchestrator.core.plan import Step
 from orchestrator.core.references import InputError
 from orchestrator.daemon.api import shapes
@@ -144,6 +145,9 @@ class Endpoints:
             explanation = explain_target(graph, target)
         elif easel and easel.plan and record.id in easel.plan.steps:
             explanation = why(graph, record, easel.plan, easel.blockers)
+        elif easel and (blockers := [blocker for blocker in easel.blockers if blocker.ref == record.ref]):
+            causes = tuple(Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers)
+            explanation = Explanation(record.ref, State.BLOCKED, causes)
         else:
             explanation = why(graph, record)
         if explanation is None:

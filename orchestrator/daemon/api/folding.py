@@ -1,7 +1,7 @@
 """From a sketch of any size to a few dozen boxes. A group holds objects that go at about the same time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import networkx as nx
 from msgspec import Struct
@@ -10,15 +10,18 @@ from orchestrator.core.links import Id
 from orchestrator.core.records import Record
 from orchestrator.daemon.api.layout import Outline
 from orchestrator.daemon.api.shapes import Edge
-from orchestrator.daemon.api.sketch import CONTAINS, Sketch
+from orchestrator.daemon.api.sketch import CONTAINS, WAITS_FOR, Sketch
 
 MOST_BOXES = 48
-MOST_LINES = 150
+MOST_LINES = 100
+# With more lines than this, those go that a longer path implies.
+_ALL_LINES_UP_TO = 24
 _SMALLEST_GROUP = 4
 # Even a small graph is folded if one cluster has more boxes than this in a row.
 _WIDEST_ROW = 12
-_NEIGHBOURS_SHOWN = 8
+_NEIGHBOURS_SHOWN = 4
 _BANDS = 10
+_ORDER_ONLY = (CONTAINS, WAITS_FOR)
 
 _Key = Callable[[Record], tuple[object, ...]]
 
@@ -47,16 +50,19 @@ class Folded(Struct, frozen=True):
 
 
 def fold(sketch: Sketch, focus: Id = "") -> Folded:
-    edges = list(_worth_drawing(sketch))
+    edges = [edge for each in sketch.edges.values() for edge in each]
     depth = _depths(sketch, edges)
-    near = [edge.target if edge.source == focus else edge.source for edge in edges if focus in _ends(edge)]
-    apart = {focus, *near[:_NEIGHBOURS_SHOWN]}
+    groups = _group(sketch, depth)
+    touching = (edge for edge in edges if focus in _ends(edge) and edge.relation not in _ORDER_ONLY)
+    near = [edge.target if edge.source == focus else edge.source for edge in touching]
+    # Choosing an object that has a box already changes nothing.
+    apart = set() if [focus] in groups.values() else {focus, *near[:_NEIGHBOURS_SHOWN]}
 
     def rank(members: list[Id]) -> tuple[int, str]:
         return min(map(depth.__getitem__, members)), sketch.records[members[0]].ref
 
     boxes, box_of, lanes = {}, {}, {}
-    for key, together in sorted(_group(sketch, depth).items(), key=lambda item: rank(item[1])):
+    for key, together in sorted(groups.items(), key=lambda item: rank(item[1])):
         rest = [id for id in together if id not in apart]
         for members in filter(None, (*([id] for id in together if id in apart), rest)):
             box = members[0] if len(members) == 1 else key
@@ -72,25 +78,18 @@ def fold(sketch: Sketch, focus: Id = "") -> Folded:
         if source != target:
             pair = (source, target) if position[source] < position[target] else (target, source)
             found[pair][source, target, edge.relation, edge.reason] += 1
-    shown = sorted(found, key=lambda pair: (position[pair[1]] - position[pair[0]], position[pair[0]]))[:MOST_LINES]
-    bundles = {pair: Bundle(*found[pair].most_common(1)[0][0], found[pair].total()) for pair in shown}
-    return Folded(boxes, bundles, len(found) - len(shown), Outline(tuple(lanes.items()), tuple(shown)))
+    bundles = {pair: Bundle(*each.most_common(1)[0][0], each.total()) for pair, each in found.items()}
+    direct: nx.DiGraph[str] = nx.transitive_reduction(nx.DiGraph(list(found)))
+    telling = [pair for pair in found if direct.has_edge(*pair) or bundles[pair].relation not in _ORDER_ONLY]
+    shown = telling if len(telling) <= _ALL_LINES_UP_TO else [pair for pair in telling if direct.has_edge(*pair)]
+    shown = sorted(shown, key=lambda pair: (position[pair[1]] - position[pair[0]], position[pair[0]]))[:MOST_LINES]
+    outline = Outline(tuple(lanes.items()), tuple(shown))
+    return Folded(boxes, {pair: bundles[pair] for pair in shown}, len(telling) - len(shown), outline)
 
 
 def _ends(edge: Edge) -> tuple[Id, Id]:
     """What goes first, and what then."""
     return (edge.target, edge.source) if edge.target_first else (edge.source, edge.target)
-
-
-def _worth_drawing(sketch: Sketch) -> Iterator[Edge]:
-    """A container is joined only to the last of its contents to go."""
-    edges = [edge for each in sketch.edges.values() for edge in each]
-    containers = defaultdict(set)
-    for edge in edges:
-        if edge.relation == CONTAINS:
-            containers[edge.target].add(edge.source)
-    implied = {(box, first) for first, then in map(_ends, edges) for box in containers.get(then, ())}
-    return (edge for edge in edges if edge.relation != CONTAINS or (edge.source, edge.target) not in implied)
 
 
 def _depths(sketch: Sketch, edges: list[Edge]) -> dict[Id, int]:

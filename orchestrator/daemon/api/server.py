@@ -45,7 +45,7 @@ _T = TypeVar("_T")
 
 
 async def serve_api(replica: Replica, metrics: Metrics) -> None:
-    """Until cancelled. Raises InputError if it cannot listen."""
+    """Until cancelled. Raises InputError for an unusable certificate, and OSError if it cannot listen."""
     settings, studio = replica.settings, Studio(replica)
     context = serving_context(settings.tls) if settings.tls else None
     logger = logging.getLogger(__name__)
@@ -59,10 +59,7 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
     await runner.setup()
     try:
         host, port = address(settings.listen)
-        try:
-            await web.TCPSite(runner, host or None, port, ssl_context=context).start()
-        except OSError as error:
-            raise InputError(f"cannot listen on {settings.listen}: {error.strerror}") from None
+        await web.TCPSite(runner, host or None, port, ssl_context=context).start()
         log.info("listening", port=runner.addresses[0][1], tls=context is not None)
         await studio.tidy()
     finally:

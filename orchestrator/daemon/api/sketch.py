@@ -19,7 +19,7 @@ from orchestrator.core.records import Record
 from orchestrator.core.references import NAMESPACE
 from orchestrator.daemon.api.shapes import Edge, Node, NodeState, Refusal
 
-CONTAINS = "contains"
+CONTAINS, WAITS_FOR = "contains", "waits for"
 MOST_OBJECTS = 30_000
 
 _SLICE = 0.005
@@ -113,13 +113,13 @@ def _relations(graph: Graph, sketch: Sketch, id: Id) -> Iterator[Edge]:
         yield Edge(id, arrow.target, arrow.relation, arrow.reason, arrow.target in earlier)
     for container in graph.containers(record):
         if step and container.id in sketch.steps and (container.type.key == NAMESPACE or step.removes):
-            yield Edge(container.id, id, CONTAINS, "", True)
+            yield Edge(container.id, id, CONTAINS, "", step.removes)
 
 
 def _waits(step: Step) -> Iterator[Edge]:
     """Order that no relation shows. A gate would join everything to everything, so one of its waits stands for it."""
     for wait in step.after:
-        yield Edge(step.record.id, wait.record.id, "waits for", wait.reason, True)
+        yield Edge(step.record.id, wait.record.id, WAITS_FOR, wait.reason, True)
     for first, *rest in (gate.waits[:2] for gate in step.gates if gate.waits):
         reason = f"{first.reason} (one of several)" if rest else first.reason
-        yield Edge(step.record.id, first.record.id, "waits for", reason, True)
+        yield Edge(step.record.id, first.record.id, WAITS_FOR, reason, True)

@@ -65,6 +65,7 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
         wait_for(lambda r=reader: r.get("teardowns", phase="Blocked")["total"], "the phase")
         assert reader.get(f"teardowns/{name}")["status"]["blockers"][0]["reason"] == "OutsideDependent"
         assert states(reader, name) == {"creds": "Waiting", "db": "Waiting", "kept": "Kept", "web": "Blocked"}
+        assert reader.get("why", ref=f"edge:{ns}/cm/web", teardown=name)["causes"][0]["reason"] == "OutsideDependent"
         pages = reader.pages(f"teardowns/{name}/plan", limit=2)
         assert [step["ref"].rpartition("/")[2] for page in pages for step in page["steps"]] == ["db", "creds", "kept"]
         assert pages[0]["digest"] == hub.api.get(request)["status"]["digest"]

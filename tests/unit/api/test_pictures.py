@@ -68,13 +68,13 @@ async def test_a_plan_is_drawn_in_its_own_order_and_keeps_its_shape_as_it_goes()
     db = world.add("cm/db")
     app = world.add("deploy/app", depends_on="cm/db")
     world.add("pod/child", controller=app)
-    sketch = await sketch_plan(world.graph, world.plan("ns/a"), {}, Sketch())
+    sketch = await sketch_plan(world.graph, world.plan("ns/a", "cm/db"), {}, Sketch())
     before = laid_out(sketch)
     assert titles(*before) == ["app", "child", "db", "a"]
 
     world.graph.remove(app.id)
     world.graph.remove("hub/child")
-    sketch = await sketch_plan(world.graph, world.plan("ns/a"), {}, sketch)
+    sketch = await sketch_plan(world.graph, world.plan("ns/a", "cm/db"), {}, sketch)
     assert laid_out(sketch)[1].boxes == before[1].boxes
     assert [sketch.state(world.graph, record.id, ()) for record in (app, db)] == ["Gone", "Waiting"]
 

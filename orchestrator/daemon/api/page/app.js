@@ -124,7 +124,8 @@ async function drawSubject(subject, whenEmpty) {
   try {
     const layout = await get("layout", { ...subject, focus: object });
     if (!isCurrent()) return;
-    if (layout.boxes.length) drawGraph(layout, object ?? group);
+    const hint = subject.teardown ? "The top goes first" : "Dependents and parts are on top";
+    if (layout.boxes.length) drawGraph(layout, object ?? group, hint);
     else drawNothing(whenEmpty);
     panel = await choosePanel(subject, layout, object, group, search).catch((error) => notice(error.message));
   } catch (error) {

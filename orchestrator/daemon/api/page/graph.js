@@ -6,18 +6,19 @@ import { selecting } from "./place.js";
 const STATES = ["Gone", "Terminating", "Blocked", "Unknown", "Waiting", "Kept", "Present"];
 const MOST_URGENT = ["Blocked", "Terminating", "Unknown", "Waiting", "Kept", "Present", "Gone"];
 const PADDING = 20;
-const SMALLEST_FIT = 0.6;
+const SMALLEST_FIT = 0.7;
 
 const ruler = document.createElement("canvas").getContext("2d");
 let drawn = { shape: "" };
 let zoom = null;
 
-export function drawGraph(layout, selected) {
+export function drawGraph(layout, selected, hint) {
   const shape = JSON.stringify([layout.lines, layout.boxes.map((box) => [box.id, box.title, box.x, box.y])]);
   if (shape !== drawn.shape) {
     drawn = { shape, layout, picture: picture(layout) };
     byId("canvas").replaceChildren(drawn.picture);
     rescale();
+    byId("canvas").scrollLeft = (byId("canvas").scrollWidth - byId("canvas").clientWidth) / 2;
   }
   const states = new Map(layout.boxes.map((box) => [box.id, MOST_URGENT.find((state) => box.states[state])]));
   drawn.picture.querySelectorAll(".box").forEach((element, index) => {
@@ -33,7 +34,9 @@ export function drawGraph(layout, selected) {
     element.classList.toggle("spent", [line.source, line.target].some((id) => states.get(id) === "Gone"));
     element.classList.toggle("selected", [line.source, line.target].includes(selected));
   });
-  drawLegend(layout);
+  if (selected !== drawn.selected) drawn.picture.querySelector(".box.selected")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  drawn.selected = selected;
+  drawLegend(layout, hint);
 }
 
 export function drawNothing(text) {
@@ -58,11 +61,11 @@ export function rescale() {
 
 const tally = (states) => STATES.filter((state) => states[state]).map((state) => `${count(states[state])} ${state}`).join(", ");
 
-function drawLegend(layout) {
+function drawLegend(layout, hint) {
   const total = (state) => layout.boxes.reduce((sum, box) => sum + (box.states[state] ?? 0), 0);
   const keys = STATES.filter(total).map((state) => html("span", { "data-state": state }, `${count(total(state))} ${state.toLowerCase()}`));
-  const hidden = layout.hiddenLines > 0 && `; ${count(layout.hiddenLines)} lines are left out`;
-  show(byId("legend"), keys, html("i", {}, "The top goes first", hidden));
+  const hidden = layout.hiddenLines > 0 && `; lines left out: ${count(layout.hiddenLines)}`;
+  show(byId("legend"), keys, html("i", {}, hint, hidden));
 }
 
 function picture(layout) {
@@ -111,15 +114,17 @@ function drawLine(line, index) {
 // A point on the curve that drawLine makes between two rows.
 const along = ([x1, y1], [x2, y2], t) => [x1 + (x2 - x1) * t * t * (3 - 2 * t), y1 + (y2 - y1) * (1.5 * t * (1 - t) + t ** 3)];
 
-// A label that would cover another is shown only while one of its line's boxes is selected.
+// Lines that cross share a label. One that would cover another is shown only while one of its boxes is selected.
 function drawLabel(line, index, taken) {
-  const text = shortened(line.reason || line.relation, 156, "10.5px");
+  const text = shortened(line.reason || line.relation, 170, "10.5px", 0);
   const width = ruler.measureText(text).width + 12;
   const spots = [0.5, 0.27, 0.73].flatMap((t) => line.points.flatMap((to, at) => (at % 2 ? [along(line.points[at - 1], to, t)] : [])));
-  const free = spots.find(([x, y]) =>
-    taken.every((other) => Math.abs(other.y - y) > 19 || Math.abs(other.x - x) > (other.width + width) / 2 + 2));
+  const covered = ([x, y]) =>
+    taken.filter((other) => Math.abs(other.y - y) < 20 && Math.abs(other.x - x) < (other.width + width) / 2 + 2);
+  const shared = covered(spots[0]).some((other) => other.text === text && Math.abs(other.x - spots[0][0]) < width / 3 && other.y === spots[0][1]);
+  const free = shared ? undefined : spots.find((spot) => covered(spot).length === 0);
   const [x, y] = free ?? spots[0];
-  if (free) taken.push({ x, y, width });
+  if (free) taken.push({ x, y, width, text });
   return svg(
     "g",
     { class: free ? "label" : "label crowded", "data-line": index },
@@ -156,13 +161,13 @@ function meter(states, { boxWidth, boxHeight }) {
   });
 }
 
-// The middle goes, since generated names differ at the end.
-function shortened(text, width, font) {
+// The end is kept, since that is where generated names differ.
+function shortened(text, width, font, end = 5) {
   ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
   const letters = [...text];
   let result = text;
   for (let kept = Math.min(letters.length, 60); kept > 6 && ruler.measureText(result).width > width; kept--) {
-    result = `${letters.slice(0, kept - 5).join("")}…${letters.slice(-5).join("")}`;
+    result = `${letters.slice(0, kept - end).join("")}…${letters.slice(letters.length - end).join("")}`;
   }
   return result;
 }

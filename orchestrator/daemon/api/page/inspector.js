@@ -14,10 +14,22 @@ const breakable = (text) => text.split(/(?<=\/)/).map((piece) => [piece, html("w
 const reference = (ref) => html("div", { class: "ref" }, breakable(ref));
 const back = () => html("a", { class: "close", href: selecting({}), "aria-label": "Close" }, "×");
 
+let asked = {};
+
+// An answer may cost the daemon a whole plan, so the slower it came, the longer it is kept.
+async function askWhy({ id, state }, teardown) {
+  const [key, began] = [[id, state, teardown].join(), performance.now()];
+  if (asked.key !== key || began > asked.until) {
+    const answer = await get("why", { id, teardown }).catch((error) => ({ error }));
+    asked = { key, answer, until: began + 20 * (performance.now() - began) };
+  }
+  return asked.answer;
+}
+
 export async function objectPanel(layout, id, teardown) {
   const node = layout.boxes.find((box) => box.id === id)?.node;
   if (!node) return [back(), notice("This object is no longer in the graph.")];
-  const why = node.state === "Gone" ? null : await get("why", { id, teardown }).catch((error) => ({ error }));
+  const why = node.state === "Gone" ? null : await askWhy(node, teardown);
   const link = (other) => {
     const box = layout.boxes.find((each) => each.id === other);
     return other === id ? "this" : html("a", { href: selecting(box.node ? { object: other } : { group: other }) }, box.title);
@@ -31,7 +43,7 @@ export async function objectPanel(layout, id, teardown) {
     reference(node.ref),
     node.action && section("Plan", [item(html("b", {}, node.action), `: ${node.reason}`)]),
     node.destroys && html("p", { class: "fault" }, `Destroys data: ${node.destroys}`),
-    why && section(node.action || node.state === "Terminating" ? "Why" : "If it were deleted now", explanation(why)),
+    why && section(node.state === "Present" ? "If it were deleted now" : "Why", explanation(why)),
     section("Edges", edges),
   ];
 }
