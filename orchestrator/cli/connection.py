@@ -1,11 +1,12 @@
 """The CLI's clusters: the hub, those named by flags, and the hub's RemoteClusters."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import Access
+from orchestrator.cli.terminal import Line
 from orchestrator.core.coverage import Contact
 from orchestrator.core.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
 from orchestrator.core.targets import Wanted
@@ -29,12 +30,26 @@ _NAMESPACE = Type("", "Namespace", "namespaces", False, short_names=("ns",))
 class Connection:
     fleet: Fleet
     namespace: str  # the default
+    contexts: dict[str, str]  # of the clusters that came from the kubeconfig
     forbidden: set[str] = field(default_factory=set)  # RemoteClusters whose credentials the caller may not read
 
     @property
     def sees_everything(self) -> bool:
         views = self.fleet.graph.clusters.values()
         return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
+
+    def heading(self) -> Iterator[Line]:
+        """Which clusters the names stand for."""
+        for name, cluster in self.fleet.clusters.items():
+            source = (
+                f"context {self.contexts[name]}"
+                if self.contexts.get(name)
+                else "this Pod's"
+                if name == HUB
+                else "registered"
+            )
+            yield [(f"{name}: ", "bold"), source, (f" ({cluster.server})" if cluster.server else "", "dim")]
+        yield []
 
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
@@ -72,7 +87,7 @@ async def connect(
     for api in stores:
         fleet.store(api)
     async with fleet:
-        connection = Connection(fleet, default)
+        connection = Connection(fleet, default, {n: each.context for n, each in ({HUB: credentials} | others).items()})
         for name, each in others.items():
             fleet.add(name).connect(each)
         await fleet.settle()
@@ -87,7 +102,6 @@ async def connect(
         fleet.stir()
         await fleet.settle()
         _check_hosts(fleet, hosts)
-        await fleet.settle()
         yield connection
 
 
@@ -108,17 +122,11 @@ async def _add_remote(connection: Connection, remote: Object, user: str | None, 
         cluster.lacks_credentials(f"{error}; to use a context of your own, add --cluster {name}=CONTEXT")
 
 
-def _check_hosts(fleet: Fleet, flagged: Collection[str]) -> None:
-    for name, cluster in fleet.clusters.items():
-        if cluster.host is None or cluster.host_seen:
-            continue
-        home = fleet.graph.clusters.get(cluster.host.cluster or HUB)
-        if name in flagged and (home is None or len(home.catalog.candidates(cluster.host.type)) > 1):
-            raise InputError(f"--host {name}: the cluster or type of {cluster.host} is unknown or ambiguous")
-        # A cluster that does not answer, and whose host does not exist, has gone with it.
-        if cluster.view.contact is not Contact.READY:
-            cluster.host_seen = True
-            fleet.stir()
+def _check_hosts(fleet: Fleet, hosts: dict[str, Ref]) -> None:
+    for name, host in hosts.items():
+        home = fleet.graph.clusters.get(host.cluster or HUB)
+        if home is None or len(home.catalog.candidates(host.type)) > 1:
+            raise InputError(f"--host {name}: the cluster or type of {host} is unknown or ambiguous")
 
 
 def _contexts(flags: list[str]) -> dict[str, str]:

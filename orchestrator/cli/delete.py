@@ -15,6 +15,7 @@ from orchestrator.cli.plan_text import blocker_lines, plan_lines
 from orchestrator.cli.progress import Progress, wait_texts
 from orchestrator.cli.submit import check_can_submit, daemon_refusals, submit_run
 from orchestrator.cli.terminal import ERR, OUT, Screen, confirm, count, keyboard
+from orchestrator.core.plan import Blocker
 from orchestrator.core.request import Memory
 from orchestrator.engine.run import Run
 from orchestrator.engine.tasks import Tasks
@@ -42,7 +43,7 @@ async def delete(
             plan = as_shown(connection, run, daemon_refusals(connection, run) if submit else await run.refusals())
             # Consent covers what is shown here, not what appears while the user reads it.
             run.course.accept()
-            screen.lines(plan_lines(plan))
+            screen.lines([*connection.heading(), *plan_lines(plan)])
             idle = run.finished
             if plan.blockers:
                 code = Exit.REFUSED
@@ -65,19 +66,19 @@ async def delete(
 
 async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen: Screen) -> Exit:
     began, ended = time.monotonic(), ""
+    blockers: list[Blocker] = []
     try:
         async with asyncio.timeout(seconds), Tasks() as tasks:
             tasks.start(progress.show(run))
             # Something may have come in the way while the user read the plan.
             await run.fleet.settle()
-            if not run.blockers:
-                await run.carry_out()
+            blockers = run.blockers or await run.carry_out()
     except TimeoutError:
         ended = "Timed out"
     except asyncio.CancelledError:
         ended = "Interrupted"
     progress.flush()
-    if not ended and not run.blockers:
+    if not ended and not blockers:
         kept = run.course.plan.kept_targets
         screen.line((f"Done: {count(run.gone, 'object')} gone in {time.monotonic() - began:.1f}s.", "bold"))
         screen.lines([(f"Kept {step.record.ref}", "yellow"), f": {step.reason}"] for step in kept)
@@ -93,7 +94,7 @@ async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen
     screen.lines([("waiting  ", "yellow"), " ", text] for text in waits)
     screen.lines([("warning: ", "red"), text] for text in left_changed)
     if not ended:
-        screen.lines(blocker_lines("Blocked" if run.writes.made else "Refused", run.blockers))
+        screen.lines(blocker_lines("Blocked" if run.writes.made else "Refused", blockers))
         if not run.writes.made:
             screen.line("Nothing was changed.")
             return Exit.REFUSED

@@ -99,7 +99,9 @@ def _wanted(obj: dict[str, Any], flag: str | None) -> Wanted:
     )
     if namespace and not NAMESPACE_NAME.fullmatch(namespace):
         raise InputError(f"{namespace[:100]!r} is not a namespace name")
-    if name != name.strip() or "/" in name or "%" in name or "{{" in name or "${" in name:
+    if not (kind.isalnum() and api_version.isprintable() and api_version == api_version.strip()):
+        raise InputError(f"{api_version[:100]!r} and {kind[:100]!r} are not an apiVersion and a kind")
+    if name != name.strip() or not name.isprintable() or "/" in name or "%" in name or "{{" in name or "${" in name:
         raise InputError(f"{name[:100]!r} is not an object name")
     if flag and namespace and namespace != flag:
         raise InputError(f"{kind} {name} is in namespace {namespace}, but -n says {flag}")

@@ -10,9 +10,12 @@ from orchestrator.cli.plan_text import plan_lines
 from orchestrator.cli.terminal import OUT
 from orchestrator.core.coverage import Contact
 from orchestrator.core.plan import Blocker, Plan
-from orchestrator.core.request import Memory, Request
-from orchestrator.core.targets import Wanted
-from orchestrator.engine.orders import Order, make_request, resolve
+from orchestrator.core.planner import make_plan
+from orchestrator.core.references import CRD, HUB
+from orchestrator.core.request import Memory, Request, Target
+from orchestrator.core.targets import Wanted, went_with_its_crd
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.orders import Order, check_order, make_request, resolve
 from orchestrator.engine.run import Run
 
 
@@ -21,18 +24,42 @@ async def show_plan(access: Access, naming: Naming, consent: Consent, output: Ou
     async with connect(access, naming.namespace, wanted) as connection:
         with Run(connection.fleet, request_for(connection, wanted, order), Memory()) as run:
             plan = as_shown(connection, run, await run.refusals())
+        heading = list(connection.heading())
     if output is Output.JSON:
         OUT.json(plan.as_json())
     else:
-        OUT.lines(plan_lines(plan))
+        OUT.lines([*heading, *plan_lines(plan)])
     return Exit.REFUSED if plan.blockers else Exit.KEPT if plan.kept_targets else Exit.DONE
 
 
 def request_for(connection: Connection, wanted: list[Wanted], order: Order) -> Request:
     fleet = connection.fleet
     targets = resolve(fleet, expand_categories(fleet.graph, wanted), connection.namespace)
-    order = replace(order, ignore_clusters=(*order.ignore_clusters, *connection.forbidden))
-    return make_request(fleet, order, targets, connection.namespace)
+    crds = [target.name for target in targets if target.type.key == CRD]
+    check_order(fleet, order, connection.namespace, lambda word: went_with_its_crd(word, crds))
+    _presume_hosts_gone(fleet, order, targets)
+
+    def ignoring(unchecked: set[str]) -> Request:
+        waived = replace(order, ignore_clusters=(*order.ignore_clusters, *unchecked))
+        return make_request(fleet, waived, targets, connection.namespace)
+
+    # What the caller may not read is only noted, unless it would go with its host.
+    hosts = {name: host for name in connection.forbidden if (host := fleet.graph.host(name))}
+    steps = make_plan(fleet.graph, ignoring(connection.forbidden)).steps if hosts else {}
+    return ignoring(connection.forbidden - {name for name, host in hosts.items() if host.id in steps})
+
+
+def _presume_hosts_gone(fleet: Fleet, order: Order, targets: tuple[Target, ...]) -> None:
+    """A missing host that was never seen may be a misspelt one. It counts as gone only on the user's word."""
+    for name, cluster in fleet.clusters.items():
+        if host := cluster.host:
+            named = any(
+                (target.cluster, target.name) == (host.cluster or HUB, host.name) and target.type.answers_to(host.type)
+                for target in targets
+            )
+            if named or name in order.ignore_clusters:
+                cluster.host_seen = True
+                cluster.publish()
 
 
 def as_shown(connection: Connection, run: Run, blockers: list[Blocker]) -> Plan:

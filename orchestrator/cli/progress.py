@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import yaml
 
 from orchestrator.cli.terminal import Line, Screen, printable
+from orchestrator.core.links import Id
 from orchestrator.core.plan import Action, Blocker, Step
 from orchestrator.core.records import Record
 from orchestrator.engine.monitor import Monitor
@@ -27,14 +28,17 @@ class Progress(Monitor):
         self.remnants: list[Object] = []
         self._screen = screen
         self._lines: list[Line] = []
+        self._gone: set[Id] = set()
         self._setbacks: dict[str, str] = {}
         self._write: Callable[[list[Line]], None] = screen.lines
 
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
-        if verb in _VERBS:
+        # The watch can be quicker than the reply.
+        if verb in _VERBS and not (verb == "delete" and record.id in self._gone):
             self._lines.append([f"{_VERBS[verb]:<9} {record.ref}", (f"  {why}" if verb != "delete" else "", "dim")])
 
     def gone(self, step: Step, seconds: float | None, teardown: str) -> None:
+        self._gone.add(step.record.id)
         word = "orphaned " if step.action is Action.ORPHAN else "gone     "
         took = f"  {seconds:.1f}s" if seconds and seconds >= 1 else ""
         self._lines.append([(word, "green"), " ", step.record.ref, (took, "dim")])

@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.terminal import ERR
+from orchestrator.cli.terminal import ERR, OUT
 from orchestrator.core.references import InputError
 from orchestrator.kube.errors import CredentialsError, KubeError
 
@@ -17,8 +17,11 @@ def run(command: Coroutine[Any, Any, Exit]) -> Exit:
     # Reading a cluster makes many objects and frees few, and the default threshold would scan them again and again.
     gc.set_threshold(50_000, 20, 100)
     try:
-        return asyncio.run(_interruptible(command))
-    except asyncio.CancelledError:
+        code = asyncio.run(_interruptible(command))
+        if not OUT.failure:
+            return code
+        failure = Stop(Exit.FAILED, f"cannot write the output: {OUT.failure}")
+    except (asyncio.CancelledError, KeyboardInterrupt):
         failure = Stop(Exit.FAILED, "interrupted")
     except (InputError, CredentialsError) as error:
         failure = Stop(Exit.USAGE, str(error))
@@ -32,6 +35,9 @@ def run(command: Coroutine[Any, Any, Exit]) -> Exit:
 
 async def _interruptible(command: Coroutine[Any, Any, Exit]) -> Exit:
     task = asyncio.create_task(command)
+    # The command reads its input before it first waits, and only an exception can interrupt that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    await asyncio.sleep(0)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN or number is signal.SIGINT:
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)

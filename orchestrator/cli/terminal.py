@@ -25,6 +25,7 @@ def count(number: int, noun: str) -> str:
 
 class Screen:
     def __init__(self, name: str) -> None:
+        self.failure = ""  # why some of what was written is lost
         self._name = name
 
     @property
@@ -48,7 +49,8 @@ class Screen:
         try:
             self.stream.write(text)
             self.stream.flush()
-        except OSError:
+        except OSError as error:
+            self.failure = "" if isinstance(error, BrokenPipeError) else str(error.strerror)
             # A closed pipe or terminal must not end a run half-way through a step.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
 

@@ -136,12 +136,16 @@ class Graph:
         return self.look_up(view.host) if view and view.host else None
 
     def has_ended(self, cluster: str) -> bool:
-        """Whether a cluster has gone with its host, or is out of reach because its host is going. It holds nothing."""
+        """Whether a cluster has gone with its host, and so holds nothing. One that still answers has not."""
+        return self.clusters[cluster].contact is not Contact.READY and self.is_losing_host(cluster)
+
+    def is_losing_host(self, cluster: str) -> bool:
+        """Whether a cluster's host is terminating, or known to be gone."""
         view = self.clusters[cluster]
         if view.host is None:
             return False
         if host := self.host(cluster):
-            return host.terminating and view.contact is not Contact.READY
+            return host.terminating
         home = self.clusters.get(view.host.cluster or HUB)
         if not view.host_seen or home is None or home.contact is not Contact.READY:
             return False

@@ -100,7 +100,8 @@ def _check_credentials(draft: Draft) -> None:
     for name, view in draft.graph.clusters.items():
         secret = draft.graph.look_up(view.credentials) if view.credentials else None
         doomed = secret is not None and secret.id in draft.steps and draft.steps[secret.id].action is not Action.KEEP
-        if secret and doomed and name not in draft.scope.hosts and name not in draft.survey.silent:
+        needed = not (name in draft.scope.hosts or name in draft.survey.silent or draft.graph.is_losing_host(name))
+        if secret and doomed and needed:
             message = f"{secret.ref} is protected: Unwind reaches cluster {name} through it"
             draft.block(secret, Reason.PROTECTED, message, f"delete remotecluster/{name} first", everything=True)
 
@@ -121,12 +122,13 @@ def _check_data(draft: Draft, step: Step) -> None:
     if _is_being_erased(draft, record):
         return
     what = f"{data.what} {data.name}".strip()
+    detail = "" if what == "data" else f" ({what})"
     if not draft.policies.consents(record):
         consent, keep = request.option("--delete-data"), request.option("--retain", str(record.type))
         remedy = f"consent with {consent}, or keep it with {keep}"
-        draft.block(record, Reason.NO_CONSENT, f"{record.ref} holds data that would be destroyed ({what})", remedy)
+        draft.block(record, Reason.NO_CONSENT, f"{record.ref} holds data that would be destroyed{detail}", remedy)
     elif draft.memory.consented is not None and record.id not in draft.memory.consented:
-        message = f"{record.ref} holds data ({what}) that was not in the accepted plan"
+        message = f"{record.ref} holds data{detail} that was not in the accepted plan"
         again = "approve the new digest" if request.teardown else "run the command again to see and accept it"
         draft.block(record, Reason.NEW_DATA, message, again)
 

@@ -37,8 +37,16 @@ def check_type_words(graph: Graph, words: Iterable[str]) -> None:
         serving = [view for view in views if view.catalog.candidates(word)]
         for view in serving:
             view.catalog.resolve(word)
-        if not serving and all(view.contact is Contact.READY for view in views):
-            raise UnknownType(f"no cluster serves a type {word!r}")
+        if not serving:
+            unread = "" if all(view.catalog.types for view in views) else " that could be read"
+            raise UnknownType(f"no cluster{unread} serves a type {word!r}")
+
+
+def went_with_its_crd(word: str, crds: Iterable[str]) -> bool:
+    """Whether a type that is not served may be one of these CRDs', deleted by an earlier run of the same command."""
+    name, _, group = word.lower().partition(".")
+    stems = (name, name + "s", name + "es", name[:-1] + "ies")
+    return any(plural in stems and rest.startswith(group) for plural, _, rest in (crd.partition(".") for crd in crds))
 
 
 def matches(graph: Graph, target: Target) -> list[Record]:
@@ -93,10 +101,8 @@ def _resolve_type(graph: Graph, cluster: str, item: Wanted, crds: list[str]) -> 
         return view.catalog.resolve(item.type)
     except UnknownType:
         name, _, group = item.type.lower().partition(".")
-        # The same command, run again after it deleted the type's CRD.
-        deleted = any(crd.startswith(name[:-1]) and crd.endswith(group) for crd in crds)
         hidden = view.contact is not Contact.READY or any(not gap.type and gap.group == group for gap in view.gaps)
-        if deleted or hidden:
+        if hidden or went_with_its_crd(item.type, crds):
             return Type(group, name, name, namespaced=bool(item.namespace))
         raise
 

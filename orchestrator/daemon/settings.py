@@ -24,7 +24,7 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     listen: str = "127.0.0.1:8080"
     tls: Tls | None = None
     # YAML reads a bare Off as false.
-    guard: Literal["Enforce", "Warn", "Off"] | bool = "Enforce"
+    guard: str | bool = "Enforce"
     webhook_listen: str = ""
     webhook_url: str = ""
     webhook_service: _Name = "unwind"
@@ -41,6 +41,8 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
             address(text)
         for text in (self.teardown_selector, self.cluster_selector):
             selector(text)
+        if self.guard_mode not in ("Enforce", "Warn", "Off"):
+            raise InputError(f"guard is {self.guard!r}: use Enforce, Warn or Off")
         if not self.listen:
             raise InputError("listen is empty")
         if self.webhook_url and not (self.webhook_listen and self.webhook_url.startswith("https://")):
@@ -48,7 +50,7 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 
     @property
     def guard_mode(self) -> str:
-        return self.guard if isinstance(self.guard, str) else "Enforce" if self.guard else "Off"
+        return self.guard.strip().capitalize() if isinstance(self.guard, str) else "Enforce" if self.guard else "Off"
 
 
 def load_settings(path: str | None, flags: dict[str, str]) -> Settings:

@@ -80,6 +80,10 @@ class Cluster:
         return self._client is not None
 
     @property
+    def server(self) -> str:
+        return self._client.server if self._client else ""
+
+    @property
     def view(self) -> ClusterView:
         return self._graph.clusters[self.name]
 

@@ -52,18 +52,20 @@ class Feed:
         self._intake = intake
         self._position = 0  # the version up to which the watch has delivered
         self._seen: set[Id] | None = None  # in the list under way
+        self._routine = False
         self._added: dict[Id, int] = {}  # by replies, while that list was under way
         self._buried: set[Id] = set()  # gone, although the watch has yet to say so
 
-    def listing(self) -> None:
-        self._seen = set()
-        self._set_state(pending=self.error is None, error=self.error)
+    def listing(self, routine: bool) -> None:
+        self._seen, self._routine = set(), routine
+        self._set_state(pending=self.error is None and not routine, error=self.error)
 
     def page(self, items: list[Object]) -> None:
         assert self._seen is not None
         for obj in items:
             self._seen.add(id := self._id(obj))
-            if id not in self._buried:
+            # Any other list is believed whatever its versions: the cluster may have been restored from a backup.
+            if id not in self._buried and (not self._routine or self._is_newer(id, obj)):
                 self._put(id, obj)
 
     def listed(self, version: str) -> None:

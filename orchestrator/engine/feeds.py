@@ -93,21 +93,23 @@ class Feeds:
     def shortfall(self) -> tuple[list[Gap], str]:
         """What cannot be listed for a known and lasting reason, and any other failure, which discredits the cluster."""
         gaps = [Gap(group, "its APIService is not available", version=version) for group, version in self._stale]
-        trouble = ""
+        troubles = []
         for feed in self.failing:
             type, status = feed.type, _status(feed)
             if any(type.group == group for group, _ in self._stale):
                 continue
             if not (status in (403, 404, 405) or self._is_behind_a_dead_backend(feed)):
-                trouble = trouble or str(feed.error)
+                troubles.append(f"{feed.error}, on listing {type.resource}" if status > 401 else str(feed.error))
             elif not feed.namespace:
                 working = (name for name, other in self._feeds[type.key].items() if not (other.error or other.pending))
                 gaps.append(Gap(type.group, str(feed.error), type, feed.api.version, status == 403, frozenset(working)))
-        return sorted(gaps, key=str), trouble
+        return sorted(gaps, key=str), min(troubles, default="")
 
     def _is_behind_a_dead_backend(self, feed: Feed) -> bool:
         aggregated = not is_built_in(feed.type) and not self._has_definition(feed.type)
-        return "conversion webhook" in str(feed.error) or (aggregated and _status(feed) == 503)
+        # For a caller who may not list CRDs, every custom type looks aggregated.
+        aggregated = aggregated and (_status(feed) == 503 or self.of(CRD) not in self.failing)
+        return "conversion webhook" in str(feed.error) or aggregated
 
     def _may_remain(self, type: Type) -> bool:
         """Discovery drops a type while its API is down, and for a moment after the API server has restarted."""

@@ -1,14 +1,16 @@
 """What a user asked for, as a Teardown's spec. The CLI's flags fill the same shape, so `--submit` carries them all."""
 
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrator.core.references import HUB, GroupKind, InputError, Type, UnknownType, parse_ref
+from orchestrator.core.references import HUB, GroupKind, InputError, Type, parse_ref
 from orchestrator.core.request import Dependents, Request, Target
 from orchestrator.core.selectors import selector_from_object
 from orchestrator.core.targets import Wanted, check_type_words, resolve_targets
@@ -94,30 +96,34 @@ def resolve(fleet: Fleet, wanted: list[Wanted], namespace: str = "") -> tuple[Ta
     return tuple(_unalias(fleet, target) for target in targets)
 
 
-def make_request(
-    fleet: Fleet,
-    order: Order,
-    targets: tuple[Target, ...],
-    namespace: str = "",
-    teardown: str = "",
-    lenient: bool = False,
-) -> Request:
-    """Raises InputError. A run under way is `lenient`: it may itself have removed a type that its options name."""
-    waived: list[Target] = []
-    for word in (*order.retain, *order.orphan):
-        with suppress(UnknownType) if lenient else nullcontext():
-            check_type_words(fleet.graph, [word])
-    for text in order.ignore_dependents:
-        with suppress(UnknownType) if lenient else nullcontext():
-            waived += resolve(fleet, [wanted_ref(text)], namespace)
+def check_order(fleet: Fleet, order: Order, namespace: str, excused: Callable[[str], bool]) -> None:
+    """Raises InputError. A type may be unknown only if it is `excused`, as one that the run itself has removed."""
     if HUB in order.ignore_clusters:
         raise InputError("the hub cannot be ignored")
+    check_type_words(fleet.graph, [word for word in (*order.retain, *order.orphan) if not excused(word)])
+    waived = map(wanted_ref, order.ignore_dependents)
+    resolve(fleet, [item for item in waived if not excused(str(item.type))], namespace)
+
+
+def resolve_some(fleet: Fleet, wanted: Iterable[Callable[[], Wanted]], namespace: str = "") -> tuple[Target, ...]:
+    """Those that can be read and resolved."""
+    targets: list[Target] = []
+    for read in wanted:
+        with suppress(InputError):
+            targets += resolve(fleet, [read()], namespace)
+    return tuple(targets)
+
+
+def make_request(
+    fleet: Fleet, order: Order, targets: tuple[Target, ...], namespace: str = "", teardown: str = ""
+) -> Request:
+    """Anything that will write must pass `check_order` first."""
     return Request(
         targets,
         order.dependents,
-        tuple(waived),
+        resolve_some(fleet, (partial(wanted_ref, text) for text in order.ignore_dependents), namespace),
         # Whether a target is gone is never taken on trust.
-        frozenset(order.ignore_clusters) - {target.cluster for target in targets},
+        frozenset(order.ignore_clusters) - {HUB, *(target.cluster for target in targets)},
         order.delete_data,
         order.lift_protection,
         order.retain,

@@ -106,8 +106,8 @@ class Run:
         await self.fleet.settle()
         return [*self.blockers, *refused]
 
-    async def carry_out(self, patient: bool = False) -> None:
-        """Until it is finished or, unless `patient`, until only the user can move it on. Safe to cancel and repeat."""
+    async def carry_out(self, patient: bool = False) -> list[Blocker]:
+        """Returns nothing once it is finished or, unless `patient`, what only the user can clear. Safe to cancel."""
         course, planning = self.course, 0.0
         self.progressed_at = time.monotonic()
         for id in list(course.setbacks):
@@ -127,7 +127,7 @@ class Run:
                 if self._gate():
                     self._dispatch(tasks)
                 if not course.in_hand and (self.finished or (course.stuck and not patient)):
-                    return
+                    return self.blockers
                 await self._wake.wait()
 
     async def take_back(self) -> list[str]:

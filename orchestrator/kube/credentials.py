@@ -53,6 +53,7 @@ class Credentials:
 
         self.server = str(url.with_query(None).with_fragment(None)).rstrip("/")
         self.namespace = namespace
+        self.context = ""
         self.server_name = cluster.tls_server_name or None
         self.proxy = _address(proxy, "proxy") if proxy else None
         self.compress = not (local or cluster.disable_compression)
@@ -136,7 +137,9 @@ async def from_kubeconfig(path: str | None, context: str | None, *, impersonate:
     if impersonate:
         # The kubeconfig's groups would give the named user rights that are not theirs.
         user.as_user, user.as_groups, user.as_uid, user.as_user_extra = impersonate, None, None, None
-    return await _loaded(Credentials(cluster, user, namespace))
+    credentials = Credentials(cluster, user, namespace)
+    credentials.context = context or config.current
+    return await _loaded(credentials)
 
 
 async def in_cluster() -> Credentials:

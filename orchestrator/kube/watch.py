@@ -28,8 +28,8 @@ _REFUSED_WAIT = 30.0
 
 
 class Sink(Protocol):
-    def listing(self) -> None:
-        """A list begins, or begins again."""
+    def listing(self, routine: bool) -> None:
+        """A list begins, or begins again. A `routine` one is a poll: nothing has happened to discredit the view."""
 
     def page(self, items: list[Object]) -> None:
         """Part of the list."""
@@ -99,19 +99,21 @@ class _Follower:
         self._stretch = 1
 
     async def run(self) -> None:
+        polling = False
         while True:
             try:
                 if not self._version:
-                    await self.list()
+                    await self.list(polling)
+                polling = False
                 if not (self._version and "watch" in self._type.verbs and await self._watch()):
-                    self._version, self._failures = "", 0
+                    self._version, self._failures, polling = "", 0, True
                     await asyncio.sleep(self._listed_at + self._poll - time.monotonic())
             except KubeError as error:
                 await self._recover(error)
 
-    async def list(self) -> None:
+    async def list(self, routine: bool = False) -> None:
         for restarts in range(_LIST_RESTARTS + 1):
-            self._sink.listing()
+            self._sink.listing(routine)
             try:
                 async for page in self._client.list(self._type, self._namespace, full=self._full):
                     self._sink.page(page.items)

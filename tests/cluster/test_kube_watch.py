@@ -16,7 +16,7 @@ class View:
         self.objects, self.calls, self.errors = {}, [], []
         self.trusted = False
 
-    def listing(self):
+    def listing(self, routine):
         self.calls.append("listing")
         self._pending = {}
 

@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.support import manifests as m
+from tests.support.daemon import register
 
 
 @pytest.fixture
@@ -65,6 +66,9 @@ def test_an_unreachable_cluster_refuses_until_it_is_ignored(hub, ns, writes, unw
     assert "--ignore-cluster far" in delete(f"{ns}/cm/one", expect=3)
     assert "cluster far cannot be read" in delete(f"far:{ns}/cm/one", "--ignore-cluster", "far", expect=3)
     assert "the hub cannot be read" in unwind("plan", "ns/x", "--context", "far", kubeconfig=config, expect=3).output
+    assert "serves a type 'pvcs'" in delete(f"{ns}/cm/one", "--retain", "pvcs", "--ignore-cluster", "far", expect=2)
+    assert "cluster far cannot be read" in delete(f"{ns}/cm/one", "--host", f"far={ns}/cm/misspelt", expect=3)
+    assert "gone with its host" in delete(f"{ns}/cm/host", "--host", f"far={ns}/cm/host", expect=0)
     assert writes() == []
     assert "far is out of reach" in delete(f"{ns}/cm/one", "--ignore-cluster", "far", expect=0)
     assert [write.name for write in writes()] == ["one"]
@@ -92,3 +96,13 @@ def test_a_tenant_tears_down_within_one_namespace(hub, ns, order, writes, unwind
     order.assert_untouched(data)
     assert "unchecked" in done.output
     assert "kind: Remnant" in done.output
+
+
+def test_a_cluster_that_the_caller_may_not_read_is_unchecked_unless_it_would_die(hub, ns, daemon_ns, unwind):
+    reader = hub.api.create(m.role(ns, groups=["unwind.dev"], verbs=["list", "watch"]))
+    hub.api.create_all(m.binding(role, "alice") for role in (reader, hub.api.create(m.role("tenant", ns))))
+    hub.api.create_all([m.configmap("host", ns), m.configmap("other", ns)])
+    register(hub, daemon_ns, hub.context(), "far", hostRef=f"{ns}/cm/host")
+
+    assert "unchecked: cluster far" in unwind("plan", "-n", ns, "cm/other", "--as", "alice").output
+    assert "cluster far cannot be read" in unwind("plan", "-n", ns, "cm/host", "--as", "alice", expect=3).output

@@ -76,7 +76,9 @@ def test_a_lost_cluster_holds_what_it_was_known_to_need_across_a_restart(
     order.assert_order(app, needed)
 
 
-def test_a_cluster_holds_nothing_once_its_host_is_gone(hub, private_plane, ns, daemon, order, writes, slow_finalizer):
+def test_a_cluster_holds_nothing_once_its_host_is_gone(
+    hub, private_plane, ns, daemon, order, writes, unwind, slow_finalizer
+):
     hosted = private_plane("hosted", controllers=False)
     host = order.create(hub, m.configmap("cluster", ns))
     base = order.create(hub, m.configmap("base", ns))
@@ -89,10 +91,11 @@ def test_a_cluster_holds_nothing_once_its_host_is_gone(hub, private_plane, ns, d
     wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/cluster")), "Completed")
     order.assert_order(user, host)
     assert [write.name for write in writes(hosted)] == ["user"]
+    assert unwind("plan", "hosted:default/cm/inert-0", "-o", "json").json()["steps"]
+    hosted.stop_api()
     wait_ready(hub, remote, "HostGone")
 
     first.process.stop()
-    hosted.stop_api()
     daemon()
     wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/base")), "Completed")
     order.wait_gone(base)

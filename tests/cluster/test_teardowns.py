@@ -86,16 +86,19 @@ def test_cancelling_takes_back_what_was_changed(hub, ns, daemon, order):
     rule = {"match": {"types": ["cm"], "namespaces": [ns]}, "prepare": [step]}
     policy = hub.api.create(m.manifest(API_VERSION, "DeletionPolicy", ns, spec={"rules": [rule]}))
     queue = order.create(hub, m.configmap("queue", ns, data={"mode": "serving"}))
-    daemon()
+    first = daemon()
     request = hub.api.create(teardown(f"{ns}/cm/queue"))
 
     def mode_is(mode):
         wait_for(lambda: hub.api.get(queue)["data"]["mode"] == mode, f"mode {mode}")
 
     mode_is("draining")
-    for suspend, mode in ((True, "serving"), (False, "draining")):
-        hub.api.patch(request, {"spec": {"suspend": suspend}})
-        mode_is(mode)
+    first.process.stop()
+    hub.api.patch(request, {"spec": {"suspend": True}})
+    daemon()
+    mode_is("serving")
+    hub.api.patch(request, {"spec": {"suspend": False}})
+    mode_is("draining")
     hub.api.delete(request)
     wait_gone(hub, request)
 
@@ -109,7 +112,8 @@ def test_where_teardowns_overlap_the_safest_wins_and_consent_is_not_shared(hub, 
     owner = order.create(hub, m.configmap("owner", ns))
     key = order.create(hub, m.secret("key", ns, owner=owner))
     data = order.create(hub, m.configmap("data", ns, annotations=DATA))
-    hub.api.create(teardown(f"{ns}/cm/owner", f"{ns}/cm/data", retain=["secrets"], deleteData=True, suspend=True))
+    hub.api.create(teardown(f"{ns}/cm/owner", f"far:{ns}/cm/other", retain=["secrets"]))
+    hub.api.create(teardown(f"{ns}/cm/data", deleteData=True, suspend=True))
     careless, unconsenting = (hub.api.create(teardown(f"{ns}/cm/{name}")) for name in ("owner", "data"))
     daemon()
 

@@ -7,6 +7,7 @@ import sysconfig
 from orchestrator.cli.demo.stage import Stage
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.terminal import ERR, OUT
+from orchestrator.sandbox.client import named
 from orchestrator.sandbox.cloud import Resource
 from orchestrator.sandbox.errors import SandboxError
 from orchestrator.sandbox.waiting import wait_for
@@ -78,6 +79,9 @@ def _verdict(stage: Stage, stack: list[Resource]) -> None:
 
 def _hand_over(stage: Stage) -> None:
     stage.build_stack("play")
+    # Left waiting, so that the page has a graph to show.
+    spec = {"targets": [{"ref": "play/server/pg"}], "dependents": "Delete", "approval": "Manual"}
+    stage.hub.api.create({**named("unwind.dev/v1alpha1", "Teardown", "play"), "spec": spec})
     _heading("The clusters stay up until Ctrl-C. In another terminal:")
     OUT.lines(
         ["  ", line]
@@ -85,12 +89,12 @@ def _hand_over(stage: Stage) -> None:
             f"export KUBECONFIG={shlex.quote(str(stage.kubeconfig))}",
             f"export PATH={shlex.quote(str(stage.kubectl.parent))}:{shlex.quote(sysconfig.get_path('scripts'))}:$PATH",
             "unwind why old/server/pg",
-            "unwind delete play/server/pg --with-dependents --submit",
+            "unwind delete play/server/pg --with-dependents",
         )
     )
     token = stage.hub.tokens["admin"]
     OUT.line()
-    OUT.line(f"Web page: {stage.address}/#token={token}")
+    OUT.line(f"Web page: {stage.address}/#token={token}&teardown=play")
     OUT.line(f"Token:    {token}")
     signal.pause()
 

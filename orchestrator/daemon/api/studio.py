@@ -136,7 +136,7 @@ class Studio:
             if (ledger := await shelf_of(self._replica, teardown).load(Ledger)) is None:
                 return None
             order, name = read_order(teardown["spec"]), teardown["metadata"]["name"]
-            request = make_request(self._fleet, order, ledger.targets, teardown=name, lenient=True)
+            request = make_request(self._fleet, order, ledger.targets, teardown=name)
             self._end_preview(easel)
             easel.preview, easel.fresh_until = (source, Course(self._fleet.graph, request, ledger.memory)), 0.0
             self._fleet.graph.observers.append(easel.preview[1].observe)

@@ -20,6 +20,7 @@ class Ledger(Struct):
     targets: tuple[Target, ...]
     memory: Memory = field(default_factory=Memory)
     accepted: str = ""  # the digest of the plan that consent is bound to
+    known_words: set[str] = set()  # types in its options that were once served; the run may since have removed them
 
 
 def shelf_of(replica: Replica, teardown: Object) -> Shelf:
@@ -33,11 +34,15 @@ async def open_ledger(fleet: Fleet, order: Order) -> Ledger:
     for name in {HUB, *(item.cluster for item in wanted if item.cluster)}:
         if name not in fleet.clusters:
             raise Unreachable(f"no RemoteCluster is called {name}")
-        if (view := fleet.clusters[name].view).contact is not Contact.READY:
+        if (view := fleet.clusters[name].view).contact is not Contact.READY and not fleet.graph.has_ended(name):
             raise Unreachable(f"cluster {name} cannot be read: {view.error}")
     targets = resolve(fleet, wanted)
     # A target created just before its Teardown may not have come down the watch yet, and would count as gone.
     unseen = (target for target in targets if identify(target.cluster, target.uid) not in fleet.graph.records)
-    places = {(target.cluster, target.namespace, target.type.resource) for target in unseen}
+    places = {
+        (target.cluster, target.namespace, target.type.resource)
+        for target in unseen
+        if not fleet.graph.has_ended(target.cluster)
+    }
     await together(fleet.clusters[cluster].sweep(namespace, resource) for cluster, namespace, resource in places)
     return Ledger(targets)

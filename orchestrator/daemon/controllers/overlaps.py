@@ -1,32 +1,55 @@
 """Where Teardowns overlap, the safest policy wins. Consent is never shared."""
 
+import copy
+from contextlib import suppress
+
+from orchestrator.core.references import InputError
+from orchestrator.core.request import Memory
+from orchestrator.daemon.controllers.ledger import Ledger
+from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.orders import make_request, read_order, resolve_some
 from orchestrator.engine.run import Run
+from orchestrator.kube.client import Object
 
 
 class Overlaps:
-    """No run may write while another is `joining`, since what that one keeps is not yet known."""
+    """No run may write while another is `expect`ed, since what that one keeps is not yet known."""
 
-    def __init__(self) -> None:
-        self._joining: set[str] = set()
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._expected: set[str] = set()
+        self._turned_away: set[str] = set()
         self._runs: dict[str, Run] = {}
         self._honoured: dict[str, dict[str, int]] = {}
 
     def expect(self, uid: str) -> None:
-        self._joining.add(uid)
+        self._expected.add(uid)
 
     def join(self, uid: str, run: Run) -> None:
+        """The run follows the graph until it leaves, or another joins in its place."""
         self.leave(uid)
-        self._runs[uid], self._honoured[uid] = run, {}
+        self._runs[uid], self._honoured[uid] = run.__enter__(), {}
+
+    def stand_in(self, teardown: Object, ledger: Ledger | None) -> None:
+        """Speak for a Teardown that has no run here, as far as its spec can be understood."""
+        uid = teardown["metadata"]["uid"]
+        self.leave(uid)
+        with suppress(InputError):
+            order = read_order(teardown["spec"])
+            if order.retain or order.orphan or self._fleet.policies.objects:
+                self.join(uid, sketch_run(self._fleet, teardown, ledger))
 
     def leave(self, uid: str) -> None:
         if uid in self._runs:
-            del self._runs[uid], self._honoured[uid]
+            self._runs.pop(uid).__exit__()
+            del self._honoured[uid]
             for honoured in self._honoured.values():
                 honoured.pop(uid, None)
-        if uid in self._joining:
-            self._joining.remove(uid)
-            for run in self._runs.values() if not self._joining else ():
-                run.wake()
+        if uid in self._expected:
+            self._expected.remove(uid)
+            while self._turned_away and not self._expected:
+                if run := self._runs.get(self._turned_away.pop()):
+                    run.wake()
 
     def honour(self, uid: str) -> bool:
         """Give one run the others' safer policies as they stand now. False while some cannot be known."""
@@ -36,7 +59,9 @@ class Overlaps:
             if safeguards and honoured.get(other) != run.course.replans:
                 honoured[other] = run.course.replans
                 course.honour(safeguards)
-        return not self._joining
+        if self._expected:
+            self._turned_away.add(uid)
+        return not self._expected
 
     def hand_over(self, uid: str) -> None:
         """Before a run ends, the others take its safer policies for good."""
@@ -44,3 +69,11 @@ class Overlaps:
             for other in self._runs:
                 self.honour(other)
                 self._runs[other].wake()
+
+
+def sketch_run(fleet: Fleet, teardown: Object, ledger: Ledger | None) -> Run:
+    """A run to plan with, and never to carry out: what it cannot understand it leaves out. Raises InputError."""
+    order = read_order(teardown["spec"])
+    targets = ledger.targets if ledger else resolve_some(fleet, (target.wanted for target in order.targets))
+    request = make_request(fleet, order, targets, teardown=teardown["metadata"]["name"])
+    return Run(fleet, request, copy.deepcopy(ledger.memory) if ledger else Memory())

@@ -6,16 +6,17 @@ makes its first write, so that whoever leads next goes on with the same targets 
 
 import asyncio
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from orchestrator.core.links import identify
 from orchestrator.core.plan import Blocker, Change
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Record
-from orchestrator.core.references import InputError, UnknownType
-from orchestrator.core.request import Request
+from orchestrator.core.references import HUB, InputError, UnknownType, parse_ref
 from orchestrator.daemon.controllers.ledger import Ledger, open_ledger, shelf_of
-from orchestrator.daemon.controllers.overlaps import Overlaps
+from orchestrator.daemon.controllers.overlaps import Overlaps, sketch_run
 from orchestrator.daemon.controllers.status import brief, now
 from orchestrator.daemon.controllers.teardown_status import (
     FINISHED,
@@ -29,7 +30,7 @@ from orchestrator.daemon.controllers.teardown_status import (
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.orders import Order, make_request, read_order
+from orchestrator.engine.orders import Order, check_order, make_request, read_order
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.engine.run import Run
 from orchestrator.engine.tasks import Tasks, wait_for
@@ -57,7 +58,7 @@ class Teardown:
         self._shelf = shelf_of(replica, obj)
         self._ledger: Ledger | None = None
         self._run: Run | None = None
-        self._running: asyncio.Task[None] | None = None
+        self._running: asyncio.Task[object] | None = None
         self._cleared = 0  # the generation of the spec under which the run may write
         self._changed = asyncio.Event()
         self._first_seen = time.monotonic()
@@ -80,42 +81,48 @@ class Teardown:
 
     async def attend(self) -> None:
         """Until it has finished or been cancelled. Raises KubeError where trying again later will do."""
-        # After a failover, the last leader's final word may not have come down the watch yet.
-        record = self._fleet.graph.records.get(f"{self._fleet.hub.name}/{self.uid}")
-        if record is None or await self._fleet.hub.read(record) is None:
-            return
-        self.notice()
-        status = self._obj.get("status") or {}
-        self._gone_before, self._started_at = status.get("gone", 0), status.get("startedAt", "")
-        async with Tasks() as self._tasks:
-            try:
+        try:
+            # After a failover, the last leader's final word may not have come down the watch yet.
+            record = self._fleet.graph.records.get(identify(HUB, self.uid))
+            if record is None or await self._fleet.hub.read(record) is None:
+                return
+            self.notice()
+            status = self._obj.get("status") or {}
+            self._gone_before, self._started_at = status.get("gone", 0), status.get("startedAt", "")
+            async with Tasks() as self._tasks:
                 while not is_finished(self._obj) and not await self._pass():
                     await asyncio.sleep(0.02)
                     await wait_for(self._changed, self._patience())
-                await self._set_finalizer(False)
-            finally:
-                self._drop_run()
+            await self._set_finalizer(False)
+        finally:
+            self._drop_run()
 
     async def _pass(self) -> bool:
         """Whether the Teardown has ended."""
+        order = Order()
         try:
             order = read_order(self._obj["spec"])
             standing = await self._open(order) or await self._advance(order)
         except InputError as error:
-            order, standing = Order(), Standing(Phase.BLOCKED, _INVALID, str(error))
+            standing = Standing(Phase.BLOCKED, _INVALID, str(error))
+        if self._run is None:
+            self._overlaps.stand_in(self._obj, self._ledger)
         if self._deleted:
             await self._halt()
             log.info("cancelled", teardown=self.name)
             return True
         if standing.phase not in FINISHED and self._has_expired(order):
             standing = Standing(Phase.EXPIRED, "Expired", f"expired while: {standing.message}")
-        details = self._details()
+        reported_at, phase = self._reported
+        due = standing.phase is not phase or time.monotonic() - reported_at >= _REPORT_EVERY
+        details = self._details() if due else {}
+        if standing.phase is Phase.RUNNING and details.get("waiting"):
+            standing = Standing(Phase.RUNNING, "Running", details["waiting"][0]["message"])
         if standing.phase is Phase.EXPIRED or standing.reason in ("Suspended", _INVALID):
             await self._halt()
         if standing.phase is Phase.COMPLETED:
             self._overlaps.hand_over(self.uid)
-        reported_at, phase = self._reported
-        if standing.phase is not phase or time.monotonic() - reported_at >= _REPORT_EVERY:
+        if due:
             if not await report(self._replica, self._obj, standing, details):
                 self._reported = (0.0, None)
                 return False
@@ -131,7 +138,6 @@ class Teardown:
                     raise InputError("its ConfigMap is gone, so what it was pinned to is unknown; create a new one")
                 self._ledger = self._ledger or await open_ledger(self._fleet, order)
             except (InputError, KubeError) as error:
-                self._overlaps.leave(self.uid)
                 if isinstance(error, KubeError):
                     return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
                 # Its CRD may have been created a moment before it.
@@ -165,29 +171,21 @@ class Teardown:
             return Standing(Phase.BLOCKED, self._blockers[0].reason, str(self._blockers[0]))
         if not ledger.accepted:
             return Standing(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
-        waits = self._waits()
-        return Standing(Phase.RUNNING, "Running", waits[0]["message"] if waits else "deleting")
+        return Standing(Phase.RUNNING, "Running", "deleting")
 
     def _run_for(self, order: Order, ledger: Ledger) -> Run:
-        try:
-            request = self._request(order, ledger)
-        except InputError:
-            if self._run is None:
-                self._overlaps.leave(self.uid)
-            raise
+        request = make_request(self._fleet, order, ledger.targets, teardown=self.name)
+        if self._run:
+            self._run.course.amend(request)
+        check_order(self._fleet, order, "", ledger.known_words.__contains__)
+        ledger.known_words |= {*order.retain, *order.orphan, *(parse_ref(ref).type for ref in order.ignore_dependents)}
         if self._run is None:
             requester = order.replay.requester if order.replay else None
-            self._run = Run(
-                self._fleet, request, ledger.memory, requester, self._may_release, self._may_write
-            ).__enter__()
+            self._run = Run(self._fleet, request, ledger.memory, requester, self._may_release, self._may_write)
             self._run.changed = self._changed
             self._replica.runs[self.name] = self._run
             self._overlaps.join(self.uid, self._run)
-        self._run.course.amend(request)
         return self._run
-
-    def _request(self, order: Order, ledger: Ledger) -> Request:
-        return make_request(self._fleet, order, ledger.targets, teardown=self.name, lenient=bool(self._started_at))
 
     async def _carry_on(self, run: Run, generation: int) -> None:
         if self._described[0] != run.course.replans or self._running is None:
@@ -215,21 +213,30 @@ class Teardown:
         if self._running:
             self._running.cancel()
             await asyncio.wait([self._running])
-        if self._run and (self._running or self._deleted):
-            if failures := await self._run.take_back():
-                raise KubeError(failures[0])
-            # Its record of which chores are done no longer holds.
-            self._drop_run()
-            self._changed.set()
+        if not (self._running or FINALIZER in self._obj["metadata"].get("finalizers", ())):
+            return
+        await self._fleet.settle()
+        with suppress(InputError):
+            run = self._run or sketch_run(self._fleet, self._obj, self._ledger or await self._shelf.load(Ledger))
+            failures = await run.take_back()
+            if FINALIZER in self._obj["metadata"].get("finalizers", ()):
+                failures += [
+                    str(blocker) for blocker in run.course.plan.blockers if blocker.reason is Reason.UNREACHABLE
+                ]
+            if failures:
+                raise KubeError(f"cannot take back its changes: {failures[0]}")
+        await self._set_finalizer(False)
+        # The run's record of which chores are done no longer holds.
+        self._drop_run()
+        self._changed.set()
 
     def _drop_run(self) -> None:
         if self._run:
             self._gone_before += self._run.gone
-            self._run.__exit__()
             if self._replica.runs.get(self.name) is self._run:
                 del self._replica.runs[self.name]
-        self._overlaps.leave(self.uid)
         self._run, self._running, self._described = None, None, (0, {})
+        self._overlaps.stand_in(self._obj, self._ledger)
 
     async def _set_finalizer(self, wanted: bool) -> None:
         metadata = self._obj["metadata"]
