@@ -45,6 +45,7 @@ def demo(keep: bool) -> Exit:
 def _with_kubectl(stage: Stage) -> None:
     _heading("1. With kubectl")
     stack = stage.build_stack("old")
+    stage.type("kubectl --context edge -n old delete app/web --wait=false")
     stage.type("kubectl -n old delete server/pg database/orders record/www --timeout=4s", expect=1)
     wait_for(lambda: stack[-1] in stage.cloud.resources and len(stage.cloud.refusals) > 1, "the cloud to refuse")
     OUT.line()

@@ -1,0 +1,34 @@
+"""`make bench`, or `python -m tests.benchmarks NAME...`. docs/performance.md has the method and the figures."""
+
+import argparse
+import os
+import tempfile
+
+from orchestrator.sandbox.binaries import cache_folder
+from tests.benchmarks import capacity, fleet, speed, startup, stuck, webhook
+
+BENCHMARKS = {
+    "startup": startup.run,
+    "speed": speed.run,
+    "stuck": stuck.run,
+    "webhook": webhook.run,
+    "fleet": fleet.run,
+    "capacity": capacity.run,
+}
+
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.join(BENCHMARKS)}; default: all")
+parser.add_argument("--runs", type=int, default=3, help="runs to take a median of")
+parser.add_argument("--workloads", nargs="+", choices=speed.WORKLOADS, default=list(speed.WORKLOADS))
+parser.add_argument("--tools", nargs="+", choices=speed.TOOLS, default=list(speed.TOOLS))
+parser.add_argument("--objects", type=int, default=100_000, help="for capacity")
+options = parser.parse_args()
+if unknown := set(options.names) - BENCHMARKS.keys():
+    parser.error(f"no benchmark is called {unknown.pop()}")
+
+with tempfile.TemporaryDirectory() as home:
+    # kubectl and helm keep settings and caches in the home folder.
+    os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home}
+    for name in options.names or BENCHMARKS:
+        print(f"\n## {name}\n", flush=True)
+        BENCHMARKS[name](options)

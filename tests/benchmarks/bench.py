@@ -1,0 +1,69 @@
+"""What the benchmarks share: a control plane with a scratch folder, commands, a daemon, and tables."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+from orchestrator.sandbox.kubeconfig import write_kubeconfig
+from orchestrator.sandbox.plane import ControlPlane
+from orchestrator.sandbox.processes import ProcessGroup
+from tests.support import manifests as m
+from tests.support.commands import Background
+from tests.support.daemon import Daemon
+
+UNWIND = [sys.executable, "-m", "orchestrator"]
+
+
+class Bench(contextlib.ExitStack):
+    def __enter__(self):
+        self.hub = self.enter_context(ControlPlane(audit=False))
+        self._group = self.enter_context(ProcessGroup())
+        self.folder = self._group.folder
+        self.kubeconfig = write_kubeconfig(self.folder / "kubeconfig", {"hub": self.hub.context()})
+        self._environment = {**os.environ, "KUBECONFIG": str(self.kubeconfig)}
+        return self
+
+    def time(self, *command, limit=600, check=True, stdin=b""):
+        """Wall seconds for the whole process, or None if it had to be stopped."""
+        began = time.perf_counter()
+        try:
+            done = subprocess.run(command, env=self._environment, input=stdin, capture_output=True, timeout=limit)
+        except subprocess.TimeoutExpired:
+            return None
+        assert not (check and done.returncode), (command, done.stdout[-2000:], done.stderr[-2000:])
+        return time.perf_counter() - began
+
+    def daemon(self, **settings):
+        name = m.unique("daemon")
+        (config := self.folder / f"{name}.json").write_text(json.dumps({"listen": "127.0.0.1:0", **settings}))
+        process = self._group.start(name, [*UNWIND, "serve", "--config", config], self._environment)
+        return Daemon(Background(process, self._group.log(name)), "unwind-system")
+
+    def get(self, url):
+        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {self.hub.tokens['admin']}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as response:
+            return response.read()
+
+
+def cpu_seconds(daemon):
+    fields = Path(f"/proc/{daemon.process.process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_mebibytes(daemon):
+    status = Path(f"/proc/{daemon.process.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def header(*names):
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
