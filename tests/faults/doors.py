@@ -121,12 +121,14 @@ class Cli(Door):
         """A run that a fault has touched may fail. The first that none touches must not."""
         injector = self._injector
         while True:
-            began, calm = time.monotonic(), injector.is_calm
+            began, calm, writes = time.monotonic(), injector.is_calm, injector.writes_accepted
             self._stage.evidence.consents += "--delete-data" in command
             self._start(*command)
             while (code := self._reap()) is None:
                 self._check_patience()
                 await asyncio.sleep(0.05)
+            if code == 3 and injector.writes_accepted > writes:
+                raise Failed("exit code", "3 says that nothing was changed, and something was")
             if code == expected:
                 return
             if code in (0, 4) or (calm and injector.is_calm and injector.disturbed_at < began):

@@ -40,6 +40,10 @@ class Injector:
     def is_calm(self):
         return not (self._lasting or self._site.restarting)
 
+    @property
+    def writes_accepted(self):
+        return sum(proxy.writes_accepted for proxy in self.proxies.values())
+
     def disturb(self, text):
         self.disturbed_at = time.monotonic()
         self.log.append((self.disturbed_at, f"FAULT {text}"))

@@ -85,7 +85,7 @@ class Proxy:
     def __init__(self, api, tamper, all_types):
         self.token = secrets.token_hex(8)
         self.watches, self.shown = set(), set()
-        self.log = []
+        self.log, self.writes_accepted = [], 0
         self._api, self._tamper, self._all_types = api, tamper, all_types
 
     async def __aenter__(self):
@@ -127,6 +127,7 @@ class Proxy:
         headers["Authorization"] = f"Bearer {self._api.plane.tokens['unwind']}" if given.endswith(self.token) else given
         url = URL(self._api.plane.url + request.raw_path, encoded=True)
         async with self._api.session.request(call.method, url, headers=headers, data=call.body or None) as reply:
+            self.writes_accepted += bool(call.write) and reply.ok
             headers = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
             if not call.watch or reply.status != 200:
                 body = await reply.read()
