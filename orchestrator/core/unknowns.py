@@ -5,7 +5,7 @@ from orchestrator.core.coverage import ClusterView, Contact, Gap
 from orchestrator.core.draft import Draft
 from orchestrator.core.plan import Action, Blocker
 from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Record
+from orchestrator.core.records import Record, Trait
 from orchestrator.core.references import API_SERVICE, CRD, HUB, NAMESPACE
 
 _TYPES_SHOWN = 6
@@ -37,6 +37,7 @@ def _check_lost(draft: Draft, view: ClusterView) -> None:
     if request.teardown and view.contact is Contact.LOST and name != HUB:
         # What it was last known to need is still in the graph, and holds as any outsider does.
         holds = frozenset(id for id, step in draft.steps.items() if step.record.cluster == name)
+        holds |= {id for id, step in draft.removing.items() if _may_inherit_from(draft, step.record, name)}
         if name in draft.scope.hosts:
             holds |= {draft.scope.hosts[name].record.id}
         if not holds and not any(target.cluster == name for target in request.targets):
@@ -45,6 +46,16 @@ def _check_lost(draft: Draft, view: ClusterView) -> None:
     remedy = "" if name == HUB else f"go on without it with {request.option('--ignore-cluster', name)}"
     message = f"cluster {name} cannot be read: {view.error or 'not yet reached'}"
     draft.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, holds))
+
+
+def _may_inherit_from(draft: Draft, record: Record, cluster: str) -> bool:
+    """Whether an owner in a lost cluster might be saying Orphan for what stands behind `record`."""
+    family = {record.id: record} if record.external or Trait.OPAQUE in record.traits else {}
+    pending = list(family.values())
+    while pending:
+        owners = (edge.target for edge in draft.survey.of(pending.pop()).owners)
+        pending += [family.setdefault(owner.id, owner) for owner in owners if owner.id not in family]
+    return any(member.cluster == cluster for member in family.values())
 
 
 def _check_gaps(draft: Draft, view: ClusterView) -> None:

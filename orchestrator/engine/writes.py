@@ -69,8 +69,14 @@ class Writes:
 
     async def create_secret(self, verb: str, beside: Record, body: Object, why: str, permit: Check) -> Object:
         cluster = self._fleet.clusters[beside.cluster]
-        with _Attempt(self, permit) as counted:
-            obj = await cluster.client.create(SECRETS, beside.namespace, body, permit=counted)
+        try:
+            with _Attempt(self, permit) as counted:
+                obj = await cluster.client.create(SECRETS, beside.namespace, body, permit=counted)
+        except ApiError as error:
+            # Most likely by an attempt whose reply was lost. The next pass looks before it creates.
+            if error.reason == "AlreadyExists":
+                raise Withdrawn from None
+            raise
         self.report(verb, beside, why)
         cluster.hear(cluster.feed_for(beside), obj)
         return obj

@@ -6,6 +6,7 @@ from typing import Any
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.resources import kind_of
+from orchestrator.engine.setbacks import is_missing
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
@@ -45,7 +46,8 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
     try:
         written = await hub.client.patch(api, "", metadata["name"], patch, subresource="status")
     except KubeError as error:
-        log.warning("cannot write status", ref=f"{api.kind.lower()}/{metadata['name']}", error=str(error))
+        if not is_missing(error):
+            log.warning("cannot write status", ref=f"{api.kind.lower()}/{metadata['name']}", error=str(error))
         return False
     if feed := hub.feed(kind_of(api)):
         hub.hear(feed, written)

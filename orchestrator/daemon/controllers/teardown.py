@@ -239,11 +239,14 @@ class Teardown:
         self._overlaps.stand_in(self._obj, self._ledger)
 
     async def _set_finalizer(self, wanted: bool) -> None:
-        metadata = self._obj["metadata"]
-        finalizers = metadata.get("finalizers") or []
+        finalizers = self._obj["metadata"].get("finalizers") or []
         if (FINALIZER in finalizers) != wanted and self.name in self._replica.teardowns.objects:
             changed = [*finalizers, FINALIZER] if wanted else [each for each in finalizers if each != FINALIZER]
-            patch = {"metadata": {"finalizers": changed, "resourceVersion": metadata["resourceVersion"]}}
+            patch = [
+                {"op": "test", "path": "/metadata/uid", "value": self.uid},
+                {"op": "test", "path": "/metadata/finalizers", "value": finalizers or None},
+                {"op": "add", "path": "/metadata/finalizers", "value": changed},
+            ]
             self._obj = await self._fleet.hub.client.patch(TEARDOWNS, "", self.name, patch)
 
     def _has_expired(self, order: Order) -> bool:

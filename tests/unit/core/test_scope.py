@@ -173,6 +173,14 @@ def test_for_a_teardown_a_lost_cluster_holds_what_it_needed_and_an_unread_one_ev
     assert [blocker.holds for blocker in world.plan("cm/free", teardown="t").blockers] == [None]
 
 
+def test_a_lost_cluster_holds_data_whose_owner_there_might_say_orphan(world):
+    world.add("edge:cm/tenant")
+    data = world.add("cm/data", owners=[world.add("cm/stack", owned_by="edge:a/cm/tenant")], data="true")
+    world.view("edge", contact=Contact.LOST)
+    (blocker,) = world.plan("cm/data", teardown="t", delete_data=True).blockers
+    assert (blocker.reason, blocker.holds) == (Reason.UNREACHABLE, {data.id})
+
+
 @pytest.mark.parametrize("relation", ["depends_on", "owned_by"])
 def test_a_chain_may_be_deeper_than_the_stack(world, relation):
     names = [f"c{n}" for n in range(1500)]
