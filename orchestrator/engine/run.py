@@ -154,7 +154,9 @@ class Run:
         plan, blockers = self.course.plan, self.course.blockers
         found = []
         for record in islice(self._awaited(), most):
-            if change := self._steps.awaited.get(record.id):
+            if record.id in self._active.get(record.cluster, ()):
+                found.append(Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer"))
+            elif change := self._steps.awaited.get(record.id):
                 found.append(Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}"))
             else:
                 explanation = why(self.fleet.graph, record, plan, blockers)
