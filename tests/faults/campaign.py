@@ -37,14 +37,13 @@ class Result:
 
 async def run_campaign(site, schedules, jobs, sabotage=None, report=lambda result: None):
     """`sabotage` names an entry of `child.SABOTAGE`."""
-    queues = {door: [each for each in reversed(schedules) if each.door == door] for door in ("daemon", "cli")}
-    results = []
+    queue, results = list(reversed(schedules)), []
 
     async def work(lane):
         namespace = f"lane-{lane}"
         for api in site.apis.values():
             await api.apply(m.namespace(namespace))
-        while queue := (lane == 0 and queues["daemon"]) or queues["cli"]:
+        while queue:
             results.append(result := await _run_schedule(site, queue.pop(), namespace, sabotage))
             report(result)
 

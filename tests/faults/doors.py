@@ -21,7 +21,7 @@ PACKS = str(Path(__file__).parent / "pack")
 _PATIENCE = 90
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.faults.child"])
+_FORKS.set_forkserver_preload([__name__, "tests.faults.child"])
 
 
 class Failed(Exception):
@@ -142,16 +142,16 @@ class Cli(Door):
 
 
 class Daemon(Door):
-    """One at a time: the hub has a single RemoteCluster called edge."""
+    """An instance of its own, which selects only this schedule's Teardown and RemoteCluster."""
 
     async def __aenter__(self):
         await super().__aenter__()
-        settings = {"listen": "127.0.0.1:0", "guard": "Off", "leaseSeconds": 4, "packs": [PACKS]}
+        lane, edge = self._stage.namespace, self._stage.names["edge"]
+        settings = {"listen": "127.0.0.1:0", "guard": "Off", "packs": [PACKS], "instance": lane}
+        settings |= dict.fromkeys(("teardownSelector", "clusterSelector"), f"lane={lane}")
         (self._folder / "settings").write_text(json.dumps(settings))
-        spec = {"kubeconfigSecretRef": {"namespace": DAEMON_NAMESPACE, "name": "edge"}}
-        self._remote = await self._hub.apply(
-            m.manifest(api_version("RemoteCluster"), "RemoteCluster", "edge", spec=spec)
-        )
+        spec = {"kubeconfigSecretRef": {"namespace": DAEMON_NAMESPACE, "name": edge}}
+        self._remote = await self._apply("RemoteCluster", edge, spec)
         return self
 
     async def __aexit__(self, *error):
@@ -168,7 +168,7 @@ class Daemon(Door):
         if cluster == "edge":
             proxy = self._injector.proxies[cluster]
             text = _kubeconfig({cluster: (proxy.url, {"token": proxy.token})})
-            await self._hub.apply(m.secret("edge", DAEMON_NAMESPACE, {"kubeconfig": text}))
+            await self._hub.apply(m.secret(self._stage.names[cluster], DAEMON_NAMESPACE, {"kubeconfig": text}))
 
     async def tear_down(self):
         stack = self._stack
@@ -181,10 +181,12 @@ class Daemon(Door):
         spec |= {"liftProtection": stack.needs_lifting}
         await self._ask(spec, lambda status: status.get("phase") == "Completed")
 
+    async def _apply(self, kind, name, spec):
+        labels = {"lane": self._stage.namespace}
+        return await self._hub.apply(m.manifest(api_version(kind), kind, name, labels=labels, spec=spec))
+
     async def _ask(self, spec, is_answer):
-        obj = await self._hub.apply(
-            m.manifest(api_version("Teardown"), "Teardown", f"s{self._schedule.seed}-run", spec=spec)
-        )
+        obj = await self._apply("Teardown", f"s{self._schedule.seed}-run", spec)
         await until(lambda: self._stage.testimony.of(obj))
         life = self._stage.testimony.of(obj)
         while not is_answer(status := life.obj.get("status", {})):

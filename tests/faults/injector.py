@@ -6,7 +6,7 @@ import math
 import secrets
 import time
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 
 from tests.faults.proxy import Dropped, Proxy, refusal
 from tests.faults.stacks import CLUSTERS, Node
@@ -17,11 +17,29 @@ _BUSY_TYPES = ("configmaps", "secrets", "widgets", "databases", "gadgets", "name
 _UPTAKE = 0.5
 
 
+@cache
+def _discovery_filter(door, all_types):
+    """Listing and watching the types that no stack uses is most of the cost of a run."""
+
+    def shows(resource):
+        # They belong to the daemons of other schedules, and lead to those schedules' proxies.
+        if resource == "remoteclusters":
+            return door == "daemon"
+        return (
+            all_types
+            or resource.endswith(_BUSY_TYPES)
+            or resource in ("remnants", "deletionpolicies", "apiservices", "leases")
+        )
+
+    return shows
+
+
 class Injector:
     """Set `door` before the first call. `struck` counts the faults that have happened, by label."""
 
     def __init__(self, site, schedule, stage, start_task):
-        self.proxies = {cluster: Proxy(site.apis[cluster], self._tamper, schedule.all_types) for cluster in CLUSTERS}
+        shows = _discovery_filter(schedule.door, schedule.all_types)
+        self.proxies = {cluster: Proxy(site.apis[cluster], self._tamper, shows) for cluster in CLUSTERS}
         self.struck, self.log = Counter(), []
         self.disturbed_at = time.monotonic()
         self.door = None

@@ -18,9 +18,6 @@ _PASSED_ON = ("Accept", "Content-Type", "If-None-Match", "User-Agent")
 _PASSED_BACK = ("Content-Type", "ETag", "Retry-After")
 _LATECOMER = re.compile(rb'"name":"(s\d+-late-\w+)"')
 
-_CORE_TYPES = ("configmaps", "secrets", "namespaces")
-_GROUPS = ("example.com", "unwind.dev", "apiextensions.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io")
-
 
 class Dropped(Exception):
     """The connection is reset with no reply."""
@@ -41,15 +38,12 @@ def _status(code, reason):
     }
 
 
-@functools.lru_cache(maxsize=8)
-def _narrowed(discovery):
-    """Without the types that no stack uses. Listing and watching those is five sixths of the cost of a run."""
+@functools.lru_cache(maxsize=16)
+def _narrowed(discovery, shows):
     document = json.loads(discovery)
-    groups = document["items"] = [
-        g for g in document["items"] if g["metadata"].get("name", _GROUPS[0]).endswith(_GROUPS)
-    ]
-    for version in (version for group in groups if "name" not in group["metadata"] for version in group["versions"]):
-        version["resources"] = [each for each in version["resources"] if each["resource"] in _CORE_TYPES]
+    for group in document["items"]:
+        for version in group["versions"]:
+            version["resources"] = [each for each in version.get("resources", ()) if shows(each["resource"])]
     return json.dumps(document).encode()
 
 
@@ -79,14 +73,15 @@ class Watch:
 class Proxy:
     """`await tamper(call, forward)` gives each reply, or raises Dropped. Only the present `token` is honoured.
 
+    Discovery lists only the resources that `shows` accepts.
     `shown` has the names of the objects added mid-run that some reply or event has carried.
     """
 
-    def __init__(self, api, tamper, all_types):
+    def __init__(self, api, tamper, shows):
         self.token = secrets.token_hex(8)
         self.watches, self.shown = set(), set()
         self.log, self.writes_accepted = [], 0
-        self._api, self._tamper, self._all_types = api, tamper, all_types
+        self._api, self._tamper, self._shows = api, tamper, shows
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._serve, handler_cancellation=True), shutdown_timeout=0.1)
@@ -131,8 +126,8 @@ class Proxy:
             headers = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
             if not call.watch or reply.status != 200:
                 body = await reply.read()
-                if call.path in ("/api", "/apis") and reply.status == 200 and not self._all_types:
-                    body = _narrowed(body)
+                if call.path in ("/api", "/apis") and reply.status == 200:
+                    body = _narrowed(body, self._shows)
                 return web.Response(status=reply.status, headers=headers, body=body)
             response = web.StreamResponse(headers=headers)
             await response.prepare(request)

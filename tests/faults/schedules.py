@@ -118,6 +118,8 @@ def _fault(rng, kind, stack, door):
             for first, then, _ in stack.precedences()
             if first.finalizer and {first, then} <= stack.doomed and "Gadget" not in (first.kind, then.kind)
             if then.kind not in CONTAINERS or (then.kind, kind) == ("Namespace", "part added")
+            # Once a controller has its DELETE, nothing can hold back its children.
+            if first not in then.controllers
             if not (then.orphaned and kind == "data added")
         ]
         gates = [pair for pair in gates if pair[1].kind == "Namespace"] or gates

@@ -19,14 +19,16 @@ class Stage:
         self.before_release = {}
         self.evidence = Evidence(schedule.stack, {}, [], {})
         self._site, self._seed, self._stack = site, schedule.seed, schedule.stack
-        self._namespace, self._start_task = namespace, start_task
+        self.namespace, self._start_task = namespace, start_task
+        # Daemons that run side by side each have a RemoteCluster of their own.
+        self.names = {"hub": "hub", "edge": f"edge-{namespace}" if schedule.door == "daemon" else "edge"}
         self._objects, self._nodes = {}, {}
 
     def ref(self, node):
         if node.kind in CONTAINERS:
-            return f"{node.cluster}:{node.kind.lower()}/{node.name}"
+            return f"{self.names[node.cluster]}:{node.kind.lower()}/{node.name}"
         group = {"Gadget": f".s{self._seed}-x.example.com", "ConfigMap": "", "Secret": ""}.get(node.kind, f".{GROUP}")
-        return f"{node.cluster}:{self._home(node)}/{node.kind.lower()}s{group}/{node.name}"
+        return f"{self.names[node.cluster]}:{self._home(node)}/{node.kind.lower()}s{group}/{node.name}"
 
     async def build(self):
         for node in self._stack.nodes:
@@ -79,7 +81,7 @@ class Stage:
         del self._site.witness.testimonies[self._seed]
 
     def _home(self, node):
-        return node.namespace.name if node.namespace else self._namespace
+        return node.namespace.name if node.namespace else self.namespace
 
     def _manifest(self, node):
         if node.kind == "Namespace":
