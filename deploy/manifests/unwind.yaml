@@ -66,6 +66,11 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [delete, patch]
+  # Kubernetes checks any patch to a role or a binding, even of one label, as if it granted those rights anew.
+  # Unwind patches only their metadata, unless a DeletionPolicy's `prepare` says otherwise.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, clusterroles]
+    verbs: [escalate, bind]
   # A kept connection Secret gets a safety copy beside it, and is put back if the garbage collector takes it.
   - apiGroups: [""]
     resources: [secrets]

@@ -7,8 +7,9 @@ from orchestrator.core.keeping import find_kept
 from orchestrator.core.links import Id, Strength
 from orchestrator.core.plan import Action, Blocker, Leave, Step
 from orchestrator.core.policy import Policies
+from orchestrator.core.pruning import Pruning, Unseen
 from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Record, Trait
+from orchestrator.core.records import External, Record, Trait
 from orchestrator.core.references import CRD
 from orchestrator.core.request import Memory
 from orchestrator.core.scope import Member, Scope
@@ -55,6 +56,13 @@ class Draft:
         holds = None if everything else frozenset({record.id})
         self.blockers.append(Blocker(record.ref, reason, message, remedy, holds))
 
+    def unseen(self, record: Record) -> list[Unseen]:
+        """What may be data, cannot be listed, and would be deleted by the finalizer that this run sets off."""
+        pruning = record.fact(Pruning) if record.facts else None
+        if pruning is None or record.terminating or self.policies.fate(record).switch:
+            return []
+        return list(pruning.unseen(self.graph, record))
+
     @cached_property
     def ids_by_name(self) -> dict[str, set[Id]]:
         names: dict[str, set[Id]] = {}
@@ -79,6 +87,8 @@ class Draft:
         else:
             fate = self.policies.fate(record)
             step.destroys = fate.destroys
+            if step.destroys is None and any(not unseen.name for unseen in self.unseen(record)):
+                step.destroys = External("whatever it has applied of the types that cannot be listed", data=True)
             if fate.survives:
                 step.action = Action.ORPHAN
                 step.leaves = Leave(record, fate.survives, False, self._surviving_secrets(record), fate.holder)

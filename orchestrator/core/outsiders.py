@@ -38,9 +38,7 @@ class Outsiders:
         place = (record.cluster, record.namespace)
         if place not in self._operated:
             beside = draft.graph.tagged(in_namespace(*place))
-            found = [
-                r for r in beside if Trait.OPERATED in r.traits and "." in r.type.group and r.id not in draft.steps
-            ]
+            found = [r for r in beside if may_read_credentials(r) and r.id not in draft.steps]
             self._operated[place] = found
             draft.wary.add(place)
             for outsider in found:
@@ -89,13 +87,18 @@ class Outsiders:
         return (
             bool(self._draft.request.replay)
             and Trait.OPERATED in edge.source.traits
-            and (edge.link.deep or edge.link.strength is Strength.USES)
+            and (edge.link.deep or (edge.link.strength is Strength.USES and Trait.NATIVE not in edge.source.traits))
             and edge.target.namespace in ("", edge.source.namespace)
         )
 
     def _speaker(self, outsider: Record) -> Record:
         chain = [c for c in self._draft.survey.controllers(outsider) if c.id not in self._draft.steps]
         return chain[-1] if chain else outsider
+
+
+def may_read_credentials(record: Record) -> bool:
+    """Whether its operator may look a Secret up by name to clear its finalizer."""
+    return Trait.OPERATED in record.traits and Trait.NATIVE not in record.traits
 
 
 def _targets(edges: list[Edge]) -> str:

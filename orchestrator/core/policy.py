@@ -1,18 +1,20 @@
 """Which policy applies to an object, and what that does to whatever stands behind it.
 
 The most specific level wins, and at one level the safest. Protect, an enforced rule, a flag and an overlapping run
-are floors: each can only make the outcome safer. Only Orphan is inherited from owners, so consent never is.
+are floors: each can only make the outcome safer. Owners hand down Orphan, and to their data Protect and their
+Namespace's policy, but never consent.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orchestrator.core.lineage import Lineage
 from orchestrator.core.links import Id
 from orchestrator.core.plan import Change
 from orchestrator.core.records import External, Record, Trait
-from orchestrator.core.rulings import Level, Policy, Ruling, parse_policy
+from orchestrator.core.rulings import APPROVED, Level, Policy, Ruling, parse_policy
 from orchestrator.core.stamps import STAMP_ANNOTATION
 from orchestrator.core.survey import Survey
 
@@ -36,8 +38,12 @@ _PLAIN = Fate()
 
 
 class Policies:
-    def __init__(self, survey: Survey, floors: Mapping[Id, Ruling]) -> None:
+    """With `standing`, the policies that hold against every delete by anyone, and not only against one run."""
+
+    def __init__(self, survey: Survey, floors: Mapping[Id, Ruling], standing: bool = False) -> None:
+        self.lineage = Lineage(survey, lambda record: _decide(self._stated(record)))
         self._survey = survey
+        self._standing = standing
         self._floors = floors
         self._rulings: dict[Id, Ruling | None] = {}
         self._target_types = {target.type for target in survey.request.targets}
@@ -118,29 +124,75 @@ class Policies:
                     pending.append(heir)
 
     def _own(self, record: Record) -> Ruling | None:
-        found = [ruling for ruling in record.rulings if self.in_force(ruling.when_deleting)]
-        if record.external and record.external.data and (namespace := self._survey.namespace(record)):
-            found += [
-                replace(ruling, level=Level.NAMESPACE, source=f"{ruling.source} on {namespace.ref}")
-                for ruling in namespace.rulings
-                if ruling.level is Level.OBJECT
-            ]
+        found = self._stated(record)
+        return _decide([*found, *self._inherited(record, any(ruling.level is Level.OBJECT for ruling in found))])
+
+    def _stated(self, record: Record) -> list[Ruling]:
+        found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
+        if record.is_data and not (self._standing and Trait.SCRATCH in record.traits):
+            found += self._of_namespace(record)
         if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
             found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
         found += self._flagged(record)
         if record.id in self._floors:
             found.append(self._floors[record.id])
-        if not found:
-            return None
-        specific = max(found, key=lambda ruling: (ruling.level, ruling.policy))
-        floors = (r for r in found if r.enforce or r.level is Level.RUN or r.policy is Policy.PROTECT)
-        return _safest((specific, *floors))
+        return found
+
+    def _of_namespace(self, record: Record) -> list[Ruling]:
+        if (namespace := self._survey.namespace(record)) is None:
+            return []
+        return [
+            replace(ruling, level=Level.NAMESPACE, source=f"{ruling.source} on {namespace.ref}")
+            for ruling in namespace.rulings
+            if ruling.level is Level.OBJECT and self._applies(ruling, namespace)
+        ]
+
+    def _inherited(self, record: Record, has_own: bool) -> list[Ruling]:
+        """Floors, so that a run stamps and remembers them: the owners that they come through go first."""
+        if self._standing and not record.is_data:
+            return []  # whatever holds data holds its owners too
+        protect, patron, firm = self.lineage.heritage(record)
+        found = [protect] if protect else []
+        if patron and (rulings := self._of_namespace(patron)):
+            wanted = {Policy.PROTECT} if firm else set()
+            if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(patron))):
+                wanted |= {Policy.ORPHAN, Policy.RETAIN} if firm else {Policy.ORPHAN}
+            found += [replace(ruling, level=Level.RUN) for ruling in rulings if ruling.policy in wanted]
+        return found if found and (record.is_data or self.lineage.owns_data(record)) else []
+
+    def _applies(self, ruling: Ruling, record: Record) -> bool:
+        # The tool that asks for an approval enforces it, and must be free to delete once it is given.
+        if ruling.approval and (self._standing or any(map(self._is_approved, self._and_owners(record)))):
+            return False
+        return self.in_force(ruling.when_deleting)
+
+    def _is_approved(self, record: Record) -> bool:
+        """A run that has deleted an owner ahead of its parts had the approval, which went with that owner."""
+        stamp = record.stamp
+        begun = stamp and not stamp.kept and stamp.owner_id(record.cluster) not in self._survey.graph.records
+        return bool(begun) or APPROVED in record.tags
+
+    def _and_owners(self, record: Record) -> Iterator[Record]:
+        family, seen = [record], {record.id}
+        for member in family:
+            yield member
+            owners = {edge.target.id: edge.target for edge in self._survey.of(member).owners}
+            family += [owner for id, owner in owners.items() if id not in seen]
+            seen.update(owners)
 
     def _flagged(self, record: Record) -> list[Ruling]:
         if not self._flags:
             return []
         catalog = self._survey.graph.clusters[record.cluster].catalog
         return [ruling for word, ruling in self._flags if record.type in catalog.candidates(word)]
+
+
+def _decide(found: list[Ruling]) -> Ruling | None:
+    if not found:
+        return None
+    specific = max(found, key=lambda ruling: (ruling.level, ruling.policy))
+    floors = (r for r in found if r.enforce or r.level is Level.RUN or r.policy is Policy.PROTECT)
+    return _safest((specific, *floors))
 
 
 def _safest(rulings: Iterable[Ruling]) -> Ruling | None:

@@ -34,6 +34,8 @@ class Trait(Enum):
     SELF_ORDERING = auto()  # its finalizer takes its controlled children in its own order: never detach them
     PASSIVE = auto()  # something else must erase it once its owner is gone: a DELETE would leak what is behind it
     ANCHORED = auto()  # a run gave it a Namespace as an owner, which is left out of its links
+    NATIVE = auto()  # OPERATED, but of a built-in type: its operator reads nothing that it uses or that is beside it
+    SCRATCH = auto()  # data that is made for one Pod, and meant to go with it
     PIVOTAL = auto()  # an inference reads it to join other objects, so a change to it can change any plan
 
 
@@ -99,6 +101,10 @@ class Record(Struct, gc=False):
     @property
     def terminating(self) -> bool:
         return self.deleted_at is not None
+
+    @property
+    def is_data(self) -> bool:
+        return self.external is not None and self.external.data
 
     @property
     def ref(self) -> str:

@@ -6,6 +6,7 @@ from orchestrator.core.graph import MISDECLARED
 from orchestrator.core.history import MAX_COMEBACKS
 from orchestrator.core.links import Link, Tie
 from orchestrator.core.plan import Action, Step
+from orchestrator.core.pruning import Pruning
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Record
 from orchestrator.core.references import InputError, UnknownType
@@ -27,6 +28,7 @@ def check_steps(draft: Draft) -> None:
             _check_data(draft, step)
             _check_provider(draft, step)
             _check_comebacks(draft, step.record)
+            _check_unconfirmed(draft, step.record)
     _check_credentials(draft)
     elsewhere = [record for record in draft.graph.tagged(MISDECLARED) if record.id not in draft.scope.members]
     for record in elsewhere[:_MISDECLARED_SHOWN]:
@@ -92,7 +94,7 @@ def _check_protect(draft: Draft, step: Step, hosted_rest: bool) -> None:
         ruling = next((r for r in record.rulings if r.policy is Policy.PROTECT and r.level < Level.BUILT_IN), None)
     if ruling and ruling.policy is Policy.PROTECT and draft.policies.in_force(ruling.when_deleting):
         own = ruling.level is Level.OBJECT and POLICY_ANNOTATION in ruling.source
-        remedy = f"to let it go: {kubectl('annotate', record, POLICY_ANNOTATION + '-')}" if own else ""
+        remedy = f"to let it go: {kubectl('annotate', record, POLICY_ANNOTATION + '-')}" if own else ruling.approval
         draft.block(record, Reason.PROTECTED, f"{record.ref} is protected: {ruling}", remedy, everything=True)
 
 
@@ -108,7 +110,8 @@ def _check_credentials(draft: Draft) -> None:
 
 def _check_data(draft: Draft, step: Step) -> None:
     record, data, request = step.record, step.destroys, draft.request
-    if record.external and record.external.data and (namespace := draft.survey.namespace(record)):
+    heirs = (record, draft.policies.lineage.heritage(record).patron) if record.is_data else ()
+    for namespace in filter(None, (draft.survey.namespace(heir) for heir in heirs if heir)):
         for problem in namespace.problems:
             if problem.reason is Reason.INVALID_POLICY and namespace.id not in draft.steps:
                 draft.block(record, problem.reason, f"{namespace.ref}: {problem.message}", problem.remedy)
@@ -169,6 +172,26 @@ def _check_enclosures(draft: Draft, record: Record) -> None:
             # The inner object is held, and so the outer: once it is gone, nothing says what the outer encloses.
             draft.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
             draft.contested.add(outer.record.id)
+
+
+def _check_unconfirmed(draft: Draft, record: Record) -> None:
+    """Whoever may write in a Namespace must not be able to add outsiders to its teardown."""
+    if not record.facts or (pruning := record.fact(Pruning)) is None or draft.scope.members[record.id].named:
+        return
+    namespace = draft.survey.namespace(record)
+    if namespace is None or namespace.id not in draft.steps:
+        return
+    for part in (edge.source for edge in draft.survey.of(record).parts if edge.source.id in draft.removing):
+        asked_for = any(_is_named(draft, each) for each in (part, *draft.graph.containers(part)))
+        if not asked_for and pruning.is_unconfirmed(record, part):
+            message = f"{record.ref} claims {part.ref}, outside {namespace.ref}, and nothing there confirms it"
+            remedy = f"if what it claims is to go too, make {record.ref} a target"
+            draft.block(record, Reason.INVALID_DECLARATION, message, remedy, everything=True)
+            return
+
+
+def _is_named(draft: Draft, record: Record) -> bool:
+    return record.id in draft.scope.members and draft.scope.members[record.id].named
 
 
 def _check_comebacks(draft: Draft, record: Record) -> None:

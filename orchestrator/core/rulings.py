@@ -4,9 +4,12 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from orchestrator.core.links import Tag
 from orchestrator.core.references import InputError
 
 POLICY_ANNOTATION = "unwind.dev/policy"
+# Offered by an owner whose deletion has been approved, in the tool that asks for that.
+APPROVED: Tag = ("approved",)
 
 
 class Policy(IntEnum):
@@ -37,6 +40,7 @@ class Ruling(Struct, frozen=True):
     level: Level = Level.OBJECT
     enforce: bool = False
     when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
+    approval: str = ""  # how to give the approval that lifts it
 
     def __str__(self) -> str:
         return f"{self.policy} by {self.source}"

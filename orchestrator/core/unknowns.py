@@ -1,4 +1,4 @@
-"""What the plan could not see. Inside a dying container that refuses the run; outside, the plan names it."""
+"""What the plan could not see. In a dying container or inventory that refuses the run; elsewhere it is named."""
 
 from orchestrator.core.commands import unwind
 from orchestrator.core.coverage import ClusterView, Contact, Gap
@@ -23,12 +23,24 @@ def check_coverage(draft: Draft) -> None:
                 draft.note(f"the host of cluster {name}, {view.host}, was not found")
             if view.gaps:
                 _check_gaps(draft, view)
+    if any(view.gaps for view in draft.graph.clusters.values()):
+        for step in draft.removing.values():
+            _check_pruned(draft, step.record)
     for target in draft.scope.unknown:
         home = draft.graph.clusters.get(target.cluster)
         if home is None or home.contact is Contact.READY:
             gap = home.gap(target.type.key, target.namespace) if home else None
             message = f"cannot tell whether {target} exists: {gap.message if gap else 'its cluster is unknown'}"
             draft.blockers.append(Blocker(str(target), Reason.UNLISTABLE, message))
+
+
+def _check_pruned(draft: Draft, record: Record) -> None:
+    if listed := [unseen for unseen in draft.unseen(record) if unseen.name]:
+        (gap, name), more = listed[0], f" and {len(listed) - 1} more" if len(listed) > 1 else ""
+        message = f"{record.ref} would delete {name}{more}, which may be data, and {gap} cannot be listed there"
+        leave = draft.request.option("--orphan", str(record.type))
+        remedy = f"{'get the right to list them' if gap.forbidden else 'repair that API'}, or leave them with {leave}"
+        draft.block(record, Reason.UNLISTABLE, f"{message}: {gap.message}", remedy)
 
 
 def _check_lost(draft: Draft, view: ClusterView) -> None:

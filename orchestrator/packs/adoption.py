@@ -57,6 +57,8 @@ def adoption_manifest(record: Record, obj: Manifest) -> Manifest:
         _adopt_config_connector(manifest, obj)
     elif group.endswith(".azure.com"):
         _adopt_azure(manifest, obj)
+    elif group == "snapshot.storage.k8s.io" and record.type.kind == "VolumeSnapshotContent":
+        _adopt_snapshot(manifest, obj)
     elif group in ("", "batch"):
         _release(record.type.kind, manifest.get("spec") or {})
     # Crossplane needs nothing more: it adopts by crossplane.io/external-name, which the manifest keeps.
@@ -115,6 +117,16 @@ def _adopt_azure(manifest: Manifest, obj: Manifest) -> None:
         parent = parent[:-2]
     if parent and first(manifest, "spec.owner.name"):
         manifest["spec"]["owner"] = {"armId": "/".join(parent)}
+
+
+def _adopt_snapshot(manifest: Manifest, obj: Manifest) -> None:
+    """A content that still named its volume would take a new snapshot."""
+    spec = manifest.setdefault("spec", {})
+    spec["deletionPolicy"] = "Retain"
+    if handle := first(obj, "status.snapshotHandle"):
+        spec["source"] = {"snapshotHandle": handle}
+    if snapshot := spec.get("volumeSnapshotRef"):
+        spec["volumeSnapshotRef"] = {key: snapshot[key] for key in ("namespace", "name") if key in snapshot}
 
 
 def _release(kind: str, spec: Manifest) -> None:

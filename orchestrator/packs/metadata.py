@@ -95,7 +95,7 @@ def meant_declaration(key: str) -> str | None:
 
 
 def read_run_state(draft: Draft) -> None:
-    """What earlier runs wrote on the object."""
+    """What earlier runs wrote on the object, or whoever may annotate it: Unwind can have rights that they lack."""
     record = draft.record
     if anchor := draft.annotations.get(ANCHOR_ANNOTATION):
         links = tuple(
@@ -111,8 +111,11 @@ def read_run_state(draft: Draft) -> None:
             if key == STAMP_ANNOTATION:
                 stamp, owner = decode_stamp(text, record.uid), controller(record)
                 adopted = stamp and owner and owner.to != identify(record.cluster, stamp.owner)
-                record.stamp = None if adopted else stamp
-            elif not has_copied_annotations(record):
+                # A safety copy gets a Secret created.
+                forged = stamp and stamp.copy_of and record.type.key != ("", "Secret")
+                record.stamp = None if adopted or forged else stamp
+            # A note holds a patch, which on a role or a binding could grant anything.
+            elif not has_copied_annotations(record) and record.type.group != "rbac.authorization.k8s.io":
                 record.undo = msgspec.json.decode(text, type=tuple[Undo, ...])
         except (msgspec.MsgspecError, RecursionError) as error:
             remedy = kubectl("annotate", record, f"{key}-")

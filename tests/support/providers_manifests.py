@@ -83,6 +83,8 @@ KUSTOMIZATION = Kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization", True, ()
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease", True, (), "flux")
 APPLICATION = Kind("argoproj.io/v1alpha1", "Application", True, (), "argo-cd")
 PROJECT = Kind("argoproj.io/v1alpha1", "AppProject", True, (), "argo-cd")
+SNAPSHOT = Kind("snapshot.storage.k8s.io/v1", "VolumeSnapshot", True)
+SNAPSHOT_CONTENT = Kind("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", False)
 CAPI_CLUSTER = Kind("cluster.x-k8s.io/v1beta2", "Cluster", True)
 
 
@@ -109,6 +111,13 @@ def provider_config(kind, name, secret=None, **options):
     if secret:
         credentials = {"source": "Secret", "secretRef": {**place(secret), "key": "kubeconfig"}}
     return kind(name, spec={"credentials": credentials}, **options)
+
+
+def bound(composite, claim, **options):
+    """A composite and its claim in namespace `shop`, each naming the other. `options` are the claim's."""
+    composite, claim = COMPOSITE(composite), CLAIM(claim, "shop", **options)
+    composite["spec"], claim["spec"] = {"claimRef": reference(claim)}, {"resourceRef": reference(composite)}
+    return composite, claim
 
 
 def usage(name, namespace, of, by=None, **options):

@@ -9,16 +9,18 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from orchestrator.core.graph import Graph
-from orchestrator.core.links import Id, Relation, Strength, Tag, Tie
+from orchestrator.core.links import Id, Relation, Strength, Tag, Tie, named
+from orchestrator.core.outsiders import may_read_credentials
 from orchestrator.core.policy import Policies
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Edge, Record, Trait
 from orchestrator.core.references import CRD, NAMESPACE
 from orchestrator.core.request import Request
-from orchestrator.core.rulings import Level, Policy
+from orchestrator.core.rulings import Level, Policy, Ruling
 from orchestrator.core.survey import REAL_NEEDS, Survey
 from orchestrator.packs.kubernetes.finalizers import operated_tag
-from orchestrator.packs.kubernetes.kinds import POD
+from orchestrator.packs.kubernetes.kinds import POD, RBAC
+from orchestrator.packs.kubernetes.secrets import Edition, Hook
 from orchestrator.packs.metadata import controller, has_copied_annotations
 from orchestrator.packs.rules import AllowHolds, MirrorOwnership
 
@@ -67,7 +69,7 @@ class Reading:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._survey = Survey(graph, Request(()))
-        self._policies = Policies(self._survey, {})
+        self._policies = Policies(self._survey, {}, standing=True)
         self.silent = self._survey.silent
 
     def is_ordered(self, record: Record) -> bool:
@@ -118,7 +120,7 @@ class Reading:
     def may_hold(self, edge: Edge) -> bool:
         source, target, link = edge.source, edge.target, edge.link
         if source.cluster == target.cluster:
-            if source.namespace == place(target) or (target.type.key != NAMESPACE and _is_cluster_wide(edge)):
+            if source.namespace == place(target) or (target.type.key != NAMESPACE and self._is_cluster_wide(edge)):
                 return True
             # Deleting a claim erases the disk before the volume's object is ever touched.
             if link.tie is Tie.FINALIZER and not source.namespace:
@@ -132,39 +134,77 @@ class Reading:
             return []
         # A second owner would keep a controller's child alive, and a cascade must not take what is to be kept.
         policy = self._policies.policy(record)
-        kept = policy is not Policy.DELETE and (policy is not None or bool(record.external and record.external.data))
-        if kept or controller(record):
+        kept = policy is not Policy.DELETE and (policy is not None or record.is_data)
+        if kept or controller(record) or any(ruling.approval for ruling in record.rulings):
             return []
         needs = (e.target for e in self._survey.of(record).dependencies if e.link.word and e.target is not record)
         return [need for need in needs if need.cluster == record.cluster and need.namespace in ("", record.namespace)]
 
+    def _is_cluster_wide(self, edge: Edge) -> bool:
+        """Whether more than a tenant's own word ties the source to something in no namespace."""
+        source, target, link = edge.source, edge.target, edge.link
+        if target.namespace or link.word:
+            return False
+        if link.relation is Relation.PART_OF:
+            # Anyone may name any owner. It counts if the owner says so too: in a list, or as its connection Secret.
+            around = self._survey.of(source)
+            listed = (
+                e.target for e in around.owners if e.link.reverse or (not e.link.to and e.link.tie is Tie.FINALIZER)
+            )
+            return any(owner is target for owner in (*listed, *(e.source for e in around.writers)))
+        if source.stored_in and target.external:
+            return source.stored_in in target.tags
+        if link.strength is Strength.USES and link.to == named(target.cluster, "", target.name):
+            # A binding's author must have the role's rights. A class of any kind is there for anyone to name.
+            return source.type.group == RBAC
+        return link.strength is not Strength.DECLARED
+
+    def _has_ordered_patron(self, record: Record, reads: set[Tag]) -> bool:
+        """Whether it is data outside any namespace that is controlled from an ordered one."""
+        if not record.is_data:
+            return False
+        owners = [edge.target for edge in self._policies.lineage.chain(record)]
+        reads.update(owner.id for owner in owners)
+        _, patron, firm = self._policies.lineage.heritage(record)
+        # An owner whose delete was let through had the consent, and its finalizer now waits for the data to go.
+        return bool(patron and firm and self.is_ordered(patron)) and not any(owner.terminating for owner in owners)
+
+    def _is_superseded(self, secret: Record, reads: set[Tag]) -> bool:
+        if (own := secret.fact(Edition)) is None:
+            return False
+        editions = (each for each in self._graph.tagged(own.series) if not each.terminating)
+        newer = next((e for e in editions if (other := e.fact(Edition)) and other.created > own.created), None)
+        reads.add(newer.id if newer else own.series)
+        return newer is not None
+
     def _own(self, record: Record, ordered: bool, reads: set[Tag]) -> Iterator[Claim]:
+        ordered_data = self._has_ordered_patron(record, reads) or ordered
         if record.stored_in:
             reads.update(volume.id for volume in self._graph.tagged(record.stored_in))
         ruling = self._policies.ruling(record)
         # Built-in protection is not the guard's: Unwind must stay removable by the tool that installed it.
         if ruling and ruling.level is Level.BUILT_IN:
-            ruling = next((r for r in record.rulings if r is not ruling and r.policy is Policy.PROTECT), None)
+            ruling = next((r for r in record.rulings if r is not ruling and _is_standing(r)), None)
             if ruling is None or ruling.when_deleting:
                 return
         if ruling and ruling.policy is Policy.PROTECT:
             yield Claim(Ground(record.id, Cause.PROTECTED), str(ruling))
         elif _may_mean_protect(record):
             yield Claim(Ground(record.id, Cause.PROTECTED), "its policy cannot be read")
-        elif ordered and self._would_lose_data(record):
+        elif ordered_data and self._would_lose_data(record):
             yield Claim(Ground(record.id, Cause.DATA), "")
         elif ordered and record.type.key == NAMESPACE:
             yield Claim(Ground(record.id, Cause.ORDERED, ordered=True), "")
-        elif ordered and _may_be_credentials(record):
+        elif ordered and _may_be_credentials(record) and not self._is_superseded(record, reads):
             tag = operated_tag(record.cluster, record.namespace, "*")
-            operated = next((each for each in self._graph.tagged(tag) if "." in each.type.group), None)
+            operated = next((each for each in self._graph.tagged(tag) if may_read_credentials(each)), None)
             reads.add(operated.id if operated else tag)
             if operated:
                 yield Claim(Ground(record.id, Cause.FINALIZER, ordered=True), operated.ref)
 
     def _would_lose_data(self, record: Record) -> bool:
         """A plain DELETE applies no switch, so Orphan and Retain save nothing from it."""
-        if not (record.external and record.external.data) or self._policies.consents(record):
+        if not record.is_data or self._policies.consents(record):
             return False
         # An ephemeral volume, or a claim that its StatefulSet is told to delete when it scales down.
         if any(link.kind == POD and link.tie is Tie.COLLECTOR for link in record.links):
@@ -190,8 +230,10 @@ class Reading:
         for edge in self._survey.of(record).dependencies:
             link = edge.link
             reads.add(edge.target.id)
+            # A Service or an Ingress serves what it uses, and is finalized as well without.
+            used = link.strength in REAL_NEEDS and Trait.NATIVE not in record.traits
             # Weak evidence counts only at home, where the operator that it points to can hardly be another's.
-            needed = link.strength >= Strength.VITAL or (_is_local(edge) and (link.deep or link.strength in REAL_NEEDS))
+            needed = link.strength >= Strength.VITAL or (_is_local(edge) and (link.deep or used))
             if needed and self.may_hold(edge):
                 yield Claim(Ground(edge.target.id, Cause.FINALIZER, _is_local(edge), True, link.deep), record.ref)
 
@@ -212,10 +254,8 @@ def _is_local(edge: Edge) -> bool:
     return (edge.source.cluster, edge.source.namespace) == (edge.target.cluster, place(edge.target))
 
 
-def _is_cluster_wide(edge: Edge) -> bool:
-    """Whether Kubernetes or a pack, and not a tenant's own word, ties the source to something in no namespace."""
-    declared = edge.link.word or (edge.link.relation is Relation.NEEDS and edge.link.strength is Strength.DECLARED)
-    return not edge.target.namespace and (not declared or not edge.source.namespace)
+def _is_standing(ruling: Ruling) -> bool:
+    return ruling.policy is Policy.PROTECT and not ruling.approval
 
 
 def _may_mean_protect(record: Record) -> bool:
@@ -227,4 +267,8 @@ def _may_mean_protect(record: Record) -> bool:
 def _may_be_credentials(record: Record) -> bool:
     """An operator may look a Secret up by name. One that belongs to something else comes and goes with that."""
     owned = any(link.relation is Relation.PART_OF for link in record.links) or record.labels.get("owner") == "helm"
-    return Trait.CREDENTIALS in record.traits and bool(record.namespace) and not (owned or record.stamp)
+    return (
+        Trait.CREDENTIALS in record.traits
+        and bool(record.namespace)
+        and not (owned or record.stamp or record.fact(Hook))
+    )

@@ -14,7 +14,6 @@ from orchestrator.core.records import Record, Trait
 from orchestrator.core.references import NAMESPACE
 from orchestrator.daemon.guard.denials import Hold, describe
 from orchestrator.daemon.guard.grounds import Cause, Ground, Reading, Role, place
-from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.kinds import RBAC
 
 _SEVERITY = {Cause.MIRRORED: 0, Cause.DATA: 2, Cause.PROTECTED: 3}
@@ -115,8 +114,8 @@ class Holds:
         self._outdate(id)
         if (record := self._graph.records.get(id)) is None:
             return
-        if Trait.OPERATED in record.traits:
-            self._outdate_readers(operated_tag(record.cluster, record.namespace, "*"))
+        for tag in record.tags:
+            self._outdate_readers(tag)
         for content in self._graph.contents(record):
             self._outdate(content.id)
         for edge in self._graph.edges(record):

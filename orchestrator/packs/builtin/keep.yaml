@@ -7,7 +7,6 @@ keep:
     values: [Delete=false, Prune=false, Prune=confirm]
     separator: ","
     trim: true
-  - {key: argocd.argoproj.io/sync-options, values: [Delete=confirm], separator: ",", trim: true, policy: Protect}
 
   - {key: kustomize.toolkit.fluxcd.io/prune, values: [disabled], where: [annotation, label], ignoreCase: true}
   - {key: kustomize.toolkit.fluxcd.io/reconcile, values: [disabled], where: [annotation, label], ignoreCase: true}

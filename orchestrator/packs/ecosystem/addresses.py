@@ -42,8 +42,12 @@ def declare_need(draft: Draft, address: Address, reason: str) -> None:
 
 
 def control(draft: Draft, part: Address, reason: str, tie: Tie) -> None:
-    """The object being read goes first, and `part` follows it."""
-    for tag in _tags(draft, part):
+    """The object being read goes first, and `part` follows it. One in a namespace controls nothing outside it."""
+    record = draft.record
+    if record.namespace and part.namespace != record.namespace:
+        draft.note(f"{part.name}, {reason}, is in another namespace, so it was not followed")
+        return
+    for tag in [named(record.cluster, record.namespace, part.name)] if record.namespace else _tags(draft, part):
         draft.links.append(Link(Relation.PART_OF, tag, reason, part.kind, reverse=True, tie=tie, controlled=True))
 
 

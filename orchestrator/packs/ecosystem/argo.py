@@ -1,13 +1,16 @@
 """Argo CD's Applications: what their finalizer deletes, and what self-healing puts back."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from orchestrator.core.commands import kubectl
 from orchestrator.core.fields import find, first
+from orchestrator.core.links import Tag
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Trait
 from orchestrator.core.references import CRD
+from orchestrator.core.rulings import APPROVED, Policy, Ruling
 from orchestrator.core.switches import Purpose, Switch
 from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.ecosystem import helm
@@ -23,6 +26,10 @@ _CASCADE = "resources-finalizer.argocd.argoproj.io"
 _HOOKS = ("pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io")
 _TRACKING = "argocd.argoproj.io/tracking-id"
 _APPROVED = "argocd.argoproj.io/deletion-approved"
+_OPTIONS = "argocd.argoproj.io/sync-options"
+_HOW_TO_APPROVE = f"approve it by setting annotation {_APPROVED} on the Application to the present time"
+# Offered by a resource whose own Delete option overrides its Application's Delete=false.
+_DELETABLE: Tag = ("argo deletes",)
 
 
 def _application(draft: Draft) -> None:
@@ -30,7 +37,7 @@ def _application(draft: Draft) -> None:
     resources = dict(_resources(draft))
     options = draft.texts("spec.syncPolicy.syncOptions[*]")
     cascades = any(name.startswith(_CASCADE) for name in record.finalizers)
-    prunes = (cascades or draft.applied(Purpose.DETACH, Purpose.ORPHAN)) and "Delete=false" not in options
+    prunes = cascades or draft.applied(Purpose.DETACH, Purpose.ORPHAN)
     inventory = Inventory(
         _route(draft),
         "is in its status.resources" if resources else f"has annotation {_TRACKING}",
@@ -39,8 +46,9 @@ def _application(draft: Draft) -> None:
         # Two installations may use one name, so the annotation counts only until there is a list.
         by_signature=not resources,
         prunes=prunes,
+        only=_DELETABLE if "Delete=false" in options else None,
         leaves=(CRD,),
-        honours=("annotation argocd.argoproj.io/sync-options: Delete=false", helm.KEEP),
+        honours=(f"annotation {_OPTIONS}: Delete=false", helm.KEEP),
         stop=_how_to_stop(draft),
         obsolete=frozenset(address for address, entry in resources.items() if entry.get("requiresPruning")),
     )
@@ -48,11 +56,33 @@ def _application(draft: Draft) -> None:
         _offer_detach(draft, cascades)
     elif resources:
         draft.note("it does not cascade, so its resources stay")
-    if prunes and "Delete=confirm" in options and _APPROVED not in draft.annotations:
-        remedy = f"confirm the deletion in Argo CD, which sets annotation {_APPROVED}"
-        draft.block(Reason.PROTECTED, "its sync option Delete=confirm asks for approval", remedy)
+    if prunes and inventory.only and resources:
+        draft.note("it has Delete=false, so its resources stay, unless they have a Delete option of their own")
+    if _is_approved(draft):
+        draft.tags.append(APPROVED)
+    elif prunes and "Delete=confirm" in options:
+        draft.block(Reason.PROTECTED, "its sync option Delete=confirm asks for approval", _HOW_TO_APPROVE)
     take_stock(draft, inventory)
     answer_for_remote(draft, inventory)
+
+
+def _is_approved(draft: Draft) -> bool:
+    """The annotation also approves a sync's prunes, and is never taken off. One that a sync has spent is stale."""
+    try:
+        approved = datetime.fromisoformat(draft.annotations.get(_APPROVED, ""))
+        synced = draft.text("status.operationState.finishedAt")
+        return approved.tzinfo is not None and (not synced or approved > datetime.fromisoformat(synced))
+    except ValueError:
+        return False
+
+
+def _delete_options(draft: Draft) -> None:
+    options = {option.strip() for option in draft.annotations.get(_OPTIONS, "").split(",")}
+    if any(option.startswith("Delete=") for option in options - {"Delete=false"}):
+        draft.tags.append(_DELETABLE)
+    if "Delete=confirm" in options:
+        source = f"annotation {_OPTIONS}: Delete=confirm"
+        draft.record.rulings += (Ruling(Policy.PROTECT, source, approval=_HOW_TO_APPROVE),)
 
 
 def _offer_detach(draft: Draft, cascades: bool) -> None:
@@ -108,4 +138,5 @@ def _tracked(draft: Draft) -> None:
 ADAPTERS = (
     Adapter(_application, Types(groups=APPLICATION[:1], kinds=APPLICATION[1:]), body=True),
     Adapter(_tracked, keys=(_TRACKING,)),
+    Adapter(_delete_options, keys=(_OPTIONS,)),
 )

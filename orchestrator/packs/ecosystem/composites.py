@@ -3,7 +3,7 @@
 from orchestrator.core.links import Link, Relation, Strength, Tag, Tie
 from orchestrator.core.references import GroupKind
 from orchestrator.packs.draft import Adapter, Draft
-from orchestrator.packs.ecosystem.addresses import control, read_address
+from orchestrator.packs.ecosystem.addresses import Address, address_of, control, read_address
 from orchestrator.packs.ecosystem.managed import read_common
 from orchestrator.packs.tables import Types
 
@@ -15,13 +15,37 @@ def _composite(draft: Draft) -> None:
         for reference in draft.maps(f"{where}[*]"):
             if reference.get("name") and (child := read_address(draft, reference, where)):
                 control(draft, child, f"named in {where}", Tie.NONE)
+    if draft.record.namespace:
+        return
+    itself, references = address_of(draft.record), draft.maps("spec.claimRef")
+    for reference in references:
+        if claim := read_address(draft, reference, "spec.claimRef"):
+            tag, reason = _binds(draft, claim, itself), "named in spec.resourceRef, and names it in spec.claimRef"
+            draft.links.append(Link(Relation.PART_OF, tag, reason, tie=Tie.FINALIZER, controlled=True))
+    if not references:
+        draft.tags.append(_unbound(draft, itself))
 
 
 def _claim(draft: Draft) -> None:
     _instance(draft)
+    record = draft.record
     for reference in draft.maps("spec.resourceRef"):
         if composite := read_address(draft, reference, "spec.resourceRef"):
-            control(draft, composite._replace(namespace=""), "named in spec.resourceRef", Tie.FINALIZER)
+            draft.tags.append(_binds(draft, address_of(record), composite))
+            # Crossplane lets a claim's finalizer delete a composite of its own kind that is bound to no claim.
+            if record.finalizers and composite.kind[0] == record.type.group:
+                tag, reason = _unbound(draft, composite), "named in spec.resourceRef"
+                draft.links.append(
+                    Link(Relation.PART_OF, tag, reason, reverse=True, tie=Tie.FINALIZER, controlled=True)
+                )
+
+
+def _binds(draft: Draft, claim: Address, composite: Address) -> Tag:
+    return ("bound", draft.record.cluster, *claim.kind, claim.namespace, claim.name, *composite.kind, composite.name)
+
+
+def _unbound(draft: Draft, composite: Address) -> Tag:
+    return ("unbound", draft.record.cluster, *composite.kind, composite.name)
 
 
 def _instance(draft: Draft) -> None:

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from orchestrator.core.commands import kubectl
 from orchestrator.core.fields import find, first
-from orchestrator.core.links import Strength, Tie
+from orchestrator.core.links import Link, Relation, Strength, Tie, named
 from orchestrator.core.reasons import Reason
 from orchestrator.core.references import CRD
 from orchestrator.core.switches import Purpose
 from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.ecosystem import helm
-from orchestrator.packs.ecosystem.addresses import Address, control, declare_need, need_credentials, read_address
+from orchestrator.packs.ecosystem.addresses import Address, declare_need, need_credentials, read_address
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
 from orchestrator.packs.ecosystem.routes import Route
@@ -21,6 +21,7 @@ from orchestrator.packs.tables import Types
 
 _KUSTOMIZE = "kustomize.toolkit.fluxcd.io"
 _HELM = "helm.toolkit.fluxcd.io"
+_CHART = ("source.toolkit.fluxcd.io", "HelmChart")
 
 
 def _depends_on(draft: Draft) -> None:
@@ -63,13 +64,18 @@ def _helm_release(draft: Draft) -> None:
         helm.release_signatures(name, namespace, storage),
         by_signature=stored or lists,  # until then, a release of that name is someone else's
         prunes=True,
+        guessed=not (lists or find(draft.obj, "status.history[0]")),
         unlisted=stored and not lists,
         honours=(helm.KEEP,),
     )
     _finish(draft, inventory, restores=draft.text("spec.driftDetection.mode") == "enabled")
-    if chart := draft.text("status.helmChart"):
-        address = Address(("source.toolkit.fluxcd.io", "HelmChart"), *chart.partition("/")[::2])
-        control(draft, address, "named in status.helmChart", Tie.FINALIZER)
+    # The chart lives beside its source, in any namespace, under a name that only this release can have.
+    place, _, chart = draft.text("status.helmChart").partition("/")
+    if chart == f"{record.namespace}-{record.name}":
+        tag, reason = named(record.cluster, place, chart), "named in status.helmChart"
+        draft.links.append(
+            Link(Relation.PART_OF, tag, reason, _CHART, reverse=True, tie=Tie.FINALIZER, controlled=True)
+        )
 
 
 def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:

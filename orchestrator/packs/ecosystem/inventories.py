@@ -6,11 +6,11 @@ The applier lists its objects, or they name it in a label or annotation. Either 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.graph import Graph
 from orchestrator.core.links import Link, Relation, Tag, Tie
+from orchestrator.core.pruning import Pruning, Unseen
 from orchestrator.core.records import Edge, External, Record, Trait
 from orchestrator.core.references import GroupKind
 from orchestrator.core.switches import Purpose
@@ -19,6 +19,7 @@ from orchestrator.packs.ecosystem.addresses import Address, address_of
 from orchestrator.packs.ecosystem.routes import Route, destination
 from orchestrator.packs.metadata import controller
 
+_DATA_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _DATA_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StatefulSet", "Namespace", "CustomResourceDefinition")
 
 
@@ -29,7 +30,7 @@ class Signature(NamedTuple):
     applier: str
 
 
-class Inventory(Struct, frozen=True):
+class Inventory(Pruning, frozen=True):
     """A fact."""
 
     route: Route
@@ -38,11 +39,35 @@ class Inventory(Struct, frozen=True):
     signatures: tuple[Signature, ...] = ()  # a listed object with another of the same tool has been taken over
     by_signature: bool = False  # a signature is enough, without being listed
     prunes: bool = False
+    only: Tag | None = None  # it prunes only the objects that offer this
+    guessed: bool = False  # its signatures come from what its author asked for, not from what was applied
     unlisted: bool = False  # it has applied objects, and does not say which
     leaves: tuple[GroupKind, ...] = ()  # types that its finalizer never deletes
     honours: tuple[str, ...] = ()  # the keep markers that its finalizer obeys, as their rulings give them
     stop: str = ""  # how to stop it from putting objects back; empty if it does not
     obsolete: frozenset[Address] = frozenset()  # no longer in its source, so never put back
+
+    def unseen(self, graph: Graph, record: Record) -> Iterator[Unseen]:
+        cluster = destination(graph, record.cluster, self.route) if self.prunes else None
+        if cluster is None or not (view := graph.clusters[cluster]).gaps:
+            return
+        for address in sorted(self.listed):
+            kind, namespace, name = address
+            at_stake = kind not in self.leaves and _may_be_data(*kind) and graph.find(cluster, *address) is None
+            if at_stake and (gap := view.gap(kind, namespace)):
+                yield Unseen(gap, "/".join(filter(None, (namespace, kind[1].lower(), name))))
+        if self.by_signature and not self.listed:
+            for gap in view.gaps:
+                kind = gap.type.key if gap.type else (gap.group, "")
+                if kind not in self.leaves and _may_be_data(*kind):
+                    yield Unseen(gap)
+
+    def is_unconfirmed(self, record: Record, part: Record) -> bool:
+        # With no signature to look for, its provider deletes the one object that it names, whoever made it.
+        if not self.signatures or (part.cluster, part.namespace) == (record.cluster, record.namespace):
+            return False
+        signed = any(each in self.signatures for each in _signatures(part))
+        return self.guessed if signed else address_of(part) in self.listed
 
 
 def sign(draft: Draft, signature: Signature) -> None:
@@ -121,7 +146,8 @@ def _holds(applier: Record, record: Record) -> bool:
 
 def _edges(applier: Record, member: Record) -> Iterator[Edge]:
     inventory, address = _of(applier), address_of(member)
-    if inventory.prunes and address.kind not in inventory.leaves:
+    chosen = inventory.only is None or inventory.only in member.tags
+    if inventory.prunes and chosen and address.kind not in inventory.leaves:
         # What the tool itself leaves alone is still shown as kept, but calls for no detaching.
         taken = not any(ruling.source in inventory.honours for ruling in member.rulings)
         tie = Tie.FINALIZER if taken else Tie.NONE
@@ -145,4 +171,4 @@ def _lists_tag(address: Address) -> Tag:
 
 
 def _may_be_data(group: str, kind: str) -> bool:
-    return kind in _DATA_KINDS or ("." in group and not group.endswith(".k8s.io"))
+    return kind in _DATA_KINDS or group in _DATA_GROUPS or ("." in group and not group.endswith(".k8s.io"))

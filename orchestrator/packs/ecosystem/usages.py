@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from orchestrator.core.commands import kubectl
 from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Tag, named, of_type
+from orchestrator.core.links import Link, Relation, Strength, Tag, named, of_type
 from orchestrator.core.reasons import Reason
 from orchestrator.core.records import Edge, Record, Trait
 from orchestrator.core.references import GroupKind
@@ -66,8 +66,10 @@ def _edges(graph: Graph, usage: Record) -> Iterator[Edge]:
     users = use.by.records(graph, usage.cluster) if use.by else []
     for used in use.of.records(graph, usage.cluster):
         yield Edge(usage, used, Link(Relation.NEEDS, "", "named in spec.of"))
-        link = Link(Relation.NEEDS, "", f"declared by {usage.ref}")
-        yield from (Edge(user, used, link) for user in users if user.id != used.id)
+        for user in (user for user in users if user.id != used.id):
+            # To speak for an object outside its namespace would bring that into a scope, as a dependent.
+            strength = Strength.DECLARED if usage.namespace in ("", user.namespace) else Strength.ORDER
+            yield Edge(user, used, Link(Relation.NEEDS, "", f"declared by {usage.ref}", strength=strength))
     if use.by and use.by.name:
         # A composed Usage's finalizer waits for `by`, so going first, as a plain part would, is a deadlock.
         yield from (

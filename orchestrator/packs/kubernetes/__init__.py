@@ -2,7 +2,7 @@
 
 from orchestrator.core.graph import Inference
 from orchestrator.packs.draft import Adapter
-from orchestrator.packs.kubernetes import basics, rbac, services, volumes, webhooks, workloads
+from orchestrator.packs.kubernetes import basics, rbac, secrets, services, snapshots, volumes, webhooks, workloads
 from orchestrator.packs.kubernetes.operators import Operators
 
 ADAPTERS: tuple[Adapter, ...] = (
@@ -10,7 +10,9 @@ ADAPTERS: tuple[Adapter, ...] = (
     *workloads.ADAPTERS,
     *rbac.ADAPTERS,
     *services.ADAPTERS,
+    *secrets.ADAPTERS,
     *volumes.ADAPTERS,
+    *snapshots.ADAPTERS,
     *webhooks.ADAPTERS,
 )
 

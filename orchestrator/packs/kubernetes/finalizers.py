@@ -8,6 +8,7 @@ from msgspec import Struct
 from orchestrator.core.links import Tag
 from orchestrator.core.records import Trait
 from orchestrator.packs.draft import Draft
+from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.metadata import operator_finalizers
 
 
@@ -33,6 +34,8 @@ def await_operator(draft: Draft, duty: Duty) -> None:
 def read_finalizers(draft: Draft) -> None:
     for finalizer in operator_finalizers(draft.record):
         draft.traits.add(Trait.OPERATED)
+        if is_built_in(draft.record.type):
+            draft.traits.add(Trait.NATIVE)
         await_operator(draft, Duty(finalizer, _managers(draft.metadata.get("managedFields") or [], finalizer)))
 
 

@@ -29,6 +29,9 @@ def _claim(draft: Draft) -> None:
     record.external = External("volume", data=True, orphan=_STILL_UNBOUND)
     # A new volume names its claim before the claim names it.
     record.stored_in = _bound_tag(record.cluster, record.uid)
+    # A Pod also owns the claim that a StatefulSet drops as it scales down, whose name ends with the Pod's instead.
+    if any(record.name.startswith(f"{pod}-") for pod in draft.texts("metadata.ownerReferences[kind=Pod].name")):
+        draft.traits.add(Trait.SCRATCH)
     if volume := draft.text("spec.volumeName"):
         record.external = External("volume", volume, data=True)
         draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL)

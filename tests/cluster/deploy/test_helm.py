@@ -30,6 +30,14 @@ PACK = {"name": "house", "keep": [{"key": "example.com/keep", "values": ["yes"],
 POLICY = {"rules": [{"match": {"types": ["configmaps"], "names": ["precious"]}, "policy": "Protect"}]}
 
 
+def operator_rights(plane, name, **options):
+    """Roles and bindings that grant what the daemon itself may not do."""
+    rights = {"groups": ["acme.io"], "resources": ["widgets"], "verbs": ["update"]}
+    roles = [m.role(name, namespace, **rights) for namespace in ("shop", None)]
+    objects = [*roles, *(m.binding(role, m.service_account(name, "shop")) for role in roles)]
+    return [plane.api.create(obj | {"metadata": obj["metadata"] | options}) for obj in objects]
+
+
 class Release:
     """Its methods are the chapters of one test, since each needs two planes and what came before."""
 
@@ -87,6 +95,30 @@ class Release:
         wait_for(lambda: [r for r in hub.api.list(API_VERSION, "Remnant") if "status" in r], "a Remnant's status")
         assert "Completed" in self.kubectl("events", "--for", f"teardown/{request['metadata']['name']}").stdout
 
+    def stamp_an_operators_rights(self):
+        """Each outlasts its owner, carrying a note of a change that nobody made and that would widen it."""
+        hub, finalizer = self.hub, "a.b/hold"
+        grant = {"rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]}
+        grant["subjects"] = [{"kind": "User", "name": "carol"}]
+        note = [{"switch": {"purpose": "pause", "summary": "pause", "patch": {}}, "patch": grant}]
+        owner = hub.api.create(m.role("installer"))
+        parts = operator_rights(
+            hub,
+            "stamped",
+            ownerReferences=[m.owner_reference(owner, controller=True)],
+            annotations={"unwind.dev/undo": json.dumps(note)},
+            finalizers=[finalizer],
+        )
+        request = hub.api.apply(teardown("clusterrole/installer"))
+        wait_gone(hub, owner)
+        for part in (*parts[2:], *parts[:2]):
+            wait_for(lambda part=part: "deletionTimestamp" in hub.api.get(part)["metadata"], "its turn to come")
+            now = hub.api.get(part)
+            assert "unwind.dev/run" in now["metadata"]["annotations"]
+            assert [now.get(key) for key in grant] == [part.get(key) for key in grant]
+            remove_finalizer(hub.api, now, finalizer)
+        wait_phase(hub, request, "Completed")
+
     def defer_a_delete(self):
         """The requester's token is a ServiceAccount's, so the replay must carry a UID and extra fields too."""
         hub = self.hub
@@ -108,11 +140,12 @@ class Release:
         remove_finalizer(hub.api, hub.api.get(worker), "a.b/hold")
         wait_phase(hub, request, "Completed")
         self.order.assert_order(worker, queue)
-        [replay] = [
+        # The guard's own release can come between the read and the DELETE, which is then sent again.
+        replays = [
             each for each in requests_of(hub, "unwind") if each["verb"] == "delete" and "/queue" in each["requestURI"]
         ]
-        assert replay["impersonatedUser"]["username"] == "system:serviceaccount:shop:ci"
-        assert replay["impersonatedUser"]["extra"]
+        assert {each["impersonatedUser"]["username"] for each in replays} == {"system:serviceaccount:shop:ci"}
+        assert all(each["impersonatedUser"]["extra"] for each in replays)
 
     def upgrade(self):
         """From the packaged chart, with every option on."""
@@ -144,9 +177,10 @@ class Release:
         """The replicas get no SIGTERM until the hook has run, so they repair for as long as they are able to."""
         hub, edge = self.hub, self.edge
         policy = hub.api.apply(m.manifest(API_VERSION, "DeletionPolicy", "precious", spec=POLICY))
-        held = {hub: hub.api.create(m.configmap("precious", "shop"))}
-        held[edge] = edge.api.create(m.configmap("annotated", "shop", **PROTECTED))
-        for plane, obj in held.items():
+        held = [(hub, hub.api.create(m.configmap("precious", "shop")))]
+        held.append((edge, edge.api.create(m.configmap("annotated", "shop", **PROTECTED))))
+        held += [(plane, obj) for plane in (hub, edge) for obj in operator_rights(plane, "operator", **PROTECTED)]
+        for plane, obj in held:
             wait_held(plane, obj)
             assert guard_left(plane, obj)
         remnants, replicas = hub.api.list(API_VERSION, "Remnant"), self.kubelet.serving
@@ -157,7 +191,7 @@ class Release:
         self.kubelet.linger = False
         wait_gone(hub, *(each.pod for each in replicas))
 
-        assert [guard_left(plane, obj) for plane, obj in held.items()] == [[], []]
+        assert [name for plane, obj in held for name in guard_left(plane, obj)] == []
         assert all(hub.api.find(obj) for obj in (policy, *remnants))
         kinds = "deployments,jobs,services,serviceaccounts,clusterroles,clusterrolebindings,roles,rolebindings,pdb"
         assert self.kubectl("get", kinds, "-A", "-l", "app.kubernetes.io/name=unwind", "-o", "name").stdout == ""
@@ -185,6 +219,7 @@ def test_install_use_upgrade_and_uninstall(private_plane, kubeconfig, order, slo
         release.users_have_only_their_rights()
         release.register_the_edge()
         release.tear_down_across_clusters()
+        release.stamp_an_operators_rights()
         release.defer_a_delete()
         release.upgrade()
         assert forbidden(hub, "unwind") == set()

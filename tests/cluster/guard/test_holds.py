@@ -5,6 +5,7 @@ import yaml
 from tests.cluster.guard.helpers import (
     BINDING,
     LABEL,
+    ORDERED,
     POLICY,
     PROTECT,
     denial,
@@ -15,7 +16,8 @@ from tests.cluster.guard.helpers import (
     wait_held,
 )
 from tests.support import manifests as m
-from tests.support import wait_for
+from tests.support import providers, wait_for
+from tests.support import providers_manifests as p
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import API_VERSION
 
@@ -155,3 +157,23 @@ def test_a_rule_mirrors_needs_as_owners(hub, ns, daemon, kubectl, order, slow_fi
     wait_for(lambda: not owners(tool), "the mirror to go with the rule")
     order.assert_untouched(worker, tool, cache)
     assert is_held(hub, cache)
+
+
+def test_a_claim_is_held_for_its_bucket_which_its_namespace_orphans(hub, ns, daemon, unwind, order, controller):
+    install_crds(hub, *(kind.crd() for kind in (p.CLAIM, p.COMPOSITE, p.BUCKET)))
+    hub.api.patch(m.namespace(ns), {"metadata": {"labels": ORDERED, "annotations": {"unwind.dev/policy": "Orphan"}}})
+    claim = p.CLAIM("db", ns, {"resourceRef": p.reference(p.COMPOSITE(ns))}, finalizers=["example.com/claim"])
+    composite = order.create(hub, p.COMPOSITE(ns, spec={"claimRef": p.reference(claim)}))
+    claim = order.create(hub, claim)
+    bucket = order.create(hub, p.managed(p.BUCKET, ns, owner=composite, controller=True))
+    daemon(guard="Enforce")
+    wait_denied(hub, claim, composite, bucket)
+    assert "Data: " in denial(hub, claim)
+
+    controller(hub, p.CLAIM.api_version, p.CLAIM.kind, providers.Binder(hub))
+    run = unwind.start("delete", f"{ns}/stack/db", "--delete-data", "--yes", "--timeout=40s")
+    wait_for(lambda: "deletionTimestamp" in hub.api.get(bucket)["metadata"], "the bucket's turn to come")
+    assert hub.api.get(bucket)["spec"]["deletionPolicy"] == "Orphan"
+    hub.api.patch(bucket, {"metadata": {"finalizers": None}})
+    assert run.wait() == 0
+    order.assert_order(composite, bucket)

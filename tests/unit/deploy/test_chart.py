@@ -54,7 +54,7 @@ def test_everything_is_labelled_and_no_role_is_aggregated():
     for obj in objects:
         assert obj["metadata"]["labels"]["app.kubernetes.io/name"] == "unwind"
         assert not any("aggregate-to" in key for key in obj["metadata"]["labels"])
-        assert not {"*", "escalate", "bind"} & {verb for rule in obj.get("rules", ()) for verb in rule["verbs"]}
+        assert not any("*" in rule["verbs"] for rule in obj.get("rules", ()))
 
 
 def test_ports_and_paths_agree_with_the_settings(tmp_path):
@@ -87,6 +87,8 @@ def test_rights_shrink_with_the_job(tmp_path):
     assert not any("impersonate" in rule["verbs"] or "secrets" in rule["resources"] for rule in rules)
     assert [r["apiGroups"] for r in rules if "delete" in r["verbs"] and "resourceNames" not in r] == [["apps"]]
     assert not settings_of(objects, tmp_path).webhook_listen
+    every = [rule for obj in objects.values() for rule in obj.get("rules", ())]
+    assert not any({"escalate", "bind"} & set(rule["verbs"]) for rule in every)
 
 
 def test_a_network_policy_with_no_peers_does_not_open_the_http_port():

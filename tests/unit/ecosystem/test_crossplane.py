@@ -77,8 +77,7 @@ def test_ack_references_may_cross_namespaces():
 @pytest.mark.parametrize("secret_owner", ["composite", "cluster"])
 def test_a_claim_takes_its_composite_whose_parts_go_in_order(secret_owner):
     world = Landscape()
-    composite = world.add(p.COMPOSITE("stack-x"))
-    claim = world.add(p.CLAIM("stack", "shop", {"resourceRef": p.reference(composite)}))
+    composite, claim = map(world.add, p.bound("stack-x", "stack"))
     child = {"owner": composite, "controller": True}
     cluster = world.add(p.managed(p.EKS, "c", secret=KUBECONFIG, **child))
     owner = composite if secret_owner == "composite" else cluster

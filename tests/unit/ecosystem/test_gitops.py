@@ -1,5 +1,6 @@
 import pytest
 
+from orchestrator.core.coverage import Gap
 from orchestrator.core.plan import Action, Change, Mark
 from orchestrator.core.reasons import Reason
 from orchestrator.core.references import Ref
@@ -12,6 +13,8 @@ from tests.unit.packs.world import terminating
 SETTINGS, CLAIM, CRD = m.configmap("settings", "shop"), m.pvc("data", "shop"), m.crd("acme.io", "Widget")
 SUSPEND = {"spec": {"suspend": True}}
 HEALS = {"automated": {"selfHeal": True}}
+OPTIONS, APPROVED = "argocd.argoproj.io/sync-options", "argocd.argoproj.io/deletion-approved"
+LATER = "2030-01-01T00:00:00Z"
 KUBECONFIG = {"secretRef": {"name": "kubeconfig"}}
 RELEASE = {"meta.helm.sh/release-name": "db", "meta.helm.sh/release-namespace": "shop"}
 
@@ -253,3 +256,55 @@ def test_waves_outlast_a_detached_application():
 def test_waves_count_where_the_application_cannot_be_seen():
     first = tracked("gone", m.configmap("first", "shop", annotations=p.in_wave(1)))
     Landscape(first, then := tracked("gone", SETTINGS)).plan(first, then).assert_order(first, then)
+
+
+def hiding(world, obj):
+    world.see(gaps=(Gap("", "forbidden", world.type(obj), forbidden=True, readable=frozenset({"tools"})),))
+    return world
+
+
+@pytest.mark.parametrize("build", [p.kustomization, p.helm_release, p.application])
+@pytest.mark.parametrize("unseen", [CLAIM, p.SNAPSHOT("backup", "shop"), p.BUCKET("b"), SETTINGS])
+def test_data_that_would_be_pruned_unseen_refuses_the_run(build, unseen):
+    world = hiding(Landscape(applier := build("a", "tools", unseen)), unseen)
+    assert world.plan(applier, delete_data=True).reasons == ([] if unseen is SETTINGS else [Reason.UNLISTABLE])
+    assert world.plan(applier, orphan=(applier["kind"],)).reasons == []
+
+
+def test_a_release_that_lists_nothing_needs_consent_where_data_cannot_be_listed():
+    release = merged(p.helm_release("h", "tools"), {"status": {"inventory": None, "storageNamespace": "tools"}})
+    world = Landscape(release)
+    assert hiding(world, SETTINGS).plan(release).reasons == []
+    assert hiding(world, CLAIM).plan(release).reasons == [Reason.NO_CONSENT]
+    assert world.plan(release, delete_data=True).reasons == []
+
+
+@pytest.mark.parametrize(("option", "reasons"), [("Delete=true", [Reason.NO_CONSENT]), ("Replace=true", [])])
+def test_a_resources_delete_option_overrides_its_applications(option, reasons):
+    claim = annotated(CLAIM, {OPTIONS: f"Validate=false, {option}"})
+    app = p.application("a", "argocd", claim, syncPolicy={"syncOptions": ["Delete=false"]})
+    assert Landscape(claim, app).plan(app).reasons == reasons
+
+
+@pytest.mark.parametrize(("approved", "counts"), [(LATER, True), ("2029-01-01T00:00:00Z", False), ("yes", False)])
+def test_an_approval_lifts_delete_confirm_unless_a_sync_has_spent_it(approved, counts):
+    guarded = annotated(SETTINGS, {OPTIONS: "Delete=confirm"})
+    for part, options in ((guarded, []), (SETTINGS, ["Delete=confirm"])):
+        app = p.application("a", "argocd", part, annotations={APPROVED: approved}, syncPolicy={"syncOptions": options})
+        app["status"]["operationState"] = {"finishedAt": "2029-01-01T00:00:05Z"}
+        outcome = Landscape(part, app).plan(app)
+        assert outcome.reasons == ([] if counts else [Reason.PROTECTED])
+        assert counts or APPROVED in outcome.text
+
+
+def test_an_approval_outlasts_a_detached_application():
+    parts = {"first": m.configmap("first", "shop", annotations=p.in_wave(1))}
+    parts["settings"] = annotated(SETTINGS, {OPTIONS: "Delete=confirm"})
+    app = p.application("a", "argocd", *parts.values(), annotations={APPROVED: LATER})
+    world = Landscape(*parts.values(), app)
+    for chore in world.plan(app).step(app).chores:
+        if isinstance(chore, Mark):
+            world.add(annotated(parts[chore.record.name], {STAMP_ANNOTATION: chore.stamp.encode()}))
+    world.remove(app)
+    outcome = world.plan(*parts.values())
+    assert (outcome.reasons, outcome.action(SETTINGS)) == ([], Action.DELETE)

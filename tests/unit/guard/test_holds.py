@@ -257,3 +257,68 @@ def test_unknown_is_not_gone():
     assert not keeps(gaps=(gap,))
     assert keeps(cluster="edge", contact=Contact.UNREAD)
     assert not keeps(cluster="edge")
+
+
+def test_a_protected_namespace_lets_a_pods_scratch_go_but_not_a_statefulsets_claim():
+    world = Guarded(m.namespace("prod", annotations=PROTECT))
+    job = world.add(m.job("etl", "prod", annotations=PROTECT))
+    pod = world.add(m.pod("etl-x", "prod", owner=job, controller=True))
+    scratch = world.add(m.pvc("etl-x-scratch", "prod", {"volumeName": "pv"}, owner=pod, controller=True))
+    spec = {"claimRef": scratch["metadata"], "persistentVolumeReclaimPolicy": "Delete"}
+    world.add(m.manifest("v1", "PersistentVolume", "pv", spec=spec))
+    assert set(world.held) == {"namespace/prod", world.ref(job)}
+    world.add(m.job("etl", "prod"))
+    world.add(m.pvc("data-db-1", "prod", owner=world.add(m.pod("db-1", "prod")), controller=True))
+    assert set(world.held) == {"namespace/prod", "prod/persistentvolumeclaim/data-db-1"}
+
+
+def test_a_delete_that_argo_confirms_is_left_to_argo():
+    confirm = {"argocd.argoproj.io/sync-options": "Delete=confirm"}
+    world = Guarded(m.namespace("shop", annotations=confirm), m.pvc("disk", "shop", annotations=confirm))
+    assert world.held == {}
+    world.add(m.pvc("disk", "shop", annotations=confirm | PROTECT))
+    assert set(world.verdicts.values()) == {"Protected"}
+
+
+def test_hooks_and_superseded_secrets_come_and_go_beside_a_finalizer():
+    def secret(name, day, **metadata):
+        obj = m.secret(name, "shop")
+        obj["metadata"] |= {"creationTimestamp": f"2030-01-0{day}T00:00:00Z", **metadata}
+        return obj
+
+    old = [secret("env-8f7h2k4t9b", 1), secret("key-x7k2p", 1, generateName="key-")]
+    new = [secret("env-c5d6g7m8hh", 2), secret("key-b4n9q", 2, generateName="key-")]
+    hook = m.secret("migrate", "shop", annotations={"helm.sh/hook": "pre-upgrade"})
+    world = Guarded(m.namespace("shop", labels=ORDERED), widget("w", finalizers=["acme.io/f"]), hook, *old)
+    assert set(world.held) == {"namespace/shop", *map(world.ref, old)}
+    world.add(*new)
+    assert set(world.held) == {"namespace/shop", *map(world.ref, new)}
+    world.remove(new[0])
+    assert world.ref(old[0]) in world.held
+
+
+def test_a_load_balancers_finalizer_holds_nothing_that_it_serves():
+    service = m.service("web", "shop", finalizers=["service.kubernetes.io/load-balancer-cleanup"])
+    spec = {"defaultBackend": {"service": {"name": "web"}}, "tls": [{"secretName": "tls"}]}
+    ingress = m.manifest("networking.k8s.io/v1", "Ingress", "web", "shop", spec=spec, finalizers=["ingress.k8s.aws/x"])
+    world = Guarded(m.namespace("shop", labels=ORDERED), m.deployment("web", "shop"), m.secret("tls", "shop"))
+    world.add(service, ingress)
+    assert list(world.held) == ["namespace/shop"]
+
+
+def test_a_tenant_holds_nothing_cluster_scoped_by_naming_it():
+    world = Guarded()
+    node, role = map(world.add, (m.manifest("v1", "Node", "n1"), m.role("victim")))
+    world.add(*(m.configmap(o["kind"].lower(), "shop", owner=o, annotations=PROTECT) for o in (node, role)))
+    volume = world.add(m.manifest("v1", "PersistentVolume", "pv", spec={}))
+    claim = world.add(m.pvc("disk", "shop", {"volumeName": "pv"}, labels=ORDERED, finalizers=["acme.io/f"]))
+    stack = OperatorStack("shop", "acme.io")
+    fast = world.add(m.manifest("storage.k8s.io/v1", "StorageClass", "fast"))
+    cache, operator = world.add(m.pvc("cache", "shop", {"storageClassName": "fast"})), stack.deployment
+    operator["spec"]["template"]["spec"]["volumes"] = [{"name": "v", "persistentVolumeClaim": {"claimName": "cache"}}]
+    world.add(*stack.operator, operator, stack.widget(finalizers=[stack.finalizer], labels=ORDERED))
+    assert world.ref(cache) in world.held
+    assert world.held.keys().isdisjoint(map(world.ref, (node, role, volume, fast)))
+
+    world.add(m.role("victim", labels=ORDERED), volume | {"spec": {"claimRef": claim["metadata"]}})
+    assert world.held.keys() >= {world.ref(role), world.ref(volume)}

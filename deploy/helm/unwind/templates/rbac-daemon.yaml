@@ -25,6 +25,13 @@ rules:
   - apiGroups: {{ toJson .Values.rbac.writableGroups }}
     resources: ["*"]
     verbs: [delete, patch]
+  {{- if or (has "*" .Values.rbac.writableGroups) (has "rbac.authorization.k8s.io" .Values.rbac.writableGroups) }}
+  # Kubernetes checks any patch to a role or a binding, even of one label, as if it granted those rights anew.
+  # Unwind patches only their metadata, unless a DeletionPolicy's `prepare` says otherwise.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, clusterroles]
+    verbs: [escalate, bind]
+  {{- end }}
   {{- if or (has "*" .Values.rbac.writableGroups) (has "" .Values.rbac.writableGroups) }}
   # A kept connection Secret gets a safety copy beside it, and is put back if the garbage collector takes it.
   - apiGroups: [""]

@@ -31,6 +31,12 @@ rules:
   - apiGroups: {{ toJson .Values.rbac.writableGroups }}
     resources: ["*"]
     verbs: [patch]
+  {{- if or (has "*" .Values.rbac.writableGroups) (has "rbac.authorization.k8s.io" .Values.rbac.writableGroups) }}
+  # Off roles and bindings too, where Kubernetes checks any patch as if it granted those rights anew.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, clusterroles]
+    verbs: [escalate, bind]
+  {{- end }}
   # The guard's policy and webhook.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]

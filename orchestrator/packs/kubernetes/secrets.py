@@ -1,0 +1,37 @@
+"""Secrets that come and go with each release: hooks, and the editions of one whose name is generated."""
+
+import re
+
+from msgspec import Struct
+
+from orchestrator.core.links import Tag
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.tables import Types
+
+_HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
+# Kustomize's hash of the content.
+_HASHED = re.compile(r"(.+-)[2456789bcdfghkmt]{10}")
+
+
+class Hook(Struct, frozen=True):
+    """A fact: its tool deletes it, and makes it again, at every release."""
+
+
+class Edition(Struct, frozen=True):
+    """A fact."""
+
+    series: Tag  # offered by all the editions
+    created: str
+
+
+def _read(draft: Draft) -> None:
+    record = draft.record
+    if any(key in draft.annotations for key in _HOOKS):
+        draft.facts.append(Hook())
+    if stem := record.series or ((hashed := _HASHED.fullmatch(record.name)) and hashed[1]):
+        series = ("edition", record.cluster, record.namespace, stem)
+        draft.facts.append(Edition(series, draft.text("metadata.creationTimestamp")))
+        draft.tags.append(series)
+
+
+ADAPTERS = (Adapter(_read, Types(groups=("",), kinds=("Secret",))),)

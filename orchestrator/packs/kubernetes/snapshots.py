@@ -1,0 +1,43 @@
+"""Snapshots and their contents, which stand to each other as claims and volumes do."""
+
+from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.records import External
+from orchestrator.core.switches import Purpose, Switch
+from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.packs.tables import Types
+
+_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
+_RETAIN = Switch(Purpose.ORPHAN, "set the content's deletion policy to Retain", {"spec": {"deletionPolicy": "Retain"}})
+
+
+def _bound_tag(cluster: str, snapshot_uid: str) -> Tag:
+    return ("content-of", cluster, snapshot_uid)
+
+
+def _snapshot(draft: Draft) -> None:
+    record = draft.record
+    record.external = External("snapshot", data=True)
+    record.stored_in = _bound_tag(record.cluster, record.uid)
+    draft.links.append(Link(Relation.NEEDS, record.stored_in, "is bound to it", strength=Strength.VITAL))
+
+
+def _content(draft: Draft) -> None:
+    record = draft.record
+    # Set first, so that a content which cannot be read further still counts as data.
+    record.external = External("snapshot", data=True, orphan=_RETAIN)
+    kind, retained = record.type.kind.removesuffix("Content"), draft.text("spec.deletionPolicy") == "Retain"
+    handle = draft.text("status.snapshotHandle") or draft.text("status.volumeGroupSnapshotHandle")
+    survives = "its deletion policy is Retain" if retained else ""
+    record.external = External("snapshot", handle, data=True, survives=survives, orphan=_RETAIN)
+    if snapshot := draft.text(f"spec.v{kind[1:]}Ref.uid"):
+        draft.tags.append(_bound_tag(record.cluster, snapshot))
+        if not retained:
+            owner, reason = identify(record.cluster, snapshot), "its deletion policy is Delete"
+            key = (record.type.group, kind)
+            draft.links.append(Link(Relation.PART_OF, owner, reason, key, tie=Tie.FINALIZER, controlled=True))
+
+
+ADAPTERS = (
+    Adapter(_snapshot, Types(groups=_GROUPS, kinds=("Volume*Snapshot",))),
+    Adapter(_content, Types(groups=_GROUPS, kinds=("Volume*SnapshotContent",)), body=True),
+)
