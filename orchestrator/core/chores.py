@@ -26,6 +26,10 @@ def assign_chores(draft: Draft, families: Families) -> None:
         container = id in draft.survey.hosted or draft.graph.contents(step.record)
         if container or any(isinstance(chore, Change) for chore in step.chores):
             families.spare(families.parents.get(id, []))
+        elif step.record.held and step.record.is_data:
+            # The guard would refuse the owner's finalizer, and the hold comes off only once that owner is gone.
+            pruners = (edge for edge in families.parents.get(id, ()) if edge.link.tie is Tie.FINALIZER)
+            families.spare([edge for edge in pruners if Trait.OPERATED in edge.target.traits])
 
     for id, step in draft.removing.items():
         if ties := families.parents.get(id):

@@ -308,3 +308,11 @@ def test_an_approval_outlasts_a_detached_application():
     world.remove(app)
     outcome = world.plan(*parts.values())
     assert (outcome.reasons, outcome.action(SETTINGS)) == ([], Action.DELETE)
+
+
+def test_an_applier_is_detached_from_data_that_the_guard_would_not_let_it_prune():
+    world = Landscape(applier := p.kustomization("k", "flux", CLAIM))
+    uid = world.add(CLAIM)["metadata"]["uid"]
+    assert patches(world.plan(applier, delete_data=True), applier) == []
+    world.add(merged(CLAIM, {"metadata": {"labels": {"unwind.dev/held": uid}}}))
+    assert patches(world.plan(applier, delete_data=True), applier) == [SUSPEND]
