@@ -30,7 +30,7 @@ def declare(
     return links, problems
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _links(item: str, relation: Relation, source: str, cluster: str, namespace: str) -> tuple[Link, ...]:
     """Cached so that the dependents of one object share their links."""
     ref = parse_ref(item)

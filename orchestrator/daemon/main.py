@@ -1,6 +1,7 @@
 """Starts in order: probes, the webhook, caches, the election, and then the work that only a leader does."""
 
 import asyncio
+import gc
 import secrets
 import socket
 from collections.abc import Callable, Coroutine
@@ -28,6 +29,8 @@ from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.lease import Elector, NotLeader
 from orchestrator.packs.loading import load_folders
 
+_COLLECT_EVERY = 30.0
+
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
 _LEADERS_DUTIES: tuple[_Duty, ...] = (run_teardowns, report_clusters, keep_last_known, report_remnants, keep_guard)
 
@@ -48,6 +51,7 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
             tasks.start(serve_webhook(replica))
             tasks.start(follow_remotes(replica))
             await _until_synced(replica)
+            tasks.start(_collect_cycles())
             changed = asyncio.Event()
             tasks.start(elector.run(lambda _: changed.set()))
             await _lead_when_elected(replica, changed)
@@ -63,6 +67,15 @@ async def _until_synced(replica: Replica) -> None:
     fleet.listeners.remove(stirred.set)
     await fleet.settle()
     log.info("synced", objects=len(fleet.graph.records), clusters=len(fleet.clusters))
+
+
+async def _collect_cycles() -> None:
+    """Beside a large graph, Python would put off for hours the collection that frees closed connections and runs."""
+    # What was there at the start is left out, which keeps each collection short.
+    gc.freeze()
+    while True:
+        await asyncio.sleep(_COLLECT_EVERY)
+        gc.collect()
 
 
 async def _lead_when_elected(replica: Replica, changed: asyncio.Event) -> None:

@@ -55,7 +55,7 @@ def creator(entries: list[dict[str, Any]]) -> str:
     return intern(entries[0].get("manager") or "")
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=512)
 def _owner_link(cluster: str, uid: str, api_version: str, kind: str, controlled: bool) -> Link:
     owner: GroupKind = (api_version.rpartition("/")[0], kind)
     tag = identify(cluster, uid)

@@ -212,12 +212,12 @@ def _is_hashable(value: object) -> bool:
     return True
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _shared(value: _Value) -> _Value:
     """One copy of what the Pods of one workload all have."""
     return value
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=512)
 def _shared_labels(items: tuple[tuple[str, str], ...]) -> dict[str, str]:
     return {intern(key): intern(value) for key, value in items}
