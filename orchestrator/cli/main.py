@@ -1,5 +1,6 @@
 """The commands and their flags. Each imports its work only when it runs, so that `--help` is quick."""
 
+import gc
 from collections.abc import Coroutine
 from typing import Annotated, Any
 
@@ -24,7 +25,13 @@ remnants = typer.Typer(help="List, export or forget what was left behind.", no_a
 
 
 def main() -> None:
-    app(prog_name="unwind")
+    # Importing, and reading a cluster, make many objects and free few. Python would scan them again and again, and
+    # once more on the way out.
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        app(prog_name="unwind")
+    finally:
+        gc.freeze()
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,7 +1,6 @@
 """Running a command to its exit code. Bad input and clusters' failures end in one message, never a traceback."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Coroutine
 from typing import Any
@@ -14,8 +13,6 @@ from orchestrator.kube.errors import CredentialsError, KubeError
 
 def run(command: Coroutine[Any, Any, Exit]) -> Exit:
     """SIGINT and SIGTERM cancel the command, which may catch that to stop in its own way."""
-    # Reading a cluster makes many objects and frees few, and the default threshold would scan them again and again.
-    gc.set_threshold(50_000, 20, 100)
     try:
         code = asyncio.run(_interruptible(command))
         if not OUT.failure:

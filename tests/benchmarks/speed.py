@@ -39,13 +39,22 @@ _WRITES = re.compile(
 class Trial:
     seconds: float
     span: float  # from the first object's start to the last one's end; only with finalizers
+    path: float  # the critical path, by how long each object really took from its start to its end
     writes: float
     ordered: bool
 
 
 def run(options):
     tools = [tool for tool in options.tools if tool != "kapp" or shutil.which("kapp")]
-    header("Workload", "Tool", "Seconds", "To the floor", "To the critical path", "Writes an object", "Order")
+    header(
+        "Workload",
+        "Tool",
+        "Seconds",
+        "To the floor",
+        "To the critical path: nominal, measured",
+        "Writes an object",
+        "Order",
+    )
     for name in options.workloads:
         workload, trials = WORKLOADS[name], {tool: [] for tool in tools}
         with Bench() as bench:
@@ -65,10 +74,11 @@ def _cells(workload, trials, floor):
         return statistics.median(getattr(trial, field) for trial in of)
 
     ordered, slow = all(trial.ordered for trial in trials), bool(workload.delays)
+    nominal = slow and workload.critical_path(workload.delays)
     return (
         f"{median('seconds'):.2f}",
         f"{median('seconds') / median('seconds', floor):.2f}" if floor and not slow else "",
-        f"{median('span') / workload.critical_path:.2f}" if slow and ordered else "",
+        f"{median('span') / nominal:.2f}, {median('span') / median('path'):.2f}" if slow and ordered else "",
         "" if slow else f"{median('writes') / len(workload.needs):.2f}",
         "kept" if ordered else "broken",
     )
@@ -101,7 +111,9 @@ def _trial(bench, workload, tool):
         if not workload.delays:
             judge.start()
         wait_for(lambda: sum(kind == "DELETED" for _, kind, _ in events) >= len(workload.needs), "every event")
-        return Trial(seconds, events[-1][0] - events[0][0], _writes(api) - writes, _is_ordered(workload, events))
+        started, gone = {name: at for at, _, name in reversed(events)}, {name: at for at, _, name in events}
+        path = workload.critical_path({name: gone[name] - started[name] for name in gone})
+        return Trial(seconds, events[-1][0] - events[0][0], path, _writes(api) - writes, _is_ordered(workload, events))
 
 
 def _install(bench, workload, tool, namespace):

@@ -12,13 +12,13 @@ class Workload:
     needs: dict[str, list[str]]  # each object comes before those that it needs
     delays: dict[str, float] = field(default_factory=dict)  # how long each finalizer takes
 
-    @property
-    def critical_path(self):
+    def critical_path(self, seconds):
+        """The longest chain, given how long each object takes."""
         begins = dict.fromkeys(self.needs, 0)
         for name, needed in self.needs.items():
             for other in needed:
-                begins[other] = max(begins[other], begins[name] + self.delays[name])
-        return max(begins[name] + self.delays[name] for name in self.needs)
+                begins[other] = max(begins[other], begins[name] + seconds[name])
+        return max(begins[name] + seconds[name] for name in self.needs)
 
     def manifests(self, namespace):
         return [self._manifest(name, namespace) for name in reversed(self.needs)]
