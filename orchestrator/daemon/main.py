@@ -30,6 +30,7 @@ from orchestrator.kube.lease import Elector, NotLeader
 from orchestrator.packs.loading import load_folders
 
 _COLLECT_EVERY = 30.0
+_PACE = 0.006
 
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
 _LEADERS_DUTIES: tuple[_Duty, ...] = (run_teardowns, report_clusters, keep_last_known, report_remnants, keep_guard)
@@ -42,7 +43,7 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         elector = Elector(client, settings.namespace, settings.instance, identity, settings.lease_seconds)
         metrics = Metrics()
-        reach = Reach(max_requests=settings.max_requests, fence=elector.fence)
+        reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence)
         fleet = Fleet(credentials, reach, metrics, packs, settings.namespace)
         replica = Replica(settings, fleet, client, elector, fleet.store(TEARDOWNS), fleet.store(REMNANTS))
         log.info("starting", identity=identity, server=credentials.server)

@@ -12,7 +12,7 @@ from orchestrator.core.links import of_type
 from orchestrator.core.records import Record
 from orchestrator.core.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref, Type
 from orchestrator.engine.feed import Feed, Intake
-from orchestrator.engine.feeds import Feeds
+from orchestrator.engine.feeds import Feeds, Start
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import CRDS, NAMESPACES
 from orchestrator.engine.tasks import Tasks, together, wait_for
@@ -34,6 +34,7 @@ class Reach(Struct, frozen=True):
     watch: bool = True
     namespaces: Collection[str] = ()  # where to look when a type may not be listed everywhere
     max_requests: int = 32
+    pace: float = 0  # seconds between one type's first list and the next's, over all clusters
     fence: Check | None = None  # raises unless this process may write
 
 
@@ -47,7 +48,7 @@ class Cluster:
         reader: Reader,
         reach: Reach,
         monitor: Monitor,
-        rules_known: asyncio.Event,
+        start: Start,
         changed: Callable[[], None],
     ) -> None:
         self.name = name
@@ -56,7 +57,7 @@ class Cluster:
         self.host_seen = False
         self.secret: Ref | None = None  # where its credentials came from
         self.discovered = False
-        self._graph, self._reach, self._rules_known, self._changed = graph, reach, rules_known, changed
+        self._graph, self._reach, self._start, self._changed = graph, reach, start, changed
         self._client: Client | None = None
         self._feeds: Feeds | None = None
         self._connected = asyncio.Event()
@@ -132,7 +133,7 @@ class Cluster:
         reach = self._reach
         async with self._client, Tasks() as tasks:
             self._discoverer = Discoverer(self._client)
-            self._feeds = Feeds(self.intake, self._client, tasks, reach.watch, reach.namespaces, self._rules_known)
+            self._feeds = Feeds(self.intake, self._client, tasks, reach.watch, reach.namespaces, self._start)
             quiet = 20
             while True:
                 # Discovery trails a change to a CRD, so it is asked a few times in quick succession.
@@ -229,6 +230,7 @@ class Cluster:
     async def _examine(self) -> None:
         assert self._feeds is not None
         async with self._examining:
+            before = self._findings()
             try:
                 self._feeds.serve(await self._discoverer.refresh())
                 self._unserved = [gap for crd in self._unserved_definitions() if (gap := await self._gap_behind(crd))]
@@ -239,7 +241,13 @@ class Cluster:
                 raise
             finally:
                 self._in_doubt = self._in_doubt and self._look_again.is_set()
-                self._changed()
+                if self._findings() != before:
+                    self._changed()
+
+    def _findings(self) -> tuple[object, ...]:
+        assert self._feeds is not None
+        feeds = self._feeds
+        return (self._trouble, self.discovered, self._in_doubt, self._unserved, feeds.catalog, feeds.shortfall())
 
     def _unserved_definitions(self) -> list[Record]:
         assert self._feeds is not None

@@ -16,11 +16,25 @@ from orchestrator.kube.watch import follow
 from orchestrator.packs.kubernetes.kinds import is_built_in
 
 
-class Feeds:
-    """Where a type may not be listed everywhere, it is listed in `namespaces`.
+class Start:
+    """When a feed may begin: once the rules that it is read by are known, and `pace` seconds after the one before.
 
-    No feed starts before `rules_known` is set, but for that of the rules themselves.
+    Each costs a TLS handshake or two, and a thousand at once would keep a daemon from answering its probes.
     """
+
+    def __init__(self, pace: float) -> None:
+        self.rules_known = asyncio.Event()
+        self._pace, self._turn = pace, asyncio.Lock()
+
+    async def wait(self) -> None:
+        await self.rules_known.wait()
+        if self._pace:
+            async with self._turn:
+                await asyncio.sleep(self._pace)
+
+
+class Feeds:
+    """Where a type may not be listed everywhere, it is listed in `namespaces`."""
 
     def __init__(
         self,
@@ -29,13 +43,13 @@ class Feeds:
         tasks: Tasks,
         watch: bool,
         namespaces: Collection[str],
-        rules_known: asyncio.Event,
+        start: Start,
     ) -> None:
         self.catalog = Catalog()
         self.pending: set[Feed] = set()
         self.failing: dict[Feed, None] = {}
         self._intake, self._client, self._tasks = intake, client, tasks
-        self._watch, self._namespaces, self._rules_known = watch, namespaces, rules_known
+        self._watch, self._namespaces, self._may_start = watch, namespaces, start
         self._stale: frozenset[tuple[str, str]] = frozenset()
         self._feeds: dict[GroupKind, dict[str, Feed]] = {}
         self._running: dict[Feed, asyncio.Task[None]] = {}
@@ -136,7 +150,7 @@ class Feeds:
 
     async def _follow(self, feed: Feed) -> None:
         if (self._intake.cluster, feed.type.key) != (HUB, kind_of(POLICIES)):
-            await self._rules_known.wait()
+            await self._may_start.wait()
         await follow(self._client, feed.api, feed, namespace=feed.namespace, full=feed.full, watch=self._watch)
 
 

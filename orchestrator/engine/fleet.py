@@ -10,6 +10,7 @@ from orchestrator.core.graph import Graph
 from orchestrator.core.records import Record
 from orchestrator.core.references import HUB, Type
 from orchestrator.engine.cluster import Cluster, Reach
+from orchestrator.engine.feeds import Start
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
 from orchestrator.engine.store import Store
@@ -39,7 +40,7 @@ class Fleet:
         self.listeners: list[Callable[[], None]] = []
         self._reach, self._packs, self._own_namespace = reach, packs, own_namespace
         self._rules: tuple[dict[str, Any], set[Type]] = ({}, set())
-        self._rules_known = asyncio.Event()
+        self._start = Start(reach.pace)
         self._settled = asyncio.Event()
         self._stirred = asyncio.Event()
         self._running: dict[str, asyncio.Task[None]] = {}
@@ -93,7 +94,7 @@ class Fleet:
         self._stirred.set()
 
     def _create(self, name: str) -> Cluster:
-        cluster = Cluster(name, self.graph, self.reader, self._reach, self.monitor, self._rules_known, self.stir)
+        cluster = Cluster(name, self.graph, self.reader, self._reach, self.monitor, self._start, self.stir)
         self.clusters[name] = cluster
         self.graph.set_cluster(ClusterView(name))
         self.stir()
@@ -123,9 +124,9 @@ class Fleet:
         feed = self.hub.feed(kind_of(POLICIES))
         if self.hub.discovered and not (feed and feed.pending):
             self._read_rules()
-            self._rules_known.set()
+            self._start.rules_known.set()
         elif self.hub.view.error:
-            self._rules_known.set()
+            self._start.rules_known.set()
 
     def _read_rules(self) -> None:
         specs = {name: policy.get("spec") for name, policy in self.policies.objects.items()}

@@ -78,12 +78,10 @@ class Run:
 
     def __enter__(self) -> Self:
         self.fleet.graph.observers.append(self._observe)
-        self.fleet.listeners.append(self.wake)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.fleet.graph.observers.remove(self._observe)
-        self.fleet.listeners.remove(self.wake)
 
     @property
     def blockers(self) -> list[Blocker]:

@@ -21,7 +21,7 @@ from tests.support.daemon import condition, install_unwind, register, teardown, 
 
 _CRDS = 500
 _REMOTES = 20
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 30
 
 
 def run(_):
