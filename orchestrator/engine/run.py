@@ -179,7 +179,7 @@ class Run:
             sent = self._sent_at.pop(old.id, None)
             seconds = None if sent is None else self.progressed_at - sent
             self.fleet.monitor.gone(course.history.gone[old.id], seconds, course.request.teardown)
-        if course.outdated or (old and (new is None or new.terminating)):
+        if course.outdated or (old and (new is None or new.terminating) and old.id in course.plan.steps):
             self.wake()
 
     def _dispatch(self, tasks: Tasks) -> None:

@@ -40,7 +40,7 @@ class _Recipe(NamedTuple):
     body: bool
     known: bool
     plain: bool  # an object with no annotations, notable labels or finalizers needs no draft
-    signature: Hashable
+    signature: object
 
 
 class Reader:
@@ -70,7 +70,7 @@ class Reader:
     def needs_body(self, type: Type) -> bool:
         return self._recipe(type).body
 
-    def signature(self, type: Type) -> Hashable:
+    def signature(self, type: Type) -> object:
         """Equal between two Readers when they read this type alike."""
         return self._recipe(type).signature
 
@@ -134,7 +134,7 @@ class Reader:
             )
             paths = [*(path for e in entries for path in e.paths()), *(path for r in rules for path in r.paths())]
             # An adapter for every type says nothing about this one, and a user's pack may say only part.
-            known = any(entry.matches(type) for entry in self._built_in)
+            known = any(entry in self._built_in for entry in entries)
             known = known or any(not a.keys and a.types != Types() for a in adapters)
             recipe = self._recipes[type] = _Recipe(
                 steps=steps,
@@ -144,7 +144,7 @@ class Reader:
                 body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
                 known=known or is_built_in(type),
                 plain=not steps and not rules,
-                signature=(self._own_namespace, repr(self._markers), repr(entries), repr(rules)),
+                signature=(self._own_namespace, self._markers, entries, rules),
             )
         return recipe
 

@@ -51,17 +51,22 @@ class Overlaps:
                 if run := self._runs.get(self._turned_away.pop()):
                     run.wake()
 
-    def honour(self, uid: str) -> bool:
-        """Give one run the others' safer policies as they stand now. False while some cannot be known."""
+    def allows(self, uid: str) -> bool:
+        """Whether a run may write now. If not, it is woken when it may."""
+        if self._expected:
+            self._turned_away.add(uid)
+            return False
+        self.honour(uid)
+        return True
+
+    def honour(self, uid: str) -> None:
+        """Give one run the others' safer policies as they stand now."""
         course, honoured = self._runs[uid].course, self._honoured[uid]
         for other, run in self._runs.items():
             safeguards = run.course.plan.safeguards if other != uid else None
             if safeguards and honoured.get(other) != run.course.replans:
                 honoured[other] = run.course.replans
                 course.honour(safeguards)
-        if self._expected:
-            self._turned_away.add(uid)
-        return not self._expected
 
     def hand_over(self, uid: str) -> None:
         """Before a run ends, the others take its safer policies for good."""

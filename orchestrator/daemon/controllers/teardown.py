@@ -205,7 +205,7 @@ class Teardown:
     def _may_write(self) -> bool:
         """A spec that has changed stops the run until it has been read."""
         current = self._cleared == self._obj["metadata"]["generation"] and not self._deleted
-        return current and self._overlaps.honour(self.uid)
+        return current and self._overlaps.allows(self.uid)
 
     async def _halt(self) -> None:
         """Stop, and take back what was changed on objects that now stay."""
