@@ -93,6 +93,8 @@ class Holds:
         self._reading = None
         if not self.current:
             return set()
+        # A set keeps its largest size, and `pop` searches all of it.
+        self._changed, self._stale, self._stale_grounds = set(), set(), set()
         touched, self._touched = self._touched, set()
         return touched
 

@@ -70,9 +70,10 @@ class Labeller:
             async with Tasks() as self._tasks:
                 while True:
                     await self._catch_up()
-                    for count in range(len(self._due)):
-                        self._enqueue(self._due.pop())
-                        if count % _SLICE == _SLICE - 1:
+                    due, self._due = self._due, set()
+                    for count, uid in enumerate(due, 1):
+                        self._enqueue(uid)
+                        if count % _SLICE == 0:
                             await asyncio.sleep(0)
                     await wait_for(self._wake)
 
