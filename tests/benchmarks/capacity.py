@@ -3,6 +3,7 @@
 import statistics
 import time
 
+from orchestrator.core.records import HOLD_LABEL
 from tests.benchmarks.bench import Bench, cpu_seconds, header, peak_mebibytes, row
 from tests.benchmarks.workloads import layers
 from tests.support import manifests as m
@@ -11,6 +12,7 @@ from tests.support.cluster import create_namespace
 from tests.support.daemon import install_unwind, teardown, wait_phase
 
 _PER_NAMESPACE = 1000
+_HEADS = _PER_NAMESPACE // 10
 _IDLE_SECONDS = 60
 _CHANGES = 1000
 
@@ -30,6 +32,7 @@ def run(options):
             began, daemon = time.perf_counter(), bench.daemon()
             daemon.wait_for_log("leading", timeout=600)
             synced, objects = time.perf_counter() - began, daemon.logs("synced")[0]["objects"]
+            _wait_for_holds(hub, namespaces)
             idle = _idle_share(daemon)
             plan = _plan_seconds(bench, f"{daemon.url}/api/v1/why?ref={small}/secret/owner")
             change = _change_seconds(bench, daemon, namespaces[0], size)
@@ -42,20 +45,19 @@ def run(options):
 def _fill(hub):
     """Labelled ConfigMaps in families of ten. A family's head is needed by the next head, and so is held."""
     ns, labels = create_namespace(hub), {"app.kubernetes.io/name": "bench", "tier": "back"}
-    heads = [m.configmap(f"head-{n}", ns, depends_on=n and f"cm/head-{n - 1}") for n in range(_PER_NAMESPACE // 10)]
+    heads = [m.configmap(f"head-{n}", ns, depends_on=n and f"cm/head-{n - 1}") for n in range(_HEADS)]
     heads = hub.api.create_all(heads)
     parts = ((f"{head['metadata']['name']}-{n}", head) for head in heads for n in range(9))
     hub.api.create_all(m.configmap(name, ns, owner=head, labels=labels) for name, head in parts)
     return ns
 
 
-def _idle_share(daemon):
-    def is_quiet():
-        before = len(daemon.process.output)
-        time.sleep(3)
-        return len(daemon.process.output) == before
+def _wait_for_holds(hub, namespaces):
+    for ns in namespaces:
+        wait_for(lambda ns=ns: len(hub.api.list("v1", "ConfigMap", ns, HOLD_LABEL)) >= _HEADS - 1, "holds", timeout=600)
 
-    wait_for(is_quiet, "the guard to have placed its holds", timeout=600)
+
+def _idle_share(daemon):
     before = cpu_seconds(daemon)
     time.sleep(_IDLE_SECONDS)
     return (cpu_seconds(daemon) - before) / _IDLE_SECONDS

@@ -118,7 +118,7 @@ def _trial(bench, workload, tool):
 
 def _install(bench, workload, tool, namespace):
     """Create the objects in the way that the tool expects. Returns its command and standard input."""
-    hub, objects = bench.hub, workload.manifests(namespace)
+    hub, objects = bench.hub, workload.manifests(namespace, for_kapp=tool == "kapp")
     chart = bench.folder / namespace
     (chart / "templates").mkdir(parents=True)
     (file := chart / "templates" / "all.yaml").write_text(yaml.dump_all(objects, Dumper=yaml.CSafeDumper))

@@ -1,4 +1,4 @@
-"""Graphs of ConfigMaps, annotated for Unwind and for kapp."""
+"""Graphs of ConfigMaps, annotated for Unwind or for kapp."""
 
 from dataclasses import dataclass, field
 
@@ -20,21 +20,20 @@ class Workload:
                 begins[other] = max(begins[other], begins[name] + seconds[name])
         return max(begins[name] + seconds[name] for name in self.needs)
 
-    def manifests(self, namespace):
-        return [self._manifest(name, namespace) for name in reversed(self.needs)]
+    def manifests(self, namespace, for_kapp=False):
+        common = {"labels": {"bench": "yes"}, "finalizers": [FINALIZER] if self.delays else None}
+        order = self._kapp_order if for_kapp else self._unwind_order
+        return [m.configmap(name, namespace, **common, **order(name)) for name in reversed(self.needs)]
 
-    def _manifest(self, name, namespace):
-        annotations = {"kapp.k14s.io/change-group": name}
-        for number, other in enumerate(self.needs[name]):
-            annotations[f"kapp.k14s.io/change-rule.{number}"] = f"delete before deleting {other}"
-        return m.configmap(
-            name,
-            namespace,
-            labels={"bench": "yes"},
-            annotations=annotations,
-            depends_on=", ".join(f"cm/{other}" for other in self.needs[name]),
-            finalizers=[FINALIZER] if self.delays else None,
-        )
+    def _unwind_order(self, name):
+        return {"depends_on": ", ".join(f"cm/{other}" for other in self.needs[name])}
+
+    def _kapp_order(self, name):
+        rules = {
+            f"kapp.k14s.io/change-rule.{number}": f"delete before deleting {other}"
+            for number, other in enumerate(self.needs[name])
+        }
+        return {"annotations": {"kapp.k14s.io/change-group": name, **rules}}
 
 
 def flat(size):
