@@ -1,9 +1,11 @@
 """`make bench`, or `python -m tests.benchmarks NAME...`. docs/performance.md has the method and the figures."""
 
 import argparse
+import compileall
 import os
 import tempfile
 
+import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
 from tests.benchmarks import capacity, fleet, speed, startup, stuck, webhook
 
@@ -26,6 +28,8 @@ options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"no benchmark is called {unknown.pop()}")
 
+# As pip does when it installs the package.
+compileall.compile_dir(orchestrator.__path__[0], quiet=1)
 with tempfile.TemporaryDirectory() as home:
     # kubectl and helm keep settings and caches in the home folder.
     os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home}
