@@ -7,11 +7,12 @@ import tempfile
 
 import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import capacity, fleet, speed, startup, stuck, webhook
+from tests.benchmarks import capacity, fleet, growth, speed, startup, stuck, webhook
 
 BENCHMARKS = {
     "startup": startup.run,
     "speed": speed.run,
+    "growth": growth.run,
     "stuck": stuck.run,
     "webhook": webhook.run,
     "fleet": fleet.run,
