@@ -21,6 +21,14 @@ def test_protect_refuses_the_whole_run(world):
     assert (blocker.reason, blocker.holds) == (Reason.PROTECTED, None)
 
 
+def test_a_refusal_names_the_way_on(world):
+    world.claim("disk")
+    world.add("cm/precious", policy="Protect")
+    (data,), (protected,) = world.plan("pvc/disk").blockers, world.plan("cm/precious").blockers
+    assert data.remedy == "consent with --delete-data, or keep it with --retain persistentvolumeclaim"
+    assert protected.remedy.endswith("kubectl -n a annotate configmap/precious unwind.dev/policy-")
+
+
 def test_what_is_retained_keeps_its_children_needs_namespace_and_crd(world):
     for text in ("ns/a", "crd/widgets.example.com", "cm/db", "cm/rest"):
         world.add(text)
