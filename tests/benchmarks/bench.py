@@ -55,6 +55,12 @@ def cpu_seconds(daemon):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def share_of_a_core(daemon, seconds):
+    before = cpu_seconds(daemon)
+    time.sleep(seconds)
+    return (cpu_seconds(daemon) - before) / seconds
+
+
 def peak_mebibytes(daemon):
     status = Path(f"/proc/{daemon.process.process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -4,7 +4,7 @@ import statistics
 import time
 
 from orchestrator.core.records import HOLD_LABEL
-from tests.benchmarks.bench import Bench, cpu_seconds, header, peak_mebibytes, row
+from tests.benchmarks.bench import Bench, cpu_seconds, header, peak_mebibytes, row, share_of_a_core
 from tests.benchmarks.workloads import layers
 from tests.support import manifests as m
 from tests.support import wait_for
@@ -33,7 +33,7 @@ def run(options):
             daemon.wait_for_log("leading", timeout=600)
             synced, objects = time.perf_counter() - began, daemon.logs("synced")[0]["objects"]
             _wait_for_holds(hub, namespaces)
-            idle = _idle_share(daemon)
+            idle = share_of_a_core(daemon, _IDLE_SECONDS)
             plan = _plan_seconds(bench, f"{daemon.url}/api/v1/why?ref={small}/secret/owner")
             change = _change_seconds(bench, daemon, namespaces[0], size)
             row(f"{objects:,}", f"{synced:.1f}", f"{peak_mebibytes(daemon):.0f}", f"{idle:.2%}", _ms(plan), _ms(change))
@@ -57,12 +57,6 @@ def _wait_for_holds(hub, namespaces):
         wait_for(lambda ns=ns: len(hub.api.list("v1", "ConfigMap", ns, HOLD_LABEL)) >= _HEADS - 1, "holds", timeout=600)
 
 
-def _idle_share(daemon):
-    before = cpu_seconds(daemon)
-    time.sleep(_IDLE_SECONDS)
-    return (cpu_seconds(daemon) - before) / _IDLE_SECONDS
-
-
 def _plan_seconds(bench, url):
     """Each request plans the deletion afresh."""
     seconds = []
@@ -76,7 +70,7 @@ def _plan_seconds(bench, url):
 def _change_seconds(bench, daemon, namespace, mark):
     before = cpu_seconds(daemon)
     for number in range(_CHANGES):
-        part = m.configmap(f"head-{number % 100}-{number % 9}", namespace)
+        part = m.configmap(f"head-{number % _HEADS}-{number % 9}", namespace)
         bench.hub.api.patch(part, {"metadata": {"labels": {"change": f"{mark}-{number}"}}})
     bench.get(f"{daemon.url}/healthz")
     return (cpu_seconds(daemon) - before) / _CHANGES

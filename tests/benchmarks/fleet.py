@@ -12,7 +12,7 @@ import uuid
 from urllib.parse import urlsplit
 
 from orchestrator.sandbox.plane import ControlPlane
-from tests.benchmarks.bench import Bench, cpu_seconds, header, peak_mebibytes, row
+from tests.benchmarks.bench import Bench, header, peak_mebibytes, row, share_of_a_core
 from tests.cluster.guard.helpers import WEBHOOK, webhook_settings
 from tests.support import manifests as m
 from tests.support import wait_for
@@ -57,9 +57,7 @@ def run(_):
         with _probing("the daemon starts afresh", probes):
             daemon.wait_for_log("leading", timeout=600)
         time.sleep(10)
-        before = cpu_seconds(daemon)
-        time.sleep(_IDLE_SECONDS)
-        idle = (cpu_seconds(daemon) - before) / _IDLE_SECONDS
+        idle = share_of_a_core(daemon, _IDLE_SECONDS)
         print(f"\nThen {peak_mebibytes(daemon):.0f} MiB at the peak, and {idle:.1%} of a core when idle.")
 
 
