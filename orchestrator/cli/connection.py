@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import Access
-from orchestrator.cli.terminal import Line
-from orchestrator.core.coverage import Contact
-from orchestrator.core.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
-from orchestrator.core.targets import Wanted
-from orchestrator.engine.cluster import Reach
-from orchestrator.engine.fleet import Fleet
+from orchestrator.cli.output.terminal import Line
+from orchestrator.core.graph.targets import Wanted
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
+from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.remotes import check_host, load_credentials, read_kubeconfig, read_spec
+from orchestrator.engine.executor.errors import is_forbidden
 from orchestrator.engine.monitor import Monitor
-from orchestrator.engine.remotes import check_host, load_credentials, read_kubeconfig, read_spec
 from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
-from orchestrator.engine.setbacks import is_forbidden
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Object
 from orchestrator.kube.credentials import Credentials, from_kubeconfig
@@ -28,19 +28,19 @@ _NAMESPACE = Type("", "Namespace", "namespaces", False, short_names=("ns",))
 
 @dataclass
 class Connection:
-    fleet: Fleet
+    clusters: ClusterSet
     namespace: str  # the default
     contexts: dict[str, str]  # of the clusters that came from the kubeconfig
     forbidden: set[str] = field(default_factory=set)  # RemoteClusters whose credentials the caller may not read
 
     @property
     def sees_everything(self) -> bool:
-        views = self.fleet.graph.clusters.values()
+        views = self.clusters.graph.clusters.values()
         return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
 
     def heading(self) -> Iterator[Line]:
         """Which clusters the names stand for."""
-        for name, cluster in self.fleet.clusters.items():
+        for name, cluster in self.clusters.by_name.items():
             source = (
                 f"context {self.contexts[name]}"
                 if self.contexts.get(name)
@@ -54,7 +54,7 @@ class Connection:
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
         for api in (POLICIES, REMOTE_CLUSTERS):
-            if self.fleet.hub.view.gap(kind_of(api), ""):
+            if self.clusters.hub.view.gap(kind_of(api), ""):
                 notes.append(f"unchecked: you may not read {api.plural}.{api.group}, so none was taken into account")
         return notes
 
@@ -83,48 +83,50 @@ async def connect(
     credentials = await hub_credentials(access)
     others = {n: await from_kubeconfig(access.kubeconfig, c, impersonate=access.user) for n, c in contexts.items()}
     default = namespace or credentials.namespace
-    fleet = Fleet(credentials, Reach(watch, _namespaces(default, wanted)), monitor or Monitor(), packs)
+    clusters = ClusterSet(credentials, Reach(watch, _namespaces(default, wanted)), monitor or Monitor(), packs)
     for api in stores:
-        fleet.store(api)
-    async with fleet:
-        connection = Connection(fleet, default, {n: each.context for n, each in ({HUB: credentials} | others).items()})
+        clusters.store(api)
+    async with clusters:
+        connection = Connection(
+            clusters, default, {n: each.context for n, each in ({HUB: credentials} | others).items()}
+        )
         for name, each in others.items():
-            fleet.add(name).connect(each)
-        await fleet.settle()
-        if fleet.hub.view.contact is not Contact.READY:
-            raise Stop(Exit.REFUSED, f"the hub cannot be read: {fleet.hub.view.error}")
-        remotes = [remote for name, remote in fleet.remotes.objects.items() if name != HUB]
+            clusters.add(name).connect(each)
+        await clusters.settle()
+        if clusters.hub.view.contact is not Contact.READY:
+            raise Stop(Exit.REFUSED, f"the hub cannot be read: {clusters.hub.view.error}")
+        remotes = [remote for name, remote in clusters.remotes.objects.items() if name != HUB]
         await together(_add_remote(connection, remote, access.user, allowed_commands) for remote in remotes)
         for name, host in hosts.items():
-            if name not in fleet.clusters:
+            if name not in clusters.by_name:
                 raise InputError(f"--host {name}: no such cluster; add it with --cluster {name}")
-            fleet.clusters[name].host = Ref(host.type, host.name, host.namespace or default, host.cluster)
-        fleet.stir()
-        await fleet.settle()
-        _check_hosts(fleet, hosts)
+            clusters.by_name[name].host = Ref(host.type, host.name, host.namespace or default, host.cluster)
+        clusters.stir()
+        await clusters.settle()
+        _check_hosts(clusters, hosts)
         yield connection
 
 
 async def _add_remote(connection: Connection, remote: Object, user: str | None, allowed: Sequence[str]) -> None:
-    fleet, name = connection.fleet, remote["metadata"]["name"]
-    overridden = name in fleet.clusters
-    cluster = fleet.clusters[name] if overridden else fleet.add(name)
+    clusters, name = connection.clusters, remote["metadata"]["name"]
+    overridden = name in clusters.by_name
+    cluster = clusters.by_name[name] if overridden else clusters.add(name)
     try:
         spec = read_spec(remote)
         source = spec.kubeconfig_secret_ref
         cluster.host, cluster.secret = spec.host, source.ref
         cluster.host_seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
         if not overridden:
-            cluster.connect(await load_credentials(await read_kubeconfig(fleet.hub.client, source), source, allowed))
+            cluster.connect(await load_credentials(await read_kubeconfig(clusters.hub.client, source), source, allowed))
     except (InputError, KubeError) as error:
         if isinstance(error, KubeError) and is_forbidden(error):
             connection.forbidden.add(name)
         cluster.lacks_credentials(f"{error}; to use a context of your own, add --cluster {name}=CONTEXT")
 
 
-def _check_hosts(fleet: Fleet, hosts: dict[str, Ref]) -> None:
+def _check_hosts(clusters: ClusterSet, hosts: dict[str, Ref]) -> None:
     for name, host in hosts.items():
-        home = fleet.graph.clusters.get(host.cluster or HUB)
+        home = clusters.graph.clusters.get(host.cluster or HUB)
         if home is None or len(home.catalog.candidates(host.type)) > 1:
             raise InputError(f"--host {name}: the cluster or type of {host} is unknown or ambiguous")
 

@@ -74,7 +74,7 @@ def plan(
     output: o.Format = o.Output.TEXT,
 ) -> None:
     """Show what delete would do. Writes nothing."""
-    from orchestrator.cli.plan import show_plan
+    from orchestrator.cli.commands.plan import show_plan
 
     access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
     naming = o.Naming(targets or [], namespace, filename or [], recursive, selector)
@@ -111,7 +111,7 @@ def delete(
     submit: Annotated[bool, Option("--submit", help="Hand the run to the daemon, as a Teardown.")] = False,
 ) -> None:
     """Show the plan, confirm it, and delete in order."""
-    from orchestrator.cli.delete import delete
+    from orchestrator.cli.commands.delete import delete
 
     access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
     naming = o.Naming(targets or [], namespace, filename or [], recursive, selector)
@@ -133,7 +133,7 @@ def why(
     output: o.Format = o.Output.TEXT,
 ) -> None:
     """Say what holds an object, down to the root cause, and what to do."""
-    from orchestrator.cli.why import show_why
+    from orchestrator.cli.commands.why import show_why
 
     access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
     _run(show_why(access, o.Naming(targets or [], namespace), output))
@@ -157,7 +157,7 @@ def graph(
     output: Annotated[o.Diagram, Option("-o", "--output", help="The form of the result.")] = o.Diagram.DOT,
 ) -> None:
     """Draw the targets' scope or, with none, everything that has an edge."""
-    from orchestrator.cli.graph import show_graph
+    from orchestrator.cli.commands.graph import show_graph
 
     access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
     naming = o.Naming(targets or [], namespace, filename or [], recursive, selector)
@@ -176,7 +176,7 @@ def list_remnants(
     output: o.Format = o.Output.TEXT,
 ) -> None:
     """Show what was left behind, and whether it is still there."""
-    from orchestrator.cli.remnants import show_remnants
+    from orchestrator.cli.commands.remnants import show_remnants
 
     _run(show_remnants(o.Access(kubeconfig, context, user, cluster or []), output))
 
@@ -191,7 +191,7 @@ def export(
     cluster: o.Clusters = None,
 ) -> None:
     """Print the manifests with which a cluster adopts what was left behind."""
-    from orchestrator.cli.remnants import export
+    from orchestrator.cli.commands.remnants import export
 
     _run(export(o.Access(kubeconfig, context, user, cluster or []), names or [], with_secrets))
 
@@ -204,7 +204,7 @@ def forget(
     user: o.As = None,
 ) -> None:
     """Delete Remnants. What they describe is not touched."""
-    from orchestrator.cli.remnants import forget
+    from orchestrator.cli.commands.remnants import forget
 
     _run(forget(o.Access(kubeconfig, context, user), names))
 
@@ -228,7 +228,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the daemon: Teardowns, the guard, the status API and metrics."""
-    from orchestrator.cli.serve import serve
+    from orchestrator.cli.commands.serve import serve
 
     flags = {"namespace": namespace, "listen": listen, "webhookListen": webhook_listen, "webhookUrl": webhook_url}
     _run(serve(o.Access(kubeconfig, context), config, {key: value for key, value in flags.items() if value}))
@@ -247,7 +247,7 @@ def register(
     user: o.As = None,
 ) -> None:
     """Add a remote cluster to the hub, after deploy/remote.yaml has been applied to it."""
-    from orchestrator.cli.register import register
+    from orchestrator.cli.commands.register import register
 
     _run(register(o.Access(kubeconfig, context, user), cluster, namespace, server, host))
 
@@ -263,7 +263,7 @@ def unguard(
     ] = None,
 ) -> None:
     """Remove every guard policy, webhook and label, in the hub and its RemoteClusters."""
-    from orchestrator.cli.unguard import unguard
+    from orchestrator.cli.commands.unguard import unguard
 
     _run(unguard(o.Access(kubeconfig, context, user, cluster or []), config))
 

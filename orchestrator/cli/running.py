@@ -6,8 +6,8 @@ from collections.abc import Coroutine
 from typing import Any
 
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.terminal import ERR, OUT
-from orchestrator.core.references import InputError
+from orchestrator.cli.output.terminal import ERR, OUT
+from orchestrator.core.model.references import InputError
 from orchestrator.kube.errors import CredentialsError, KubeError
 
 

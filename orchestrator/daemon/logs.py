@@ -5,8 +5,8 @@ import sys
 
 import structlog
 
-from orchestrator.core.plan import Blocker, Step
-from orchestrator.core.records import Record
+from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.records import Record
 from orchestrator.engine.monitor import Monitor
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
@@ -36,7 +36,7 @@ class AuditLog(Monitor):
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
         log.info("write", verb=verb, ref=record.ref, uid=record.uid, why=why, teardown=teardown)
 
-    def set_back(self, step: Step, blocker: Blocker, teardown: str) -> None:
+    def failed(self, step: Step, blocker: Blocker, teardown: str) -> None:
         log.warning("setback", ref=blocker.ref, reason=blocker.reason, message=blocker.message, teardown=teardown)
 
     def noted(self, message: str, teardown: str) -> None:

@@ -14,13 +14,13 @@ from orchestrator.daemon.controllers.last_known import keep_last_known
 from orchestrator.daemon.controllers.remnants import report_remnants
 from orchestrator.daemon.controllers.remotes import follow_remotes
 from orchestrator.daemon.controllers.teardowns import run_teardowns
-from orchestrator.daemon.guard.keeper import keep_guard
+from orchestrator.daemon.guard.controller import run_guard
 from orchestrator.daemon.guard.webhook import serve_webhook
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import Settings
-from orchestrator.engine.cluster import Reach
-from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import NAMESPACES, REMNANTS, TEARDOWNS
 from orchestrator.engine.tasks import Tasks, wait_for
 from orchestrator.kube.client import Client
@@ -33,7 +33,7 @@ _COLLECT_EVERY = 30.0
 _PACE = 0.006
 
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
-_LEADERS_DUTIES: tuple[_Duty, ...] = (run_teardowns, report_clusters, keep_last_known, report_remnants, keep_guard)
+_LEADERS_DUTIES: tuple[_Duty, ...] = (run_teardowns, report_clusters, keep_last_known, report_remnants, run_guard)
 
 
 async def serve(settings: Settings, credentials: Credentials) -> None:
@@ -44,10 +44,10 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         elector = Elector(client, settings.namespace, settings.instance, identity, settings.lease_seconds)
         metrics = Metrics()
         reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence)
-        fleet = Fleet(credentials, reach, metrics, packs, settings.namespace)
-        replica = Replica(settings, fleet, client, elector, fleet.store(TEARDOWNS), fleet.store(REMNANTS))
+        clusters = ClusterSet(credentials, reach, metrics, packs, settings.namespace)
+        replica = Replica(settings, clusters, client, elector, clusters.store(TEARDOWNS), clusters.store(REMNANTS))
         log.info("starting", identity=identity, server=credentials.server)
-        async with fleet, Tasks() as tasks:
+        async with clusters, Tasks() as tasks:
             tasks.start(serve_api(replica, metrics))
             tasks.start(serve_webhook(replica))
             tasks.start(follow_remotes(replica))
@@ -59,15 +59,15 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
 
 
 async def _until_synced(replica: Replica) -> None:
-    fleet, stirred, reported = replica.fleet, asyncio.Event(), ""
-    fleet.listeners.append(stirred.set)
+    clusters, stirred, reported = replica.clusters, asyncio.Event(), ""
+    clusters.listeners.append(stirred.set)
     while not replica.synced:
-        if (error := fleet.hub.view.error) != reported:
+        if (error := clusters.hub.view.error) != reported:
             log.warning("cannot read the hub", error=(reported := error))
         await wait_for(stirred)
-    fleet.listeners.remove(stirred.set)
-    await fleet.settle()
-    log.info("synced", objects=len(fleet.graph.records), clusters=len(fleet.clusters))
+    clusters.listeners.remove(stirred.set)
+    await clusters.settle()
+    log.info("synced", objects=len(clusters.graph.records), clusters=len(clusters.by_name))
 
 
 async def _collect_cycles() -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from orchestrator.core.coverage import Contact
+from orchestrator.core.model.coverage import Contact
 from orchestrator.daemon.settings import Settings
-from orchestrator.engine.fleet import Fleet
-from orchestrator.engine.run import Run
-from orchestrator.engine.store import Store
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.store import Store
+from orchestrator.engine.executor.run import Run
 from orchestrator.kube.client import Client
 from orchestrator.kube.lease import Elector
 
@@ -25,10 +25,10 @@ class GuardState(Struct, frozen=True):
 
 @dataclass
 class Replica:
-    """Writes through `fleet` are fenced by the Lease. Those through `client` are not, so a standby can make them."""
+    """Writes through `clusters` are fenced by the Lease. Those through `client` are not, so a standby can make them."""
 
     settings: Settings
-    fleet: Fleet
+    clusters: ClusterSet
     client: Client
     elector: Elector
     teardowns: Store
@@ -41,7 +41,7 @@ class Replica:
     @property
     def synced(self) -> bool:
         """Whether the hub has been read. It may be out of reach now."""
-        return self.fleet.hub.view.contact is not Contact.UNREAD
+        return self.clusters.hub.view.contact is not Contact.UNREAD
 
     def report_guard(self, cluster: str, state: GuardState) -> None:
         if self.guard.get(cluster) != state:

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from orchestrator.core.references import NAMESPACE_NAME, InputError
-from orchestrator.core.selectors import Selector, parse_selector
+from orchestrator.core.model.references import NAMESPACE_NAME, InputError
+from orchestrator.core.model.selectors import Selector, parse_selector
 from orchestrator.packs.documents import read_file
 
 _Name = Annotated[str, Meta(pattern=f"^{NAMESPACE_NAME.pattern}$")]

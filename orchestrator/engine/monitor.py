@@ -1,7 +1,7 @@
 """What the engine tells whoever shows, logs or counts its work."""
 
-from orchestrator.core.plan import Blocker, Step
-from orchestrator.core.records import Record
+from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.records import Record
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
@@ -15,7 +15,7 @@ class Monitor:
     def gone(self, step: Step, seconds: float | None, teardown: str) -> None:
         """An object of the plan is gone, this long after its DELETE. None if something else deleted it."""
 
-    def set_back(self, step: Step, blocker: Blocker, teardown: str) -> None:
+    def failed(self, step: Step, blocker: Blocker, teardown: str) -> None:
         """A step failed, and will be tried again."""
 
     def noted(self, message: str, teardown: str) -> None:

@@ -1,6 +1,6 @@
 """The types that Unwind addresses by name."""
 
-from orchestrator.core.references import GroupKind
+from orchestrator.core.model.references import GroupKind
 from orchestrator.kube.discovery import ApiType
 
 GROUP = "unwind.dev"

@@ -15,7 +15,7 @@ from orchestrator.kube.credentials import Credentials, Headers, impersonation
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError, CredentialsError, KubeError
 from orchestrator.kube.replies import Reply, unexpected
-from orchestrator.kube.transport import Call, Check, Stream, Transport
+from orchestrator.kube.transport import Call, Permit, Stream, Transport
 
 Object = dict[str, Any]
 
@@ -76,7 +76,7 @@ class Client:
         *,
         name: str = "hub",
         max_requests: int = 32,
-        fence: Check | None = None,
+        fence: Permit | None = None,
         on_retry: Callable[[KubeError], None] | None = None,
         timeout: float = 35.0,
     ) -> None:
@@ -167,7 +167,7 @@ class Client:
         uid: str,
         version: str | None = None,
         propagation: str,
-        permit: Check | None = None,
+        permit: Permit | None = None,
     ) -> Outcome:
         """Delete the object with this UID. Another UID or version is a 409; a 404 is GONE on the terms of `get`."""
         # With a body the server ignores the query string, so every option is here.
@@ -204,7 +204,7 @@ class Client:
         *,
         subresource: str = "",
         full: bool = True,
-        permit: Check | None = None,
+        permit: Permit | None = None,
     ) -> Object:
         """A dict is a merge patch, a list a JSON patch."""
         target = _object_path(type, namespace, name, subresource) + _MANAGED
@@ -212,7 +212,7 @@ class Client:
         accept = _JSON if full else _METADATA
         return _object(await self.send("PATCH", target, patch, content_type=form, accept=accept, permit=permit))
 
-    async def create(self, type: ApiType, namespace: str, body: Object, *, permit: Check | None = None) -> Object:
+    async def create(self, type: ApiType, namespace: str, body: Object, *, permit: Permit | None = None) -> Object:
         """When a reply is lost, the retry may find the first attempt's object and raise 409 AlreadyExists."""
         target = _collection_path(type, namespace) + _MANAGED
         return _object(await self.send("POST", target, _typed(type, body), permit=permit))
@@ -225,13 +225,13 @@ class Client:
         body: Object,
         *,
         subresource: str = "",
-        permit: Check | None = None,
+        permit: Permit | None = None,
     ) -> Object:
         target = _object_path(type, namespace, name, subresource) + _MANAGED
         return _object(await self.send("PUT", target, _typed(type, body), permit=permit))
 
     async def apply(
-        self, type: ApiType, namespace: str, name: str, body: Object, *, permit: Check | None = None
+        self, type: ApiType, namespace: str, name: str, body: Object, *, permit: Permit | None = None
     ) -> Object:
         """Server-side apply, taking over any field that another manager holds."""
         target = f"{_object_path(type, namespace, name)}{_MANAGED}&force=true"
@@ -246,7 +246,7 @@ class Client:
         *,
         params: Mapping[str, str] | None = None,
         timeout: float | None = None,
-        permit: Check | None = None,
+        permit: Permit | None = None,
     ) -> Object:
         """Any other JSON call, such as a review or /version."""
         reply = await self.send(method, path + _query(params or {}), body, timeout=timeout, permit=permit)
@@ -262,7 +262,7 @@ class Client:
         content_type: str = _JSON,
         headers: Headers = (),
         timeout: float | None = None,
-        permit: Check | None = None,
+        permit: Permit | None = None,
     ) -> Reply:
         """One call with its reply left undecoded. `target` is a path and query, already quoted."""
         headers = (("Accept", accept), *self._impersonation, *headers)

@@ -22,7 +22,7 @@ from orchestrator.kube.errors import ApiError, KubeError, Unreachable
 from orchestrator.kube.replies import Reply, refusal
 from orchestrator.kube.retry import retry
 
-Check = Callable[[], None]
+Permit = Callable[[], None]
 
 _CONNECT_TIMEOUT = 5.0
 _TOTAL_TIMEOUT = 120.0
@@ -42,7 +42,7 @@ class Call:
     timeout: float
     body: bytes | None = None
     content_type: str = "application/json"
-    checks: tuple[Check, ...] = ()
+    checks: tuple[Permit, ...] = ()
     urgent: bool = False
 
 
@@ -59,7 +59,7 @@ class _CheckedBody(aiohttp.BytesPayload):
     aiohttp holds the request's headers back until the body is written, so a check that raises means nothing was sent.
     """
 
-    checks: tuple[Check, ...] = ()
+    checks: tuple[Permit, ...] = ()
     stopped: Exception | None = None
 
     async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:

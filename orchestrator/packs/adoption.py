@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.core.fields import find, first
-from orchestrator.core.records import Record
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.records import Record
 
 WITHHELD_ANNOTATION = "unwind.dev/withheld"
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import yaml
 
-from orchestrator.core.references import InputError
+from orchestrator.core.model.references import InputError
 
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 200

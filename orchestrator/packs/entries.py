@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.fields import Check, as_text, find, parse_path
-from orchestrator.core.links import Link, Relation, Strength, named
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import External, Trait
-from orchestrator.core.switches import Purpose, Switch
-from orchestrator.packs.draft import Draft
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.fields import Check, as_text, find, parse_path
+from orchestrator.core.model.links import Link, Relation, Strength, named
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import External, Trait
+from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.tables import Condition, Entry, Need, Outside, Protection, seconds
 
 _TRAITS = {trait.name.title().replace("_", ""): trait for trait in Trait}

@@ -1,6 +1,6 @@
 """Every inference. They keep caches, so each graph gets its own."""
 
-from orchestrator.core.graph import Inference
+from orchestrator.core.graph.index import Inference
 from orchestrator.packs import ecosystem, kubernetes
 
 

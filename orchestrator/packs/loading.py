@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from orchestrator.core.references import InputError
+from orchestrator.core.model.references import InputError
 from orchestrator.packs.documents import read_file
 from orchestrator.packs.tables import Pack
 

@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.declarations import DEPENDS_ON, OWNED_BY, declare
-from orchestrator.core.links import Link, Relation, Tie, identify
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import External, Record, Trait
-from orchestrator.core.references import CRD, NAMESPACE, GroupKind, InputError, split_list
-from orchestrator.core.rulings import POLICY_ANNOTATION, Level, Policy, Ruling, parse_policy
-from orchestrator.core.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, decode_stamp
-from orchestrator.core.switches import UNDO_ANNOTATION, Undo
-from orchestrator.packs.draft import Draft
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.declarations import DEPENDS_ON, OWNED_BY, declare
+from orchestrator.core.model.links import Link, Relation, Tie, identify
+from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
+from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Policy, Ruling, parse_policy
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import External, Record, Trait
+from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, split_list
+from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, decode_stamp
+from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
 
 DATA = "unwind.dev/data"

@@ -10,17 +10,17 @@ from functools import lru_cache, partial
 from sys import intern
 from typing import Any, NamedTuple, TypeVar
 
-from orchestrator.core.links import identify
-from orchestrator.core.records import GUARD_NOTES, HOLD_LABEL, Record, Trait
-from orchestrator.core.references import Type
-from orchestrator.core.rulings import Ruling, parse_policy
+from orchestrator.core.model.links import identify
+from orchestrator.core.model.policy_types import Ruling, parse_policy
+from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record, Trait
+from orchestrator.core.model.references import Type
 from orchestrator.packs import metadata as generic
 from orchestrator.packs.adapters import ADAPTERS
-from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.entries import apply_entry
 from orchestrator.packs.kubernetes.finalizers import read_finalizers
 from orchestrator.packs.kubernetes.kinds import SECRET, is_built_in
 from orchestrator.packs.loading import built_in_packs
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook
 from orchestrator.packs.tables import Marker, Pack, Types, reads_body
 

@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Problem
-from orchestrator.core.references import Catalog, Type, parse_ref
-from orchestrator.core.selectors import Selector
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Problem
+from orchestrator.core.model.references import Catalog, Type, parse_ref
+from orchestrator.core.model.selectors import Selector
 from orchestrator.packs.kubernetes.kinds import SECRET
 from orchestrator.packs.rules import Clause, Match, Rule
 from orchestrator.packs.spelling import is_slip

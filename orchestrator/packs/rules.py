@@ -6,17 +6,17 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from orchestrator.core.declarations import declare
-from orchestrator.core.links import Relation
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Problem, Record
-from orchestrator.core.references import NAMESPACE, InputError, parse_ref, split_list
-from orchestrator.core.rulings import Level, Ruling, parse_policy
-from orchestrator.core.selectors import Selector, selector_from_object
-from orchestrator.core.switches import Purpose
-from orchestrator.packs.draft import Draft
+from orchestrator.core.model.declarations import declare
+from orchestrator.core.model.links import Relation
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.policy_types import Level, Ruling, parse_policy
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Problem, Record
+from orchestrator.core.model.references import NAMESPACE, InputError, parse_ref, split_list
+from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
+from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.tables import Change, Condition, Table, matches_any, refuse_changed
 
 _TYPE_WORD = re.compile(r"[A-Za-z0-9*][-A-Za-z0-9.*]*")

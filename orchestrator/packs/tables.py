@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from orchestrator.core.fields import Check, as_text, parse_path
-from orchestrator.core.references import InputError, Type
-from orchestrator.core.switches import Purpose, Switch
+from orchestrator.core.model.fields import Check, as_text, parse_path
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.references import InputError, Type
 
 Scalar = str | bool | int | float
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from orchestrator.core.explain import Explanation
-from orchestrator.core.explainer import Explainer
-from orchestrator.core.graph import Graph
-from orchestrator.core.plan import Blocker, Plan
-from orchestrator.core.planner import make_plan
-from orchestrator.core.records import Record
-from orchestrator.core.request import Request, Target
+from orchestrator.core.explain.causes import Explanation
+from orchestrator.core.explain.explainer import Explainer
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.request import Request, Target
+from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.packs.kubernetes.diagnosis import Diagnosis
 
 

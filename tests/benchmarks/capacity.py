@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from orchestrator.core.records import HOLD_LABEL
+from orchestrator.core.model.records import HOLD_LABEL
 from tests.benchmarks.bench import Bench, cpu_seconds, header, peak_mebibytes, row, share_of_a_core
 from tests.benchmarks.workloads import layers
 from tests.support import manifests as m

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from orchestrator.sandbox.plane import ControlPlane
 from tests.benchmarks.bench import Bench, header, peak_mebibytes, row, share_of_a_core
-from tests.cluster.guard.helpers import WEBHOOK, webhook_settings
+from tests.cluster.daemon.guard.helpers import WEBHOOK, webhook_settings
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace

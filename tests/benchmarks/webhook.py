@@ -15,7 +15,7 @@ import uuid
 from urllib.parse import urlsplit
 
 from tests.benchmarks.bench import Bench, header, row
-from tests.cluster.guard.helpers import LABEL, ORDERED, WEBHOOK, wait_deferring, webhook_settings
+from tests.cluster.daemon.guard.helpers import LABEL, ORDERED, WEBHOOK, wait_deferring, webhook_settings
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace

@@ -4,14 +4,11 @@ import gc
 import os
 import sys
 
-import orchestrator.cli.delete
-import orchestrator.cli.running
-import orchestrator.cli.serve  # noqa: F401
 from orchestrator.cli.main import main
-from orchestrator.core.schedule import Schedule
-from orchestrator.core.scope import Scope
-from orchestrator.engine.run import Run
-from orchestrator.engine.switching import Switching
+from orchestrator.core.planner.scope import Scope
+from orchestrator.core.scheduler.schedule import Schedule
+from orchestrator.engine.executor.patches import Switching
+from orchestrator.engine.executor.run import Run
 from orchestrator.packs.reader import Reader
 
 

@@ -1,7 +1,6 @@
 """The daemon as a process, and the objects that it runs."""
 
 import json
-from pathlib import Path
 
 import yaml
 
@@ -9,9 +8,10 @@ from orchestrator.sandbox.kubeconfig import kubeconfig_text
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import install_crds
+from tests.support.paths import ROOT
 
 API_VERSION = "unwind.dev/v1alpha1"
-CRD_FOLDER = Path(__file__).parents[2] / "deploy" / "crds"
+CRD_FOLDER = ROOT / "deploy" / "crds"
 
 
 def install_unwind(plane, keep=True):

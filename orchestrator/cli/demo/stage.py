@@ -13,7 +13,7 @@ from typing import Self
 
 import yaml
 
-from orchestrator.cli.terminal import OUT
+from orchestrator.cli.output.terminal import OUT
 from orchestrator.sandbox import cloud, crds
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.client import Object, named

@@ -6,7 +6,7 @@ import sysconfig
 
 from orchestrator.cli.demo.stage import Stage
 from orchestrator.cli.exits import Exit
-from orchestrator.cli.terminal import ERR, OUT
+from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.sandbox.client import named
 from orchestrator.sandbox.cloud import Resource
 from orchestrator.sandbox.errors import SandboxError

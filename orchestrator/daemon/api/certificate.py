@@ -4,7 +4,7 @@ import os
 import ssl
 from contextlib import suppress
 
-from orchestrator.core.references import InputError
+from orchestrator.core.model.references import InputError
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.settings import Tls
 

@@ -8,20 +8,20 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.core.explain import Cause, Explanation, State
-from orchestrator.core.plan import Step
-from orchestrator.core.references import InputError
+from orchestrator.core.explain.causes import Cause, Explanation, State
+from orchestrator.core.model.plan import Step
+from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
-from orchestrator.daemon.api.folding import Group
+from orchestrator.daemon.api.diagram.cache import DiagramCache
+from orchestrator.daemon.api.diagram.grouping import Group
+from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH
+from orchestrator.daemon.api.diagram.snapshot import paced
 from orchestrator.daemon.api.gauges import Holds
-from orchestrator.daemon.api.layout import BOX_HEIGHT, BOX_WIDTH
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
-from orchestrator.daemon.api.sketch import paced
-from orchestrator.daemon.api.studio import Studio
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.inquiry import explain_target
-from orchestrator.engine.orders import resolve, wanted_ref
+from orchestrator.engine.teardown_spec import resolve, wanted_ref
+from orchestrator.engine.why import explain_target
 from orchestrator.packs.why import why
 
 Handler = Callable[..., Awaitable[Any]]
@@ -30,8 +30,8 @@ _LISTED = 100
 
 
 class Endpoints:
-    def __init__(self, replica: Replica, studio: Studio, holds: Holds) -> None:
-        self._replica, self._graph, self._studio, self._holds = replica, replica.fleet.graph, studio, holds
+    def __init__(self, replica: Replica, diagrams: DiagramCache, holds: Holds) -> None:
+        self._replica, self._graph, self._diagrams, self._holds = replica, replica.clusters.graph, diagrams, holds
 
     @property
     def routes(self) -> dict[str, Handler]:
@@ -54,14 +54,14 @@ class Endpoints:
 
     async def teardown(self, query: Shape, name: str) -> shapes.TeardownDetail:
         """One Teardown."""
-        teardown = self._studio.teardown(name)
+        teardown = self._diagrams.teardown(name)
         return shapes.TeardownDetail(describe_teardown(teardown), teardown["spec"], teardown.get("status") or {})
 
     async def plan(self, query: Paging, name: str) -> shapes.PlanPage:
         """The whole plan of an unfinished Teardown."""
-        easel = await self._studio.easel(Subject(teardown=name))
-        if (plan := easel.plan) is None:
-            raise Refusal(404, f"Teardown {name} has no plan: it is {phase_of(self._studio.teardown(name))}")
+        diagram = await self._diagrams.diagram(Subject(teardown=name))
+        if (plan := diagram.plan) is None:
+            raise Refusal(404, f"Teardown {name} has no plan: it is {phase_of(self._diagrams.teardown(name))}")
         ids = list(plan.steps)
         if query.after and query.after not in plan.steps:
             raise Refusal(410, "the plan has changed since the last page; start again")
@@ -70,7 +70,7 @@ class Endpoints:
         return shapes.PlanPage(
             plan.digest,
             [_step(plan.steps[id]) async for id in paced(chosen)],
-            [shapes.PlanBlocker(b.ref, b.reason, str(b)) for b in easel.blockers[: query.limit]],
+            [shapes.PlanBlocker(b.ref, b.reason, str(b)) for b in diagram.blockers[: query.limit]],
             plan.notes,
             len(ids),
             chosen[-1] if start + query.limit < len(ids) else "",
@@ -87,13 +87,13 @@ class Endpoints:
 
     async def graph(self, query: shapes.GraphQuery) -> shapes.GraphPage:
         """Objects with their state, and the edges between them with their reasons."""
-        easel = await self._studio.easel(query)
-        sketch, blocked, search = easel.sketch, easel.blocked, query.search.lower()
-        keys = await self._studio.once(
-            easel, "keys", sketch, lambda: sorted([(f"{r.ref} {id}", id) for id, r in sketch.records.items()])
+        diagram = await self._diagrams.diagram(query)
+        snapshot, blocked, search = diagram.snapshot, diagram.blocked, query.search.lower()
+        keys = await self._diagrams.once(
+            diagram, "keys", snapshot, lambda: sorted([(f"{r.ref} {id}", id) for id, r in snapshot.records.items()])
         )
         if query.group:
-            if (group := (await self._studio.folded(easel, sketch, "")).boxes.get(query.group)) is None:
+            if (group := (await self._diagrams.folded(diagram, snapshot, "")).boxes.get(query.group)) is None:
                 raise Refusal(404, "the layout no longer has this group")
             members = set(group.members)
             keys = [key for key in keys if key[1] in members]
@@ -102,22 +102,22 @@ class Endpoints:
         start = bisect_right(keys, query.after, key=lambda key: key[0])
         chosen = keys[start : start + query.limit]
         return shapes.GraphPage(
-            [sketch.node(self._graph, id, blocked) for _, id in chosen],
-            [edge for _, id in chosen for edge in sketch.edges.get(id, ())],
+            [snapshot.node(self._graph, id, blocked) for _, id in chosen],
+            [edge for _, id in chosen for edge in snapshot.edges.get(id, ())],
             len(keys),
             chosen[-1][0] if start + query.limit < len(keys) else "",
         )
 
     async def layout(self, query: shapes.LayoutQuery) -> shapes.Layout:
         """The same graph ready to draw, with objects folded into groups where there are many."""
-        easel = await self._studio.easel(query)
-        sketch = easel.sketch
-        folded = await self._studio.folded(easel, sketch, query.focus)
-        placed, blocked = await self._studio.placed(easel, folded), easel.blocked
+        diagram = await self._diagrams.diagram(query)
+        snapshot = diagram.snapshot
+        folded = await self._diagrams.folded(diagram, snapshot, query.focus)
+        placed, blocked = await self._diagrams.placed(diagram, folded), diagram.blocked
 
         async def box(id: str, group: Group) -> shapes.Box:
-            states = Counter([sketch.state(self._graph, member, blocked) async for member in paced(group.members)])
-            node = sketch.node(self._graph, id, blocked) if id in sketch.records else None
+            states = Counter([snapshot.state(self._graph, member, blocked) async for member in paced(group.members)])
+            node = snapshot.node(self._graph, id, blocked) if id in snapshot.records else None
             return shapes.Box(id, group.title, group.subtitle, *placed.boxes[id], dict(states), node)
 
         boxes = [await box(id, group) async for id, group in paced(folded.boxes.items())]
@@ -125,27 +125,27 @@ class Endpoints:
             shapes.Line(b.source, b.target, b.relation, b.reason, b.count, b.source != pair[0], placed.lines[pair])
             for pair, b in folded.bundles.items()
         ]
-        sizes = (placed.width, placed.height, BOX_WIDTH, BOX_HEIGHT, len(sketch.records), folded.hidden)
+        sizes = (placed.width, placed.height, BOX_WIDTH, BOX_HEIGHT, len(snapshot.records), folded.hidden)
         return shapes.Layout(*sizes, placed.lanes, boxes, lines)
 
     async def why(self, query: shapes.WhyQuery) -> shapes.Why:
         """What holds an object, down to the root cause."""
         if bool(query.ref) == bool(query.id):
             raise InputError("give either ref or id")
-        easel = await self._studio.easel(Subject(teardown=query.teardown)) if query.teardown else None
-        await self._studio.settle()
+        diagram = await self._diagrams.diagram(Subject(teardown=query.teardown)) if query.teardown else None
+        await self._diagrams.settle()
         graph, ref = self._graph, query.ref
         if query.id:
             if (record := graph.records.get(query.id)) is None:
                 raise Refusal(404, "no known object has this id")
         else:
-            (target,) = resolve(self._replica.fleet, [wanted_ref(ref)])
+            (target,) = resolve(self._replica.clusters, [wanted_ref(ref)])
             record, ref = graph.find(target.cluster, target.type.key, target.namespace, target.name), str(target)
         if record is None:
             explanation = explain_target(graph, target)
-        elif easel and easel.plan and record.id in easel.plan.steps:
-            explanation = why(graph, record, easel.plan, easel.blockers)
-        elif easel and (blockers := [blocker for blocker in easel.blockers if blocker.ref == record.ref]):
+        elif diagram and diagram.plan and record.id in diagram.plan.steps:
+            explanation = why(graph, record, diagram.plan, diagram.blockers)
+        elif diagram and (blockers := [blocker for blocker in diagram.blockers if blocker.ref == record.ref]):
             causes = tuple(Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers)
             explanation = Explanation(record.ref, State.BLOCKED, causes)
         else:

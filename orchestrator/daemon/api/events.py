@@ -8,14 +8,14 @@ from typing import TypeVar
 import msgspec
 from aiohttp import web
 
-from orchestrator.core.records import Record
-from orchestrator.core.references import InputError
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
 from orchestrator.daemon.api.access import Access
+from orchestrator.daemon.api.diagram.cache import Diagram, DiagramCache
 from orchestrator.daemon.api.gauges import Holds
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown
 from orchestrator.daemon.api.shapes import Refusal, Shape
-from orchestrator.daemon.api.studio import Easel, Studio
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.tasks import wait_for
 from orchestrator.kube.errors import KubeError
@@ -64,13 +64,13 @@ class Changes:
 
 
 class Events:
-    def __init__(self, replica: Replica, studio: Studio, access: Access, holds: Holds) -> None:
-        self._replica, self._studio, self._access, self._holds = replica, studio, access, holds
+    def __init__(self, replica: Replica, diagrams: DiagramCache, access: Access, holds: Holds) -> None:
+        self._replica, self._diagrams, self._access, self._holds = replica, diagrams, access, holds
         self._open = 0
 
     async def stream(self, request: web.Request, query: shapes.EventsQuery) -> web.StreamResponse:
         if query.teardown:
-            self._studio.teardown(query.teardown)
+            self._diagrams.teardown(query.teardown)
         if self._open >= _MOST_STREAMS:
             raise Refusal(429, f"{_MOST_STREAMS} event streams are open already")
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
@@ -86,7 +86,7 @@ class Events:
         return response
 
     async def _send(self, request: web.Request, response: web.StreamResponse, teardown: str) -> None:
-        changes, clusters, easel = Changes(), dict[str, shapes.Cluster](), None
+        changes, clusters, diagram = Changes(), dict[str, shapes.Cluster](), None
         with self._listening(changes):
             while True:
                 try:
@@ -95,10 +95,10 @@ class Events:
                     return await _write(response, _event("error", shapes.Failure(str(refusal))))
                 if teardown:
                     with suppress(Refusal, InputError, KubeError):
-                        easel = await self._studio.easel(shapes.Subject(teardown=teardown))
-                        changes.scope = easel.sketch.records
+                        diagram = await self._diagrams.diagram(shapes.Subject(teardown=teardown))
+                        changes.scope = diagram.snapshot.records
                 names = changes.take()
-                events = [("reset", shapes.Reset())] if names is None else self._describe(names, easel)
+                events = [("reset", shapes.Reset())] if names is None else self._describe(names, diagram)
                 data = b"".join(_event(*event) for event in (*events, *self._changed_clusters(clusters)))
                 await _write(response, data or b":\n\n")
                 await asyncio.sleep(_PAUSE)
@@ -114,17 +114,20 @@ class Events:
         wake: Callable[[], None] = changes.arrived.set
         join(replica.teardowns.listeners, lambda name: changes.note("teardown", name))
         join(replica.remnants.listeners, lambda name: changes.note("remnant", name))
-        join(replica.fleet.graph.observers, changes.observe)
-        join(replica.fleet.listeners, wake)
+        join(replica.clusters.graph.observers, changes.observe)
+        join(replica.clusters.listeners, wake)
         join(replica.guard_listeners, wake)
         return stack
 
-    def _describe(self, names: Collection[tuple[str, str]], easel: Easel | None) -> Iterator[tuple[str, Shape]]:
+    def _describe(self, names: Collection[tuple[str, str]], diagram: Diagram | None) -> Iterator[tuple[str, Shape]]:
         replica = self._replica
         for kind, name in names:
             if kind == "object":
-                if easel and (record := easel.sketch.records.get(name)):
-                    yield kind, shapes.ObjectEvent(name, record.ref, easel.sketch.state(replica.fleet.graph, name, ()))
+                if diagram and (record := diagram.snapshot.records.get(name)):
+                    yield (
+                        kind,
+                        shapes.ObjectEvent(name, record.ref, diagram.snapshot.state(replica.clusters.graph, name, ())),
+                    )
             elif kind == "teardown" and name in replica.teardowns.objects:
                 yield kind, describe_teardown(replica.teardowns.objects[name])
             elif kind == "remnant" and name in replica.remnants.objects:
@@ -133,10 +136,10 @@ class Events:
                 yield "removed", shapes.Removed(kind, name)
 
     def _changed_clusters(self, sent: dict[str, shapes.Cluster]) -> Iterator[tuple[str, Shape]]:
-        for name in sent.keys() - self._replica.fleet.graph.clusters.keys():
+        for name in sent.keys() - self._replica.clusters.graph.clusters.keys():
             del sent[name]
             yield "removed", shapes.Removed("cluster", name)
-        for name in self._replica.fleet.graph.clusters:
+        for name in self._replica.clusters.graph.clusters:
             if sent.get(name) != (cluster := describe_cluster(self._replica, name, self._holds[name])):
                 sent[name] = cluster
                 yield "cluster", cluster

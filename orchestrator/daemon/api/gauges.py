@@ -9,18 +9,18 @@ from datetime import datetime
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from orchestrator.core.coverage import Contact
-from orchestrator.core.explain import Why
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import in_cluster
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Record
-from orchestrator.core.references import HUB
+from orchestrator.core.explain.causes import Why
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB
 from orchestrator.daemon.api.listings import phase_of
 from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
-from orchestrator.engine.remnants import State
+from orchestrator.engine.executor.remnants import State
 from orchestrator.kube.client import Object
 
 _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
@@ -49,7 +49,7 @@ class Gauges(Collector):
         self._mine = selector(replica.settings.teardown_selector)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        replica, graph = self._replica, self._replica.fleet.graph
+        replica, graph = self._replica, self._replica.clusters.graph
         yield GaugeMetricFamily("unwind_leader", "Whether this replica leads.", replica.elector.leading)
         yield GaugeMetricFamily("unwind_tasks", "Tasks on the event loop.", len(asyncio.all_tasks()))
 
@@ -83,12 +83,12 @@ class Gauges(Collector):
     def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
         """The status lists only a few. The run has them all, but would plan again if asked while outdated."""
         yield from ((each["ref"], each["reason"]) for each in (teardown.get("status") or {}).get("blockers", ()))
-        if (run := self._replica.runs.get(teardown["metadata"]["name"])) and not run.course.outdated:
+        if (run := self._replica.runs.get(teardown["metadata"]["name"])) and not run.state.outdated:
             yield from ((blocker.ref, blocker.reason) for blocker in run.blockers)
 
     def _labels(self, ref: str, reason: str) -> tuple[str, str]:
         cluster, colon, _ = ref.partition("/")[0].partition(":")
-        known = colon and cluster in self._replica.fleet.clusters
+        known = colon and cluster in self._replica.clusters.by_name
         return cluster if known else HUB, str(reason) if reason in _REASONS else "Other"
 
 

@@ -4,14 +4,14 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from orchestrator.core.coverage import Contact
-from orchestrator.core.links import in_cluster
-from orchestrator.core.references import InputError
-from orchestrator.core.selectors import selector_from_object
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.references import InputError
+from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.daemon.api.shapes import Cluster, Page, Paging, Remnant, TeardownSummary
 from orchestrator.daemon.controllers.teardown_status import Phase
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.remnants import read_remnant, state_of
+from orchestrator.engine.executor.remnants import read_remnant, state_of
 from orchestrator.kube.client import Object
 
 _TARGETS_SHOWN = 10
@@ -48,7 +48,7 @@ def describe_teardown(teardown: Object) -> TeardownSummary:
 
 
 def describe_cluster(replica: Replica, name: str, holds: int) -> Cluster:
-    graph = replica.fleet.graph
+    graph = replica.clusters.graph
     view = graph.clusters[name]
     return Cluster(
         name,
@@ -64,7 +64,7 @@ def describe_cluster(replica: Replica, name: str, holds: int) -> Cluster:
 
 def describe_remnant(replica: Replica, name: str) -> Remnant:
     spec = read_remnant(replica.remnants.objects[name])
-    state = state_of(replica.fleet.graph, spec)
+    state = state_of(replica.clusters.graph, spec)
     return Remnant(name, spec.ref, state, spec.reason, spec.external, spec.external_name, spec.teardown)
 
 
@@ -73,7 +73,7 @@ def _guard(replica: Replica, name: str) -> tuple[bool | None, str]:
         return None, "the guard is off"
     if state := replica.guard.get(name):
         return state.guarded, state.message
-    status = replica.fleet.remotes.objects.get(name, {}).get("status") or {}
+    status = replica.clusters.remotes.objects.get(name, {}).get("status") or {}
     for condition in status.get("conditions", ()):
         if condition["type"] == "Guarded":
             return condition["status"] == "True", condition.get("message", "")

@@ -5,8 +5,8 @@ from datetime import datetime
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
-from orchestrator.core.plan import Action, Blocker, Step
-from orchestrator.core.records import Record
+from orchestrator.core.model.plan import Action, Blocker, Step
+from orchestrator.core.model.records import Record
 from orchestrator.daemon.api.gauges import Gauges, Holds
 from orchestrator.daemon.controllers.teardown_status import FINISHED, is_finished
 from orchestrator.daemon.logs import AuditLog
@@ -59,7 +59,7 @@ class Metrics(AuditLog):
                     self._tearing_down.labels(teardown["status"]["phase"]).observe(took.total_seconds())
 
         replica.teardowns.listeners.append(on_teardown)
-        replica.fleet.listeners.append(lambda: self._know(set(replica.fleet.clusters)))
+        replica.clusters.listeners.append(lambda: self._know(set(replica.clusters.by_name)))
 
     def expose(self) -> bytes:
         self._count_gone()
@@ -79,8 +79,8 @@ class Metrics(AuditLog):
         if self._last_gone is None or seconds is not None:
             self._last_gone = (step, seconds)
 
-    def set_back(self, step: Step, blocker: Blocker, teardown: str) -> None:
-        super().set_back(step, blocker, teardown)
+    def failed(self, step: Step, blocker: Blocker, teardown: str) -> None:
+        super().failed(step, blocker, teardown)
         self._deletions.labels(step.record.cluster, "failed").inc()
 
     def retried(self, cluster: str, error: KubeError) -> None:

@@ -11,16 +11,16 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from orchestrator.core.references import InputError
+from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api.access import Access, require_privacy
 from orchestrator.daemon.api.certificate import serving_context
+from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.endpoints import Endpoints, Handler
 from orchestrator.daemon.api.events import Events
 from orchestrator.daemon.api.gauges import Holds
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.openapi import EVENTS_PATH, openapi
 from orchestrator.daemon.api.shapes import EventsQuery, Failure, Refusal
-from orchestrator.daemon.api.studio import Studio
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import address
@@ -46,12 +46,12 @@ _T = TypeVar("_T")
 
 async def serve_api(replica: Replica, metrics: Metrics) -> None:
     """Until cancelled. Raises InputError for an unusable certificate, and OSError if it cannot listen."""
-    settings, studio = replica.settings, Studio(replica)
+    settings, diagrams = replica.settings, DiagramCache(replica)
     context = serving_context(settings.tls) if settings.tls else None
     logger = logging.getLogger(__name__)
     logger.addFilter(_is_not_a_malformed_request)
     runner = web.AppRunner(
-        _application(replica, metrics, studio),
+        _application(replica, metrics, diagrams),
         access_log=None,
         logger=logger,
         shutdown_timeout=_SHUT_DOWN_WITHIN,
@@ -61,15 +61,15 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
         host, port = address(settings.listen)
         await web.TCPSite(runner, host or None, port, ssl_context=context).start()
         log.info("listening", port=runner.addresses[0][1], tls=context is not None)
-        await studio.tidy()
+        await diagrams.tidy()
     finally:
         await runner.cleanup()
 
 
-def _application(replica: Replica, metrics: Metrics, studio: Studio) -> web.Application:
-    holds, access = Holds(replica.fleet.graph), Access(replica.client)
+def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache) -> web.Application:
+    holds, access = Holds(replica.clusters.graph), Access(replica.client)
     metrics.follow(replica, holds)
-    endpoints, events = Endpoints(replica, studio, holds), Events(replica, studio, access, holds)
+    endpoints, events = Endpoints(replica, diagrams, holds), Events(replica, diagrams, access, holds)
 
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ok") if replica.synced else web.Response(status=503, text="not synced")

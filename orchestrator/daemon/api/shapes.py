@@ -5,9 +5,9 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Struct, field
 
-from orchestrator.core.plan import Action
+from orchestrator.core.model.plan import Action
 from orchestrator.daemon.controllers.teardown_status import Phase
-from orchestrator.engine.remnants import State as RemnantState
+from orchestrator.engine.executor.remnants import State as RemnantState
 
 _Item = TypeVar("_Item")
 

@@ -3,10 +3,10 @@
 import asyncio
 from typing import Any
 
-from orchestrator.core.coverage import Contact
+from orchestrator.core.model.coverage import Contact
 from orchestrator.daemon.controllers.status import condition, write_status
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS
 from orchestrator.engine.tasks import wait_for
 from orchestrator.kube.client import Object
@@ -16,28 +16,28 @@ _AFTER_FAILURE = 5.0
 
 
 async def report_clusters(replica: Replica) -> None:
-    fleet, changed = replica.fleet, asyncio.Event()
-    fleet.listeners.append(changed.set)
+    clusters, changed = replica.clusters, asyncio.Event()
+    clusters.listeners.append(changed.set)
     replica.guard_listeners.append(changed.set)
     try:
         while True:
-            await fleet.settle()
-            due = [(POLICIES, policy, _policy_status(replica, policy)) for policy in fleet.policies.objects.values()]
+            await clusters.settle()
+            due = [(POLICIES, policy, _policy_status(replica, policy)) for policy in clusters.policies.objects.values()]
             due += [
-                (REMOTE_CLUSTERS, remote, _remote_status(replica, fleet.clusters[name], remote))
-                for name, remote in fleet.remotes.objects.items()
-                if name in fleet.clusters
+                (REMOTE_CLUSTERS, remote, _remote_status(replica, clusters.by_name[name], remote))
+                for name, remote in clusters.remotes.objects.items()
+                if name in clusters.by_name
             ]
             written = [await write_status(replica, *each) for each in due]
             await asyncio.sleep(_PAUSE)
             await wait_for(changed, None if all(written) else _AFTER_FAILURE)
     finally:
-        fleet.listeners.remove(changed.set)
+        clusters.listeners.remove(changed.set)
         replica.guard_listeners.remove(changed.set)
 
 
 def _policy_status(replica: Replica, policy: Object) -> dict[str, Any]:
-    reader, name = replica.fleet.reader, policy["metadata"]["name"]
+    reader, name = replica.clusters.reader, policy["metadata"]["name"]
     if fault := reader.faults.get(name):
         valid = condition(policy, "Valid", False, "Invalid", f"{fault}. It blocks whatever it might cover.")
     else:
@@ -48,7 +48,7 @@ def _policy_status(replica: Replica, policy: Object) -> dict[str, Any]:
 
 def _remote_status(replica: Replica, cluster: Cluster, remote: Object) -> dict[str, Any]:
     view = cluster.view
-    if replica.fleet.graph.has_ended(cluster.name):
+    if replica.clusters.graph.has_ended(cluster.name):
         ready = condition(remote, "Ready", False, "HostGone", f"it has gone with {view.host}, and holds nothing")
     elif view.contact is Contact.READY:
         unchecked = f"cannot list: {', '.join(map(str, view.gaps))}" if view.gaps else ""

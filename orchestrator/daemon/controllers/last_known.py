@@ -7,15 +7,15 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from orchestrator.core.coverage import Contact
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Id, Link, Relation, Strength, Tag, Tie, identify
-from orchestrator.core.records import Record, Trait
-from orchestrator.core.references import HUB, Catalog, InputError, Type
-from orchestrator.daemon.controllers.shelf import Shelf
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import Id, Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import HUB, Catalog, InputError, Type
+from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.resources import REMOTE_CLUSTERS
 from orchestrator.engine.tasks import wait_for
 from orchestrator.kube.client import Object
@@ -54,7 +54,7 @@ class _Known(Struct):
 async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
     """With nothing to recall, the cluster holds everything until it has been read."""
     try:
-        known = await Shelf(replica, REMOTE_CLUSTERS, remote).load(_Known)
+        known = await ConfigMapStore(replica, REMOTE_CLUSTERS, remote).load(_Known)
     except (InputError, KubeError) as error:
         log.warning("cannot recall a cluster", cluster=cluster.name, error=str(error))
         return
@@ -64,10 +64,10 @@ async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
 
 
 async def keep_last_known(replica: Replica) -> None:
-    fleet, graph, changed = replica.fleet, replica.fleet.graph, asyncio.Event()
+    clusters, graph, changed = replica.clusters, replica.clusters.graph, asyncio.Event()
     reaching = {id for id, record in graph.records.items() if _may_reach_out(record)}
     remembered: set[Id] = set()
-    shelves: dict[str, Shelf] = {}
+    stores: dict[str, ConfigMapStore] = {}
 
     def observe(old: Record | None, new: Record | None) -> None:
         if (record := new or old) is None:
@@ -82,23 +82,23 @@ async def keep_last_known(replica: Replica) -> None:
     graph.observers.append(observe)
     try:
         while True:
-            await fleet.settle()
+            await clusters.settle()
             began = time.monotonic()
-            crossings = _crossings(graph, reaching) if len(fleet.clusters) > 1 else {}
+            crossings = _crossings(graph, reaching) if len(clusters.by_name) > 1 else {}
             remembered, cost = set(crossings), time.monotonic() - began
-            known = {name: _known(graph, name, crossings) for name in fleet.clusters if _is_read(replica, name)}
+            known = {name: _known(graph, name, crossings) for name in clusters.by_name if _is_read(replica, name)}
             for name, value in known.items():
-                if remote := fleet.remotes.objects.get(name):
+                if remote := clusters.remotes.objects.get(name):
                     uid = remote["metadata"]["uid"]
-                    shelf = shelves.setdefault(uid, Shelf(replica, REMOTE_CLUSTERS, remote))
+                    store = stores.setdefault(uid, ConfigMapStore(replica, REMOTE_CLUSTERS, remote))
                     try:
-                        await shelf.save(value)
+                        await store.save(value)
                     except (InputError, KubeError) as error:
                         log.warning("cannot remember a cluster", cluster=name, error=str(error))
                         changed.set()
                         cost = max(cost, 0.25)
-            present = {remote["metadata"]["uid"] for remote in fleet.remotes.objects.values()}
-            shelves = {uid: shelf for uid, shelf in shelves.items() if uid in present}
+            present = {remote["metadata"]["uid"] for remote in clusters.remotes.objects.values()}
+            stores = {uid: store for uid, store in stores.items() if uid in present}
             await asyncio.sleep(max(_SHORTEST_PAUSE, 20 * cost))
             await wait_for(changed, _AT_LEAST_EVERY)
     finally:
@@ -106,7 +106,7 @@ async def keep_last_known(replica: Replica) -> None:
 
 
 def _is_read(replica: Replica, name: str) -> bool:
-    return name != HUB and replica.fleet.clusters[name].view.contact is Contact.READY
+    return name != HUB and replica.clusters.by_name[name].view.contact is Contact.READY
 
 
 def _name(record: Record) -> Tag:

@@ -3,20 +3,20 @@
 import copy
 from contextlib import suppress
 
-from orchestrator.core.references import InputError
-from orchestrator.core.request import Memory
-from orchestrator.daemon.controllers.ledger import Ledger
-from orchestrator.engine.fleet import Fleet
-from orchestrator.engine.orders import make_request, read_order, resolve_some
-from orchestrator.engine.run import Run
+from orchestrator.core.model.references import InputError
+from orchestrator.core.model.request import Memory
+from orchestrator.daemon.controllers.checkpoint import Checkpoint
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.run import Run
+from orchestrator.engine.teardown_spec import make_request, read_teardown_spec, resolve_some
 from orchestrator.kube.client import Object
 
 
 class Overlaps:
     """No run may write while another is `expect`ed, since what that one keeps is not yet known."""
 
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
+    def __init__(self, clusters: ClusterSet) -> None:
+        self._clusters = clusters
         self._expected: set[str] = set()
         self._turned_away: set[str] = set()
         self._runs: dict[str, Run] = {}
@@ -30,14 +30,14 @@ class Overlaps:
         self.leave(uid)
         self._runs[uid], self._honoured[uid] = run.__enter__(), {}
 
-    def stand_in(self, teardown: Object, ledger: Ledger | None) -> None:
+    def stand_in(self, teardown: Object, checkpoint: Checkpoint | None) -> None:
         """Speak for a Teardown that has no run here, as far as its spec can be understood."""
         uid = teardown["metadata"]["uid"]
         self.leave(uid)
         with suppress(InputError):
-            order = read_order(teardown["spec"])
-            if order.retain or order.orphan or self._fleet.policies.objects:
-                self.join(uid, sketch_run(self._fleet, teardown, ledger))
+            spec = read_teardown_spec(teardown["spec"])
+            if spec.retain or spec.orphan or self._clusters.policies.objects:
+                self.join(uid, preview_run(self._clusters, teardown, checkpoint))
 
     def leave(self, uid: str) -> None:
         if uid in self._runs:
@@ -61,24 +61,24 @@ class Overlaps:
 
     def honour(self, uid: str) -> None:
         """Give one run the others' safer policies as they stand now."""
-        course, honoured = self._runs[uid].course, self._honoured[uid]
+        state, honoured = self._runs[uid].state, self._honoured[uid]
         for other, run in self._runs.items():
-            safeguards = run.course.plan.safeguards if other != uid else None
-            if safeguards and honoured.get(other) != run.course.replans:
-                honoured[other] = run.course.replans
-                course.honour(safeguards)
+            safeguards = run.state.plan.safeguards if other != uid else None
+            if safeguards and honoured.get(other) != run.state.replans:
+                honoured[other] = run.state.replans
+                state.honour(safeguards)
 
     def hand_over(self, uid: str) -> None:
         """Before a run ends, the others take its safer policies for good."""
-        if uid in self._runs and self._runs[uid].course.plan.safeguards:
+        if uid in self._runs and self._runs[uid].state.plan.safeguards:
             for other in self._runs:
                 self.honour(other)
                 self._runs[other].wake()
 
 
-def sketch_run(fleet: Fleet, teardown: Object, ledger: Ledger | None) -> Run:
+def preview_run(clusters: ClusterSet, teardown: Object, checkpoint: Checkpoint | None) -> Run:
     """A run to plan with, and never to carry out: what it cannot understand it leaves out. Raises InputError."""
-    order = read_order(teardown["spec"])
-    targets = ledger.targets if ledger else resolve_some(fleet, (target.wanted for target in order.targets))
-    request = make_request(fleet, order, targets, teardown=teardown["metadata"]["name"])
-    return Run(fleet, request, copy.deepcopy(ledger.memory) if ledger else Memory())
+    spec = read_teardown_spec(teardown["spec"])
+    targets = checkpoint.targets if checkpoint else resolve_some(clusters, (target.wanted for target in spec.targets))
+    request = make_request(clusters, spec, targets, teardown=teardown["metadata"]["name"])
+    return Run(clusters, request, copy.deepcopy(checkpoint.memory) if checkpoint else Memory())

@@ -2,15 +2,15 @@
 
 import asyncio
 
-from orchestrator.core.coverage import Contact
-from orchestrator.core.records import Record
-from orchestrator.core.references import HUB, InputError
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB, InputError
 from orchestrator.daemon.controllers.last_known import recall
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
-from orchestrator.engine.cluster import Cluster
-from orchestrator.engine.remotes import load_credentials, read_kubeconfig, read_spec
+from orchestrator.engine.cache.cluster import Cluster
+from orchestrator.engine.cache.remotes import load_credentials, read_kubeconfig, read_spec
 from orchestrator.engine.tasks import Tasks, wait_for
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
@@ -19,11 +19,11 @@ from orchestrator.packs.kubernetes.kinds import SECRET
 
 
 async def follow_remotes(replica: Replica) -> None:
-    fleet, mine = replica.fleet, selector(replica.settings.cluster_selector)
+    clusters, mine = replica.clusters, selector(replica.settings.cluster_selector)
     wakers: dict[str, asyncio.Event] = {}
 
     def wanted(name: str) -> Object | None:
-        remote = fleet.remotes.objects.get(name)
+        remote = clusters.remotes.objects.get(name)
         return remote if remote and name != HUB and mine.matches(remote["metadata"].get("labels") or {}) else None
 
     def changed(name: str) -> None:
@@ -32,12 +32,12 @@ async def follow_remotes(replica: Replica) -> None:
         elif wanted(name):
             # At once, so that no run goes on as if the cluster held nothing.
             wakers[name] = asyncio.Event()
-            tasks.start(follow(fleet.add(name)))
+            tasks.start(follow(clusters.add(name)))
 
     def observe(old: Record | None, new: Record | None) -> None:
         if new and new.type.key == SECRET and new.cluster == HUB:
             for name, waker in wakers.items():
-                if (secret := fleet.clusters[name].secret) and (secret.namespace, secret.name) == (
+                if (secret := clusters.by_name[name].secret) and (secret.namespace, secret.name) == (
                     new.namespace,
                     new.name,
                 ):
@@ -58,18 +58,18 @@ async def follow_remotes(replica: Replica) -> None:
                 failures += 1
             await wait_for(wakers[name], backoff(failures + 3, longest=30) if failures or not remote else None)
         del wakers[name]
-        fleet.remove(name)
+        clusters.remove(name)
 
     async with Tasks() as tasks:
-        fleet.remotes.listeners.append(changed)
-        fleet.graph.observers.append(observe)
+        clusters.remotes.listeners.append(changed)
+        clusters.graph.observers.append(observe)
         try:
-            for name in list(fleet.remotes.objects):
+            for name in list(clusters.remotes.objects):
                 changed(name)
             await asyncio.Event().wait()
         finally:
-            fleet.remotes.listeners.remove(changed)
-            fleet.graph.observers.remove(observe)
+            clusters.remotes.listeners.remove(changed)
+            clusters.graph.observers.remove(observe)
 
 
 async def _connect(replica: Replica, cluster: Cluster, remote: Object, known: bytes) -> bytes:
@@ -78,7 +78,7 @@ async def _connect(replica: Replica, cluster: Cluster, remote: Object, known: by
     seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
     cluster.host_seen = seen or (cluster.host_seen and cluster.host == spec.host)
     cluster.host, cluster.secret = spec.host, source.ref
-    replica.fleet.stir()
+    replica.clusters.stir()
     kubeconfig = await read_kubeconfig(replica.client, source)
     if kubeconfig != known:
         cluster.connect(await load_credentials(kubeconfig, source, replica.settings.allowed_commands))
@@ -88,6 +88,6 @@ async def _connect(replica: Replica, cluster: Cluster, remote: Object, known: by
 
 def _is_in_use(replica: Replica, cluster: Cluster) -> bool:
     """A Teardown may take a RemoteCluster along with the stack, before it has finished in that cluster."""
-    records, prefix = replica.fleet.graph.records, f"{cluster.name}/"
-    remaining = (id for run in replica.runs.values() if run.writes.made for id in run.course.remaining)
+    records, prefix = replica.clusters.graph.records, f"{cluster.name}/"
+    remaining = (id for run in replica.runs.values() if run.writes.made for id in run.state.remaining)
     return cluster.view.contact is Contact.READY and any(id.startswith(prefix) and id in records for id in remaining)

@@ -5,8 +5,8 @@ from typing import Any
 
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.executor.errors import is_missing
 from orchestrator.engine.resources import kind_of
-from orchestrator.engine.setbacks import is_missing
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
@@ -38,7 +38,7 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
     """Whether the object now has this status. A failure is logged, and left for the caller's next pass."""
     if obj.get("status") == status:
         return True
-    hub, metadata = replica.fleet.hub, obj["metadata"]
+    hub, metadata = replica.clusters.hub, obj["metadata"]
     patch = [
         {"op": "test", "path": "/metadata/uid", "value": metadata["uid"]},
         {"op": "add", "path": "/status", "value": status},
@@ -49,6 +49,6 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
         if not is_missing(error):
             log.warning("cannot write status", ref=f"{api.kind.lower()}/{metadata['name']}", error=str(error))
         return False
-    if feed := hub.feed(kind_of(api)):
-        hub.hear(feed, written)
+    if informer := hub.informer(kind_of(api)):
+        hub.hear(informer, written)
     return True

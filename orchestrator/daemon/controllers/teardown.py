@@ -10,13 +10,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from orchestrator.core.links import identify
-from orchestrator.core.plan import Blocker, Change
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Record
-from orchestrator.core.references import HUB, InputError, UnknownType, parse_ref
-from orchestrator.daemon.controllers.ledger import Ledger, open_ledger, shelf_of
-from orchestrator.daemon.controllers.overlaps import Overlaps, sketch_run
+from orchestrator.core.model.links import identify
+from orchestrator.core.model.plan import Blocker, Change
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB, InputError, UnknownType, parse_ref
+from orchestrator.daemon.controllers.checkpoint import Checkpoint, open_checkpoint, store_of
+from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.daemon.controllers.status import brief, now
 from orchestrator.daemon.controllers.teardown_status import (
     FINISHED,
@@ -30,10 +30,10 @@ from orchestrator.daemon.controllers.teardown_status import (
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.orders import Order, check_order, make_request, read_order
+from orchestrator.engine.executor.run import Run
 from orchestrator.engine.resources import TEARDOWNS
-from orchestrator.engine.run import Run
 from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, read_teardown_spec
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
@@ -53,10 +53,10 @@ class Teardown:
 
     def __init__(self, replica: Replica, overlaps: Overlaps, obj: Object) -> None:
         self.name, self.uid = obj["metadata"]["name"], obj["metadata"]["uid"]
-        self._replica, self._fleet, self._overlaps = replica, replica.fleet, overlaps
+        self._replica, self._clusters, self._overlaps = replica, replica.clusters, overlaps
         self._obj, self._deleted = obj, False
-        self._shelf = shelf_of(replica, obj)
-        self._ledger: Ledger | None = None
+        self._store = store_of(replica, obj)
+        self._checkpoint: Checkpoint | None = None
         self._run: Run | None = None
         self._running: asyncio.Task[object] | None = None
         self._cleared = 0  # the generation of the spec under which the run may write
@@ -83,8 +83,8 @@ class Teardown:
         """Until it has finished or been cancelled. Raises KubeError where trying again later will do."""
         try:
             # After a failover, the last leader's final word may not have come down the watch yet.
-            record = self._fleet.graph.records.get(identify(HUB, self.uid))
-            if record is None or await self._fleet.hub.read(record) is None:
+            record = self._clusters.graph.records.get(identify(HUB, self.uid))
+            if record is None or await self._clusters.hub.read(record) is None:
                 return
             self.notice()
             status = self._obj.get("status") or {}
@@ -99,19 +99,19 @@ class Teardown:
 
     async def _pass(self) -> bool:
         """Whether the Teardown has ended."""
-        order = Order()
+        spec = TeardownSpec()
         try:
-            order = read_order(self._obj["spec"])
-            standing = await self._open(order) or await self._advance(order)
+            spec = read_teardown_spec(self._obj["spec"])
+            standing = await self._open(spec) or await self._advance(spec)
         except InputError as error:
             standing = Standing(Phase.BLOCKED, _INVALID, str(error))
         if self._run is None:
-            self._overlaps.stand_in(self._obj, self._ledger)
+            self._overlaps.stand_in(self._obj, self._checkpoint)
         if self._deleted:
             await self._halt()
             log.info("cancelled", teardown=self.name)
             return True
-        if standing.phase not in FINISHED and self._has_expired(order):
+        if standing.phase not in FINISHED and self._has_expired(spec):
             standing = Standing(Phase.EXPIRED, "Expired", f"expired while: {standing.message}")
         reported_at, phase = self._reported
         due = standing.phase is not phase or time.monotonic() - reported_at >= _REPORT_EVERY
@@ -129,14 +129,14 @@ class Teardown:
             self._reported = (time.monotonic(), standing.phase)
         return standing.phase in FINISHED
 
-    async def _open(self, order: Order) -> Standing | None:
+    async def _open(self, spec: TeardownSpec) -> Standing | None:
         """Load or begin the ledger. Returns what stands in the way of that."""
-        if self._ledger is None:
+        if self._checkpoint is None:
             try:
-                self._ledger = await self._shelf.load(Ledger)
-                if self._ledger is None and self._started_at:
+                self._checkpoint = await self._store.load(Checkpoint)
+                if self._checkpoint is None and self._started_at:
                     raise InputError("its ConfigMap is gone, so what it was pinned to is unknown; create a new one")
-                self._ledger = self._ledger or await open_ledger(self._fleet, order)
+                self._checkpoint = self._checkpoint or await open_checkpoint(self._clusters, spec)
             except (InputError, KubeError) as error:
                 if isinstance(error, KubeError):
                     return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
@@ -146,51 +146,51 @@ class Teardown:
                 return Standing(Phase.FAILED, _INVALID, str(error))
         return None
 
-    async def _advance(self, order: Order) -> Standing:
-        ledger, generation = self._ledger, self._obj["metadata"]["generation"]
-        assert ledger is not None
-        await self._fleet.settle()
-        run = self._run_for(order, ledger)
-        self._blockers = await run.refusals() if not ledger.accepted else run.blockers
+    async def _advance(self, spec: TeardownSpec) -> Standing:
+        checkpoint, generation = self._checkpoint, self._obj["metadata"]["generation"]
+        assert checkpoint is not None
+        await self._clusters.settle()
+        run = self._run_for(spec, checkpoint)
+        self._blockers = await run.refusals() if not checkpoint.accepted else run.blockers
         self._overlaps.honour(self.uid)
-        digest = run.course.plan.digest
-        approved = order.approved_digest == digest
-        first = not (ledger.accepted or self._blockers or order.suspend) and (approved or order.approval != "Manual")
+        digest = run.state.plan.digest
+        approved = spec.approved_digest == digest
+        first = not (checkpoint.accepted or self._blockers or spec.suspend) and (approved or spec.approval != "Manual")
         if first or (approved and any(blocker.reason is Reason.NEW_DATA for blocker in self._blockers)):
-            run.course.accept()
-            ledger.accepted, self._blockers = digest, run.blockers
-        await self._shelf.save(ledger)
+            run.state.accept()
+            checkpoint.accepted, self._blockers = digest, run.blockers
+        await self._store.save(checkpoint)
 
-        if order.suspend:
+        if spec.suspend:
             return Standing(Phase.BLOCKED, "Suspended", "spec.suspend is true")
-        if ledger.accepted and not (self._deleted or self._has_expired(order)):
+        if checkpoint.accepted and not (self._deleted or self._has_expired(spec)):
             if run.finished:
                 return self._completed(run)
             await self._carry_on(run, generation)
         if self._blockers:
             return Standing(Phase.BLOCKED, self._blockers[0].reason, str(self._blockers[0]))
-        if not ledger.accepted:
+        if not checkpoint.accepted:
             return Standing(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
         return Standing(Phase.RUNNING, "Running", "deleting")
 
-    def _run_for(self, order: Order, ledger: Ledger) -> Run:
-        request = make_request(self._fleet, order, ledger.targets, teardown=self.name)
+    def _run_for(self, spec: TeardownSpec, checkpoint: Checkpoint) -> Run:
+        request = make_request(self._clusters, spec, checkpoint.targets, teardown=self.name)
         if self._run:
-            self._run.course.amend(request)
-        check_order(self._fleet, order, "", ledger.known_words.__contains__)
-        ledger.known_words |= {*order.retain, *order.orphan, *(parse_ref(ref).type for ref in order.ignore_dependents)}
+            self._run.state.amend(request)
+        check_spec(self._clusters, spec, "", checkpoint.known_words.__contains__)
+        checkpoint.known_words |= {*spec.retain, *spec.orphan, *(parse_ref(ref).type for ref in spec.ignore_dependents)}
         if self._run is None:
-            requester = order.replay.requester if order.replay else None
-            self._run = Run(self._fleet, request, ledger.memory, requester, self._may_release, self._may_write)
+            requester = spec.replay.requester if spec.replay else None
+            self._run = Run(self._clusters, request, checkpoint.memory, requester, self._may_release, self._may_write)
             self._run.changed = self._changed
             self._replica.runs[self.name] = self._run
             self._overlaps.join(self.uid, self._run)
         return self._run
 
     async def _carry_on(self, run: Run, generation: int) -> None:
-        if self._described[0] != run.course.replans or self._running is None:
-            steps = run.course.plan.steps.values()
-            if any(isinstance(chore, Change) for step in steps for chore in step.chores):
+        if self._described[0] != run.state.replans or self._running is None:
+            steps = run.state.plan.steps.values()
+            if any(isinstance(pre_delete, Change) for step in steps for pre_delete in step.pre_deletes):
                 await self._set_finalizer(True)
         if self._cleared != generation:
             self._cleared = generation
@@ -215,13 +215,15 @@ class Teardown:
             await asyncio.wait([self._running])
         if not (self._running or FINALIZER in self._obj["metadata"].get("finalizers", ())):
             return
-        await self._fleet.settle()
+        await self._clusters.settle()
         with suppress(InputError):
-            run = self._run or sketch_run(self._fleet, self._obj, self._ledger or await self._shelf.load(Ledger))
+            run = self._run or preview_run(
+                self._clusters, self._obj, self._checkpoint or await self._store.load(Checkpoint)
+            )
             failures = await run.take_back()
             if FINALIZER in self._obj["metadata"].get("finalizers", ()):
                 failures += [
-                    str(blocker) for blocker in run.course.plan.blockers if blocker.reason is Reason.UNREACHABLE
+                    str(blocker) for blocker in run.state.plan.blockers if blocker.reason is Reason.UNREACHABLE
                 ]
             if failures:
                 raise KubeError(f"cannot take back its changes: {failures[0]}")
@@ -236,7 +238,7 @@ class Teardown:
             if self._replica.runs.get(self.name) is self._run:
                 del self._replica.runs[self.name]
         self._run, self._running, self._described = None, None, (0, {})
-        self._overlaps.stand_in(self._obj, self._ledger)
+        self._overlaps.stand_in(self._obj, self._checkpoint)
 
     async def _set_finalizer(self, wanted: bool) -> None:
         finalizers = self._obj["metadata"].get("finalizers") or []
@@ -247,13 +249,13 @@ class Teardown:
                 {"op": "test", "path": "/metadata/finalizers", "value": finalizers or None},
                 {"op": "add", "path": "/metadata/finalizers", "value": changed},
             ]
-            self._obj = await self._fleet.hub.client.patch(TEARDOWNS, "", self.name, patch)
+            self._obj = await self._clusters.hub.client.patch(TEARDOWNS, "", self.name, patch)
 
-    def _has_expired(self, order: Order) -> bool:
+    def _has_expired(self, spec: TeardownSpec) -> bool:
         # A deferred delete that has begun is seen through, as Kubernetes would have.
-        if order.expires_at is None or (order.replay and self._has_started()):
+        if spec.expires_at is None or (spec.replay and self._has_started()):
             return False
-        return order.expires_at <= datetime.now(UTC)
+        return spec.expires_at <= datetime.now(UTC)
 
     def _has_started(self) -> bool:
         if not self._started_at and self._run and self._run.writes.made:
@@ -270,7 +272,7 @@ class Teardown:
         return seconds
 
     def _completed(self, run: Run) -> Standing:
-        if kept := run.course.plan.kept_targets:
+        if kept := run.state.plan.kept_targets:
             return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
         return Standing(Phase.COMPLETED, "Completed", "done")
 
@@ -286,10 +288,10 @@ class Teardown:
         details: dict[str, Any] = {"startedAt": self._started_at} if self._has_started() else {}
         gone = self._gone_before
         if run := self._run:
-            plan = run.course.plan
-            if self._described[0] != run.course.replans:
-                self._described = (run.course.replans, describe_plan(self._fleet, plan))
-            gone, remaining = gone + run.gone, len(run.course.remaining)
+            plan = run.state.plan
+            if self._described[0] != run.state.replans:
+                self._described = (run.state.replans, describe_plan(self._clusters, plan))
+            gone, remaining = gone + run.gone, len(run.state.remaining)
             details |= self._described[1] | {"remaining": remaining, "progress": f"{gone}/{gone + remaining}"}
             details |= {"blockers": describe_blockers(self._blockers), "waiting": self._waits()}
         return details | {"gone": gone}

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.plan import Action, Blocker, Plan
+from orchestrator.core.model.plan import Action, Blocker, Plan
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.fleet import Fleet
+from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
@@ -44,8 +44,8 @@ def is_finished(teardown: Object) -> bool:
     return (teardown.get("status") or {}).get("phase") in FINISHED
 
 
-def describe_plan(fleet: Fleet, plan: Plan) -> dict[str, Any]:
-    unread = ", ".join(sorted(fleet.remotes.objects.keys() - fleet.clusters.keys()))
+def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
+    unread = ", ".join(sorted(clusters.remotes.objects.keys() - clusters.by_name.keys()))
     steps = plan.steps.values()
     lists = {
         "destroys": [step.record.ref for step in steps if step.destroys],
@@ -101,7 +101,7 @@ async def _announce(replica: Replica, teardown: Object, standing: Standing) -> N
     }
     try:
         # Where the Events of cluster-scoped objects live.
-        await replica.fleet.hub.client.create(_EVENTS, "default", event)
+        await replica.clusters.hub.client.create(_EVENTS, "default", event)
     except KubeError as error:
         log.warning("cannot record an Event", teardown=metadata["name"], error=str(error))
 

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from orchestrator.core.references import InputError
-from orchestrator.daemon.controllers.ledger import Ledger, shelf_of
+from orchestrator.core.model.references import InputError
+from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
 from orchestrator.daemon.controllers.overlaps import Overlaps
 from orchestrator.daemon.controllers.teardown import FINALIZER, Teardown
 from orchestrator.daemon.controllers.teardown_status import is_finished
@@ -34,7 +34,7 @@ class _Attendants:
     def __init__(self, replica: Replica, tasks: Tasks) -> None:
         self._replica, self._tasks = replica, tasks
         self._mine = selector(replica.settings.teardown_selector)
-        self._overlaps = Overlaps(replica.fleet)
+        self._overlaps = Overlaps(replica.clusters)
         self._attended: dict[str, Teardown | asyncio.Event] = {}
 
     def changed(self, name: str) -> None:
@@ -78,11 +78,11 @@ class _Attendants:
     async def _stand_by(self, name: str, obj: Object) -> None:
         """Another instance runs it. This one only honours what it keeps."""
         self._attended[name] = changed = asyncio.Event()
-        ledger = None
+        checkpoint = None
         with suppress(InputError, KubeError):
-            ledger = await shelf_of(self._replica, obj).load(Ledger)
-        await self._replica.fleet.settle()
-        self._overlaps.stand_in(obj, ledger)
+            checkpoint = await store_of(self._replica, obj).load(Checkpoint)
+        await self._replica.clusters.settle()
+        self._overlaps.stand_in(obj, checkpoint)
         while (now := self._unfinished(name)) and not self._is_mine(now) and _is_as_it_was(now, obj):
             await wait_for(changed)
         self._overlaps.hand_over(obj["metadata"]["uid"])

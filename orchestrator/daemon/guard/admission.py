@@ -5,11 +5,11 @@ No text from a cluster goes into an expression. The policy reads the denial from
 
 from typing import NamedTuple
 
-from orchestrator.core.records import HOLD_LABEL
+from orchestrator.core.model.records import HOLD_LABEL
 from orchestrator.daemon.guard.denials import LONGEST, Verdict
-from orchestrator.daemon.guard.grounds import ORDERED_LABEL, ORDERED_VALUES
+from orchestrator.daemon.guard.hold_rules import ORDERED_LABEL, ORDERED_VALUES
 from orchestrator.daemon.guard.marks import HELD
-from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.resources import kind_of
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
@@ -62,8 +62,8 @@ def guard_name(instance: str) -> str:
 
 
 def is_supported(cluster: Cluster) -> bool:
-    feed = cluster.feed(kind_of(POLICY))
-    return feed is not None and feed.api.version == POLICY.version
+    informer = cluster.informer(kind_of(POLICY))
+    return informer is not None and informer.api.version == POLICY.version
 
 
 def policy(mode: str) -> Fixture:

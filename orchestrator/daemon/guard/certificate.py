@@ -48,7 +48,7 @@ def renewed(keys: Keys, host: str, now: datetime) -> Keys:
 
 async def keep_certificate(replica: Replica) -> Object:
     """The webhook's clientConfig, once the Secret is as it should be. Raises KubeError."""
-    settings, client = replica.settings, replica.fleet.hub.client
+    settings, client = replica.settings, replica.clusters.hub.client
     namespace, name = settings.namespace, secret_name(settings.instance)
     secret = await client.get(SECRETS, namespace, name)
     keys = renewed(stored := read_keys(secret), _host(settings), datetime.now(UTC))

@@ -9,14 +9,14 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
-from orchestrator.core.links import identify
-from orchestrator.core.records import HOLD_LABEL, Record
-from orchestrator.core.references import HUB, Type
-from orchestrator.core.rulings import POLICY_ANNOTATION
-from orchestrator.core.selectors import Selector
+from orchestrator.core.model.links import identify
+from orchestrator.core.model.policy_types import POLICY_ANNOTATION
+from orchestrator.core.model.records import HOLD_LABEL, Record
+from orchestrator.core.model.references import HUB, Type
+from orchestrator.core.model.selectors import Selector
 from orchestrator.daemon.guard.denials import Verdict
 from orchestrator.daemon.guard.marks import HELD
-from orchestrator.engine.orders import Requester
+from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Object
 
 EXPIRY = timedelta(hours=1)

@@ -3,10 +3,10 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from orchestrator.core.commands import kubectl, unwind
-from orchestrator.core.records import Record
-from orchestrator.core.references import NAMESPACE
-from orchestrator.daemon.guard.grounds import Cause, Role, place
+from orchestrator.core.model.commands import kubectl, unwind
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.daemon.guard.hold_rules import HoldKind, Role, place
 
 LONGEST = 1500
 # Stands for a dependent that the denial may not name.
@@ -33,11 +33,11 @@ class Hold(NamedTuple):
         return f"{self.verdict}: {self.text}"
 
 
-_VERDICTS = {Cause.MIRRORED: Verdict.MIRRORED, Cause.DATA: Verdict.DATA, Cause.PROTECTED: Verdict.PROTECTED}
+_VERDICTS = {HoldKind.MIRRORED: Verdict.MIRRORED, HoldKind.DATA: Verdict.DATA, HoldKind.PROTECTED: Verdict.PROTECTED}
 
 
 def describe(
-    record: Record, role: Role, cause: Cause, subject: Record, witness: str, ordered: bool, remote: bool
+    record: Record, role: Role, cause: HoldKind, subject: Record, witness: str, ordered: bool, remote: bool
 ) -> Hold:
     """`record` is held in `role` for the sake of `subject`. `witness` is empty where it may not be named."""
     verdict = _VERDICTS.get(cause, Verdict.ORDERED if ordered else Verdict.NEEDED)
@@ -57,24 +57,24 @@ def _relation(record: Record, role: Role, subject: Record) -> str:
     return f"{verb} {subject.ref}, which " if near else f"{verb} an object that "
 
 
-def _state(cause: Cause, witness: str) -> str:
-    if cause is Cause.PROTECTED:
+def _state(cause: HoldKind, witness: str) -> str:
+    if cause is HoldKind.PROTECTED:
         return f"is protected ({witness})" if witness else "is protected"
-    if cause is Cause.DATA:
+    if cause is HoldKind.DATA:
         return "is data with no consent to delete it"
-    if cause is Cause.ORDERED:
+    if cause is HoldKind.ORDERED:
         return "is deleted only in order"
-    if cause is Cause.FINALIZER:
+    if cause is HoldKind.FINALIZER:
         return f"is needed to clear a finalizer {f'of {witness}' if witness else _ELSEWHERE}"
     return f"is needed {f'by {witness}' if witness else _ELSEWHERE}"
 
 
-def _advice(record: Record, role: Role, cause: Cause) -> str:
-    if cause is Cause.PROTECTED:
+def _advice(record: Record, role: Role, cause: HoldKind) -> str:
+    if cause is HoldKind.PROTECTED:
         return f"Run: {unwind('why', record.ref)}"
-    if cause is Cause.MIRRORED:
+    if cause is HoldKind.MIRRORED:
         return f"Run: {kubectl('delete', record, '--cascade=foreground')}"
-    if cause is Cause.DATA:
+    if cause is HoldKind.DATA:
         return f"Run: {unwind('delete', record.ref, '--delete-data')}"
-    flags = ("--with-dependents",) if role is Role.ITSELF and cause is not Cause.ORDERED else ()
+    flags = ("--with-dependents",) if role is Role.ITSELF and cause is not HoldKind.ORDERED else ()
     return f"Run: {unwind('delete', record.ref, *flags)}"

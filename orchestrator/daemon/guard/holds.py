@@ -7,16 +7,16 @@ long as anything claims it. Each result is filed under what it read, and worked 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from orchestrator.core.changes import is_superficial
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Id, Strength, Tag
-from orchestrator.core.records import Record, Trait
-from orchestrator.core.references import NAMESPACE
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, Strength, Tag
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.daemon.guard.denials import Hold, describe
-from orchestrator.daemon.guard.grounds import Cause, Ground, Reading, Role, place
+from orchestrator.daemon.guard.hold_rules import Ground, HoldKind, Reading, Role, place
 from orchestrator.packs.kubernetes.kinds import RBAC
 
-_SEVERITY = {Cause.MIRRORED: 0, Cause.DATA: 2, Cause.PROTECTED: 3}
+_SEVERITY = {HoldKind.MIRRORED: 0, HoldKind.DATA: 2, HoldKind.PROTECTED: 3}
 
 
 class _Rank(NamedTuple):
@@ -186,9 +186,9 @@ class Holds:
                 self._readers.setdefault(tag, set()).add(reader)
 
 
-def _cause(ground: Ground, role: Role) -> Cause:
+def _cause(ground: Ground, role: Role) -> HoldKind:
     """No cascade orders what a container takes."""
-    return Cause.NEEDED if ground.cause is Cause.MIRRORED and role is Role.CONTAINER else ground.cause
+    return HoldKind.NEEDED if ground.cause is HoldKind.MIRRORED and role is Role.CONTAINER else ground.cause
 
 
 def _rank(ground: Ground, role: Role) -> _Rank:

@@ -5,9 +5,9 @@ from orchestrator.daemon.guard.admission import Fixture, guard_name, is_supporte
 from orchestrator.daemon.guard.certificate import keep_certificate
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import OWN_LABELS, GuardState, Replica
-from orchestrator.engine.cluster import Cluster
+from orchestrator.engine.cache.cluster import Cluster
+from orchestrator.engine.executor.errors import is_forbidden
 from orchestrator.engine.resources import kind_of
-from orchestrator.engine.setbacks import is_forbidden
 from orchestrator.kube.errors import KubeError
 
 _TOO_OLD = GuardState(False, "TooOld", "it does not serve ValidatingAdmissionPolicy v1, which came in Kubernetes 1.30")
@@ -40,7 +40,7 @@ class Installer:
         except KubeError as error:
             self.failed, state = True, failure("keep the admission policy", error)
         try:
-            if self._cluster is self._replica.fleet.hub:
+            if self._cluster is self._replica.clusters.hub:
                 # Without the policy to deny it, a delete that the webhook queued would go through as well.
                 defers = state.guarded and settings.webhook_listen
                 await self._keep(admission.webhook(await keep_certificate(self._replica) if defers else None))
@@ -52,7 +52,7 @@ class Installer:
     async def _keep(self, fixture: Fixture) -> None:
         api, field, content = fixture
         cluster, name = self._cluster, self._name
-        record = self._replica.fleet.graph.find(cluster.name, kind_of(api), "", name)
+        record = self._replica.clusters.graph.find(cluster.name, kind_of(api), "", name)
         if content is None:
             if record:
                 await cluster.client.delete(api, "", name, uid=record.uid, propagation="Background")

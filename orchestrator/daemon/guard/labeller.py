@@ -9,21 +9,21 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from orchestrator.core.coverage import Contact
-from orchestrator.core.links import identify
-from orchestrator.core.records import Record
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import identify
+from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.admission import is_supported
 from orchestrator.daemon.guard.denials import Hold, Verdict
-from orchestrator.daemon.guard.doubts import Doubts
+from orchestrator.daemon.guard.gc_retry import nudge
 from orchestrator.daemon.guard.holds import Holds
 from orchestrator.daemon.guard.marks import HELD, hold_patch, noted, release_patch
 from orchestrator.daemon.guard.mirrors import mirror, mirror_changes
-from orchestrator.daemon.guard.nudges import nudge
+from orchestrator.daemon.guard.unverified_holds import UnverifiedHolds
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.setbacks import is_conflict, is_missing
+from orchestrator.engine.executor.errors import is_conflict, is_missing
+from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.tasks import Tasks, wait_for
-from orchestrator.engine.writes import Withdrawn, Writes
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.lease import NotLeader
 from orchestrator.kube.retry import backoff
@@ -45,8 +45,8 @@ class Labeller:
 
     def __init__(self, replica: Replica, changed: Callable[[], None]) -> None:
         self.failures: dict[str, dict[str, KubeError]] = {}
-        self.doubts = Doubts(replica.fleet.graph)
-        self._replica, self._fleet, self._graph = replica, replica.fleet, replica.fleet.graph
+        self.doubts = UnverifiedHolds(replica.clusters.graph)
+        self._replica, self._clusters, self._graph = replica, replica.clusters, replica.clusters.graph
         self._instance, self._changed = replica.settings.instance, changed
         self._on = replica.settings.guard_mode != "Off"
         self._holds: Holds | None = None
@@ -63,7 +63,7 @@ class Labeller:
         self._attempts: Counter[str] = Counter()
 
     async def run(self) -> None:
-        await self._fleet.settle()
+        await self._clusters.settle()
         self._holds = Holds(self._graph) if self._on else None
         self._due.update(record.uid for record in self._graph.records.values() if record.held or record.guard_notes)
         with self._observing():
@@ -107,7 +107,7 @@ class Labeller:
     async def _catch_up(self) -> None:
         """Returns with no await since the holds were last brought up to date on a settled fleet."""
         while True:
-            await self._fleet.settle()
+            await self._clusters.settle()
             if self._views_changed:
                 self._views_changed = False
                 self._due |= self._parked
@@ -172,7 +172,7 @@ class Labeller:
         uid, twins, holds = record.uid, self._twins(record.uid), self._holds
         found = (hold for twin in twins if holds and (hold := holds.hold(twin)))
         hold = max(found, key=lambda hold: _STRENGTH.index(hold.verdict), default=None)
-        if not is_supported(self._fleet.clusters[record.cluster]):
+        if not is_supported(self._clusters.by_name[record.cluster]):
             self._parked.update([uid] if hold else [])
             hold = None
         note = noted(record, HELD + self._instance)
@@ -183,7 +183,7 @@ class Labeller:
             return
         needs = [need for twin in twins if holds for need in holds.reading.mirrored(twin)]
         if not record.terminating and (changes := mirror_changes(record, self._instance, needs)):
-            await mirror(self._fleet, record, self._instance, *changes, self._permit)
+            await mirror(self._clusters, record, self._instance, *changes, self._permit)
 
     async def _hold(self, record: Record, hold: Hold, note: str) -> bool:
         uid, now = record.uid, time.monotonic()
@@ -200,7 +200,7 @@ class Labeller:
             return False
         self._outworded.pop(uid, None)
         patch = hold_patch(record, self._instance, hold)
-        await Writes(self._fleet, "", None).patch("hold", record, patch, hold.text, self._permit)
+        await Writes(self._clusters, "", None).patch("hold", record, patch, hold.text, self._permit)
         return True
 
     async def _release(self, record: Record, note: str) -> bool:
@@ -211,26 +211,26 @@ class Labeller:
         if record.terminating or (patch := release_patch(record, self._instance)) is None:
             return False
         why = "nothing holds it any more" if self._on else "the guard is off"
-        await Writes(self._fleet, "", None).patch("release", record, patch, why, self._permit, record.version)
+        await Writes(self._clusters, "", None).patch("release", record, patch, why, self._permit, record.version)
         self._forget(record.uid)
         freed = self._graph.records.get(record.id)
-        in_a_run = any(record.id in run.course.remaining for run in self._replica.runs.values())
+        in_a_run = any(record.id in run.state.remaining for run in self._replica.runs.values())
         if self._on and record.held and freed and not (freed.held or in_a_run):
-            await nudge(self._fleet, freed, lambda: self._permit_nudge(freed))
+            await nudge(self._clusters, freed, lambda: self._permit_nudge(freed))
         return True
 
     def _permit(self) -> None:
-        if not self._fleet.settled:
+        if not self._clusters.settled:
             raise Withdrawn
 
     def _permit_nudge(self, record: Record) -> None:
         holds = self._holds
-        if holds is None or not self._fleet.settled or (holds.current and holds.hold(record)):
+        if holds is None or not self._clusters.settled or (holds.current and holds.hold(record)):
             raise Withdrawn
 
     def _twins(self, uid: str) -> list[Record]:
         """In an order that every leader shares, so that the text stays the same."""
-        names = sorted(self._fleet.clusters, key=lambda name: (name != self._fleet.hub.name, name))
+        names = sorted(self._clusters.by_name, key=lambda name: (name != self._clusters.hub.name, name))
         return [record for name in names if (record := self._graph.records.get(identify(name, uid)))]
 
     def _writable(self, uid: str) -> Record | None:

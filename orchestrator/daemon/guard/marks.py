@@ -6,7 +6,7 @@ begins with the object's UID, because labels and annotations get copied.
 
 from collections.abc import Collection, Sequence
 
-from orchestrator.core.records import GUARD_NOTES, HOLD_LABEL, Record
+from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record
 from orchestrator.daemon.guard.denials import REMOTE, Hold
 from orchestrator.kube.client import Object
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from orchestrator.core.records import Record
+from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.marks import MIRRORED, mirror_patch, noted
-from orchestrator.engine.fleet import Fleet
-from orchestrator.engine.writes import Withdrawn, Writes
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.kube.client import Object
-from orchestrator.kube.transport import Check
+from orchestrator.kube.transport import Permit
 
 
 def mirror_changes(record: Record, instance: str, needs: Sequence[Record]) -> tuple[set[str], list[Record]] | None:
@@ -22,22 +22,24 @@ def mirror_changes(record: Record, instance: str, needs: Sequence[Record]) -> tu
     return (keep, list(fresh.values())) if fresh or keep != mirrored else None
 
 
-async def mirror(fleet: Fleet, record: Record, instance: str, keep: set[str], add: list[Record], permit: Check) -> None:
+async def mirror(
+    clusters: ClusterSet, record: Record, instance: str, keep: set[str], add: list[Record], permit: Permit
+) -> None:
     """Raises KubeError or Withdrawn."""
-    obj = await fleet.clusters[record.cluster].read(record)
+    obj = await clusters.by_name[record.cluster].read(record)
     if obj is None or obj["metadata"]["resourceVersion"] != record.version:
         raise Withdrawn
-    references = [await _reference(fleet, need) for need in add]
+    references = [await _reference(clusters, need) for need in add]
     verb, why = ("mirror", f"it needs {add[0].ref}") if add else ("unmirror", "the need or its rule is gone")
     patch = mirror_patch(obj["metadata"], instance, keep, references)
-    await Writes(fleet, "", None).patch(verb, record, patch, why, permit, record.version)
+    await Writes(clusters, "", None).patch(verb, record, patch, why, permit, record.version)
 
 
-async def _reference(fleet: Fleet, need: Record) -> Object:
-    cluster = fleet.clusters[need.cluster]
+async def _reference(clusters: ClusterSet, need: Record) -> Object:
+    cluster = clusters.by_name[need.cluster]
     owner = await cluster.read(need)
     if owner is None or "deletionTimestamp" in owner["metadata"]:
         raise Withdrawn
-    api = cluster.feed_for(need).api
+    api = cluster.informer_for(need).api
     identity = {"apiVersion": api.api_version, "kind": api.kind, "name": need.name, "uid": need.uid}
     return identity | {"controller": False, "blockOwnerDeletion": True}

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 import msgspec
 from aiohttp import web
 
-from orchestrator.core.records import Record
-from orchestrator.core.references import HUB
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.guard.admission import WEBHOOK_SECONDS
 from orchestrator.daemon.guard.certificate import read_keys, secret_name
@@ -56,7 +56,7 @@ class _Webhook:
         self._path = b""
 
     async def follow_secret(self) -> None:
-        settings, graph, changed = self._replica.settings, self._replica.fleet.graph, asyncio.Event()
+        settings, graph, changed = self._replica.settings, self._replica.clusters.graph, asyncio.Event()
         secret = (HUB, kind_of(SECRETS), settings.namespace, secret_name(settings.instance))
 
         def observe(old: Record | None, new: Record | None) -> None:
@@ -87,7 +87,7 @@ class _Webhook:
     def _wants(self, deletion: Deletion) -> bool:
         """A run deletes an object whose status never rests by its UID alone, and that is no new request."""
         id, runs = deletion.record.id, self._replica.runs.values()
-        own = deletion.options.preconditions.uid and any(id in run.course.remaining for run in runs)
+        own = deletion.options.preconditions.uid and any(id in run.state.remaining for run in runs)
         return not own and is_deferrable(deletion, self._replica.settings.instance)
 
     async def _defer(self, deletion: Deletion) -> str:
@@ -104,7 +104,7 @@ class _Webhook:
                     await replica.client.create(
                         TEARDOWNS, "", teardown_for(deletion, self._selector, datetime.now(UTC))
                     )
-                    replica.fleet.monitor.wrote("defer", record, f"{user} asked to delete it", name)
+                    replica.clusters.monitor.wrote("defer", record, f"{user} asked to delete it", name)
         except (KubeError, TimeoutError) as error:
             if not (isinstance(error, ApiError) and error.reason == "AlreadyExists"):
                 # The server's message could quote the Teardown, and so the review.

@@ -1,7 +1,6 @@
 """What other tools say about order, ownership and retention, where the tables in ../builtin/ won't do."""
 
-from orchestrator.core.graph import Inference
-from orchestrator.packs.draft import Adapter
+from orchestrator.core.graph.index import Inference
 from orchestrator.packs.ecosystem import (
     annotations,
     appliers,
@@ -18,6 +17,7 @@ from orchestrator.packs.ecosystem import (
     waves,
 )
 from orchestrator.packs.ecosystem.inventories import Inventories
+from orchestrator.packs.record_draft import Adapter
 
 ADAPTERS: tuple[Adapter, ...] = (
     *managed.ADAPTERS,

@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
-from orchestrator.core.records import Record
-from orchestrator.core.references import GroupKind
-from orchestrator.packs.draft import Draft
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.record_draft import Draft
 
 
 class Address(NamedTuple):

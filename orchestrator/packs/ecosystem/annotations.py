@@ -2,12 +2,12 @@
 
 import yaml
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.fields import find
-from orchestrator.core.links import Link, Relation, Strength, Tag
-from orchestrator.core.reasons import Reason
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.fields import find
+from orchestrator.core.model.links import Link, Relation, Strength, Tag
+from orchestrator.core.model.reasons import Reason
 from orchestrator.packs.ecosystem.addresses import Address, declare_need, read_address
+from orchestrator.packs.record_draft import Adapter, Draft
 
 _DEPENDS_ON = "config.kubernetes.io/depends-on"
 _MUTATION = "config.kubernetes.io/apply-time-mutation"

@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from orchestrator.core.switches import Purpose
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.patches import Purpose
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import declare_need, read_address
 from orchestrator.packs.ecosystem.inventories import Inventory, take_stock
 from orchestrator.packs.ecosystem.managed import EXTERNAL_NAME, is_paused, management_policies
 from orchestrator.packs.ecosystem.provider_configs import configs_of
 from orchestrator.packs.ecosystem.routes import Route
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.fields import find, first
-from orchestrator.core.links import Tag
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Trait
-from orchestrator.core.references import CRD
-from orchestrator.core.rulings import APPROVED, Policy, Ruling
-from orchestrator.core.switches import Purpose, Switch
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.links import Tag
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.policy_types import APPROVED, Policy, Ruling
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Trait
+from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, read_address
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
 from orchestrator.packs.ecosystem.routes import Route
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 TOOL = "argo"

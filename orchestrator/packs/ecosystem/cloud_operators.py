@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Problem
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Problem
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _ACK_POLICY = "services.k8s.aws/deletion-policy"

@@ -1,11 +1,11 @@
 """Cluster API: a Cluster's finalizer takes its machines, control plane and infrastructure, in its own order."""
 
-from orchestrator.core.fields import first
-from orchestrator.core.links import Link, Relation, Tie, named
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Problem
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.fields import first
+from orchestrator.core.model.links import Link, Relation, Tie, named
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Problem
 from orchestrator.packs.ecosystem.addresses import control, read_address, write_secret
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _GROUP = "cluster.x-k8s.io"

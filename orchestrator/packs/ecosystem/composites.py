@@ -1,10 +1,10 @@
 """Crossplane's claims, the composites behind them, and the resources that those compose."""
 
-from orchestrator.core.links import Link, Relation, Strength, Tag, Tie
-from orchestrator.core.references import GroupKind
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.ecosystem.addresses import Address, address_of, control, read_address
 from orchestrator.packs.ecosystem.managed import read_common
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 

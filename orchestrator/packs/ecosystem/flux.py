@@ -4,19 +4,19 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.fields import find, first
-from orchestrator.core.links import Link, Relation, Strength, Tie, named
-from orchestrator.core.reasons import Reason
-from orchestrator.core.references import CRD
-from orchestrator.core.switches import Purpose
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.links import Link, Relation, Strength, Tie, named
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, declare_need, need_credentials, read_address
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
 from orchestrator.packs.ecosystem.routes import Route
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _KUSTOMIZE = "kustomize.toolkit.fluxcd.io"

@@ -1,6 +1,6 @@
 """A controller's own word on what is wrong, for explanations."""
 
-from orchestrator.packs.draft import Draft
+from orchestrator.packs.record_draft import Draft
 
 _LONGEST = 300
 

@@ -1,7 +1,7 @@
 """The objects of a Helm release, for the controllers that would uninstall it."""
 
-from orchestrator.packs.draft import Adapter, Draft
 from orchestrator.packs.ecosystem.inventories import Signature, sign
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 KEEP = "annotation helm.sh/resource-policy: keep"

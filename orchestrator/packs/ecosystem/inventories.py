@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Tag, Tie
-from orchestrator.core.pruning import Pruning, Unseen
-from orchestrator.core.records import Edge, External, Record, Trait
-from orchestrator.core.references import GroupKind
-from orchestrator.core.switches import Purpose
-from orchestrator.packs.draft import Draft
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.pruning import Pruning, Unseen
+from orchestrator.core.model.links import Link, Relation, Tag, Tie
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.records import Edge, External, Record, Trait
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.ecosystem.addresses import Address, address_of
 from orchestrator.packs.ecosystem.routes import Route, destination
 from orchestrator.packs.metadata import controller
+from orchestrator.packs.record_draft import Draft
 
 _DATA_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _DATA_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StatefulSet", "Namespace", "CustomResourceDefinition")

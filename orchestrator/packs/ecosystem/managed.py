@@ -4,17 +4,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.fields import find, first
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import External
-from orchestrator.core.switches import Purpose, Switch
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import External
 from orchestrator.packs.ecosystem.addresses import read_address, write_secret
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.provider_configs import need_config
 from orchestrator.packs.ecosystem.references import follow_crossplane
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 EXTERNAL_NAME = "crossplane.io/external-name"

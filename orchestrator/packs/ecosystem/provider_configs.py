@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from orchestrator.core.fields import find
-from orchestrator.core.links import Strength
-from orchestrator.core.records import Trait
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.fields import find
+from orchestrator.core.model.links import Strength
+from orchestrator.core.model.records import Trait
 from orchestrator.packs.ecosystem.addresses import Address, need_credentials, read_address
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 

@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.core.fields import find, first
-from orchestrator.core.links import Link, Relation, Strength, Tag
-from orchestrator.core.selectors import selector_from_object
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.links import Link, Relation, Strength, Tag
+from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.ecosystem.addresses import read_address
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _FIELD = re.compile(r"(.+?)(?:Ids?|IDs?|Arns?|ARNs?|Names?|Identifier)?(Refs?|Selector)")

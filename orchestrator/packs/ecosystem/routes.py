@@ -5,10 +5,10 @@ A wrong answer would put another cluster's namesakes in the scope, so anything s
 
 from msgspec import Struct
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Relation, Strength
-from orchestrator.core.records import Record
-from orchestrator.core.references import HUB
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Relation, Strength
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB
 from orchestrator.packs.ecosystem.addresses import Address, writer_tag
 from orchestrator.packs.ecosystem.provider_configs import Connects
 

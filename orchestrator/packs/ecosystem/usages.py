@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Strength, Tag, named, of_type
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Edge, Record, Trait
-from orchestrator.core.references import GroupKind
-from orchestrator.core.selectors import Selector, selector_from_object
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, named, of_type
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import GroupKind
+from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.metadata import controller
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Strength
-from orchestrator.core.records import Edge, Record
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Link, Relation, Strength
+from orchestrator.core.model.records import Edge, Record
 from orchestrator.packs.ecosystem import argo
 from orchestrator.packs.ecosystem.inventories import Signature, appliers, members, signed_tag
+from orchestrator.packs.record_draft import Adapter, Draft
 
 _KEYS = ("argocd.argoproj.io/sync-wave", "helm.sh/hook-weight")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,18}")

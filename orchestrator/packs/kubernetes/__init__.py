@@ -1,9 +1,9 @@
 """What Kubernetes' own types say about order."""
 
-from orchestrator.core.graph import Inference
-from orchestrator.packs.draft import Adapter
+from orchestrator.core.graph.index import Inference
 from orchestrator.packs.kubernetes import basics, rbac, secrets, services, snapshots, volumes, webhooks, workloads
 from orchestrator.packs.kubernetes.operators import Operators
+from orchestrator.packs.record_draft import Adapter
 
 ADAPTERS: tuple[Adapter, ...] = (
     *basics.ADAPTERS,

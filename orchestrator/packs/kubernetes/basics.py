@@ -1,10 +1,10 @@
 """What the control plane makes and removes by itself, and built-in objects that stand for something outside."""
 
-from orchestrator.core.links import Link, Relation, Tie, identify, named
-from orchestrator.core.records import External, Trait
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.links import Link, Relation, Tie, identify, named
+from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.kubernetes.kinds import SERVICE, SERVICE_ACCOUNT
 from orchestrator.packs.metadata import operator_finalizers
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 ROOT_CA = ("kube-root-ca.crt", "openshift-service-ca.crt")

@@ -11,8 +11,8 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.records import Record
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.records import Record
 from orchestrator.packs.kubernetes.finalizers import Duty
 from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.kubernetes.rbac import Account, Binds, Grant, bindings_of, bindings_that_may_update, rules_of

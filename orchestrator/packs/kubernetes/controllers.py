@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.explain import Cause, Why, ranked
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import of_type
-from orchestrator.core.records import Record
-from orchestrator.core.references import NAMESPACE
+from orchestrator.core.explain.causes import Cause, Why, ranked
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.links import of_type
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import NAMESPACE
 from orchestrator.packs.kubernetes.clearers import Clearer, clearers, resemblance
 from orchestrator.packs.kubernetes.faults import missing_needs
 from orchestrator.packs.kubernetes.finalizers import Duty

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from orchestrator.core.commands import kubectl, unwind
-from orchestrator.core.course import is_paused
-from orchestrator.core.explain import Cause, Why, ranked
-from orchestrator.core.explainer import Hold
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Relation, Strength, Tie
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Edge, Record, Trait
-from orchestrator.core.references import CRD, NAMESPACE
-from orchestrator.core.switches import Purpose
+from orchestrator.core.explain.causes import Cause, Why, ranked
+from orchestrator.core.explain.explainer import Obstacle
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl, unwind
+from orchestrator.core.model.links import Relation, Strength, Tie
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import CRD, NAMESPACE
+from orchestrator.core.scheduler.run_state import is_paused
 from orchestrator.packs.kubernetes.controllers import Controllers
 from orchestrator.packs.kubernetes.faults import dead_apis, dead_webhooks, missing_needs
 from orchestrator.packs.kubernetes.finalizers import Duty
@@ -28,15 +28,15 @@ class Diagnosis:
         self._running = running
         self._controllers = Controllers(graph)
 
-    def holds(self, record: Record) -> Iterator[Hold]:
+    def holds(self, record: Record) -> Iterator[Obstacle]:
         frozen = bool(self._freezing(record))
         for content in self._graph.contents(record):
             # The Pods are reported as the freeze, and what has not begun is only waiting for them.
             if not frozen or (content.terminating and content.type.key != POD):
-                yield Hold(content, Why.CONTENTS, "part of its contents")
+                yield Obstacle(content, Why.CONTENTS, "part of its contents")
         for edge in self._graph.edges(record) if record.finalizers else ():
-            if edge.target.id == record.id and (hold := _hold(edge)):
-                yield hold
+            if edge.target.id == record.id and (obstacle := _hold(edge)):
+                yield obstacle
 
     def diagnose(self, record: Record) -> Iterator[Cause]:
         if record.type.key in (NAMESPACE, CRD):
@@ -101,19 +101,19 @@ class Diagnosis:
         return ", ".join(leaks) or "whatever its controller made for it, inside or outside the cluster"
 
 
-def _hold(edge: Edge) -> Hold | None:
+def _hold(edge: Edge) -> Obstacle | None:
     """Whether a terminating object's finalizers are waiting for the other end of an edge."""
     other, record, link = edge.source, edge.target, edge.link
     operated = Trait.OPERATED in record.traits
     if link.relation is Relation.PART_OF:
         if link.tie is Tie.COLLECTOR and "foregroundDeletion" in record.finalizers:
-            return Hold(other, Why.WAITS, "Foreground deletion takes its parts first")
+            return Obstacle(other, Why.WAITS, "Foreground deletion takes its parts first")
         waited = operated and (link.tie is Tie.FINALIZER or other.terminating)
-        return Hold(other, Why.WAITS, f"its part: {link.reason}") if waited else None
+        return Obstacle(other, Why.WAITS, f"its part: {link.reason}") if waited else None
     if link.relation is not Relation.NEEDS or link.strength < Strength.VITAL:
         return None
     in_use = (record.type.key, other.type.key) in ((CLAIM, POD), (VOLUME, CLAIM))
-    return Hold(other, Reason.DEPENDENT, link.reason) if operated or in_use else None
+    return Obstacle(other, Reason.DEPENDENT, link.reason) if operated or in_use else None
 
 
 def _settings(record: Record) -> Iterator[Cause]:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from orchestrator.core.commands import kubectl
-from orchestrator.core.explain import Cause, Why
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Strength, of_type
-from orchestrator.core.records import Record, Trait
-from orchestrator.core.references import API_SERVICE, CRD, HUB, NAMESPACE, Ref, Type
+from orchestrator.core.explain.causes import Cause, Why
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.links import Link, Relation, Strength, of_type
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE, Ref, Type
 from orchestrator.packs.kubernetes.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SERVICE, SERVICE_ACCOUNT
 from orchestrator.packs.kubernetes.services import Selects, workloads_behind
 from orchestrator.packs.kubernetes.webhooks import Backend, hooks_on

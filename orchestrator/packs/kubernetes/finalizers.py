@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.links import Tag
-from orchestrator.core.records import Trait
-from orchestrator.packs.draft import Draft
+from orchestrator.core.model.links import Tag
+from orchestrator.core.model.records import Trait
 from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.metadata import operator_finalizers
+from orchestrator.packs.record_draft import Draft
 
 
 class Duty(Struct, frozen=True):

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import lru_cache
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Strength
-from orchestrator.core.records import Edge, Record
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Link, Relation, Strength
+from orchestrator.core.model.records import Edge, Record
 
 
 class Join(ABC):

@@ -1,6 +1,6 @@
 """Kubernetes' own types."""
 
-from orchestrator.core.references import GroupKind, Type
+from orchestrator.core.model.references import GroupKind, Type
 
 RBAC = "rbac.authorization.k8s.io"
 ADMISSION = "admissionregistration.k8s.io"

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Id, Link, Strength
-from orchestrator.core.records import Edge, Record
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, Link, Strength
+from orchestrator.core.model.records import Edge, Record
 from orchestrator.packs.kubernetes.clearers import clearers
 from orchestrator.packs.kubernetes.finalizers import Duty, operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred

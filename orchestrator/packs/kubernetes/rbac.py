@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Strength, Tag, of_type
-from orchestrator.core.records import Record, Trait
-from orchestrator.core.selectors import Selector, selector_from_object
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, of_type
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.kubernetes.kinds import CLUSTER_ROLE, RBAC, ROLE
 from orchestrator.packs.kubernetes.workloads import account_tag
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _UPDATE = frozenset({"update", "patch", "*"})

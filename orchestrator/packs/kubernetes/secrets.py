@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from orchestrator.core.links import Tag
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.links import Tag
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")

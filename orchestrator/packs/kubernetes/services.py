@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Strength, Tag
-from orchestrator.core.records import Edge, External, Record
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Strength, Tag
+from orchestrator.core.model.records import Edge, External, Record
 from orchestrator.packs.kubernetes.joins import Join, inferred
 from orchestrator.packs.kubernetes.workloads import Runs, pod_label_tag
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _SELECTS = inferred("its selector matches the Pods", Strength.USES)

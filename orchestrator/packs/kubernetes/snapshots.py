@@ -1,9 +1,9 @@
 """Snapshots and their contents, which stand to each other as claims and volumes do."""
 
-from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, identify
-from orchestrator.core.records import External
-from orchestrator.core.switches import Purpose, Switch
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.records import External
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")

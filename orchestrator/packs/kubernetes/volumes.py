@@ -1,14 +1,14 @@
 """Claims and volumes: where the data is, what erases it, and what must be there to do so."""
 
-from orchestrator.core.fields import Check
-from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, identify
-from orchestrator.core.records import External, Trait
-from orchestrator.core.switches import Purpose, Switch
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.fields import Check
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.kubernetes.finalizers import Duty, await_operator
 from orchestrator.packs.kubernetes.kinds import CLAIM, CSI_DRIVER, SECRET, STORAGE_CLASS, VOLUME
 from orchestrator.packs.kubernetes.workloads import driver_tag
 from orchestrator.packs.metadata import operator_finalizers
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _RETAIN = Switch(

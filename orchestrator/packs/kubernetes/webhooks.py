@@ -6,16 +6,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.fields import first
-from orchestrator.core.graph import Graph
-from orchestrator.core.links import Link, Relation, Strength, Tag, of_type
-from orchestrator.core.records import Edge, Record, Trait
-from orchestrator.core.references import API_SERVICE, CRD, NAMESPACE, Type
-from orchestrator.core.selectors import Selector, selector_from_object
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.fields import first
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, of_type
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Type
+from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred
 from orchestrator.packs.kubernetes.kinds import ADMISSION, SERVICE, is_built_in
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _SERVES_API = inferred("serves its API", Strength.VITAL, deep=True)

@@ -7,15 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.fields import Check, first
-from orchestrator.core.links import Link, Relation, Strength, Tag, Tie, named
-from orchestrator.core.records import Trait
-from orchestrator.core.references import GroupKind
-from orchestrator.core.switches import Purpose, Switch
-from orchestrator.packs.draft import Adapter, Draft
+from orchestrator.core.model.fields import Check, first
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.records import Trait
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.kubernetes.basics import ROOT_CA
 from orchestrator.packs.kubernetes.kinds import CLAIM, CONFIG_MAP, CSI_DRIVER, SECRET, SERVICE_ACCOUNT, STATEFUL_SET
 from orchestrator.packs.metadata import controller
+from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 OPTIONAL = " (optional)"

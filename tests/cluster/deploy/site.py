@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 
 from orchestrator.sandbox import audit
 from orchestrator.sandbox.binaries import binary
@@ -10,8 +9,9 @@ from orchestrator.sandbox.errors import ApiError
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.commands import Runner
+from tests.support.paths import ROOT
 
-DEPLOY = Path(__file__).parents[3] / "deploy"
+DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm" / "unwind"
 HOME = "unwind-system"
 PROTECTED = {"annotations": {"unwind.dev/policy": "Protect"}}

@@ -15,8 +15,7 @@ import pytest
 from orchestrator.sandbox.binaries import binary
 from tests.support import manifests as m
 from tests.support.commands import Runner
-
-ROOT = Path(__file__).parents[3]
+from tests.support.paths import ROOT
 
 
 def run(*command, cwd):

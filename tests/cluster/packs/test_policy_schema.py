@@ -1,7 +1,5 @@
 """The DeletionPolicy CRD, for clients that do not ask for strict field validation."""
 
-from pathlib import Path
-
 import pytest
 import yaml
 
@@ -9,8 +7,8 @@ from orchestrator.packs.reader import Reader
 from orchestrator.sandbox.errors import ApiError
 from tests.support import manifests as m
 from tests.support.cluster import install_crds
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[3]
 CRD = ROOT / "deploy/crds/deletionpolicies.yaml"
 MATCH = {"types": ["configmaps"]}
 

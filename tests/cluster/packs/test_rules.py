@@ -1,15 +1,13 @@
 """DeletionPolicies and pack folders, through the CLI."""
 
-from pathlib import Path
-
 import pytest
 import yaml
 
 from tests.cluster.packs.helpers import refs, said
 from tests.support import manifests as m
 from tests.support.cluster import install_crds
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[3]
 VERSION = "rules.example.com/v1"
 
 

@@ -1,14 +1,14 @@
 """What users type and save."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from orchestrator.cli.naming import read_duration, read_targets
+from orchestrator.cli.input.targets import read_duration, read_targets
 from orchestrator.cli.options import Naming
-from orchestrator.core.references import InputError
+from orchestrator.core.model.references import InputError
 from orchestrator.daemon.settings import Settings, load_settings
+from tests.support.paths import ROOT
 
 ONE = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "one", "namespace": "shop"}}
 TWO = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "two", "labels": {"app": "\U0001f600"}}}
@@ -94,7 +94,7 @@ def test_durations():
 
 
 def test_the_example_settings_are_the_defaults():
-    assert load_settings(str(Path(__file__).parents[3] / "config" / "daemon.yaml"), {}) == Settings()
+    assert load_settings(str(ROOT / "config" / "daemon.yaml"), {}) == Settings()
 
 
 def test_flags_override_settings_and_a_bare_off_is_off(tmp_path):

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from orchestrator.core.request import Dependents
+from orchestrator.core.model.request import Dependents
 from tests.unit.core import kinds as k
-from tests.unit.core.model import holds_data
+from tests.unit.core.stacks import holds_data
 
 
 class Broken(AssertionError):
@@ -106,7 +106,7 @@ class Judge:
         return any(o.name in inferred or self.needs_an_owner(o) for o in begun)
 
     def needs_an_owner(self, obj):
-        return any(owner.key in obj.needs for owner in self._lineage(obj))
+        return any(owner.key in obj.needs for owner in self._inheritance(obj))
 
     def scope(self, request):
         """The most that a request may take."""
@@ -118,7 +118,7 @@ class Judge:
                 inferred = [(*obj.key[:2], *item[1:]) for item in obj.spec.get("infers", ()) if item[0] == "VITAL"]
                 needs = [*obj.needs, *inferred, *[(obj.cluster, "", k.VOLUME.plural, obj.spec.get("volumeName"))]]
                 if pulls and self._with_heirs(obj, needs) & keys:
-                    scope.update(self._lineage(obj))
+                    scope.update(self._inheritance(obj))
                 elif self._is_inside(obj, scope, keys):
                     scope.add(obj)
                 if obj in scope and obj.type is k.BUNDLE:
@@ -126,7 +126,7 @@ class Judge:
         return scope
 
     def _with_heirs(self, obj, needs):
-        return {*needs, *(key for owner in self._lineage(obj) for key in owner.needs)}
+        return {*needs, *(key for owner in self._inheritance(obj) for key in owner.needs)}
 
     def _is_inside(self, obj, scope, keys):
         containers = {
@@ -142,10 +142,10 @@ class Judge:
             or obj.claim in scope
         )
 
-    def _lineage(self, obj):
+    def _inheritance(self, obj):
         yield obj
         for owner in obj.parents[:1]:
-            yield from self._lineage(owner)
+            yield from self._inheritance(owner)
         for bundle in self.kube.ever:
             if bundle.cluster == obj.cluster and obj.key[1:] in bundle.spec.get("inventory", ()):
                 yield bundle

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from orchestrator.core.links import Link, Relation, Strength, Tie, named
-from orchestrator.core.references import Catalog, Type
+from orchestrator.core.model.links import Link, Relation, Strength, Tie, named
+from orchestrator.core.model.references import Catalog, Type
 from orchestrator.packs.reader import Reader
 from orchestrator.packs.tables import Pack
 

@@ -1,8 +1,8 @@
 """Random clusters and requests."""
 
-from orchestrator.core.request import Dependents, Request, Target
+from orchestrator.core.model.request import Dependents, Request, Target
 from tests.unit.core import kinds as k
-from tests.unit.core.model import OPERATOR, Kubernetes, Obj
+from tests.unit.core.stacks import OPERATOR, Kubernetes, Obj
 
 POLICIES = ("Retain", "Retain", "Retain", "Orphan", "Orphan", "Delete")
 

@@ -1,4 +1,4 @@
-"""One seeded run: the model, watches that lag, a shell that drives `Course` as the engine does, and faults."""
+"""One seeded run: the model, watches that lag, a shell that drives `RunState` as the engine does, and faults."""
 
 import random
 from collections import defaultdict, deque
@@ -6,25 +6,25 @@ from functools import partial
 
 import msgspec
 
-from orchestrator.core.course import Course
-from orchestrator.core.coverage import ClusterView, Contact
-from orchestrator.core.graph import Graph
-from orchestrator.core.plan import Action, Change, Copy, Mark
-from orchestrator.core.references import Ref
-from orchestrator.core.request import Dependents, Memory
-from orchestrator.core.stamps import STAMP_ANNOTATION
-from orchestrator.core.switches import UNDO_ANNOTATION, Undo
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
+from orchestrator.core.model.plan import Action, Change, Copy, Mark
+from orchestrator.core.model.references import Ref
+from orchestrator.core.model.request import Dependents, Memory
+from orchestrator.core.model.stamps import STAMP_ANNOTATION
+from orchestrator.core.scheduler.run_state import RunState
 from tests.unit.core import kinds as k
 from tests.unit.core import scenario
 from tests.unit.core.judge import Broken, Cause, Judge
-from tests.unit.core.model import Obj
+from tests.unit.core.stacks import Obj
 
 MAX_TURNS = 3000
 FAULTY_TURNS = 120
 
 
 class Simulation:
-    def __init__(self, seed, course=Course):
+    def __init__(self, seed, state=RunState):
         self.rng = rng = random.Random(seed)
         self.kube = kube = scenario.build(rng)
         names = rng.choice(([""], [""], ["first"], ["first", "second"]))
@@ -40,7 +40,7 @@ class Simulation:
         self.memories = {request: Memory() for request in self.requests}
         self.accepted = {}
         self.doomed = None
-        self._course = course
+        self._state = state
         self._start()
 
     def run(self):
@@ -65,10 +65,10 @@ class Simulation:
         self.judge.ended()
         if not self.accepted:
             return "refused"
-        for course in self.courses:
-            if not (course.finished or course.blockers):
-                raise Broken(f"completion: waits for {sorted(course.remaining)} and gives no reason")
-        blockers = [blocker for course in self.courses for blocker in course.blockers]
+        for state in self.states:
+            if not (state.finished or state.blockers):
+                raise Broken(f"completion: waits for {sorted(state.remaining)} and gives no reason")
+        blockers = [blocker for state in self.states for blocker in state.blockers]
         for child in () if self.disturbed else self.kube.remade[:1]:
             if child.maker.id in self.doomed and not self.judge.needs_an_owner(child):
                 raise Broken(f"completion: {child} was deleted before its controller, which made it again")
@@ -90,7 +90,7 @@ class Simulation:
         self._set_edge(Contact.UNREAD)
         self._list("hub")
         self._follow_edge()
-        self.courses = []
+        self.states = []
         for request in self.requests:
             if not request.teardown:
                 self.memories[request] = Memory()
@@ -98,8 +98,8 @@ class Simulation:
                 self.judge.name_targets(request)
             memory = msgspec.json.decode(msgspec.json.encode(self.memories[request]), type=Memory)
             self.memories[request] = memory
-            self.courses.append(self._course(self.graph, request, memory))
-            self.graph.observers.append(self.courses[-1].observe)
+            self.states.append(self._state(self.graph, request, memory))
+            self.graph.observers.append(self.states[-1].observe)
 
     def _set_edge(self, contact):
         host = self.kube.host and Ref("fleets", "edge")
@@ -137,28 +137,28 @@ class Simulation:
         return cluster == "hub" or (self.reachable and self.kube.edge_alive)
 
     def _admit(self):
-        for course in self.courses:
-            for other in self.courses:
-                if other is not course:
-                    course.honour(other.plan.safeguards)
-        for course in self.courses:
-            if course.memory.consented is None and not course.blockers:
-                course.accept()
-                self.accepted[course.request] = frozenset(self.graph.records)
+        for state in self.states:
+            for other in self.states:
+                if other is not state:
+                    state.honour(other.plan.safeguards)
+        for state in self.states:
+            if state.memory.consented is None and not state.blockers:
+                state.accept()
+                self.accepted[state.request] = frozenset(self.graph.records)
                 if self.doomed is None:
-                    steps = course.plan.steps
+                    steps = state.plan.steps
                     self.doomed = {id for id, step in steps.items() if step.action is not Action.KEEP}
                     self.judge.promised = {obj for obj in self.kube.ever if obj.id in steps.keys() - self.doomed}
 
     def _shell_moves(self):
-        for course in self.courses:
+        for state in self.states:
             for cluster in ("hub", "edge"):
-                while course.memory.consented is not None and self._reaches(cluster) and (step := course.take(cluster)):
-                    self.workers.append(self._work(course, step.record.id))
-            quiet = not (self.disturbed or self.kube.remade) and course.memory.consented is not None
-            if quiet and course.stuck and self.graph.clusters["edge"].contact is Contact.READY:
-                raise Broken(f"completion: gives up in a quiet cluster: {course.blockers[0]}")
-            if quiet and course.finished and (left := self._left()):
+                while state.memory.consented is not None and self._reaches(cluster) and (step := state.take(cluster)):
+                    self.workers.append(self._work(state, step.record.id))
+            quiet = not (self.disturbed or self.kube.remade) and state.memory.consented is not None
+            if quiet and state.stuck and self.graph.clusters["edge"].contact is Contact.READY:
+                raise Broken(f"completion: gives up in a quiet cluster: {state.blockers[0]}")
+            if quiet and state.finished and (left := self._left()):
                 raise Broken(f"completion: calls itself finished while {left} exist")
         return [partial(self._advance, worker) for worker in self.workers]
 
@@ -166,21 +166,21 @@ class Simulation:
         if next(worker, "done") == "done":
             self.workers.remove(worker)
 
-    def _work(self, course, id):
+    def _work(self, state, id):
         """Yields while a request is on its way, so that anything may happen between a decision and its effect."""
         obj = self._object(id)
-        while (step := course.current(id)) and self._reaches(obj.cluster):
-            if chores := course.chores(step):
+        while (step := state.current(id)) and self._reaches(obj.cluster):
+            if pre_deletes := state.pre_deletes(step):
                 yield
-                if not self._reaches(chores[0].record.cluster):
+                if not self._reaches(pre_deletes[0].record.cluster):
                     break
-                self._do(chores[0])
-                course.did(chores[0])
-            elif course.may_delete(id, step.propagation):
+                self._do(pre_deletes[0])
+                state.did(pre_deletes[0])
+            elif state.may_delete(id, step.propagation):
                 if self.graph.clusters["edge"].contact is Contact.UNREAD and self.kube.edge_alive:
                     raise Broken(f"unknown: {obj} was deleted before cluster edge was read")
                 seen, version = frozenset(self.graph.records), self.versions[id]
-                cause = Cause(self.time, obj, seen, course.request, self.accepted[course.request])
+                cause = Cause(self.time, obj, seen, state.request, self.accepted[state.request])
                 yield
                 if not self._reaches(obj.cluster):
                     break
@@ -189,32 +189,32 @@ class Simulation:
                         self._restore(obj, step.record.stamp)
                     self.log.append(f"DELETE {obj} {step.propagation}")
                     self.kube.delete(obj, cause, step.propagation)
-                    course.sent.add(id)
+                    state.sent.add(id)
                 else:
                     self._see(*_event(obj))
             else:
                 break
-        course.release(id)
+        state.release(id)
 
     def _object(self, id):
         return self.kube.ever[int(id.partition("/u")[2])]
 
-    def _do(self, chore):
-        obj = self._object(chore.record.id)
-        self.log.append(f"{type(chore).__name__} {obj}")
+    def _do(self, pre_delete):
+        obj = self._object(pre_delete.record.id)
+        self.log.append(f"{type(pre_delete).__name__} {obj}")
         if not obj.gone:
-            if isinstance(chore, Mark):
+            if isinstance(pre_delete, Mark):
                 obj.owners = {
-                    owner: controls for owner, controls in obj.owners.items() if owner.uid not in chore.unlink
+                    owner: controls for owner, controls in obj.owners.items() if owner.uid not in pre_delete.unlink
                 }
-                obj.annotations |= {STAMP_ANNOTATION: chore.stamp.encode()} if chore.stamp else {}
+                obj.annotations |= {STAMP_ANNOTATION: pre_delete.stamp.encode()} if pre_delete.stamp else {}
                 self.kube.touch(obj)
-            elif isinstance(chore, Change) and not chore.switch.patch["spec"].items() <= obj.spec.items():
-                obj.spec |= chore.switch.patch["spec"]
-                obj.annotations[UNDO_ANNOTATION] = msgspec.json.encode([Undo(chore.switch, {})]).decode()
+            elif isinstance(pre_delete, Change) and not pre_delete.switch.patch["spec"].items() <= obj.spec.items():
+                obj.spec |= pre_delete.switch.patch["spec"]
+                obj.annotations[UNDO_ANNOTATION] = msgspec.json.encode([Undo(pre_delete.switch, {})]).decode()
                 self.kube.touch(obj)
-            elif isinstance(chore, Copy):
-                stamp = {STAMP_ANNOTATION: chore.stamp.encode()}
+            elif isinstance(pre_delete, Copy):
+                stamp = {STAMP_ANNOTATION: pre_delete.stamp.encode()}
                 copy = Obj(obj.cluster, k.SECRET, obj.namespace, f"{obj.name}-copy", annotations=stamp)
                 if self.kube.create(copy):
                     self._see(*_event(copy))

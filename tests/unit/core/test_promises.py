@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from orchestrator.core.course import Course
-from orchestrator.core.plan import Copy, Mark
-from orchestrator.core.reasons import Reason
+from orchestrator.core.model.plan import Copy, Mark
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.scheduler.run_state import RunState
 from tests.unit.core.judge import Broken
 from tests.unit.core.simulation import Simulation
 
@@ -28,7 +28,7 @@ def test_no_run_breaks_a_promise():
     assert endings["refused"] and endings["blocked"]
 
 
-class Hasty(Course):
+class Hasty(RunState):
     def current(self, id):
         return super().current(id) or (self.plan.steps.get(id) if id in self.graph.records else None)
 
@@ -37,27 +37,27 @@ class Hasty(Course):
             self._queues[step.record.cluster].append((0, id))
 
 
-class Stale(Course):
+class Stale(RunState):
     def observe(self, old, new):
         super().observe(old, new)
         self._outdated = self._plan is None
 
 
-class Selfish(Course):
+class Selfish(RunState):
     def honour(self, safeguards):
         pass
 
 
 def skipping(kind):
-    class Skipping(Course):
-        def chores(self, step):
-            return [chore for chore in super().chores(step) if not isinstance(chore, kind)]
+    class Skipping(RunState):
+        def pre_deletes(self, step):
+            return [pre_delete for pre_delete in super().pre_deletes(step) if not isinstance(pre_delete, kind)]
 
     return Skipping
 
 
 def ignoring(reason):
-    class Ignoring(Course):
+    class Ignoring(RunState):
         def _raise_floors(self, plan, safeguards):
             plan.blockers = [blocker for blocker in plan.blockers if blocker.reason is not reason]
             return super()._raise_floors(plan, safeguards)
@@ -65,14 +65,14 @@ def ignoring(reason):
     return Ignoring
 
 
-class Greedy(Course):
+class Greedy(RunState):
     def _replan(self):
         self.memory.pins.clear()
         return super()._replan()
 
 
 @pytest.mark.parametrize(
-    ("course", "promise"),
+    ("state", "promise"),
     [
         pytest.param(Hasty, "order", id="waits for nothing"),
         pytest.param(Stale, "order", id="never replans"),
@@ -84,11 +84,11 @@ class Greedy(Course):
         pytest.param(ignoring(Reason.UNREACHABLE), "unknown", id="goes on without a cluster"),
     ],
 )
-def test_the_judge_catches_a_broken_scheduler(course, promise):
+def test_the_judge_catches_a_broken_scheduler(state, promise):
     with pytest.raises(Broken, match=f"^{promise}:"):
         for seed in range(3000):
             try:
-                Simulation(seed, course).run()
+                Simulation(seed, state).run()
             except Broken as broken:
                 if str(broken).startswith(promise):
                     raise

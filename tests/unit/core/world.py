@@ -2,14 +2,14 @@
 
 from msgspec.structs import replace
 
-from orchestrator.core.course import Course
-from orchestrator.core.coverage import ClusterView, Contact
-from orchestrator.core.graph import Graph
-from orchestrator.core.plan import Action
-from orchestrator.core.planner import make_plan
-from orchestrator.core.references import parse_ref
-from orchestrator.core.request import Memory, Request
-from orchestrator.core.targets import Wanted, resolve_targets
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.targets import Wanted, resolve_targets
+from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.references import parse_ref
+from orchestrator.core.model.request import Memory, Request
+from orchestrator.core.planner.make_plan import make_plan
+from orchestrator.core.scheduler.run_state import RunState
 from tests.unit.core import kinds as k
 
 OPERATOR = "example.com/cleanup"
@@ -59,11 +59,11 @@ class World:
     def plan(self, *texts, **options):
         return make_plan(self.graph, Request(self.targets(*texts), **options))
 
-    def course(self, *texts, **options):
-        course = Course(self.graph, Request(self.targets(*texts), **options), Memory())
-        self.graph.observers.append(course.observe)
-        course.accept()
-        return course
+    def state(self, *texts, **options):
+        state = RunState(self.graph, Request(self.targets(*texts), **options), Memory())
+        self.graph.observers.append(state.observe)
+        state.accept()
+        return state
 
 
 def _reference(owner, controls):
@@ -91,17 +91,17 @@ def reasons(plan):
     return [blocker.reason for blocker in plan.blockers]
 
 
-def chores(plan, name):
-    return [(type(chore).__name__, chore.record.name) for chore in step(plan, name).chores]
+def pre_deletes(plan, name):
+    return [(type(pre_delete).__name__, pre_delete.record.name) for pre_delete in step(plan, name).pre_deletes]
 
 
 def noted(plan, text):
     return any(text in note for note in plan.notes)
 
 
-def ready(course):
+def ready(state):
     """The names of the steps that may be worked on now."""
-    taken = [step for cluster in ("hub", "edge") for step in iter(lambda c=cluster: course.take(c), None)]
+    taken = [step for cluster in ("hub", "edge") for step in iter(lambda c=cluster: state.take(c), None)]
     for each in taken:
-        course.release(each.record.id)
+        state.release(each.record.id)
     return {each.record.name for each in taken}

@@ -4,7 +4,6 @@ import json
 import runpy
 import subprocess
 import tomllib
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -12,8 +11,8 @@ import yaml
 
 from orchestrator.daemon.settings import Settings, address, load_settings
 from orchestrator.sandbox.binaries import binary
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[3]
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm" / "unwind"
 EVERYTHING = [f"{name}.enabled=true" for name in ("serviceMonitor", "prometheusRule", "networkPolicy")]

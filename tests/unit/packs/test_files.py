@@ -1,22 +1,21 @@
 """Users' packs, the examples that ship, and the reader of YAML."""
 
 import json
-from pathlib import Path
 
 import pytest
 import yaml
 
-from orchestrator.core.plan import Action
-from orchestrator.core.reasons import Reason
-from orchestrator.core.references import InputError
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import InputError
 from orchestrator.packs import documents
 from orchestrator.packs.documents import parse_documents, read_file
 from orchestrator.packs.loading import load_folders
 from orchestrator.packs.reader import Reader
 from tests.support import manifests as m
+from tests.support.paths import ROOT
 from tests.unit.packs.world import TYPES, World, policy
 
-ROOT = Path(__file__).parents[3]
 PACK = """\
 name: acme
 types:

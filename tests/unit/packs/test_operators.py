@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.core.reasons import Reason
+from orchestrator.core.model.reasons import Reason
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack
 from tests.unit.packs.world import World, written_by

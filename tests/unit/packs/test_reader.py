@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
-from orchestrator.core.plan import Action
-from orchestrator.core.reasons import Reason
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.reasons import Reason
 from orchestrator.packs.reader import Reader
 from tests.support import manifests as m
 from tests.support import volumes

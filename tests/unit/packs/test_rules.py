@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.core.plan import Action, Change
-from orchestrator.core.reasons import Reason
+from orchestrator.core.model.plan import Action, Change
+from orchestrator.core.model.reasons import Reason
 from tests.support import manifests as m
 from tests.unit.packs.world import World, policy
 
@@ -77,8 +77,8 @@ def test_a_requirement_blocks_until_it_is_met_and_an_absent_field_does_not_meet_
 
 def test_prepare_steps_keep_their_order_and_proceed_by_default():
     steps = [{"patch": {"spec": {"a": 1}}}, {"patch": {"spec": {"b": 2}}, "timeout": "1m30s", "onTimeout": "Block"}]
-    chores = under({"match": BUCKETS, "prepare": steps}).plan(PROD).step(BUCKET).chores
-    found = [(c.switch.patch["spec"], c.switch.timeout, c.switch.blocks) for c in chores if isinstance(c, Change)]
+    pre_deletes = under({"match": BUCKETS, "prepare": steps}).plan(PROD).step(BUCKET).pre_deletes
+    found = [(c.switch.patch["spec"], c.switch.timeout, c.switch.blocks) for c in pre_deletes if isinstance(c, Change)]
     assert found == [({"a": 1}, 300, False), ({"b": 2}, 90, True)]
 
 

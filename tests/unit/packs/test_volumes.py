@@ -1,10 +1,10 @@
 import msgspec
 import pytest
 
-from orchestrator.core.plan import Action, Change
-from orchestrator.core.reasons import Reason
-from orchestrator.core.records import Trait
-from orchestrator.core.switches import UNDO_ANNOTATION, Undo
+from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
+from orchestrator.core.model.plan import Action, Change
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Trait
 from tests.support import manifests as m
 from tests.support.volumes import DRIVER, ERASE_FINALIZER, database, driver, mounting, volume
 from tests.unit.packs.world import World, policy
@@ -22,7 +22,11 @@ def bound(reclaim="Delete", *others, policies=(), **options):
 
 
 def patches(step):
-    return [(chore.record.name, chore.switch.patch) for chore in step.chores if isinstance(chore, Change)]
+    return [
+        (pre_delete.record.name, pre_delete.switch.patch)
+        for pre_delete in step.pre_deletes
+        if isinstance(pre_delete, Change)
+    ]
 
 
 @pytest.mark.parametrize("reclaim", ["Delete", "Recycle"])
@@ -124,8 +128,8 @@ def test_a_statefulset_is_not_deleted_until_its_controller_has_seen_the_switch()
     db["metadata"] |= {"generation": 2, "annotations": {UNDO_ANNOTATION: note}}
     for observed, due in ((1, [switch]), (2, [])):
         current = world.add({**db, "status": {"observedGeneration": observed}})
-        chores = world.plan(db, retain=("persistentvolumeclaim",)).step(db).chores
-        assert [chore.switch for chore in chores if isinstance(chore, Change)] == due
+        pre_deletes = world.plan(db, retain=("persistentvolumeclaim",)).step(db).pre_deletes
+        assert [pre_delete.switch for pre_delete in pre_deletes if isinstance(pre_delete, Change)] == due
         assert switch.until[0].holds(current) == (not due)
 
 

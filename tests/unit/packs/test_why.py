@@ -1,10 +1,10 @@
 import msgspec
 import pytest
 
-from orchestrator.core.coverage import Contact, Gap
-from orchestrator.core.explain import State, Why
-from orchestrator.core.plan import Blocker
-from orchestrator.core.reasons import Reason
+from orchestrator.core.explain.causes import State, Why
+from orchestrator.core.model.coverage import Contact, Gap
+from orchestrator.core.model.plan import Blocker
+from orchestrator.core.model.reasons import Reason
 from orchestrator.packs.tables import Pack
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack

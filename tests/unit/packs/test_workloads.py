@@ -2,9 +2,9 @@
 
 import pytest
 
-from orchestrator.core.plan import Action
-from orchestrator.core.reasons import Reason
-from orchestrator.core.references import Ref
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import Ref
 from tests.support import manifests as m
 from tests.unit.packs.world import World, webhook
 

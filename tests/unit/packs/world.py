@@ -3,12 +3,12 @@
 import copy
 import itertools
 
-from orchestrator.core.coverage import ClusterView, Contact
-from orchestrator.core.graph import Graph
-from orchestrator.core.plan import Action
-from orchestrator.core.planner import make_plan
-from orchestrator.core.references import HUB, Catalog, Type
-from orchestrator.core.request import Request, Target
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.references import HUB, Catalog, Type
+from orchestrator.core.model.request import Request, Target
+from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.packs.inferences import inferences
 from orchestrator.packs.reader import Reader
 from orchestrator.packs.why import why

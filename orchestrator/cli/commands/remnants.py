@@ -1,0 +1,107 @@
+"""`unwind remnants`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import msgspec
+import yaml
+
+from orchestrator.cli.connection import connect, hub_credentials
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.options import Access, Output
+from orchestrator.cli.output.terminal import ERR, OUT
+from orchestrator.core.model.references import InputError
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.remnants import Place, RemnantSpec, State, manifest_of, read_remnant, state_of
+from orchestrator.engine.executor.writes import forget_remnant
+from orchestrator.engine.resources import REMNANTS, kind_of
+from orchestrator.kube.client import Client, Object
+from orchestrator.kube.errors import KubeError
+from orchestrator.packs.adoption import WITHHELD_ANNOTATION, adoptable_secret
+from orchestrator.packs.kubernetes.kinds import SECRET
+
+
+async def show_remnants(access: Access, output: Output) -> Exit:
+    async with _remnants(access) as (clusters, specs):
+        states = {name: state_of(clusters.graph, spec) for name, spec in specs.items()}
+    if output is Output.JSON:
+        OUT.json([{"name": name, "state": states[name], **msgspec.to_builtins(spec)} for name, spec in specs.items()])
+    elif not specs:
+        OUT.line("Nothing has been left behind.")
+    else:
+        rows = [("NAME", "STATE", "OBJECT", "EXTERNAL NAME", "WHY")]
+        rows += [(name, states[name], s.ref, s.external_name or "-", s.reason) for name, s in specs.items()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        OUT.lines(["   ".join(map(str.ljust, row, widths)).rstrip()] for row in rows)
+    return Exit.DONE
+
+
+async def export(access: Access, names: list[str], with_secrets: bool) -> Exit:
+    """Secrets come first: a provider that does not find its Secret may make a new password."""
+    secrets: dict[Place, None] = {}
+    manifests: list[Object] = []
+    async with _remnants(access) as (clusters, specs):
+        if unknown := [name for name in map(_bare, names) if name not in specs]:
+            raise InputError(f"no Remnant is called {unknown[0]!r}; see `unwind remnants list`")
+        for name in map(_bare, names or specs):
+            spec = specs[name]
+            state = state_of(clusters.graph, spec)
+            if not names and state in (State.BACK, State.GONE, State.PRESENT):
+                _warn(f"left out {name}, whose state is {state}; name it to export it")
+                continue
+            secrets |= dict.fromkeys([*spec.secrets, *([spec.object] if spec.object.key == SECRET else [])])
+            if spec.object.key != SECRET:
+                manifests += spec.manifests or [await _live(clusters, spec.object)]
+        if with_secrets:
+            manifests[:0] = [await _live(clusters, place) for place in secrets]
+    for place in () if with_secrets else secrets:
+        _warn(f"left out Secret {place.namespace}/{place.name}; add --with-secrets, or copy it before you apply this")
+    for manifest in manifests:
+        if withheld := manifest["metadata"].get("annotations", {}).get(WITHHELD_ANNOTATION):
+            _warn(f"{manifest['kind']} {manifest['metadata']['name']} is switched off until you fill in {withheld}")
+    OUT.write(yaml.safe_dump_all(manifests, sort_keys=False, explicit_start=True))
+    return Exit.DONE
+
+
+async def forget(access: Access, names: list[str]) -> Exit:
+    async with Client(await hub_credentials(access)) as hub:
+        found = {name: await hub.get(REMNANTS, "", name, full=False) for name in map(_bare, names)}
+        if unknown := [name for name, remnant in found.items() if remnant is None]:
+            raise InputError(f"no Remnant is called {unknown[0]!r}; see `unwind remnants list`")
+        for remnant in filter(None, found.values()):
+            await forget_remnant(hub, remnant)
+            OUT.line(f"forgot remnant/{remnant['metadata']['name']}")
+    return Exit.DONE
+
+
+@asynccontextmanager
+async def _remnants(access: Access) -> AsyncIterator[tuple[ClusterSet, dict[str, RemnantSpec]]]:
+    async with connect(access, stores=[REMNANTS]) as connection:
+        clusters = connection.clusters
+        informer = clusters.hub.informer(kind_of(REMNANTS))
+        if informer is None or informer.error:
+            why = informer.error if informer else "this cluster has no Remnant type, so each run printed its own"
+            raise Stop(Exit.FAILED, f"cannot list Remnants: {why}")
+        yield clusters, {name: read_remnant(obj) for name, obj in sorted(clusters.store(REMNANTS).objects.items())}
+
+
+async def _live(clusters: ClusterSet, place: Place) -> Object:
+    """Read with the caller's own rights."""
+    record, found = place.find(clusters.graph), None
+    if record and place.key == SECRET:
+        secret = await clusters.by_name[place.cluster].read(record, full=True)
+        found = secret and adoptable_secret(secret)
+    elif record:
+        found = await manifest_of(clusters, record)
+    if not found:
+        name = "/".join(filter(None, (place.namespace, place.name)))
+        raise KubeError(f"{place.kind} {name} in cluster {place.cluster} is gone, or you may not read it")
+    return found
+
+
+def _bare(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _warn(message: str) -> None:
+    ERR.line(("warning: ", "yellow"), message)

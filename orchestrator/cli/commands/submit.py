@@ -1,0 +1,90 @@
+"""`--submit`: handing a confirmed plan to the daemon."""
+
+import re
+import secrets
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from msgspec.structs import replace
+
+from orchestrator.cli.connection import Connection
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.options import Access
+from orchestrator.cli.output.terminal import Screen
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import identify
+from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import InputError
+from orchestrator.core.model.request import Target
+from orchestrator.engine.cache.remotes import read_spec
+from orchestrator.engine.executor.run import Run
+from orchestrator.engine.resources import TEARDOWNS, kind_of
+from orchestrator.engine.teardown_spec import TargetSpec, TeardownSpec
+from orchestrator.kube.errors import ApiError
+
+
+def check_can_submit(connection: Connection, access: Access) -> None:
+    """A flag that a Teardown cannot carry is refused, never dropped."""
+    clusters = connection.clusters
+    if clusters.hub.informer(kind_of(TEARDOWNS)) is None:
+        raise Stop(Exit.REFUSED, "--submit needs the daemon, and this cluster has no Teardown type")
+    if access.packs:
+        raise InputError("--submit cannot carry --packs: put them in a DeletionPolicy or the daemon's settings")
+    for flag in access.clusters:
+        if (name := flag.partition("=")[0]) not in clusters.remotes.objects:
+            raise InputError(f"--submit cannot carry --cluster {name}: register it as a RemoteCluster")
+    for flag in access.hosts:
+        name = flag.partition("=")[0]
+        registered = read_spec(clusters.remotes.objects[name]).host
+        if registered is None or clusters.graph.look_up(registered) is not clusters.graph.host(name):
+            raise InputError(f"--submit cannot carry --host {flag}: set it as spec.hostRef of RemoteCluster {name}")
+
+
+def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
+    """The daemon has its own rights, and may hold credentials for a cluster that the caller has none for."""
+    theirs = {f"{name}:" for name, cluster in connection.clusters.by_name.items() if not cluster.has_credentials}
+    return [b for b in run.blockers if not (b.reason is Reason.UNREACHABLE and b.ref in theirs)]
+
+
+async def submit_run(
+    connection: Connection, run: Run, spec: TeardownSpec, plan: Plan, seconds: float | None, screen: Screen
+) -> str:
+    """Returns the Teardown's name. It runs only if the daemon arrives at the plan that was shown."""
+    request, views = run.state.request, connection.clusters.graph.clusters
+    targets = [
+        target
+        for target in request.targets
+        if target.type.key in views[target.cluster].catalog.types or views[target.cluster].contact is not Contact.READY
+    ]
+    spec = replace(
+        spec,
+        targets=tuple(_spec(target, run.state.memory.pins.get(str(target), ())) for target in targets),
+        ignore_dependents=tuple(map(str, request.ignore_dependents)),
+        approval="Manual",
+        approved_digest=plan.digest,
+        expires_at=datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=round(seconds)) if seconds else None,
+    )
+    first = request.targets[0]
+    name = (
+        f"{re.sub('[^a-z0-9]+', '-', first.name.lower())[:40].strip('-') or first.type.plural}-{secrets.token_hex(3)}"
+    )
+    body = {"metadata": {"name": name}, "spec": msgspec.to_builtins(spec)}
+    try:
+        await connection.clusters.hub.client.create(TEARDOWNS, "", body)
+    except ApiError as error:
+        # The name is new, so an object that has it is this one, from an attempt whose reply was lost.
+        if error.reason != "AlreadyExists":
+            raise Stop(Exit.FAILED if error.transient else Exit.REFUSED, str(error)) from None
+    screen.line((f"Submitted teardown/{name}.", "bold"))
+    screen.line(f"  follow it:  kubectl get teardown/{name} --watch")
+    screen.line(f"  wait:       kubectl wait teardown/{name} --for=condition=Complete --timeout=1h")
+    screen.line(f"  cancel it:  kubectl delete teardown/{name}")
+    return name
+
+
+def _spec(target: Target, pinned: tuple[str, ...]) -> TargetSpec:
+    if target.selector is None:
+        return TargetSpec(str(target), pinned[0].removeprefix(identify(target.cluster, "")) if pinned else "")
+    place = {"cluster": target.cluster, "namespace": target.namespace, "type": target.type.resource}
+    return TargetSpec(**place, selector=target.selector.as_object())

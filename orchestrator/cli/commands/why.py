@@ -1,0 +1,44 @@
+"""`unwind why`."""
+
+from collections.abc import Iterator
+
+from orchestrator.cli.connection import connect
+from orchestrator.cli.exits import Exit
+from orchestrator.cli.input.targets import read_targets
+from orchestrator.cli.options import Access, Naming, Output
+from orchestrator.cli.output.terminal import OUT, Line
+from orchestrator.core.explain.causes import Explanation
+from orchestrator.core.model.references import InputError
+from orchestrator.engine.teardown_spec import resolve
+from orchestrator.engine.why import explain_target
+
+
+async def show_why(access: Access, naming: Naming, output: Output) -> Exit:
+    wanted = read_targets(naming)
+    if len(wanted) > 1:
+        raise InputError("why takes one object")
+    async with connect(access, naming.namespace, wanted) as connection:
+        (target,) = resolve(connection.clusters, wanted, connection.namespace)
+        explanation, notes = explain_target(connection.clusters.graph, target), connection.notes()
+    if output is Output.JSON:
+        OUT.json(explanation or {"ref": str(target), "state": "Gone", "causes": []})
+    elif explanation is None:
+        OUT.line(f"{target} is gone")
+    else:
+        OUT.lines([*_lines(explanation), *([(f"note: {note}", "dim")] for note in notes)])
+    return Exit.DONE
+
+
+def _lines(explanation: Explanation) -> Iterator[Line]:
+    if not explanation.causes:
+        yield [(explanation.summary, "bold")]
+        return
+    yield [(explanation.ref, "bold"), f": {explanation.state}"]
+    for depth, cause in explanation.walk():
+        indent = "   " * depth
+        root = cause.is_fault and not cause.causes
+        yield [indent, "└─ ", (cause.message, "red") if root else cause.message]
+        if cause.leaks:
+            yield [indent, "   ", (f"stripping the finalizer would leak: {cause.leaks}", "yellow")]
+        if cause.remedy:
+            yield [indent, "   ", (f"-> {cause.remedy}", "cyan")]

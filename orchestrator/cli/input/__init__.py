@@ -1,0 +1,1 @@
+"""Reads targets from the command line and from manifests."""

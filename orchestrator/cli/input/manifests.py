@@ -1,0 +1,117 @@
+"""`-f`: the objects that files, folders and standard input name."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from orchestrator.core.graph.targets import Wanted
+from orchestrator.core.model.references import NAMESPACE_NAME, InputError
+from orchestrator.core.model.selectors import Selector
+from orchestrator.packs.documents import MAX_BYTES, parse_documents
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def read_manifests(names: list[str], recursive: bool, namespace: str | None, selector: Selector) -> list[Wanted]:
+    wanted = []
+    for source, data in _inputs(names, recursive):
+        for line, document in _documents(data, source):
+            try:
+                wanted += [_wanted(obj, namespace) for obj in _objects(document) if selector.matches(_labels(obj))]
+            except InputError as error:
+                raise InputError(f"{source}:{line}: {error}") from None
+    if not wanted:
+        where = ", ".join("standard input" if name == "-" else name for name in names)
+        raise InputError(f"no objects {'with those labels ' if selector.requirements else ''}in {where}")
+    return wanted
+
+
+def _inputs(names: list[str], recursive: bool) -> Iterator[tuple[str, bytes]]:
+    for name in dict.fromkeys(names):
+        if name == "-":
+            yield "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)
+            continue
+        if not name or "://" in name:
+            raise InputError(f"-f takes a file, a folder or -, not {name!r}")
+        try:
+            for path in _files(Path(name), recursive) if Path(name).is_dir() else [Path(name)]:
+                with path.open("rb") as file:
+                    yield str(path), file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise InputError(f"{error.filename or name}: {error.strerror}") from None
+
+
+def _files(folder: Path, recursive: bool) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if not path.is_dir():
+            # As for kubectl, which never created what `app.YAML` or `app.yaml.bak` names.
+            yield from [path] if path.suffix in _SUFFIXES else ()
+        elif recursive and not path.is_symlink():
+            yield from _files(path, recursive)
+
+
+def _documents(data: bytes, source: str) -> list[tuple[int, Any]]:
+    """As for kubectl, a stream of JSON values or else YAML. The YAML reader has the limits and the better messages."""
+    try:
+        text = data.decode("utf-8-sig") if len(data) <= MAX_BYTES else ""
+        found, at, line, counted = [], 0, 1, 0
+        while (start := text.find("{", at)) >= 0 and not text[at:start].strip():
+            line, counted = line + text.count("\n", counted, start), start
+            value, at = json.JSONDecoder().raw_decode(text, start)
+            found.append((line, value))
+        if found and not text[at:].strip():
+            return found
+    except (ValueError, RecursionError):
+        pass
+    return [(document.line, document.value) for document in parse_documents(data, source)]
+
+
+def _objects(document: Any) -> Iterator[dict[str, Any]]:
+    pending = [document]
+    while pending:
+        obj = pending.pop()
+        if not isinstance(obj, dict):
+            raise InputError("this is not a Kubernetes object: it has no apiVersion, kind or metadata")
+        kind = str(obj.get("kind"))
+        if not (kind.endswith("List") and "items" in obj):
+            yield obj
+        elif isinstance(items := obj["items"] or [], list):
+            # The API server leaves the type out of a typed list's items.
+            implied = {"apiVersion": obj.get("apiVersion"), "kind": kind[:-4]} if kind != "List" else {}
+            pending += [implied | item if isinstance(item, dict) else item for item in reversed(items)]
+        else:
+            raise InputError(f"the items of a {kind} must be a list")
+
+
+def _labels(obj: dict[str, Any]) -> dict[str, str]:
+    labels = obj["metadata"].get("labels") if isinstance(obj.get("metadata"), dict) else None
+    return labels if isinstance(labels, dict) else {}
+
+
+def _wanted(obj: dict[str, Any], flag: str | None) -> Wanted:
+    api_version, kind = _text(obj, "apiVersion"), _text(obj, "kind")
+    metadata = obj["metadata"] if isinstance(obj.get("metadata"), dict) else {}
+    name = _text(metadata, "name", f"metadata.name of a {kind}")
+    namespace = (
+        _text(metadata, "namespace", "metadata.namespace") if metadata.get("namespace") not in (None, "") else ""
+    )
+    if namespace and not NAMESPACE_NAME.fullmatch(namespace):
+        raise InputError(f"{namespace[:100]!r} is not a namespace name")
+    if not (kind.isalnum() and api_version.isprintable() and api_version == api_version.strip()):
+        raise InputError(f"{api_version[:100]!r} and {kind[:100]!r} are not an apiVersion and a kind")
+    if name != name.strip() or not name.isprintable() or "/" in name or "%" in name or "{{" in name or "${" in name:
+        raise InputError(f"{name[:100]!r} is not an object name")
+    if flag and namespace and namespace != flag:
+        raise InputError(f"{kind} {name} is in namespace {namespace}, but -n says {flag}")
+    return Wanted((api_version.rpartition("/")[0], kind), name, namespace=namespace)
+
+
+def _text(fields: dict[str, Any], key: str, called: str = "") -> str:
+    value = fields.get(key)
+    if value in (None, ""):
+        raise InputError(f"{called or key} is missing")
+    if not isinstance(value, str):
+        raise InputError(f"{called or key} is not text: put it in quotes")
+    return value

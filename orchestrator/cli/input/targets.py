@@ -1,0 +1,81 @@
+"""From the command line to what was asked for."""
+
+import re
+
+from msgspec.structs import replace
+
+from orchestrator.cli.input.manifests import read_manifests
+from orchestrator.cli.options import Consent, Naming
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.targets import Wanted
+from orchestrator.core.model.references import HUB, NAMESPACE_NAME, InputError, split_list
+from orchestrator.core.model.request import Dependents
+from orchestrator.core.model.selectors import Selector, parse_selector
+from orchestrator.engine.teardown_spec import TeardownSpec, wanted_ref
+
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def read_targets(naming: Naming) -> list[Wanted]:
+    """Touches no cluster. Raises InputError."""
+    # An unset shell variable must never widen or move a deletion.
+    if naming.namespace is not None and not NAMESPACE_NAME.fullmatch(naming.namespace):
+        raise InputError(f"-n {naming.namespace!r} is not a namespace name")
+    selector = None if naming.selector is None else parse_selector(naming.selector)
+    if naming.files:
+        if naming.words:
+            raise InputError(f"give targets either with -f or as arguments, not both ({naming.words[0]!r})")
+        return read_manifests(naming.files, naming.recursive, naming.namespace, selector or Selector())
+    if not naming.words or not split_list(naming.words[0]):
+        raise InputError("name a target: a reference such as namespace/shop, TYPE NAME, TYPE -l SELECTOR, or -f FILE")
+
+    head, names = naming.words[0], _items(naming.words[1:])
+    if selector and (names or "/" in head):
+        raise InputError("-l goes with a type alone, as in: deploy -l app=web")
+    if "/" in head:
+        return [wanted_ref(text) for text in _items(naming.words)]
+    if selector:
+        return [replace(wanted_ref(f"{type}/any"), name="", selector=selector) for type in split_list(head)]
+    if not names:
+        raise InputError(f"which {head}? Give names, or a selector with -l")
+    if mixed := [name for name in names if "/" in name]:
+        raise InputError(f"{mixed[0]!r} cannot follow the type {head!r}: use references throughout, or TYPE NAME...")
+    return [wanted_ref(f"{type}/{name}") for type in split_list(head) for name in names]
+
+
+def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
+    """With a selector, a category such as `all` stands for its types."""
+    expanded = []
+    for item in wanted:
+        view, members = graph.clusters.get(item.cluster or HUB), []
+        if view and item.selector and isinstance(item.type, str) and not view.catalog.candidates(item.type):
+            members = [type for type in view.catalog.types.values() if item.type.lower() in type.categories]
+        expanded += [replace(item, type=type.key) for type in members] or [item]
+    return expanded
+
+
+def read_teardown_spec(consent: Consent) -> TeardownSpec:
+    for flag, values in (("--retain", consent.retain), ("--orphan", consent.orphan)):
+        if not all(map(split_list, values)):
+            raise InputError(f"{flag} needs a type")
+    return TeardownSpec(
+        dependents=Dependents.DELETE if consent.with_dependents else Dependents.BLOCK,
+        delete_data=consent.delete_data,
+        lift_protection=consent.lift_protection,
+        retain=_items(consent.retain),
+        orphan=_items(consent.orphan),
+        ignore_clusters=_items(consent.ignore_clusters),
+        ignore_dependents=_items(consent.ignore_dependents),
+    )
+
+
+def read_duration(text: str) -> float | None:
+    """None for 0, which means no limit."""
+    if text != "0" and (not text or _DURATION.sub("", text)):
+        raise InputError(f"--timeout {text!r} is not a duration such as 90s, 10m or 1h30m")
+    return min(sum(float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 1e9) or None
+
+
+def _items(values: list[str]) -> tuple[str, ...]:
+    return tuple(split_list(" ".join(values)))

@@ -1,0 +1,1 @@
+"""Explains why an object waits, and describes the graph for diagrams."""

@@ -1,0 +1,207 @@
+"""Follows what an object waits for, and keeps the few paths that end in something worth telling.
+
+The walk is linear in the objects that it reaches. Diagnosis costs more, so alike objects are only sampled.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
+
+from orchestrator.core.explain.causes import Cause, Explanation, State, Why, ranked
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import unwind
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Action, Barrier, Blocker, Plan
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+
+_SAMPLES = 10
+_DIAGNOSED = 400
+_SHOWN = 8
+_PATH_ENDS = 3
+
+
+class Obstacle(NamedTuple):
+    """`record` has to go before the object in question can."""
+
+    record: Record
+    reason: Why | Reason
+    detail: str
+
+
+class Knowledge(Protocol):
+    def holds(self, record: Record) -> Iterable[Obstacle]:
+        """The objects that a terminating one is waiting for."""
+
+    def diagnose(self, record: Record) -> Iterable[Cause]:
+        """What is wrong with the object itself, or with whatever has to act on it."""
+
+
+class _Finding(NamedTuple):
+    record: Record
+    causes: tuple[Cause, ...]
+
+
+class Explainer:
+    """Use once. With no plan, only Kubernetes' own waits are followed."""
+
+    def __init__(self, graph: Graph, knowledge: Knowledge, plan: Plan | None, blockers: Iterable[Blocker]) -> None:
+        self._graph = graph
+        self._knowledge = knowledge
+        self._steps = plan.steps if plan else {}
+        self._blockers = list(dict.fromkeys(blockers))
+        self._reached: dict[Id, Record] = {}
+        self._via: dict[Id, tuple[Record, Obstacle]] = {}
+        self._waiting: set[Id] = set()
+        self._blocked: dict[Id, list[Blocker]] = defaultdict(list)
+
+    def explain(self, record: Record) -> Explanation:
+        step = self._steps.get(record.id)
+        if step and step.action is Action.KEEP and not record.terminating:
+            return Explanation(record.ref, State.KEPT, (Cause(record.ref, Why.KEPT, f"{record.ref}: {step.reason}"),))
+        self._walk(record)
+        self._place_blockers(record)
+        findings = self._findings(record)
+        causes = self._tree(record, findings[:_SHOWN])
+        if len(findings) > _SHOWN:
+            message = f"{len(findings) - _SHOWN} more causes are not shown"
+            causes += (Cause(record.ref, Why.MORE, message, f"see them all with {unwind('plan', record.ref)}"),)
+        if record.terminating:
+            state = State.TERMINATING
+        elif any(cause.is_fault for cause in causes):
+            state = State.BLOCKED
+        else:
+            state = State.WAITING if record.id in self._waiting else State.FREE
+        return Explanation(record.ref, state, causes)
+
+    def _walk(self, start: Record) -> None:
+        self._reached[start.id] = start
+        queue = [start]
+        barriers: dict[Barrier, bool] = {}
+        for record in queue:
+            for obstacle in self._holds(record, barriers):
+                # A running plan still lists what has gone, and remembers each object as it was.
+                other = self._graph.records.get(obstacle.record.id)
+                if other is None or other.id == start.id:
+                    continue
+                self._waiting.add(record.id)
+                if other.id not in self._reached:
+                    self._reached[other.id] = other
+                    self._via[other.id] = (record, obstacle)
+                    queue.append(other)
+
+    def _holds(self, record: Record, barriers: dict[Barrier, bool]) -> Iterator[Obstacle]:
+        if record.terminating:
+            yield from self._knowledge.holds(record)
+        elif step := self._steps.get(record.id):
+            if step.container:
+                yield Obstacle(step.container, Why.WAITS, "its container")
+            for wait in step.after:
+                yield Obstacle(
+                    wait.record, Why.WAITS if wait.record.id in self._steps else Reason.DEPENDENT, wait.reason
+                )
+            for barrier in step.barriers:
+                if barrier not in barriers:
+                    barriers[barrier] = any(wait.record.id in self._graph.records for wait in barrier.waits)
+                    yield from (Obstacle(wait.record, Why.WAITS, wait.reason) for wait in barrier.waits)
+                elif barriers[barrier]:
+                    self._waiting.add(record.id)
+
+    def _place_blockers(self, start: Record) -> None:
+        by_ref = {record.ref: record for record in self._reached.values()} if self._blockers else {}
+        for blocker in self._blockers:
+            subject = by_ref.get(blocker.ref)
+            held = (self._reached[id] for id in sorted(blocker.holds or ()) if id in self._reached)
+            record = subject or next(held, start if blocker.holds is None else None)
+            # No blocker holds back an object that has begun to go.
+            if record and (blocker.holds is None or not record.terminating):
+                self._blocked[record.id].append(blocker)
+
+    def _findings(self, start: Record) -> list[_Finding]:
+        alike: dict[Hashable, list[Record]] = defaultdict(list)
+        for record in self._reached.values():
+            alike[record is start or self._likeness(record)].append(record)
+        groups = sorted(alike.values(), key=lambda group: self._promise(group[0], start))
+        samples = max(1, min(_SAMPLES, _DIAGNOSED // len(groups)))
+        findings = [finding for group in groups[:_DIAGNOSED] for finding in self._sample(group, samples, start)]
+        faults = [finding for finding in findings if finding.causes[0].is_fault]
+        own = [finding for finding in findings if finding.record is start and finding not in faults]
+        return sorted(faults + own if faults else findings, key=lambda finding: finding.causes[0].rank)
+
+    def _likeness(self, record: Record) -> Hashable:
+        via = self._via[record.id][1].reason
+        blocked = frozenset(blocker.reason for blocker in self._blocked.get(record.id, ()))
+        trouble = (blocked, tuple(problem.reason for problem in record.problems), bool(record.prepare), record.held)
+        state = (record.terminating, record.finalizers, record.id in self._waiting)
+        return (record.cluster, record.type, record.namespace, via, trouble, state)
+
+    def _promise(self, record: Record, start: Record) -> tuple[bool, ...]:
+        return (record is not start, record.id not in self._blocked, not record.terminating, record.id in self._waiting)
+
+    def _sample(self, group: list[Record], samples: int, start: Record) -> Iterator[_Finding]:
+        shapes: dict[Hashable, _Finding] = {}
+        counts: Counter[Hashable] = Counter()
+        for record in group[:samples]:
+            causes = ranked(self._causes(record, start))
+            shape: Hashable = tuple((r.reason, r.ref != record.ref and r.ref) for cause in causes for r in cause.roots)
+            shapes.setdefault(shape, _Finding(record, causes))
+            counts[shape] += 1
+        counts[counts.most_common(1)[0][0]] += len(group[samples:])
+        for shape, (record, causes) in shapes.items():
+            if causes and counts[shape] > 1:
+                more = f"{causes[0].message} (and {counts[shape] - 1} more {record.type.resource} like it)"
+                causes = (replace(causes[0], message=more), *causes[1:])
+            if causes:
+                yield _Finding(record, causes)
+
+    def _causes(self, record: Record, start: Record) -> list[Cause]:
+        ref, view = record.ref, self._graph.clusters[record.cluster]
+        blockers = self._blocked.get(record.id, [])
+        causes = [Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers[:_SHOWN]]
+        if view.contact is not Contact.READY:
+            message = f"cluster {view.name}, where {ref} was last seen, cannot be read: {view.error or 'no contact'}"
+            return [Cause(f"{view.name}:", Reason.UNREACHABLE, message, "restore the connection to it"), *causes]
+        causes += self._knowledge.diagnose(record)
+        if causes or record.id in self._waiting:
+            return causes
+        if record.terminating:
+            return [Cause(ref, Why.IN_PROGRESS, f"{ref} is terminating, and nothing is seen to hold it")]
+        if record is start:
+            return []
+        waiter, obstacle = self._via[record.id]
+        if obstacle.reason is Reason.DEPENDENT:
+            message = f"{ref} still needs {waiter.ref} ({obstacle.detail})"
+            return [Cause(ref, Reason.DEPENDENT, message, f"delete it first: {unwind('delete', ref)}")]
+        return [Cause(ref, Why.IN_PROGRESS, f"{ref} goes before {waiter.ref}, and nothing holds it")]
+
+    def _tree(self, start: Record, findings: list[_Finding]) -> tuple[Cause, ...]:
+        causes: list[Cause] = []
+        for record, below in findings:
+            path = []
+            while record.id != start.id:
+                record, obstacle = self._via[record.id]
+                path.append(_link(record, obstacle))
+            if (between := len(path) - 2 * _PATH_ENDS) > 1:
+                skipped = Cause(path[_PATH_ENDS].ref, Why.WAITS, f"{between} more objects wait, each for the next")
+                path[_PATH_ENDS:-_PATH_ENDS] = [skipped]
+            for link in path:
+                below = (replace(link, causes=below),)
+            causes += below
+        return _merged(causes)
+
+
+def _link(waiter: Record, obstacle: Obstacle) -> Cause:
+    return Cause(
+        obstacle.record.ref, obstacle.reason, f"{waiter.ref} waits for {obstacle.record.ref} ({obstacle.detail})"
+    )
+
+
+def _merged(causes: Iterable[Cause]) -> tuple[Cause, ...]:
+    """Paths that begin alike share their beginning."""
+    below: dict[Cause, list[Cause]] = defaultdict(list)
+    for cause in causes:
+        below[replace(cause, causes=())] += cause.causes
+    return ranked(replace(cause, causes=_merged(children)) for cause, children in below.items())

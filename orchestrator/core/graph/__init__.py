@@ -1,0 +1,1 @@
+"""Every known object, and the edges between objects."""

@@ -1,0 +1,136 @@
+"""One planning pass's view of the graph: each object's edges, read once and sorted by what they mean."""
+
+from collections.abc import Container, Iterator
+
+from msgspec.structs import replace
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import Id, Relation, Strength, Tie
+from orchestrator.core.model.records import Edge, Record
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.request import Request
+
+# The needs that are more than order: a kept object keeps their targets.
+REAL_NEEDS = frozenset({Strength.USES, Strength.VITAL, Strength.DECLARED})
+
+
+class Neighbours:
+    """One object's edges."""
+
+    __slots__ = ("all", "dependencies", "dependents", "managers", "owners", "parts", "secrets", "writers")
+
+    def __init__(self, record: Record, edges: list[Edge]) -> None:
+        self.all = edges
+        self.dependencies: list[Edge] = []
+        self.dependents: list[Edge] = []
+        self.owners: list[Edge] = []
+        self.parts: list[Edge] = []
+        self.managers: list[Edge] = []
+        self.secrets: list[Edge] = []
+        self.writers: list[Edge] = []
+        for edge in edges:
+            outgoing, incoming = edge.source.id == record.id, edge.target.id == record.id
+            relation = edge.link.relation
+            if relation is Relation.NEEDS:
+                if outgoing:
+                    self.dependencies.append(edge)
+                if incoming:
+                    self.dependents.append(edge)
+            elif outgoing and incoming:
+                continue
+            elif relation is Relation.PART_OF:
+                (self.owners if outgoing else self.parts).append(edge)
+            elif relation is Relation.WRITES:
+                (self.secrets if outgoing else self.writers).append(edge)
+            elif incoming:
+                self.managers.append(edge)
+
+
+class EdgeCache:
+    """Valid until the graph next changes."""
+
+    def __init__(self, graph: Graph, request: Request) -> None:
+        self.graph = graph
+        self.request = request
+        # Clusters that hold nothing: gone with their host, or out of reach and waived.
+        self.silent = {
+            name
+            for name, view in graph.clusters.items()
+            if graph.has_ended(name) or (name in request.ignore_clusters and view.contact is not Contact.READY)
+        }
+        self.hosted: dict[Id, list[str]] = {}
+        for name in graph.clusters.keys() - self.silent:
+            if host := graph.host(name):
+                self.hosted.setdefault(host.id, []).append(name)
+        self._neighbours: dict[Id, Neighbours] = {}
+        self._namespaces: dict[tuple[str, str], Record | None] = {}
+
+    def of(self, record: Record) -> Neighbours:
+        found = self._neighbours.get(record.id)
+        if found is None:
+            edges = self.graph.edges(record)
+            if self.silent:
+                edges = [e for e in edges if self.silent.isdisjoint((e.source.cluster, e.target.cluster))]
+            found = self._neighbours[record.id] = Neighbours(record, edges)
+        return found
+
+    def namespace(self, record: Record) -> Record | None:
+        key = (record.cluster, record.namespace)
+        if key not in self._namespaces:
+            self._namespaces[key] = self.graph.find(record.cluster, NAMESPACE, "", record.namespace)
+        return self._namespaces[key]
+
+    def needers(self, record: Record, inside: Container[Id]) -> Iterator[Edge]:
+        """What needs `record`: directly, or deeply by way of objects that are not `inside`."""
+        direct = self.of(record).dependents
+        yield from direct
+        between = [e.source for e in direct if e.link.strength in REAL_NEEDS and e.source.id not in inside]
+        seen = {record.id, *(outsider.id for outsider in between)}
+        while between:
+            outsider = between.pop()
+            for edge in self.of(outsider).dependents:
+                if edge.link.deep and edge.source.id != record.id:
+                    reason = f"{edge.link.reason}; {outsider.ref} depends on this"
+                    yield Edge(edge.source, record, replace(edge.link, reason=reason))
+                if edge.link.strength in REAL_NEEDS and edge.source.id not in inside and edge.source.id not in seen:
+                    seen.add(edge.source.id)
+                    between.append(edge.source)
+
+    def controllers(self, record: Record) -> list[Record]:
+        """The chain of controllers above `record`, nearest first."""
+        chain: dict[Id, Record] = {}
+        while (owner := self.controller(record)) and owner.id not in chain:
+            chain[owner.id] = record = owner
+        return list(chain.values())
+
+    def controller(self, record: Record) -> Record | None:
+        """By a controlling ownerReference, or by the stamp that stands for one which a run has removed."""
+        owners = self.of(record).owners
+        return next((e.target for e in owners if e.link.controlled and e.link.tie is not Tie.FINALIZER), None)
+
+    def has_unseen_owner(self, record: Record) -> bool:
+        """Whether `record` names an owner that may be alive where Unwind cannot look."""
+        seen = {(edge.link.word, edge.link.kind) for edge in self.of(record).owners}
+        for link in record.links:
+            if link.relation is not Relation.PART_OF or link.reverse or (link.word, link.kind) in seen:
+                continue
+            cluster = record.cluster if isinstance(link.to, str) else link.to[1]
+            view = self.graph.clusters.get(cluster)
+            if link.word and (view is None or view.contact is not Contact.READY):
+                return cluster not in self.silent
+            if view is not None:
+                kinds = [link.kind] if link.kind else [type.key for type in view.catalog.candidates(link.word)]
+                if any(view.gap(kind, record.namespace) for kind in kinds):
+                    return True
+        return False
+
+    def footprint(self) -> tuple[set[Id], set[Id]]:
+        """The objects whose edges were read; and those, their neighbours and their Namespaces."""
+        examined = set(self._neighbours)
+        considered = examined | {namespace.id for namespace in self._namespaces.values() if namespace}
+        for neighbours in self._neighbours.values():
+            for edge in neighbours.all:
+                considered.add(edge.source.id)
+                considered.add(edge.target.id)
+        return examined, considered

@@ -1,0 +1,205 @@
+"""Every known object, indexed so that a change, or a question about one object, costs only what it touches.
+
+Edges are not stored. Links are indexed by the tag they name, so they meet their other end whichever is seen first.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Protocol
+
+from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.links import Id, Link, Relation, Tag, in_cluster, in_namespace, named, of_type
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Edge, Record
+from orchestrator.core.model.references import CRD, HUB, NAMESPACE, GroupKind, Ref
+
+# Called after the graph has changed, with the record before and after. Both are None when a cluster's view changed.
+Observer = Callable[[Record | None, Record | None], None]
+
+# Offered by every record with a declaration that cannot be read.
+MISDECLARED: Tag = ("misdeclared",)
+
+
+class Inference(Protocol):
+    """Finds edges that take more than two objects to see."""
+
+    def edges(self, graph: "Graph", record: Record) -> Iterable[Edge]:
+        """Every such edge with `record` at either end. Called for each object in a plan, so it must be cheap."""
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        """Hear of a change before any observer does, to drop what was cached."""
+
+
+class Graph:
+    def __init__(self, inferences: Iterable[Inference] = ()) -> None:
+        self.records: dict[Id, Record] = {}
+        self.clusters: dict[str, ClusterView] = {}
+        self.observers: list[Observer] = []
+        self._inferences = tuple(inferences)
+        # Most tags have one record, and most records one link to a tag. A container for each would double the graph.
+        self._offers: dict[Tag, Record | dict[Id, Record]] = {}
+        self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
+
+    def put(self, record: Record) -> None:
+        old = self.records.get(record.id)
+        if old is not None:
+            self._unindex(old)
+        id = record.id
+        self.records[id] = record
+        for tag in _offered(record):
+            known = self._offers.setdefault(tag, record)
+            if isinstance(known, dict):
+                known[id] = record
+            elif known is not record:
+                self._offers[tag] = {known.id: known, id: record}
+        for link in _links(record):
+            holders = self._wants.setdefault(link.to, {})
+            holders[id] = (*_each(holders[id]), link) if id in holders else link
+        self._announce(old, record)
+
+    def remove(self, id: Id) -> None:
+        if (old := self.records.pop(id, None)) is not None:
+            self._unindex(old)
+            self._announce(old, None)
+
+    def set_cluster(self, view: ClusterView) -> None:
+        if self.clusters.get(view.name) != view:
+            self.clusters[view.name] = view
+            self._announce(None, None)
+
+    def remove_cluster(self, name: str) -> None:
+        del self.clusters[name]
+        self._announce(None, None)
+        for record in list(self.tagged(in_cluster(name))):
+            self.remove(record.id)
+
+    def tagged(self, tag: Tag) -> Collection[Record]:
+        if isinstance(tag, str):
+            return (self.records[tag],) if tag in self.records else ()
+        found = self._offers.get(tag)
+        return () if found is None else found.values() if isinstance(found, dict) else (found,)
+
+    def find(self, cluster: str, kind: GroupKind, namespace: str, name: str) -> Record | None:
+        return next((r for r in self.tagged(named(cluster, namespace, name)) if r.type.key == kind), None)
+
+    def look_up(self, ref: Ref) -> Record | None:
+        """The one object that a complete reference names. The cluster defaults to the hub."""
+        view = self.clusters.get(ref.cluster or HUB)
+        if view is None or len(types := view.catalog.candidates(ref.type)) != 1:
+            return None
+        return self.find(view.name, types[0].key, ref.namespace if types[0].namespaced else "", ref.name)
+
+    def edges(self, record: Record) -> list[Edge]:
+        """Every edge with `record` at either end."""
+        found = [
+            Edge(other, record, link) if link.reverse else Edge(record, other, link)
+            for link in _links(record)
+            for other in self.tagged(link.to)
+            if self._joins(record, link, other)
+        ]
+        for tag in (record.id, *_offered(record)):
+            if tag in self._wants:
+                found.extend(self._edges_to(tag, record))
+        for inference in self._inferences:
+            found.extend(inference.edges(self, record))
+        return found
+
+    def _edges_to(self, tag: Tag, record: Record) -> Iterator[Edge]:
+        for holder_id, links in self._wants[tag].items():
+            holder = self.records[holder_id]
+            for link in _each(links):
+                if holder_id != record.id and self._joins(holder, link, record):
+                    yield Edge(record, holder, link) if link.reverse else Edge(holder, record, link)
+
+    def wanting(self, tag: Tag) -> list[Record]:
+        """The records with a link to `tag`, whether or not anything offers it."""
+        return [self.records[id] for id in self._wants.get(tag, ())]
+
+    def containers(self, record: Record) -> list[Record]:
+        """What `record` cannot outlive: its Namespace, its CRD and its cluster's host."""
+        found = (
+            self.find(record.cluster, NAMESPACE, "", record.namespace) if record.namespace else None,
+            self.find(record.cluster, CRD, "", record.type.resource) if record.type.group else None,
+            self.host(record.cluster),
+        )
+        return [container for container in found if container is not None]
+
+    def contents(self, record: Record) -> Collection[Record]:
+        """What a Namespace or a CRD contains."""
+        if record.type.key == NAMESPACE:
+            return self.tagged(in_namespace(record.cluster, record.name))
+        if record.type.key == CRD and (type := self.clusters[record.cluster].catalog.by_resource.get(record.name)):
+            return self.tagged(of_type(record.cluster, type.key))
+        return ()
+
+    def host(self, cluster: str) -> Record | None:
+        view = self.clusters.get(cluster)
+        return self.look_up(view.host) if view and view.host else None
+
+    def has_ended(self, cluster: str) -> bool:
+        """Whether a cluster has gone with its host, and so holds nothing. One that still answers has not."""
+        return self.clusters[cluster].contact is not Contact.READY and self.is_losing_host(cluster)
+
+    def is_losing_host(self, cluster: str) -> bool:
+        """Whether a cluster's host is terminating, or known to be gone."""
+        view = self.clusters[cluster]
+        if view.host is None:
+            return False
+        if host := self.host(cluster):
+            return host.terminating
+        home = self.clusters.get(view.host.cluster or HUB)
+        if not view.host_seen or home is None or home.contact is not Contact.READY:
+            return False
+        types = home.catalog.candidates(view.host.type)
+        return len(types) < 2 and all(home.can_see(type.key, view.host.namespace) for type in types)
+
+    def _joins(self, holder: Record, link: Link, other: Record) -> bool:
+        if link.kind is not None and other.type.key != link.kind:
+            return False
+        if link.word:
+            # An ambiguous need holds every candidate; an ambiguous owner takes nothing.
+            types = self.clusters[other.cluster].catalog.candidates(link.word)
+            if other.type not in types or (len(types) > 1 and link.relation is Relation.PART_OF):
+                return False
+        # Only a user's own declaration can make an object wait for itself, which is then refused as a cycle.
+        if holder.id == other.id and not link.word:
+            return False
+        return link.selector is None or link.selector.matches(other.labels)
+
+    def _unindex(self, record: Record) -> None:
+        for tag in set(_offered(record)):
+            known = self._offers[tag]
+            if isinstance(known, dict) and len(known) > 1:
+                del known[record.id]
+            else:
+                del self._offers[tag]
+        for tag in {link.to for link in _links(record)}:
+            del self._wants[tag][record.id]
+            if not self._wants[tag]:
+                del self._wants[tag]
+
+    def _announce(self, old: Record | None, new: Record | None) -> None:
+        for inference in self._inferences:
+            inference.observe(old, new)
+        for observer in tuple(self.observers):
+            observer(old, new)
+
+
+def _offered(record: Record) -> list[Tag]:
+    cluster = record.cluster
+    tags = [named(cluster, record.namespace, record.name), of_type(cluster, record.type.key), in_cluster(cluster)]
+    if record.namespace:
+        tags.append(in_namespace(cluster, record.namespace))
+    if record.stamp:
+        tags.append(record.stamp.tag(cluster))
+    if record.problems and any(problem.reason is Reason.INVALID_DECLARATION for problem in record.problems):
+        tags.append(MISDECLARED)
+    tags.extend(record.tags)
+    return tags
+
+
+def _each(links: Link | tuple[Link, ...]) -> tuple[Link, ...]:
+    return links if isinstance(links, tuple) else (links,)
+
+
+def _links(record: Record) -> tuple[Link, ...]:
+    return (*record.links, *record.stamp.links(record.cluster)) if record.stamp else record.links

@@ -1,0 +1,1 @@
+"""Plain data: references, records, links, policies, requests and plans."""

@@ -1,0 +1,49 @@
+"""What is known about each cluster, and where that knowledge ends. Unknown is never gone."""
+
+from enum import Enum, auto
+
+from msgspec import Struct, field
+
+from orchestrator.core.model.references import Catalog, GroupKind, Ref, Type
+
+
+class Contact(Enum):
+    UNREAD = auto()  # never fully read: it might hold anything
+    READY = auto()
+    LOST = auto()  # its records are what was last known
+
+
+class Gap(Struct, frozen=True):
+    """A type that cannot be listed, or, with no type, a group whose API is down."""
+
+    group: str
+    message: str
+    type: Type | None = None
+    version: str = ""
+    forbidden: bool = False
+    readable: frozenset[str] = frozenset()  # the namespaces in which it could be listed after all
+
+    def hides(self, kind: GroupKind, namespace: str) -> bool:
+        mine = self.type.key == kind if self.type else self.group == kind[0]
+        return mine and namespace not in self.readable
+
+    def __str__(self) -> str:
+        return self.type.resource if self.type else f"{self.group}/{self.version}"
+
+
+class ClusterView(Struct, frozen=True):
+    name: str
+    contact: Contact = Contact.UNREAD
+    error: str = ""
+    catalog: Catalog = field(default_factory=Catalog)
+    gaps: tuple[Gap, ...] = ()
+    host: Ref | None = None  # the object that is this cluster
+    host_seen: bool = False  # so its absence means that it is gone, and not that the reference is wrong
+    credentials: Ref | None = None  # the Secret through which Unwind reaches it
+
+    def gap(self, kind: GroupKind, namespace: str) -> Gap | None:
+        return next((gap for gap in self.gaps if gap.hides(kind, namespace)), None)
+
+    def can_see(self, kind: GroupKind, namespace: str) -> bool:
+        """Whether an object of this type that is not in the graph is really absent."""
+        return self.contact is Contact.READY and self.gap(kind, namespace) is None

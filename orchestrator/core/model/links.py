@@ -1,0 +1,79 @@
+"""How objects relate. A link is what one object says, about others that may not have been seen; an edge joins two.
+
+Links meet their other end through tags. Every record offers the tags below and any that a pack gives it; a link
+names one tag and may narrow it by type or labels.
+"""
+
+from enum import Enum, IntEnum, auto
+
+from msgspec import Struct
+
+from orchestrator.core.model.references import GroupKind
+from orchestrator.core.model.selectors import Selector
+
+Id = str
+Tag = Id | tuple[str, ...]
+
+
+def identify(cluster: str, uid: str) -> Id:
+    """Identity is cluster and UID. An id is also the tag that only that object offers."""
+    return f"{cluster}/{uid}"
+
+
+def named(cluster: str, namespace: str, name: str) -> Tag:
+    return ("name", cluster, namespace, name)
+
+
+def of_type(cluster: str, kind: GroupKind) -> Tag:
+    return ("type", cluster, *kind)
+
+
+def in_namespace(cluster: str, namespace: str) -> Tag:
+    return ("namespace", cluster, namespace)
+
+
+def in_cluster(cluster: str) -> Tag:
+    return ("cluster", cluster)
+
+
+class Relation(Enum):
+    NEEDS = auto()  # order only: the source is gone before the target starts
+    PART_OF = auto()  # deleting the target takes the source too
+    RESTORES = auto()  # while the source lives it would put the target back
+    WRITES = auto()  # the target is the source's connection Secret
+
+
+class Strength(IntEnum):
+    """How far a need is trusted. All order a run; a cycle drops the weakest."""
+
+    HINT = 1  # weak evidence: does nothing but order
+    USES = 2  # inferred: an outsider's is noted, and a kept object keeps what it uses
+    ORDER = 3  # another tool's stated deletion order: does nothing but order
+    VITAL = 4  # inferred, and the source would lose its volume, API or operator: an outsider's blocks
+    DECLARED = 5  # an outsider's blocks, and a cycle of these is refused
+
+
+class Tie(Enum):
+    """What takes a part when its owner goes."""
+
+    NONE = auto()  # only Unwind does
+    COLLECTOR = auto()  # an ownerReference: the garbage collector does, unless every other owner lives
+    FINALIZER = auto()  # the owner's finalizer does, whatever other owners there are
+
+
+class Link(Struct, frozen=True, gc=False):
+    """`relation` runs from the record that holds the link to what `to` finds, or the other way with `reverse`."""
+
+    relation: Relation
+    to: Tag
+    reason: str  # the evidence, as the plan prints it
+    kind: GroupKind | None = None  # only objects of exactly this type
+    word: str = ""  # only objects of the type that a user meant by this word
+    selector: Selector | None = None
+    reverse: bool = False
+    strength: Strength = Strength.DECLARED
+    deep: bool = False  # NEEDS: the source also needs all that the target needs
+    tie: Tie = Tie.NONE  # PART_OF
+    controlled: bool = False  # PART_OF: the owner goes first, since it re-creates or erases the part
+    remedy: str = ""  # RESTORES: how to stop the source from doing so
+    encloses: bool = False  # NEEDS: destroying what is behind the target destroys what is behind the source

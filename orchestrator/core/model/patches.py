@@ -1,0 +1,55 @@
+"""Changes that Unwind makes to an object ahead of a deletion, and its note of how to take them back."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.model.fields import Check
+
+UNDO_ANNOTATION = "unwind.dev/undo"
+
+
+class Purpose(StrEnum):
+    ORPHAN = "orphan"  # make the external resource outlive the object
+    LIFT = "lift"  # switch off deletion protection: needs consent, unless there is nothing to patch
+    PREPARE = "prepare"  # a rule's own patch
+    DETACH = "detach"  # stop a finalizer from deleting the object's parts
+    PAUSE = "pause"  # stop a controller from acting on the object; taken back once it is terminating
+
+
+class Switch(Struct, frozen=True):
+    """A merge patch, and what must be seen on the object afterwards. The patch itself is always read back."""
+
+    purpose: Purpose
+    summary: str  # for the plan: "set spec.deletionPolicy to Orphan"
+    patch: dict[str, Any]
+    until: tuple[Check, ...] = ()
+    timeout: float = 300
+    blocks: bool = True  # whether a change that never settles holds the delete, or lets it proceed
+    when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
+
+
+class Undo(Struct, frozen=True, omit_defaults=True):
+    """Stored on the object in the same write as its switch, so that any later run can finish or revert it."""
+
+    switch: Switch
+    patch: dict[str, Any]
+    before: dict[str, list[str]] = {}  # what each `changed` check read before the patch
+
+
+def contains_patch(document: Any, patch: Any) -> bool:
+    """Whether applying a merge patch would change nothing."""
+    if not isinstance(patch, dict):
+        return bool(document == patch)
+    current = document if isinstance(document, dict) else {}
+    return all(contains_patch(current.get(key), value) for key, value in patch.items())
+
+
+def inverse_patch(document: Any, patch: dict[str, Any]) -> dict[str, Any]:
+    """The merge patch that returns the patched fields to what they are in `document`."""
+    current = document if isinstance(document, dict) else {}
+    return {
+        key: inverse_patch(current.get(key), value) if isinstance(value, dict) else current.get(key)
+        for key, value in patch.items()
+    }

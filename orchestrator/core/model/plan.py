@@ -1,0 +1,157 @@
+"""The plan is data: what happens to each object, what it waits for, and what stands in the way."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.patches import Switch
+from orchestrator.core.model.policy_types import Ruling
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import External, Record
+from orchestrator.core.model.request import Origin
+from orchestrator.core.model.stamps import Stamp
+
+
+class Action(StrEnum):
+    DELETE = "delete"
+    ORPHAN = "orphan"  # the object is deleted; what is behind it survives
+    KEEP = "keep"
+    CONTAINED = "contained"  # gets no request: it goes with its Namespace or its cluster's host
+    RESTORE = "restore"  # a safety copy: put the original back if it was lost, then delete the copy
+
+
+class Wait(Struct, frozen=True, gc=False):
+    """`record` must be gone first. It may be outside the scope."""
+
+    record: Record
+    reason: str
+
+
+class Barrier(Struct, frozen=True, eq=False):
+    """Waits that many steps share."""
+
+    waits: tuple[Wait, ...]
+
+
+class Mark(Struct, frozen=True):
+    """One write that stamps a part and removes its ownerReferences to these UIDs.
+
+    A controller can link a kept part again at the last moment. The collector spares whatever has one live owner, so
+    such a part is given an `anchor`.
+    """
+
+    record: Record
+    stamp: Stamp | None
+    unlink: frozenset[str] = frozenset()
+    anchor: Record | None = None
+
+
+class Unanchor(Struct, frozen=True):
+    """Take a kept part's anchor off, once the owner in its stamp is gone."""
+
+    record: Record
+
+
+class Change(Struct, frozen=True):
+    record: Record
+    switch: Switch
+
+
+class Copy(Struct, frozen=True):
+    """Make a safety copy of a kept connection Secret, which its controller could hand back to the collector."""
+
+    record: Record
+    stamp: Stamp
+
+
+class Leave(Struct, frozen=True):
+    """Record a Remnant: the object, or what is behind it, is left behind."""
+
+    record: Record
+    why: str
+    kept: bool  # the object itself stays
+    secrets: tuple[Record, ...] = ()  # its kept connection Secrets
+    holder: Record | None = None  # the object that goes on standing for the resource: a claim's volume
+
+
+PreDelete = Mark | Unanchor | Change | Copy | Leave
+
+
+class Step(Struct):
+    record: Record
+    action: Action
+    reason: str  # why it is in the scope, or why it is kept
+    ruling: Ruling | None = None
+    after: tuple[Wait, ...] = ()
+    barriers: tuple[Barrier, ...] = ()
+    pre_deletes: tuple[PreDelete, ...] = ()  # done in order, just before the DELETE
+    propagation: str = "Background"
+    owner: Record | None = None  # the controlling owner that goes first
+    cascade: bool = False  # that owner takes it without a request from Unwind
+    container: Record | None = None  # for CONTAINED
+    destroys: External | None = None  # data that is lost for good
+    leaves: Leave | None = None
+    origin: Origin | None = None
+    brings: dict[Id, str] | None = None  # who is in the scope for its sake, and why
+    bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
+
+    @property
+    def removes(self) -> bool:
+        """Whether the run waits for this object to be gone."""
+        return self.action is not Action.KEEP and self.action is not Action.CONTAINED
+
+    def waits(self) -> Iterator[Wait]:
+        yield from self.after
+        for barrier in self.barriers:
+            yield from barrier.waits
+
+
+class Blocker(Struct, frozen=True):
+    """Refuses a run that has not begun. Later it holds `holds` and what is downstream; with None, everything."""
+
+    ref: str
+    reason: Reason
+    message: str
+    remedy: str = ""
+    holds: frozenset[Id] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.remedy}" if self.remedy else self.message
+
+
+class Plan(Struct):
+    steps: dict[Id, Step]  # each after the steps that it waits for; kept objects last
+    targets: list[Record]
+    blockers: list[Blocker]
+    notes: list[str]
+    digest: str
+    examined: set[Id]  # the objects whose edges were read: a new edge to one of them outdates the plan
+    considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
+    contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
+    wary: set[tuple[str, str]]  # the clusters and namespaces in which a new operated object outdates it
+    kept_along: set[Id]  # kept neither by their own policy nor as mere containers
+    safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
+
+    @property
+    def kept_targets(self) -> list[Step]:
+        return [step for target in self.targets if (step := self.steps[target.id]).action is Action.KEEP]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "digest": self.digest,
+            "steps": [
+                {
+                    "ref": step.record.ref,
+                    "action": step.action.value,
+                    "reason": step.reason,
+                    "after": [{"ref": wait.record.ref, "reason": wait.reason} for wait in step.waits()],
+                    **({"destroys": step.destroys.what} if step.destroys else {}),
+                }
+                for step in self.steps.values()
+            ],
+            "blockers": [{"ref": b.ref, "reason": b.reason.value, "message": str(b)} for b in self.blockers],
+            "notes": self.notes,
+        }

@@ -1,0 +1,53 @@
+"""Policies, and the sources that set them."""
+
+from enum import IntEnum
+
+from msgspec import Struct
+
+from orchestrator.core.model.links import Tag
+from orchestrator.core.model.references import InputError
+
+POLICY_ANNOTATION = "unwind.dev/policy"
+# Offered by an owner whose deletion has been approved, in the tool that asks for that.
+APPROVED: Tag = ("approved",)
+
+
+class Policy(IntEnum):
+    """Greater is safer."""
+
+    DELETE = 1
+    ORPHAN = 2
+    RETAIN = 3
+    PROTECT = 4
+
+    def __str__(self) -> str:
+        return self.name.capitalize()
+
+
+class Level(IntEnum):
+    """Greater is more specific."""
+
+    RUN = 1  # a flag, an owner, or an overlapping run: only ever makes the outcome safer
+    RULE = 2
+    NAMESPACE = 3
+    OBJECT = 4
+    BUILT_IN = 5  # always protected; on a Namespace it does not cover the data inside
+
+
+class Ruling(Struct, frozen=True):
+    policy: Policy
+    source: str  # for the plan: "annotation unwind.dev/policy"
+    level: Level = Level.OBJECT
+    enforce: bool = False
+    when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
+    approval: str = ""  # how to give the approval that lifts it
+
+    def __str__(self) -> str:
+        return f"{self.policy} by {self.source}"
+
+
+def parse_policy(text: str) -> Policy:
+    try:
+        return Policy[text.strip().upper()]
+    except KeyError:
+        raise InputError(f"{text[:100]!r} is not a policy: use Protect, Retain, Orphan or Delete") from None

@@ -1,0 +1,129 @@
+"""The small record that stands for one object. Packs write records; nothing else in the core sees an object.
+
+A record never holds Secret data or `last-applied-configuration`, and is not changed once it is in the graph.
+"""
+
+import builtins
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import TypeVar
+
+from msgspec import Struct
+
+from orchestrator.core.model.links import Id, Link, Tag
+from orchestrator.core.model.patches import Switch, Undo
+from orchestrator.core.model.policy_types import Policy, Ruling
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import HUB, Ref, Type
+from orchestrator.core.model.stamps import Stamp
+
+# The guard's label. Its value is the object's UID, and counts only when it matches.
+HOLD_LABEL = "unwind.dev/held"
+# The prefixes of the guard's annotations. Each value starts with the object's UID, for the same reason.
+GUARD_NOTES = ("held.unwind.dev/", "mirrored.unwind.dev/")
+
+_Fact = TypeVar("_Fact")
+
+
+class Trait(Enum):
+    OPERATED = auto()  # has a finalizer that something other than the control plane must clear
+    OPAQUE = auto()  # a finalized custom resource that no pack knows: it may hold anything outside
+    WORKLOAD = auto()  # is or makes Pods
+    CREDENTIALS = auto()  # an operator may read it though no spec names it
+    FIXTURE = auto()  # the control plane re-creates it in every Namespace, so it only goes with the Namespace
+    SELF_ORDERING = auto()  # its finalizer takes its controlled children in its own order: never detach them
+    PASSIVE = auto()  # something else must erase it once its owner is gone: a DELETE would leak what is behind it
+    ANCHORED = auto()  # a run gave it a Namespace as an owner, which is left out of its links
+    NATIVE = auto()  # OPERATED, but of a built-in type: its operator reads nothing that it uses or that is beside it
+    SCRATCH = auto()  # data that is made for one Pod, and meant to go with it
+    PIVOTAL = auto()  # an inference reads it to join other objects, so a change to it can change any plan
+
+
+class External(Struct, frozen=True):
+    """What stands behind an object, outside Kubernetes."""
+
+    what: str  # "volume", "load balancer"
+    name: str = ""
+    data: bool = False  # destroying it needs consent
+    survives: str = ""  # why it outlives the object as things stand
+    orphan: Switch | None = None  # makes it outlive the object
+    warning: str = ""  # said wherever it would be destroyed: "no final snapshot"
+    spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
+
+
+class Problem(Struct, frozen=True):
+    """Something about one object. With a reason it blocks that object's deletion; without, it is a note."""
+
+    reason: Reason | None
+    message: str
+    remedy: str = ""
+    when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
+    given: Tag | None = None  # only while some neighbour offers this tag
+
+
+class Record(Struct, gc=False):
+    id: Id
+    cluster: str
+    type: Type
+    namespace: str
+    name: str
+    version: str = ""
+    labels: Mapping[str, str] = {}  # without the guard's label
+    finalizers: tuple[str, ...] = ()
+    deleted_at: float | None = None  # seconds since the epoch at which it began terminating
+    held: bool = False  # it carries the guard's label
+    guard_notes: tuple[tuple[str, str], ...] = ()  # the guard's annotations, without the UID
+    health: str = ""  # what is wrong with it now ("not ready"); read by explanations, never by the planner
+    manager: str = ""  # the field manager that created it
+    series: str = ""  # its generateName
+
+    links: tuple[Link, ...] = ()
+    tags: tuple[Tag, ...] = ()
+    facts: tuple[object, ...] = ()  # a pack's own comparable notes, for its inferences
+    traits: frozenset[Trait] = frozenset()
+    stamp: Stamp | None = None
+
+    rulings: tuple[Ruling, ...] = ()  # from the object itself and from the rules that match it
+    secret_policy: Policy | None = None  # unwind.dev/connection-secret-policy: Retain or Delete
+    external: External | None = None
+    stored_in: Tag | None = None  # offered by the object whose `external` is this one's too: a claim's volume
+    problems: tuple[Problem, ...] = ()
+
+    prepare: tuple[Switch, ...] = ()  # LIFT and PREPARE switches, applied in order just before its turn
+    detach: Switch | None = None
+    pause: Switch | None = None
+    undo: tuple[Undo, ...] = ()  # switches that some run has applied
+
+    @property
+    def uid(self) -> str:
+        return self.id[len(self.cluster) + 1 :]
+
+    @property
+    def terminating(self) -> bool:
+        return self.deleted_at is not None
+
+    @property
+    def is_data(self) -> bool:
+        return self.external is not None and self.external.data
+
+    @property
+    def ref(self) -> str:
+        """A reference that the CLI reads back as this object."""
+        return str(self.ref_from(HUB))
+
+    def ref_from(self, cluster: str) -> Ref:
+        return Ref(str(self.type), self.name, self.namespace, "" if self.cluster == cluster else self.cluster)
+
+    def fact(self, kind: builtins.type[_Fact]) -> _Fact | None:
+        return next((fact for fact in self.facts if isinstance(fact, kind)), None)
+
+    def __repr__(self) -> str:
+        return f"<{self.ref}>"
+
+
+class Edge(Struct, frozen=True, gc=False):
+    """`source` stands in `link.relation` to `target`. Only the link's description counts, not its address."""
+
+    source: Record
+    target: Record
+    link: Link

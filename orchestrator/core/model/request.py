@@ -1,0 +1,82 @@
+"""What a run was asked to do, and what it must remember as the objects it was asked about disappear."""
+
+import shlex
+from enum import StrEnum
+
+from msgspec import Struct
+
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.policy_types import Ruling
+from orchestrator.core.model.references import HUB, Ref, Type
+from orchestrator.core.model.selectors import Selector
+
+_SPEC_FIELDS = {
+    "--delete-data": "spec.deleteData: true",
+    "--lift-protection": "spec.liftProtection: true",
+    "--with-dependents": "spec.dependents: Delete",
+    "--ignore-dependent": "spec.ignoreDependents: [{}]",
+    "--ignore-cluster": "spec.ignoreClusters: [{}]",
+    "--retain": "spec.retain: [{}]",
+    "--orphan": "spec.orphan: [{}]",
+}
+
+
+class Dependents(StrEnum):
+    BLOCK = "Block"
+    WAIT = "Wait"
+    DELETE = "Delete"
+
+
+class Target(Struct, frozen=True):
+    """One object by name, or all of a type that match a selector. Build it with `core.targets`."""
+
+    cluster: str
+    type: Type
+    namespace: str = ""
+    name: str = ""
+    selector: Selector | None = None
+    uid: str = ""
+
+    def ref_from(self, cluster: str) -> Ref:
+        name = self.name if self.selector is None else f"?{self.selector}"
+        return Ref(str(self.type), name, self.namespace, "" if self.cluster == cluster else self.cluster)
+
+    def __str__(self) -> str:
+        return str(self.ref_from(HUB)).replace("/?", " -l ", 1)
+
+
+class Request(Struct, frozen=True):
+    targets: tuple[Target, ...]
+    dependents: Dependents = Dependents.BLOCK
+    ignore_dependents: tuple[Target, ...] = ()
+    ignore_clusters: frozenset[str] = frozenset()
+    delete_data: bool = False
+    lift_protection: bool = False
+    retain: tuple[str, ...] = ()  # type words
+    orphan: tuple[str, ...] = ()
+    # The Teardown's name. A Teardown goes on past a lost cluster on what was last known of it; the CLI does not.
+    teardown: str = ""
+    # The propagation policy of a deferred DELETE. Its replay takes only what Kubernetes would have taken.
+    replay: str = ""
+
+    def option(self, flag: str, value: str = "") -> str:
+        """A flag, spelled as this run's user would give it."""
+        if self.teardown:
+            return _SPEC_FIELDS[flag].format(value)
+        return f"{flag} {shlex.quote(value)}" if value else flag
+
+
+class Memory(Struct, omit_defaults=True):
+    """Serialisable, so that a Teardown can keep it in the cluster. The CLI starts each run with none."""
+
+    pins: dict[str, tuple[Id, ...]] = {}  # target -> the objects that it first named
+    consented: set[Id] | None = None  # the data in the accepted plan; None until a plan is accepted
+    kept: set[Id] = set()  # what an accepted plan kept for another object's sake, which may since have gone
+    floors: dict[Id, Ruling] = {}  # safer policies that outlast their source: an overlapping run, or an owner
+
+
+class Origin(Struct, frozen=True):
+    """The target through which an object came into the scope, and the UID that it had."""
+
+    target: Target
+    uid: str

@@ -1,0 +1,58 @@
+"""The `unwind.dev/run` annotation, by which a second run finds the parts that outlasted their owner.
+
+A stamp is never consent: it can carry Orphan or Retain, never Delete. Cluster names are left out where they are
+the stamped object's own, so a stamp means the same whatever that cluster is called.
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from orchestrator.core.model.links import Id, Link, Relation, Tag, identify, named
+from orchestrator.core.model.references import Ref
+
+STAMP_ANNOTATION = "unwind.dev/run"
+# The UID of the Namespace that stands in as a kept part's owner while its real one goes.
+ANCHOR_ANNOTATION = "unwind.dev/anchor"
+
+
+class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    target: Ref  # the run's target; for a selector, the name is "?" and its text
+    uid: str  # the UID that the target had
+    owner: str = ""  # the UID of the owner that goes before this object
+    owner_cluster: str = ""
+    needs: tuple[Ref, ...] = ()
+    policy: Literal["", "Orphan", "Retain"] = ""
+    kept: bool = False  # the run leaves this part: a second one shows it, and keeps what it needs
+    controlled: bool = True  # only a kept part is stamped without being controlled
+    copy_of: str = ""  # this object is a safety copy of the Secret with this name
+    on: str = ""  # the stamped object's UID: annotations get copied, and a copy does not count
+
+    def owner_id(self, cluster: str) -> Id:
+        return identify(self.owner_cluster or cluster, self.owner)
+
+    def tag(self, cluster: str) -> Tag:
+        return run_tag(self.target.cluster or cluster, self.target)
+
+    def links(self, cluster: str) -> Iterator[Link]:
+        if not self.copy_of:
+            yield Link(Relation.PART_OF, self.owner_id(cluster), "stamped as its part", controlled=self.controlled)
+        for need in self.needs:
+            tag = named(need.cluster or cluster, need.namespace, need.name)
+            yield Link(Relation.NEEDS, tag, "its owner declared the need", word=need.type)
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def run_tag(cluster: str, target: Ref) -> Tag:
+    return ("run", cluster, target.namespace, target.type, target.name)
+
+
+def decode_stamp(text: str, uid: str) -> Stamp | None:
+    """None for a stamp copied from another object. Raises msgspec.MsgspecError for text that is no stamp."""
+    stamp = msgspec.json.decode(text, type=Stamp)
+    # A safety copy is stamped as it is created, before it has a UID.
+    return stamp if stamp.on == uid or stamp.copy_of else None

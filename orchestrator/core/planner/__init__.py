@@ -1,0 +1,1 @@
+"""Turns a graph and a request into a plan. Start at `make_plan`."""

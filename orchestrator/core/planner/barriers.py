@@ -1,0 +1,57 @@
+"""Order that no edge states: in a Namespace, what an operator must finalize goes before what is beside it."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from orchestrator.core.graph.edge_cache import REAL_NEEDS
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Barrier, Step, Wait
+from orchestrator.core.model.records import Trait
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.cycles import Order
+
+_Place = tuple[str, str]
+
+
+def add_barriers(builder: PlanBuilder, order: Order) -> None:
+    """Gates are the weakest order of all: a step that a gate's own members wait for is let through."""
+    neighbours: dict[_Place, list[Step]] = defaultdict(list)
+    operated: dict[_Place, dict[Id, Step]] = defaultdict(dict)
+    for id, step in builder.removing.items():
+        record = step.record
+        if Trait.OPERATED in record.traits:
+            operated[record.cluster, record.namespace][id] = step
+            for edge in builder.edges.of(record).dependencies:
+                if edge.link.deep and edge.link.strength in REAL_NEEDS and Trait.WORKLOAD in edge.target.traits:
+                    operated[edge.target.cluster, edge.target.namespace][id] = step
+        elif record.namespace and not step.cascade:
+            neighbours[record.cluster, record.namespace].append(step)
+
+    for place, steps in sorted(neighbours.items()):
+        namespace = builder.edges.namespace(steps[0].record)
+        emptied = namespace is not None and namespace.id in builder.steps
+        waiters = steps if emptied else [step for step in steps if Trait.CREDENTIALS in step.record.traits]
+        _barrier(builder, order, operated[place].values(), waiters, "its operator may need this to clear a finalizer")
+        if namespace and emptied and namespace.id not in builder.removing:
+            # With no Namespace deletion to sweep up, what workloads write, such as Leases, has to outlast them.
+            workloads = [step for step in steps if Trait.WORKLOAD in step.record.traits]
+            rest = [step for step in steps if Trait.WORKLOAD not in step.record.traits]
+            _barrier(builder, order, workloads, rest, "it could create this again")
+
+
+def _barrier(builder: PlanBuilder, order: Order, members: Iterable[Step], waiters: list[Step], reason: str) -> None:
+    barrier = Barrier(tuple(Wait(step.record, reason) for step in members))
+    if not (barrier.waits and waiters):
+        return
+    pending = [wait.record.id for wait in barrier.waits]
+    earlier, passed = set(pending), set[Barrier]()
+    while pending:
+        id = pending.pop()
+        barriers = set(builder.steps[id].barriers) - passed if id in builder.steps else set()
+        passed |= barriers
+        fresh = {*order[id], *(wait.record.id for other in barriers for wait in other.waits)} - earlier
+        earlier |= fresh
+        pending.extend(fresh)
+    for step in waiters:
+        if step.record.id not in earlier:
+            step.barriers += (barrier,)

@@ -1,0 +1,204 @@
+"""What stands against deleting each object: its policy, its data, its protection, its own declarations."""
+
+from orchestrator.core.graph.index import MISDECLARED
+from orchestrator.core.graph.pruning import Pruning
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.links import Link, Tie
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.plan import Action, Step
+from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Policy
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import InputError, UnknownType
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.history import MAX_COMEBACKS
+
+_MISDECLARED_SHOWN = 10
+
+
+def check_steps(builder: PlanBuilder) -> None:
+    for step in builder.steps.values():
+        hosted_rest = step.record.id not in builder.scope.members
+        _check_problems(builder, step, hosted_rest)
+        if not hosted_rest:
+            _check_declarations(builder, step.record)
+        if step.action is not Action.KEEP:
+            _check_protect(builder, step, hosted_rest)
+        if step.removes:
+            _check_data(builder, step)
+            _check_provider(builder, step)
+            _check_comebacks(builder, step.record)
+            _check_unconfirmed(builder, step.record)
+    _check_credentials(builder)
+    elsewhere = [record for record in builder.graph.tagged(MISDECLARED) if record.id not in builder.scope.members]
+    for record in elsewhere[:_MISDECLARED_SHOWN]:
+        problem = next(problem for problem in record.problems if problem.reason is Reason.INVALID_DECLARATION)
+        builder.note(f"{record.ref}, outside the scope: {problem.message}")
+    if len(elsewhere) > _MISDECLARED_SHOWN:
+        builder.note(f"{len(elsewhere) - _MISDECLARED_SHOWN} more objects outside the scope have such declarations")
+
+
+def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+    record = step.record
+    for problem in record.problems:
+        reason, message = problem.reason, f"{record.ref}: {problem.message}"
+        if not builder.policies.in_force(problem.when_deleting):
+            continue
+        if problem.given is not None and not builder.graph.tagged(problem.given):
+            continue
+        if reason is None:
+            builder.note(message)
+        elif reason is Reason.INVALID_POLICY or (reason is Reason.INVALID_DECLARATION and not hosted_rest):
+            # What it needs, or keeps, is unknown, so no other step is safe either.
+            builder.block(record, reason, message, problem.remedy, everything=True)
+        elif reason is Reason.REQUIREMENT:
+            if step.action is not Action.KEEP and not record.terminating:
+                builder.block(record, reason, message, problem.remedy)
+        elif step.removes:
+            builder.block(record, reason, message, problem.remedy)
+
+
+def _check_declarations(builder: PlanBuilder, record: Record) -> None:
+    checked = set()
+    for link in record.links:
+        if link.word and isinstance(link.to, tuple) and (key := (link.word, link.to[1], link.to[-1])) not in checked:
+            checked.add(key)
+            _check_declaration(builder, record, link, *key[1:])
+
+
+def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster: str, name: str) -> None:
+    if cluster in builder.edges.silent or cluster in builder.request.ignore_clusters:
+        return
+    view = builder.graph.clusters.get(cluster)
+    try:
+        if view is None:
+            raise UnknownType(f"no cluster is called {cluster!r}")
+        if view.catalog.types:
+            view.catalog.resolve(link.word)
+    except InputError as error:
+        message = f"{record.ref}: {link.reason} names {link.word}/{name}, but {error}"
+        # A cluster that is not connected, or a CRD that has been removed, holds nothing that this run deletes.
+        # A misspelling looks the same, and shows itself by the name of an object in the scope.
+        plausible = isinstance(error, UnknownType) and (view is None or "." in link.word)
+        if plausible and not builder.ids_by_name.get(name, set()) - {record.id}:
+            builder.note(message)
+        else:
+            waive = "" if view else f", or go on without it with {builder.request.option('--ignore-cluster', cluster)}"
+            builder.block(record, Reason.INVALID_DECLARATION, message, f"correct the reference{waive}", everything=True)
+
+
+def _check_protect(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+    record, ruling = step.record, step.ruling
+    if hosted_rest and ruling and ruling.level is Level.BUILT_IN:
+        # Every cluster has a kube-system. Only what its users protected keeps it from going.
+        ruling = next((r for r in record.rulings if r.policy is Policy.PROTECT and r.level < Level.BUILT_IN), None)
+    if ruling and ruling.policy is Policy.PROTECT and builder.policies.in_force(ruling.when_deleting):
+        own = ruling.level is Level.OBJECT and POLICY_ANNOTATION in ruling.source
+        remedy = f"to let it go: {kubectl('annotate', record, POLICY_ANNOTATION + '-')}" if own else ruling.approval
+        builder.block(record, Reason.PROTECTED, f"{record.ref} is protected: {ruling}", remedy, everything=True)
+
+
+def _check_credentials(builder: PlanBuilder) -> None:
+    for name, view in builder.graph.clusters.items():
+        secret = builder.graph.look_up(view.credentials) if view.credentials else None
+        doomed = (
+            secret is not None and secret.id in builder.steps and builder.steps[secret.id].action is not Action.KEEP
+        )
+        needed = not (name in builder.scope.hosts or name in builder.edges.silent or builder.graph.is_losing_host(name))
+        if secret and doomed and needed:
+            message = f"{secret.ref} is protected: Unwind reaches cluster {name} through it"
+            builder.block(secret, Reason.PROTECTED, message, f"delete remotecluster/{name} first", everything=True)
+
+
+def _check_data(builder: PlanBuilder, step: Step) -> None:
+    record, data, request = step.record, step.destroys, builder.request
+    heirs = (record, builder.policies.inheritance.inherited(record).patron) if record.is_data else ()
+    for namespace in filter(None, (builder.edges.namespace(heir) for heir in heirs if heir)):
+        for problem in namespace.problems:
+            if problem.reason is Reason.INVALID_POLICY and namespace.id not in builder.steps:
+                builder.block(record, problem.reason, f"{namespace.ref}: {problem.message}", problem.remedy)
+    if data is None:
+        return
+    if data.warning:
+        builder.note(f"{record.ref}: {data.warning}")
+    claims = [edge.target for edge in builder.edges.of(record).owners if edge.target.id in builder.removing]
+    if any(builder.policies.fate(claim).holder is record for claim in claims):
+        return  # the same data as its claim's, which answers for both
+    if _is_being_erased(builder, record):
+        return
+    what = f"{data.what} {data.name}".strip()
+    detail = "" if what == "data" else f" ({what})"
+    if not builder.policies.consents(record):
+        consent, keep = request.option("--delete-data"), request.option("--retain", str(record.type))
+        remedy = f"consent with {consent}, or keep it with {keep}"
+        builder.block(record, Reason.NO_CONSENT, f"{record.ref} holds data that would be destroyed{detail}", remedy)
+    elif builder.memory.consented is not None and record.id not in builder.memory.consented:
+        message = f"{record.ref} holds data{detail} that was not in the accepted plan"
+        again = "approve the new digest" if request.teardown else "run the command again to see and accept it"
+        builder.block(record, Reason.NEW_DATA, message, again)
+
+
+def _is_being_erased(builder: PlanBuilder, record: Record) -> bool:
+    """Whether a volume's claim has been deleted by a run. The consent was the claim's, and is spent."""
+    stamped = record.stamp and record.stamp.owner_id(record.cluster)
+    return any(
+        link.tie is Tie.FINALIZER and link.to == stamped and stamped not in builder.graph.records
+        for link in record.links
+    )
+
+
+def _check_provider(builder: PlanBuilder, step: Step) -> None:
+    record, request = step.record, builder.request
+    if step.ruling and step.ruling.policy is Policy.ORPHAN and builder.policies.fate(record).unswitchable:
+        message = f"{record.ref} is to be orphaned ({step.ruling}), but no way is known to make its deletion harmless"
+        remedy = f"keep it with {request.option('--retain', str(record.type))}, or name its switch in a pack"
+        builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
+    if step.action is Action.ORPHAN:
+        _check_enclosures(builder, record)
+        return  # nothing is destroyed, so protection neither stands in the way nor is lifted
+    switches = (*record.prepare, *(undo.switch for undo in record.undo))
+    lift = next((switch for switch in switches if switch.purpose is Purpose.LIFT and switch.patch), None)
+    if lift and record.terminating:
+        if lift in record.prepare:
+            builder.note(f"{record.ref} is terminating with deletion protection on: lift it at the provider")
+    elif lift and not request.lift_protection:
+        remedy = f"consent to {lift.summary} with {request.option('--lift-protection')}"
+        builder.block(record, Reason.DELETION_PROTECTION, f"{record.ref} has deletion protection on", remedy)
+
+
+def _check_enclosures(builder: PlanBuilder, record: Record) -> None:
+    for edge in builder.edges.of(record).dependencies:
+        outer = builder.removing.get(edge.target.id) if edge.link.encloses else None
+        if outer and outer.action is Action.DELETE:
+            message = f"{record.ref} is to be orphaned, but deleting {outer.record.ref} destroys everything in it"
+            remedy = f"orphan that too with {builder.request.option('--orphan', str(outer.record.type))}"
+            # The inner object is held, and so the outer: once it is gone, nothing says what the outer encloses.
+            builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
+            builder.contested.add(outer.record.id)
+
+
+def _check_unconfirmed(builder: PlanBuilder, record: Record) -> None:
+    """Whoever may write in a Namespace must not be able to add outsiders to its teardown."""
+    if not record.facts or (pruning := record.fact(Pruning)) is None or builder.scope.members[record.id].named:
+        return
+    namespace = builder.edges.namespace(record)
+    if namespace is None or namespace.id not in builder.steps:
+        return
+    for part in (edge.source for edge in builder.edges.of(record).parts if edge.source.id in builder.removing):
+        asked_for = any(_is_named(builder, each) for each in (part, *builder.graph.containers(part)))
+        if not asked_for and pruning.is_unconfirmed(record, part):
+            message = f"{record.ref} claims {part.ref}, outside {namespace.ref}, and nothing there confirms it"
+            remedy = f"if what it claims is to go too, make {record.ref} a target"
+            builder.block(record, Reason.INVALID_DECLARATION, message, remedy, everything=True)
+            return
+
+
+def _is_named(builder: PlanBuilder, record: Record) -> bool:
+    return record.id in builder.scope.members and builder.scope.members[record.id].named
+
+
+def _check_comebacks(builder: PlanBuilder, record: Record) -> None:
+    if builder.history.keeps_coming_back(record):
+        manager = record.manager or "an unknown field manager"
+        message = f"{record.ref} came back {MAX_COMEBACKS} times, created by {manager}"
+        builder.block(record, Reason.RECREATED, message, "stop it from doing so, or make what drives it a target too")

@@ -1,0 +1,156 @@
+"""The one exception to bottom-up: a controlling owner goes before its children.
+
+Whatever a child waits for, the owner that would cascade to it waits for too. Where that cannot work, because the
+wait is for a sibling or the child must not simply be collected, the owner is detached from its children instead.
+"""
+
+from orchestrator.core.graph.edge_cache import REAL_NEEDS
+from orchestrator.core.model.links import Id, Strength, Tie
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.cycles import LIFTED, Arc, Order, add_arc, break_cycles
+
+
+class Cascade:
+    def __init__(self, builder: PlanBuilder) -> None:
+        self._builder = builder
+        self.parents: dict[Id, list[Edge]] = {}
+        self.children: dict[Id, list[Edge]] = {}
+        self.detached: set[Id] = set()
+        self._ancestors: dict[Id, set[Id]] = {}
+        for step in builder.removing.values():
+            owners = builder.edges.of(step.record).owners
+            ties = [edge for edge in owners if edge.target.id in builder.removing and self._owner_first(edge)]
+            if ties and not self._declares_need_for(step.record, ties):
+                # The controlling ownerReference comes first: it is the one that a stamp must name.
+                self.parents[step.record.id] = sorted(ties, key=lambda edge: edge.link.tie is not Tie.COLLECTOR)
+                for edge in ties:
+                    self.children.setdefault(edge.target.id, []).append(edge)
+
+    def ancestors(self, id: Id) -> set[Id]:
+        if id not in self._ancestors:
+            self._ancestors[id] = set(_walk(self.parents, id, up=True))
+        return self._ancestors[id]
+
+    def descendants(self, id: Id) -> list[Id]:
+        return _walk(self.children, id, up=False)
+
+    def bottom_up(self) -> list[Id]:
+        """The owners, each after those among its children."""
+        found: dict[Id, None] = {}
+        entered: set[Id] = set()
+        stack = list(self.children)
+        while stack:
+            if stack[-1] in entered:
+                found[stack.pop()] = None
+            else:
+                entered.add(id := stack[-1])
+                below = (edge.source.id for edge in self.children[id])
+                stack.extend(child for child in below if child in self.children and child not in entered)
+        return list(found)
+
+    def takes(self, edge: Edge) -> bool:
+        """Whether the owner, deleted as planned, takes this part by itself."""
+        if edge.link.tie is Tie.NONE or self._builder.scope.spares(edge):
+            return False
+        return edge.target.id not in self.detached or not self._can_detach(edge)
+
+    def spare(self, ties: list[Edge]) -> Record | None:
+        """Detach a part's owners so that none takes it. Returns an owner that will take it regardless."""
+        spares, pending = self._builder.scope.spares, list(ties)
+        while pending:
+            edge = pending.pop()
+            if edge.target.id not in self.detached and self._can_detach(edge) and not spares(edge):
+                self.detached.add(edge.target.id)
+                # Detaching is done by Unwind's own DELETE, so the owner must not be collected either.
+                pending += self.parents.get(edge.target.id, ())
+        return next((edge.target for edge in ties if not (self._can_detach(edge) or spares(edge))), None)
+
+    def lift_waits(self, order: Order) -> None:
+        lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
+        for child in self.parents:
+            for first, arc in list(order[child].items()):
+                self._lift(order, first, child, arc, lifted)
+        if lifted:
+            for first, owner, _ in break_cycles(order)[0]:
+                for edge, arc in lifted[first, owner]:
+                    self._order_inside(edge, first, arc)
+
+    def _lift(
+        self, order: Order, first: Id, child: Id, arc: Arc, lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]]
+    ) -> None:
+        records = self._builder.graph.records
+        leads = any(edge.target.id == first for edge in self.parents[child]) or first in self.ancestors(child)
+        if leads and not self._needs(records[first], records[child]):
+            return
+        reason = f"{arc.reason}, for its part {records[child].ref}"
+        pending, seen = [child], {child}
+        while pending:
+            for edge in self.parents.get(pending.pop(), ()):
+                owner = edge.target.id
+                if owner == first:
+                    # The collector waits for an owner to be gone; the owner's own finalizer does not.
+                    if edge.link.tie is Tie.FINALIZER and edge.target.detach:
+                        self.spare([edge])
+                    continue
+                if owner in self.ancestors(first):
+                    self._order_inside(edge, first, arc)
+                    continue
+                if first not in self.ancestors(owner):
+                    lifted.setdefault((first, owner), []).append((edge, arc))
+                    add_arc(order, first, owner, Arc(LIFTED, reason))
+                if owner not in seen:
+                    seen.add(owner)
+                    pending.append(owner)
+
+    def _order_inside(self, edge: Edge, first: Id, arc: Arc) -> None:
+        owner = self.spare([edge])
+        if owner is None or arc.quiet:
+            return
+        child, earlier = edge.source, self._builder.graph.records[first]
+        text = f"{earlier.ref} should be gone before {child.ref} ({arc.reason}), but {owner.ref} deletes it regardless"
+        if arc.strength == Strength.DECLARED and not owner.terminating:
+            self._builder.block(child, Reason.CANNOT_DETACH, text, f"delete {earlier.ref} first")
+        elif Trait.SELF_ORDERING in owner.traits:
+            self._builder.note(f"{owner.ref} deletes its parts in its own order")
+        else:
+            self._builder.note(text)
+
+    def _can_detach(self, edge: Edge) -> bool:
+        owner = edge.target
+        if edge.link.tie is Tie.FINALIZER:
+            return owner.detach is not None
+        return not (edge.link.controlled and Trait.SELF_ORDERING in owner.traits)
+
+    def _owner_first(self, edge: Edge) -> bool:
+        # An owner that is inferred to need its part, such as its own credentials, cannot go second.
+        return edge.link.controlled or self._needs(edge.target, edge.source, declared=False)
+
+    def _needs(self, source: Record, target: Record, declared: bool = True) -> bool:
+        return any(
+            edge.source is source
+            and edge.link.strength in REAL_NEEDS
+            and (declared or edge.link.strength is not Strength.DECLARED)
+            for edge in self._builder.edges.of(target).dependents
+        )
+
+    def _declares_need_for(self, child: Record, ties: list[Edge]) -> bool:
+        needs = self._builder.edges.of(child).dependencies
+        # A need in its stamp is its owner's declaration, not its own.
+        own = (edge for edge in needs if edge.link.word and edge.link in child.links)
+        declared = {edge.target.id for edge in own if edge.link.strength is Strength.DECLARED}
+        if not declared:
+            return False
+        owners = [edge.target for edge in ties] + self._builder.edges.controllers(child)
+        return any(owner.id in declared for owner in owners)
+
+
+def _walk(edges: dict[Id, list[Edge]], start: Id, up: bool) -> list[Id]:
+    found, seen = [start], {start}
+    for id in found:
+        for edge in edges.get(id, ()):
+            if (other := (edge.target if up else edge.source).id) not in seen:
+                seen.add(other)
+                found.append(other)
+    return found[1:]

@@ -1,0 +1,107 @@
+"""The say that objects outside the scope have in a plan."""
+
+from orchestrator.core.model.links import Id, Link, Relation, Strength, in_namespace
+from orchestrator.core.model.plan import Blocker, Change, Step
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.request import Dependents
+from orchestrator.core.planner.builder import PlanBuilder
+
+_MAY_NEED = Link(Relation.NEEDS, "", "its operator may need this to clear a finalizer", strength=Strength.USES)
+
+
+class ExternalDependents:
+    """Collects outsiders' edges, and reports each outsider once: a Deployment speaks for its Pods."""
+
+    def __init__(self, builder: PlanBuilder) -> None:
+        self._builder = builder
+        self._blocking: dict[Id, list[Edge]] = {}
+        self._noted: dict[Id, list[Edge]] = {}
+        self._managing: dict[Id, list[Edge]] = {}
+        self._operated: dict[tuple[str, str], list[Record]] = {}
+
+    def holds(self, edge: Edge) -> bool:
+        """Whether an outsider's need makes its target wait."""
+        strength = edge.link.strength
+        guarded = self._is_guarded(edge)
+        if strength in (Strength.HINT, Strength.ORDER) and not guarded:
+            return False
+        holds = (guarded or strength >= Strength.VITAL) and not self._builder.scope.waived(edge.source)
+        (self._blocking if holds else self._noted).setdefault(self._speaker(edge.source).id, []).append(edge)
+        return holds
+
+    def unstated_needs(self, record: Record) -> list[Edge]:
+        """In a replay: the operated objects beside some credentials, which the guard holds those credentials for."""
+        builder = self._builder
+        if not (builder.request.replay and Trait.CREDENTIALS in record.traits):
+            return []
+        place = (record.cluster, record.namespace)
+        if place not in self._operated:
+            beside = builder.graph.tagged(in_namespace(*place))
+            found = [r for r in beside if may_read_credentials(r) and r.id not in builder.steps]
+            self._operated[place] = found
+            builder.wary.add(place)
+            for outsider in found:
+                builder.edges.of(outsider)  # so that a change to it outdates the plan
+        return [Edge(outsider, record, _MAY_NEED) for outsider in self._operated[place]]
+
+    def would_put_back(self, edge: Edge, step: Step) -> None:
+        manager, scope = edge.source, self._builder.scope
+        hosted_rest = not step.removes and edge.target.cluster in scope.hosts
+        if manager.terminating or hosted_rest or self._builder.request.replay:
+            return
+        if manager.cluster in scope.hosts and manager.pause:
+            step.pre_deletes += (Change(manager, manager.pause),)
+        elif scope.waived(manager):
+            self._builder.note(f"{manager.ref} is waived, and may put back what is deleted")
+        else:
+            self._managing.setdefault(manager.id, []).append(edge)
+
+    def report(self) -> None:
+        builder, request = self._builder, self._builder.request
+        for id, edges in self._blocking.items():
+            outsider = builder.graph.records[id]
+            message = f"{outsider.ref} is outside the scope and needs {_targets(edges)}"
+            if request.dependents is Dependents.WAIT:
+                builder.note(f"{message}: waiting for it to go")
+                continue
+            include, waive = request.option("--with-dependents"), request.option("--ignore-dependent", outsider.ref)
+            remedy = f"delete it too with {include}, or waive it with {waive}"
+            builder.contested.update(edge.target.id for edge in edges)
+            # The order already makes the targets wait for it.
+            builder.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset()))
+        for id, edges in self._noted.items():
+            outsider = builder.graph.records[id]
+            standing = "is waived" if builder.scope.waived(outsider) else "is outside the scope"
+            builder.note(f"{outsider.ref} {standing} and will lose {_targets(edges)}")
+        for id, edges in self._managing.items():
+            manager = builder.graph.records[id]
+            message = f"{manager.ref} would put back {_targets(edges)}"
+            waive = f"waive it with {request.option('--ignore-dependent', manager.ref)}"
+            remedy = f"{edges[0].link.remedy or 'make it a target too'}, or {waive}"
+            holds = frozenset(edge.target.id for edge in edges)
+            builder.blockers.append(Blocker(manager.ref, Reason.PUT_BACK, message, remedy, holds))
+
+    def _is_guarded(self, edge: Edge) -> bool:
+        """A deferred DELETE waits for whatever the guard held it for: all that a finalizer beside it may need."""
+        return (
+            bool(self._builder.request.replay)
+            and Trait.OPERATED in edge.source.traits
+            and (edge.link.deep or (edge.link.strength is Strength.USES and Trait.NATIVE not in edge.source.traits))
+            and edge.target.namespace in ("", edge.source.namespace)
+        )
+
+    def _speaker(self, outsider: Record) -> Record:
+        chain = [c for c in self._builder.edges.controllers(outsider) if c.id not in self._builder.steps]
+        return chain[-1] if chain else outsider
+
+
+def may_read_credentials(record: Record) -> bool:
+    """Whether its operator may look a Secret up by name to clear its finalizer."""
+    return Trait.OPERATED in record.traits and Trait.NATIVE not in record.traits
+
+
+def _targets(edges: list[Edge]) -> str:
+    first = edges[0]
+    others = len({edge.target.id for edge in edges}) - 1
+    return f"{first.target.ref} ({first.link.reason})" + (f" and {others} more" if others else "")

@@ -1,0 +1,35 @@
+"""What one process has seen of its run. Losing it costs nothing that the stamps in the cluster do not restore."""
+
+from collections import Counter
+
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Step
+from orchestrator.core.model.records import Record
+
+MAX_COMEBACKS = 3
+
+_Place = tuple[str, str, str, str]
+
+
+class History:
+    def __init__(self) -> None:
+        self.gone: dict[Id, Step] = {}
+        self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
+        self._vacated: set[_Place] = set()
+        self._comebacks: Counter[_Place] = Counter()
+
+    def deleting(self, record: Record) -> None:
+        self.in_flight.add(record.id)
+        self._vacated.add(_place(record))
+
+    def appeared(self, record: Record) -> None:
+        if (place := _place(record)) in self._vacated:
+            self._vacated.remove(place)
+            self._comebacks[place] += 1
+
+    def keeps_coming_back(self, record: Record) -> bool:
+        return bool(self._comebacks) and self._comebacks[_place(record)] >= MAX_COMEBACKS
+
+
+def _place(record: Record) -> _Place:
+    return (record.cluster, record.type.resource, record.namespace, record.series or record.name)

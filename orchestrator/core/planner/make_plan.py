@@ -1,0 +1,150 @@
+"""From a graph and a request to a plan. The cost follows the scope and its neighbours, not the cluster."""
+
+import hashlib
+from collections.abc import Collection, Iterator
+
+from msgspec.structs import replace
+
+from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.model.plan import Action, Barrier, Blocker, Change, Plan, Step, Wait
+from orchestrator.core.model.policy_types import Level, Policy, Ruling
+from orchestrator.core.model.request import Memory, Request
+from orchestrator.core.planner.barriers import add_barriers
+from orchestrator.core.planner.blockers import check_steps
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.cascade import Cascade
+from orchestrator.core.planner.cycles import Order, peel
+from orchestrator.core.planner.history import History
+from orchestrator.core.planner.order import build_order
+from orchestrator.core.planner.pre_delete import assign_pre_deletes
+from orchestrator.core.planner.visibility_checks import check_coverage
+
+_EXCEPTIONS_SHOWN = 5
+
+
+def make_plan(graph: Graph, request: Request, memory: Memory | None = None, history: History | None = None) -> Plan:
+    """Pins the targets in `memory` the first time that they can be resolved."""
+    builder = PlanBuilder(EdgeCache(graph, request), memory or Memory(), history or History())
+    cascade = Cascade(builder)
+    order = build_order(builder, cascade)
+    assign_pre_deletes(builder, cascade)
+    add_barriers(builder, order)
+    check_steps(builder)
+    check_coverage(builder)
+    _note_exceptions(builder, cascade)
+
+    for id, step in builder.removing.items():
+        step.after = tuple(Wait(graph.records[first], arc.reason) for first, arc in order[id].items())
+    examined, considered = builder.edges.footprint()
+    blockers = {_widen(builder, cascade, blocker) for blocker in builder.blockers}
+    kept_along = {
+        id
+        for id, kept in builder.scope.kept.items()
+        if id in builder.steps
+        and not kept.as_container
+        and builder.policies.policy(graph.records[id]) is not Policy.RETAIN
+    }
+    return Plan(
+        steps={step.record.id: step for step in _in_order(builder, order)},
+        targets=[member.record for member in builder.scope.members.values() if member.named],
+        blockers=sorted(blockers, key=lambda blocker: (blocker.reason, blocker.ref, blocker.message)),
+        notes=list(builder.notes),
+        digest=_digest(builder),
+        examined=examined,
+        considered=considered,
+        contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
+        wary=builder.wary,
+        kept_along=kept_along,
+        safeguards=dict(_safeguards(builder, kept_along)) if request.teardown else {},
+    )
+
+
+def _in_order(builder: PlanBuilder, order: Order) -> Iterator[Step]:
+    """By the length of the longest chain that each waits for, then by name."""
+    earlier: dict[Id, Collection[Id]] = dict(order)
+    barriers: dict[Barrier, Id] = {}
+    for id, step in builder.removing.items():
+        if step.barriers:
+            earlier[id] = [
+                *order[id],
+                *(barriers.setdefault(barrier, f"barrier {len(barriers)}") for barrier in step.barriers),
+            ]
+    for barrier, node in barriers.items():
+        earlier[node] = [wait.record.id for wait in barrier.waits]
+    depth: dict[Id, int] = {}
+    for id in reversed(peel(earlier)):
+        depth[id] = 1 + max(map(depth.__getitem__, earlier[id]), default=0)
+    yield from sorted(builder.removing.values(), key=lambda step: (depth[step.record.id], _by_name(step)))
+    for action in (Action.CONTAINED, Action.KEEP):
+        yield from sorted((step for step in builder.steps.values() if step.action is action), key=_by_name)
+
+
+def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id, Ruling]]:
+    """What another run could not work out: this one's flags, and what it keeps for the sake of its own scope."""
+    source = f"overlapping teardown {builder.request.teardown}"
+    for id, step in builder.steps.items():
+        if id in kept_along:
+            yield id, Ruling(Policy.RETAIN, source, Level.RUN)
+        elif policy := builder.policies.only_here(step.record):
+            yield id, Ruling(policy, source, Level.RUN)
+    for id in builder.scope.kept.keys() - builder.steps.keys():
+        if policy := builder.policies.only_here(builder.graph.records[id]):
+            yield id, Ruling(policy, source, Level.RUN)
+
+
+def _by_name(step: Step) -> tuple[str, str, str, str]:
+    record = step.record
+    return (record.cluster, record.namespace, record.type.kind, record.name)
+
+
+def _widen(builder: PlanBuilder, cascade: Cascade, blocker: Blocker) -> Blocker:
+    """Holding an object means holding whatever would take it along: its container, and its controlling owners."""
+    if not blocker.holds:
+        return blocker
+    held = set(blocker.holds)
+    for id in blocker.holds:
+        if id in builder.steps and (container := builder.steps[id].container):
+            held.add(container.id)
+    return replace(blocker, holds=frozenset(held.union(*map(cascade.ancestors, held))))
+
+
+def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
+    def note(texts: list[str], rest: str) -> None:
+        for text in texts[:_EXCEPTIONS_SHOWN]:
+            builder.note(text)
+        if len(texts) > _EXCEPTIONS_SHOWN:
+            builder.note(f"{len(texts) - _EXCEPTIONS_SHOWN} more {rest}")
+
+    leaders, recreated = [], []
+    doomed = (step.record for step in builder.steps.values() if step.action is Action.KEEP and step.record.terminating)
+    begun = [f"{record.ref} is already terminating, so it cannot be kept after all" for record in doomed]
+    for id, step in builder.removing.items():
+        record = step.record
+        if id in cascade.children and (id in cascade.detached or not step.cascade):
+            how = "they are detached, then deleted in order" if id in cascade.detached else "they follow it"
+            leaders.append(f"{record.ref} goes before the parts that it controls: {how}")
+        if record.terminating:
+            begun.append(f"{record.ref} is already terminating, so nothing can be ordered before it")
+        if builder.scope.members[id].named:
+            recreated += [
+                f"{record.ref} is controlled by {edge.target.ref}, which stays and may create another"
+                for edge in builder.edges.of(record).owners
+                if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in builder.removing
+            ]
+    note(leaders, "owners go before the parts that they control")
+    note(begun, "objects are already terminating")
+    note(recreated, "targets have a controller that stays")
+    note([f"{target} is already gone" for target in builder.scope.absent], "targets are already gone")
+
+
+def _digest(builder: PlanBuilder) -> str:
+    """Covers targets, data and policy actions. Pods come and go without changing it."""
+    lines = []
+    for id, step in builder.steps.items():
+        member = builder.scope.members.get(id)
+        switches = [c.switch.summary for c in step.pre_deletes if isinstance(c, Change) and c.record.id == id]
+        if (member and member.named) or step.destroys or step.leaves or switches:
+            lines.append(f"{id} {step.action} {bool(step.destroys)} {switches}")
+    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]

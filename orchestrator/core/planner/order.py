@@ -1,0 +1,137 @@
+"""What each step waits for: its dependents, its parts, its contents, or its controlling owner."""
+
+from orchestrator.core.model.links import Id, Strength, in_cluster
+from orchestrator.core.model.plan import Action, Step
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.cascade import Cascade
+from orchestrator.core.planner.cycles import Arc, Order, add_arc, break_cycles
+from orchestrator.core.planner.external_dependents import ExternalDependents
+
+_INHERITED = "its owner declared the need"
+
+
+def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
+    """An acyclic graph of the steps that remove an object, and of the outsiders that they wait for."""
+    order: Order = {id: {} for id in builder.removing}
+    outsiders = ExternalDependents(builder)
+    for step in builder.steps.values():
+        if step.action is not Action.KEEP:
+            _after_dependents(builder, order, outsiders, step)
+    outsiders.report()
+    for step in builder.removing.values():
+        _after_parts(builder, cascade, order, step.record)
+        _after_contents(builder, order, step.record)
+        _bequeath(builder, cascade, order, step)
+    _credentials_last(builder, order)
+
+    dropped, cycles = break_cycles(order)
+    records = builder.graph.records
+    for first, then, arc in dropped:
+        if arc.reason == _INHERITED:
+            for id in (first, *cascade.ancestors(first)):
+                builder.steps[id].bequeaths = tuple(need for need in builder.steps[id].bequeaths if need.id != then)
+        if not arc.quiet:
+            first_ref, then_ref = records[first].ref, records[then].ref
+            builder.note(f"to break a cycle, {then_ref} does not wait for {first_ref} ({arc.reason})")
+    for cycle in cycles:
+        members = sorted((records[id] for id in cycle), key=lambda record: record.ref)
+        message = f"these wait for each other in a cycle: {', '.join(member.ref for member in members)}"
+        builder.block(members[0], Reason.CYCLE, message, "remove one of the declarations", everything=True)
+
+    cascade.lift_waits(order)
+    return order
+
+
+def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDependents, step: Step) -> None:
+    record = step.record
+    waiter = step.container or record
+    if waiter.id not in builder.removing:
+        return
+    for edge in (*builder.edges.needers(record, builder.removing), *outsiders.unstated_needs(record)):
+        dependent, link = edge.source, edge.link
+        if dependent.id in builder.removing:
+            if step.removes:
+                quiet = link.strength is Strength.HINT
+                add_arc(order, dependent.id, record.id, Arc(link.strength, link.reason, quiet))
+        elif dependent.id not in builder.steps and outsiders.holds(edge):
+            add_arc(order, dependent.id, waiter.id, Arc(Strength.DECLARED, link.reason))
+    for edge in builder.edges.of(record).managers:
+        if edge.source.id not in builder.removing:
+            outsiders.would_put_back(edge, step)
+        elif step.removes:
+            add_arc(order, edge.source.id, record.id, Arc(Strength.VITAL, "it would put this back"))
+
+
+def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: Record) -> None:
+    leading = {edge.target.id for edge in cascade.parents.get(record.id, ())}
+    for edge in builder.edges.of(record).owners:
+        owner = edge.target.id
+        if owner in leading:
+            add_arc(order, owner, record.id, Arc(Strength.DECLARED, f"its owner goes first: {edge.link.reason}"))
+        elif owner in builder.removing:
+            add_arc(order, record.id, owner, Arc(Strength.DECLARED, f"its part: {edge.link.reason}"))
+    if record.stamp and record.stamp.copy_of:
+        # A resource that has begun to go takes its Secret along, even if the plan has since come to keep it.
+        writer = builder.graph.records.get(record.stamp.owner_id(record.cluster))
+        if writer and (writer.id in builder.removing or writer.terminating or writer.id in builder.history.in_flight):
+            reason = "its controller could still release the Secret"
+            add_arc(order, writer.id, record.id, Arc(Strength.DECLARED, reason))
+
+
+def _after_contents(builder: PlanBuilder, order: Order, record: Record) -> None:
+    graph = builder.graph
+    contents = list(graph.contents(record))
+    for cluster in builder.edges.hosted.get(record.id, ()):
+        contents.extend(graph.tagged(in_cluster(cluster)))
+    contained = Arc(Strength.DECLARED, "it is contained in this")
+    for content in contents:
+        if content.id in builder.removing:
+            add_arc(order, content.id, record.id, contained)
+    if record.type.key == NAMESPACE:
+        for gap in graph.clusters[record.cluster].gaps:
+            service = graph.find(record.cluster, API_SERVICE, "", f"{gap.version}.{gap.group}")
+            if service and service.id in builder.removing:
+                add_arc(order, service.id, record.id, Arc(Strength.VITAL, "a dead API keeps a Namespace terminating"))
+
+
+def _bequeath(builder: PlanBuilder, cascade: Cascade, order: Order, step: Step) -> None:
+    """What an owner declares a need for also waits for the children that outlast it."""
+    record = step.record
+    inherited = builder.scope.members[record.id].inherits
+    for need in inherited:
+        if need.id in builder.removing:
+            add_arc(order, record.id, need.id, Arc(Strength.VITAL, _INHERITED))
+    needs = builder.edges.of(record).dependencies
+    declared = [*inherited, *(edge.target for edge in needs if edge.link.strength is Strength.DECLARED)]
+    if record.id not in cascade.children:
+        step.bequeaths += tuple(declared)
+        return
+    heirs = cascade.descendants(record.id)
+    family: set[Id] = {record.id, *heirs}
+    passed_on = tuple(need for need in declared if need.id not in family)
+    for id in family:
+        builder.steps[id].bequeaths += passed_on
+    for heir in heirs:
+        for need in passed_on:
+            if need.id in builder.removing:
+                add_arc(order, heir, need.id, Arc(Strength.VITAL, _INHERITED))
+        # A second run finds the stamps through the target's type, so that type must outlast them.
+        crd = builder.graph.find(record.cluster, CRD, "", record.type.resource)
+        if crd and crd.id in builder.removing and crd.id not in family:
+            add_arc(order, heir, crd.id, Arc(Strength.HINT, "its owner was of this type", quiet=True))
+
+
+def _credentials_last(builder: PlanBuilder, order: Order) -> None:
+    """The Secret through which Unwind reaches a dying cluster outlasts the work to be done there."""
+    for cluster, host in builder.scope.hosts.items():
+        ref = builder.graph.clusters[cluster].credentials
+        secret = builder.graph.look_up(ref) if ref else None
+        if secret and secret.id in builder.removing and host.record.id in builder.removing:
+            reason = f"Unwind reaches cluster {cluster} through this"
+            add_arc(order, host.record.id, secret.id, Arc(Strength.HINT, reason, quiet=True))
+            for id, step in builder.removing.items():
+                if step.record.cluster == cluster:
+                    add_arc(order, id, secret.id, Arc(Strength.VITAL, reason))

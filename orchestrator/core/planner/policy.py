@@ -1,0 +1,199 @@
+"""Which policy applies to an object, and what that does to whatever stands behind it.
+
+The most specific level wins, and at one level the safest. Protect, an enforced rule, a flag and an overlapping run
+are floors: each can only make the outcome safer. Owners hand down Orphan, and to their data Protect and their
+Namespace's policy, but never consent.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Change
+from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling, parse_policy
+from orchestrator.core.model.records import External, Record, Trait
+from orchestrator.core.model.stamps import STAMP_ANNOTATION
+from orchestrator.core.planner.policy_inheritance import Inheritance
+
+
+class Fate(Struct, frozen=True):
+    """What deleting an object does outside Kubernetes."""
+
+    external: External | None = None
+    holder: Record | None = None  # another object that stands for the same resource: a claim's volume
+    survives: str = ""  # why the resource outlives the object
+    switch: Change | None = None  # what must first be done for it to
+    unswitchable: bool = False  # the policy is Orphan, and no switch is known
+
+    @property
+    def destroys(self) -> External | None:
+        lost = self.external and self.external.data and not (self.survives or self.unswitchable)
+        return self.external if lost else None
+
+
+_PLAIN = Fate()
+
+
+class Policies:
+    """With `standing`, the policies that hold against every delete by anyone, and not only against one run."""
+
+    def __init__(self, edges: EdgeCache, floors: Mapping[Id, Ruling], standing: bool = False) -> None:
+        self.inheritance = Inheritance(edges, lambda record: _decide(self._stated(record)))
+        self._edges = edges
+        self._standing = standing
+        self._floors = floors
+        self._rulings: dict[Id, Ruling | None] = {}
+        self._target_types = {target.type for target in edges.request.targets}
+        request = edges.request
+        self._flags = [
+            (word, Ruling(policy, request.option(flag, word), Level.RUN))
+            for flag, policy, words in (
+                ("--retain", Policy.RETAIN, request.retain),
+                ("--orphan", Policy.ORPHAN, request.orphan),
+            )
+            for word in words
+        ]
+
+    def in_force(self, when_deleting: tuple[str, ...]) -> bool:
+        return not when_deleting or any(t.answers_to(word) for word in when_deleting for t in self._target_types)
+
+    def ruling(self, record: Record) -> Ruling | None:
+        if record.id not in self._rulings:
+            self._settle(record)
+        return self._rulings[record.id]
+
+    def policy(self, record: Record) -> Policy | None:
+        ruling = self.ruling(record)
+        return ruling.policy if ruling else None
+
+    def only_here(self, record: Record) -> Policy | None:
+        """The policy that this run gives an object and another run would not know of."""
+        if not (self._flags or self._floors or record.rulings):
+            return None
+        found = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
+        found += [self._floors[record.id]] if record.id in self._floors else []
+        ruling = _safest(r for r in found if self.in_force(r.when_deleting))
+        if ruling is None or ruling.policy is Policy.DELETE or ruling.policy is not self.policy(record):
+            return None
+        return ruling.policy
+
+    def fate(self, record: Record) -> Fate:
+        ruling, external = self.ruling(record), record.external
+        if ruling is None and external is None:
+            return _PLAIN
+        holder = next(iter(self._edges.graph.tagged(record.stored_in)), None) if record.stored_in else None
+        behind = holder.external if holder and holder.external else external
+        if holder and (ruling is None or ruling.policy is Policy.DELETE):
+            ruling = _safest(r for r in (ruling, self._own(holder)) if r)
+        if behind and behind.survives:
+            return Fate(behind, holder, behind.survives)
+        if external and external.spared_by and self._edges.graph.tagged(external.spared_by[0]):
+            # The switch pins it on the object itself, as what spares it now may go first.
+            switch = Change(record, external.orphan) if external.orphan else None
+            return Fate(external, None, external.spared_by[1], switch)
+        if ruling is None or ruling.policy is Policy.DELETE:
+            return Fate(external, holder)
+        if behind and behind.orphan:
+            return Fate(behind, holder, str(ruling), Change(holder or record, behind.orphan))
+        if ruling.policy is Policy.ORPHAN and record.detach and not behind:
+            return Fate(survives=str(ruling), switch=Change(record, record.detach))
+        return Fate(external, holder, unswitchable=bool(behind) or Trait.OPAQUE in record.traits)
+
+    def consents(self, record: Record) -> bool:
+        return self._edges.request.delete_data or self.policy(record) is Policy.DELETE
+
+    def _settle(self, record: Record) -> None:
+        """Rule on `record` and on the owners that it could inherit from. Ownership can be deep, and circular."""
+        rulings, pending = self._rulings, [record]
+        heirs: dict[Id, list[Record]] = {}
+        for heir in pending:
+            if heir.id not in rulings:
+                own = rulings[heir.id] = self._own(heir)
+                if own is None or (own.policy is Policy.DELETE and own.level < Level.OBJECT):
+                    for edge in self._edges.of(heir).owners:
+                        heirs.setdefault(edge.target.id, []).append(heir)
+                        pending.append(edge.target)
+        while pending and heirs:
+            owner = pending.pop()
+            if self.policy(owner) is Policy.ORPHAN:
+                for heir in heirs.pop(owner.id, ()):
+                    rulings[heir.id] = Ruling(Policy.ORPHAN, f"its owner {owner.ref}", Level.RUN)
+                    pending.append(heir)
+
+    def _own(self, record: Record) -> Ruling | None:
+        found = self._stated(record)
+        return _decide([*found, *self._inherited(record, any(ruling.level is Level.OBJECT for ruling in found))])
+
+    def _stated(self, record: Record) -> list[Ruling]:
+        found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
+        if record.is_data and not (self._standing and Trait.SCRATCH in record.traits):
+            found += self._of_namespace(record)
+        if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
+            found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
+        found += self._flagged(record)
+        if record.id in self._floors:
+            found.append(self._floors[record.id])
+        return found
+
+    def _of_namespace(self, record: Record) -> list[Ruling]:
+        if (namespace := self._edges.namespace(record)) is None:
+            return []
+        return [
+            replace(ruling, level=Level.NAMESPACE, source=f"{ruling.source} on {namespace.ref}")
+            for ruling in namespace.rulings
+            if ruling.level is Level.OBJECT and self._applies(ruling, namespace)
+        ]
+
+    def _inherited(self, record: Record, has_own: bool) -> list[Ruling]:
+        """Floors, so that a run stamps and remembers them: the owners that they come through go first."""
+        if self._standing and not record.is_data:
+            return []  # whatever holds data holds its owners too
+        protect, patron, firm = self.inheritance.inherited(record)
+        found = [protect] if protect else []
+        if patron and (rulings := self._of_namespace(patron)):
+            wanted = {Policy.PROTECT} if firm else set()
+            if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(patron))):
+                wanted |= {Policy.ORPHAN, Policy.RETAIN} if firm else {Policy.ORPHAN}
+            found += [replace(ruling, level=Level.RUN) for ruling in rulings if ruling.policy in wanted]
+        return found if found and (record.is_data or self.inheritance.owns_data(record)) else []
+
+    def _applies(self, ruling: Ruling, record: Record) -> bool:
+        # The tool that asks for an approval enforces it, and must be free to delete once it is given.
+        if ruling.approval and (self._standing or any(map(self._is_approved, self._and_owners(record)))):
+            return False
+        return self.in_force(ruling.when_deleting)
+
+    def _is_approved(self, record: Record) -> bool:
+        """A run that has deleted an owner ahead of its parts had the approval, which went with that owner."""
+        stamp = record.stamp
+        begun = stamp and not stamp.kept and stamp.owner_id(record.cluster) not in self._edges.graph.records
+        return bool(begun) or APPROVED in record.tags
+
+    def _and_owners(self, record: Record) -> Iterator[Record]:
+        family, seen = [record], {record.id}
+        for member in family:
+            yield member
+            owners = {edge.target.id: edge.target for edge in self._edges.of(member).owners}
+            family += [owner for id, owner in owners.items() if id not in seen]
+            seen.update(owners)
+
+    def _flagged(self, record: Record) -> list[Ruling]:
+        if not self._flags:
+            return []
+        catalog = self._edges.graph.clusters[record.cluster].catalog
+        return [ruling for word, ruling in self._flags if record.type in catalog.candidates(word)]
+
+
+def _decide(found: list[Ruling]) -> Ruling | None:
+    if not found:
+        return None
+    specific = max(found, key=lambda ruling: (ruling.level, ruling.policy))
+    floors = (r for r in found if r.enforce or r.level is Level.RUN or r.policy is Policy.PROTECT)
+    return _safest((specific, *floors))
+
+
+def _safest(rulings: Iterable[Ruling]) -> Ruling | None:
+    return max(rulings, key=lambda ruling: ruling.policy, default=None)

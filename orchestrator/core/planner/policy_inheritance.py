@@ -1,0 +1,84 @@
+"""Whose data an object is: what the chain of controlling owners above it hands down.
+
+Data that has no namespace, such as a cloud resource, is often made for an owner that has one. It is as much that
+Namespace's data as a claim inside it is.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.policy_types import Level, Policy, Ruling
+from orchestrator.core.model.records import Edge, Record, Trait
+
+
+class Inherited(NamedTuple):
+    protect: Ruling | None = None  # an owner's
+    patron: Record | None = None  # the owner in whose Namespace the chain ends
+    firm: bool = True  # of every edge up to the patron
+
+
+_NONE = Inherited()
+
+
+class Inheritance:
+    """`stated` gives an object's policy before it inherits anything."""
+
+    def __init__(self, edges: EdgeCache, stated: Callable[[Record], Ruling | None]) -> None:
+        self._edges, self._stated = edges, stated
+        self._inherited: dict[Id, Inherited] = {}
+
+    def inherited(self, record: Record) -> Inherited:
+        known, unknown = self._inherited, []
+        for edge in self.chain(record):
+            if edge.source.id in known:
+                break
+            unknown.append(edge)
+        for edge in reversed(unknown):
+            known[edge.source.id] = self._hand_down(edge, known.get(edge.target.id, _NONE))
+        return known.get(record.id, _NONE)
+
+    def chain(self, record: Record) -> Iterator[Edge]:
+        """Upwards, by one controlling owner at a time. Ownership can be deep, and circular."""
+        seen = set()
+        while record.id not in seen and Trait.SCRATCH not in record.traits:
+            seen.add(record.id)
+            ties = [edge for edge in self._edges.of(record).owners if edge.link.controlled]
+            if not ties:
+                return
+            edge = ties[0] if len(ties) == 1 else max(ties, key=lambda tie: (_is_firm(tie), tie.target.id))
+            yield edge
+            record = edge.target
+
+    def owns_data(self, record: Record) -> bool:
+        family, seen = [record], {record.id}
+        for member in family:
+            for edge in self._edges.of(member).parts:
+                part = edge.source
+                if edge.link.controlled and _is_firm(edge) and not (part.id in seen or Trait.SCRATCH in part.traits):
+                    if part.is_data:
+                        return True
+                    seen.add(part.id)
+                    family.append(part)
+        return False
+
+    def _hand_down(self, edge: Edge, above: Inherited) -> Inherited:
+        part, owner, firm = edge.source, edge.target, _is_firm(edge)
+        protect = above.protect if firm else None
+        if firm and (own := self._stated(owner)) and own.policy is Policy.PROTECT and own.level < Level.BUILT_IN:
+            protect = Ruling(Policy.PROTECT, f"its owner {owner.ref}", Level.RUN, approval=own.approval)
+            protect = above.protect if above.protect and own.approval else protect
+        if owner.stored_in in part.tags:
+            return Inherited(protect)  # the same data as its owner's, which answers for both
+        if owner.namespace and not part.namespace:
+            return Inherited(protect, owner, firm)
+        return Inherited(protect, above.patron, above.firm and firm)
+
+
+def _is_firm(edge: Edge) -> bool:
+    """Whether the tie is more than the word of whoever may write in some other namespace, as an inventory is."""
+    part, owner, link = edge.source, edge.target, edge.link
+    if part.cluster != owner.cluster:
+        return False
+    return not owner.namespace or (owner.namespace == part.namespace if link.reverse else link in part.links)

@@ -1,0 +1,200 @@
+"""The writes that come before a DELETE: stamps, unlinking, providers' switches, safety copies and Remnants.
+
+A part that its owner will take gets no turn of its own in time, so its chores are also its owner's.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from orchestrator.core.model.links import Tie
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
+from orchestrator.core.model.policy_types import Level, Policy
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.stamps import Stamp
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.cascade import Cascade
+
+
+def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
+    """Call once the order is known: that decides some of the detaching, and the chores decide the rest."""
+    for id, step in builder.removing.items():
+        step.pre_deletes += (*_guard_survivors(builder, cascade, step), *_switches(builder, step))
+        container = id in builder.edges.hosted or builder.graph.contents(step.record)
+        if container or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes):
+            cascade.spare(cascade.parents.get(id, []))
+        elif step.record.held and step.record.is_data:
+            # The guard would refuse the owner's finalizer, and the hold comes off only once that owner is gone.
+            pruners = (edge for edge in cascade.parents.get(id, ()) if edge.link.tie is Tie.FINALIZER)
+            cascade.spare([edge for edge in pruners if Trait.OPERATED in edge.target.traits])
+
+    for id, step in builder.removing.items():
+        if ties := cascade.parents.get(id):
+            step.owner, step.cascade = ties[0].target, any(cascade.takes(edge) for edge in ties)
+        replay = builder.request.replay if builder.scope.members[id].named else ""
+        step.propagation = replay or "Background"
+        if id in cascade.detached:
+            parts = builder.edges.of(step.record).parts
+            if any(edge.link.tie is not Tie.FINALIZER for edge in parts):
+                step.propagation = "Orphan"
+            if step.record.detach and any(edge.link.tie is Tie.FINALIZER for edge in parts):
+                step.pre_deletes += (Change(step.record, step.record.detach),)
+        if step.leaves:
+            step.pre_deletes += (step.leaves,)
+
+    for id in cascade.bottom_up():
+        _add_childrens(builder, cascade, builder.steps[id])
+    for step in builder.steps.values():
+        if step.action is Action.KEEP:
+            step.pre_deletes = (*_unlink_from_the_gone(builder, step.record), *filter(None, [step.leaves]))
+            if Trait.ANCHORED in step.record.traits:
+                step.pre_deletes += (Unanchor(step.record),)
+
+
+def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:
+    record = step.record
+    if switch := builder.policies.fate(record).switch:
+        yield switch
+    if record.terminating or not (record.prepare or record.undo):
+        return
+    due = [switch for switch in record.prepare if builder.policies.in_force(switch.when_deleting)]
+    if step.action is Action.ORPHAN:
+        # The resource lives on, and keeps its protection.
+        yield from (Change(record, switch) for switch in due if switch.purpose is not Purpose.LIFT)
+        return
+    # A run that was killed after its patch left the waiting to this one. The patch is never taken from the note.
+    begun = [undo.switch for undo in record.undo if undo.switch.purpose is Purpose.LIFT]
+    if not any(switch.purpose is Purpose.LIFT for switch in due):
+        due = [replace(switch, patch={}) for switch in begun] + due
+    yield from (Change(record, switch) for switch in due)
+
+
+def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iterator[PreDelete]:
+    """Keep a dying owner from taking the parts that are to stay."""
+    owner, neighbours = step.record, builder.edges.of(step.record)
+    secrets = {edge.target.id: edge.target for edge in neighbours.secrets if _is_kept(builder, edge.target)}
+    for edge in neighbours.parts:
+        part = edge.source
+        kept = _is_kept(builder, part)
+        if part.id in builder.steps and not kept:
+            continue
+        at_risk = not builder.scope.spares(edge) and _at_risk(builder, edge)
+        if kept and (leaves := builder.steps[part.id].leaves):
+            yield leaves
+        taken = at_risk and cascade.spare([edge])
+        if part.id not in secrets:
+            unlink = frozenset({owner.uid} if at_risk and not taken and edge.link.tie is Tie.COLLECTOR else ())
+            mark = Mark(part, _kept_stamp(builder, step, edge) if kept or at_risk else None, unlink)
+            if kept and mark.stamp and mark.unlink and edge.link.controlled:
+                mark = replace(mark, anchor=_anchor(builder, part))
+            if mark.stamp or mark.unlink:
+                yield mark
+        if not taken:
+            continue
+        if builder.policies.fate(owner).holder is part and part.external and part.external.orphan:
+            yield Change(part, part.external.orphan)
+        elif not owner.terminating:
+            message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
+            builder.block(owner, Reason.CANNOT_DETACH, message, f"keep {owner.ref} as well")
+    for secret in secrets.values():
+        # Once its resource is gone, only the stamp says why the Secret stays.
+        stamp = replace(_stamp(step, owner, secret), policy="Retain", needs=())
+        owned = any(edge.source is secret for edge in neighbours.parts)
+        if owned and owner.finalizers:
+            yield Copy(secret, replace(stamp, policy="", on="", copy_of=secret.name))
+        anchor = _anchor(builder, secret) if owned and not owner.finalizers else None
+        yield Mark(secret, stamp, frozenset({owner.uid}), anchor)
+
+
+def _anchor(builder: PlanBuilder, part: Record) -> Record | None:
+    """An object that cannot go before the part does."""
+    return builder.graph.find(part.cluster, NAMESPACE, "", part.namespace or "kube-system")
+
+
+def _kept_stamp(builder: PlanBuilder, step: Step, edge: Edge) -> Stamp | None:
+    """Without it an unlinked part would drop out of the plan, while its controller can still link it again."""
+    part = edge.source
+    if part.stamp and part.stamp.policy:
+        return None
+    owners = [other for other in builder.edges.of(part).owners if other.target.id in builder.removing]
+    chief = max(owners, key=lambda e: (e.link.controlled, e.link.tie is not Tie.FINALIZER, e.target.id))
+    if chief.target is not edge.target:
+        return None
+    return replace(_stamp(step, edge.target, part), needs=(), policy="", kept=True, controlled=chief.link.controlled)
+
+
+def _is_kept(builder: PlanBuilder, record: Record) -> bool:
+    return record.id in builder.steps and builder.steps[record.id].action is Action.KEEP
+
+
+def _at_risk(builder: PlanBuilder, edge: Edge) -> bool:
+    if edge.link.tie is Tie.NONE:
+        # Unlinked already, by this run or an earlier one; its controller may link it again.
+        return edge.link.controlled
+    if edge.link.tie is Tie.FINALIZER or _is_kept(builder, edge.source):
+        return True
+    if _may_lose_both_owners(builder, edge):
+        return True
+    # The collector spares it only for an owner that it knows of.
+    anchors = (e.target for e in builder.edges.of(edge.source).owners if e.link.tie is Tie.COLLECTOR)
+    return all(owner.id in builder.removing for owner in anchors) and not builder.edges.has_unseen_owner(edge.source)
+
+
+def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:
+    """Another Teardown may be deleting a shared part's other owner right now, counting on this one to stay."""
+    if not builder.request.teardown or builder.request.replay or Trait.SELF_ORDERING in edge.target.traits:
+        return False
+    part, neighbours = edge.source, builder.edges.of(edge.source)
+    return bool(part.external or neighbours.dependents or neighbours.parts or builder.policies.ruling(part))
+
+
+def _add_childrens(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
+    owner = step.record
+    detached = owner.id in cascade.detached
+    before: list[PreDelete] = []
+    for edge in cascade.children[owner.id]:
+        child = builder.steps[edge.source.id]
+        record = child.record
+        unlink = detached and edge.link.tie is not Tie.FINALIZER and not cascade.takes(edge)
+        first_owner = cascade.parents[record.id][0].target is owner
+        stamp = _stamp(step, owner, record)
+        if child.ruling and child.ruling.policy is Policy.ORPHAN and child.ruling.level is Level.RUN:
+            stamp = replace(stamp, policy="Orphan")  # it may come from another owner, which goes too
+        # A second run finds the contents of a targeted Namespace without help.
+        namespace = builder.edges.namespace(record)
+        found_anyway = namespace is not None and namespace.id in builder.removing
+        wanted = first_owner and (detached or stamp.needs or stamp.policy or not found_anyway)
+        if wanted or unlink:
+            before.append(Mark(record, stamp if wanted else None, frozenset({owner.uid} if unlink else ())))
+        if cascade.takes(edge):
+            if record.id in cascade.detached and record.pause:
+                before.append(Change(record, record.pause))
+            before.extend(child.pre_deletes)
+    # Stamps come first: a switch can erase the only other sign that a part belongs to the run.
+    step.pre_deletes = (*before, *step.pre_deletes)
+
+
+def _stamp(step: Step, owner: Record, part: Record) -> Stamp:
+    assert step.origin is not None
+    needs = {need.id: need.ref_from(part.cluster) for need in step.bequeaths if need.id != part.id}
+    return Stamp(
+        target=step.origin.target.ref_from(part.cluster),
+        uid=step.origin.uid,
+        owner=owner.uid,
+        owner_cluster="" if owner.cluster == part.cluster else owner.cluster,
+        needs=tuple(sorted(needs.values(), key=str)),
+        policy="Orphan" if step.ruling and step.ruling.policy is Policy.ORPHAN else "",
+        on=part.uid,
+    )
+
+
+def _unlink_from_the_gone(builder: PlanBuilder, record: Record) -> Iterator[Mark]:
+    # A stamped connection Secret has its safety copy instead.
+    if not (record.stamp and record.stamp.policy == "Retain"):
+        gone = builder.history.gone
+        dead = [gone[link.to] for link in record.links if link.tie is Tie.COLLECTOR and link.to in gone]
+        if dead:
+            yield Mark(record, None, frozenset(step.record.uid for step in dead))

@@ -1,0 +1,237 @@
+"""The scope: the targets, their parts and their contents."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.targets import matches, pin
+from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster
+from orchestrator.core.model.policy_types import Policy
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.request import Dependents, Memory, Origin, Target
+from orchestrator.core.model.stamps import Stamp, run_tag
+from orchestrator.core.planner.history import History
+from orchestrator.core.planner.policy import Policies
+
+
+class Member(Struct, gc=False):
+    record: Record
+    reason: str
+    origin: Origin
+    named: bool = False
+    spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
+    inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
+
+
+class Kept(Struct, frozen=True):
+    reason: str
+    # It is kept only because it contains something kept, so the rest of its contents still go.
+    as_container: bool = False
+    own: bool = False  # it is kept for its own sake, not for another object's
+
+
+class Scope:
+    """Grows from the targets. Nothing is reached through an object that is kept."""
+
+    def __init__(
+        self, edges: EdgeCache, policies: Policies, memory: Memory, history: History, kept: Mapping[Id, Kept]
+    ) -> None:
+        self.members: dict[Id, Member] = {}
+        self.kept = kept
+        self.brought: dict[Id, dict[Id, str]] = {}  # member -> who is in the scope for its sake, and why
+        self.hosts: dict[str, Member] = {}  # dying cluster -> its host
+        self.absent: list[Target] = []
+        self.unknown: list[Target] = []
+        self._edges = edges
+        self._policies = policies
+        self._queue: deque[Member] = deque()
+        self._waived = {r.id for target in edges.request.ignore_dependents for r in matches(edges.graph, target)}
+        self._run_tags: set[Tag] = set()
+        self._spared: list[Member] = []
+        self._add_targets(memory)
+        self._add_latecomers(history)
+        self._grow()
+        if self.hosts:
+            self.members = {id: member for id, member in self.members.items() if not self._is_inert_part(member)}
+        for member in self._spared:
+            if not kept or member.record.id in kept:
+                self.members.setdefault(member.record.id, member)
+
+    def dying(self, record: Record) -> bool:
+        member = record.id in self.members and record.id not in self.kept
+        return member and self._policies.policy(record) is not Policy.RETAIN
+
+    def waived(self, outsider: Record) -> bool:
+        return bool(self._waived) and any(r.id in self._waived for r in (outsider, *self._edges.controllers(outsider)))
+
+    def hosted_rest(self) -> Iterator[tuple[Record, Member]]:
+        """What goes with a dying cluster's host and gets no request, each with that host."""
+        for cluster, host in self.hosts.items():
+            for record in self._edges.graph.tagged(in_cluster(cluster)):
+                if record.id not in self.members:
+                    yield record, host
+
+    def spares(self, edge: Edge) -> bool:
+        """Whether the owner is set to leave this part where it is, so that it needs no protecting."""
+        owner, tie = edge.target, edge.link.tie
+        if tie is Tie.FINALIZER:
+            return bool(self._policies.fate(owner).switch)
+        replay = self._edges.request.replay
+        if tie is Tie.NONE:
+            return bool(replay) and not edge.link.controlled
+        return replay == "Orphan" and self.members[owner.id].named
+
+    def _add(self, record: Record, reason: str, origin: Origin, named: bool = False) -> None:
+        if record.id not in self.members and record.cluster not in self._edges.silent:
+            self.members[record.id] = Member(record, reason, origin, named)
+            self._queue.append(self.members[record.id])
+
+    def _add_targets(self, memory: Memory) -> None:
+        graph, targets = self._edges.graph, self._edges.request.targets
+        found: dict[Target, bool] = {}
+        for target in targets:
+            pinned = () if target.cluster in self._edges.silent else pin(graph, target, memory)
+            if pinned is None:
+                self.unknown.append(target)
+                continue
+            live = [graph.records[id] for id in pinned if id in graph.records]
+            for record in live:
+                self._add(record, "target", Origin(target, record.uid), named=True)
+            found[target] = bool(live)
+        for target in found:
+            for record, stamp in self._stamped(target):
+                reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
+                if not stamp.kept:
+                    self._add(record, reason, origin)
+                    found[target] = True
+                elif record.cluster not in self._edges.silent:
+                    self._spared.append(Member(record, reason, origin, spared=True))
+            if not found[target]:
+                self.absent.append(target)
+
+    def _stamped(self, target: Target) -> Iterator[tuple[Record, Stamp]]:
+        self._run_tags.add(tag := run_tag(target.cluster, target.ref_from(target.cluster)))
+        for record in self._edges.graph.tagged(tag):
+            stamp = record.stamp
+            assert stamp is not None
+            # A part whose owner lives comes in through that owner, or not at all.
+            ownerless = stamp.copy_of or not self._edges.of(record).owners
+            if ownerless and target.uid in ("", stamp.uid):
+                yield record, stamp
+
+    def _add_latecomers(self, history: History) -> None:
+        """Children that still name an owner which this run has seen go, and whatever else a gone object brought."""
+        records = self._edges.graph.records
+        for id, step in history.gone.items():
+            for other, reason in (step.brings or {}).items():
+                if step.origin and other in records:
+                    self._add(records[other], reason, step.origin)
+            for record in self._edges.graph.wanting(id):
+                child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
+                spared = record.stamp is not None and record.stamp.kept
+                if step.origin and child and not (spared or self._edges.of(record).owners):
+                    self._add(record, f"part of {step.record.ref}", step.origin)
+                    if record.id in self.members:
+                        self.members[record.id].inherits = step.bequeaths
+
+    def _grow(self) -> None:
+        while self._queue:
+            hosts, fresh = len(self.hosts), []
+            while self._queue:
+                fresh.append(self._queue.popleft())
+                self._expand(fresh[-1])
+            if self.hosts or self._edges.request.dependents is Dependents.DELETE:
+                for member in fresh if hosts == len(self.hosts) else list(self.members.values()):
+                    if self.dying(member.record):
+                        self._add_dependents(member)
+
+    def _expand(self, member: Member) -> None:
+        record, origin = member.record, member.origin
+        kept = self.kept.get(record.id)
+        dying = self.dying(record)
+        if dying or (kept and kept.as_container):
+            for content in self._edges.graph.contents(record):
+                if dying or Trait.FIXTURE not in content.traits:
+                    self._add(content, f"in {record.ref}", origin)
+        if not dying:
+            return
+        for edge in self._edges.of(record).parts:
+            if edge.source.id not in self.members and self._takes(edge):
+                self._add(edge.source, f"part of {record.ref}", origin)
+        for cluster in self._edges.hosted.get(record.id, ()):
+            self.hosts[cluster] = member
+            for content in self._edges.graph.tagged(in_cluster(cluster)):
+                if self._reaches_outside(content):
+                    self._add(content, f"would outlast its cluster, {record.ref}", origin)
+
+    def _takes(self, edge: Edge) -> bool:
+        part = edge.source
+        if self.spares(edge):
+            owners = self._edges.of(part).owners
+            if any(self.dying(other.target) and not self.spares(other) and self._takes(other) for other in owners):
+                return True  # another owner had left it only because this one was thought to stay
+            # A volume with a policy of its own is shown, and handled, although its claim will not erase it.
+            return self._policies.fate(edge.target).holder is part and bool(part.rulings)
+        if edge.link.tie is Tie.FINALIZER and edge.target.detach is None:
+            return True
+        others = (other.target for other in self._edges.of(part).owners if self._anchors(other, edge))
+        return all(owner.terminating or self.dying(owner) for owner in others) and not self._edges.has_unseen_owner(
+            part
+        )
+
+    def _anchors(self, other: Edge, edge: Edge) -> bool:
+        """Whether the owner in `other`, if it stays, keeps the owner in `edge` from taking their part."""
+        stamp = other.source.stamp
+        if other.link.tie is Tie.FINALIZER:
+            return edge.link.tie is Tie.FINALIZER or (stamp is not None and stamp.kept)
+        if stamp and not stamp.kept and other.link.tie is Tie.NONE and other.link.to == other.target.id:
+            # This run's own stamp says that the part goes, even if its owner is in the scope only for the part's sake.
+            return stamp.tag(other.source.cluster) not in self._run_tags
+        return True
+
+    def _is_inert_part(self, member: Member) -> bool:
+        """Whether a part in a dying cluster holds nothing, so that it may go with its owner or with the host."""
+        record, neighbours = member.record, self._edges.of(member.record)
+        if record.cluster not in self.hosts or member.named or record.finalizers or record.external or record.prepare:
+            return False
+        alone = len(neighbours.all) == len(neighbours.owners) and not (record.stamp and record.stamp.copy_of)
+        return alone and bool(neighbours.owners) and all(e.target.cluster == record.cluster for e in neighbours.owners)
+
+    def _reaches_outside(self, record: Record) -> bool:
+        if record.external or Trait.OPAQUE in record.traits:
+            return True
+        neighbours = self._edges.of(record)
+        edges = (*neighbours.dependencies, *neighbours.dependents, *neighbours.parts)
+        return any(e.source.cluster != e.target.cluster and e.link.strength >= Strength.VITAL for e in edges)
+
+    def _add_dependents(self, member: Member) -> None:
+        record = member.record
+        if record.cluster in self.hosts:
+            self._bring_controllers(record, member)
+        # Direct dependents come first and join as they come, so the search for deep ones does not pass through them.
+        for edge in self._edges.needers(record, self.members):
+            outsider = edge.source
+            wanted = outsider.cluster in self.hosts or self._edges.request.dependents is Dependents.DELETE
+            if wanted and edge.link.strength >= Strength.VITAL and not self._is_settled(outsider):
+                self._bring(outsider, f"needs {record.ref}", member)
+                self._bring_controllers(outsider, member)
+        for edge in self._edges.of(record).managers:
+            if edge.source.cluster in self.hosts and edge.source.pause is None:
+                self._add(edge.source, f"would put {record.ref} back", member.origin)
+
+    def _is_settled(self, outsider: Record) -> bool:
+        return outsider.id in self.members or self.waived(outsider)
+
+    def _bring_controllers(self, record: Record, sake: Member) -> None:
+        for controller in self._edges.controllers(record):
+            reason = f"controls {record.ref}"
+            self._bring(controller, reason, sake)
+            # A child that declares a need for its controller goes first.
+            self.brought.setdefault(record.id, {})[controller.id] = reason
+
+    def _bring(self, record: Record, reason: str, sake: Member) -> None:
+        """Add `record` so that it stays in the scope even if `sake` has to go before it."""
+        self.brought.setdefault(sake.record.id, {})[record.id] = reason
+        self._add(record, reason, sake.origin)

@@ -1,0 +1,116 @@
+"""What the plan could not see. In a dying container or inventory that refuses the run; elsewhere it is named."""
+
+from orchestrator.core.model.commands import unwind
+from orchestrator.core.model.coverage import ClusterView, Contact, Gap
+from orchestrator.core.model.plan import Action, Blocker
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
+from orchestrator.core.planner.builder import PlanBuilder
+
+_TYPES_SHOWN = 6
+
+
+def check_coverage(builder: PlanBuilder) -> None:
+    for name, view in sorted(builder.graph.clusters.items()):
+        if name in builder.edges.silent:
+            why = "is gone with its host" if builder.graph.has_ended(name) else "is out of reach and was not checked"
+            builder.note(f"cluster {name} {why}")
+        elif view.contact is not Contact.READY:
+            _check_lost(builder, view)
+        else:
+            if view.host and builder.graph.host(name) is None:
+                builder.note(f"the host of cluster {name}, {view.host}, was not found")
+            if view.gaps:
+                _check_gaps(builder, view)
+    if any(view.gaps for view in builder.graph.clusters.values()):
+        for step in builder.removing.values():
+            _check_pruned(builder, step.record)
+    for target in builder.scope.unknown:
+        home = builder.graph.clusters.get(target.cluster)
+        if home is None or home.contact is Contact.READY:
+            gap = home.gap(target.type.key, target.namespace) if home else None
+            message = f"cannot tell whether {target} exists: {gap.message if gap else 'its cluster is unknown'}"
+            builder.blockers.append(Blocker(str(target), Reason.UNLISTABLE, message))
+
+
+def _check_pruned(builder: PlanBuilder, record: Record) -> None:
+    if listed := [unseen for unseen in builder.unseen(record) if unseen.name]:
+        (gap, name), more = listed[0], f" and {len(listed) - 1} more" if len(listed) > 1 else ""
+        message = f"{record.ref} would delete {name}{more}, which may be data, and {gap} cannot be listed there"
+        leave = builder.request.option("--orphan", str(record.type))
+        remedy = f"{'get the right to list them' if gap.forbidden else 'repair that API'}, or leave them with {leave}"
+        builder.block(record, Reason.UNLISTABLE, f"{message}: {gap.message}", remedy)
+
+
+def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
+    name, request = view.name, builder.request
+    holds = None
+    if request.teardown and view.contact is Contact.LOST and name != HUB:
+        # What it was last known to need is still in the graph, and holds as any outsider does.
+        holds = frozenset(id for id, step in builder.steps.items() if step.record.cluster == name)
+        holds |= {id for id, step in builder.removing.items() if _may_inherit_from(builder, step.record, name)}
+        if name in builder.scope.hosts:
+            holds |= {builder.scope.hosts[name].record.id}
+        if not holds and not any(target.cluster == name for target in request.targets):
+            builder.note(f"cluster {name} is out of reach: going by what it was last known to need")
+            return
+    remedy = "" if name == HUB else f"go on without it with {request.option('--ignore-cluster', name)}"
+    message = f"cluster {name} cannot be read: {view.error or 'not yet reached'}"
+    builder.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, holds))
+
+
+def _may_inherit_from(builder: PlanBuilder, record: Record, cluster: str) -> bool:
+    """Whether an owner in a lost cluster might be saying Orphan for what stands behind `record`."""
+    family = {record.id: record} if record.external or Trait.OPAQUE in record.traits else {}
+    pending = list(family.values())
+    while pending:
+        owners = (edge.target for edge in builder.edges.of(pending.pop()).owners)
+        pending += [family.setdefault(owner.id, owner) for owner in owners if owner.id not in family]
+    return any(member.cluster == cluster for member in family.values())
+
+
+def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
+    gaps = [gap for gap in view.gaps if not _is_being_removed(builder, view, gap)]
+    for step in builder.steps.values():
+        # A container that is kept is still emptied, and the plan must know of what.
+        kept = builder.scope.kept.get(step.record.id)
+        emptied = step.removes or (step.action is Action.KEEP and kept is not None and kept.as_container)
+        if emptied and (inside := [gap for gap in gaps if _is_inside(builder, view, gap, step.record)]):
+            message = f"cannot list {_listing(inside)} in {step.record.ref}: {inside[0].message}"
+            service = _api_service(builder, view, inside[0])
+            remedy = f"repair that API, or remove it: {unwind('delete', service.ref)}" if service else ""
+            builder.block(step.record, Reason.UNLISTABLE, message, remedy)
+    denied = [gap for gap in view.gaps if gap.forbidden]
+    if denied:
+        builder.note(
+            f"unchecked in cluster {view.name}, for want of rights to list them everywhere: {_listing(denied)}"
+        )
+    for gap in view.gaps:
+        if not gap.forbidden:
+            builder.note(f"unchecked in cluster {view.name}: {gap} ({gap.message})")
+
+
+def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Record) -> bool:
+    if view.name in builder.edges.hosted.get(container.id, ()):
+        return True
+    if container.cluster != view.name:
+        return False
+    if container.type.key == NAMESPACE:
+        return (gap.type is None or gap.type.namespaced) and container.name not in gap.readable
+    return container.type.key == CRD and gap.type is not None and gap.type.resource == container.name
+
+
+def _api_service(builder: PlanBuilder, view: ClusterView, gap: Gap) -> Record | None:
+    return None if gap.type else builder.graph.find(view.name, API_SERVICE, "", f"{gap.version}.{gap.group}")
+
+
+def _is_being_removed(builder: PlanBuilder, view: ClusterView, gap: Gap) -> bool:
+    service = _api_service(builder, view, gap)
+    return service is not None and service.id in builder.removing
+
+
+def _listing(gaps: list[Gap]) -> str:
+    names = sorted(map(str, gaps))
+    more = f" and {len(names) - _TYPES_SHOWN} more types" if len(names) > _TYPES_SHOWN else ""
+    return ", ".join(names[:_TYPES_SHOWN]) + more

@@ -1,0 +1,47 @@
+"""Which steps of one plan may start. There are no waves: each is ready the moment its own waits are over."""
+
+from collections import defaultdict
+
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Barrier, Plan
+
+
+class Schedule:
+    def __init__(self, plan: Plan) -> None:
+        self._open: dict[Id | Barrier, int] = {}
+        self._followers: dict[Id | Barrier, list[Id | Barrier]] = defaultdict(list)
+        for id, step in plan.steps.items():
+            self._open[id] = len(step.after) + len(step.barriers)
+            for wait in step.after:
+                self._followers[wait.record.id].append(id)
+            for barrier in step.barriers:
+                if barrier not in self._open:
+                    self._open[barrier] = len(barrier.waits)
+                    for wait in barrier.waits:
+                        self._followers[wait.record.id].append(barrier)
+                self._followers[barrier].append(id)
+        # The length of the longest chain that each step holds up. Starting the tallest first shortens the run.
+        self.height: dict[Id | Barrier, int] = {}
+        for id in reversed(plan.steps):
+            self.height[id] = 1 + self._tallest_behind(id)
+
+    def is_ready(self, id: Id) -> bool:
+        return self._open[id] == 0
+
+    def gone(self, id: Id | Barrier) -> list[Id]:
+        """The steps that were waiting only for this."""
+        ready = []
+        for follower in self._followers.pop(id, ()):
+            self._open[follower] -= 1
+            if self._open[follower] == 0:
+                ready += [follower] if isinstance(follower, str) else self.gone(follower)
+        return ready
+
+    def _tallest_behind(self, id: Id | Barrier) -> int:
+        tallest, height = 0, self.height
+        for follower in self._followers.get(id, ()):
+            if follower not in height:
+                height[follower] = self._tallest_behind(follower)  # a gate: all its followers are steps, and known
+            if height[follower] > tallest:
+                tallest = height[follower]
+        return tallest

@@ -1,0 +1,153 @@
+"""Sketches and their layouts, kept only while someone is looking."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.references import InputError
+from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.daemon.api.diagram.grouping import Grouped, fold
+from orchestrator.daemon.api.diagram.layout import Placed, place
+from orchestrator.daemon.api.diagram.snapshot import Snapshot, snapshot_graph, snapshot_plan
+from orchestrator.daemon.api.shapes import Refusal, Subject
+from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
+from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.teardown_spec import make_request, read_teardown_spec
+from orchestrator.kube.client import Object
+
+_KEPT_FOR = 120.0
+_KEPT_AT_MOST = 16
+_GRAPH_FRESH_FOR = 2.0
+# However fast the graph changes, sketching takes one part in this many of the time.
+_REST = 5
+_SETTLE_WITHIN = 5.0
+
+_T = TypeVar("_T")
+
+
+class Diagram:
+    """One subject. `plan` is None for a part of the graph, and for a Teardown that has not begun or has ended."""
+
+    def __init__(self) -> None:
+        self.snapshot = Snapshot()
+        self.plan: Plan | None = None
+        self.blockers: list[Blocker] = []
+        self.lock = asyncio.Lock()
+        self.seen_at = self.fresh_until = 0.0
+        # Where another process runs the Teardown: a course that is never worked on, and what it was made from.
+        self.preview: tuple[object, RunState] | None = None
+        self.made: dict[str, tuple[object, object]] = {}
+
+    @property
+    def blocked(self) -> set[str]:
+        return {blocker.ref for blocker in self.blockers}
+
+
+class DiagramCache:
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._clusters = replica, replica.clusters
+        self._diagrams: dict[tuple[str, ...], Diagram] = {}
+        self._thread = asyncio.Lock()
+
+    async def tidy(self) -> None:
+        while True:
+            await asyncio.sleep(_KEPT_FOR / 4)
+            for key in [
+                key for key, diagram in self._diagrams.items() if time.monotonic() - diagram.seen_at > _KEPT_FOR
+            ]:
+                self._end_preview(self._diagrams.pop(key))
+
+    def teardown(self, name: str) -> Object:
+        if name not in self._replica.teardowns.objects:
+            raise Refusal(404, f"no Teardown is called {name!r}")
+        return self._replica.teardowns.objects[name]
+
+    async def settle(self) -> None:
+        try:
+            async with asyncio.timeout(_SETTLE_WITHIN):
+                await self._clusters.settle()
+        except TimeoutError:
+            raise Refusal(503, "clusters are still being read") from None
+
+    async def diagram(self, subject: Subject) -> Diagram:
+        """Raises Refusal, InputError or KubeError."""
+        if subject.teardown and (subject.cluster or subject.namespace):
+            raise InputError("give a teardown, or a cluster and namespace, but not both")
+        if subject.cluster and subject.cluster not in self._clusters.by_name:
+            raise Refusal(404, f"no cluster is called {subject.cluster!r}")
+        teardown = self.teardown(subject.teardown) if subject.teardown else None
+        key = (teardown["metadata"]["uid"],) if teardown else (subject.cluster, subject.namespace)
+        diagram = self._diagrams[key] = self._diagrams.pop(key, Diagram())
+        diagram.seen_at = time.monotonic()
+        if len(self._diagrams) > _KEPT_AT_MOST:
+            self._end_preview(self._diagrams.pop(next(iter(self._diagrams))))
+        async with diagram.lock:
+            began = time.monotonic()
+            try:
+                if teardown:
+                    await self._follow(diagram, teardown)
+                elif began >= diagram.fresh_until:
+                    diagram.snapshot = await snapshot_graph(self._clusters.graph, subject.cluster, subject.namespace)
+                    diagram.fresh_until = began + max(_GRAPH_FRESH_FOR, _REST * (time.monotonic() - began))
+            finally:
+                if self._diagrams.get(key) is not diagram:
+                    self._end_preview(diagram)
+        return diagram
+
+    async def folded(self, diagram: Diagram, snapshot: Snapshot, focus: str) -> Grouped:
+        return await self.once(diagram, f"folded {bool(focus)}", (snapshot, focus), partial(fold, snapshot, focus))
+
+    async def placed(self, diagram: Diagram, folded: Grouped) -> Placed:
+        return await self.once(diagram, "placed", folded.outline, partial(place, folded.outline))
+
+    async def once(self, diagram: Diagram, what: str, source: object, make: Callable[[], _T]) -> _T:
+        """`make()`, remembered until its source changes. One thread at a time competes with the event loop."""
+        async with self._thread:
+            if what not in diagram.made or diagram.made[what][0] != source:
+                diagram.made[what] = (source, await asyncio.to_thread(make))
+            return diagram.made[what][1]  # type: ignore[return-value]
+
+    async def _follow(self, diagram: Diagram, teardown: Object) -> None:
+        run = self._replica.runs.get(teardown["metadata"]["name"])
+        if run or is_finished(teardown):
+            self._end_preview(diagram)
+        state = None if is_finished(teardown) else run.state if run else await self._preview(diagram, teardown)
+        if state is None:
+            diagram.plan, diagram.blockers = None, []
+            return
+        if state.outdated:
+            if time.monotonic() < diagram.fresh_until:
+                return
+            # Planning pins targets, so it must not happen on a graph that is still being read.
+            await self.settle()
+        began = time.monotonic()
+        plan, diagram.blockers = state.plan, state.blockers
+        if plan is not diagram.plan and (diagram.plan is None or began >= diagram.fresh_until):
+            diagram.snapshot = await snapshot_plan(self._clusters.graph, plan, state.history.gone, diagram.snapshot)
+            diagram.plan, diagram.fresh_until = plan, began + _REST * (time.monotonic() - began)
+
+    async def _preview(self, diagram: Diagram, teardown: Object) -> RunState | None:
+        """Plans from this process's own copy of the ledger, which is never saved."""
+        status = teardown.get("status") or {}
+        source = (teardown["metadata"]["generation"], status.get("phase"), status.get("digest"))
+        if diagram.preview is None or diagram.preview[0] != source:
+            if (checkpoint := await store_of(self._replica, teardown).load(Checkpoint)) is None:
+                return None
+            spec, name = read_teardown_spec(teardown["spec"]), teardown["metadata"]["name"]
+            request = make_request(self._clusters, spec, checkpoint.targets, teardown=name)
+            self._end_preview(diagram)
+            diagram.preview, diagram.fresh_until = (
+                (source, RunState(self._clusters.graph, request, checkpoint.memory)),
+                0.0,
+            )
+            self._clusters.graph.observers.append(diagram.preview[1].observe)
+        return diagram.preview[1]
+
+    def _end_preview(self, diagram: Diagram) -> None:
+        if diagram.preview:
+            self._clusters.graph.observers.remove(diagram.preview[1].observe)
+            diagram.preview = None

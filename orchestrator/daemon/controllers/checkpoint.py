@@ -1,0 +1,48 @@
+"""What a Teardown must remember once its targets begin to disappear: what they were, and what was consented to."""
+
+from msgspec import Struct, field
+
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import identify
+from orchestrator.core.model.references import HUB
+from orchestrator.core.model.request import Memory, Target
+from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
+from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.resources import TEARDOWNS
+from orchestrator.engine.tasks import together
+from orchestrator.engine.teardown_spec import TeardownSpec, resolve
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import Unreachable
+
+
+class Checkpoint(Struct):
+    targets: tuple[Target, ...]
+    memory: Memory = field(default_factory=Memory)
+    accepted: str = ""  # the digest of the plan that consent is bound to
+    known_words: set[str] = set()  # types in its options that were once served; the run may since have removed them
+
+
+def store_of(replica: Replica, teardown: Object) -> ConfigMapStore:
+    return ConfigMapStore(replica, TEARDOWNS, teardown)
+
+
+async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoint:
+    """Resolve the targets for the first time. Raises InputError, or KubeError while a cluster cannot be read."""
+    wanted = [target.wanted() for target in spec.targets]
+    await clusters.settle()
+    for name in {HUB, *(item.cluster for item in wanted if item.cluster)}:
+        if name not in clusters.by_name:
+            raise Unreachable(f"no RemoteCluster is called {name}")
+        if (view := clusters.by_name[name].view).contact is not Contact.READY and not clusters.graph.has_ended(name):
+            raise Unreachable(f"cluster {name} cannot be read: {view.error}")
+    targets = resolve(clusters, wanted)
+    # A target created just before its Teardown may not have come down the watch yet, and would count as gone.
+    unseen = (target for target in targets if identify(target.cluster, target.uid) not in clusters.graph.records)
+    places = {
+        (target.cluster, target.namespace, target.type.resource)
+        for target in unseen
+        if not clusters.graph.has_ended(target.cluster)
+    }
+    await together(clusters.by_name[cluster].sweep(namespace, resource) for cluster, namespace, resource in places)
+    return Checkpoint(targets)

@@ -1,0 +1,45 @@
+"""When a hold that nothing seems to call for must stay all the same, because unknown is not gone. No I/O."""
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.records import Record
+from orchestrator.daemon.guard.denials import REMOTE
+
+
+class UnverifiedHolds:
+    """A cluster or type that fails after it was read keeps its records. Only what was never read is in doubt."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._unread: list[str] = []
+        self._hidden: dict[str, set[str]] = {}  # for each cluster, the types that could never yet be listed
+        self._inherited: set[str] = set()  # the UIDs that were already held when their cluster was first read
+
+    def update(self) -> bool:
+        """Take in the clusters' views. Whether a doubt may have cleared."""
+        graph, before = self._graph, (self._unread, self._hidden)
+        views = [view for name, view in graph.clusters.items() if not graph.has_ended(name)]
+        self._unread = [view.name for view in views if view.contact is Contact.UNREAD]
+        self._hidden = {view.name: self._hidden[view.name] for view in views if view.name in self._hidden}
+        for view in (view for view in views if view.contact is Contact.READY):
+            # A metrics API is the one most often down, and has no objects.
+            gaps = {str(gap) for gap in view.gaps if not gap.group.endswith("metrics.k8s.io")}
+            if view.name not in self._hidden:
+                self._inherited.update(record.uid for record in graph.tagged(in_cluster(view.name)) if record.held)
+            self._hidden[view.name] = self._hidden.get(view.name, gaps) & gaps
+        return before != (self._unread, self._hidden)
+
+    def forget(self, uid: str) -> None:
+        self._inherited.discard(uid)
+
+    def keep(self, record: Record, note: str) -> bool:
+        """Whether what called for the hold, which `note` describes, may only be out of sight."""
+        hidden = any(self._hidden.values()) if REMOTE in note else bool(self._hidden.get(record.cluster))
+        return bool(self._unread) or (hidden and record.uid in self._inherited)
+
+    def describe(self, cluster: str) -> str:
+        if self._unread:
+            return f"no hold is lifted until cluster {self._unread[0]} has been read"
+        hidden = ", ".join(sorted(self._hidden.get(cluster, ())))
+        return hidden and f"earlier holds are not lifted until these can be listed: {hidden}"

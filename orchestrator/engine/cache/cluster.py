@@ -1,0 +1,287 @@
+"""One cluster as the graph knows it: its connection, its types, and how far its records can be trusted."""
+
+import asyncio
+from collections.abc import Callable, Collection
+
+from msgspec import Struct
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import ClusterView, Contact, Gap
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.links import of_type
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref, Type
+from orchestrator.engine.cache.informer import GraphWriter, Informer
+from orchestrator.engine.cache.informer_set import InformerSet, Start
+from orchestrator.engine.monitor import Monitor
+from orchestrator.engine.resources import CRDS, NAMESPACES
+from orchestrator.engine.tasks import Tasks, together, wait_for
+from orchestrator.kube.client import Client, Object
+from orchestrator.kube.credentials import Credentials
+from orchestrator.kube.discovery import Discoverer
+from orchestrator.kube.errors import ApiError, KubeError, Unreachable
+from orchestrator.kube.retry import backoff
+from orchestrator.kube.transport import Permit
+from orchestrator.packs.reader import Reader
+
+# Discovery is also the heartbeat that notices a cluster which has fallen silent.
+_DISCOVER_EVERY = 10.0
+
+
+class Reach(Struct, frozen=True):
+    """How clusters are read and written."""
+
+    watch: bool = True
+    namespaces: Collection[str] = ()  # where to look when a type may not be listed everywhere
+    max_requests: int = 32
+    pace: float = 0  # seconds between one type's first list and the next's, over all clusters
+    fence: Permit | None = None  # raises unless this process may write
+
+
+class Cluster:
+    """`changed` is called whenever `publish` may have something new to say."""
+
+    def __init__(
+        self,
+        name: str,
+        graph: Graph,
+        reader: Reader,
+        reach: Reach,
+        monitor: Monitor,
+        start: Start,
+        changed: Callable[[], None],
+    ) -> None:
+        self.name = name
+        self.writer = GraphWriter(name, graph, reader, monitor, self._informer_changed)
+        self.host: Ref | None = None
+        self.host_seen = False
+        self.secret: Ref | None = None  # where its credentials came from
+        self.discovered = False
+        self._graph, self._reach, self._start, self._changed = graph, reach, start, changed
+        self._client: Client | None = None
+        self._informers: InformerSet | None = None
+        self._connected = asyncio.Event()
+        self._trouble = ""  # with its credentials or its discovery
+        self._error = ""
+        self._contact = Contact.UNREAD
+        self._catalog = Catalog()
+        self._unserved: list[Gap] = []
+        self._look_again = asyncio.Event()
+        self._in_doubt = False  # something was seen that only a fresh discovery can explain
+        self._examining = asyncio.Lock()
+
+    @property
+    def client(self) -> Client:
+        if self._client is None or self._informers is None:
+            raise Unreachable(self._trouble or f"cluster {self.name} has not been reached yet")
+        return self._client
+
+    @property
+    def has_credentials(self) -> bool:
+        return self._client is not None
+
+    @property
+    def server(self) -> str:
+        return self._client.server if self._client else ""
+
+    @property
+    def view(self) -> ClusterView:
+        return self._graph.clusters[self.name]
+
+    @property
+    def is_reading(self) -> bool:
+        """Whether its records are incomplete only because an answer is on its way."""
+        informers = self._informers
+        return not (self.view.error or (informers and self.discovered and not informers.pending and not self._in_doubt))
+
+    def connect(self, credentials: Credentials) -> None:
+        """Give it credentials, or new ones."""
+        if self._client is None:
+            monitor = self.writer.monitor
+            self._client = Client(
+                credentials,
+                name=self.name,
+                max_requests=self._reach.max_requests,
+                fence=self._reach.fence,
+                on_retry=lambda error: monitor.retried(self.name, error),
+            )
+            self._connected.set()
+        else:
+            self._client.rotate(credentials)
+            self._doubt()
+            self.reread(everything=True)
+        self._trouble = self._error = ""
+        self._changed()
+
+    def lacks_credentials(self, why: str) -> None:
+        """Credentials that it already has are kept: they may well still work."""
+        if self._client is None:
+            self._trouble = why
+            self._changed()
+
+    def remember(self, catalog: Catalog, records: Collection[Record]) -> None:
+        """Start from what an earlier process last knew of it."""
+        if self._contact is Contact.UNREAD and not self.discovered:
+            self._contact, self._catalog = Contact.LOST, catalog
+            self.publish()
+            for record in records:
+                self._graph.put(record)
+
+    async def run(self) -> None:
+        await self._connected.wait()
+        assert self._client is not None
+        reach = self._reach
+        async with self._client, Tasks() as tasks:
+            self._discoverer = Discoverer(self._client)
+            self._informers = InformerSet(self.writer, self._client, tasks, reach.watch, reach.namespaces, self._start)
+            quiet = 20
+            while True:
+                # Discovery trails a change to a CRD, so it is asked a few times in quick succession.
+                quiet = 0 if self._in_doubt else quiet + 1
+                self._look_again.clear()
+                try:
+                    await self._examine()
+                except KubeError:
+                    quiet = min(quiet, 6)
+                await wait_for(self._look_again, backoff(quiet + 1, longest=_DISCOVER_EVERY))
+
+    def reread(self, everything: bool = False) -> None:
+        if self._informers:
+            self._informers.reread(everything)
+
+    def informer(self, kind: GroupKind, namespace: str = "") -> Informer | None:
+        return self._informers.of(kind, namespace) if self._informers else None
+
+    def informer_for(self, record: Record) -> Informer:
+        if informer := self.informer(record.type.key, record.namespace):
+            return informer
+        raise Unreachable(self._trouble or f"cluster {self.name} does not serve {record.type} at present")
+
+    async def read(self, record: Record, full: bool = False) -> Object | None:
+        """Ask the server about one object, and bring the graph up to date. None if it is gone."""
+        informer = self.informer_for(record)
+        obj = await self.client.get(informer.api, record.namespace, record.name, full=full or informer.full)
+        if obj is None or obj["metadata"].get("uid") != record.uid:
+            self.informer_for(record).bury(record.id)
+            return None
+        self.hear(informer, obj)
+        return obj
+
+    def hear(self, informer: Informer, obj: Object) -> None:
+        """Take a reply that was asked for in `informer`'s form, unless that feed has since been replaced."""
+        if self.informer(informer.type.key, obj["metadata"].get("namespace") or "") is informer:
+            informer.heard(obj)
+
+    async def sweep(self, namespace: str = "", resource: str = "") -> None:
+        """List a Namespace, one type, or the whole cluster again, for what a watch has yet to deliver."""
+        client = self.client
+        assert self._informers is not None
+        await self._examine()
+
+        async def list_again(informer: Informer) -> None:
+            async for page in client.list(informer.api, namespace, full=informer.full):
+                for obj in page.items:
+                    self.hear(informer, obj)
+
+        informers = [
+            informer for informer in self._informers.within(namespace) if resource in ("", informer.type.resource)
+        ]
+        await together(map(list_again, informers))
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        """Hear of a change to one of its records."""
+        record = new or old
+        if record and self._informers and record.type.key in (CRD, API_SERVICE):
+            unserved = record.type.key == CRD and record.name not in self._informers.catalog.by_resource
+            if new and unserved:
+                self._doubt()
+            elif self._contact is Contact.READY:
+                self._look_again.set()
+
+    def publish(self) -> None:
+        """Put its view into the graph."""
+        gaps, trouble = self._informers.shortfall() if self._informers else ([], "")
+        error = self._trouble or trouble
+        if self._informers and self.discovered:
+            self._catalog = self._informers.catalog
+            if not (error or self._informers.pending):
+                self._contact = Contact.READY
+        if error and self._contact is Contact.READY:
+            self._contact = Contact.LOST
+        # Once it has failed, it stays out of reach until all of it has been read.
+        error = self._error = "" if self._contact is Contact.READY else error or self._error
+        every = (*gaps, *self._unserved)
+        view = ClusterView(
+            self.name, self._contact, error, self._catalog, every, self.host, self.host_seen, self.secret
+        )
+        self._graph.set_cluster(view)
+
+    def _informer_changed(self, informer: Informer) -> None:
+        assert self._informers is not None
+        self._informers.update(informer)
+        status = informer.error.status if isinstance(informer.error, ApiError) else 0
+        if status == 404 or (status == 403 and informer.type.key == NAMESPACE):
+            self._doubt()
+        if informer.error or informer.pending or not self._informers.pending or informer.type.key in self.writer.stores:
+            self._changed()
+
+    def _doubt(self) -> None:
+        self._in_doubt = True
+        self._look_again.set()
+
+    async def _examine(self) -> None:
+        assert self._informers is not None
+        async with self._examining:
+            before = self._findings()
+            try:
+                self._informers.serve(await self._discoverer.refresh())
+                self._unserved = [gap for crd in self._unserved_definitions() if (gap := await self._gap_behind(crd))]
+                await self._get_namespaces()
+                self._trouble, self.discovered = "", True
+            except KubeError as error:
+                self._trouble = str(error)
+                raise
+            finally:
+                self._in_doubt = self._in_doubt and self._look_again.is_set()
+                if self._findings() != before:
+                    self._changed()
+
+    def _findings(self) -> tuple[object, ...]:
+        assert self._informers is not None
+        informers = self._informers
+        return (
+            self._trouble,
+            self.discovered,
+            self._in_doubt,
+            self._unserved,
+            informers.catalog,
+            informers.shortfall(),
+        )
+
+    def _unserved_definitions(self) -> list[Record]:
+        assert self._informers is not None
+        definitions = self._graph.tagged(of_type(self.name, CRD))
+        return [crd for crd in definitions if crd.name not in self._informers.catalog.by_resource]
+
+    async def _gap_behind(self, crd: Record) -> Gap | None:
+        """A CRD that discovery does not list may still have objects."""
+        obj = await self.client.get(CRDS, "", crd.name)
+        if first(obj, "status.conditions[type=Established].status") != "True":
+            return None
+        plural, _, group = crd.name.partition(".")
+        # Deleting a Namespace does not touch objects that have no served version.
+        namespaced = first(obj, "spec.scope") == "Namespaced" and any(find(obj, "spec.versions[*].served"))
+        return Gap(
+            group, "the API server does not serve it", Type(group, first(obj, "spec.names.kind"), plural, namespaced)
+        )
+
+    async def _get_namespaces(self) -> None:
+        """A tenant may get its own Namespace, whose policy covers its data, without being able to list any."""
+        informer = self.informer(NAMESPACE)
+        for name in self._reach.namespaces if informer and informer.error else ():
+            try:
+                if informer and (obj := await self.client.get(NAMESPACES, "", name, full=informer.full)):
+                    informer.heard(obj)
+            except ApiError as error:
+                if error.status != 403:
+                    raise

@@ -1,0 +1,139 @@
+"""Every known cluster in one graph, read by the rules that the hub's DeletionPolicies make."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from typing import Any, Self
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import ClusterView
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB, Type
+from orchestrator.engine.cache.cluster import Cluster, Reach
+from orchestrator.engine.cache.informer_set import Start
+from orchestrator.engine.cache.store import Store
+from orchestrator.engine.monitor import Monitor
+from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
+from orchestrator.engine.tasks import Tasks
+from orchestrator.kube.credentials import Credentials
+from orchestrator.kube.discovery import ApiType
+from orchestrator.packs.inferences import inferences
+from orchestrator.packs.reader import Reader
+from orchestrator.packs.tables import Pack
+
+
+class ClusterSet:
+    """An async context manager. `listeners` are called when clusters' views, or `settled`, may have changed."""
+
+    def __init__(
+        self,
+        hub: Credentials,
+        reach: Reach,
+        monitor: Monitor,
+        packs: Sequence[Pack] = (),
+        own_namespace: str = "unwind-system",
+    ) -> None:
+        self.graph = Graph(inferences())
+        self.monitor = monitor
+        self.reader = Reader((), packs, own_namespace)
+        self.by_name: dict[str, Cluster] = {}
+        self.listeners: list[Callable[[], None]] = []
+        self._reach, self._packs, self._own_namespace = reach, packs, own_namespace
+        self._rules: tuple[dict[str, Any], set[Type]] = ({}, set())
+        self._start = Start(reach.pace)
+        self._settled = asyncio.Event()
+        self._stirred = asyncio.Event()
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+        self._exit = AsyncExitStack()
+        self.graph.observers.append(self._observe)
+
+        self.hub = self._create(HUB)
+        self.hub.connect(hub)
+        self.policies = self.store(POLICIES)
+        self.policies.listeners.append(lambda _: self.stir())
+        self.remotes = self.store(REMOTE_CLUSTERS)
+
+    async def __aenter__(self) -> Self:
+        await self._exit.enter_async_context(self._tasks)
+        self._tasks.start(self.hub.run())
+        self._tasks.start(self._keep_views())
+        return self
+
+    async def __aexit__(self, *error: Any) -> None:
+        await self._exit.__aexit__(*error)
+
+    @property
+    def settled(self) -> bool:
+        """Whether the graph is as complete as it can be. Nothing may be decided while it is not."""
+        return not self._stirred.is_set() and not any(cluster.is_reading for cluster in self.by_name.values())
+
+    async def settle(self) -> None:
+        while not self.settled:
+            self._settled.clear()
+            await self._settled.wait()
+
+    def store(self, api: ApiType) -> Store:
+        """Keep the hub's whole objects of a type. Call before entering."""
+        return self.hub.writer.stores.setdefault(kind_of(api), Store())
+
+    def add(self, name: str) -> Cluster:
+        """A remote cluster. It holds everything until it has been given credentials and read."""
+        cluster = self._create(name)
+        self._running[name] = self._tasks.start(cluster.run())
+        return cluster
+
+    def remove(self, name: str) -> None:
+        self._running.pop(name).cancel()
+        del self.by_name[name]
+        self.graph.remove_cluster(name)
+        self.stir()
+
+    def stir(self) -> None:
+        """Have the views published again. The fleet is not settled until they are."""
+        self._stirred.set()
+
+    def _create(self, name: str) -> Cluster:
+        cluster = Cluster(name, self.graph, self.reader, self._reach, self.monitor, self._start, self.stir)
+        self.by_name[name] = cluster
+        self.graph.set_cluster(ClusterView(name))
+        self.stir()
+        return cluster
+
+    def _observe(self, old: Record | None, new: Record | None) -> None:
+        if (record := new or old) and (cluster := self.by_name.get(record.cluster)):
+            cluster.observe(old, new)
+        if new and not old and any(c.host and c.host.name == new.name for c in self.by_name.values()):
+            self.stir()
+
+    async def _keep_views(self) -> None:
+        while await self._stirred.wait():
+            self._publish()
+            self._stirred.clear()
+            self._settled.set()
+            for listener in tuple(self.listeners):
+                listener()
+
+    def _publish(self) -> None:
+        for cluster in self.by_name.values():
+            cluster.publish()
+        for cluster in self.by_name.values():
+            if not cluster.host_seen and self.graph.host(cluster.name):
+                cluster.host_seen = True
+                cluster.publish()
+        informer = self.hub.informer(kind_of(POLICIES))
+        if self.hub.discovered and not (informer and informer.pending):
+            self._read_rules()
+            self._start.rules_known.set()
+        elif self.hub.view.error:
+            self._start.rules_known.set()
+
+    def _read_rules(self) -> None:
+        specs = {name: policy.get("spec") for name, policy in self.policies.objects.items()}
+        served = {type for view in self.graph.clusters.values() if specs for type in view.catalog.types.values()}
+        if (specs, served) != self._rules:
+            self._rules = (specs, served)
+            self.reader = Reader(list(self.policies.objects.values()), self._packs, self._own_namespace, served)
+            for cluster in self.by_name.values():
+                cluster.writer.reader = self.reader
+                cluster.reread()

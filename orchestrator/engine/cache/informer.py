@@ -1,0 +1,156 @@
+"""One type's objects, from one cluster into the graph.
+
+Objects arrive by three roads: lists, the watch, and replies to Unwind's own requests. The roads can overtake each
+other, so a record never goes back to an older version, and an object known to be gone never comes back.
+"""
+
+from collections.abc import Callable, Collection
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, identify, of_type
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import GroupKind, Type
+from orchestrator.engine.cache.store import Store
+from orchestrator.engine.monitor import Monitor
+from orchestrator.kube.client import Object
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import KubeError
+from orchestrator.packs.kubernetes.kinds import is_built_in
+from orchestrator.packs.reader import Reader
+
+
+class GraphWriter:
+    """What the feeds of one cluster share. `report` is called when a feed's state has changed."""
+
+    def __init__(
+        self, cluster: str, graph: Graph, reader: Reader, monitor: Monitor, report: Callable[["Informer"], None]
+    ) -> None:
+        self.cluster = cluster
+        self.graph = graph
+        self.reader = reader
+        self.monitor = monitor
+        self.report = report
+        self.stores: dict[GroupKind, Store] = {}
+        # Some API servers show one object under a second type, as OpenShift's Projects do Namespaces.
+        self.aliases: dict[GroupKind, Type] = {}
+
+    def remove(self, record: Record) -> None:
+        if store := self.stores.get(record.type.key):
+            store.remove(record.name, record.uid)
+        self.graph.remove(record.id)
+
+
+class Informer:
+    """A `kube.watch.Sink`. It can be trusted while it is not `pending` and has no `error`."""
+
+    def __init__(self, writer: GraphWriter, api: ApiType, type: Type, namespace: str = "") -> None:
+        self.api, self.type, self.namespace = api, type, namespace
+        self.full = type.key in writer.stores or writer.reader.needs_body(type)
+        self.signature = writer.reader.signature(type)
+        self.pending = True
+        self.error: KubeError | None = None
+        self._writer = writer
+        self._position = 0  # the version up to which the watch has delivered
+        self._seen: set[Id] | None = None  # in the list under way
+        self._routine = False
+        self._added: dict[Id, int] = {}  # by replies, while that list was under way
+        self._buried: set[Id] = set()  # gone, although the watch has yet to say so
+
+    def listing(self, routine: bool) -> None:
+        self._seen, self._routine = set(), routine
+        self._set_state(pending=self.error is None and not routine, error=self.error)
+
+    def page(self, items: list[Object]) -> None:
+        assert self._seen is not None
+        for obj in items:
+            self._seen.add(id := self._id(obj))
+            # Any other list is believed whatever its versions: the cluster may have been restored from a backup.
+            if id not in self._buried and (not self._routine or self._is_newer(id, obj)):
+                self._put(id, obj)
+
+    def listed(self, version: str) -> None:
+        assert self._seen is not None
+        self._position = _number(version)
+        present = self._seen | {id for id, added in self._added.items() if added > self._position}
+        for record in [record for record in self.records() if record.id not in present]:
+            self._writer.remove(record)
+        self._buried &= self._seen
+        self._seen, self._added = None, {}
+        self._set_state(pending=False, error=None)
+
+    def changed(self, obj: Object) -> None:
+        self._position = _version(obj)
+        if (id := self._id(obj)) not in self._buried and self._is_newer(id, obj):
+            self._put(id, obj)
+
+    def deleted(self, obj: Object) -> None:
+        self._position = _version(obj)
+        self._buried.discard(id := self._id(obj))
+        if record := self._writer.graph.records.get(id):
+            self._writer.remove(record)
+
+    def failed(self, error: KubeError) -> None:
+        self._set_state(pending=False, error=error)
+
+    def resumed(self) -> None:
+        self._set_state(pending=False, error=None)
+
+    def restarted(self) -> None:
+        self._writer.monitor.watch_restarted(self._writer.cluster)
+
+    def heard(self, obj: Object) -> None:
+        """Take an object from a reply."""
+        id, version = self._id(obj), _version(obj)
+        known = id in self._writer.graph.records
+        # An unknown object that the watch has already passed was deleted while the reply was on its way.
+        if id in self._buried or not (self._is_newer(id, obj) if known else not 0 < version <= self._position):
+            return
+        if not known and self._seen is not None:
+            self._added[id] = version
+        self._put(id, obj)
+
+    def bury(self, id: Id) -> None:
+        """A reply has shown that an object is gone."""
+        if record := self._writer.graph.records.get(id):
+            self._buried.add(id)
+            self._writer.remove(record)
+
+    def records(self) -> Collection[Record]:
+        every = self._writer.graph.tagged(of_type(self._writer.cluster, self.type.key))
+        return [record for record in every if record.namespace == self.namespace] if self.namespace else every
+
+    def _id(self, obj: Object) -> Id:
+        return identify(self._writer.cluster, (obj.get("metadata") or {}).get("uid") or "")
+
+    def _is_newer(self, id: Id, obj: Object) -> bool:
+        known = self._writer.graph.records.get(id)
+        return known is None or not 0 < _version(obj) <= _number(known.version)
+
+    def _put(self, id: Id, obj: Object) -> None:
+        writer = self._writer
+        known = writer.graph.records.get(id)
+        if known and known.type.key != self.type.key:
+            if not is_built_in(self.type):
+                writer.aliases[self.type.key] = known.type
+                return
+            writer.aliases[known.type.key] = self.type
+        record = writer.reader.read(writer.cluster, self.type, obj)
+        # With no UID it is a view of something else, and no DELETE could name it.
+        if record.uid and record != known:
+            writer.graph.put(record)
+        if store := writer.stores.get(self.type.key):
+            store.put(obj)
+
+    def _set_state(self, pending: bool, error: KubeError | None) -> None:
+        if (pending, error) != (self.pending, self.error):
+            self.pending, self.error = pending, error
+            self._writer.report(self)
+
+
+def _version(obj: Object) -> int:
+    return _number((obj.get("metadata") or {}).get("resourceVersion") or "")
+
+
+def _number(version: str) -> int:
+    """0 for the opaque versions that an aggregated API server may use."""
+    return int(version) if version.isdecimal() else 0

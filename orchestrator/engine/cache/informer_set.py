@@ -1,0 +1,170 @@
+"""A feed for each type that one cluster serves, and what their failures leave unknown."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+
+from orchestrator.core.model.coverage import Gap
+from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Type
+from orchestrator.engine.cache.informer import GraphWriter, Informer
+from orchestrator.engine.resources import EVENTS, POLICIES, kind_of
+from orchestrator.engine.tasks import Tasks
+from orchestrator.kube.client import Client
+from orchestrator.kube.discovery import ApiType, Discovery
+from orchestrator.kube.errors import ApiError
+from orchestrator.kube.watch import follow
+from orchestrator.packs.kubernetes.kinds import is_built_in
+
+
+class Start:
+    """When a feed may begin: once the rules that it is read by are known, and `pace` seconds after the one before.
+
+    Each costs a TLS handshake or two, and a thousand at once would keep a daemon from answering its probes.
+    """
+
+    def __init__(self, pace: float) -> None:
+        self.rules_known = asyncio.Event()
+        self._pace, self._turn = pace, asyncio.Lock()
+
+    async def wait(self) -> None:
+        await self.rules_known.wait()
+        if self._pace:
+            async with self._turn:
+                await asyncio.sleep(self._pace)
+
+
+class InformerSet:
+    """Where a type may not be listed everywhere, it is listed in `namespaces`."""
+
+    def __init__(
+        self,
+        writer: GraphWriter,
+        client: Client,
+        tasks: Tasks,
+        watch: bool,
+        namespaces: Collection[str],
+        start: Start,
+    ) -> None:
+        self.catalog = Catalog()
+        self.pending: set[Informer] = set()
+        self.failing: dict[Informer, None] = {}
+        self._writer, self._client, self._tasks = writer, client, tasks
+        self._watch, self._namespaces, self._may_start = watch, namespaces, start
+        self._stale: frozenset[tuple[str, str]] = frozenset()
+        self._informers: dict[GroupKind, dict[str, Informer]] = {}
+        self._running: dict[Informer, asyncio.Task[None]] = {}
+
+    def of(self, kind: GroupKind, namespace: str = "") -> Informer | None:
+        informers = self._informers.get(kind, {})
+        return informers.get(namespace) or informers.get("")
+
+    def within(self, namespace: str) -> list[Informer]:
+        """The working feeds that cover a Namespace or, given none, the cluster."""
+        found = (self.of(type.key, namespace) for type in self.catalog.types.values())
+        return [
+            informer
+            for informer in found
+            if informer and not informer.error and (informer.type.namespaced or not namespace)
+        ]
+
+    def serve(self, discovery: Discovery) -> None:
+        """Follow what discovery lists, and drop the types that have certainly been removed."""
+        self._stale = discovery.stale
+        served = {kind_of(api): api for api in discovery.types if {"list", "delete"} <= api.verbs}
+        for kind in self._informers.keys() - served.keys():
+            if not self._may_remain(self._informers[kind][""].type):
+                self._stop(self._informers[kind].values())
+                del self._informers[kind]
+        for kind, api in served.items():
+            type = Type(api.group, api.kind, api.plural, api.namespaced, api.singular, api.short_names, api.categories)
+            known = self.of(kind)
+            if kind not in EVENTS and (known is None or (known.type, known.api.version) != (type, api.version)):
+                self._restart(api, type)
+        types = {kind: informers[""].type for kind, informers in self._informers.items()}
+        if types != self.catalog.types:
+            self.catalog = Catalog(types.values())
+            everything = self._writer.graph.tagged(in_cluster(self._writer.cluster))
+            for record in [record for record in everything if record.type.key not in types]:
+                self._writer.remove(record)
+
+    def reread(self, everything: bool = False) -> None:
+        """List again the types that the intake's reader now reads differently."""
+        for informer in [informers[""] for informers in self._informers.values()]:
+            if everything or informer.signature != self._writer.reader.signature(informer.type):
+                self._restart(informer.api, informer.type)
+
+    def update(self, informer: Informer) -> None:
+        """Take note of a feed's new state."""
+        (self.pending.add if informer.pending else self.pending.discard)(informer)
+        self.failing.pop(informer, None)
+        if informer.error:
+            self.failing[informer] = None
+        if informer.namespace or informer.pending:
+            return
+        informers = self._informers[informer.type.key]
+        if informer.error is None:
+            self._stop([informers.pop(namespace) for namespace in informers.keys() - {""}])
+        elif _status(informer) == 403 and informer.type.namespaced:
+            for namespace in set(self._namespaces) - informers.keys():
+                self._start(informer.api, informer.type, namespace)
+
+    def shortfall(self) -> tuple[list[Gap], str]:
+        """What cannot be listed for a known and lasting reason, and any other failure, which discredits the cluster."""
+        gaps = [Gap(group, "its APIService is not available", version=version) for group, version in self._stale]
+        troubles = []
+        for informer in self.failing:
+            type, status = informer.type, _status(informer)
+            if any(type.group == group for group, _ in self._stale):
+                continue
+            if not (status in (403, 404, 405) or self._is_behind_a_dead_backend(informer)):
+                troubles.append(
+                    f"{informer.error}, on listing {type.resource}" if status > 401 else str(informer.error)
+                )
+            elif not informer.namespace:
+                working = (
+                    name for name, other in self._informers[type.key].items() if not (other.error or other.pending)
+                )
+                gaps.append(
+                    Gap(type.group, str(informer.error), type, informer.api.version, status == 403, frozenset(working))
+                )
+        return sorted(gaps, key=str), min(troubles, default="")
+
+    def _is_behind_a_dead_backend(self, informer: Informer) -> bool:
+        aggregated = not is_built_in(informer.type) and not self._has_definition(informer.type)
+        # For a caller who may not list CRDs, every custom type looks aggregated.
+        aggregated = aggregated and (_status(informer) == 503 or self.of(CRD) not in self.failing)
+        return "conversion webhook" in str(informer.error) or aggregated
+
+    def _may_remain(self, type: Type) -> bool:
+        """Discovery drops a type while its API is down, and for a moment after the API server has restarted."""
+        return self._has_definition(type) or any(type.group == group for group, _ in self._stale)
+
+    def _has_definition(self, type: Type) -> bool:
+        return self._writer.graph.find(self._writer.cluster, CRD, "", type.resource) is not None
+
+    def _restart(self, api: ApiType, type: Type) -> None:
+        self._stop(self._informers.get(type.key, {}).values())
+        self._informers[type.key] = {}
+        self._start(api, type, "")
+
+    def _start(self, api: ApiType, type: Type, namespace: str) -> None:
+        informer = self._informers[type.key][namespace] = Informer(self._writer, api, type, namespace)
+        self.pending.add(informer)
+        self._running[informer] = self._tasks.start(self._follow(informer))
+
+    def _stop(self, informers: Iterable[Informer]) -> None:
+        for informer in informers:
+            self._running.pop(informer).cancel()
+            self.pending.discard(informer)
+            self.failing.pop(informer, None)
+
+    async def _follow(self, informer: Informer) -> None:
+        if (self._writer.cluster, informer.type.key) != (HUB, kind_of(POLICIES)):
+            await self._may_start.wait()
+        await follow(
+            self._client, informer.api, informer, namespace=informer.namespace, full=informer.full, watch=self._watch
+        )
+
+
+def _status(informer: Informer) -> int:
+    return informer.error.status if isinstance(informer.error, ApiError) else 0

@@ -1,0 +1,1 @@
+"""Carries plans out. Every destructive call is in `writes`."""

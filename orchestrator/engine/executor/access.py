@@ -1,0 +1,73 @@
+"""Asking, before the first write, whether the caller may make them all.
+
+These are access reviews. A dry-run DELETE would not do: some webhooks record one and replay it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from orchestrator.core.model.plan import Blocker, Change, Copy, Mark, Plan
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import Type
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.writes import Writes
+from orchestrator.engine.tasks import together
+from orchestrator.kube.client import Client
+from orchestrator.kube.errors import KubeError
+
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
+
+async def check_access(clusters: ClusterSet, writes: Writes, plan: Plan) -> list[Blocker]:
+    needed: dict[tuple[str, str], dict[tuple[Type, str], dict[str, Record]]] = defaultdict(lambda: defaultdict(dict))
+    for verb, record in _writes(plan):
+        needed[record.cluster, verb][record.type, record.namespace][record.name] = record
+
+    async def check(cluster: str, verb: str) -> list[Blocker]:
+        try:
+            client = writes.deleter(cluster) if verb == "delete" else clusters.by_name[cluster].client
+            if await _may(client, verb, group="*", resource="*"):
+                return []
+            found = [await _refused(client, verb, list(each.values())) for each in needed[cluster, verb].values()]
+        except KubeError as error:
+            return [Blocker(f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in cluster {cluster}: {error}")]
+        message = "you may not {} {}, which the run would have to do"
+        return [Blocker(r.ref, Reason.FORBIDDEN, message.format(verb, r.ref)) for r in found if r]
+
+    results = await together(check(*key) for key in needed)
+    return [blocker for blockers in results for blocker in blockers]
+
+
+def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
+    for step in plan.steps.values():
+        record = step.record
+        if step.removes and not (step.cascade or record.terminating or Trait.PASSIVE in record.traits):
+            yield "delete", record
+        for pre_delete in step.pre_deletes:
+            if isinstance(pre_delete, Mark) or (isinstance(pre_delete, Change) and pre_delete.switch.patch):
+                yield "patch", pre_delete.record
+            elif isinstance(pre_delete, Copy):
+                yield "create", pre_delete.record
+
+
+async def _refused(client: Client, verb: str, records: list[Record]) -> Record | None:
+    """The first of some objects, all of one type and namespace, that the verb is refused on."""
+    type = records[0].type
+    where = {"group": type.group, "resource": type.plural, "namespace": records[0].namespace}
+    if not await _may(client, verb, **where):
+        for record in records:
+            # A Namespace counts as being in itself.
+            own = {"namespace": record.name} if type.resource == "namespaces" else {}
+            if not await _may(client, verb, **where | own, name=record.name):
+                return record
+    return None
+
+
+async def _may(client: Client, verb: str, **attributes: str) -> bool:
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SelfSubjectAccessReview",
+        "spec": {"resourceAttributes": {"verb": verb, **attributes}},
+    }
+    return bool((await client.request("POST", _REVIEWS, review)).get("status", {}).get("allowed"))

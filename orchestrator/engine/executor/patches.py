@@ -1,0 +1,144 @@
+"""Applying a switch ahead of a deletion, and taking it back.
+
+The note of how to take it back is written in the same patch as the switch, so no crash can part them.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection
+from typing import Any
+
+import msgspec
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Tie
+from orchestrator.core.model.patches import UNDO_ANNOTATION, Purpose, Switch, Undo, contains_patch, inverse_patch
+from orchestrator.core.model.plan import Change
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.errors import StepError, is_conflict
+from orchestrator.engine.executor.writes import Withdrawn, Writes
+from orchestrator.engine.tasks import wait_for
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.transport import Permit
+from orchestrator.packs.kubernetes.kinds import RBAC, SECRET
+
+_PATCHES = 3
+_CONFLICTS = 10
+_READ_EVERY = 2.0
+
+
+class Switching:
+    def __init__(self, clusters: ClusterSet, writes: Writes, note: Callable[[str], None]) -> None:
+        self._clusters, self._graph, self._writes, self._note = clusters, clusters.graph, writes, note
+
+    async def apply(self, change: Change, permit: Permit, noted: bool, idle: Callable[[], None]) -> None:
+        """Returns with the switch verified on the version that the graph holds. `idle` is called before each wait."""
+        switch, id = change.switch, change.record.id
+        deadline = time.monotonic() + switch.timeout
+        patches = conflicts = 0
+        while (obj := await self._read(change.record)) and (record := self._graph.records.get(id)):
+            undo = next((undo for undo in record.undo if _same(undo.switch, switch)), None)
+            if _version(obj) != record.version:
+                if (conflicts := conflicts + 1) > _CONFLICTS:
+                    raise Withdrawn
+            elif record.terminating and switch.purpose in (Purpose.LIFT, Purpose.PREPARE):
+                return
+            elif not contains_patch(obj, switch.patch):
+                if patches == _PATCHES:
+                    self._give_up(record, switch, "the change does not last")
+                    return
+                try:
+                    patch = _with_notes(switch.patch, _notes(record, switch, obj, undo)) if noted else switch.patch
+                    await self._writes.patch("change", record, patch, switch.summary, permit, _version(obj))
+                    patches += 1
+                except KubeError as error:
+                    if not is_conflict(error) or (conflicts := conflicts + 1) > _CONFLICTS:
+                        raise
+            elif unmet := [check for check in switch.until if not check.holds(obj, undo.before if undo else None)]:
+                if time.monotonic() >= deadline:
+                    self._give_up(record, switch, f"waited {switch.timeout:g} s in vain until {unmet[0]}")
+                    return
+                idle()
+                await self._next_change(record, min(_READ_EVERY, deadline - time.monotonic()))
+                conflicts = 0
+            else:
+                return
+
+    async def revert(self, record: Record, purposes: Collection[Purpose], permit: Permit) -> None:
+        """Take back the switches with these purposes. A field that someone has since changed is left to them."""
+        # Whoever can annotate an object can write a note, and Unwind may grant rights that they cannot.
+        for attempt in range(_CONFLICTS if record.type.group != RBAC else 0):
+            obj = await self._read(record)
+            if obj is None or (now := self._graph.records.get(record.id)) is None:
+                return
+            due = [undo for undo in now.undo if undo.switch.purpose in purposes]
+            if not due:
+                return
+            patch = due[-1].patch if contains_patch(obj, due[-1].switch.patch) else {}
+            patch = _with_notes(patch, [undo for undo in now.undo if undo is not due[-1]])
+            try:
+                await self._writes.patch("revert", now, patch, f"undo: {due[-1].switch.summary}", permit, _version(obj))
+            except KubeError as error:
+                if not is_conflict(error) or attempt == _CONFLICTS - 1:
+                    raise
+
+    async def _read(self, record: Record) -> Object | None:
+        return await self._clusters.by_name[record.cluster].read(record, full=record.type.key != SECRET)
+
+    def _give_up(self, record: Record, switch: Switch, why: str) -> None:
+        message = f"could not {switch.summary}: {why}"
+        if switch.blocks:
+            raise StepError(record, Reason.NOT_SETTLED, message, "check the controller that manages it")
+        self._note(f"{record.ref}: {message}; going on, as its rule allows")
+
+    async def _next_change(self, record: Record, seconds: float) -> None:
+        changed = asyncio.Event()
+
+        def observe(old: Record | None, _: Record | None) -> None:
+            if old and old.id == record.id:
+                changed.set()
+
+        self._graph.observers.append(observe)
+        try:
+            await wait_for(changed, seconds)
+        finally:
+            self._graph.observers.remove(observe)
+
+
+def is_doomed(graph: Graph, record: Record) -> bool:
+    """Whether an object has begun to go, or the garbage collector or its container may take it at any moment."""
+    family, seen = [record], {record.id}
+    for member in family:
+        if any(each.terminating for each in (member, *graph.containers(member))):
+            return True
+        for link in member.links:
+            if link.tie is Tie.COLLECTOR and not link.reverse:
+                if not (owners := graph.tagged(link.to)):
+                    return True
+                family += [owner for owner in owners if owner.id not in seen]
+                seen.update(owner.id for owner in owners)
+    return False
+
+
+def _same(one: Switch, other: Switch) -> bool:
+    return (one.purpose, one.summary) == (other.purpose, other.summary)
+
+
+def _version(obj: Object) -> str:
+    return str(obj["metadata"]["resourceVersion"])
+
+
+def _notes(record: Record, switch: Switch, obj: Object, earlier: Undo | None) -> list[Undo]:
+    before = {check.path: check.read(obj) for check in switch.until if check.test == "changed"}
+    undo = Undo(switch, earlier.patch if earlier else inverse_patch(obj, switch.patch), before)
+    return [*(other for other in record.undo if other is not earlier), undo]
+
+
+def _with_notes(patch: dict[str, Any], notes: list[Undo]) -> Object:
+    metadata = patch.get("metadata") or {}
+    text = msgspec.json.encode(notes).decode() if notes else None
+    annotations = {**(metadata.get("annotations") or {}), UNDO_ANNOTATION: text}
+    return {**patch, "metadata": {**metadata, "annotations": annotations}}

@@ -1,0 +1,123 @@
+"""Remnants: one record in the hub for each thing that a run leaves behind. None holds Secret data."""
+
+import hashlib
+import re
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.plan import Leave
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import GroupKind
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.errors import is_forbidden
+from orchestrator.engine.resources import REMNANTS, kind_of
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.transport import Permit
+from orchestrator.packs.adoption import adoption_manifest
+from orchestrator.packs.kubernetes.kinds import SECRET
+
+
+class Place(Struct, frozen=True, omit_defaults=True):
+    cluster: str
+    kind: str
+    name: str
+    uid: str
+    group: str = ""
+    namespace: str = ""
+
+    @property
+    def key(self) -> GroupKind:
+        return (self.group, self.kind)
+
+    def find(self, graph: Graph) -> Record | None:
+        """Whatever has this name now."""
+        return graph.find(self.cluster, self.key, self.namespace, self.name)
+
+
+class RemnantSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    ref: str
+    object: Place
+    action: str  # Kept or Orphaned
+    reason: str
+    external: str = ""  # what stands behind it
+    external_name: str = ""
+    secrets: tuple[Place, ...] = ()
+    manifests: tuple[dict[str, Any], ...] = ()  # empty for a kept object with nothing behind it: it is its own
+    teardown: str = ""
+
+
+class State(StrEnum):
+    KEPT = "Kept"
+    ORPHANED = "Orphaned"
+    PRESENT = "NotDeleted"  # it was to be orphaned, and is still there
+    BACK = "Back"  # another object has its name
+    GONE = "Gone"  # it was kept, and has since been deleted
+    UNKNOWN = "Unknown"
+
+
+def read_remnant(remnant: Object) -> RemnantSpec:
+    return msgspec.convert(remnant["spec"], RemnantSpec)
+
+
+def state_of(graph: Graph, spec: RemnantSpec) -> State:
+    place, kept = spec.object, spec.action == State.KEPT
+    if record := place.find(graph):
+        return State.BACK if record.uid != place.uid else State.KEPT if kept else State.PRESENT
+    view = graph.clusters.get(place.cluster)
+    if view is None or not (view.can_see(place.key, place.namespace) or graph.has_ended(view.name)):
+        return State.UNKNOWN
+    return State.GONE if kept else State.ORPHANED
+
+
+async def manifest_of(clusters: ClusterSet, record: Record) -> Object | None:
+    """A manifest that adopts the object, or None if it is gone."""
+    cluster = clusters.by_name[record.cluster]
+    api = cluster.informer_for(record).api
+    obj = await cluster.read(record, full=record.type.key != SECRET)
+    return obj and adoption_manifest(record, {**obj, "apiVersion": api.api_version, "kind": api.kind})
+
+
+async def record_remnant(clusters: ClusterSet, leave: Leave, teardown: str, permit: Permit) -> bool:
+    """Whether it was stored. The CLI goes on without that, having shown it to the user."""
+    record = leave.record
+    external = (leave.holder.external if leave.holder else None) or record.external
+    adoptable = [each for each in (leave.holder, record) if each and each.type.key != SECRET]
+    manifests = [await manifest_of(clusters, each) for each in adoptable] if external or not leave.kept else []
+    spec = RemnantSpec(
+        record.ref,
+        _place(record),
+        (State.KEPT if leave.kept else State.ORPHANED).value,
+        leave.why,
+        external.what if external else "",
+        external.name if external else "",
+        tuple(map(_place, leave.secrets)),
+        tuple(filter(None, manifests)),
+        teardown,
+    )
+    name = _name(record)
+    remnant = {"apiVersion": REMNANTS.api_version, "kind": REMNANTS.kind, "metadata": {"name": name}}
+    remnant["spec"] = msgspec.json.decode(msgspec.json.encode(spec))
+    stored = bool(teardown) or clusters.hub.informer(kind_of(REMNANTS)) is not None
+    try:
+        if stored:
+            await clusters.hub.client.apply(REMNANTS, "", name, remnant, permit=permit)
+    except KubeError as error:
+        if teardown or not is_forbidden(error):
+            raise
+        stored = False
+    clusters.monitor.left(remnant, stored)
+    return stored
+
+
+def _place(record: Record) -> Place:
+    return Place(record.cluster, record.type.kind, record.name, record.uid, record.type.group, record.namespace)
+
+
+def _name(record: Record) -> str:
+    words = re.sub("[^a-z0-9]+", "-", f"{record.type.kind}-{record.name}".lower())
+    return f"{words[:52].strip('-')}-{hashlib.sha256(record.uid.encode()).hexdigest()[:10]}"

@@ -1,0 +1,240 @@
+"""Carrying out one request against the fleet: which steps are in hand, what failed, and what is being waited for."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Self
+
+from msgspec import Struct
+
+from orchestrator.core.explain.causes import Why
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.request import Memory, Request
+from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.access import check_access
+from orchestrator.engine.executor.errors import StepError, step_error_for
+from orchestrator.engine.executor.patches import is_doomed
+from orchestrator.engine.executor.steps import Steps
+from orchestrator.engine.executor.writes import Withdrawn, Writes
+from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.teardown_spec import Requester
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.retry import backoff
+from orchestrator.packs.why import why
+
+# Steps in hand in one cluster. Runs queue for the cluster's request slots in turn, so a small one is never starved.
+_WIDTH = 32
+_CONFIRM_AFTER = 2.0
+_CONFIRM_AT_MOST = 30.0
+_CONFIRMED_AT_ONCE = 20
+_RETRY_AT_MOST = 30.0
+# A switch that makes something survive is never taken back: its claim or its owner may already be going.
+_TAKEN_BACK = (Purpose.LIFT, Purpose.PREPARE, Purpose.DETACH, Purpose.PAUSE)
+
+
+class Stall(Struct, frozen=True):
+    ref: str
+    reason: Why | Reason
+    message: str
+
+
+class Run:
+    """A context manager: inside it, `state` follows the graph. `changed` is set whenever there may be news.
+
+    `may_release` says whether this process sees all that the guard holds an object for, and so may take its hold off.
+    Nothing is written while `may_write` says no; call `wake` when it would say yes again.
+    """
+
+    def __init__(
+        self,
+        clusters: ClusterSet,
+        request: Request,
+        memory: Memory,
+        requester: Requester | None = None,
+        may_release: Callable[[Record], bool] = lambda _: False,
+        may_write: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.state = RunState(clusters.graph, request, memory)
+        self.writes = Writes(clusters, request.teardown, requester)
+        self.changed = asyncio.Event()
+        self.gone = 0
+        self.progressed_at = time.monotonic()
+        self.clusters = clusters
+        self._steps = Steps(clusters, self.state, self.writes, may_release, may_write)
+        self._may_write = may_write
+        self._wake = asyncio.Event()
+        self._active: dict[str, set[Id]] = {}
+        self._failures: Counter[Id] = Counter()
+        self._sent_at: dict[Id, float] = {}
+        self._confirmed_at: dict[Id, float] = {}
+
+    def __enter__(self) -> Self:
+        self.clusters.graph.observers.append(self._observe)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clusters.graph.observers.remove(self._observe)
+
+    @property
+    def blockers(self) -> list[Blocker]:
+        forgotten = {target.cluster for target in self.state.request.targets} - self.clusters.by_name.keys()
+        message = "cluster {} is no longer registered, so whether its targets are gone is unknown"
+        return [*self.state.blockers, *(Blocker(f"{c}:", Reason.UNREACHABLE, message.format(c)) for c in forgotten)]
+
+    @property
+    def finished(self) -> bool:
+        return self.clusters.settled and self.state.finished and not self.blockers
+
+    def wake(self) -> None:
+        self._wake.set()
+        self.changed.set()
+
+    async def refusals(self) -> list[Blocker]:
+        """What stands against beginning."""
+        await self.clusters.settle()
+        refused = [] if self.blockers else await check_access(self.clusters, self.writes, self.state.plan)
+        await self.clusters.settle()
+        return [*self.blockers, *refused]
+
+    async def carry_out(self, patient: bool = False) -> list[Blocker]:
+        """Returns nothing once it is finished or, unless `patient`, what only the user can clear. Safe to cancel."""
+        state, planning = self.state, 0.0
+        self.progressed_at = time.monotonic()
+        for id in list(state.failed):
+            state.retry(id)
+        async with Tasks() as tasks:
+            tasks.start(self._confirm_waits())
+            while True:
+                if state.outdated:
+                    # Under churn, at most half the time goes on planning.
+                    await asyncio.sleep(planning)
+                await self.clusters.settle()
+                self._wake.clear()
+                if state.outdated:
+                    began = time.monotonic()
+                    _ = state.plan
+                    planning = time.monotonic() - began
+                if self._may_write():
+                    self._dispatch(tasks)
+                if not state.in_hand and (self.finished or (state.stuck and not patient)):
+                    return self.blockers
+                await self._wake.wait()
+
+    async def take_back(self) -> list[str]:
+        """Revert the switches on objects that will now stay. Returns what could not be reverted."""
+        graph, failed = self.clusters.graph, []
+        for id in list(self.state.plan.steps):
+            if (record := graph.records.get(id)) and any(undo.switch.purpose in _TAKEN_BACK for undo in record.undo):
+
+                def permit(id: Id = id) -> None:
+                    if id not in graph.records or id in self.state.sent or is_doomed(graph, graph.records[id]):
+                        raise Withdrawn
+
+                try:
+                    await self._steps.switching.revert(record, _TAKEN_BACK, permit)
+                except Withdrawn:
+                    continue
+                except KubeError as error:
+                    undone = "; ".join(undo.switch.summary for undo in record.undo)
+                    failed.append(f"{record.ref} is left changed ({undone}): {error}")
+        return failed
+
+    def waiting(self, most: int) -> list[Stall]:
+        """Some of the objects that the run is waiting on, each with the root cause."""
+        plan, blockers = self.state.plan, self.state.blockers
+        found = []
+        for record in islice(self._awaited(), most):
+            if record.id in self._active.get(record.cluster, ()):
+                found.append(Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer"))
+            elif change := self._steps.awaited.get(record.id):
+                found.append(Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}"))
+            else:
+                explanation = why(self.clusters.graph, record, plan, blockers)
+                reason = explanation.roots[0].reason if explanation.roots else Why.WAITS
+                found.append(Stall(record.ref, reason, explanation.summary))
+        return found
+
+    def _awaited(self) -> Iterator[Record]:
+        """The objects whose going or settling would move the run on: those begun, then outsiders."""
+        state, records = self.state, self.clusters.graph.records
+        remaining, steps = state.remaining, state.plan.steps
+        yield from (records[id] for id in steps if id in remaining and (state.current(id) or id in state.sent))
+        waits = (wait.record.id for id in remaining for wait in steps[id].after)
+        yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
+
+    def _observe(self, old: Record | None, new: Record | None) -> None:
+        state, before = self.state, len(self.state.history.gone)
+        state.observe(old, new)
+        if old and len(state.history.gone) > before:
+            self.gone += 1
+            self.progressed_at = time.monotonic()
+            sent = self._sent_at.pop(old.id, None)
+            seconds = None if sent is None else self.progressed_at - sent
+            self.clusters.monitor.gone(state.history.gone[old.id], seconds, state.request.teardown)
+        if state.outdated or (old and (new is None or new.terminating) and old.id in state.plan.steps):
+            self.wake()
+
+    def _dispatch(self, tasks: Tasks) -> None:
+        for cluster in self.clusters.by_name:
+            active = self._active.setdefault(cluster, set())
+            while len(active) < _WIDTH and (step := self.state.take(cluster)):
+                active.add(step.record.id)
+                task = tasks.start(self._work(tasks, step))
+                task.add_done_callback(lambda _, record=step.record: self._hand_back(record))  # type: ignore[misc]
+
+    async def _work(self, tasks: Tasks, step: Step) -> None:
+        record = step.record
+
+        def idle() -> None:
+            self._active[record.cluster].discard(record.id)
+            self.wake()
+
+        def sending() -> None:
+            self._sent_at[record.id] = time.monotonic()
+
+        try:
+            await self._steps.work(record.id, idle, sending)
+        except Withdrawn:
+            # Whatever withdrew it may be a watch event that is still on its way.
+            await asyncio.sleep(0.01)
+        except (StepError, KubeError) as error:
+            failures = self._failures[record.id] = self._failures[record.id] + 1
+            blocker = (error if isinstance(error, StepError) else step_error_for(record, error, failures)).blocker
+            self.state.release(record.id, blocker)
+            self.clusters.monitor.failed(step, blocker, self.state.request.teardown)
+            tasks.start(self._retry(record.id, backoff(failures + 1, error, longest=_RETRY_AT_MOST)))
+
+    def _hand_back(self, record: Record) -> None:
+        """A done-callback, since a task that is cancelled before it starts runs none of its own code."""
+        self._active[record.cluster].discard(record.id)
+        self.state.release(record.id)
+        self.wake()
+
+    async def _retry(self, id: Id, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+        self.state.retry(id)
+        self.wake()
+
+    async def _confirm_waits(self) -> None:
+        """A watch that has fallen silent looks like a slow finalizer, so long waits are checked with the server."""
+        while True:
+            await asyncio.sleep(min(_CONFIRM_AT_MOST, max(_CONFIRM_AFTER, self._stalled() / 4)))
+            if self._stalled() < _CONFIRM_AFTER or not self.clusters.settled:
+                continue
+            awaited = sorted(self._awaited(), key=lambda record: self._confirmed_at.get(record.id, 0))
+            for record in awaited[:_CONFIRMED_AT_ONCE]:
+                self._confirmed_at[record.id] = time.monotonic()
+                if (cluster := self.clusters.by_name.get(record.cluster)) and not cluster.view.error:
+                    with suppress(KubeError):
+                        await cluster.read(record)
+
+    def _stalled(self) -> float:
+        return time.monotonic() - self.progressed_at

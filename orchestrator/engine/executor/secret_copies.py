@@ -1,0 +1,94 @@
+"""Safety copies of kept connection Secrets.
+
+Unlinking a Secret is not enough: its controller can link it again, and then the garbage collector takes it. So a copy
+stands beside it until its resource is gone. Secret data passes through here on its way back to the same Namespace,
+and is never kept.
+"""
+
+import json
+
+from msgspec.structs import replace
+
+from orchestrator.core.model.plan import Copy, Mark
+from orchestrator.core.model.policy_types import POLICY_ANNOTATION
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.stamps import STAMP_ANNOTATION
+from orchestrator.engine.cache.cluster import Cluster
+from orchestrator.engine.executor.owner_refs import mark
+from orchestrator.engine.executor.writes import Withdrawn, Writes
+from orchestrator.engine.resources import SECRETS
+from orchestrator.kube.client import Object
+from orchestrator.kube.transport import Permit
+from orchestrator.packs.adoption import adoptable_secret
+from orchestrator.packs.kubernetes.kinds import SECRET
+
+# On a copy: the original, without its data.
+_ORIGINAL = "unwind.dev/original"
+# On a Secret that was put back, until it has its stamp, which cannot be written before its UID is known.
+_RESTORED = "unwind.dev/restored"
+
+
+async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit: Permit) -> None:
+    secret = pre_delete.record
+    if (original := await cluster.read(secret, full=True)) is None:
+        return
+    name = f"{secret.name[:200].rstrip('.-')}-unwind-{pre_delete.stamp.owner[:8]}"
+    outline = {key: value for key, value in adoptable_secret(original).items() if key != "data"}
+    annotations = {STAMP_ANNOTATION: pre_delete.stamp.encode(), _ORIGINAL: json.dumps(outline)}
+    body = {"metadata": {"name": name, "annotations": annotations}, "data": original.get("data") or {}}
+    if (existing := await cluster.client.get(SECRETS, secret.namespace, name)) is None:
+        await writes.create_secret("copy", secret, body, f"safety copy secret/{name}", permit)
+    else:
+        cluster.hear(cluster.informer_for(secret), existing)
+        await _fill(cluster, writes, existing, original, permit)
+
+
+async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit: Permit) -> None:
+    """Make sure that the original is there to stay, so that its copy can go."""
+    stamp, graph = copy.stamp, cluster.writer.graph
+    assert stamp is not None
+    if (held := await cluster.read(copy, full=True)) is None:
+        return
+    original = await cluster.client.get(SECRETS, copy.namespace, stamp.copy_of)
+    if original is not None:
+        record = _record(cluster, copy, original)
+        linked = any(owner["uid"] == stamp.owner for owner in original["metadata"].get("ownerReferences") or ())
+        if record.terminating or (linked and stamp.owner_id(copy.cluster) not in graph.records):
+            # The collector may already have decided to take it, so only a new object is safe.
+            await _fill(cluster, writes, held, original, permit)
+            await writes.delete(record, "Background", "it is about to be collected, and will be put back", permit)
+            held, original = {**held, "data": original.get("data")}, None
+    if original is None:
+        outline = json.loads(held["metadata"]["annotations"].get(_ORIGINAL) or "{}")
+        metadata = {**outline.get("metadata", {}), "name": stamp.copy_of}
+        if POLICY_ANNOTATION not in (annotations := metadata.get("annotations", {})):
+            metadata["annotations"] = {**annotations, POLICY_ANNOTATION: "Retain", _RESTORED: "true"}
+        body = {**outline, "metadata": metadata, "data": held.get("data")}
+        original = await writes.create_secret("restore", copy, body, f"put back secret/{stamp.copy_of}", permit)
+
+    record = _record(cluster, copy, original)
+    if record.stamp is None:
+        kept = Mark(record, replace(stamp, copy_of="", policy="Retain", on=record.uid))
+        await mark(cluster, writes, kept, "it is a kept connection Secret", permit)
+    if _RESTORED in (original["metadata"].get("annotations") or {}):
+        patch = {"metadata": {"annotations": {POLICY_ANNOTATION: None, _RESTORED: None}}}
+        await writes.patch("stamp", record, patch, "its stamp now keeps it", permit)
+
+
+def _record(cluster: Cluster, beside: Record, secret: Object) -> Record:
+    cluster.hear(cluster.informer_for(beside), secret)
+    record = cluster.writer.graph.find(cluster.name, SECRET, beside.namespace, secret["metadata"]["name"])
+    if record is None or record.uid != secret["metadata"]["uid"]:
+        raise Withdrawn
+    return record
+
+
+async def _fill(cluster: Cluster, writes: Writes, copy: Object, original: Object, permit: Permit) -> None:
+    stale, fresh = copy.get("data") or {}, original.get("data") or {}
+    metadata = copy["metadata"]
+    record = cluster.writer.graph.find(cluster.name, SECRET, metadata["namespace"], metadata["name"])
+    if record is None or not (record.stamp and record.stamp.copy_of == original["metadata"]["name"]):
+        raise Withdrawn
+    if stale != fresh:
+        patch = {"data": {**dict.fromkeys(stale), **fresh}}
+        await writes.patch("copy", record, patch, "its original has changed", permit)

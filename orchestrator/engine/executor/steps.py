@@ -1,0 +1,181 @@
+"""Working one step: its chores in order, a last look inside a container, and the DELETE."""
+
+from collections.abc import Callable
+from itertools import takewhile
+
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import CRD, NAMESPACE
+from orchestrator.core.scheduler.invalidation import is_superficial
+from orchestrator.core.scheduler.run_state import RunState, is_paused
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.errors import is_conflict, is_forbidden
+from orchestrator.engine.executor.owner_refs import mark, unanchor
+from orchestrator.engine.executor.patches import Switching
+from orchestrator.engine.executor.remnants import record_remnant
+from orchestrator.engine.executor.secret_copies import copy_secret, restore_secret
+from orchestrator.engine.executor.writes import Withdrawn, Writes
+from orchestrator.engine.tasks import together
+from orchestrator.kube.client import Outcome
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.transport import Permit
+
+_PRE_DELETES_AT_ONCE = 16
+# An object whose status never rests, such as a Lease, is deleted by its UID alone after this many conflicts.
+_RESTLESS = 3
+_ROUNDS = 12
+
+
+class Steps:
+    def __init__(
+        self,
+        clusters: ClusterSet,
+        state: RunState,
+        writes: Writes,
+        may_release: Callable[[Record], bool],
+        may_write: Callable[[], bool],
+    ) -> None:
+        self.switching = Switching(clusters, writes, lambda text: clusters.monitor.noted(text, state.request.teardown))
+        self.awaited: dict[Id, str] = {}  # the change that each step is waiting to see applied
+        self._clusters, self._state, self._writes, self._may_release = clusters, state, writes, may_release
+        self._may_write = may_write
+
+    async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
+        """Raises Withdrawn, Setback or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
+        state, swept, restless, rounds = self._state, False, 0, 0
+        while step := self._current(id):
+            record = state.graph.records[id]
+            if pre_deletes := state.pre_deletes(step):
+                await self._do_next(step, pre_deletes, idle)
+            elif is_paused(record):
+                await self.switching.revert(record, (Purpose.PAUSE,), self._permit(id))
+                return
+            elif not state.wants_delete(step):
+                return
+            elif not swept:
+                await self._look_inside(step)
+                swept = True
+            elif record.held and self._may_release(record) and rounds < _ROUNDS:
+                rounds += 1
+                await self._release(step, record)
+            else:
+                try:
+                    await self._delete(step, record, restless >= _RESTLESS, sending)
+                    return
+                except KubeError as error:
+                    await self._clusters.by_name[record.cluster].read(record)
+                    now = state.graph.records.get(id)
+                    # Also tried again: a denial by a hold that came after the record was read.
+                    if now and (now.version == record.version or (rounds := rounds + 1) > _ROUNDS):
+                        raise
+                    restless += is_conflict(error) and now is not None and is_superficial(record, now)
+
+    def _is_open(self) -> bool:
+        return self._clusters.settled and self._may_write()
+
+    def _current(self, id: Id) -> Step | None:
+        return self._state.current(id) if self._is_open() else None
+
+    def _permit(self, id: Id, pre_delete: PreDelete | None = None) -> Permit:
+        def check() -> None:
+            step = self._current(id)
+            if step is None or (
+                isinstance(pre_delete, Change) and not any(_same(pre_delete, each) for each in step.pre_deletes)
+            ):
+                raise Withdrawn
+
+        return check
+
+    async def _do_next(self, step: Step, pre_deletes: list[PreDelete], idle: Callable[[], None]) -> None:
+        """Do the first chore, and beside it those that follow and are of its kind, each on another object."""
+        batch = {
+            pre_delete.record.id: pre_delete
+            for pre_delete in reversed(list(takewhile(lambda c: _alike(c, pre_deletes[0]), pre_deletes)))
+        }
+        queue = list(batch.values())
+
+        async def drain() -> None:
+            while queue:
+                await self._do(step, queue.pop(), idle)
+
+        # A lone chore stays in this task, so that nothing comes between its last read and the DELETE.
+        await (drain() if len(queue) == 1 else together(drain() for _ in queue[:_PRE_DELETES_AT_ONCE]))
+
+    async def _do(self, step: Step, pre_delete: PreDelete, idle: Callable[[], None]) -> None:
+        id, state = step.record.id, self._state
+        cluster, permit = self._clusters.by_name[pre_delete.record.cluster], self._permit(id, pre_delete)
+        if isinstance(pre_delete, Mark):
+            await mark(cluster, self._writes, pre_delete, f"it outlasts {step.record.ref}", permit)
+        elif isinstance(pre_delete, Unanchor):
+            idle()
+            await unanchor(cluster, self._writes, pre_delete.record, permit)
+        elif isinstance(pre_delete, Copy):
+            await copy_secret(cluster, self._writes, pre_delete, permit)
+        elif isinstance(pre_delete, Change):
+            self.awaited[id] = pre_delete.switch.summary
+            try:
+                # A volume that stays is not left with a note: its switch is never taken back.
+                noted = pre_delete.switch.purpose is not Purpose.ORPHAN or pre_delete.record.id in state.remaining
+                await self.switching.apply(pre_delete, permit, noted, idle)
+            finally:
+                self.awaited.pop(id, None)
+        elif await record_remnant(self._clusters, pre_delete, state.request.teardown, permit):
+            self._writes.report("record", pre_delete.record, f"it is left behind: {pre_delete.why}")
+        state.did(pre_delete)
+
+    async def _look_inside(self, step: Step) -> None:
+        record, graph = step.record, self._state.graph
+        cluster = self._clusters.by_name[record.cluster]
+        if step.action is Action.RESTORE:
+            await restore_secret(cluster, self._writes, record, self._permit(record.id))
+        elif record.type.key == NAMESPACE:
+            await cluster.sweep(namespace=record.name)
+        elif record.type.key == CRD:
+            await cluster.sweep(resource=record.name)
+        for hosted in [each for each in self._clusters.by_name.values() if each.host and each.host.name == record.name]:
+            host = graph.host(hosted.name)
+            waived = hosted.view.error and hosted.name in self._state.request.ignore_clusters
+            if host and host.id == record.id and not waived:
+                await hosted.sweep()
+        await self._clusters.settle()
+
+    async def _release(self, step: Step, record: Record) -> None:
+        try:
+            await self._writes.release(record, self._deletion_permit(step))
+        except KubeError as error:
+            if not is_conflict(error):
+                raise
+            await self._clusters.by_name[record.cluster].read(record)
+
+    async def _delete(self, step: Step, record: Record, restless: bool, sending: Callable[[], None]) -> None:
+        # A switch counts only for the version on which it was verified.
+        exact = not restless or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes)
+        why = f"{step.reason}; {step.ruling}" if step.ruling else step.reason
+        sending()
+        try:
+            outcome = await self._writes.delete(record, step.propagation, why, self._deletion_permit(step), exact)
+        except KubeError as error:
+            if not (step.cascade and is_forbidden(error)):
+                raise
+            outcome = Outcome.PENDING  # the garbage collector needs no rights of ours
+        if outcome is Outcome.PENDING and record.id in self._state.graph.records:
+            self._state.sent.add(record.id)
+
+    def _deletion_permit(self, step: Step) -> Permit:
+        def check() -> None:
+            if not (self._is_open() and self._state.may_delete(step.record.id, step.propagation)):
+                raise Withdrawn
+
+        return check
+
+
+def _alike(one: PreDelete, other: PreDelete) -> bool:
+    if isinstance(one, Change) and isinstance(other, Change):
+        return one.switch.purpose is other.switch.purpose
+    return type(one) is type(other)
+
+
+def _same(change: Change, other: PreDelete) -> bool:
+    return isinstance(other, Change) and other.record.id == change.record.id and other.switch == change.switch

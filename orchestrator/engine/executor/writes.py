@@ -1,0 +1,114 @@
+"""Every write that a run makes to a user's object, and so every destructive call.
+
+Each names its object by UID, and asks `permit` at the last moment before each attempt is sent.
+"""
+
+from orchestrator.core.model.records import HOLD_LABEL, Record
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.resources import REMNANTS, SECRETS
+from orchestrator.engine.teardown_spec import Requester
+from orchestrator.kube.client import Client, Object, Outcome
+from orchestrator.kube.errors import ApiError
+from orchestrator.kube.transport import Permit
+
+
+class Withdrawn(Exception):
+    """Raised by a permit: the plan no longer calls for the write, which was not sent."""
+
+
+class Writes:
+    """`made` is whether any write may have taken effect. With a `requester`, DELETEs are sent in that user's name."""
+
+    def __init__(self, clusters: ClusterSet, teardown: str, requester: Requester | None) -> None:
+        self._clusters, self._teardown, self._requester = clusters, teardown, requester
+        self.attempts = 0
+
+    @property
+    def made(self) -> bool:
+        return self.attempts > 0
+
+    def deleter(self, cluster: str) -> Client:
+        client, user = self._clusters.by_name[cluster].client, self._requester
+        return client.impersonating(user.username, user.groups, user.uid or None, user.extra) if user else client
+
+    async def delete(self, record: Record, propagation: str, why: str, permit: Permit, exact: bool = True) -> Outcome:
+        """With `exact`, only this version of the object is deleted."""
+        cluster = self._clusters.by_name[record.cluster]
+        with _Attempt(self, permit) as counted:
+            outcome = await self.deleter(record.cluster).delete(
+                cluster.informer_for(record).api,
+                record.namespace,
+                record.name,
+                uid=record.uid,
+                version=record.version if exact else None,
+                propagation=propagation,
+                permit=counted,
+            )
+        self.report("delete", record, why)
+        if outcome is Outcome.GONE and (informer := cluster.informer(record.type.key, record.namespace)):
+            informer.bury(record.id)
+        return outcome
+
+    async def patch(
+        self, verb: str, record: Record, patch: Object, why: str, permit: Permit, version: str = ""
+    ) -> None:
+        """A merge patch. With `version`, only that version of the object is patched."""
+        cluster = self._clusters.by_name[record.cluster]
+        informer = cluster.informer_for(record)
+        guard = {"uid": record.uid, "resourceVersion": version} if version else {"uid": record.uid}
+        patch = {**patch, "metadata": {**patch.get("metadata", {}), **guard}}
+        with _Attempt(self, permit) as counted:
+            obj = await cluster.client.patch(
+                informer.api, record.namespace, record.name, patch, full=informer.full, permit=counted
+            )
+        self.report(verb, record, why)
+        cluster.hear(informer, obj)
+
+    async def release(self, record: Record, permit: Permit) -> None:
+        """Take the guard's hold off an object whose turn has come."""
+        patch = {"metadata": {"labels": {HOLD_LABEL: None}}}
+        await self.patch("release", record, patch, "nothing holds it any more", permit, record.version)
+
+    async def create_secret(self, verb: str, beside: Record, body: Object, why: str, permit: Permit) -> Object:
+        cluster = self._clusters.by_name[beside.cluster]
+        try:
+            with _Attempt(self, permit) as counted:
+                obj = await cluster.client.create(SECRETS, beside.namespace, body, permit=counted)
+        except ApiError as error:
+            # Most likely by an attempt whose reply was lost. The next pass looks before it creates.
+            if error.reason == "AlreadyExists":
+                raise Withdrawn from None
+            raise
+        self.report(verb, beside, why)
+        cluster.hear(cluster.informer_for(beside), obj)
+        return obj
+
+    def report(self, verb: str, record: Record, why: str) -> None:
+        self.attempts += 1
+        self._clusters.monitor.wrote(verb, record, why, self._teardown)
+
+
+async def forget_remnant(hub: Client, remnant: Object) -> None:
+    metadata = remnant["metadata"]
+    await hub.delete(REMNANTS, "", metadata["name"], uid=metadata["uid"], propagation="Background")
+
+
+class _Attempt:
+    """Counts a write as made from the moment it is sent, unless the server's only answer is a refusal."""
+
+    __slots__ = ("_permit", "_sent", "_writes")
+
+    def __init__(self, writes: Writes, permit: Permit) -> None:
+        self._writes, self._permit, self._sent = writes, permit, 0
+
+    def __enter__(self) -> Permit:
+        return self._check
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, ApiError) and error.status < 500 and self._sent:
+            self._writes.attempts -= 1
+
+    def _check(self) -> None:
+        self._permit()
+        self._sent += 1
+        self._writes.attempts += 1

@@ -1,0 +1,143 @@
+"""What a user asked for, as a Teardown's spec. The CLI's flags fill the same shape, so `--submit` carries them all."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.graph.targets import Wanted, check_type_words, resolve_targets
+from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, parse_ref
+from orchestrator.core.model.request import Dependents, Request, Target
+from orchestrator.core.model.selectors import selector_from_object
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.resources import EVENTS
+from orchestrator.packs.kubernetes.kinds import is_built_in
+
+_EVENT = Type("events.k8s.io", "Event", "events", True, short_names=("ev",))
+
+
+class TargetSpec(Struct, frozen=True, omit_defaults=True):
+    ref: str = ""
+    uid: str = ""
+    cluster: str = ""
+    namespace: str = ""
+    type: str = ""
+    selector: dict[str, Any] | None = None
+
+    def wanted(self) -> Wanted:
+        if self.ref:
+            return wanted_ref(self.ref, self.uid)
+        selector = selector_from_object(self.selector or {})
+        if not selector.requirements:
+            raise InputError(f"the selector for {self.type} is empty, and would match everything")
+        return Wanted(self.type, selector=selector, namespace=self.namespace, cluster=self.cluster)
+
+
+class Requester(Struct, frozen=True, omit_defaults=True):
+    username: str
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, list[str]] = {}
+
+
+class Replay(Struct, frozen=True, rename="camel"):
+    """A deferred DELETE: who sent it, and how."""
+
+    requester: Requester
+    propagation_policy: Literal["Background", "Foreground", "Orphan"] = "Background"
+
+
+class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    targets: tuple[TargetSpec, ...] = ()
+    dependents: Dependents = Dependents.BLOCK
+    delete_data: bool = False
+    lift_protection: bool = False
+    retain: tuple[str, ...] = ()
+    orphan: tuple[str, ...] = ()
+    ignore_clusters: tuple[str, ...] = ()
+    ignore_dependents: tuple[str, ...] = ()
+    approval: Literal["Automatic", "Manual"] = "Automatic"
+    approved_digest: str = ""
+    suspend: bool = False
+    expires_at: datetime | None = None
+    replay: Replay | None = None
+
+
+def read_teardown_spec(spec: object) -> TeardownSpec:
+    try:
+        return msgspec.convert(spec, TeardownSpec)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the spec is wrong: {error}") from None
+
+
+def wanted_ref(text: str, uid: str = "") -> Wanted:
+    ref = parse_ref(text)
+    return Wanted(ref.type, ref.name, namespace=ref.namespace, cluster=ref.cluster, uid=uid)
+
+
+def resolve(clusters: ClusterSet, wanted: list[Wanted], namespace: str = "") -> tuple[Target, ...]:
+    """Raises InputError. `namespace` is the default."""
+    for item in wanted:
+        if _is_event(item.type):
+            raise InputError("Unwind does not delete Events: nothing needs them, and they expire by themselves")
+    targets = resolve_targets(clusters.graph, wanted, namespace)
+    for target in targets:
+        view, type = clusters.graph.clusters[target.cluster], target.type
+        # A custom type may have gone with its CRD. One of Kubernetes' own is misspelt, or in the wrong group.
+        if is_built_in(type) and type.key not in view.catalog.types and view.can_see(type.key, target.namespace):
+            similar = " or ".join(map(str, view.catalog.candidates(type.kind)))
+            hint = f"; did you mean {similar}?" if similar else ""
+            raise InputError(f"{target}: the cluster serves no type {str(type)!r}{hint}")
+    return tuple(_unalias(clusters, target) for target in targets)
+
+
+def check_spec(clusters: ClusterSet, spec: TeardownSpec, namespace: str, excused: Callable[[str], bool]) -> None:
+    """Raises InputError. A type may be unknown only if it is `excused`, as one that the run itself has removed."""
+    if HUB in spec.ignore_clusters:
+        raise InputError("the hub cannot be ignored")
+    check_type_words(clusters.graph, [word for word in (*spec.retain, *spec.orphan) if not excused(word)])
+    waived = map(wanted_ref, spec.ignore_dependents)
+    resolve(clusters, [item for item in waived if not excused(str(item.type))], namespace)
+
+
+def resolve_some(
+    clusters: ClusterSet, wanted: Iterable[Callable[[], Wanted]], namespace: str = ""
+) -> tuple[Target, ...]:
+    """Those that can be read and resolved."""
+    targets: list[Target] = []
+    for read in wanted:
+        with suppress(InputError):
+            targets += resolve(clusters, [read()], namespace)
+    return tuple(targets)
+
+
+def make_request(
+    clusters: ClusterSet, spec: TeardownSpec, targets: tuple[Target, ...], namespace: str = "", teardown: str = ""
+) -> Request:
+    """Anything that will write must pass `check_spec` first."""
+    return Request(
+        targets,
+        spec.dependents,
+        resolve_some(clusters, (partial(wanted_ref, text) for text in spec.ignore_dependents), namespace),
+        # Whether a target is gone is never taken on trust.
+        frozenset(spec.ignore_clusters) - {HUB, *(target.cluster for target in targets)},
+        spec.delete_data,
+        spec.lift_protection,
+        spec.retain,
+        spec.orphan,
+        teardown,
+        spec.replay.propagation_policy if spec.replay else "",
+    )
+
+
+def _is_event(type: str | GroupKind) -> bool:
+    return _EVENT.answers_to(type) if isinstance(type, str) else type in EVENTS
+
+
+def _unalias(clusters: ClusterSet, target: Target) -> Target:
+    return replace(target, type=clusters.by_name[target.cluster].writer.aliases.get(target.type.key, target.type))

@@ -1,0 +1,33 @@
+"""The moment between a Teardown's arrival and its first plan, which is too short to stage from outside a daemon."""
+
+from orchestrator.core.model.plan import Action
+from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
+from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.monitor import Monitor
+from orchestrator.kube.credentials import from_kubeconfig
+from tests.support import manifests as m
+from tests.support.daemon import teardown
+
+
+async def test_no_run_writes_until_it_is_known_what_a_newcomer_keeps(hub, ns, kubeconfig):
+    hub.api.create(m.secret("key", ns, owner=hub.api.create(m.configmap("owner", ns))))
+    newcomer = teardown(f"{ns}/cm/owner", retain=["secrets"])
+    newcomer["metadata"]["uid"] = "newcomer"
+
+    async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), Reach(), Monitor()) as clusters:
+        await clusters.settle()
+        overlaps, run = Overlaps(clusters), preview_run(clusters, teardown(f"{ns}/cm/owner"), None)
+        overlaps.join("careless", run)
+
+        def fate_of_the_key():
+            return next(step.action for step in run.state.plan.steps.values() if step.record.name == "key")
+
+        assert overlaps.allows("careless") and fate_of_the_key() is Action.DELETE
+        overlaps.expect("newcomer")
+        assert not overlaps.allows("careless")
+
+        run.changed.clear()
+        overlaps.stand_in(newcomer, None)
+        assert run.changed.is_set()
+        assert overlaps.allows("careless") and fate_of_the_key() is Action.KEEP

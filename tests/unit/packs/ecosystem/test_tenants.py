@@ -1,0 +1,71 @@
+"""What may be written in one namespace brings nothing else into its teardown, and borrows none of Unwind's rights."""
+
+import pytest
+
+from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import Ref
+from orchestrator.core.model.request import Dependents
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from tests.support import manifests as m
+from tests.support import providers_manifests as p
+from tests.unit.packs.ecosystem.landscape import Landscape, merged, switched
+
+APP = p.Kind("platform.example.com/v1", "App", True, ("composite",))
+CHART = p.Kind("source.toolkit.fluxcd.io/v1", "HelmChart", True)
+SHOP, BANK, VAULT = m.namespace("shop"), m.namespace("bank"), m.configmap("vault", "bank")
+THEIRS = p.bound("theirs", "owner")[0]
+FINALIZED = {"finalizers": ["finalizer.apiextensions.crossplane.io"]}
+
+
+@pytest.mark.parametrize("outsider", [BANK, VAULT, THEIRS, CHART("bank-db", "bank")])
+def test_naming_an_outsider_does_not_bring_it_in(outsider):
+    reference = p.reference(outsider)
+    world = Landscape(SHOP, outsider, used := m.configmap("used", "shop"), kinds=[APP, CHART])
+    world.add(
+        APP("a", "shop", {"crossplane": {"resourceRefs": [reference]}}),
+        p.CLAIM("db", "shop", {"resourceRef": reference}, **FINALIZED),
+        p.CAPI_CLUSTER("c", "shop", {"infrastructureRef": reference}),
+        merged(p.helm_release("h", "shop"), {"status": {"helmChart": "bank/bank-db"}}),
+        merged(p.usage("u", "shop", used, outsider), {"spec": {"by": {"resourceRef": p.place(outsider)}}}),
+    )
+    assert world.plan(SHOP, dependents=Dependents.DELETE).action(outsider) is None
+
+
+def test_what_is_its_own_still_comes_in():
+    part, chart, unbound = m.configmap("part", "shop"), CHART("shop-h", "flux"), p.COMPOSITE("x")
+    owners = {
+        "part": APP("a", "shop", {"crossplane": {"resourceRefs": [p.reference(part)]}}),
+        "shop-h": merged(p.helm_release("h", "shop"), {"status": {"helmChart": "flux/shop-h"}}),
+        "x": p.CLAIM("db", "shop", {"resourceRef": p.reference(unbound)}, **FINALIZED),
+    }
+    world = Landscape(part, chart, unbound, *owners.values(), kinds=[APP, CHART])
+    for obj in (part, chart, unbound):
+        assert world.plan(owners[obj["metadata"]["name"]]).action(obj) is Action.DELETE
+
+
+@pytest.mark.parametrize("build", [p.kustomization, p.application, p.helm_release])
+def test_an_inventory_that_nothing_outside_confirms_must_be_named(build):
+    world = Landscape(SHOP, BANK, applier := build("a", "shop", BANK))
+    assert world.plan(SHOP).reasons == [Reason.INVALID_DECLARATION]
+    assert world.plan(SHOP, applier).reasons == world.plan(SHOP, BANK).reasons == []
+
+
+def test_a_release_that_only_asked_for_anothers_name_does_not_take_it():
+    signed = {"meta.helm.sh/release-name": "db", "meta.helm.sh/release-namespace": "bank"}
+    release = p.helm_release("h", "shop", releaseName="db", targetNamespace="bank")
+    release["status"] = {"storageNamespace": "shop"}
+    world = Landscape(SHOP, release, vault := m.configmap("vault", "bank", annotations=signed))
+    assert world.plan(SHOP).reasons == [Reason.INVALID_DECLARATION]
+    world.add(merged(release, {"status": {"history": [{"name": "db", "namespace": "bank"}]}}))
+    outcome = world.plan(SHOP)
+    assert (outcome.reasons, outcome.action(vault)) == ([], Action.DELETE)
+
+
+def test_a_note_on_a_role_and_a_safety_copy_that_is_no_secret_are_not_believed():
+    role = switched(m.role("reader", "shop"), Switch(Purpose.PAUSE, "pause", {}))
+    stamp = Stamp(Ref("namespace", "shop"), "uid", copy_of="token")
+    copy = m.configmap("copy", "shop", annotations={STAMP_ANNOTATION: stamp.encode()})
+    world = Landscape(role, copy)
+    assert (world.record(role).undo, world.plan(copy).action(copy)) == ((), Action.DELETE)
