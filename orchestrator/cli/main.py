@@ -52,59 +52,22 @@ def _root(
 
 
 @app.command()
-def plan(
-    targets: o.Words = None,
-    filename: o.Files = None,
-    recursive: o.Recursive = False,
-    selector: o.Selector = None,
-    namespace: o.Namespace = None,
-    with_dependents: o.WithDependents = False,
-    ignore_dependent: o.IgnoreDependents = None,
-    delete_data: o.DeleteData = False,
-    lift_protection: o.LiftProtection = False,
-    retain: o.Retain = None,
-    orphan: o.Orphan = None,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
-    host: o.Hosts = None,
-    ignore_cluster: o.IgnoreClusters = None,
-    packs: o.Packs = None,
-    output: o.Format = o.Output.TEXT,
-) -> None:
+@o.with_flag_groups
+def plan(naming: o.Naming, consent: o.Consent, access: o.Access, output: o.Format = o.Output.TEXT) -> None:
     """Show what delete would do. Writes nothing."""
     from orchestrator.cli.commands.plan import show_plan
 
-    access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
-    naming = o.Naming(targets or [], namespace, filename or [], recursive, selector)
-    ignored = (ignore_dependent or [], ignore_cluster or [])
-    consent = o.Consent(with_dependents, *ignored, delete_data, lift_protection, retain or [], orphan or [])
     _run(show_plan(access, naming, consent, output))
 
 
 @app.command()
+@o.with_flag_groups
 def delete(
-    targets: o.Words = None,
-    filename: o.Files = None,
-    recursive: o.Recursive = False,
-    selector: o.Selector = None,
-    namespace: o.Namespace = None,
-    with_dependents: o.WithDependents = False,
-    ignore_dependent: o.IgnoreDependents = None,
-    delete_data: o.DeleteData = False,
-    lift_protection: o.LiftProtection = False,
-    retain: o.Retain = None,
-    orphan: o.Orphan = None,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
-    host: o.Hosts = None,
-    ignore_cluster: o.IgnoreClusters = None,
-    packs: o.Packs = None,
+    naming: o.Naming,
+    consent: o.Consent,
+    access: o.Access,
     output: o.Format = o.Output.TEXT,
-    yes: o.Yes = False,
+    yes: Annotated[bool, Option("-y", "--yes", help="Do not ask. Needed where there is no terminal.")] = False,
     timeout: Annotated[
         str | None, Option(metavar="DURATION", help="Stop after this long, such as 90s; 0 is never.  [default: 10m]")
     ] = None,
@@ -113,107 +76,73 @@ def delete(
     """Show the plan, confirm it, and delete in order."""
     from orchestrator.cli.commands.delete import delete
 
-    access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
-    naming = o.Naming(targets or [], namespace, filename or [], recursive, selector)
-    ignored = (ignore_dependent or [], ignore_cluster or [])
-    consent = o.Consent(with_dependents, *ignored, delete_data, lift_protection, retain or [], orphan or [])
     _run(delete(access, naming, consent, output, yes=yes, timeout=timeout, submit=submit))
 
 
 @app.command()
-def why(
-    targets: o.Words = None,
-    namespace: o.Namespace = None,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
-    host: o.Hosts = None,
-    packs: o.Packs = None,
-    output: o.Format = o.Output.TEXT,
-) -> None:
+@o.with_flag_groups
+def why(naming: Annotated[o.Naming, "words", "namespace"], access: o.Access, output: o.Format = o.Output.TEXT) -> None:
     """Say what holds an object, down to the root cause, and what to do."""
     from orchestrator.cli.commands.why import show_why
 
-    access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
-    _run(show_why(access, o.Naming(targets or [], namespace), output))
+    _run(show_why(access, naming, output))
 
 
 @app.command()
+@o.with_flag_groups
 def graph(
-    targets: o.Words = None,
-    filename: o.Files = None,
-    recursive: o.Recursive = False,
-    selector: o.Selector = None,
-    namespace: o.Namespace = None,
-    with_dependents: o.WithDependents = False,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
-    host: o.Hosts = None,
-    ignore_cluster: o.IgnoreClusters = None,
-    packs: o.Packs = None,
+    naming: o.Naming,
+    consent: Annotated[o.Consent, "with_dependents", "ignore_clusters"],
+    access: o.Access,
     output: Annotated[o.Diagram, Option("-o", "--output", help="The form of the result.")] = o.Diagram.DOT,
 ) -> None:
     """Draw the targets' scope or, with none, everything that has an edge."""
     from orchestrator.cli.commands.graph import show_graph
 
-    access = o.Access(kubeconfig, context, user, cluster or [], host or [], packs or [])
-    naming = o.Naming(targets or [], namespace, filename or [], recursive, selector)
-    _run(show_graph(access, naming, o.Consent(with_dependents, ignore_clusters=ignore_cluster or []), output))
+    _run(show_graph(access, naming, consent, output))
 
 
 app.add_typer(remnants, name="remnants")
 
 
 @remnants.command("list")
-def list_remnants(
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
-    output: o.Format = o.Output.TEXT,
-) -> None:
+@o.with_flag_groups
+def list_remnants(access: o.ClusterAccess, output: o.Format = o.Output.TEXT) -> None:
     """Show what was left behind, and whether it is still there."""
     from orchestrator.cli.commands.remnants import show_remnants
 
-    _run(show_remnants(o.Access(kubeconfig, context, user, cluster or []), output))
+    _run(show_remnants(access, output))
 
 
 @remnants.command()
+@o.with_flag_groups
 def export(
+    access: o.ClusterAccess,
     names: Annotated[list[str] | None, Argument(help="Remnants' names. Default: all.", show_default=False)] = None,
     with_secrets: Annotated[bool, Option("--with-secrets", help="Include kept Secrets, data and all.")] = False,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
 ) -> None:
     """Print the manifests with which a cluster adopts what was left behind."""
     from orchestrator.cli.commands.remnants import export
 
-    _run(export(o.Access(kubeconfig, context, user, cluster or []), names or [], with_secrets))
+    _run(export(access, names or [], with_secrets))
 
 
 @remnants.command()
+@o.with_flag_groups
 def forget(
-    names: Annotated[list[str], Argument(help="Remnants' names.", show_default=False)],
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
+    access: o.HubAccess, names: Annotated[list[str], Argument(help="Remnants' names.", show_default=False)]
 ) -> None:
     """Delete Remnants. What they describe is not touched."""
     from orchestrator.cli.commands.remnants import forget
 
-    _run(forget(o.Access(kubeconfig, context, user), names))
+    _run(forget(access, names))
 
 
 @app.command()
+@o.with_flag_groups
 def serve(
+    access: Annotated[o.Access, "kubeconfig", "context"],
     config: Annotated[str | None, Option(metavar="FILE", help="The daemon's settings.")] = None,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
     namespace: Annotated[
         str | None, Option(metavar="NAME", help="Where its Lease and state live.  [default: unwind-system]")
     ] = None,
@@ -231,33 +160,30 @@ def serve(
     from orchestrator.cli.commands.serve import serve
 
     flags = {"namespace": namespace, "listen": listen, "webhookListen": webhook_listen, "webhookUrl": webhook_url}
-    _run(serve(o.Access(kubeconfig, context), config, {key: value for key, value in flags.items() if value}))
+    _run(serve(access, config, {key: value for key, value in flags.items() if value}))
 
 
 @app.command()
+@o.with_flag_groups
 def register(
+    access: o.HubAccess,
     cluster: Annotated[str, Argument(metavar="NAME[=CONTEXT]", help="Its name, and its context if that differs.")],
     namespace: Annotated[str, Option(metavar="NAME", help="The daemon's.")] = "unwind-system",
     server: Annotated[
         str | None, Option(metavar="URL", help="Its API server as the daemon reaches it. Default: the context's.")
     ] = None,
     host: Annotated[str | None, Option(metavar="REF", help="The object that is this cluster.")] = None,
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
 ) -> None:
     """Add a remote cluster to the hub, after deploy/remote.yaml has been applied to it."""
     from orchestrator.cli.commands.register import register
 
-    _run(register(o.Access(kubeconfig, context, user), cluster, namespace, server, host))
+    _run(register(access, cluster, namespace, server, host))
 
 
 @app.command()
+@o.with_flag_groups
 def unguard(
-    kubeconfig: o.Kubeconfig = None,
-    context: o.Context = None,
-    user: o.As = None,
-    cluster: o.Clusters = None,
+    access: o.ClusterAccess,
     config: Annotated[
         str | None, Option(metavar="FILE", help="The daemon's settings, for its namespace and allowed commands.")
     ] = None,
@@ -265,7 +191,7 @@ def unguard(
     """Remove every guard policy, webhook and label, in the hub and its RemoteClusters."""
     from orchestrator.cli.commands.unguard import unguard
 
-    _run(unguard(o.Access(kubeconfig, context, user, cluster or []), config))
+    _run(unguard(access, config))
 
 
 @app.command()

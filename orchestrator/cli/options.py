@@ -1,12 +1,18 @@
-"""The flags that commands share. Nothing heavy is imported here, so that `--help` is quick."""
+"""The flags that commands share, in groups. Nothing heavy is imported here, so that `--help` is quick.
 
-from dataclasses import dataclass, field
+To add a flag, add a field to its group: every command that takes the group then accepts it.
+"""
+
+# The helpers below return dataclass fields, not shared defaults.
+# ruff: noqa: RUF009
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
-
-_TARGETS, _CLUSTERS, _CONSENT = "Targets", "Clusters", "Scope and consent"
 
 
 class Output(StrEnum):
@@ -20,103 +26,92 @@ class Diagram(StrEnum):
     JSON = "json"
 
 
-def _many(*names: str, metavar: str, help: str, panel: str) -> object:
-    return Option(*names, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
-
-
-def _switch(*names: str, help: str, panel: str | None = None) -> object:
-    return Option(*names, help=help, rich_help_panel=panel)
-
-
-Words = Annotated[
-    list[str] | None,
-    Argument(
-        metavar="[TARGETS]...", help="References such as edge:shop/deploy/web, or TYPE NAME...", show_default=False
-    ),
-]
-Files = Annotated[
-    list[str] | None,
-    _many("-f", "--filename", metavar="FILE|DIR|-", help="The objects in these manifests.", panel=_TARGETS),
-]
-Recursive = Annotated[bool, _switch("-R", "--recursive", help="Read folders below DIR too.", panel=_TARGETS)]
-Selector = Annotated[
-    str | None, _many("-l", "--selector", metavar="SELECTOR", help="The objects with these labels.", panel=_TARGETS)
-]
-Namespace = Annotated[
-    str | None, _many("-n", "--namespace", metavar="NAME", help="For targets that name none.", panel=_TARGETS)
-]
-
-Kubeconfig = Annotated[
-    str | None, _many("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, or ~/.kube/config.", panel=_CLUSTERS)
-]
-Context = Annotated[str | None, _many("--context", metavar="NAME", help="The hub's context.", panel=_CLUSTERS)]
-As = Annotated[str | None, _many("--as", metavar="USER", help="Act as this user.", panel=_CLUSTERS)]
-Clusters = Annotated[
-    list[str] | None,
-    _many("--cluster", metavar="NAME[=CONTEXT]", help="Add a cluster from the kubeconfig.", panel=_CLUSTERS),
-]
-Hosts = Annotated[
-    list[str] | None,
-    _many("--host", metavar="NAME=REF", help="REF is the object that is cluster NAME.", panel=_CLUSTERS),
-]
-IgnoreClusters = Annotated[
-    list[str] | None,
-    _many("--ignore-cluster", metavar="NAME", help="Go on without it if it is unreachable.", panel=_CLUSTERS),
-]
-Packs = Annotated[list[str] | None, _many("--packs", metavar="DIR", help="Load your own packs.", panel=_CLUSTERS)]
-
-WithDependents = Annotated[
-    bool, _switch("--with-dependents", help="Also delete what needs the targets.", panel=_CONSENT)
-]
-IgnoreDependents = Annotated[
-    list[str] | None,
-    _many("--ignore-dependent", metavar="REF", help="Go on although this needs a target.", panel=_CONSENT),
-]
-DeleteData = Annotated[bool, _switch("--delete-data", help="Consent to destroy data.", panel=_CONSENT)]
-LiftProtection = Annotated[
-    bool, _switch("--lift-protection", help="Consent to switch off a provider's deletion protection.", panel=_CONSENT)
-]
-Retain = Annotated[list[str] | None, _many("--retain", metavar="TYPE", help="Keep these objects.", panel=_CONSENT)]
-Orphan = Annotated[
-    list[str] | None,
-    _many("--orphan", metavar="TYPE", help="Delete these objects, but keep what is behind them.", panel=_CONSENT),
-]
-
 Format = Annotated[Output, Option("-o", "--output", help="The form of the result.")]
-Yes = Annotated[bool, _switch("-y", "--yes", help="Do not ask. Needed where there is no terminal.")]
 
 
-@dataclass(frozen=True)
-class Access:
-    """How to reach the clusters."""
+def _flag(names: str, metavar: str, help: str, **default: Any) -> Any:
+    option = Option(*names.split(), metavar=metavar or None, help=help, show_default=False)
+    return field(metadata={"cli": option}, **default)
 
-    kubeconfig: str | None = None
-    context: str | None = None
-    user: str | None = None
-    clusters: list[str] = field(default_factory=list)
-    hosts: list[str] = field(default_factory=list)
-    packs: list[str] = field(default_factory=list)
+
+# A flag that takes one value, one that may be repeated, and one that takes none.
+_one = functools.partial(_flag, default=None)
+_many = functools.partial(_flag, default_factory=list)
+
+
+def _switch(names: str, help: str) -> Any:
+    return _flag(names, "", help, default=False)
+
+
+_TARGETS = Argument(
+    metavar="[TARGETS]...", help="References such as edge:shop/deploy/web, or TYPE NAME...", show_default=False
+)
 
 
 @dataclass(frozen=True)
 class Naming:
-    """How the targets were named."""
+    """Which objects the command is about."""
 
-    words: list[str]
-    namespace: str | None
-    files: list[str] = field(default_factory=list)
-    recursive: bool = False
-    selector: str | None = None
+    words: list[str] = field(default_factory=list, metadata={"cli": _TARGETS})
+    namespace: str | None = _one("-n --namespace", "NAME", "For targets that name none.")
+    files: list[str] = _many("-f --filename", "FILE|DIR|-", "The objects in these manifests.")
+    recursive: bool = _switch("-R --recursive", "Read folders below DIR too.")
+    selector: str | None = _one("-l --selector", "SELECTOR", "The objects with these labels.")
 
 
 @dataclass(frozen=True)
 class Consent:
     """What a run may do beyond its defaults."""
 
-    with_dependents: bool = False
-    ignore_dependents: list[str] = field(default_factory=list)
-    ignore_clusters: list[str] = field(default_factory=list)
-    delete_data: bool = False
-    lift_protection: bool = False
-    retain: list[str] = field(default_factory=list)
-    orphan: list[str] = field(default_factory=list)
+    with_dependents: bool = _switch("--with-dependents", "Also delete what needs the targets.")
+    ignore_dependents: list[str] = _many("--ignore-dependent", "REF", "Go on although this needs a target.")
+    ignore_clusters: list[str] = _many("--ignore-cluster", "NAME", "Go on without it if it is unreachable.")
+    delete_data: bool = _switch("--delete-data", "Consent to destroy data.")
+    lift_protection: bool = _switch("--lift-protection", "Consent to switch off a provider's deletion protection.")
+    retain: list[str] = _many("--retain", "TYPE", "Keep these objects.")
+    orphan: list[str] = _many("--orphan", "TYPE", "Delete these objects, but keep what is behind them.")
+
+
+@dataclass(frozen=True)
+class Access:
+    """How to reach the clusters."""
+
+    kubeconfig: str | None = _one("--kubeconfig", "FILE", "Default: KUBECONFIG, or ~/.kube/config.")
+    context: str | None = _one("--context", "NAME", "The hub's context.")
+    user: str | None = _one("--as", "USER", "Act as this user.")
+    clusters: list[str] = _many("--cluster", "NAME[=CONTEXT]", "Add a cluster from the kubeconfig.")
+    hosts: list[str] = _many("--host", "NAME=REF", "REF is the object that is cluster NAME.")
+    packs: list[str] = _many("--packs", "DIR", "Load your own packs.")
+
+
+# Some commands take only the named fields of a group.
+HubAccess = Annotated[Access, "kubeconfig", "context", "user"]
+ClusterAccess = Annotated[HubAccess, "clusters"]
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer one parameter for each field of a group, and call the command with the group filled in."""
+    groups: dict[str, tuple[Any, list[str]]] = {}
+    parameters = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        parameter = parameter.replace(kind=parameter.KEYWORD_ONLY)
+        group, *only = get_args(parameter.annotation) or [parameter.annotation]
+        if not is_dataclass(group):
+            parameters.append(parameter)
+            continue
+        flags = [flag for flag in fields(group) if not only or flag.name in only]
+        groups[name] = group, [flag.name for flag in flags]
+        for flag in flags:
+            default = None if flag.default is MISSING else flag.default
+            annotation = Annotated[flag.type, flag.metadata["cli"]]  # type: ignore[name-defined]
+            parameters.append(parameter.replace(name=flag.name, default=default, annotation=annotation))
+
+    @functools.wraps(command, assigned=("__name__", "__doc__"))
+    def call(**values: Any) -> None:
+        for name, (group, flags) in groups.items():
+            values[name] = group(**{flag: value for flag in flags if (value := values.pop(flag)) is not None})
+        command(**values)
+
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return call

@@ -1,0 +1,23 @@
+import typer
+from typer.testing import CliRunner
+
+from orchestrator.cli.options import Access, ClusterAccess, Naming, with_flag_groups
+
+
+def test_a_command_gets_its_groups_filled_in_and_takes_only_the_fields_that_it_names():
+    app, calls = typer.Typer(), []
+
+    @app.command()
+    @with_flag_groups
+    def command(naming: Naming, access: ClusterAccess, own: int = 0):
+        calls.append((naming, access, own))
+
+    def run(*words):
+        return CliRunner().invoke(app, words).exit_code
+
+    assert run() == run("cm", "a", "-R", "--as", "", "--cluster", "x", "--cluster", "y", "--own", "1") == 0
+    assert run("--packs", "folder") == 2
+    assert calls == [
+        (Naming(), Access(), 0),
+        (Naming(["cm", "a"], recursive=True), Access(user="", clusters=["x", "y"]), 1),
+    ]
