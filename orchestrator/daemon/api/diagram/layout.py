@@ -1,12 +1,12 @@
-"""Where boxes and lines go. grandalf's layered layout finds the rows and their order; each cluster gets a lane."""
+"""Lays a diagram out in rows, with what goes first on top. Each cluster gets a lane."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from types import SimpleNamespace
+from itertools import pairwise
+from statistics import fmean
 
-from grandalf.graphs import Edge, Graph, Vertex  # type: ignore[import-untyped]
-from grandalf.layouts import SugiyamaLayout  # type: ignore[import-untyped]
+import networkx as nx
 from msgspec import Struct
 
 from orchestrator.core.model.references import HUB
@@ -17,6 +17,7 @@ _BEND_WIDTH = 12
 _BOXES_ACROSS = 6
 _GAP, _ROW = 18, 104
 _MARGIN, _HEADING, _BETWEEN_LANES = 22, 44, 14
+_SWEEPS = 4
 
 Point = tuple[float, float]
 _Pair = tuple[str, str]
@@ -39,8 +40,8 @@ class Placed(Struct, frozen=True):
 
 
 @dataclass
-class _Shelves:
-    """Where the next part goes in one lane. Parts stand side by side, and begin a new shelf when one is full."""
+class _LanePacker:
+    """Fills one lane with connected parts: side by side, and below the others once the lane is full."""
 
     x: float = 0
     top: int = 0
@@ -61,8 +62,8 @@ class _Shelves:
 
 def place(outline: Outline) -> Placed:
     cluster_of = dict(outline.boxes)
-    shelves = {name: _Shelves() for name in sorted(set(cluster_of.values()), key=lambda name: (name != HUB, name))}
-    room = (BOX_WIDTH + _GAP) * max(2, _BOXES_ACROSS / max(1, len(shelves)))
+    packers = {name: _LanePacker() for name in sorted(set(cluster_of.values()), key=lambda name: (name != HUB, name))}
+    room = (BOX_WIDTH + _GAP) * max(2, _BOXES_ACROSS / max(1, len(packers)))
     for part in _connected_parts(outline):
         shares: dict[str, _Rows] = {}
         for number, row in enumerate(part):
@@ -70,20 +71,20 @@ def place(outline: Outline) -> Placed:
                 cluster = cluster_of[spot if isinstance(spot, str) else spot[0][0]]
                 shares.setdefault(cluster, [[] for _ in part])[number].append(spot)
         # A part's rows are level across lanes.
-        if len({shelves[name].top for name in shares}) > 1 or any(
-            shelves[name].x + _width(rows) > max(room, shelves[name].width) for name, rows in shares.items()
+        if len({packers[name].top for name in shares}) > 1 or any(
+            packers[name].x + _width(rows) > max(room, packers[name].width) for name, rows in shares.items()
         ):
-            top = max(shelves[name].bottom for name in shares)
+            top = max(packers[name].bottom for name in shares)
             for name in shares:
-                shelves[name].x, shelves[name].top = 0, top
+                packers[name].x, packers[name].top = 0, top
         for name, rows in shares.items():
-            shelves[name].put(rows)
+            packers[name].put(rows)
 
     centres: dict[_Spot, Point] = {}
     lanes, left = [], 0.0
-    for name, shelf in shelves.items():
-        centres |= {spot: (left + _MARGIN + x, y) for spot, (x, y) in shelf.spots.items()}
-        lanes.append(Lane(name, left, shelf.width - _GAP + 2 * _MARGIN))
+    for name, packer in packers.items():
+        centres |= {spot: (left + _MARGIN + x, y) for spot, (x, y) in packer.spots.items()}
+        lanes.append(Lane(name, left, packer.width - _GAP + 2 * _MARGIN))
         left += lanes[-1].width + _BETWEEN_LANES
 
     bends: dict[_Pair, list[Point]] = defaultdict(list)
@@ -107,16 +108,30 @@ def _width(rows: _Rows) -> int:
 
 
 def _connected_parts(outline: Outline) -> Iterator[_Rows]:
-    """The rows of each, ordered for few crossings. The largest comes first."""
-    vertices = {box: Vertex(box) for box, _ in outline.boxes}
-    for vertex in vertices.values():
-        vertex.view = SimpleNamespace(w=BOX_WIDTH, h=BOX_HEIGHT)
-    edges = [Edge(vertices[upper], vertices[lower], data=(upper, lower)) for upper, lower in outline.lines]
-    for part in sorted(Graph(list(vertices.values()), edges).C, key=lambda part: -len(part.sV)):
-        layout = SugiyamaLayout(part)
-        layout.init_all(inverted_edges=[])
-        for last in (False, False, True):
-            list(layout.ordering_step(oneway=last))
-        spots = {bend: (edge.data, row) for edge, bends in layout.ctrls.items() for row, bend in bends.items()}
-        spots |= {vertex: vertex.data for vertex in part.sV}
-        yield [[spots[vertex] for vertex in row] for row in layout.layers]
+    """Yields the rows of each connected part, largest first. A line gets a bend in each row that it crosses."""
+    graph: nx.DiGraph[_Spot] = nx.DiGraph()
+    graph.add_nodes_from(box for box, _ in outline.boxes)
+    graph.add_edges_from(outline.lines)
+    row_of = {box: row for row, boxes in enumerate(nx.topological_generations(graph)) for box in boxes}
+    parts = sorted(nx.weakly_connected_components(graph), key=len, reverse=True)
+    for upper, lower in outline.lines:
+        bends = {((upper, lower), row): row for row in range(row_of[upper] + 1, row_of[lower])}
+        row_of.update(bends.items())
+        graph.remove_edge(upper, lower)
+        graph.add_edges_from(pairwise([upper, *bends, lower]))
+    for part in parts:
+        rows: _Rows = [[] for _ in range(max(row_of[box] for box in part) + 1)]
+        for spot, row in row_of.items():
+            if (spot if isinstance(spot, str) else spot[0][0]) in part:
+                rows[row].append(spot)
+        for _ in range(_SWEEPS):
+            _untangle(rows[::-1], graph.succ)
+            _untangle(rows, graph.pred)
+        yield rows
+
+
+def _untangle(rows: _Rows, neighbours: Mapping[_Spot, Iterable[_Spot]]) -> None:
+    """Reduces crossings: sorts each row by the mean position of its spots' neighbours in the row before."""
+    for before, row in pairwise(rows):
+        at = {spot: (number + 0.5) / len(each) for each in (before, row) for number, spot in enumerate(each)}
+        row.sort(key=lambda spot: fmean([at[other] for other in neighbours[spot]] or [at[spot]]))

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import pytest
 
 from orchestrator.daemon.api.diagram.grouping import MOST_BOXES, fold
-from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH, place
+from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH, Outline, place
 from orchestrator.daemon.api.diagram.snapshot import Snapshot, snapshot_graph, snapshot_plan
 from tests.unit.core.world import World
 
@@ -86,3 +86,13 @@ async def test_what_stood_in_a_forgotten_cluster_is_not_called_gone():
     snapshot = await snapshot_graph(world.graph, "", "")
     world.graph.remove_cluster("edge")
     assert snapshot.state(world.graph, app.id, ()) == "Unknown"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_tree_is_drawn_without_crossings(seed):
+    chance = random.Random(seed)
+    lines = [(str(chance.randrange(number)), str(number)) for number in range(1, 25)]
+    boxes = [(str(number), "hub") for number in range(25)]
+    at = place(Outline(tuple(chance.sample(boxes, 25)), tuple(chance.sample(lines, 24)))).boxes
+    for (a, b), (c, d) in combinations(lines, 2):
+        assert at[a][1] != at[c][1] or (at[a][0] - at[c][0]) * (at[b][0] - at[d][0]) >= 0
