@@ -22,7 +22,7 @@ from orchestrator.daemon.settings import Settings
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import NAMESPACES, REMNANTS, TEARDOWNS
-from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.kube.client import Client
 from orchestrator.kube.credentials import Credentials
 from orchestrator.kube.errors import ApiError, KubeError
@@ -60,12 +60,11 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
 
 async def _until_synced(replica: Replica) -> None:
     clusters, stirred, reported = replica.clusters, asyncio.Event(), ""
-    clusters.listeners.append(stirred.set)
-    while not replica.synced:
-        if (error := clusters.hub.view.error) != reported:
-            log.warning("cannot read the hub", error=(reported := error))
-        await wait_for(stirred)
-    clusters.listeners.remove(stirred.set)
+    with listening(clusters.listeners, stirred.set):
+        while not replica.synced:
+            if (error := clusters.hub.view.error) != reported:
+                log.warning("cannot read the hub", error=(reported := error))
+            await wait_for(stirred)
     await clusters.settle()
     log.info("synced", objects=len(clusters.graph.records), clusters=len(clusters.by_name))
 

@@ -1,8 +1,8 @@
 """Background tasks that end with the block that owns them."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
-from contextlib import suppress
+from collections.abc import Coroutine, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
@@ -56,3 +56,13 @@ async def wait_for(event: asyncio.Event, seconds: float | None = None) -> None:
         async with asyncio.timeout(seconds):
             await event.wait()
     event.clear()
+
+
+@contextmanager
+def listening(listeners: list[_T], listener: _T) -> Iterator[None]:
+    """Keeps `listener` in `listeners` until the block ends."""
+    listeners.append(listener)
+    try:
+        yield
+    finally:
+        listeners.remove(listener)

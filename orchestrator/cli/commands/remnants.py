@@ -13,7 +13,7 @@ from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.remnants import Place, RemnantSpec, State, manifest_of, read_remnant, state_of
-from orchestrator.engine.executor.writes import forget_remnant
+from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REMNANTS, kind_of
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
@@ -68,9 +68,9 @@ async def forget(access: Access, names: list[str]) -> Exit:
         found = {name: await hub.get(REMNANTS, "", name, full=False) for name in map(_bare, names)}
         if unknown := [name for name, remnant in found.items() if remnant is None]:
             raise InputError(f"no Remnant is called {unknown[0]!r}; see `unwind remnants list`")
-        for remnant in filter(None, found.values()):
-            await forget_remnant(hub, remnant)
-            OUT.line(f"forgot remnant/{remnant['metadata']['name']}")
+        for metadata in (remnant["metadata"] for remnant in found.values() if remnant):
+            await delete_own(hub, REMNANTS, metadata["name"], metadata["uid"])
+            OUT.line(f"forgot remnant/{metadata['name']}")
     return Exit.DONE
 
 

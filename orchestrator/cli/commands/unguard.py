@@ -18,6 +18,7 @@ from orchestrator.daemon.replica import OWN_LABELS
 from orchestrator.daemon.settings import load_settings
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.errors import is_conflict, is_missing
+from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import SECRETS, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import FIELD_MANAGER, Client, Object
@@ -99,8 +100,7 @@ class _Sweep:
         # A chart or a user may give the same label and ending to a Secret of their own.
         written = any(entry.get("manager") == FIELD_MANAGER for entry in metadata.get("managedFields") or ())
         if named and (written or api.kind != SECRETS.kind):
-            namespace, uid = metadata.get("namespace", ""), metadata["uid"]
-            await self.cluster.client.delete(api, namespace, name, uid=uid, propagation="Background")
+            await delete_own(self.cluster.client, api, name, metadata["uid"], metadata.get("namespace", ""))
             self.deleted.add(f"{api.kind}/{name}")
 
     async def _clear(self, api: ApiType, metadata: Object) -> None:

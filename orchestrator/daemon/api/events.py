@@ -1,9 +1,8 @@
 """Server-sent events. A stream keeps the names of what has changed, never a backlog, and listens only while open."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, suppress
-from typing import TypeVar
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 import msgspec
 from aiohttp import web
@@ -17,7 +16,7 @@ from orchestrator.daemon.api.gauges import Holds
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown
 from orchestrator.daemon.api.shapes import Refusal, Shape
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.tasks import wait_for
+from orchestrator.engine.tasks import listening, wait_for
 from orchestrator.kube.errors import KubeError
 
 EVENTS: dict[str, type[Shape]] = {
@@ -35,8 +34,6 @@ _MOST_STREAMS = 64
 _PAUSE = 0.2
 _HEARTBEAT = 5.0
 _WRITE_WITHIN = 15.0
-
-_T = TypeVar("_T")
 
 
 class Changes:
@@ -87,7 +84,14 @@ class Events:
 
     async def _send(self, request: web.Request, response: web.StreamResponse, teardown: str) -> None:
         changes, clusters, diagram = Changes(), dict[str, shapes.Cluster](), None
-        with self._listening(changes):
+        replica = self._replica
+        with (
+            listening(replica.teardowns.listeners, lambda name: changes.note("teardown", name)),
+            listening(replica.remnants.listeners, lambda name: changes.note("remnant", name)),
+            listening(replica.clusters.graph.observers, changes.observe),
+            listening(replica.clusters.listeners, changes.arrived.set),
+            listening(replica.guard_listeners, changes.arrived.set),
+        ):
             while True:
                 try:
                     await self._access.check(request)
@@ -104,30 +108,13 @@ class Events:
                 await asyncio.sleep(_PAUSE)
                 await wait_for(changes.arrived, _HEARTBEAT)
 
-    def _listening(self, changes: Changes) -> ExitStack:
-        replica, stack = self._replica, ExitStack()
-
-        def join(listeners: list[_T], listener: _T) -> None:
-            listeners.append(listener)
-            stack.callback(listeners.remove, listener)
-
-        wake: Callable[[], None] = changes.arrived.set
-        join(replica.teardowns.listeners, lambda name: changes.note("teardown", name))
-        join(replica.remnants.listeners, lambda name: changes.note("remnant", name))
-        join(replica.clusters.graph.observers, changes.observe)
-        join(replica.clusters.listeners, wake)
-        join(replica.guard_listeners, wake)
-        return stack
-
     def _describe(self, names: Collection[tuple[str, str]], diagram: Diagram | None) -> Iterator[tuple[str, Shape]]:
         replica = self._replica
         for kind, name in names:
             if kind == "object":
                 if diagram and (record := diagram.snapshot.records.get(name)):
-                    yield (
-                        kind,
-                        shapes.ObjectEvent(name, record.ref, diagram.snapshot.state(replica.clusters.graph, name, ())),
-                    )
+                    state = diagram.snapshot.state(replica.clusters.graph, name, ())
+                    yield kind, shapes.ObjectEvent(name, record.ref, state)
             elif kind == "teardown" and name in replica.teardowns.objects:
                 yield kind, describe_teardown(replica.teardowns.objects[name])
             elif kind == "remnant" and name in replica.remnants.objects:

@@ -1,39 +1,35 @@
-"""The status of RemoteClusters and DeletionPolicies, which says how the fleet reads them."""
+"""Writes the status of RemoteClusters and DeletionPolicies: whether each can be read, and why not."""
 
 import asyncio
 from typing import Any
 
 from orchestrator.core.model.coverage import Contact
 from orchestrator.daemon.controllers.status import condition, write_status
+from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS
-from orchestrator.engine.tasks import wait_for
+from orchestrator.engine.tasks import listening
 from orchestrator.kube.client import Object
 
 _PAUSE = 0.1
-_AFTER_FAILURE = 5.0
 
 
 async def report_clusters(replica: Replica) -> None:
     clusters, changed = replica.clusters, asyncio.Event()
-    clusters.listeners.append(changed.set)
-    replica.guard_listeners.append(changed.set)
-    try:
-        while True:
-            await clusters.settle()
-            due = [(POLICIES, policy, _policy_status(replica, policy)) for policy in clusters.policies.objects.values()]
-            due += [
-                (REMOTE_CLUSTERS, remote, _remote_status(replica, clusters.by_name[name], remote))
-                for name, remote in clusters.remotes.objects.items()
-                if name in clusters.by_name
-            ]
-            written = [await write_status(replica, *each) for each in due]
-            await asyncio.sleep(_PAUSE)
-            await wait_for(changed, None if all(written) else _AFTER_FAILURE)
-    finally:
-        clusters.listeners.remove(changed.set)
-        replica.guard_listeners.remove(changed.set)
+
+    async def reconcile() -> bool:
+        await clusters.settle()
+        due = [(POLICIES, policy, _policy_status(replica, policy)) for policy in clusters.policies.objects.values()]
+        due += [
+            (REMOTE_CLUSTERS, remote, _remote_status(replica, clusters.by_name[name], remote))
+            for name, remote in clusters.remotes.objects.items()
+            if name in clusters.by_name
+        ]
+        return all([await write_status(replica, *each) for each in due])
+
+    with listening(clusters.listeners, changed.set), listening(replica.guard_listeners, changed.set):
+        await reconcile_forever(reconcile, changed, _PAUSE)
 
 
 def _policy_status(replica: Replica, policy: Object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What each remote cluster was last known to need of the others, so that it holds just that after a restart."""
+"""Saves each remote cluster's edges to other clusters, so that they still hold if it is down after a restart."""
 
 import asyncio
 import time
@@ -9,20 +9,22 @@ from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import Id, Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.model.links import Id, Link, Relation, Strength, Tag, Tie, identify, named
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, Catalog, InputError, Type
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.logs import log
+from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.resources import REMOTE_CLUSTERS
-from orchestrator.engine.tasks import wait_for
+from orchestrator.engine.tasks import listening
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
-_SHORTEST_PAUSE = 0.2
-_AT_LEAST_EVERY = 300.0
+_PAUSE = 0.2
+# Finding the edges takes at most one part in this many of the time.
+_REST = 20
 
 
 class _Link(Struct, frozen=True, omit_defaults=True):
@@ -52,7 +54,7 @@ class _Known(Struct):
 
 
 async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
-    """With nothing to recall, the cluster holds everything until it has been read."""
+    """Loads a cluster's saved edges. If there are none, the cluster holds everything until it has been read."""
     try:
         known = await ConfigMapStore(replica, REMOTE_CLUSTERS, remote).load(_Known)
     except (InputError, KubeError) as error:
@@ -74,43 +76,39 @@ async def keep_last_known(replica: Replica) -> None:
             changed.set()
         elif old is None or new is None or old.links != new.links or old.facts != new.facts:
             reaches = new is not None and _may_reach_out(new)
-            wanted = old is None and any(other.cluster != record.cluster for other in graph.wanting(_name(record)))
+            name = named(record.cluster, record.namespace, record.name)
+            wanted = old is None and any(other.cluster != record.cluster for other in graph.wanting(name))
             if reaches or wanted or record.id in reaching or record.id in remembered:
                 changed.set()
             (reaching.add if reaches else reaching.discard)(record.id)
 
-    graph.observers.append(observe)
+    async def reconcile() -> bool:
+        nonlocal remembered, stores
+        await clusters.settle()
+        began = time.monotonic()
+        crossings = _crossings(graph, reaching) if len(clusters.by_name) > 1 else {}
+        remembered, cost = set(crossings), time.monotonic() - began
+        earlier, stores, due = stores, {}, []
+        for name, remote in clusters.remotes.objects.items():
+            if name != HUB and name in graph.clusters and graph.clusters[name].contact is Contact.READY:
+                uid = remote["metadata"]["uid"]
+                stores[uid] = earlier.get(uid) or ConfigMapStore(replica, REMOTE_CLUSTERS, remote)
+                due.append((name, stores[uid], _known(graph, name, crossings)))
+        saved = [await _save(*each) for each in due]
+        await asyncio.sleep(_REST * cost)
+        return all(saved)
+
+    with listening(graph.observers, observe):
+        await reconcile_forever(reconcile, changed, _PAUSE)
+
+
+async def _save(cluster: str, store: ConfigMapStore, known: _Known) -> bool:
     try:
-        while True:
-            await clusters.settle()
-            began = time.monotonic()
-            crossings = _crossings(graph, reaching) if len(clusters.by_name) > 1 else {}
-            remembered, cost = set(crossings), time.monotonic() - began
-            known = {name: _known(graph, name, crossings) for name in clusters.by_name if _is_read(replica, name)}
-            for name, value in known.items():
-                if remote := clusters.remotes.objects.get(name):
-                    uid = remote["metadata"]["uid"]
-                    store = stores.setdefault(uid, ConfigMapStore(replica, REMOTE_CLUSTERS, remote))
-                    try:
-                        await store.save(value)
-                    except (InputError, KubeError) as error:
-                        log.warning("cannot remember a cluster", cluster=name, error=str(error))
-                        changed.set()
-                        cost = max(cost, 0.25)
-            present = {remote["metadata"]["uid"] for remote in clusters.remotes.objects.values()}
-            stores = {uid: store for uid, store in stores.items() if uid in present}
-            await asyncio.sleep(max(_SHORTEST_PAUSE, 20 * cost))
-            await wait_for(changed, _AT_LEAST_EVERY)
-    finally:
-        graph.observers.remove(observe)
-
-
-def _is_read(replica: Replica, name: str) -> bool:
-    return name != HUB and replica.clusters.by_name[name].view.contact is Contact.READY
-
-
-def _name(record: Record) -> Tag:
-    return ("name", record.cluster, record.namespace, record.name)
+        await store.save(known)
+    except (InputError, KubeError) as error:
+        log.warning("cannot remember a cluster", cluster=cluster, error=str(error))
+        return False
+    return True
 
 
 def _leads_out(record: Record, link: Link) -> bool:
@@ -125,7 +123,7 @@ def _may_reach_out(record: Record) -> bool:
 
 
 def _crossings(graph: Graph, reaching: Iterable[Id]) -> dict[Id, set[_Link]]:
-    """Each object with an edge to another cluster, and those edges."""
+    """Returns the edges that cross between clusters, under the object at each end."""
     found: dict[Id, set[_Link]] = defaultdict(set)
     for record in map(graph.records.__getitem__, reaching):
         for link in record.links:

@@ -16,14 +16,9 @@ WOKEN = "unwind.dev/woken"
 _FOREGROUND = "foregroundDeletion"
 
 
-class _Retries(Writes):
-    def report(self, verb: str, record: Record, why: str) -> None:
-        super().report("nudge", record, why)
-
-
 async def nudge(clusters: ClusterSet, record: Record, permit: Permit) -> None:
     """Call when an object's hold has lifted. Raises KubeError, or what `permit` does."""
-    writes, graph = _Retries(clusters, "", None), clusters.graph
+    writes, graph = Writes(clusters), clusters.graph
     namespace = graph.find(record.cluster, NAMESPACE, "", record.namespace)
     if namespace and namespace.terminating:
         patch = {"metadata": {"annotations": {WOKEN: datetime.now(UTC).isoformat()}}}
@@ -43,7 +38,8 @@ async def _collect(cluster: Cluster, writes: Writes, record: Record, permit: Per
     if states and all(states):
         foreground = _FOREGROUND in (*states, *now.finalizers)
         propagation = "Orphan" if "orphan" in now.finalizers else "Foreground" if foreground else "Background"
-        await writes.delete(now, propagation, "its owners are gone, and the garbage collector was refused", permit)
+        why = "its owners are gone, and the garbage collector was refused"
+        await writes.delete(now, propagation, why, permit, verb="nudge")
 
 
 async def _owner_state(cluster: Cluster, child: Record, reference: Object) -> str:

@@ -7,6 +7,7 @@ from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import OWN_LABELS, GuardState, Replica
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.errors import is_forbidden
+from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import kind_of
 from orchestrator.kube.errors import KubeError
 
@@ -55,7 +56,7 @@ class Installer:
         record = self._replica.clusters.graph.find(cluster.name, kind_of(api), "", name)
         if content is None:
             if record:
-                await cluster.client.delete(api, "", name, uid=record.uid, propagation="Background")
+                await delete_own(cluster.client, api, name, record.uid)
                 self._log("remove", fixture)
             return
         if record and self._checked.get(api.kind) == (content, record.version):

@@ -6,8 +6,7 @@ Work is keyed by UID, not by record: two RemoteClusters may be one server, whose
 import asyncio
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
@@ -23,7 +22,7 @@ from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.executor.errors import is_conflict, is_missing
 from orchestrator.engine.executor.writes import Withdrawn, Writes
-from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.lease import NotLeader
 from orchestrator.kube.retry import backoff
@@ -50,6 +49,7 @@ class Labeller:
         self._instance, self._changed = replica.settings.instance, changed
         self._on = replica.settings.guard_mode != "Off"
         self._holds: Holds | None = None
+        self._writes = Writes(replica.clusters)
         self._wake = asyncio.Event()
         self._due: set[str] = set()
         self._parked: set[str] = set()  # until some cluster's view changes
@@ -66,7 +66,7 @@ class Labeller:
         await self._clusters.settle()
         self._holds = Holds(self._graph) if self._on else None
         self._due.update(record.uid for record in self._graph.records.values() if record.held or record.guard_notes)
-        with self._observing():
+        with listening(self._graph.observers, self._observe):
             async with Tasks() as self._tasks:
                 while True:
                     await self._catch_up()
@@ -76,16 +76,6 @@ class Labeller:
                         if count % _SLICE == 0:
                             await asyncio.sleep(0)
                     await wait_for(self._wake)
-
-    @contextmanager
-    def _observing(self) -> Iterator[None]:
-        self._graph.observers.append(self._observe)
-        try:
-            yield
-        finally:
-            self._graph.observers.remove(self._observe)
-            for timer in self._timers.values():
-                timer.cancel()
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
         if self._holds:
@@ -200,7 +190,7 @@ class Labeller:
             return False
         self._outworded.pop(uid, None)
         patch = hold_patch(record, self._instance, hold)
-        await Writes(self._clusters, "", None).patch("hold", record, patch, hold.text, self._permit)
+        await self._writes.patch("hold", record, patch, hold.text, self._permit)
         return True
 
     async def _release(self, record: Record, note: str) -> bool:
@@ -211,7 +201,7 @@ class Labeller:
         if record.terminating or (patch := release_patch(record, self._instance)) is None:
             return False
         why = "nothing holds it any more" if self._on else "the guard is off"
-        await Writes(self._clusters, "", None).patch("release", record, patch, why, self._permit, record.version)
+        await self._writes.patch("release", record, patch, why, self._permit, record.version)
         self._forget(record.uid)
         freed = self._graph.records.get(record.id)
         in_a_run = any(record.id in run.state.remaining for run in self._replica.runs.values())

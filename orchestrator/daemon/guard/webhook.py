@@ -18,16 +18,17 @@ from orchestrator.daemon.guard.admission import WEBHOOK_SECONDS
 from orchestrator.daemon.guard.certificate import read_keys, secret_name
 from orchestrator.daemon.guard.deferral import Deletion, Review, is_deferrable, teardown_for
 from orchestrator.daemon.logs import log
+from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import address, selector
-from orchestrator.engine.resources import SECRETS, TEARDOWNS, kind_of
-from orchestrator.engine.tasks import wait_for
+from orchestrator.engine.executor.writes import delete_own
+from orchestrator.engine.resources import SECRETS, TEARDOWNS
+from orchestrator.engine.tasks import listening
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.tls import nameless_file
 
 # etcd takes 1.5 MiB, and JSON may spell one byte in six.
 _LARGEST_REVIEW = 16 * 2**20
-_AFTER_FAILURE = 2.0
 
 
 async def serve_webhook(replica: Replica) -> None:
@@ -57,18 +58,14 @@ class _Webhook:
 
     async def follow_secret(self) -> None:
         settings, graph, changed = self._replica.settings, self._replica.clusters.graph, asyncio.Event()
-        secret = (HUB, kind_of(SECRETS), settings.namespace, secret_name(settings.instance))
+        namespace, name = settings.namespace, secret_name(settings.instance)
 
         def observe(old: Record | None, new: Record | None) -> None:
-            if new and new.name == secret[3] and (new.cluster, new.type.key, new.namespace) == secret[:3]:
+            if new and new.name == name and (new.cluster, new.namespace) == (HUB, namespace):
                 changed.set()
 
-        graph.observers.append(observe)
-        try:
-            while True:
-                await wait_for(changed, None if await self._load(*secret[2:]) else _AFTER_FAILURE)
-        finally:
-            graph.observers.remove(observe)
+        with listening(graph.observers, observe):
+            await reconcile_forever(lambda: self._load(namespace, name), changed, pause=0)
 
     async def answer(self, request: web.Request) -> web.Response:
         # Only the API server knows the path. Whoever else did could have a delete replayed in anyone's name.
@@ -97,13 +94,10 @@ class _Webhook:
         try:
             async with asyncio.timeout(WEBHOOK_SECONDS - 0.5):
                 if known and is_finished(known):
-                    await replica.client.delete(
-                        TEARDOWNS, "", name, uid=known["metadata"]["uid"], propagation="Background"
-                    )
+                    await delete_own(replica.client, TEARDOWNS, name, known["metadata"]["uid"])
                 if known is None or is_finished(known):
-                    await replica.client.create(
-                        TEARDOWNS, "", teardown_for(deletion, self._selector, datetime.now(UTC))
-                    )
+                    teardown = teardown_for(deletion, self._selector, datetime.now(UTC))
+                    await replica.client.create(TEARDOWNS, "", teardown)
                     replica.clusters.monitor.wrote("defer", record, f"{user} asked to delete it", name)
         except (KubeError, TimeoutError) as error:
             if not (isinstance(error, ApiError) and error.reason == "AlreadyExists"):

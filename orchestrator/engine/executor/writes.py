@@ -1,13 +1,14 @@
-"""Every write that a run makes to a user's object, and so every destructive call.
+"""Every DELETE that Unwind sends, and every write that a run or the guard makes to a user's object.
 
-Each names its object by UID, and asks `permit` at the last moment before each attempt is sent.
+Each names its object by UID. Those of `Writes` also call `permit` at the last moment before each attempt is sent.
 """
 
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.resources import REMNANTS, SECRETS
+from orchestrator.engine.resources import SECRETS
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Client, Object, Outcome
+from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError
 from orchestrator.kube.transport import Permit
 
@@ -19,7 +20,7 @@ class Withdrawn(Exception):
 class Writes:
     """`made` is whether any write may have taken effect. With a `requester`, DELETEs are sent in that user's name."""
 
-    def __init__(self, clusters: ClusterSet, teardown: str, requester: Requester | None) -> None:
+    def __init__(self, clusters: ClusterSet, teardown: str = "", requester: Requester | None = None) -> None:
         self._clusters, self._teardown, self._requester = clusters, teardown, requester
         self.attempts = 0
 
@@ -31,7 +32,9 @@ class Writes:
         client, user = self._clusters.by_name[cluster].client, self._requester
         return client.impersonating(user.username, user.groups, user.uid or None, user.extra) if user else client
 
-    async def delete(self, record: Record, propagation: str, why: str, permit: Permit, exact: bool = True) -> Outcome:
+    async def delete(
+        self, record: Record, propagation: str, why: str, permit: Permit, exact: bool = True, verb: str = "delete"
+    ) -> Outcome:
         """With `exact`, only this version of the object is deleted."""
         cluster = self._clusters.by_name[record.cluster]
         with _Attempt(self, permit) as counted:
@@ -44,7 +47,7 @@ class Writes:
                 propagation=propagation,
                 permit=counted,
             )
-        self.report("delete", record, why)
+        self.report(verb, record, why)
         if outcome is Outcome.GONE and (informer := cluster.informer(record.type.key, record.namespace)):
             informer.bury(record.id)
         return outcome
@@ -88,9 +91,9 @@ class Writes:
         self._clusters.monitor.wrote(verb, record, why, self._teardown)
 
 
-async def forget_remnant(hub: Client, remnant: Object) -> None:
-    metadata = remnant["metadata"]
-    await hub.delete(REMNANTS, "", metadata["name"], uid=metadata["uid"], propagation="Background")
+async def delete_own(client: Client, api: ApiType, name: str, uid: str, namespace: str = "") -> None:
+    """Deletes an object that Unwind itself created, such as a Remnant or the guard's policy. No plan covers these."""
+    await client.delete(api, namespace, name, uid=uid, propagation="Background")
 
 
 class _Attempt:
