@@ -132,6 +132,7 @@ def make_request(
         spec.orphan,
         teardown,
         spec.replay.propagation_policy if spec.replay else "",
+        admits_new_dependents=bool(teardown) and spec.approval == "Automatic",
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
+from orchestrator.core.graph.claims import Claims, is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Relation, Strength, Tie
@@ -18,10 +19,21 @@ REAL_NEEDS = frozenset({Strength.USES, Strength.VITAL, Strength.DECLARED})
 class Neighbours:
     """One object's edges."""
 
-    __slots__ = ("all", "dependencies", "dependents", "managers", "owners", "parts", "secrets", "writers")
+    __slots__ = (
+        "all",
+        "dependencies",
+        "dependents",
+        "managers",
+        "owners",
+        "parts",
+        "secrets",
+        "unconfirmed",
+        "writers",
+    )
 
-    def __init__(self, record: Record, edges: list[Edge]) -> None:
+    def __init__(self, record: Record, edges: list[Edge], unconfirmed: list[Edge]) -> None:
         self.all = edges
+        self.unconfirmed = unconfirmed  # unconfirmed claims on parts, from either end: these are in no other list
         self.dependencies: list[Edge] = []
         self.dependents: list[Edge] = []
         self.owners: list[Edge] = []
@@ -53,6 +65,7 @@ class EdgeCache:
     def __init__(self, graph: Graph, request: Request) -> None:
         self.graph = graph
         self.request = request
+        self.claims = Claims(graph, request)
         # Clusters that hold nothing: gone with their host, or out of reach and waived.
         self.silent = {
             name
@@ -69,10 +82,15 @@ class EdgeCache:
     def of(self, record: Record) -> Neighbours:
         found = self._neighbours.get(record.id)
         if found is None:
-            edges = self.graph.edges(record)
-            if self.silent:
-                edges = [e for e in edges if self.silent.isdisjoint((e.source.cluster, e.target.cluster))]
-            found = self._neighbours[record.id] = Neighbours(record, edges)
+            edges, unconfirmed = [], []
+            for edge in self.graph.edges(record):
+                if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):
+                    continue
+                if edge.link.relation is Relation.PART_OF and self.claims.is_unconfirmed(edge):
+                    unconfirmed.append(edge)
+                elif not (self.claims.waived and self.claims.is_waived(edge)):
+                    edges.append(edge)
+            found = self._neighbours[record.id] = Neighbours(record, edges, unconfirmed)
         return found
 
     def namespace(self, record: Record) -> Record | None:
@@ -81,21 +99,36 @@ class EdgeCache:
             self._namespaces[key] = self.graph.find(record.cluster, NAMESPACE, "", record.namespace)
         return self._namespaces[key]
 
-    def needers(self, record: Record, inside: Container[Id]) -> Iterator[Edge]:
-        """What needs `record`: directly, or deeply by way of objects that are not `inside`."""
-        direct = self.of(record).dependents
+    def needers(self, record: Record, inside: Container[Id], confirmed: bool = False) -> Iterator[Edge]:
+        """What needs `record`: directly, or deeply by way of objects that are not `inside`.
+
+        With `confirmed`, no unconfirmed claim is followed.
+        """
+
+        def dependents(needed: Record) -> list[Edge]:
+            edges = self.of(needed).dependents
+            return [edge for edge in edges if not self.claims.is_unconfirmed(edge)] if confirmed else edges
+
+        direct = dependents(record)
         yield from direct
-        between = [e.source for e in direct if e.link.strength in REAL_NEEDS and e.source.id not in inside]
-        seen = {record.id, *(outsider.id for outsider in between)}
+        between = [e for e in direct if e.link.strength in REAL_NEEDS and e.source.id not in inside]
+        seen = {record.id}
         while between:
-            outsider = between.pop()
-            for edge in self.of(outsider).dependents:
+            last = between.pop()
+            if last.source.id in seen:
+                continue
+            # What a namespace grants to an outsider, as a RoleBinding does, serves only that namespace.
+            granted = last.link.reverse and self.claims.is_unconfirmed(last)
+            if not granted:
+                seen.add(last.source.id)
+            for edge in dependents(last.source):
+                if granted and not is_beside(edge.source, last.target):
+                    continue
                 if edge.link.deep and edge.source.id != record.id:
-                    reason = f"{edge.link.reason}; {outsider.ref} depends on this"
+                    reason = f"{edge.link.reason}; {last.source.ref} depends on this"
                     yield Edge(edge.source, record, replace(edge.link, reason=reason))
-                if edge.link.strength in REAL_NEEDS and edge.source.id not in inside and edge.source.id not in seen:
-                    seen.add(edge.source.id)
-                    between.append(edge.source)
+                if edge.link.strength in REAL_NEEDS and edge.source.id not in inside:
+                    between.append(edge)
 
     def controllers(self, record: Record) -> list[Record]:
         """The chain of controllers above `record`, nearest first."""
@@ -130,7 +163,7 @@ class EdgeCache:
         examined = set(self._neighbours)
         considered = examined | {namespace.id for namespace in self._namespaces.values() if namespace}
         for neighbours in self._neighbours.values():
-            for edge in neighbours.all:
+            for edge in (*neighbours.all, *neighbours.unconfirmed):
                 considered.add(edge.source.id)
                 considered.add(edge.target.id)
         return examined, considered

@@ -21,7 +21,3 @@ class Pruning(Struct, frozen=True):
     def unseen(self, graph: Graph, record: Record) -> Iterable[Unseen]:
         """What it would delete that may be data, and is of a type that cannot be listed."""
         raise NotImplementedError
-
-    def is_unconfirmed(self, record: Record, part: Record) -> bool:
-        """Whether a part is outside the object's namespace, and does not itself say that it is one."""
-        raise NotImplementedError

@@ -132,6 +132,7 @@ class Plan(Struct):
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
     contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
     wary: set[tuple[str, str]]  # the clusters and namespaces in which a new operated object outdates it
+    dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept neither by their own policy nor as mere containers
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
 

@@ -58,6 +58,8 @@ class Request(Struct, frozen=True):
     teardown: str = ""
     # The propagation policy of a deferred DELETE. Its replay takes only what Kubernetes would have taken.
     replay: str = ""
+    # Nobody approves this run's list, so a dependent that appears after it has begun joins it.
+    admits_new_dependents: bool = False
 
     def option(self, flag: str, value: str = "") -> str:
         """A flag, spelled as this run's user would give it."""
@@ -71,6 +73,7 @@ class Memory(Struct, omit_defaults=True):
 
     pins: dict[str, tuple[Id, ...]] = {}  # target -> the objects that it first named
     consented: set[Id] | None = None  # the data in the accepted plan; None until a plan is accepted
+    dependents: set[Id] = set()  # the dependents that the accepted plan brought in
     kept: set[Id] = set()  # what an accepted plan kept for another object's sake, which may since have gone
     floors: dict[Id, Ruling] = {}  # safer policies that outlast their source: an overlapping run, or an owner
 

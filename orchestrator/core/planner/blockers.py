@@ -1,7 +1,6 @@
 """What stands against deleting each object: its policy, its data, its protection, its own declarations."""
 
 from orchestrator.core.graph.index import MISDECLARED
-from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Link, Tie
 from orchestrator.core.model.patches import Purpose
@@ -28,7 +27,6 @@ def check_steps(builder: PlanBuilder) -> None:
             _check_data(builder, step)
             _check_provider(builder, step)
             _check_comebacks(builder, step.record)
-            _check_unconfirmed(builder, step.record)
     _check_credentials(builder)
     elsewhere = [record for record in builder.graph.tagged(MISDECLARED) if record.id not in builder.scope.members]
     for record in elsewhere[:_MISDECLARED_SHOWN]:
@@ -175,26 +173,6 @@ def _check_enclosures(builder: PlanBuilder, record: Record) -> None:
             # The inner object is held, and so the outer: once it is gone, nothing says what the outer encloses.
             builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
             builder.contested.add(outer.record.id)
-
-
-def _check_unconfirmed(builder: PlanBuilder, record: Record) -> None:
-    """Whoever may write in a Namespace must not be able to add outsiders to its teardown."""
-    if not record.facts or (pruning := record.fact(Pruning)) is None or builder.scope.members[record.id].named:
-        return
-    namespace = builder.edges.namespace(record)
-    if namespace is None or namespace.id not in builder.steps:
-        return
-    for part in (edge.source for edge in builder.edges.of(record).parts if edge.source.id in builder.removing):
-        asked_for = any(_is_named(builder, each) for each in (part, *builder.graph.containers(part)))
-        if not asked_for and pruning.is_unconfirmed(record, part):
-            message = f"{record.ref} claims {part.ref}, outside {namespace.ref}, and nothing there confirms it"
-            remedy = f"if what it claims is to go too, make {record.ref} a target"
-            builder.block(record, Reason.INVALID_DECLARATION, message, remedy, everything=True)
-            return
-
-
-def _is_named(builder: PlanBuilder, record: Record) -> bool:
-    return record.id in builder.scope.members and builder.scope.members[record.id].named
 
 
 def _check_comebacks(builder: PlanBuilder, record: Record) -> None:

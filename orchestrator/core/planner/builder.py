@@ -53,6 +53,9 @@ class PlanBuilder:
         self.notes[text] = None
 
     def block(self, record: Record, reason: Reason, message: str, remedy: str = "", everything: bool = False) -> None:
+        if (member := self.scope.members.get(record.id)) and (volunteer := member.volunteer):
+            waive = f"leave {volunteer.ref} out with {self.request.option('--ignore-dependent', volunteer.ref)}"
+            remedy = f"{remedy}, or {waive}" if remedy else waive
         holds = None if everything else frozenset({record.id})
         self.blockers.append(Blocker(record.ref, reason, message, remedy, holds))
 

@@ -66,7 +66,11 @@ class ExternalDependents:
                 builder.note(f"{message}: waiting for it to go")
                 continue
             include, waive = request.option("--with-dependents"), request.option("--ignore-dependent", outsider.ref)
-            remedy = f"delete it too with {include}, or waive it with {waive}"
+            # A dependent that is still outside although dependents are included is one only by another's claim.
+            delete = (
+                "make it a target too" if request.dependents is Dependents.DELETE else f"delete it too with {include}"
+            )
+            remedy = f"{delete}, or waive it with {waive}"
             builder.contested.update(edge.target.id for edge in edges)
             # The order already makes the targets wait for it.
             builder.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset()))

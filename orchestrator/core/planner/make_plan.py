@@ -13,6 +13,7 @@ from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.barriers import add_barriers
 from orchestrator.core.planner.blockers import check_steps
+from orchestrator.core.planner.boundary_checks import check_boundary
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.cycles import Order, peel
@@ -29,6 +30,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     builder = PlanBuilder(EdgeCache(graph, request), memory or Memory(), history or History())
     cascade = Cascade(builder)
     order = build_order(builder, cascade)
+    check_boundary(builder)
     assign_pre_deletes(builder, cascade)
     add_barriers(builder, order)
     check_steps(builder)
@@ -56,6 +58,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         considered=considered,
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
         wary=builder.wary,
+        dependents=_dependents(builder),
         kept_along=kept_along,
         safeguards=dict(_safeguards(builder, kept_along)) if request.teardown else {},
     )
@@ -92,6 +95,12 @@ def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id,
     for id in builder.scope.kept.keys() - builder.steps.keys():
         if policy := builder.policies.only_here(builder.graph.records[id]):
             yield id, Ruling(policy, source, Level.RUN)
+
+
+def _dependents(builder: PlanBuilder) -> set[Id]:
+    """Includes their parts, and controllers that are in the scope anyway: either may come in as a dependent later."""
+    scope = builder.scope
+    return {id for id, member in scope.members.items() if member.dependent}.union(*scope.brought.values())
 
 
 def _by_name(step: Step) -> tuple[str, str, str, str]:
@@ -140,11 +149,12 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
 
 
 def _digest(builder: PlanBuilder) -> str:
-    """Covers targets, data and policy actions. Pods come and go without changing it."""
+    """Covers targets, dependents brought in, data and policy actions. Pods come and go without changing it."""
     lines = []
     for id, step in builder.steps.items():
         member = builder.scope.members.get(id)
         switches = [c.switch.summary for c in step.pre_deletes if isinstance(c, Change) and c.record.id == id]
-        if (member and member.named) or step.destroys or step.leaves or switches:
+        listed = member and (member.named or builder.scope.dependent_of(member) is member)
+        if listed or step.destroys or step.leaves or switches:
             lines.append(f"{id} {step.action} {bool(step.destroys)} {switches}")
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]

@@ -144,11 +144,13 @@ def _at_risk(builder: PlanBuilder, edge: Edge) -> bool:
 
 
 def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:
-    """Another Teardown may be deleting a shared part's other owner right now, counting on this one to stay."""
-    if not builder.request.teardown or builder.request.replay or Trait.SELF_ORDERING in edge.target.traits:
-        return False
+    """Another run may be deleting a shared part's other owner right now, counting on this one to stay."""
     part, neighbours = edge.source, builder.edges.of(edge.source)
-    return bool(part.external or neighbours.dependents or neighbours.parts or builder.policies.ruling(part))
+    if (builder.policies.policy(part) or Policy.DELETE) > Policy.DELETE:
+        return True
+    if builder.request.replay or (edge.link.controlled and Trait.SELF_ORDERING in edge.target.traits):
+        return False
+    return bool(part.external or neighbours.dependents or neighbours.parts or neighbours.writers)
 
 
 def _add_childrens(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:

@@ -2,14 +2,17 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 
 from msgspec import Struct
 
+from orchestrator.core.graph.claims import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
-from orchestrator.core.graph.targets import matches, pin
+from orchestrator.core.graph.targets import pin
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.model.request import Dependents, Memory, Origin, Target
 from orchestrator.core.model.stamps import Stamp, run_tag
 from orchestrator.core.planner.history import History
@@ -22,6 +25,8 @@ class Member(Struct, gc=False):
     origin: Origin
     named: bool = False
     spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
+    dependent: Id | None = None  # the dependent with which it came into the scope: itself, or one of its owners
+    volunteer: Record | None = None  # the same, for a part or stamped object that joined from another namespace
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
 
@@ -47,7 +52,6 @@ class Scope:
         self._edges = edges
         self._policies = policies
         self._queue: deque[Member] = deque()
-        self._waived = {r.id for target in edges.request.ignore_dependents for r in matches(edges.graph, target)}
         self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
         self._add_targets(memory)
@@ -64,7 +68,17 @@ class Scope:
         return member and self._policies.policy(record) is not Policy.RETAIN
 
     def waived(self, outsider: Record) -> bool:
-        return bool(self._waived) and any(r.id in self._waived for r in (outsider, *self._edges.controllers(outsider)))
+        waived = self._edges.claims.waived
+        return bool(waived) and any(r.id in waived for r in (outsider, *self._edges.controllers(outsider)))
+
+    def dependent_of(self, member: Member) -> Member | None:
+        """The dependent with which a member came into the scope, if any. A controller speaks for its Pods."""
+        if member.dependent not in self.members:
+            return None
+        speaker = self.members[member.dependent]
+        chain = takewhile(lambda owner: owner.id in self.members, self._own_controllers(speaker.record))
+        speaker = self.members[[speaker.record, *chain][-1].id]
+        return self.members.get(speaker.dependent) if speaker.dependent else None
 
     def hosted_rest(self) -> Iterator[tuple[Record, Member]]:
         """What goes with a dying cluster's host and gets no request, each with that host."""
@@ -78,15 +92,26 @@ class Scope:
         owner, tie = edge.target, edge.link.tie
         if tie is Tie.FINALIZER:
             return bool(self._policies.fate(owner).switch)
+        # The collector honours no owner in another namespace.
+        if (tie is Tie.NONE or owner.namespace) and self._is_waived_part(edge.source, owner):
+            return True
         replay = self._edges.request.replay
         if tie is Tie.NONE:
             return bool(replay) and not edge.link.controlled
         return replay == "Orphan" and self.members[owner.id].named
 
-    def _add(self, record: Record, reason: str, origin: Origin, named: bool = False) -> None:
-        if record.id not in self.members and record.cluster not in self._edges.silent:
-            self.members[record.id] = Member(record, reason, origin, named)
-            self._queue.append(self.members[record.id])
+    def _is_waived_part(self, part: Record, owner: Record) -> bool:
+        return reaches_out(part, owner) and self.waived(part)
+
+    def _add(self, member: Member) -> None:
+        if member.record.id not in self.members and member.record.cluster not in self._edges.silent:
+            self.members[member.record.id] = member
+            self._queue.append(member)
+
+    def _add_with(self, sake: Member, record: Record, reason: str, volunteers: bool = False) -> None:
+        """Add a part or a content of `sake`."""
+        volunteer = record if volunteers else sake.volunteer
+        self._add(Member(record, reason, sake.origin, dependent=sake.dependent, volunteer=volunteer))
 
     def _add_targets(self, memory: Memory) -> None:
         graph, targets = self._edges.graph, self._edges.request.targets
@@ -98,13 +123,13 @@ class Scope:
                 continue
             live = [graph.records[id] for id in pinned if id in graph.records]
             for record in live:
-                self._add(record, "target", Origin(target, record.uid), named=True)
+                self._add(Member(record, "target", Origin(target, record.uid), named=True))
             found[target] = bool(live)
         for target in found:
             for record, stamp in self._stamped(target):
                 reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
                 if not stamp.kept:
-                    self._add(record, reason, origin)
+                    self._add(Member(record, reason, origin, volunteer=record))
                     found[target] = True
                 elif record.cluster not in self._edges.silent:
                     self._spared.append(Member(record, reason, origin, spared=True))
@@ -118,7 +143,7 @@ class Scope:
             assert stamp is not None
             # A part whose owner lives comes in through that owner, or not at all.
             ownerless = stamp.copy_of or not self._edges.of(record).owners
-            if ownerless and target.uid in ("", stamp.uid):
+            if ownerless and target.uid in ("", stamp.uid) and not self.waived(record):
                 yield record, stamp
 
     def _add_latecomers(self, history: History) -> None:
@@ -127,12 +152,13 @@ class Scope:
         for id, step in history.gone.items():
             for other, reason in (step.brings or {}).items():
                 if step.origin and other in records:
-                    self._add(records[other], reason, step.origin)
+                    self._bring(records[other], reason, step.origin)
             for record in self._edges.graph.wanting(id):
                 child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
                 spared = record.stamp is not None and record.stamp.kept
-                if step.origin and child and not (spared or self._edges.of(record).owners):
-                    self._add(record, f"part of {step.record.ref}", step.origin)
+                left = spared or self._edges.of(record).owners or self._is_waived_part(record, step.record)
+                if step.origin and child and not left:
+                    self._add(Member(record, f"part of {step.record.ref}", step.origin))
                     if record.id in self.members:
                         self.members[record.id].inherits = step.bequeaths
 
@@ -148,26 +174,28 @@ class Scope:
                         self._add_dependents(member)
 
     def _expand(self, member: Member) -> None:
-        record, origin = member.record, member.origin
+        record = member.record
         kept = self.kept.get(record.id)
         dying = self.dying(record)
         if dying or (kept and kept.as_container):
             for content in self._edges.graph.contents(record):
                 if dying or Trait.FIXTURE not in content.traits:
-                    self._add(content, f"in {record.ref}", origin)
+                    self._add_with(member, content, f"in {record.ref}")
         if not dying:
             return
         for edge in self._edges.of(record).parts:
             if edge.source.id not in self.members and self._takes(edge):
-                self._add(edge.source, f"part of {record.ref}", origin)
+                self._add_with(member, edge.source, f"part of {record.ref}", reaches_out(edge.source, record))
         for cluster in self._edges.hosted.get(record.id, ()):
             self.hosts[cluster] = member
             for content in self._edges.graph.tagged(in_cluster(cluster)):
                 if self._reaches_outside(content):
-                    self._add(content, f"would outlast its cluster, {record.ref}", origin)
+                    self._add_with(member, content, f"would outlast its cluster, {record.ref}")
 
     def _takes(self, edge: Edge) -> bool:
         part = edge.source
+        if self._is_waived_part(part, edge.target):
+            return False
         if self.spares(edge):
             owners = self._edges.of(part).owners
             if any(self.dying(other.target) and not self.spares(other) and self._takes(other) for other in owners):
@@ -211,27 +239,42 @@ class Scope:
         if record.cluster in self.hosts:
             self._bring_controllers(record, member)
         # Direct dependents come first and join as they come, so the search for deep ones does not pass through them.
-        for edge in self._edges.needers(record, self.members):
+        for edge in self._edges.needers(record, self.members, confirmed=record.cluster not in self.hosts):
             outsider = edge.source
             wanted = outsider.cluster in self.hosts or self._edges.request.dependents is Dependents.DELETE
             if wanted and edge.link.strength >= Strength.VITAL and not self._is_settled(outsider):
-                self._bring(outsider, f"needs {record.ref}", member)
+                self._bring_for(member, outsider, f"needs {record.ref}")
                 self._bring_controllers(outsider, member)
         for edge in self._edges.of(record).managers:
             if edge.source.cluster in self.hosts and edge.source.pause is None:
-                self._add(edge.source, f"would put {record.ref} back", member.origin)
+                self._add_with(member, edge.source, f"would put {record.ref} back")
 
     def _is_settled(self, outsider: Record) -> bool:
         return outsider.id in self.members or self.waived(outsider)
 
+    def _own_controllers(self, record: Record) -> Iterator[Record]:
+        """The controllers that a dependent may bring: those in its namespace, or in its cluster if that is dying."""
+        dying = record.cluster in self.hosts
+        for owner in self._edges.controllers(record):
+            if not (owner.cluster == record.cluster if dying else is_beside(owner, record)):
+                return
+            if owner.type.key == NAMESPACE:
+                return
+            yield owner
+
     def _bring_controllers(self, record: Record, sake: Member) -> None:
-        for controller in self._edges.controllers(record):
+        for controller in self._own_controllers(record):
             reason = f"controls {record.ref}"
-            self._bring(controller, reason, sake)
+            self._bring_for(sake, controller, reason)
             # A child that declares a need for its controller goes first.
             self.brought.setdefault(record.id, {})[controller.id] = reason
 
-    def _bring(self, record: Record, reason: str, sake: Member) -> None:
+    def _bring_for(self, sake: Member, record: Record, reason: str) -> None:
         """Add `record` so that it stays in the scope even if `sake` has to go before it."""
         self.brought.setdefault(sake.record.id, {})[record.id] = reason
-        self._add(record, reason, sake.origin)
+        self._bring(record, reason, sake.origin)
+
+    def _bring(self, record: Record, reason: str, origin: Origin) -> None:
+        # What is in a dying cluster goes in any case, so it needs no approval as a dependent.
+        dependent = None if record.cluster in self.hosts else record.id
+        self._add(Member(record, reason, origin, dependent=dependent))

@@ -79,9 +79,10 @@ class RunState:
         return self._held is None or not any(self._awaited(id) for id in self._remaining)
 
     def accept(self) -> None:
-        """Bind consent to the data in the plan as it stands. What it keeps or orphans stays safe."""
+        """Bind consent to the data and dependents in the plan as it stands. What it keeps or orphans stays safe."""
         plan = self.plan
         self.memory.consented = {id for id, step in plan.steps.items() if step.destroys}
+        self.memory.dependents = plan.dependents
         self.memory.kept |= plan.kept_along
         for id, step in plan.steps.items():
             # Orphan may be inherited from an owner that goes first.

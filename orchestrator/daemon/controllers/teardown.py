@@ -156,7 +156,8 @@ class Teardown:
         digest = run.state.plan.digest
         approved = spec.approved_digest == digest
         first = not (checkpoint.accepted or self._blockers or spec.suspend) and (approved or spec.approval != "Manual")
-        if first or (approved and any(blocker.reason is Reason.NEW_DATA for blocker in self._blockers)):
+        grown = any(blocker.reason in (Reason.NEW_DATA, Reason.DEPENDENT) for blocker in self._blockers)
+        if first or (approved and grown and checkpoint.accepted):
             run.state.accept()
             checkpoint.accepted, self._blockers = digest, run.blockers
         await self._store.save(checkpoint)

@@ -74,7 +74,7 @@ def _helm_release(draft: Draft) -> None:
     if chart == f"{record.namespace}-{record.name}":
         tag, reason = named(record.cluster, place, chart), "named in status.helmChart"
         draft.links.append(
-            Link(Relation.PART_OF, tag, reason, _CHART, reverse=True, tie=Tie.FINALIZER, controlled=True)
+            Link(Relation.PART_OF, tag, reason, _CHART, reverse=True, agreed=True, tie=Tie.FINALIZER, controlled=True)
         )
 
 

@@ -62,13 +62,6 @@ class Inventory(Pruning, frozen=True):
                 if kind not in self.leaves and _may_be_data(*kind):
                     yield Unseen(gap)
 
-    def is_unconfirmed(self, record: Record, part: Record) -> bool:
-        # With no signature to look for, its provider deletes the one object that it names, whoever made it.
-        if not self.signatures or (part.cluster, part.namespace) == (record.cluster, record.namespace):
-            return False
-        signed = any(each in self.signatures for each in _signatures(part))
-        return self.guessed if signed else address_of(part) in self.listed
-
 
 def sign(draft: Draft, signature: Signature) -> None:
     """Controllers copy labels and annotations to what they make, and no tool applied those copies."""
@@ -151,7 +144,9 @@ def _edges(applier: Record, member: Record) -> Iterator[Edge]:
         # What the tool itself leaves alone is still shown as kept, but calls for no detaching.
         taken = not any(ruling.source in inventory.honours for ruling in member.rulings)
         tie = Tie.FINALIZER if taken else Tie.NONE
-        yield Edge(member, applier, Link(Relation.PART_OF, "", inventory.evidence, tie=tie, controlled=taken))
+        agreed = not inventory.guessed and any(each in inventory.signatures for each in _signatures(member))
+        link = Link(Relation.PART_OF, "", inventory.evidence, agreed=agreed, tie=tie, controlled=taken)
+        yield Edge(member, applier, link)
     if inventory.stop and address not in inventory.obsolete:
         yield Edge(applier, member, Link(Relation.RESTORES, "", inventory.evidence, remedy=inventory.stop))
 

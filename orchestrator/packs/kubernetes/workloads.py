@@ -94,8 +94,12 @@ def _read(draft: Draft) -> None:
     _need_volumes(draft, spec)
     for kind, reference, how in _configuration(spec, containers):
         name = reference.get("name") or reference.get("secretName")
-        if name not in ROOT_CA:
-            draft.need(kind, name, how + OPTIONAL if reference.get("optional") else how)
+        if name in ROOT_CA:
+            continue
+        if reference.get("optional"):
+            draft.need(kind, name, how + OPTIONAL)
+        else:
+            draft.need(kind, name, how, strength=Strength.VITAL)
     if priority := spec.get("priorityClassName"):
         draft.need(("scheduling.k8s.io", "PriorityClass"), priority, "its priority class", "")
     if runtime := spec.get("runtimeClassName"):

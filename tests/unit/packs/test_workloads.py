@@ -47,11 +47,25 @@ def test_rights_outlast_the_pods_that_use_them():
     world.plan(role, binding, ACCOUNT, web).assert_order(web, pod, binding, role)
 
 
-def test_an_outsider_that_only_uses_configuration_is_noted():
-    web = m.deployment("web", "shop", pod_spec=container(envFrom=[{"configMapRef": {"name": "it"}}]))
+@pytest.mark.parametrize(
+    ("needed", "spec"),
+    [
+        (SETTINGS, container(envFrom=[{"configMapRef": {"name": "it"}}])),
+        (SECRET, {"volumes": [{"name": "v", "secret": {"secretName": "it"}}]}),
+    ],
+)
+def test_an_outsider_whose_pods_could_not_start_blocks_until_it_has_finished(needed, spec):
+    world = World(job := m.job("web", "shop", spec), needed)
+    assert world.plan(needed).reasons == [Reason.DEPENDENT]
+    world.add({**job, "status": {"conditions": [{"type": "Complete", "status": "True"}]}})
+    assert world.plan(needed).reasons == []
+
+
+def test_an_outsider_with_an_optional_reference_is_noted():
+    web = m.deployment("web", "shop", pod_spec=container(envFrom=[{"configMapRef": {"name": "it", "optional": True}}]))
     outcome = World(web, SETTINGS).plan(SETTINGS)
     assert outcome.reasons == []
-    assert "web is outside the scope and will lose shop/configmap/it (its environment reads it)" in outcome.text
+    assert "outside the scope and will lose shop/configmap/it (its environment reads it (optional))" in outcome.text
 
 
 def test_an_ingress_goes_before_its_service_and_that_before_its_workload():

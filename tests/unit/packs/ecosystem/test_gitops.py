@@ -107,7 +107,8 @@ def test_depends_on_is_reversed_inventory_and_all():
 def test_a_kustomization_may_depend_on_the_one_that_applies_it():
     child = p.kustomization("apps", "flux", SETTINGS, dependsOn=[{"name": "root"}])
     root = p.kustomization("root", "flux", child, p.KUSTOMIZATION("root", "flux"))
-    outcome = Landscape(SETTINGS, child, root).plan(root)
+    marks = {"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux"}
+    outcome = Landscape(m.configmap(**p.place(SETTINGS), labels=marks), child, root).plan(root)
     assert outcome.reasons == []
     outcome.assert_order(child, SETTINGS, root)
 

@@ -1,0 +1,69 @@
+"""Claims: edges by which an object in one namespace speaks for an object outside it.
+
+Whoever may write in a namespace can state any edge there, and Unwind may have rights that they lack. So:
+
+- An object can tie itself to an outsider, as its dependent or its part. That brings only itself into a scope.
+- A claim counts only if the other end agrees: it carries the claimant's mark, or the user made one of them a target.
+- Waiving an object lifts all that it says across the boundary.
+"""
+
+from collections.abc import Container
+from functools import cached_property
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.targets import matches
+from orchestrator.core.model.links import Id, Relation
+from orchestrator.core.model.records import Edge, Record
+from orchestrator.core.model.request import Request, Target
+
+
+def is_beside(one: Record, other: Record) -> bool:
+    """Whether two objects are in the same namespace, or both cluster-scoped in the same cluster."""
+    return one.namespace == other.namespace and one.cluster == other.cluster
+
+
+def reaches_out(record: Record, other: Record) -> bool:
+    """Whether `record` is in a namespace and `other` is outside it."""
+    return bool(record.namespace) and not is_beside(record, other)
+
+
+def is_claim(edge: Edge) -> bool:
+    """Whether the edge's target alone says that its source, outside its namespace, needs it or is part of it."""
+    link, target = edge.link, edge.target
+    if not reaches_out(target, edge.source):
+        return False
+    if link.agreed is not None:
+        return not link.agreed
+    # A workload in any namespace can offer a tag that names none, such as "runs this storage driver".
+    return link.reverse or (link.to in target.tags and target.namespace not in link.to)
+
+
+class Claims:
+    """Judges claims for one request."""
+
+    def __init__(self, graph: Graph, request: Request) -> None:
+        self._graph, self._request = graph, request
+        self.waived = self._find(request.ignore_dependents)
+
+    def is_unconfirmed(self, edge: Edge) -> bool:
+        """Whether an edge is a claim that nothing at its other end, and no target, backs."""
+        # The guard has no targets and no scope to widen. It must see all that a finalizer would delete.
+        if not (self._request.targets and is_claim(edge)):
+            return False
+        if edge.target.id in self.waived:
+            return True
+        ends = (edge.target, edge.source, *self._graph.containers(edge.source))
+        return not any(end.id in self._targets for end in ends)
+
+    def is_waived(self, edge: Edge) -> bool:
+        """Whether the user has waived the object that says, from another namespace, that it writes or is needed."""
+        if edge.link.relation is Relation.WRITES:
+            return edge.source.id in self.waived and reaches_out(edge.source, edge.target)
+        return edge.link.relation is Relation.NEEDS and edge.target.id in self.waived and is_claim(edge)
+
+    @cached_property
+    def _targets(self) -> Container[Id]:
+        return self._find(self._request.targets)
+
+    def _find(self, targets: tuple[Target, ...]) -> set[Id]:
+        return {record.id for target in targets for record in matches(self._graph, target)}
