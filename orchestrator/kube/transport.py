@@ -53,23 +53,33 @@ class _Stopped(Exception):
         self.cause = cause
 
 
-class _CheckedBody(aiohttp.BytesPayload):
+class _CheckedBody(aiohttp.Payload):
     """Runs the checks with no await between them and the socket write.
 
-    aiohttp holds the request's headers back until the body is written, so a check that raises means nothing was sent.
+    `write` is the only way to the bytes, and the server acts on no request until all of its stated length has come.
+    So a write that aiohttp sends by any other road fails, and never goes out unchecked.
     """
 
-    checks: tuple[Permit, ...] = ()
-    stopped: Exception | None = None
+    def __init__(self, body: bytes, content_type: str, checks: tuple[Permit, ...]) -> None:
+        super().__init__(None, content_type=content_type)
+        self.stopped: Exception | None = None
+        self._body, self._checks = body, checks
 
-    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+    @property
+    def size(self) -> int:
+        return len(self._body)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        raise TypeError("the body of a write can only be sent")
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
         try:
-            for check in self.checks:
+            for check in self._checks:
                 check()
         except Exception as error:
             self.stopped = error
             raise RuntimeError("the write was stopped") from None
-        await super().write_with_length(writer, content_length)
+        await writer.write(self._body)
 
 
 class Stream:
@@ -184,10 +194,7 @@ class Transport:
         credentials = self.credentials
         if session.closed:
             raise Unreachable(f"the connection to {credentials.server} is closed", transient=False)
-        body = None
-        if call.body is not None:
-            body = _CheckedBody(call.body, content_type=call.content_type)
-            body.checks = call.checks
+        body = None if call.body is None else _CheckedBody(call.body, call.content_type, call.checks)
         try:
             response = await session.request(
                 call.method,

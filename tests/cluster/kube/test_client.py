@@ -1,5 +1,6 @@
 import asyncio
 
+import aiohttp
 import pytest
 
 from orchestrator.kube import client as client_module
@@ -165,6 +166,22 @@ async def test_the_fence_runs_after_the_wait_for_a_slot(hub, ns, relay, victim):
         assert not any(line.startswith("DELETE") for _, line in relay.requests)
         assert await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews")
         assert await delete(client.urgent(), victim) is Outcome.GONE
+
+
+@pytest.mark.parametrize("road", ["write", "as_bytes"])
+async def test_the_fence_holds_however_aiohttp_sends_a_body(hub, ns, victim, monkeypatch, road):
+    def fence():
+        raise PermissionError
+
+    async def write_bytes(request, writer, *_):
+        await (request.body.write(writer) if road == "write" else writer.write(await request.body.as_bytes()))
+        await writer.write_eof()
+
+    async with connect(hub, fence=fence, timeout=0.2) as client:
+        with monkeypatch.context() as patched, pytest.raises((KubeError, PermissionError, RuntimeError, TypeError)):
+            patched.setattr(aiohttp.ClientRequest, "write_bytes", write_bytes)
+            await delete(client, victim)
+        assert await client.get(CONFIGMAPS, ns, "victim")
 
 
 async def test_429_slows_the_whole_client(hub, relay):
