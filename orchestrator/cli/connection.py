@@ -15,7 +15,7 @@ from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.remotes import check_host, load_credentials, read_kubeconfig, read_spec
 from orchestrator.engine.executor.errors import is_forbidden
 from orchestrator.engine.monitor import Monitor
-from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
+from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Object
 from orchestrator.kube.credentials import Credentials, from_kubeconfig
@@ -53,9 +53,8 @@ class Connection:
 
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
-        for api in (POLICIES, REMOTE_CLUSTERS):
-            if self.clusters.hub.view.gap(kind_of(api), ""):
-                notes.append(f"unchecked: you may not read {api.plural}.{api.group}, so none was taken into account")
+        if gap := self.clusters.hub.view.gap(kind_of(REMOTE_CLUSTERS), ""):
+            notes.append(f"unchecked: you may not read {gap}, so none was taken into account")
         return notes
 
 

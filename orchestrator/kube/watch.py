@@ -43,6 +43,9 @@ class Sink(Protocol):
     def deleted(self, obj: Object) -> None:
         """An object is gone."""
 
+    def alive(self) -> None:
+        """The watch has delivered something, or the server has ended it on schedule, so it was not silent."""
+
     def failed(self, error: KubeError) -> None:
         """The view cannot be trusted until `listed` or `resumed`. Called again for each further failure."""
 
@@ -167,6 +170,8 @@ class _Follower:
         if not ended or lasted < seconds - _SETTLE:
             self._stretch = 1
             self._sink.restarted()
+        else:
+            self._sink.alive()
         if self._version != version or (ended and lasted > _SETTLE):
             self._failures = 0
         elif self._failures + 1 >= _FRUITLESS_LIMIT:
@@ -222,3 +227,4 @@ class _Follower:
             self._stretch = 1
             (self._sink.deleted if event.type == "DELETED" else self._sink.changed)(event.object)
         self._version = version
+        self._sink.alive()

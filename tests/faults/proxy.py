@@ -81,7 +81,7 @@ class Proxy:
         self.token = secrets.token_hex(8)
         self.watches, self.shown = set(), set()
         self.log, self.writes_accepted = [], 0
-        self._api, self._tamper, self._shows = api, tamper, shows
+        self._api, self._tamper, self.shows = api, tamper, shows
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._serve, handler_cancellation=True), shutdown_timeout=0.1)
@@ -127,7 +127,7 @@ class Proxy:
             if not call.watch or reply.status != 200:
                 body = await reply.read()
                 if call.path in ("/api", "/apis") and reply.status == 200:
-                    body = _narrowed(body, self._shows)
+                    body = _narrowed(body, self.shows)
                 return web.Response(status=reply.status, headers=headers, body=body)
             response = web.StreamResponse(headers=headers)
             await response.prepare(request)

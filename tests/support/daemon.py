@@ -15,8 +15,11 @@ CRD_FOLDER = ROOT / "deploy" / "crds"
 
 
 def install_unwind(plane, keep=True):
-    """Unwind's CRDs. On a shared plane they stay for the session."""
+    """Unwind's CRDs, and the role that lets everyone read its policies. On a shared plane they stay for the session."""
     definitions = [yaml.safe_load(path.read_text()) for path in sorted(CRD_FOLDER.glob("*s.yaml"))]
+    for obj in yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()):
+        if keep and obj and obj["metadata"]["name"] == "unwind-policy-reader":
+            plane.client("installer").apply(obj)
     return install_crds(plane, *definitions, keep=keep)
 
 

@@ -34,6 +34,7 @@ class Graph:
         self.records: dict[Id, Record] = {}
         self.clusters: dict[str, ClusterView] = {}
         self.observers: list[Observer] = []
+        self._hiding = False
         self._inferences = tuple(inferences)
         # Most tags have one record, and most records one link to a tag. A container for each would double the graph.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
@@ -57,9 +58,24 @@ class Graph:
         self._announce(old, record)
 
     def remove(self, id: Id) -> None:
+        """The server has said that this object is deleted."""
         if (old := self.records.pop(id, None)) is not None:
             self._unindex(old)
             self._announce(old, None)
+
+    def hide(self, records: Iterable[Record]) -> None:
+        """These objects are no longer visible. They leave the graph, but they may still exist."""
+        self._hiding = True
+        try:
+            for record in list(records):
+                self.remove(record.id)
+        finally:
+            self._hiding = False
+
+    @property
+    def is_hiding(self) -> bool:
+        """Tells an observer that the record which has just left was hidden, not deleted."""
+        return self._hiding
 
     def set_cluster(self, view: ClusterView) -> None:
         if self.clusters.get(view.name) != view:
@@ -69,8 +85,7 @@ class Graph:
     def remove_cluster(self, name: str) -> None:
         del self.clusters[name]
         self._announce(None, None)
-        for record in list(self.tagged(in_cluster(name))):
-            self.remove(record.id)
+        self.hide(self.tagged(in_cluster(name)))
 
     def tagged(self, tag: Tag) -> Collection[Record]:
         if isinstance(tag, str):

@@ -1,4 +1,4 @@
-"""What the plan could not see. In a dying container or inventory that refuses the run; elsewhere it is named."""
+"""What the plan could not see. Unreadable policies and contents refuse the run; the rest is only named."""
 
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
@@ -9,6 +9,7 @@ from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
 
 _TYPES_SHOWN = 6
+_DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
 
 
 def check_coverage(builder: PlanBuilder) -> None:
@@ -26,12 +27,26 @@ def check_coverage(builder: PlanBuilder) -> None:
     if any(view.gaps for view in builder.graph.clusters.values()):
         for step in builder.removing.values():
             _check_pruned(builder, step.record)
+        _check_policies(builder)
     for target in builder.scope.unknown:
         home = builder.graph.clusters.get(target.cluster)
         if home is None or home.contact is Contact.READY:
             gap = home.gap(target.type.key, target.namespace) if home else None
             message = f"cannot tell whether {target} exists: {gap.message if gap else 'its cluster is unknown'}"
             builder.blockers.append(Blocker(str(target), Reason.UNLISTABLE, message))
+
+
+def _check_policies(builder: PlanBuilder) -> None:
+    """A policy that cannot be read may say Protect."""
+    views = builder.graph.clusters
+    if gap := views[HUB].gap(_DELETION_POLICY, ""):
+        message = f"cannot read the DeletionPolicies, which may protect what this run deletes: {gap.message}"
+        grant = "ask an administrator to bind you to the ClusterRole unwind-policy-reader, as the install does"
+        builder.blockers.append(Blocker(str(gap), Reason.UNLISTABLE, message, grant if gap.forbidden else ""))
+    for record in (step.record for step in builder.removing.values() if step.destroys and step.record.namespace):
+        if builder.edges.namespace(record) is None and views[record.cluster].gap(NAMESPACE, ""):
+            message = f"{record.ref} is data, and its Namespace, whose policy covers it, cannot be read"
+            builder.block(record, Reason.UNLISTABLE, message, f"get the right to `get` namespace/{record.namespace}")
 
 
 def _check_pruned(builder: PlanBuilder, record: Record) -> None:

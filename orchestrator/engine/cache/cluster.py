@@ -1,6 +1,7 @@
 """One cluster as the graph knows it: its connection, its types, and how far its records can be trusted."""
 
 import asyncio
+import time
 from collections.abc import Callable, Collection
 
 from msgspec import Struct
@@ -26,6 +27,8 @@ from orchestrator.packs.reader import Reader
 
 # Discovery is also the heartbeat that notices a cluster which has fallen silent.
 _DISCOVER_EVERY = 10.0
+# No DELETE rests on a watch that has shown no sign of life for longer than this, plus the time that `refresh` takes.
+MAX_STALENESS = 30.0
 
 
 class Reach(Struct, frozen=True):
@@ -69,11 +72,13 @@ class Cluster:
         self._look_again = asyncio.Event()
         self._in_doubt = False  # something was seen that only a fresh discovery can explain
         self._examining = asyncio.Lock()
+        self._refreshing = asyncio.Lock()
+        self._fresh_until = 0.0
 
     @property
     def client(self) -> Client:
         if self._client is None or self._informers is None:
-            raise Unreachable(self._trouble or f"cluster {self.name} has not been reached yet")
+            raise self._not_reached()
         return self._client
 
     @property
@@ -93,6 +98,11 @@ class Cluster:
         """Whether its records are incomplete only because an answer is on its way."""
         informers = self._informers
         return not (self.view.error or (informers and self.discovered and not informers.pending and not self._in_doubt))
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether it counts as read, although one of its watches may have been silent for too long."""
+        return self._contact is Contact.READY and time.monotonic() > self._fresh_until
 
     def connect(self, credentials: Credentials) -> None:
         """Give it credentials, or new ones."""
@@ -168,30 +178,64 @@ class Cluster:
         return obj
 
     def hear(self, informer: Informer, obj: Object) -> None:
-        """Take a reply that was asked for in `informer`'s form, unless that feed has since been replaced."""
+        """Take a reply that was asked for in `informer`'s form, unless that informer has since been replaced."""
         if self.informer(informer.type.key, obj["metadata"].get("namespace") or "") is informer:
             informer.heard(obj)
 
     async def sweep(self, namespace: str = "", resource: str = "") -> None:
         """List a Namespace, one type, or the whole cluster again, for what a watch has yet to deliver."""
-        client = self.client
-        assert self._informers is not None
+        if self._informers is None:
+            raise self._not_reached()
         await self._examine()
+        informers = (each for each in self._informers.within(namespace) if resource in ("", each.type.resource))
+        await together(self._list(informer, namespace) for informer in informers)
 
-        async def list_again(informer: Informer) -> None:
-            async for page in client.list(informer.api, namespace, full=informer.full):
-                for obj in page.items:
-                    self.hear(informer, obj)
+    async def refresh(self) -> None:
+        """List again the types whose watches have been quiet. Only a run that is about to delete pays for this."""
+        async with self._refreshing:
+            if not (self.is_stale and self._informers):
+                return
+            # Going by half the bound leaves the other half to delete in, however long the lists take.
+            informers, since = self._informers, time.monotonic() - MAX_STALENESS / 2
+            if informers.unconfirmed_since(since):
+                try:
+                    await self._examine()
+                except KubeError:
+                    return  # the cluster now counts as out of reach
+                await together(map(self.relist, informers.unconfirmed_since(since)))
+            now = time.monotonic()
+            oldest = min((informer.confirmed_at for informer in informers.unconfirmed_since(now)), default=now)
+            self._fresh_until = max(oldest + MAX_STALENESS, now + MAX_STALENESS / 2)
 
-        informers = [
-            informer for informer in self._informers.within(namespace) if resource in ("", informer.type.resource)
-        ]
-        await together(map(list_again, informers))
+    async def relist(self, informer: Informer) -> None:
+        """Bring one type up to date without its watch. If that fails, the type is no longer trusted."""
+        assert self._informers is not None
+        known = {record.uid: record.id for record in informer.records()}
+        try:
+            present = await self._list(informer, informer.namespace)
+        except KubeError:
+            self._informers.replace(informer)
+            self._changed()
+            return
+        for uid in known.keys() - present:
+            informer.bury(known[uid])
+        informer.alive()
+
+    async def _list(self, informer: Informer, namespace: str) -> set[str]:
+        """Put what a list shows into the graph, and return the UIDs."""
+        uids = set()
+        async for page in self.client.list(informer.api, namespace, full=informer.full):
+            for obj in page.items:
+                uids.add(obj["metadata"].get("uid"))
+                self.hear(informer, obj)
+        return uids
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         """Hear of a change to one of its records."""
         record = new or old
         if record and self._informers and record.type.key in (CRD, API_SERVICE):
+            if record.type.key == CRD:
+                self._informers.observe_crd(record.name, deleted=new is None and not self._graph.is_hiding)
             unserved = record.type.key == CRD and record.name not in self._informers.catalog.by_resource
             if new and unserved:
                 self._doubt()
@@ -215,6 +259,9 @@ class Cluster:
             self.name, self._contact, error, self._catalog, every, self.host, self.host_seen, self.secret
         )
         self._graph.set_cluster(view)
+
+    def _not_reached(self) -> Unreachable:
+        return Unreachable(self._trouble or f"cluster {self.name} has not been reached yet")
 
     def _informer_changed(self, informer: Informer) -> None:
         assert self._informers is not None

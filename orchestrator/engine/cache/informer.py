@@ -4,6 +4,7 @@ Objects arrive by three roads: lists, the watch, and replies to Unwind's own req
 other, so a record never goes back to an older version, and an object known to be gone never comes back.
 """
 
+import time
 from collections.abc import Callable, Collection
 
 from orchestrator.core.graph.index import Graph
@@ -20,7 +21,7 @@ from orchestrator.packs.reader import Reader
 
 
 class GraphWriter:
-    """What the feeds of one cluster share. `report` is called when a feed's state has changed."""
+    """What the informers of one cluster share. `report` is called when an informer's state has changed."""
 
     def __init__(
         self, cluster: str, graph: Graph, reader: Reader, monitor: Monitor, report: Callable[["Informer"], None]
@@ -49,6 +50,7 @@ class Informer:
         self.signature = writer.reader.signature(type)
         self.pending = True
         self.error: KubeError | None = None
+        self.confirmed_at = 0.0  # when the server last showed that the view was current
         self._writer = writer
         self._position = 0  # the version up to which the watch has delivered
         self._seen: set[Id] | None = None  # in the list under way
@@ -76,6 +78,7 @@ class Informer:
             self._writer.remove(record)
         self._buried &= self._seen
         self._seen, self._added = None, {}
+        self.alive()
         self._set_state(pending=False, error=None)
 
     def changed(self, obj: Object) -> None:
@@ -88,6 +91,9 @@ class Informer:
         self._buried.discard(id := self._id(obj))
         if record := self._writer.graph.records.get(id):
             self._writer.remove(record)
+
+    def alive(self) -> None:
+        self.confirmed_at = time.monotonic()
 
     def failed(self, error: KubeError) -> None:
         self._set_state(pending=False, error=error)

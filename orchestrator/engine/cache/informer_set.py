@@ -1,6 +1,7 @@
-"""A feed for each type that one cluster serves, and what their failures leave unknown."""
+"""An informer for each type that one cluster serves, and what their failures leave unknown."""
 
 import asyncio
+import time
 from collections.abc import Collection, Iterable
 
 from orchestrator.core.model.coverage import Gap
@@ -15,9 +16,12 @@ from orchestrator.kube.errors import ApiError
 from orchestrator.kube.watch import follow
 from orchestrator.packs.kubernetes.kinds import is_built_in
 
+# How long the objects of a type that has vanished without explanation stay in the graph, as last known.
+_VANISHED_GRACE = 60.0
+
 
 class Start:
-    """When a feed may begin: once the rules that it is read by are known, and `pace` seconds after the one before.
+    """An informer may begin once the rules that it reads by are known, and `pace` seconds after the one before.
 
     Each costs a TLS handshake or two, and a thousand at once would keep a daemon from answering its probes.
     """
@@ -53,13 +57,15 @@ class InformerSet:
         self._stale: frozenset[tuple[str, str]] = frozenset()
         self._informers: dict[GroupKind, dict[str, Informer]] = {}
         self._running: dict[Informer, asyncio.Task[None]] = {}
+        self._unlisted_since: dict[GroupKind, float] = {}  # the types that discovery has dropped
+        self._deleted_crds: set[str] = set()
 
     def of(self, kind: GroupKind, namespace: str = "") -> Informer | None:
         informers = self._informers.get(kind, {})
         return informers.get(namespace) or informers.get("")
 
     def within(self, namespace: str) -> list[Informer]:
-        """The working feeds that cover a Namespace or, given none, the cluster."""
+        """The working informers that cover a Namespace or, given none, the cluster."""
         found = (self.of(type.key, namespace) for type in self.catalog.types.values())
         return [
             informer
@@ -67,14 +73,20 @@ class InformerSet:
             if informer and not informer.error and (informer.type.namespaced or not namespace)
         ]
 
+    def unconfirmed_since(self, moment: float) -> list[Informer]:
+        """The working informers whose watches have shown no sign of life since then."""
+        return [each for each in self._running if each.confirmed_at < moment and not (each.pending or each.error)]
+
+    def observe_crd(self, name: str, deleted: bool) -> None:
+        (self._deleted_crds.add if deleted and name in self.catalog.by_resource else self._deleted_crds.discard)(name)
+
     def serve(self, discovery: Discovery) -> None:
         """Follow what discovery lists, and drop the types that have certainly been removed."""
         self._stale = discovery.stale
         served = {kind_of(api): api for api in discovery.types if {"list", "delete"} <= api.verbs}
+        self._unlisted_since = {kind: since for kind, since in self._unlisted_since.items() if kind not in served}
         for kind in self._informers.keys() - served.keys():
-            if not self._may_remain(self._informers[kind][""].type):
-                self._stop(self._informers[kind].values())
-                del self._informers[kind]
+            self._check_unlisted(self._informers[kind][""])
         for kind, api in served.items():
             type = Type(api.group, api.kind, api.plural, api.namespaced, api.singular, api.short_names, api.categories)
             known = self.of(kind)
@@ -83,18 +95,22 @@ class InformerSet:
         types = {kind: informers[""].type for kind, informers in self._informers.items()}
         if types != self.catalog.types:
             self.catalog = Catalog(types.values())
-            everything = self._writer.graph.tagged(in_cluster(self._writer.cluster))
-            for record in [record for record in everything if record.type.key not in types]:
-                self._writer.remove(record)
+            graph = self._writer.graph
+            graph.hide(each for each in graph.tagged(in_cluster(self._writer.cluster)) if each.type.key not in types)
 
     def reread(self, everything: bool = False) -> None:
-        """List again the types that the intake's reader now reads differently."""
+        """List again the types that the reader now reads differently."""
         for informer in [informers[""] for informers in self._informers.values()]:
             if everything or informer.signature != self._writer.reader.signature(informer.type):
                 self._restart(informer.api, informer.type)
 
+    def replace(self, informer: Informer) -> None:
+        """Start a type again with a new list, which either succeeds or leaves a known gap."""
+        if informer in self._running:
+            self._restart(informer.api, informer.type)
+
     def update(self, informer: Informer) -> None:
-        """Take note of a feed's new state."""
+        """Take note of an informer's new state."""
         (self.pending.add if informer.pending else self.pending.discard)(informer)
         self.failing.pop(informer, None)
         if informer.error:
@@ -135,9 +151,30 @@ class InformerSet:
         aggregated = aggregated and (_status(informer) == 503 or self.of(CRD) not in self.failing)
         return "conversion webhook" in str(informer.error) or aggregated
 
-    def _may_remain(self, type: Type) -> bool:
-        """Discovery drops a type while its API is down, and for a moment after the API server has restarted."""
-        return self._has_definition(type) or any(type.group == group for group, _ in self._stale)
+    def _check_unlisted(self, informer: Informer) -> None:
+        """Discovery drops a type while its API is down, and for a moment after the API server has restarted.
+
+        So only the deletion of its CRD deletes its objects. Any other type is followed for as long as it answers.
+        """
+        type, now = informer.type, time.monotonic()
+        if type.resource in self._deleted_crds:
+            for record in list(informer.records()):
+                self._writer.remove(record)
+            self._drop(type)
+        elif self._has_definition(type) or any(type.group == group for group, _ in self._stale):
+            self._unlisted_since.pop(type.key, None)
+        elif type.key not in self._unlisted_since:
+            self._unlisted_since[type.key] = now
+            self.replace(informer)
+        elif informer.error:
+            is_empty = _status(informer) == 404 and not informer.records()
+            if is_empty or now - self._unlisted_since[type.key] > _VANISHED_GRACE:
+                self._drop(type)
+
+    def _drop(self, type: Type) -> None:
+        self._stop(self._informers.pop(type.key).values())
+        self._unlisted_since.pop(type.key, None)
+        self._deleted_crds.discard(type.resource)
 
     def _has_definition(self, type: Type) -> bool:
         return self._writer.graph.find(self._writer.cluster, CRD, "", type.resource) is not None

@@ -11,6 +11,7 @@ from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.core.scheduler.run_state import RunState, is_paused
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.errors import is_conflict, is_forbidden
 from orchestrator.engine.executor.owner_refs import mark, unanchor
 from orchestrator.engine.executor.patches import Switching
@@ -40,7 +41,7 @@ class Steps:
         self.switching = Switching(clusters, writes, lambda text: clusters.monitor.noted(text, state.request.teardown))
         self.awaited: dict[Id, str] = {}  # the change that each step is waiting to see applied
         self._clusters, self._state, self._writes, self._may_release = clusters, state, writes, may_release
-        self._may_write = may_write
+        self._may_write, self._fresh = may_write, FreshReads(clusters)
 
     async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
         """Raises Withdrawn, Setback or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
@@ -56,6 +57,7 @@ class Steps:
                 return
             elif not swept:
                 await self._look_inside(step)
+                await self._fresh.before_delete(state.plan, id)
                 swept = True
             elif record.held and self._may_release(record) and rounds < _ROUNDS:
                 rounds += 1
@@ -165,7 +167,7 @@ class Steps:
 
     def _deletion_permit(self, step: Step) -> Permit:
         def check() -> None:
-            if not (self._is_open() and self._state.may_delete(step.record.id, step.propagation)):
+            if self._fresh.is_due or not (self._is_open() and self._state.may_delete(step.record.id, step.propagation)):
                 raise Withdrawn
 
         return check

@@ -40,6 +40,9 @@ class View:
         self.calls.append("resumed")
         self.trusted = True
 
+    def alive(self):
+        pass
+
     def restarted(self):
         self.calls.append("restarted")
 

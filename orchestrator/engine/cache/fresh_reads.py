@@ -1,0 +1,98 @@
+"""What a run asks the server just before a DELETE, since a watch can fall silent without failing.
+
+Every DELETE needs views within the staleness bound. One that takes data also needs its present policies.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Hashable, Iterable
+from functools import partial
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import Id, Relation
+from orchestrator.core.model.plan import Plan
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.resources import POLICIES, kind_of
+from orchestrator.engine.tasks import together
+
+
+class FreshReads:
+    """The reads of one run. Steps that ask together share a read, but never one that began before they asked."""
+
+    def __init__(self, clusters: ClusterSet) -> None:
+        self._clusters = clusters
+        self._plan: Plan | None = None
+        self._data: dict[Id, list[Record]] = {}
+        self._locks: dict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._began: dict[Hashable, float] = {}
+
+    @property
+    def is_due(self) -> bool:
+        """Whether some view is too old for a DELETE to rest on."""
+        return any(cluster.is_stale for cluster in self._clusters.by_name.values())
+
+    async def before_delete(self, plan: Plan, id: Id) -> None:
+        """Bring the graph up to date for deleting this object. Raises KubeError."""
+        if plan is not self._plan:
+            self._plan, self._data = plan, _data_taken(plan)
+        data = self._data.get(id)
+        if self.is_due:
+            await together(cluster.refresh() for cluster in self._clusters.by_name.values())
+        if data:
+            await self._read_policies(data)
+        await self._clusters.settle()
+
+    async def _read_policies(self, data: list[Record]) -> None:
+        clusters, asked = self._clusters, time.monotonic()
+        if informer := clusters.hub.informer(kind_of(POLICIES)):
+            await self._share(POLICIES, asked, partial(clusters.hub.relist, informer))
+        read: set[Id] = set()
+        # A read can reveal a further owner.
+        while unread := [record for record in _policy_sources(clusters.graph, data) if record.id not in read]:
+            read.update(record.id for record in unread)
+            await together(self._share(record.id, asked, partial(self._read, record)) for record in unread)
+
+    async def _share(self, key: Hashable, asked: float, read: Callable[[], Awaitable[None]]) -> None:
+        async with self._locks[key]:
+            if self._began.get(key, 0.0) <= asked:
+                began = time.monotonic()
+                await read()
+                self._began[key] = began
+
+    async def _read(self, record: Record) -> None:
+        # The plan itself holds whatever depends on a cluster that is out of reach.
+        if (cluster := self._clusters.by_name.get(record.cluster)) and cluster.view.contact is Contact.READY:
+            await cluster.read(record)
+
+
+def _data_taken(plan: Plan) -> dict[Id, list[Record]]:
+    """For each step, the data that goes with it: itself, by cascade, or as the contents of a container."""
+    taken: dict[Id, list[Record]] = defaultdict(list)
+    for step in plan.steps.values():
+        if step.destroys or step.record.is_data:
+            takers = [step.record.id]
+            for id in takers:
+                taken[id].append(step.record)
+                above = (plan.steps[id].owner, plan.steps[id].container)
+                takers += [each.id for each in above if each and each.id in plan.steps and each.id not in takers]
+    return taken
+
+
+def _policy_sources(graph: Graph, data: Iterable[Record]) -> list[Record]:
+    """The data, its volumes, its owners at any depth, and the Namespaces of all these."""
+    found = {record.id: graph.records[record.id] for record in data if record.id in graph.records}
+    pending = list(found.values())
+    while pending:
+        record = pending.pop()
+        edges = (edge for edge in graph.edges(record) if edge.link.relation is Relation.PART_OF)
+        sources = [
+            *(edge.target for edge in edges if edge.source.id == record.id),
+            *(graph.tagged(record.stored_in) if record.stored_in else ()),
+            graph.find(record.cluster, NAMESPACE, "", record.namespace),
+        ]
+        pending += [found.setdefault(each.id, each) for each in sources if each and each.id not in found]
+    return list(found.values())
