@@ -121,7 +121,8 @@ class Reader:
             for key in sorted(self._markers.keys() & values.keys()):
                 for marker in self._markers[key]:
                     if where in marker.where and (found := marker.found_in(values[key])) is not None:
-                        draft.record.rulings += (Ruling(parse_policy(marker.policy), f"{where} {key}: {found}"),)
+                        source = f"{where} {key}: {found}"
+                        draft.record.rulings += (Ruling(parse_policy(marker.policy), source, marker=True),)
 
     def _recipe(self, type: Type) -> _Recipe:
         if (recipe := self._recipes.get(type)) is None:

@@ -30,6 +30,11 @@ def declare(
     return links, problems
 
 
+def is_own_declaration(link: Link) -> bool:
+    """Whether a user wrote it in Unwind's terms. Only those name a type by a word alone: other tools give the kind."""
+    return bool(link.word) and link.kind is None
+
+
 @lru_cache(maxsize=512)
 def _links(item: str, relation: Relation, source: str, cluster: str, namespace: str) -> tuple[Link, ...]:
     """Cached so that the dependents of one object share their links."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from orchestrator.core.graph.edge_cache import REAL_NEEDS
+from orchestrator.core.graph.finalizer_needs import clears_finalizer
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Step, Wait
 from orchestrator.core.model.records import Trait
@@ -14,7 +14,7 @@ _Place = tuple[str, str]
 
 
 def add_barriers(builder: PlanBuilder, order: Order) -> None:
-    """Gates are the weakest order of all: a step that a gate's own members wait for is let through."""
+    """A barrier is the weakest order of all: it does not hold a step that its own members wait for."""
     neighbours: dict[_Place, list[Step]] = defaultdict(list)
     operated: dict[_Place, dict[Id, Step]] = defaultdict(dict)
     for id, step in builder.removing.items():
@@ -22,7 +22,7 @@ def add_barriers(builder: PlanBuilder, order: Order) -> None:
         if Trait.OPERATED in record.traits:
             operated[record.cluster, record.namespace][id] = step
             for edge in builder.edges.of(record).dependencies:
-                if edge.link.deep and edge.link.strength in REAL_NEEDS and Trait.WORKLOAD in edge.target.traits:
+                if clears_finalizer(edge):
                     operated[edge.target.cluster, edge.target.namespace][id] = step
         elif record.namespace and not step.cascade:
             neighbours[record.cluster, record.namespace].append(step)

@@ -1,5 +1,6 @@
 """The say that objects outside the scope have in a plan."""
 
+from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
 from orchestrator.core.model.links import Id, Link, Relation, Strength, in_namespace
 from orchestrator.core.model.plan import Blocker, Change, Step
 from orchestrator.core.model.reasons import Reason
@@ -23,7 +24,8 @@ class ExternalDependents:
     def holds(self, edge: Edge) -> bool:
         """Whether an outsider's need makes its target wait."""
         strength = edge.link.strength
-        guarded = self._is_guarded(edge)
+        # A deferred DELETE waits for whatever the guard denied it for.
+        guarded = bool(self._builder.request.replay) and finalizer_needs(edge)
         if strength in (Strength.HINT, Strength.ORDER) and not guarded:
             return False
         holds = (guarded or strength >= Strength.VITAL) and not self._builder.scope.waived(edge.source)
@@ -38,7 +40,7 @@ class ExternalDependents:
         place = (record.cluster, record.namespace)
         if place not in self._operated:
             beside = builder.graph.tagged(in_namespace(*place))
-            found = [r for r in beside if may_read_credentials(r) and r.id not in builder.steps]
+            found = [r for r in beside if finalizer_reads_config(r) and r.id not in builder.steps]
             self._operated[place] = found
             builder.wary.add(place)
             for outsider in found:
@@ -86,23 +88,9 @@ class ExternalDependents:
             holds = frozenset(edge.target.id for edge in edges)
             builder.blockers.append(Blocker(manager.ref, Reason.PUT_BACK, message, remedy, holds))
 
-    def _is_guarded(self, edge: Edge) -> bool:
-        """A deferred DELETE waits for whatever the guard held it for: all that a finalizer beside it may need."""
-        return (
-            bool(self._builder.request.replay)
-            and Trait.OPERATED in edge.source.traits
-            and (edge.link.deep or (edge.link.strength is Strength.USES and Trait.NATIVE not in edge.source.traits))
-            and edge.target.namespace in ("", edge.source.namespace)
-        )
-
     def _speaker(self, outsider: Record) -> Record:
         chain = [c for c in self._builder.edges.controllers(outsider) if c.id not in self._builder.steps]
         return chain[-1] if chain else outsider
-
-
-def may_read_credentials(record: Record) -> bool:
-    """Whether its operator may look a Secret up by name to clear its finalizer."""
-    return Trait.OPERATED in record.traits and Trait.NATIVE not in record.traits
 
 
 def _targets(edges: list[Edge]) -> str:

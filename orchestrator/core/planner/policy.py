@@ -16,7 +16,7 @@ from orchestrator.core.model.plan import Change
 from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling, parse_policy
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
-from orchestrator.core.planner.policy_inheritance import Inheritance
+from orchestrator.core.planner.policy_inheritance import Inheritance, is_firm
 
 
 class Fate(Struct, frozen=True):
@@ -29,6 +29,11 @@ class Fate(Struct, frozen=True):
     unswitchable: bool = False  # the policy is Orphan, and no switch is known
 
     @property
+    def survives_as_is(self) -> bool:
+        """Whether even a plain DELETE, which applies no switch, spares the resource."""
+        return bool(self.survives) and self.switch is None
+
+    @property
     def destroys(self) -> External | None:
         lost = self.external and self.external.data and not (self.survives or self.unswitchable)
         return self.external if lost else None
@@ -38,12 +43,17 @@ _PLAIN = Fate()
 
 
 class Policies:
-    """With `standing`, the policies that hold against every delete by anyone, and not only against one run."""
+    """With `standing`, the policies that hold against every delete by anyone, and not only against one run.
 
-    def __init__(self, edges: EdgeCache, floors: Mapping[Id, Ruling], standing: bool = False) -> None:
+    With `opted_in`, other tools' keep markers do not count, nor does an owner that only its own word makes one.
+    """
+
+    def __init__(
+        self, edges: EdgeCache, floors: Mapping[Id, Ruling], standing: bool = False, opted_in: bool = False
+    ) -> None:
         self.inheritance = Inheritance(edges, lambda record: _decide(self._stated(record)))
         self._edges = edges
-        self._standing = standing
+        self._standing, self._opted_in = standing, opted_in
         self._floors = floors
         self._rulings: dict[Id, Ruling | None] = {}
         self._target_types = {target.type for target in edges.request.targets}
@@ -114,8 +124,9 @@ class Policies:
                 own = rulings[heir.id] = self._own(heir)
                 if own is None or (own.policy is Policy.DELETE and own.level < Level.OBJECT):
                     for edge in self._edges.of(heir).owners:
-                        heirs.setdefault(edge.target.id, []).append(heir)
-                        pending.append(edge.target)
+                        if not self._opted_in or is_firm(edge):
+                            heirs.setdefault(edge.target.id, []).append(heir)
+                            pending.append(edge.target)
         while pending and heirs:
             owner = pending.pop()
             if self.policy(owner) is Policy.ORPHAN:
@@ -153,7 +164,7 @@ class Policies:
             return []  # whatever holds data holds its owners too
         protect, patron, firm = self.inheritance.inherited(record)
         found = [protect] if protect else []
-        if patron and (rulings := self._of_namespace(patron)):
+        if patron and (firm or not self._opted_in) and (rulings := self._of_namespace(patron)):
             wanted = {Policy.PROTECT} if firm else set()
             if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(patron))):
                 wanted |= {Policy.ORPHAN, Policy.RETAIN} if firm else {Policy.ORPHAN}
@@ -164,7 +175,7 @@ class Policies:
         # The tool that asks for an approval enforces it, and must be free to delete once it is given.
         if ruling.approval and (self._standing or any(map(self._is_approved, self._and_owners(record)))):
             return False
-        return self.in_force(ruling.when_deleting)
+        return self.in_force(ruling.when_deleting) and not (ruling.marker and self._opted_in)
 
     def _is_approved(self, record: Record) -> bool:
         """A run that has deleted an owner ahead of its parts had the approval, which went with that owner."""

@@ -47,7 +47,7 @@ class Inheritance:
             ties = [edge for edge in self._edges.of(record).owners if edge.link.controlled]
             if not ties:
                 return
-            edge = ties[0] if len(ties) == 1 else max(ties, key=lambda tie: (_is_firm(tie), tie.target.id))
+            edge = ties[0] if len(ties) == 1 else max(ties, key=lambda tie: (is_firm(tie), tie.target.id))
             yield edge
             record = edge.target
 
@@ -56,7 +56,7 @@ class Inheritance:
         for member in family:
             for edge in self._edges.of(member).parts:
                 part = edge.source
-                if edge.link.controlled and _is_firm(edge) and not (part.id in seen or Trait.SCRATCH in part.traits):
+                if edge.link.controlled and is_firm(edge) and not (part.id in seen or Trait.SCRATCH in part.traits):
                     if part.is_data:
                         return True
                     seen.add(part.id)
@@ -64,7 +64,7 @@ class Inheritance:
         return False
 
     def _hand_down(self, edge: Edge, above: Inherited) -> Inherited:
-        part, owner, firm = edge.source, edge.target, _is_firm(edge)
+        part, owner, firm = edge.source, edge.target, is_firm(edge)
         protect = above.protect if firm else None
         if firm and (own := self._stated(owner)) and own.policy is Policy.PROTECT and own.level < Level.BUILT_IN:
             protect = Ruling(Policy.PROTECT, f"its owner {owner.ref}", Level.RUN, approval=own.approval)
@@ -76,7 +76,7 @@ class Inheritance:
         return Inherited(protect, above.patron, above.firm and firm)
 
 
-def _is_firm(edge: Edge) -> bool:
+def is_firm(edge: Edge) -> bool:
     """Whether the tie is more than the word of whoever may write in some other namespace, as an inventory is."""
     part, owner, link = edge.source, edge.target, edge.link
     if part.cluster != owner.cluster:

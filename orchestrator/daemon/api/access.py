@@ -15,8 +15,8 @@ from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
 
 _BEARER = re.compile(r"(?i:bearer) +([!-~]+) *")
-_REMEMBERED_FOR = 10.0
-_REMEMBERED_AT_MOST = 1000
+_CACHED_FOR = 10.0
+_CACHED_AT_MOST = 1000
 # Anyone who can reach the port can cause a review, so only so many are sent, and only so many wait.
 _REVIEWS_AT_ONCE = 4
 _WAITING_AT_MOST = 100
@@ -24,46 +24,46 @@ _TIMEOUT = 5.0
 
 
 def require_privacy(request: web.Request) -> None:
-    """Raises Refusal unless what is said stays off the network, or is encrypted."""
+    """Raises Refusal unless the connection uses TLS or loopback."""
     if not request.secure:
         peer = ipaddress.ip_address(request.remote or "0.0.0.0")
         if not (getattr(peer, "ipv4_mapped", None) or peer).is_loopback:
             raise Refusal(403, "without the tls setting only loopback is answered; use kubectl port-forward")
 
 
-class Access:
+class Authorizer:
     def __init__(self, client: Client) -> None:
         self._client = client.urgent()
         self._slots = asyncio.Semaphore(_REVIEWS_AT_ONCE)
         self._waiting = 0
-        # By the token's hash: when the verdict lapses, and the status and message of a refusal.
-        self._verdicts: dict[bytes, tuple[float, tuple[int, str] | None]] = {}
+        # By the token's hash: when the decision lapses, and the status and message of a refusal.
+        self._decisions: dict[bytes, tuple[float, tuple[int, str] | None]] = {}
 
     async def check(self, request: web.Request) -> None:
         """Raises Refusal. A token that cannot be checked is not let in."""
         if not (found := _BEARER.fullmatch(request.headers.get("Authorization", ""))):
             raise Refusal(401, "send a Kubernetes token in the header Authorization: Bearer TOKEN")
         key = hashlib.sha256(found[1].encode()).digest()
-        if not self._is_known(key):
-            await self._learn(key, found[1])
-        if refusal := self._verdicts[key][1]:
+        if not self._is_cached(key):
+            await self._review_and_cache(key, found[1])
+        if refusal := self._decisions[key][1]:
             raise Refusal(*refusal)
 
-    def _is_known(self, key: bytes) -> bool:
-        return key in self._verdicts and time.monotonic() < self._verdicts[key][0]
+    def _is_cached(self, key: bytes) -> bool:
+        return key in self._decisions and time.monotonic() < self._decisions[key][0]
 
-    async def _learn(self, key: bytes, token: str) -> None:
+    async def _review_and_cache(self, key: bytes, token: str) -> None:
         if self._waiting >= _WAITING_AT_MOST:
             raise Refusal(429, "too many tokens are waiting to be checked")
         self._waiting += 1
         try:
             async with asyncio.timeout(2 * _TIMEOUT), self._slots:
-                if not self._is_known(key):
+                if not self._is_cached(key):
                     refusal = await self._review(token)
-                    self._verdicts.pop(key, None)
-                    self._verdicts[key] = (time.monotonic() + _REMEMBERED_FOR, refusal)
-                    if len(self._verdicts) > _REMEMBERED_AT_MOST:
-                        del self._verdicts[next(iter(self._verdicts))]
+                    self._decisions.pop(key, None)
+                    self._decisions[key] = (time.monotonic() + _CACHED_FOR, refusal)
+                    if len(self._decisions) > _CACHED_AT_MOST:
+                        del self._decisions[next(iter(self._decisions))]
         except (KubeError, TimeoutError) as error:
             log.warning("cannot check a token", error=str(error) or "timed out")
             raise Refusal(503, "the hub could not be asked about the token; the daemon's log says why") from None

@@ -16,7 +16,7 @@ from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.diagram.grouping import Group
 from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH
 from orchestrator.daemon.api.diagram.snapshot import paced
-from orchestrator.daemon.api.gauges import Holds
+from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
 from orchestrator.daemon.replica import Replica
@@ -30,7 +30,7 @@ _LISTED = 100
 
 
 class Endpoints:
-    def __init__(self, replica: Replica, diagrams: DiagramCache, holds: Holds) -> None:
+    def __init__(self, replica: Replica, diagrams: DiagramCache, holds: HoldCounts) -> None:
         self._replica, self._graph, self._diagrams, self._holds = replica, replica.clusters.graph, diagrams, holds
 
     @property

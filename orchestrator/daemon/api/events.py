@@ -10,9 +10,9 @@ from aiohttp import web
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
-from orchestrator.daemon.api.access import Access
+from orchestrator.daemon.api.access import Authorizer
 from orchestrator.daemon.api.diagram.cache import Diagram, DiagramCache
-from orchestrator.daemon.api.gauges import Holds
+from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown
 from orchestrator.daemon.api.shapes import Refusal, Shape
 from orchestrator.daemon.replica import Replica
@@ -37,7 +37,7 @@ _WRITE_WITHIN = 15.0
 
 
 class Changes:
-    """Past MOST_CHANGES, all that is kept is that the reader must start again."""
+    """The names that changed since the last `take`. With more than MOST_CHANGES, `take` returns None: start again."""
 
     def __init__(self) -> None:
         self.arrived = asyncio.Event()
@@ -61,7 +61,7 @@ class Changes:
 
 
 class Events:
-    def __init__(self, replica: Replica, diagrams: DiagramCache, access: Access, holds: Holds) -> None:
+    def __init__(self, replica: Replica, diagrams: DiagramCache, access: Authorizer, holds: HoldCounts) -> None:
         self._replica, self._diagrams, self._access, self._holds = replica, diagrams, access, holds
         self._open = 0
 

@@ -1,4 +1,4 @@
-"""How things stand at a scrape. Nothing here plans, or walks the graph. Labels are clusters and fixed words."""
+"""Prometheus gauges, computed at each scrape. Nothing here plans, or walks the graph."""
 
 import asyncio
 import time
@@ -26,7 +26,7 @@ from orchestrator.kube.client import Object
 _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
 
 
-class Holds:
+class HoldCounts:
     """A running count, by cluster, of the objects that carry the guard's label."""
 
     def __init__(self, graph: Graph) -> None:
@@ -44,7 +44,7 @@ class Holds:
 
 
 class Gauges(Collector):
-    def __init__(self, replica: Replica, holds: Holds) -> None:
+    def __init__(self, replica: Replica, holds: HoldCounts) -> None:
         self._replica, self._holds = replica, holds
         self._mine = selector(replica.settings.teardown_selector)
 
@@ -93,7 +93,7 @@ class Gauges(Collector):
 
 
 def waits_of(teardown: Object) -> list[tuple[str, str, str]]:
-    """What an unfinished Teardown waits on, why, and since when. Read from its status, so a failover resets nothing."""
+    """Returns what a Teardown waits on, why, and since when. It reads the status, so a failover resets nothing."""
     spec, status, phase = teardown["spec"], teardown.get("status") or {}, phase_of(teardown)
     # These wait by someone's choice, and a deferred delete that never begins expires by itself.
     if phase is Phase.AWAITING_APPROVAL or spec.get("suspend") or ("replay" in spec and "startedAt" not in status):

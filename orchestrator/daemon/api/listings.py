@@ -21,7 +21,7 @@ _Item = TypeVar("_Item")
 
 
 def page_of(names: Iterable[str], paging: Paging, describe: Callable[[str], _Item]) -> Page[_Item]:
-    """By name, so that what comes or goes between two pages shifts nothing else."""
+    """Pages by name, so that an item which comes or goes between two pages shifts no other."""
     ordered = sorted(names)
     start = bisect_right(ordered, paging.after)
     chosen = ordered[start : start + paging.limit]

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 
 from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.records import Record
-from orchestrator.daemon.api.gauges import Gauges, Holds
+from orchestrator.daemon.api.gauges import Gauges, HoldCounts
 from orchestrator.daemon.controllers.teardown_status import FINISHED, is_finished
 from orchestrator.daemon.logs import AuditLog
 from orchestrator.daemon.replica import Replica
@@ -43,7 +43,7 @@ class Metrics(AuditLog):
         self._clusters: set[str] = set()
         self._last_gone: tuple[Step, float | None] | None = None
 
-    def follow(self, replica: Replica, holds: Holds) -> None:
+    def follow(self, replica: Replica, holds: HoldCounts) -> None:
         self._registry.register(Gauges(replica, holds))
         unfinished: set[str] = set()
 
@@ -59,7 +59,7 @@ class Metrics(AuditLog):
                     self._tearing_down.labels(teardown["status"]["phase"]).observe(took.total_seconds())
 
         replica.teardowns.listeners.append(on_teardown)
-        replica.clusters.listeners.append(lambda: self._know(set(replica.clusters.by_name)))
+        replica.clusters.listeners.append(lambda: self._track_clusters(set(replica.clusters.by_name)))
 
     def expose(self) -> bytes:
         self._count_gone()
@@ -100,8 +100,8 @@ class Metrics(AuditLog):
             if seconds is not None:
                 self._deleting.labels(step.record.cluster).observe(seconds)
 
-    def _know(self, clusters: set[str]) -> None:
-        """Series begin at zero, or `increase` would miss their first event, and end with their cluster."""
+    def _track_clusters(self, clusters: set[str]) -> None:
+        """Starts a new cluster's series at zero, so that `increase` sees the first event. Drops a removed cluster's."""
         self._count_gone()
         for cluster in clusters - self._clusters:
             for result in _RESULTS:

@@ -12,12 +12,12 @@ from aiohttp.http_exceptions import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from orchestrator.core.model.references import InputError
-from orchestrator.daemon.api.access import Access, require_privacy
+from orchestrator.daemon.api.access import Authorizer, require_privacy
 from orchestrator.daemon.api.certificate import serving_context
 from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.endpoints import Endpoints, Handler
 from orchestrator.daemon.api.events import Events
-from orchestrator.daemon.api.gauges import Holds
+from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.openapi import EVENTS_PATH, openapi
 from orchestrator.daemon.api.shapes import EventsQuery, Failure, Refusal
@@ -67,7 +67,7 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
 
 
 def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache) -> web.Application:
-    holds, access = Holds(replica.clusters.graph), Access(replica.client)
+    holds, access = HoldCounts(replica.clusters.graph), Authorizer(replica.client)
     metrics.follow(replica, holds)
     endpoints, events = Endpoints(replica, diagrams, holds), Events(replica, diagrams, access, holds)
 

@@ -6,7 +6,7 @@ No text from a cluster goes into an expression. The policy reads the denial from
 from typing import NamedTuple
 
 from orchestrator.core.model.records import HOLD_LABEL
-from orchestrator.daemon.guard.denials import LONGEST, Verdict
+from orchestrator.daemon.guard.denials import LONGEST, DenialReason
 from orchestrator.daemon.guard.hold_rules import ORDERED_LABEL, ORDERED_VALUES
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.cache.cluster import Cluster
@@ -38,7 +38,7 @@ _NOTES = (
     ".map(k, oldObject.metadata.annotations[k].substring(size(oldObject.metadata.uid) + 1))"
 )
 _CASCADE = (
-    f"size(variables.notes) > 0 && variables.notes.all(n, n.startsWith('{Verdict.MIRRORED}: '))"
+    f"size(variables.notes) > 0 && variables.notes.all(n, n.startsWith('{DenialReason.MIRRORED}: '))"
     " && has(request.options.propagationPolicy) && request.options.propagationPolicy == 'Foreground'"
 )
 _UNEXPLAINED = "Unwind holds this object. Ask `unwind why` about it"
@@ -49,7 +49,7 @@ _MESSAGE = (
 )
 
 
-class Fixture(NamedTuple):
+class AdmissionObject(NamedTuple):
     """One admission object. `content` is the value of its `field`, or None if the object should not exist."""
 
     api: ApiType
@@ -66,7 +66,7 @@ def is_supported(cluster: Cluster) -> bool:
     return informer is not None and informer.api.version == POLICY.version
 
 
-def policy(mode: str) -> Fixture:
+def policy(mode: str) -> AdmissionObject:
     variables = {"held": _HELD, "notes": _NOTES, "cascade": _CASCADE}
     spec = {
         "failurePolicy": "Fail",
@@ -86,16 +86,16 @@ def policy(mode: str) -> Fixture:
             }
         ],
     }
-    return Fixture(POLICY, "spec", None if mode == "Off" else spec)
+    return AdmissionObject(POLICY, "spec", None if mode == "Off" else spec)
 
 
-def binding(mode: str, instance: str) -> Fixture:
+def binding(mode: str, instance: str) -> AdmissionObject:
     spec = {"policyName": guard_name(instance), "validationActions": ["Deny" if mode == "Enforce" else "Warn"]}
-    return Fixture(BINDING, "spec", None if mode == "Off" else spec)
+    return AdmissionObject(BINDING, "spec", None if mode == "Off" else spec)
 
 
-def webhook(client: Object | None) -> Fixture:
-    """The label may be on the Namespace or on the object. A namespaceSelector lets all that has no namespace in."""
+def webhook(client: Object | None) -> AdmissionObject:
+    """One hook matches the `ordered` label on the Namespace, and all that is cluster-scoped; one, on the object."""
 
     def ordered(operator: str) -> Object:
         return {"key": ORDERED_LABEL, "operator": operator, "values": list(ORDERED_VALUES)}
@@ -116,4 +116,4 @@ def webhook(client: Object | None) -> Fixture:
         }
 
     hooks = [hook("namespaces", "*", ordered("In")), hook("objects", "Namespaced", ordered("NotIn"), ordered("In"))]
-    return Fixture(WEBHOOK, "webhooks", hooks if client else None)
+    return AdmissionObject(WEBHOOK, "webhooks", hooks if client else None)

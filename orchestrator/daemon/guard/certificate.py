@@ -37,7 +37,7 @@ def read_keys(secret: Object | None) -> Keys:
 
 
 def renewed(keys: Keys, host: str, now: datetime) -> Keys:
-    """The same keys while they will do."""
+    """Returns the same keys, or rotated ones once they are old, or new ones if they cannot serve `host`."""
     if not (keys.get("path", b"").isalnum() and all(_serves(keys, pair, host, now) for pair in ("tls", "next"))):
         return {"path": secrets.token_hex(24).encode(), **_issue("tls", host, now), **_issue("next", host, now)}
     if now < x509.load_pem_x509_certificate(keys["next.crt"]).not_valid_before_utc + _ROTATE_AFTER:
@@ -47,7 +47,7 @@ def renewed(keys: Keys, host: str, now: datetime) -> Keys:
 
 
 async def keep_certificate(replica: Replica) -> Object:
-    """The webhook's clientConfig, once the Secret is as it should be. Raises KubeError."""
+    """Creates or rotates the Secret, and returns the webhook's clientConfig. Raises KubeError."""
     settings, client = replica.settings, replica.clusters.hub.client
     namespace, name = settings.namespace, secret_name(settings.instance)
     secret = await client.get(SECRETS, namespace, name)

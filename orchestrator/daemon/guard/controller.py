@@ -59,4 +59,4 @@ def _with_labels(state: GuardState, labeller: Labeller, cluster: str) -> GuardSt
         return state
     if failures := labeller.failures.get(cluster):
         return failure("label an object", next(iter(failures.values())))
-    return GuardState(True, state.reason, state.message or labeller.doubts.describe(cluster))
+    return GuardState(True, state.reason, state.message or labeller.unverified.describe(cluster))

@@ -1,4 +1,4 @@
-"""Which denied DELETEs become Teardowns, judged from the review alone, so that any replica can answer. No I/O.
+"""Decides which denied DELETEs become Teardowns. It reads only the review, so any replica can answer. No I/O.
 
 A review carries the whole object, Secret data included. Only the fields named here are ever decoded.
 """
@@ -14,7 +14,7 @@ from orchestrator.core.model.policy_types import POLICY_ANNOTATION
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.core.model.selectors import Selector
-from orchestrator.daemon.guard.denials import Verdict
+from orchestrator.daemon.guard.denials import DenialReason
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Object
@@ -93,11 +93,13 @@ def is_deferrable(deletion: Deletion, instance: str) -> bool:
     notes = {
         k: text for k, text in metadata.annotations.items() if k.startswith(HELD) and text.startswith(metadata.uid)
     }
-    return HELD + instance in notes and all(t.startswith(f"{metadata.uid} {Verdict.ORDERED}: ") for t in notes.values())
+    return HELD + instance in notes and all(
+        t.startswith(f"{metadata.uid} {DenialReason.ORDERED}: ") for t in notes.values()
+    )
 
 
 def teardown_for(deletion: Deletion, selector: Selector, now: datetime) -> Object:
-    """Labelled so that the instance whose `teardownSelector` this is will run it."""
+    """Builds the Teardown that replays a delete, with labels that match this instance's `teardownSelector`."""
     record = deletion.record
     wanted = (each for each in selector.requirements if each.operator in ("In", "Exists"))
     return {
@@ -115,7 +117,7 @@ def teardown_for(deletion: Deletion, selector: Selector, now: datetime) -> Objec
 
 
 def _propagation(deletion: Deletion) -> str:
-    """As the API server works it out: from the options, then the finalizers, then the type."""
+    """Works out the propagation policy as the API server does: from the options, then the finalizers, then the type."""
     options, finalizers = deletion.options, deletion.old_object.metadata.finalizers
     if options.orphan_dependents is not None:
         return "Orphan" if options.orphan_dependents else "Background"

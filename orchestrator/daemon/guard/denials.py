@@ -1,4 +1,4 @@
-"""The one line that a denial gives: what holds the object, and the command to run."""
+"""Writes the one line of a denial: what holds the object, and the command to run."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE
-from orchestrator.daemon.guard.hold_rules import HoldKind, Role, place
+from orchestrator.daemon.guard.hold_rules import HeldAs, HoldKind, namespace_of
 
 LONGEST = 1500
 # Stands for a dependent that the denial may not name.
 _ELSEWHERE = "from elsewhere"
-# Also read back from notes, by whoever cannot see that cluster.
+# An instance that cannot see that cluster looks for this sentence in the note.
 REMOTE = "Another cluster depends on it. "
 
 
-class Verdict(StrEnum):
+class DenialReason(StrEnum):
     """The first word of the line, which the policy and the webhook read. Weakest first."""
 
     MIRRORED = "Mirrored"  # a foreground cascade is let through
@@ -25,56 +25,63 @@ class Verdict(StrEnum):
     PROTECTED = "Protected"
 
 
-class Hold(NamedTuple):
-    verdict: Verdict
+class Denial(NamedTuple):
+    reason: DenialReason
     text: str
 
     def __str__(self) -> str:
-        return f"{self.verdict}: {self.text}"
+        return f"{self.reason}: {self.text}"
 
 
-_VERDICTS = {HoldKind.MIRRORED: Verdict.MIRRORED, HoldKind.DATA: Verdict.DATA, HoldKind.PROTECTED: Verdict.PROTECTED}
+_REASONS = {
+    HoldKind.MIRRORED: DenialReason.MIRRORED,
+    HoldKind.DATA: DenialReason.DATA,
+    HoldKind.KEPT: DenialReason.DATA,
+    HoldKind.PROTECTED: DenialReason.PROTECTED,
+}
 
 
 def describe(
-    record: Record, role: Role, cause: HoldKind, subject: Record, witness: str, ordered: bool, remote: bool
-) -> Hold:
-    """`record` is held in `role` for the sake of `subject`. `witness` is empty where it may not be named."""
-    verdict = _VERDICTS.get(cause, Verdict.ORDERED if ordered else Verdict.NEEDED)
-    held, also = f"{record.ref} {_relation(record, role, subject)}{_state(cause, witness)}", REMOTE if remote else ""
-    text = f"{held}. {also}{_advice(record, role, cause)}"
-    # A role's name can be of any length and hold any character. A command that was cut or altered is worse than none.
+    record: Record, held_as: HeldAs, kind: HoldKind, subject: Record, source: str, ordered: bool, remote: bool
+) -> Denial:
+    """Explains why `record` is held for the sake of `subject`. `source` is empty if it may not be named."""
+    reason = _REASONS.get(kind, DenialReason.ORDERED if ordered else DenialReason.NEEDED)
+    held, also = f"{record.ref} {_relation(record, held_as, subject)}{_state(kind, source)}", REMOTE if remote else ""
+    text = f"{held}. {also}{_advice(record, held_as, kind)}"
+    # A Role's name can be of any length and hold any character. A command that was cut or altered is worse than none.
     if len(text) > LONGEST or not text.isprintable():
-        text = f"it {_state(cause, '')}. {also}Ask `unwind why` about it"
-    return Hold(verdict, text)
+        text = f"it {_state(kind, '')}. {also}Ask `unwind why` about it"
+    return Denial(reason, text)
 
 
-def _relation(record: Record, role: Role, subject: Record) -> str:
-    if role is Role.ITSELF:
+def _relation(record: Record, held_as: HeldAs, subject: Record) -> str:
+    if held_as is HeldAs.ITSELF:
         return ""
-    verb = "owns" if role is Role.OWNER else "contains" if record.type.key == NAMESPACE else "defines"
-    near = (record.cluster, place(record)) == (subject.cluster, place(subject))
+    verb = "owns" if held_as is HeldAs.OWNER else "contains" if record.type.key == NAMESPACE else "defines"
+    near = (record.cluster, namespace_of(record)) == (subject.cluster, namespace_of(subject))
     return f"{verb} {subject.ref}, which " if near else f"{verb} an object that "
 
 
-def _state(cause: HoldKind, witness: str) -> str:
-    if cause is HoldKind.PROTECTED:
-        return f"is protected ({witness})" if witness else "is protected"
-    if cause is HoldKind.DATA:
+def _state(kind: HoldKind, source: str) -> str:
+    if kind is HoldKind.PROTECTED:
+        return f"is protected ({source})" if source else "is protected"
+    if kind is HoldKind.KEPT:
+        return f"is data that must survive ({source})" if source else "is data that must survive"
+    if kind is HoldKind.DATA:
         return "is data with no consent to delete it"
-    if cause is HoldKind.ORDERED:
+    if kind is HoldKind.ORDERED:
         return "is deleted only in order"
-    if cause is HoldKind.FINALIZER:
-        return f"is needed to clear a finalizer {f'of {witness}' if witness else _ELSEWHERE}"
-    return f"is needed {f'by {witness}' if witness else _ELSEWHERE}"
+    if kind is HoldKind.FINALIZER:
+        return f"is needed to clear a finalizer {f'of {source}' if source else _ELSEWHERE}"
+    return f"is needed {f'by {source}' if source else _ELSEWHERE}"
 
 
-def _advice(record: Record, role: Role, cause: HoldKind) -> str:
-    if cause is HoldKind.PROTECTED:
+def _advice(record: Record, held_as: HeldAs, kind: HoldKind) -> str:
+    if kind is HoldKind.PROTECTED:
         return f"Run: {unwind('why', record.ref)}"
-    if cause is HoldKind.MIRRORED:
+    if kind is HoldKind.MIRRORED:
         return f"Run: {kubectl('delete', record, '--cascade=foreground')}"
-    if cause is HoldKind.DATA:
+    if kind is HoldKind.DATA:
         return f"Run: {unwind('delete', record.ref, '--delete-data')}"
-    flags = ("--with-dependents",) if role is Role.ITSELF and cause is not HoldKind.ORDERED else ()
+    flags = ("--with-dependents",) if held_as is HeldAs.ITSELF and kind in (HoldKind.NEEDED, HoldKind.FINALIZER) else ()
     return f"Run: {unwind('delete', record.ref, *flags)}"

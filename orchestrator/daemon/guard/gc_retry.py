@@ -1,4 +1,4 @@
-"""Finishing what the control plane was refused while a hold stood. Left alone, it would back off for minutes."""
+"""Retries the deletes that the guard denied to the control plane, which would otherwise back off for minutes."""
 
 from datetime import UTC, datetime
 
@@ -16,7 +16,7 @@ WOKEN = "unwind.dev/woken"
 _FOREGROUND = "foregroundDeletion"
 
 
-async def nudge(clusters: ClusterSet, record: Record, permit: Permit) -> None:
+async def retry_collection(clusters: ClusterSet, record: Record, permit: Permit) -> None:
     """Call when an object's hold has lifted. Raises KubeError, or what `permit` does."""
     writes, graph = Writes(clusters), clusters.graph
     namespace = graph.find(record.cluster, NAMESPACE, "", record.namespace)
@@ -25,11 +25,11 @@ async def nudge(clusters: ClusterSet, record: Record, permit: Permit) -> None:
         await writes.patch("nudge", namespace, patch, f"the hold on {record.ref} has lifted", permit)
     owners = [graph.records.get(str(link.to)) for link in record.links if link.tie is Tie.COLLECTOR]
     if owners and all(owner is None or owner.terminating for owner in owners):
-        await _collect(clusters.by_name[record.cluster], writes, record, permit)
+        await _delete_if_ownerless(clusters.by_name[record.cluster], writes, record, permit)
 
 
-async def _collect(cluster: Cluster, writes: Writes, record: Record, permit: Permit) -> None:
-    """Nothing wakes the garbage collector, so this decides as it would: on the server's word, and for one version."""
+async def _delete_if_ownerless(cluster: Cluster, writes: Writes, record: Record, permit: Permit) -> None:
+    """Nothing can wake the garbage collector, so this acts as it does: it reads the owners afresh, then deletes."""
     obj = await cluster.read(record)
     now = cluster.writer.graph.records.get(record.id)
     if obj is None or now is None or now.version != obj["metadata"]["resourceVersion"] or now.terminating or now.held:
@@ -43,7 +43,7 @@ async def _collect(cluster: Cluster, writes: Writes, record: Record, permit: Per
 
 
 async def _owner_state(cluster: Cluster, child: Record, reference: Object) -> str:
-    """Empty if the owner keeps its child alive, or if that cannot be told."""
+    """Returns "gone", or the finalizer with which the owner waits for its child. Empty if it may still be alive."""
     informer = cluster.informer((reference["apiVersion"].rpartition("/")[0], reference["kind"]), child.namespace)
     if informer is None or (informer.type.namespaced and not child.namespace):
         return ""

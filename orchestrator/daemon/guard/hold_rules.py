@@ -1,4 +1,4 @@
-"""What one object gives the guard grounds to hold, and how far each ground reaches. No I/O.
+"""Which holds one object gives rise to, and which objects each hold covers. No I/O.
 
 Whoever may write in one namespace must not be able to hold anything in another, so every step from one object to the
 next passes `may_hold`.
@@ -9,14 +9,15 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from orchestrator.core.graph.edge_cache import REAL_NEEDS, EdgeCache
+from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.declarations import is_own_declaration
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, named
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Request
-from orchestrator.core.planner.external_dependents import may_read_credentials
 from orchestrator.core.planner.policy import Policies
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.kinds import POD, RBAC
@@ -35,41 +36,42 @@ class HoldKind(Enum):
     ORDERED = auto()  # an ordered Namespace only goes in order
     NEEDED = auto()
     FINALIZER = auto()
-    DATA = auto()
+    DATA = auto()  # data without consent
+    KEPT = auto()  # data that Retain or Orphan says must survive
     PROTECTED = auto()
 
 
-class Role(Enum):
-    """How a held object stands to the one that the ground is about."""
+class HeldAs(Enum):
+    """How a held object is related to the hold's subject."""
 
     ITSELF = auto()
     OWNER = auto()
     CONTAINER = auto()
 
 
-class Ground(NamedTuple):
-    """Shared by everything that gives it, so its reach is worked out once however many dependents there are."""
+class Hold(NamedTuple):
+    """One reason to deny a delete. All the dependents of a subject share one, so what it covers is worked out once."""
 
     subject: Id
-    cause: HoldKind
-    local: bool = True  # what gives it is in the subject's namespace, and so may be named
+    kind: HoldKind
+    local: bool = True  # its source is in the subject's namespace, so a denial may name that source
     ordered: bool = False  # it arises in an ordered namespace
     deep: bool = False  # it also covers all that the subject needs
-    remote: bool = False  # what gives it is in another cluster
+    remote: bool = False  # its source is in another cluster
 
 
-class Claim(NamedTuple):
-    ground: Ground
-    witness: str  # the dependent's reference, or the ruling
+# Holds, each with the text that names its source: a dependent's reference, or a policy.
+_Holds = Iterator[tuple[Hold, str]]
 
 
-class Reading:
-    """One look at the graph, valid until it changes. Each method adds to `reads` whatever its answer rests on."""
+class HoldRules:
+    """Valid until the graph changes. Each method adds to `reads` the objects and tags that its answer depends on."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._edges = EdgeCache(graph, Request(()))
         self._policies = Policies(self._edges, {}, standing=True)
+        self._own_policies = Policies(self._edges, {}, standing=True, opted_in=True)
         self.silent = self._edges.silent
 
     def is_ordered(self, record: Record) -> bool:
@@ -78,7 +80,7 @@ class Reading:
         namespace = self._edges.namespace(record) if record.namespace else None
         return namespace is not None and namespace.labels.get(ORDERED_LABEL) in ORDERED_VALUES
 
-    def claims(self, record: Record, reads: set[Tag]) -> Iterator[Claim]:
+    def holds_from(self, record: Record, reads: set[Tag]) -> _Holds:
         if record.cluster in self.silent:
             return
         ordered = self.is_ordered(record)
@@ -89,38 +91,44 @@ class Reading:
         if ordered and record.namespace and Trait.OPERATED in record.traits:
             yield from self._finalizing(record, reads)
 
-    def reach(self, ground: Ground, reads: set[Tag]) -> dict[Id, Role]:
-        """The subject and, for a deep ground, what it needs; then their owners, Namespaces and CRDs."""
-        reads.add(ground.subject)
-        if (subject := self._graph.records.get(ground.subject)) is None:
+    def covered_by(self, hold: Hold, reads: set[Tag]) -> dict[Id, HeldAs]:
+        """Returns the subject and, for a deep hold, what it needs; and the owners, Namespaces and CRDs of those."""
+        reads.add(hold.subject)
+        if (subject := self._graph.records.get(hold.subject)) is None:
             return {}
-        roles, found = {subject.id: Role.ITSELF}, [subject]
+        covered, found = {subject.id: HeldAs.ITSELF}, [subject]
+        # A need never holds a Namespace that contains both its ends.
+        inside = hold.local and hold.kind in (HoldKind.NEEDED, HoldKind.MIRRORED)
+        exempt = self._edges.namespace(subject) if inside else None
 
-        def add(record: Record, role: Role) -> None:
-            if record.id not in roles:
-                roles[record.id] = role
+        def add(record: Record, held_as: HeldAs) -> None:
+            if record.id not in covered and record is not exempt:
+                covered[record.id] = held_as
                 found.append(record)
 
-        for record in found if ground.deep else ():
+        for record in found if hold.deep else ():
             for edge in self._edges.of(record).dependencies:
                 reads.add(edge.target.id)
                 if edge.link.strength in REAL_NEEDS and self.may_hold(edge):
-                    add(edge.target, Role.ITSELF)
+                    add(edge.target, HeldAs.ITSELF)
         for record in found:
             for edge in self._edges.of(record).owners:
                 reads.add(edge.target.id)
                 if self.may_hold(edge):
-                    add(edge.target, Role.OWNER)
+                    add(edge.target, HeldAs.OWNER)
             for container in self._graph.containers(record):
                 if container.cluster == record.cluster and container.type.key in (NAMESPACE, CRD):
                     reads.add(container.id)
-                    add(container, Role.CONTAINER)
-        return {record.id: roles[record.id] for record in found if can_be_held(record)}
+                    add(container, HeldAs.CONTAINER)
+        return {record.id: covered[record.id] for record in found if can_be_held(record)}
 
     def may_hold(self, edge: Edge) -> bool:
+        """Whether the source may hold the target: both are in one namespace, or the target has opted in."""
         source, target, link = edge.source, edge.target, edge.link
         if source.cluster == target.cluster:
-            if source.namespace == place(target) or (target.type.key != NAMESPACE and self._is_cluster_wide(edge)):
+            if source.namespace == namespace_of(target) or (
+                target.type.key != NAMESPACE and self._is_cluster_wide(edge)
+            ):
                 return True
             # Deleting a claim erases the disk before the volume's object is ever touched.
             if link.tie is Tie.FINALIZER and not source.namespace:
@@ -129,7 +137,7 @@ class Reading:
         return self.is_ordered(target) or any(rule.allows(source, target) for rule in rules)
 
     def mirrored(self, record: Record) -> list[Record]:
-        """The needs of `record` that should be its ownerReferences."""
+        """Returns the needs of `record` that should become its ownerReferences."""
         if not record.fact(MirrorOwnership) or record.terminating:
             return []
         # A second owner would keep a controller's child alive, and a cascade must not take what is to be kept.
@@ -141,7 +149,7 @@ class Reading:
         return [need for need in needs if need.cluster == record.cluster and need.namespace in ("", record.namespace)]
 
     def _is_cluster_wide(self, edge: Edge) -> bool:
-        """Whether more than a tenant's own word ties the source to something in no namespace."""
+        """Whether the target is cluster-scoped, and the edge rests on more than what a tenant wrote."""
         source, target, link = edge.source, edge.target, edge.link
         if target.namespace or link.word:
             return False
@@ -159,12 +167,9 @@ class Reading:
             return source.type.group == RBAC
         return link.strength is not Strength.DECLARED
 
-    def _has_ordered_patron(self, record: Record, reads: set[Tag]) -> bool:
-        """Whether it is data outside any namespace that is controlled from an ordered one."""
-        if not record.is_data:
-            return False
+    def _has_ordered_owner(self, record: Record) -> bool:
+        """Whether it is cluster-scoped, and its controlling owner is in an ordered Namespace."""
         owners = [edge.target for edge in self._policies.inheritance.chain(record)]
-        reads.update(owner.id for owner in owners)
         _, patron, firm = self._policies.inheritance.inherited(record)
         # An owner whose delete was let through had the consent, and its finalizer now waits for the data to go.
         return bool(patron and firm and self.is_ordered(patron)) and not any(owner.terminating for owner in owners)
@@ -177,10 +182,9 @@ class Reading:
         reads.add(newer.id if newer else own.series)
         return newer is not None
 
-    def _own(self, record: Record, ordered: bool, reads: set[Tag]) -> Iterator[Claim]:
-        ordered_data = self._has_ordered_patron(record, reads) or ordered
-        if record.stored_in:
-            reads.update(volume.id for volume in self._graph.tagged(record.stored_in))
+    def _own(self, record: Record, ordered: bool, reads: set[Tag]) -> _Holds:
+        if record.is_data:
+            reads.update(self._policy_sources(record))
         ruling = self._policies.ruling(record)
         # Built-in protection is not the guard's: Unwind must stay removable by the tool that installed it.
         if ruling and ruling.level is Level.BUILT_IN:
@@ -188,57 +192,80 @@ class Reading:
             if ruling is None or ruling.when_deleting:
                 return
         if ruling and ruling.policy is Policy.PROTECT:
-            yield Claim(Ground(record.id, HoldKind.PROTECTED), str(ruling))
+            yield Hold(record.id, HoldKind.PROTECTED), str(ruling)
         elif _may_mean_protect(record):
-            yield Claim(Ground(record.id, HoldKind.PROTECTED), "its policy cannot be read")
-        elif ordered_data and self._would_lose_data(record):
-            yield Claim(Ground(record.id, HoldKind.DATA), "")
+            yield Hold(record.id, HoldKind.PROTECTED), "its policy cannot be read"
+        elif record.is_data and (keeping := self._policy_at_risk(record)):
+            yield Hold(record.id, HoldKind.KEPT), str(keeping)
+        elif record.is_data and (ordered or self._has_ordered_owner(record)) and self._lacks_consent(record):
+            yield Hold(record.id, HoldKind.DATA), ""
         elif ordered and record.type.key == NAMESPACE:
-            yield Claim(Ground(record.id, HoldKind.ORDERED, ordered=True), "")
+            yield Hold(record.id, HoldKind.ORDERED, ordered=True), ""
         elif ordered and _may_be_credentials(record) and not self._is_superseded(record, reads):
             tag = operated_tag(record.cluster, record.namespace, "*")
-            operated = next((each for each in self._graph.tagged(tag) if may_read_credentials(each)), None)
+            operated = next((each for each in self._graph.tagged(tag) if finalizer_reads_config(each)), None)
             reads.add(operated.id if operated else tag)
             if operated:
-                yield Claim(Ground(record.id, HoldKind.FINALIZER, ordered=True), operated.ref)
+                yield Hold(record.id, HoldKind.FINALIZER, ordered=True), operated.ref
 
-    def _would_lose_data(self, record: Record) -> bool:
-        """A plain DELETE applies no switch, so Orphan and Retain save nothing from it."""
-        if not record.is_data or self._policies.consents(record):
-            return False
-        # An ephemeral volume, or a claim that its StatefulSet is told to delete when it scales down.
-        if any(link.kind == POD and link.tie is Tie.COLLECTOR for link in record.links):
-            return False
-        fate = self._policies.fate(record)
-        return not fate.survives or fate.switch is not None
+    def _policy_sources(self, data: Record) -> set[Id]:
+        """Returns the objects that its policy may come from: its volume, and every owner above either."""
+        found = [data, *(self._graph.tagged(data.stored_in) if data.stored_in else ())]
+        seen = {record.id for record in found}
+        for record in found:
+            for edge in self._edges.of(record).owners:
+                if edge.target.id not in seen:
+                    seen.add(edge.target.id)
+                    found.append(edge.target)
+        return seen
 
-    def _declared(self, record: Record, reads: set[Tag]) -> Iterator[Claim]:
+    def _policy_at_risk(self, data: Record) -> Ruling | None:
+        """Returns Unwind's own Retain or Orphan, if a plain delete would break it."""
+        ruling = self._own_policies.ruling(data)
+        if ruling is None or ruling.policy is Policy.DELETE or self._own_policies.fate(data).survives_as_is:
+            return None
+        # An ephemeral volume goes with its Pod, whatever policy it inherits from the workload.
+        return None if Trait.SCRATCH in data.traits and ruling.level is Level.RUN else ruling
+
+    def _lacks_consent(self, data: Record) -> bool:
+        # A Pod owns an ephemeral volume, and a claim that its StatefulSet is told to delete when it scales down.
+        pods = any(link.kind == POD and link.tie is Tie.COLLECTOR for link in data.links)
+        return not (pods or self._policies.consents(data) or self._policies.fate(data).survives_as_is)
+
+    def _declared(self, record: Record, reads: set[Tag]) -> _Holds:
         mirrored = self.mirrored(record)
         for edge in self._edges.of(record).all:
             source, target, link = edge.source, edge.target, edge.link
             stated_here = (target if link.reverse else source) is record and source is not target
-            if stated_here and link.relation is Relation.NEEDS and link.strength is Strength.DECLARED:
-                reads.update((source.id, target.id))
-                if self.may_hold(edge) and can_be_held(target):
-                    # With a second owner, the collector would only unlink the dependent.
-                    owners = [each.to for each in source.links if each.tie is Tie.COLLECTOR] if mirrored else []
-                    cause = HoldKind.MIRRORED if target in mirrored and owners == [target.id] else HoldKind.NEEDED
-                    ordered, remote = self.is_ordered(target), source.cluster != target.cluster
-                    yield Claim(Ground(target.id, cause, _is_local(edge), ordered, remote=remote), source.ref)
+            if not (stated_here and link.relation is Relation.NEEDS and link.strength is Strength.DECLARED):
+                continue
+            reads.update((source.id, target.id))
+            local, ordered = _is_local(edge), self.is_ordered(target)
+            asked = ordered or is_own_declaration(link) or target in mirrored
+            if asked and self.may_hold(edge) and can_be_held(target) and not (local and self._goes_together(target)):
+                # With a second owner, the collector would only unlink the dependent.
+                owners = [each.to for each in source.links if each.tie is Tie.COLLECTOR] if mirrored else []
+                kind = HoldKind.MIRRORED if target in mirrored and owners == [target.id] else HoldKind.NEEDED
+                yield Hold(target.id, kind, local, ordered, remote=source.cluster != target.cluster), source.ref
 
-    def _finalizing(self, record: Record, reads: set[Tag]) -> Iterator[Claim]:
+    def _goes_together(self, target: Record) -> bool:
+        """Whether a need's target is the dependent's own Namespace, or that Namespace is already taking both.
+
+        The namespace controller stops at the first denial of each type, so a hold could keep it from the dependent.
+        """
+        namespace = self._edges.namespace(target)
+        return target.type.key == NAMESPACE or (namespace is not None and namespace.terminating)
+
+    def _finalizing(self, record: Record, reads: set[Tag]) -> _Holds:
         for edge in self._edges.of(record).dependencies:
-            link = edge.link
             reads.add(edge.target.id)
-            # A Service or an Ingress serves what it uses, and is finalized as well without.
-            used = link.strength in REAL_NEEDS and Trait.NATIVE not in record.traits
-            # Weak evidence counts only at home, where the operator that it points to can hardly be another's.
-            needed = link.strength >= Strength.VITAL or (_is_local(edge) and (link.deep or used))
-            if needed and self.may_hold(edge):
-                yield Claim(Ground(edge.target.id, HoldKind.FINALIZER, _is_local(edge), True, link.deep), record.ref)
+            local = _is_local(edge)
+            # Weak evidence never lets a tenant hold what is outside their namespace.
+            if finalizer_needs(edge) and (local or edge.link.strength >= Strength.VITAL) and self.may_hold(edge):
+                yield Hold(edge.target.id, HoldKind.FINALIZER, local, True, edge.link.deep), record.ref
 
 
-def place(record: Record) -> str:
+def namespace_of(record: Record) -> str:
     return record.name if record.type.key == NAMESPACE else record.namespace
 
 
@@ -251,7 +278,7 @@ def can_be_held(record: Record) -> bool:
 
 
 def _is_local(edge: Edge) -> bool:
-    return (edge.source.cluster, edge.source.namespace) == (edge.target.cluster, place(edge.target))
+    return (edge.source.cluster, edge.source.namespace) == (edge.target.cluster, namespace_of(edge.target))
 
 
 def _is_standing(ruling: Ruling) -> bool:
@@ -259,13 +286,13 @@ def _is_standing(ruling: Ruling) -> bool:
 
 
 def _may_mean_protect(record: Record) -> bool:
-    """A slip in an object's own policy holds it. A broken rule, which might cover anything, only keeps holds."""
+    """Whether its own policy is misspelt, or it is already held and an invalid rule might cover it."""
     unread = (problem for problem in record.problems if problem.reason is Reason.INVALID_POLICY)
     return any(record.held or problem.message.startswith(("annotation ", "label ")) for problem in unread)
 
 
 def _may_be_credentials(record: Record) -> bool:
-    """An operator may look a Secret up by name. One that belongs to something else comes and goes with that."""
+    """Whether an operator may look it up by name. A Secret with an owner, or a hook, is managed by something else."""
     owned = any(link.relation is Relation.PART_OF for link in record.links) or record.labels.get("owner") == "helm"
     return (
         Trait.CREDENTIALS in record.traits

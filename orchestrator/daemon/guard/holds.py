@@ -1,7 +1,7 @@
-"""Which objects the guard should hold, kept up to date at a cost in proportion to what each change touches. No I/O.
+"""An index of the objects that the guard should hold. A change costs only as much as it touches. No I/O.
 
-Two levels, so that no cycle can keep itself alive: objects claim grounds, and a ground holds all that it reaches for as
-long as anything claims it. Each result is filed under what it read, and worked out again only when that changes.
+Objects give rise to holds, and a hold covers objects. Being covered gives rise to nothing, so no cycle keeps itself
+held. Each result is stored with what it read, and is worked out again only when that changes.
 """
 
 from collections.abc import Iterable
@@ -12,15 +12,15 @@ from orchestrator.core.model.links import Id, Strength, Tag
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
-from orchestrator.daemon.guard.denials import Hold, describe
-from orchestrator.daemon.guard.hold_rules import Ground, HoldKind, Reading, Role, place
+from orchestrator.daemon.guard.denials import Denial, describe
+from orchestrator.daemon.guard.hold_rules import HeldAs, Hold, HoldKind, HoldRules, namespace_of
 from orchestrator.packs.kubernetes.kinds import RBAC
 
-_SEVERITY = {HoldKind.MIRRORED: 0, HoldKind.DATA: 2, HoldKind.PROTECTED: 3}
+_SEVERITY = {HoldKind.MIRRORED: 0, HoldKind.DATA: 2, HoldKind.KEPT: 3, HoldKind.PROTECTED: 4}
 
 
 class _Rank(NamedTuple):
-    """The greatest is the one that a denial gives."""
+    """Orders the holds on one object. A denial explains the highest."""
 
     severity: int
     direct: bool
@@ -29,43 +29,43 @@ class _Rank(NamedTuple):
     remote: bool
 
 
-class Holds:
+class HoldIndex:
     """Tell it of every change with `observe`, and call `refresh` until it is `current`."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._reading: Reading | None = None
-        self._silent = self.reading.silent
-        self._claimed: dict[Id, tuple[Ground, ...]] = {}
-        self._witnesses: dict[Ground, dict[Id, str]] = {}
-        self._reached: dict[Ground, dict[Id, Role]] = {}
-        self._grounds: dict[Id, dict[_Rank, dict[Ground, None]]] = {}
-        self._reads: dict[Id | Ground, tuple[Tag, ...]] = {}
-        self._readers: dict[Tag, set[Id | Ground]] = {}
+        self._rules: HoldRules | None = None
+        self._silent = self.rules().silent
+        self._given: dict[Id, tuple[Hold, ...]] = {}
+        self._sources: dict[Hold, dict[Id, str]] = {}
+        self._covered: dict[Hold, dict[Id, HeldAs]] = {}
+        self._holds_on: dict[Id, dict[_Rank, dict[Hold, None]]] = {}
+        self._reads: dict[Id | Hold, tuple[Tag, ...]] = {}
+        self._readers: dict[Tag, set[Id | Hold]] = {}
         self._finalizing: set[Id] = set()
         self._changed: set[Id] = set()
         self._stale: set[Id] = set(graph.records)
-        self._stale_grounds: set[Ground] = set()
+        self._stale_holds: set[Hold] = set()
         self._touched: set[Id] = set()
         self._rights_changed = False
 
     @property
     def current(self) -> bool:
-        return not (self._changed or self._stale or self._stale_grounds or self._rights_changed)
+        return not (self._changed or self._stale or self._stale_holds or self._rights_changed)
 
-    @property
-    def reading(self) -> Reading:
-        if self._reading is None:
-            self._reading = Reading(self._graph)
-        return self._reading
+    def rules(self) -> HoldRules:
+        """Returns the rules for the graph as it is now."""
+        if self._rules is None:
+            self._rules = HoldRules(self._graph)
+        return self._rules
 
     def observe(self, old: Record | None, new: Record | None) -> None:
-        self._reading = None
+        self._rules = None
         if (record := new or old) is None:
-            if self.reading.silent != self._silent:
-                self._silent = self.reading.silent
+            if self.rules().silent != self._silent:
+                self._silent = self.rules().silent
                 self._stale.update(self._graph.records)
-                self._stale_grounds.update(self._reached)
+                self._stale_holds.update(self._covered)
         elif not (old and new and is_superficial(old, new)):
             self._changed.add(record.id)
             if new is None and record.type.key == NAMESPACE:
@@ -82,37 +82,37 @@ class Holds:
             self._rights_changed = False
         for _ in range(most):
             if self._changed:
-                self._spread(self._changed.pop())
+                self._invalidate(self._changed.pop())
             elif self._stale:
-                self._claim(self._stale.pop())
-            elif self._stale_grounds:
-                self._reach(self._stale_grounds.pop())
+                self._update_holds(self._stale.pop())
+            elif self._stale_holds:
+                self._update_coverage(self._stale_holds.pop())
             else:
                 break
-        # A reading keeps every edge that it has seen, which over a first pass is all of them.
-        self._reading = None
+        # The rules cache every edge that they have seen, which over a first pass is all of them.
+        self._rules = None
         if not self.current:
             return set()
         # A set keeps its largest size, and `pop` searches all of it.
-        self._changed, self._stale, self._stale_grounds = set(), set(), set()
+        self._changed, self._stale, self._stale_holds = set(), set(), set()
         touched, self._touched = self._touched, set()
         return touched
 
-    def hold(self, record: Record) -> Hold | None:
-        if (ranks := self._grounds.get(record.id)) is None:
+    def denial(self, record: Record) -> Denial | None:
+        if (ranks := self._holds_on.get(record.id)) is None:
             return None
-        ground = next(iter(ranks[max(ranks)]))
-        subject = self._graph.records[ground.subject]
-        # What has no namespace is ordered for the sake of what it serves. A Namespace has only its own label.
-        borrowed = not place(record) and any(rank.ordered for rank in ranks)
-        local = ground.local and (record.cluster, place(record)) == (subject.cluster, place(subject))
-        witness = next(iter(self._witnesses[ground].values())) if local else ""
-        role, ordered = self._reached[ground][record.id], borrowed or self.reading.is_ordered(record)
+        hold = next(iter(ranks[max(ranks)]))
+        subject = self._graph.records[hold.subject]
+        # A cluster-scoped object counts as ordered if an ordered Namespace holds it. A Namespace goes by its own label.
+        borrowed = not namespace_of(record) and any(rank.ordered for rank in ranks)
+        local = hold.local and (record.cluster, namespace_of(record)) == (subject.cluster, namespace_of(subject))
+        source_ref = next(iter(self._sources[hold].values())) if local else ""
+        held_as, ordered = self._covered[hold][record.id], borrowed or self.rules().is_ordered(record)
         remote = any(rank.remote for rank in ranks)
-        return describe(record, role, _cause(ground, role), subject, witness, ordered, remote)
+        return describe(record, held_as, _kind(hold, held_as), subject, source_ref, ordered, remote)
 
-    def _spread(self, id: Id) -> None:
-        """Mark what a change to one object may bear on, including what could not have read it before."""
+    def _invalidate(self, id: Id) -> None:
+        """Marks as stale every result that read this object, or that would read it now."""
         self._outdate(id)
         if (record := self._graph.records.get(id)) is None:
             return
@@ -132,65 +132,65 @@ class Holds:
 
     def _outdate_readers(self, tag: Tag) -> None:
         for reader in self._readers.get(tag, ()):
-            self._stale_grounds.add(reader) if isinstance(reader, Ground) else self._stale.add(reader)
+            self._stale_holds.add(reader) if isinstance(reader, Hold) else self._stale.add(reader)
 
-    def _claim(self, id: Id) -> None:
+    def _update_holds(self, id: Id) -> None:
         record, reads = self._graph.records.get(id), set[Tag]()
-        claims = dict(self.reading.claims(record, reads)) if record else {}
-        self._file(id, reads - {id})
-        finalizing = record and Trait.OPERATED in record.traits and self.reading.is_ordered(record)
+        given = dict(self.rules().holds_from(record, reads)) if record else {}
+        self._record_reads(id, reads - {id})
+        finalizing = record and Trait.OPERATED in record.traits and self.rules().is_ordered(record)
         (self._finalizing.add if finalizing else self._finalizing.discard)(id)
         if record and (record.facts or record.guard_notes):
             self._touched.add(id)
-        for ground in {*self._claimed.pop(id, ()), *claims}:
-            witnesses = self._witnesses.setdefault(ground, {})
-            named = next(iter(witnesses.values()), None)
-            if ground in claims:
-                witnesses[id] = claims[ground]
+        for hold in {*self._given.pop(id, ()), *given}:
+            sources = self._sources.setdefault(hold, {})
+            named = next(iter(sources.values()), None)
+            if hold in given:
+                sources[id] = given[hold]
             else:
-                del witnesses[id]
-            if named is None or not witnesses:
-                self._stale_grounds.add(ground)
-            elif named != next(iter(witnesses.values())):
-                self._touched.update(self._reached.get(ground, ()))
-        if claims:
-            self._claimed[id] = tuple(claims)
+                del sources[id]
+            if named is None or not sources:
+                self._stale_holds.add(hold)
+            elif named != next(iter(sources.values())):
+                self._touched.update(self._covered.get(hold, ()))
+        if given:
+            self._given[id] = tuple(given)
 
-    def _reach(self, ground: Ground) -> None:
-        reads, before = set[Tag](), self._reached.pop(ground, {})
-        if self._witnesses.get(ground):
-            after = self._reached[ground] = self.reading.reach(ground, reads)
+    def _update_coverage(self, hold: Hold) -> None:
+        reads, before = set[Tag](), self._covered.pop(hold, {})
+        if self._sources.get(hold):
+            after = self._covered[hold] = self.rules().covered_by(hold, reads)
         else:
             after = {}
-            self._witnesses.pop(ground, None)
-        self._file(ground, reads)
+            self._sources.pop(hold, None)
+        self._record_reads(hold, reads)
         self._touched.update(before, after)
-        for id, role in before.items() - after.items():
-            ranks, rank = self._grounds[id], _rank(ground, role)
-            del ranks[rank][ground]
+        for id, held_as in before.items() - after.items():
+            ranks, rank = self._holds_on[id], _rank(hold, held_as)
+            del ranks[rank][hold]
             if not ranks[rank]:
                 del ranks[rank]
             if not ranks:
-                del self._grounds[id]
-        for id, role in after.items() - before.items():
-            self._grounds.setdefault(id, {}).setdefault(_rank(ground, role), {})[ground] = None
+                del self._holds_on[id]
+        for id, held_as in after.items() - before.items():
+            self._holds_on.setdefault(id, {}).setdefault(_rank(hold, held_as), {})[hold] = None
 
-    def _file(self, reader: Id | Ground, reads: Iterable[Tag]) -> None:
+    def _record_reads(self, reader: Id | Hold, reads: Iterable[Tag]) -> None:
         for tag in self._reads.pop(reader, ()):
             self._readers[tag].discard(reader)
             if not self._readers[tag]:
                 del self._readers[tag]
-        if filed := tuple(reads):
-            self._reads[reader] = filed
-            for tag in filed:
+        if tags := tuple(reads):
+            self._reads[reader] = tags
+            for tag in tags:
                 self._readers.setdefault(tag, set()).add(reader)
 
 
-def _cause(ground: Ground, role: Role) -> HoldKind:
-    """No cascade orders what a container takes."""
-    return HoldKind.NEEDED if ground.cause is HoldKind.MIRRORED and role is Role.CONTAINER else ground.cause
+def _kind(hold: Hold, held_as: HeldAs) -> HoldKind:
+    """A foreground delete of a container does not follow mirrored owners, so it is held as for any need."""
+    return HoldKind.NEEDED if hold.kind is HoldKind.MIRRORED and held_as is HeldAs.CONTAINER else hold.kind
 
 
-def _rank(ground: Ground, role: Role) -> _Rank:
-    severity = _SEVERITY.get(_cause(ground, role), 1)
-    return _Rank(severity, role is Role.ITSELF, ground.local, ground.ordered, ground.remote)
+def _rank(hold: Hold, held_as: HeldAs) -> _Rank:
+    severity = _SEVERITY.get(_kind(hold, held_as), 1)
+    return _Rank(severity, held_as is HeldAs.ITSELF, hold.local, hold.ordered, hold.remote)

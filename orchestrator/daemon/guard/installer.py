@@ -1,7 +1,7 @@
 """Keeps one cluster's admission objects as the settings want them, and says whether that cluster is guarded."""
 
 from orchestrator.daemon.guard import admission
-from orchestrator.daemon.guard.admission import Fixture, guard_name, is_supported
+from orchestrator.daemon.guard.admission import AdmissionObject, guard_name, is_supported
 from orchestrator.daemon.guard.certificate import keep_certificate
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import OWN_LABELS, GuardState, Replica
@@ -21,13 +21,13 @@ _STATES = {
 
 
 class Installer:
-    """`failed` is whether the last pass should be repeated although nothing changes."""
+    """`failed` is whether a write of the last pass failed."""
 
     def __init__(self, replica: Replica, cluster: Cluster) -> None:
         self.failed = False
         self._replica, self._cluster = replica, cluster
         self._name = guard_name(replica.settings.instance)
-        # What was last checked, and at which version. A platform may amend what is written, and is left its way.
+        # The content last written, and the version that resulted. A platform may amend it, and that is not undone.
         self._checked: dict[str, tuple[object, str]] = {}
 
     async def repair(self) -> GuardState:
@@ -50,14 +50,14 @@ class Installer:
             state = GuardState(True, state.reason, f"deletes are not deferred: {error}") if state.guarded else state
         return state
 
-    async def _keep(self, fixture: Fixture) -> None:
-        api, field, content = fixture
+    async def _keep(self, wanted: AdmissionObject) -> None:
+        api, field, content = wanted
         cluster, name = self._cluster, self._name
         record = self._replica.clusters.graph.find(cluster.name, kind_of(api), "", name)
         if content is None:
             if record:
                 await delete_own(cluster.client, api, name, record.uid)
-                self._log("remove", fixture)
+                self._log("remove", wanted)
             return
         if record and self._checked.get(api.kind) == (content, record.version):
             return
@@ -65,15 +65,15 @@ class Installer:
         if obj is None:
             body = {"metadata": {"name": name, "labels": OWN_LABELS}, field: content}
             obj = await cluster.client.apply(api, "", name, body)
-            self._log("install", fixture)
+            self._log("install", wanted)
         elif obj.get(field) != content:
             # An apply would leave in place whatever someone else has added, such as a condition that never holds.
             obj = await cluster.client.patch(api, "", name, [{"op": "add", "path": f"/{field}", "value": content}])
-            self._log("repair", fixture)
+            self._log("repair", wanted)
         self._checked[api.kind] = (content, obj["metadata"]["resourceVersion"])
 
-    def _log(self, verb: str, fixture: Fixture) -> None:
-        ref = f"{self._cluster.name}:{fixture.api.kind.lower()}/{self._name}"
+    def _log(self, verb: str, wanted: AdmissionObject) -> None:
+        ref = f"{self._cluster.name}:{wanted.api.kind.lower()}/{self._name}"
         log.info("guard", verb=verb, ref=ref, why=f"the guard is set to {self._replica.settings.guard_mode}")
 
 

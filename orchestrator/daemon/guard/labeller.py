@@ -1,4 +1,4 @@
-"""Brings each object's hold label, note and mirrored owners in line with what `Holds` says.
+"""Writes each object's hold label, note and mirrored owners, as the `HoldIndex` says they should be.
 
 Work is keyed by UID, not by record: two RemoteClusters may be one server, whose objects then have two records each.
 """
@@ -12,10 +12,10 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.admission import is_supported
-from orchestrator.daemon.guard.denials import Hold, Verdict
-from orchestrator.daemon.guard.gc_retry import nudge
-from orchestrator.daemon.guard.holds import Holds
-from orchestrator.daemon.guard.marks import HELD, hold_patch, noted, release_patch
+from orchestrator.daemon.guard.denials import Denial, DenialReason
+from orchestrator.daemon.guard.gc_retry import retry_collection
+from orchestrator.daemon.guard.holds import HoldIndex
+from orchestrator.daemon.guard.marks import HELD, hold_patch, read_note, release_patch
 from orchestrator.daemon.guard.mirrors import mirror, mirror_changes
 from orchestrator.daemon.guard.unverified_holds import UnverifiedHolds
 from orchestrator.daemon.logs import log
@@ -28,27 +28,27 @@ from orchestrator.kube.lease import NotLeader
 from orchestrator.kube.retry import backoff
 
 _SLICE = 300  # pieces of work between two turns of the event loop
-_WIDTH = 8  # writes in flight to one cluster
+_WORKERS = 8  # writes in flight to one cluster
 # A run takes the label off an object whose turn has come, and deletes it a moment later.
 _PUT_BACK_AFTER = 0.5
-# Something that keeps taking the label off is answered ever more slowly, until it has rested.
-_FREE_REMOVALS, _RESTED_AFTER = 4, 60.0
+# If something keeps taking the label off, back off, until it has stopped for a while.
+_FREE_REMOVALS, _RESET_AFTER = 4, 60.0
 # Only the text is out of date. While dependents go one by one, the hold has often lifted by then.
 _REWORD_AFTER = 2.0
-_SLOWEST = 30.0
-_STRENGTH = list(Verdict)
+_LONGEST_BACKOFF = 30.0
+_WEAKEST_FIRST = list(DenialReason)
 
 
 class Labeller:
-    """`failures` has, for each cluster, the objects that could not be written. `changed` hears of news there."""
+    """`failures` lists, by cluster, the objects that could not be written. Any change there calls `changed`."""
 
     def __init__(self, replica: Replica, changed: Callable[[], None]) -> None:
         self.failures: dict[str, dict[str, KubeError]] = {}
-        self.doubts = UnverifiedHolds(replica.clusters.graph)
+        self.unverified = UnverifiedHolds(replica.clusters.graph)
         self._replica, self._clusters, self._graph = replica, replica.clusters, replica.clusters.graph
         self._instance, self._changed = replica.settings.instance, changed
         self._on = replica.settings.guard_mode != "Off"
-        self._holds: Holds | None = None
+        self._holds: HoldIndex | None = None
         self._writes = Writes(replica.clusters)
         self._wake = asyncio.Event()
         self._due: set[str] = set()
@@ -59,12 +59,12 @@ class Labeller:
         self._workers: Counter[str] = Counter()
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._removals: dict[str, tuple[float, int]] = {}  # when someone last took the hold off, and how often
-        self._outworded: dict[str, float] = {}
+        self._stale_text_since: dict[str, float] = {}
         self._attempts: Counter[str] = Counter()
 
     async def run(self) -> None:
         await self._clusters.settle()
-        self._holds = Holds(self._graph) if self._on else None
+        self._holds = HoldIndex(self._graph) if self._on else None
         self._due.update(record.uid for record in self._graph.records.values() if record.held or record.guard_notes)
         with listening(self._graph.observers, self._observe):
             async with Tasks() as self._tasks:
@@ -86,23 +86,23 @@ class Labeller:
             self._forget(old.uid)
         elif new and (new.held, new.guard_notes) != ((old.held, old.guard_notes) if old else (False, ())):
             key = HELD + self._instance
-            if old and old.held and noted(old, key) and not (new.held and noted(new, key)):
+            if old and old.held and read_note(old, key) and not (new.held and read_note(new, key)):
                 when, times = self._removals.get(new.uid, (0.0, 0))
                 now = time.monotonic()
-                self._removals[new.uid] = (now, times + 1 if now - when < _RESTED_AFTER else 1)
+                self._removals[new.uid] = (now, times + 1 if now - when < _RESET_AFTER else 1)
             self._due.add(new.uid)
         if self._due or self._views_changed or (self._holds and not self._holds.current):
             self._wake.set()
 
     async def _catch_up(self) -> None:
-        """Returns with no await since the holds were last brought up to date on a settled fleet."""
+        """Waits for the caches, and updates the index. Both are current until the caller's next await."""
         while True:
             await self._clusters.settle()
             if self._views_changed:
                 self._views_changed = False
                 self._due |= self._parked
                 self._parked = set()
-                if self.doubts.update():
+                if self.unverified.update():
                     self._changed()
             if self._holds:
                 self._due.update(id.partition("/")[2] for id in self._holds.refresh(_SLICE))
@@ -116,7 +116,7 @@ class Labeller:
         elif record := self._writable(uid):
             self._queued[uid] = False
             self._queues.setdefault(record.cluster, deque()).append(uid)
-            if self._workers[record.cluster] < _WIDTH:
+            if self._workers[record.cluster] < _WORKERS:
                 self._workers[record.cluster] += 1
                 self._tasks.start(self._work(record.cluster))
 
@@ -131,7 +131,7 @@ class Labeller:
                 self._due.add(uid)
             if self._due:
                 self._wake.set()
-            if (done := done + 1) % (_SLICE // _WIDTH) == 0:
+            if (done := done + 1) % (_SLICE // _WORKERS) == 0:
                 await asyncio.sleep(0)
         self._workers[cluster] -= 1
 
@@ -142,7 +142,7 @@ class Labeller:
             await self._reconcile(record)
         except (Withdrawn, KubeError) as error:
             self._attempts[uid] += 1
-            self._later(uid, backoff(self._attempts[uid], error, longest=_SLOWEST))
+            self._later(uid, backoff(self._attempts[uid], error, longest=_LONGEST_BACKOFF))
             if isinstance(error, KubeError) and not (is_conflict(error) or is_missing(error)):
                 if uid not in (failures := self.failures.setdefault(record.cluster, {})):
                     log.warning("cannot write the guard's label", ref=record.ref, error=str(error))
@@ -153,48 +153,52 @@ class Labeller:
         except Exception:
             # One object's trouble, such as its cluster being unregistered mid-write, must not end the daemon.
             log.exception("will try again", ref=record.ref)
-            self._later(uid, _SLOWEST)
+            self._later(uid, _LONGEST_BACKOFF)
         else:
             self._clear_failure(uid)
 
     async def _reconcile(self, record: Record) -> None:
-        """At most one change: the record that comes back falls due again."""
-        uid, twins, holds = record.uid, self._twins(record.uid), self._holds
-        found = (hold for twin in twins if holds and (hold := holds.hold(twin)))
-        hold = max(found, key=lambda hold: _STRENGTH.index(hold.verdict), default=None)
+        """Makes at most one write. The updated record is then queued again."""
+        uid, records, holds = record.uid, self._records_of(record.uid), self._holds
+        found = (denial for each in records if holds and (denial := holds.denial(each)))
+        denial = max(found, key=lambda each: _WEAKEST_FIRST.index(each.reason), default=None)
         if not is_supported(self._clusters.by_name[record.cluster]):
-            self._parked.update([uid] if hold else [])
-            hold = None
-        note = noted(record, HELD + self._instance)
-        if hold and not (record.held and note == str(hold)):
-            if await self._hold(record, hold, note):
+            self._parked.update([uid] if denial else [])
+            denial = None
+        note = read_note(record, HELD + self._instance)
+        if denial and not (record.held and note == str(denial)):
+            if await self._hold(record, denial, note):
                 return
-        elif hold is None and (note or (record.held and self._on)) and await self._release(record, note):
+        elif denial is None and (note or (record.held and self._on)) and await self._release(record, note):
             return
-        needs = [need for twin in twins if holds for need in holds.reading.mirrored(twin)]
+        needs = [need for each in records if holds for need in holds.rules().mirrored(each)]
         if not record.terminating and (changes := mirror_changes(record, self._instance, needs)):
             await mirror(self._clusters, record, self._instance, *changes, self._permit)
 
-    async def _hold(self, record: Record, hold: Hold, note: str) -> bool:
+    async def _hold(self, record: Record, denial: Denial, note: str) -> bool:
         uid, now = record.uid, time.monotonic()
         removed_at, times = self._removals.get(uid, (0.0, 0))
-        due = removed_at + min(_SLOWEST, _PUT_BACK_AFTER * 2.0 ** min(max(0, times - _FREE_REMOVALS), 10))
-        if record.held and note.startswith(hold.verdict):
-            due = self._outworded.setdefault(uid, now) + _REWORD_AFTER
-        elif record.held and note.startswith((Verdict.DATA, Verdict.PROTECTED)) and self.doubts.keep(record, note):
+        due = removed_at + min(_LONGEST_BACKOFF, _PUT_BACK_AFTER * 2.0 ** min(max(0, times - _FREE_REMOVALS), 10))
+        if record.held and note.startswith(denial.reason):
+            due = self._stale_text_since.setdefault(uid, now) + _REWORD_AFTER
+        elif (
+            record.held
+            and note.startswith((DenialReason.DATA, DenialReason.PROTECTED))
+            and self.unverified.keep(record, note)
+        ):
             # What is out of sight may still refuse the delete, which must then not be deferred.
             self._parked.add(uid)
             return False
         if now < due:
             self._later(uid, due - now)
             return False
-        self._outworded.pop(uid, None)
-        patch = hold_patch(record, self._instance, hold)
-        await self._writes.patch("hold", record, patch, hold.text, self._permit)
+        self._stale_text_since.pop(uid, None)
+        patch = hold_patch(record, self._instance, denial)
+        await self._writes.patch("hold", record, patch, denial.text, self._permit)
         return True
 
     async def _release(self, record: Record, note: str) -> bool:
-        if self._on and record.held and not record.terminating and self.doubts.keep(record, note):
+        if self._on and record.held and not record.terminating and self.unverified.keep(record, note):
             self._parked.add(record.uid)
             return False
         # The label no longer counts on an object that is on its way out.
@@ -206,30 +210,30 @@ class Labeller:
         freed = self._graph.records.get(record.id)
         in_a_run = any(record.id in run.state.remaining for run in self._replica.runs.values())
         if self._on and record.held and freed and not (freed.held or in_a_run):
-            await nudge(self._clusters, freed, lambda: self._permit_nudge(freed))
+            await retry_collection(self._clusters, freed, lambda: self._permit_retry(freed))
         return True
 
     def _permit(self) -> None:
         if not self._clusters.settled:
             raise Withdrawn
 
-    def _permit_nudge(self, record: Record) -> None:
+    def _permit_retry(self, record: Record) -> None:
         holds = self._holds
-        if holds is None or not self._clusters.settled or (holds.current and holds.hold(record)):
+        if holds is None or not self._clusters.settled or (holds.current and holds.denial(record)):
             raise Withdrawn
 
-    def _twins(self, uid: str) -> list[Record]:
-        """In an order that every leader shares, so that the text stays the same."""
+    def _records_of(self, uid: str) -> list[Record]:
+        """Returns an object's records in an order that every leader shares, so that its note stays the same."""
         names = sorted(self._clusters.by_name, key=lambda name: (name != self._clusters.hub.name, name))
         return [record for name in names if (record := self._graph.records.get(identify(name, uid)))]
 
     def _writable(self, uid: str) -> Record | None:
-        """The newest record of an object, among the clusters that can be reached."""
-        twins = self._twins(uid)
-        reached = [twin for twin in twins if self._graph.clusters[twin.cluster].contact is Contact.READY]
-        if twins and not reached:
+        """Returns the newest record of an object, among the clusters that can be reached."""
+        records = self._records_of(uid)
+        reached = [each for each in records if self._graph.clusters[each.cluster].contact is Contact.READY]
+        if records and not reached:
             self._parked.add(uid)
-        return max(reached, key=lambda twin: (len(twin.version), twin.version), default=None)
+        return max(reached, key=lambda each: (len(each.version), each.version), default=None)
 
     def _later(self, uid: str, seconds: float) -> None:
         def fall_due() -> None:
@@ -243,8 +247,8 @@ class Labeller:
 
     def _forget(self, uid: str) -> None:
         self._removals.pop(uid, None)
-        self._outworded.pop(uid, None)
-        self.doubts.forget(uid)
+        self._stale_text_since.pop(uid, None)
+        self.unverified.forget(uid)
         self._clear_failure(uid)
 
     def _clear_failure(self, uid: str) -> None:

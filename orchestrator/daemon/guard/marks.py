@@ -7,28 +7,28 @@ begins with the object's UID, because labels and annotations get copied.
 from collections.abc import Collection, Sequence
 
 from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record
-from orchestrator.daemon.guard.denials import REMOTE, Hold
+from orchestrator.daemon.guard.denials import REMOTE, Denial
 from orchestrator.kube.client import Object
 
 HELD, MIRRORED = GUARD_NOTES
 
 
-def noted(record: Record, key: str) -> str:
+def read_note(record: Record, key: str) -> str:
     return next((text for each, text in record.guard_notes if each == key), "")
 
 
 def held_from_elsewhere(record: Record, instance: str) -> bool:
-    """Whether another instance holds it for the sake of a cluster, which this one may not see."""
+    """Whether another instance holds it for a dependent in another cluster, which this instance may not see."""
     return any(key != HELD + instance and REMOTE in text for key, text in record.guard_notes)
 
 
-def hold_patch(record: Record, instance: str, hold: Hold) -> Object:
-    notes = {HELD + instance: f"{record.uid} {hold}"}
+def hold_patch(record: Record, instance: str, denial: Denial) -> Object:
+    notes = {HELD + instance: f"{record.uid} {denial}"}
     return {"metadata": {"labels": {HOLD_LABEL: record.uid}, "annotations": notes}}
 
 
 def release_patch(record: Record, instance: str) -> Object | None:
-    """None if nothing of this instance's is left."""
+    """Removes this instance's hold. Returns None if it has none."""
     holders = {key for key, _ in record.guard_notes if key.startswith(HELD)}
     metadata: Object = {"annotations": {HELD + instance: None}} if HELD + instance in holders else {}
     if record.held and holders <= {HELD + instance}:
@@ -50,7 +50,7 @@ def mirror_patch(metadata: Object, instance: str, keep: Collection[str], add: Se
 
 
 def unguard_patch(metadata: Object, instance: str | None) -> Object | None:
-    """Takes off all that one instance wrote or, with None, all that any did; copies too."""
+    """Removes every mark of one instance, or with None of all instances, including marks that were copied."""
     annotations = metadata.get("annotations") or {}
     every = [key for key in annotations if key.startswith(GUARD_NOTES)]
     mine = [key for key in every if instance in (None, key.partition("/")[2])]

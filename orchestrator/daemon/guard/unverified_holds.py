@@ -1,4 +1,4 @@
-"""When a hold that nothing seems to call for must stay all the same, because unknown is not gone. No I/O."""
+"""Keeps a hold whose cause is not in the graph, if that cause may be somewhere that was never read. No I/O."""
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
@@ -8,7 +8,7 @@ from orchestrator.daemon.guard.denials import REMOTE
 
 
 class UnverifiedHolds:
-    """A cluster or type that fails after it was read keeps its records. Only what was never read is in doubt."""
+    """A cluster or type that fails after it was read keeps its records. Only what was never read matters here."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -17,7 +17,7 @@ class UnverifiedHolds:
         self._inherited: set[str] = set()  # the UIDs that were already held when their cluster was first read
 
     def update(self) -> bool:
-        """Take in the clusters' views. Whether a doubt may have cleared."""
+        """Reads the clusters' views. Returns whether the unread clusters or types have changed."""
         graph, before = self._graph, (self._unread, self._hidden)
         views = [view for name, view in graph.clusters.items() if not graph.has_ended(name)]
         self._unread = [view.name for view in views if view.contact is Contact.UNREAD]
@@ -34,7 +34,7 @@ class UnverifiedHolds:
         self._inherited.discard(uid)
 
     def keep(self, record: Record, note: str) -> bool:
-        """Whether what called for the hold, which `note` describes, may only be out of sight."""
+        """Whether the hold that `note` describes must stay, because its cause may be unread."""
         hidden = any(self._hidden.values()) if REMOTE in note else bool(self._hidden.get(record.cluster))
         return bool(self._unread) or (hidden and record.uid in self._inherited)
 

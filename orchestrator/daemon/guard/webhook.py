@@ -82,13 +82,13 @@ class _Webhook:
         return web.Response(body=msgspec.json.encode(review), content_type="application/json")
 
     def _wants(self, deletion: Deletion) -> bool:
-        """A run deletes an object whose status never rests by its UID alone, and that is no new request."""
+        """A run's own DELETE of a fast-changing object names no version, and must still not be deferred."""
         id, runs = deletion.record.id, self._replica.runs.values()
         own = deletion.options.preconditions.uid and any(id in run.state.remaining for run in runs)
         return not own and is_deferrable(deletion, self._replica.settings.instance)
 
     async def _defer(self, deletion: Deletion) -> str:
-        """The warning for the requester."""
+        """Creates the Teardown, and returns the warning for the requester."""
         replica, record, user = self._replica, deletion.record, deletion.user_info.username
         name, known = record.uid, replica.teardowns.objects.get(record.uid)
         try:
@@ -108,7 +108,7 @@ class _Webhook:
         return f"queued as teardown/{name}, which deletes {record.ref} in order; delete the Teardown to cancel"
 
     async def _load(self, namespace: str, name: str) -> bool:
-        """False if it is worth trying again. A Secret that is missing or damaged is the leader's to write."""
+        """Loads the certificate. Returns False if the read failed. The leader replaces a missing or damaged Secret."""
         try:
             keys = read_keys(await self._replica.client.get(SECRETS, namespace, name))
             with nameless_file(keys["tls.crt"]) as certificate, nameless_file(keys["tls.key"]) as key:

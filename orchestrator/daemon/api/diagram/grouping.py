@@ -1,4 +1,4 @@
-"""From a sketch of any size to a few dozen boxes. A group holds objects that go at about the same time."""
+"""Reduces a snapshot of any size to a few dozen boxes. A group holds objects that go at about the same time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class Group(Struct, frozen=True):
 
 
 class Bundle(Struct, frozen=True):
-    """The edges between two boxes, by the commonest of them."""
+    """All the edges between two boxes, described by the commonest."""
 
     source: str
     target: str
@@ -88,7 +88,7 @@ def fold(snapshot: Snapshot, focus: Id = "") -> Grouped:
 
 
 def _ends(edge: Edge) -> tuple[Id, Id]:
-    """What goes first, and what then."""
+    """Returns the end that is deleted first, and then the other."""
     return (edge.target, edge.source) if edge.target_first else (edge.source, edge.target)
 
 
@@ -96,13 +96,13 @@ def _depths(snapshot: Snapshot, edges: list[Edge]) -> dict[Id, int]:
     order: nx.DiGraph[Id] = nx.DiGraph()
     order.add_nodes_from(snapshot.records)
     order.add_edges_from(map(_ends, edges))
-    knots = nx.condensation(order)
-    rows = enumerate(nx.topological_generations(knots))
-    return {id: depth for depth, row in rows for knot in row for id in knots.nodes[knot]["members"]}
+    components = nx.condensation(order)
+    rows = enumerate(nx.topological_generations(components))
+    return {id: depth for depth, row in rows for component in row for id in components.nodes[component]["members"]}
 
 
 def _group(snapshot: Snapshot, depth: dict[Id, int]) -> dict[str, list[Id]]:
-    """The finest grouping that fits."""
+    """Returns the finest grouping that fits on the page."""
     band = max(depth.values(), default=0) // _BANDS + 1
     keys: list[tuple[_Key, int]] = [
         (lambda r: (r.id,), 1),

@@ -8,7 +8,7 @@ from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api.access import require_privacy
 from orchestrator.daemon.api.certificate import serving_context
 from orchestrator.daemon.api.events import MOST_CHANGES, Changes
-from orchestrator.daemon.api.gauges import Holds, waits_of
+from orchestrator.daemon.api.gauges import HoldCounts, waits_of
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.shapes import Refusal
 from orchestrator.daemon.settings import Tls
@@ -54,7 +54,7 @@ def test_holds_are_counted_as_they_come_and_go():
     world = World()
     early, late = world.add("cm/early"), world.add("edge:cm/late")
     world.change(early, held=True)
-    holds = Holds(world.graph)
+    holds = HoldCounts(world.graph)
     world.change(late, held=True)
     world.change(late, health="changed again")
     assert (holds["hub"], holds["edge"]) == (1, 1)

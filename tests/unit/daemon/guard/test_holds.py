@@ -8,13 +8,14 @@ import pytest
 from orchestrator.core.model.coverage import Contact, Gap
 from orchestrator.core.model.records import HOLD_LABEL
 from orchestrator.daemon.guard.denials import REMOTE
-from orchestrator.daemon.guard.holds import Holds
+from orchestrator.daemon.guard.holds import HoldIndex
 from orchestrator.daemon.guard.unverified_holds import UnverifiedHolds
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack
 from tests.unit.packs.world import CATALOG, World, policy, terminating
 
 PROTECT = {"unwind.dev/policy": "Protect"}
+ORPHAN = {"unwind.dev/policy": "Orphan"}
 ORDERED = {"unwind.dev/ordered": "true"}
 
 
@@ -24,7 +25,7 @@ class Guarded(World):
     def __init__(self, *objects, **options):
         super().__init__(**options)
         self.see(cluster="edge")
-        self.holds, self.seen = Holds(self.graph), {}
+        self.holds, self.seen = HoldIndex(self.graph), {}
         self.graph.observers.append(self.holds.observe)
         self.add(*objects)
 
@@ -34,7 +35,7 @@ class Guarded(World):
         while not self.holds.current:
             pieces += 1
             for id in self.holds.refresh(1):
-                self.seen[id] = id in self.graph.records and self.holds.hold(self.graph.records[id])
+                self.seen[id] = id in self.graph.records and self.holds.denial(self.graph.records[id])
         return pieces
 
     @property
@@ -44,7 +45,7 @@ class Guarded(World):
 
     @property
     def verdicts(self):
-        return {ref: hold.verdict for ref, hold in self.held.items()}
+        return {ref: hold.reason for ref, hold in self.held.items()}
 
 
 def widget(name, namespace="shop", **options):
@@ -124,7 +125,7 @@ def test_a_rule_lets_named_places_hold():
 )
 def test_data_is_held_in_an_ordered_namespace_unless_it_has_consent(given, verdict):
     world = Guarded(m.namespace("shop"), m.pvc("disk", "shop", annotations=given and {"unwind.dev/policy": given}))
-    assert world.held == {}
+    assert bool(world.held) == (given in ("Orphan", "Retain"))
     world.add(m.namespace("shop", labels=ORDERED))
     assert world.verdicts.get("shop/persistentvolumeclaim/disk") == verdict
     assert world.verdicts["namespace/shop"] == (verdict or "Ordered")
@@ -182,7 +183,7 @@ def test_only_what_kubernetes_can_follow_safely_is_mirrored():
     def mirrored(**options):
         needs = "secret/db bank/secret/far edge:shop/secret/db secret/missing"
         record = world.record(world.add(m.configmap("app", "shop", depends_on=needs, **options)))
-        return [need.ref for need in world.holds.reading.mirrored(record)]
+        return [need.ref for need in world.holds.rules().mirrored(record)]
 
     assert mirrored(annotations={"unwind.dev/policy": "Retain"}) == []
     assert mirrored(annotations={"unwind.dev/data": "true"}) == []
@@ -212,7 +213,7 @@ def test_following_changes_ends_where_starting_afresh_would(seed):
 
     def options():
         return {
-            "annotations": rng.choice([None, None, PROTECT, {"unwind.dev/data": "true"}]),
+            "annotations": rng.choice([None, None, PROTECT, ORPHAN, {"unwind.dev/data": "true"}]),
             "depends_on": rng.choice(
                 [None, f"{rng.choice('ab')}/{rng.choice(['secret', 'widget'])}/{rng.choice('xy')}"]
             ),
@@ -234,9 +235,9 @@ def test_following_changes_ends_where_starting_afresh_would(seed):
         else:
             made.append(world.add(terminating(obj) if rng.random() < 0.1 else obj))
         if rng.random() < 0.6:
-            fresh = Holds(world.graph)
+            fresh = HoldIndex(world.graph)
             fresh.refresh(10_000)
-            expected = {r.ref: hold.verdict for r in world.graph.records.values() if (hold := fresh.hold(r))}
+            expected = {r.ref: hold.reason for r in world.graph.records.values() if (hold := fresh.denial(r))}
             assert world.verdicts == expected
 
 
@@ -244,12 +245,12 @@ def test_unknown_is_not_gone():
     world, db = World(), m.secret("db", "shop")
     record = world.record(world.add(m.secret("db", "shop", labels={HOLD_LABEL: world.add(db)["metadata"]["uid"]})))
     gap = Gap("acme.io", "its conversion webhook is down", CATALOG.types["acme.io", "Widget"])
-    doubts = UnverifiedHolds(world.graph)
+    unverified = UnverifiedHolds(world.graph)
 
     def keeps(**view):
         world.see(**view)
-        doubts.update()
-        return doubts.keep(record, "")
+        unverified.update()
+        return unverified.keep(record, "")
 
     assert keeps(gaps=(gap,))
     assert not keeps()
