@@ -1,37 +1,33 @@
-"""The kubeconfig format: parsing, merging, and the rule for one that comes from a Secret.
+"""Reads, checks and merges kubeconfig files, for kubernetes-asyncio to load.
 
-The structs are the allow-list: a field that is not named here is never read. No error quotes the file's text.
+The library's own reader has no limits, quotes the file in its errors, and takes `current-context` from the last file
+where kubectl takes it from the first. The structs are an allow-list: the library never sees a field that they omit.
 """
 
 import os
-import re
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
-import yaml
 
 from orchestrator.kube.errors import CredentialsError
+from orchestrator.kube.library import ConfigNode
+from orchestrator.safe_yaml import MAX_ALIASED, YamlError, load_all
 
-MAX_BYTES = 16 * 2**20
+_MAX_BYTES = 16 * 2**20
 _MAX_DEPTH = 32
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-# What `*` stands for in an allowed command: a name, region or ARN, but no option, path, URL or shell syntax.
-_PLAIN_WORD = re.compile(r"(?!.*(?::/|\.\.))[A-Za-z0-9][A-Za-z0-9_.:/@+-]*")
-_ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
-
-_T = TypeVar("_T")
 
 
-class Variable(msgspec.Struct):
+class _Section(msgspec.Struct, rename="kebab"):
+    pass
+
+
+class Variable(_Section):
     name: str
     value: str = ""
 
 
-class Exec(msgspec.Struct, rename="camel"):
+class Exec(_Section, rename="camel"):
     command: str
     api_version: str = "client.authentication.k8s.io/v1beta1"
     args: list[str] | None = None
@@ -41,17 +37,17 @@ class Exec(msgspec.Struct, rename="camel"):
     provide_cluster_info: bool | None = None
 
 
-class AuthProvider(msgspec.Struct):
+class AuthProvider(_Section):
     name: str = ""
     config: dict[str, Any] | None = None
 
 
-class Extension(msgspec.Struct):
+class Extension(_Section):
     name: str = ""
     extension: Any = None
 
 
-class Cluster(msgspec.Struct, rename="kebab"):
+class Cluster(_Section):
     server: str | None = None
     certificate_authority: str | None = None
     certificate_authority_data: str | None = None
@@ -62,7 +58,7 @@ class Cluster(msgspec.Struct, rename="kebab"):
     extensions: list[Extension] | None = None
 
 
-class User(msgspec.Struct, rename="kebab"):
+class User(_Section):
     token: str | None = None
     token_file: str | None = msgspec.field(default=None, name="tokenFile")
     client_certificate: str | None = None
@@ -78,185 +74,101 @@ class User(msgspec.Struct, rename="kebab"):
     as_groups: list[str] | None = None
     as_user_extra: dict[str, list[str]] | None = None
 
+    def __post_init__(self) -> None:
+        # kubectl picks among several credentials in this order. The library's order would pick another identity.
+        if self.token_file:
+            self.token = None
+        if self.token or self.token_file:
+            self.auth_provider = None
+        if self.token or self.token_file or self.password or self.client_certificate or self.client_certificate_data:
+            self.exec = None
 
-class Context(msgspec.Struct):
+
+class Context(_Section):
     cluster: str | None = None
     user: str | None = None
     namespace: str | None = None
 
 
-class _NamedCluster(msgspec.Struct):
+class _Entry(_Section):
     name: str
     cluster: Cluster | None = None
-
-
-class _NamedUser(msgspec.Struct):
-    name: str
     user: User | None = None
-
-
-class _NamedContext(msgspec.Struct):
-    name: str
     context: Context | None = None
 
 
-class _File(msgspec.Struct, rename="kebab"):
-    clusters: list[_NamedCluster] | None = None
-    users: list[_NamedUser] | None = None
-    contexts: list[_NamedContext] | None = None
+class _File(_Section):
+    clusters: list[_Entry] | None = None
+    users: list[_Entry] | None = None
+    contexts: list[_Entry] | None = None
     current_context: str | None = None
 
 
-@dataclass(repr=False)
 class Kubeconfig:
-    """Several files merged as kubectl merges them: the first to set a name, or the current context, wins."""
+    """Merges files as kubectl does: the first to set a name, or the current context, wins."""
 
-    clusters: dict[str, Cluster] = field(default_factory=dict)
-    users: dict[str, User] = field(default_factory=dict)
-    contexts: dict[str, Context] = field(default_factory=dict)
-    current: str = ""
-    sources: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.entries: dict[str, dict[str, ConfigNode]] = {"cluster": {}, "user": {}, "context": {}}
+        self.current = ""
+        self.sources: list[str] = []
 
-    def merge(self, data: bytes, source: str, folder: Path | None) -> None:
-        """Add one file. Its paths are relative to `folder`, which is None for a Secret."""
-        file = _parse(data, source, aliases=folder is not None)
-        clusters = _by_name([(c.name, c.cluster or Cluster()) for c in file.clusters or ()], "cluster", source)
-        users = _by_name([(u.name, u.user or User()) for u in file.users or ()], "user", source)
-        contexts = _by_name([(c.name, c.context or Context()) for c in file.contexts or ()], "context", source)
-        if folder is not None:
-            for cluster in clusters.values():
-                _anchor(cluster, folder, "certificate_authority")
-            for user in users.values():
-                _anchor(user, folder, "token_file", "client_certificate", "client_key")
-                if user.exec and os.sep in user.exec.command:
-                    _anchor(user.exec, folder, "command")
-        self.clusters = clusters | self.clusters
-        self.users = users | self.users
-        self.contexts = contexts | self.contexts
+    def merge(self, document: Any, source: str, path: str | None = None) -> None:
+        """Add one parsed file. The paths in it are relative to `path`."""
+        try:
+            file = msgspec.convert(document, _File)
+        except msgspec.ValidationError as error:
+            raise CredentialsError(f"{source} is not a kubeconfig: {error}") from None
+        for kind, merged in self.entries.items():
+            seen: dict[str, _Entry] = {}
+            for entry in getattr(file, f"{kind}s") or ():
+                if seen.setdefault(entry.name, entry) != entry:
+                    raise CredentialsError(f"{source} defines {kind} {entry.name!r} twice")
+                # The library takes an empty field for one that is set.
+                fields = {key: value for key, value in msgspec.to_builtins(getattr(entry, kind) or {}).items() if value}
+                merged.setdefault(entry.name, ConfigNode(source, {"name": entry.name, kind: fields}, path))
         self.current = self.current or file.current_context or ""
         self.sources.append(source)
 
-    def select(self, name: str | None) -> tuple[Cluster, User, str]:
-        """The cluster, user and default namespace of a context."""
-        source = ", ".join(self.sources)
-        name = name or self.current
-        if name not in self.contexts:
+    def check_context(self, name: str) -> Context:
+        """Raise unless the context, its cluster and its user exist. The library would go on as an anonymous user."""
+        source, contexts = ", ".join(self.sources), self.entries["context"]
+        if name not in contexts:
             problem = f"has no context {name!r}" if name else "sets no current-context"
-            raise CredentialsError(f"{source} {problem}; its contexts: {', '.join(sorted(self.contexts)) or 'none'}")
-        context = self.contexts[name]
-        if context.cluster not in self.clusters:
-            raise CredentialsError(f"{source}: context {name!r} names cluster {context.cluster!r}, which is missing")
-        if context.user and context.user not in self.users:
-            raise CredentialsError(f"{source}: context {name!r} names user {context.user!r}, which is missing")
-        user = self.users[context.user] if context.user else User()
-        return self.clusters[context.cluster], user, context.namespace or "default"
+            raise CredentialsError(f"{source} {problem}; its contexts: {', '.join(sorted(contexts)) or 'none'}")
+        context = Context(**contexts[name].value["context"])
+        for kind, wanted in (("cluster", context.cluster), ("user", context.user)):
+            if wanted not in self.entries[kind] and (wanted or kind == "cluster"):
+                raise CredentialsError(f"{source}: context {name!r} names {kind} {wanted!r}, which is missing")
+        return context
 
 
 def read_files(path: str | None) -> Kubeconfig:
-    """The named file, which must exist; otherwise whichever files of KUBECONFIG, or ~/.kube/config, do."""
+    """Read the named file, which must exist, or else those files of KUBECONFIG, or ~/.kube/config, that do."""
     names = [path] if path else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     config = Kubeconfig()
     for name in dict.fromkeys(filter(None, names)):
         file = Path(os.path.expanduser(name))
         try:
-            with file.open("rb") as stream:
-                data = stream.read(MAX_BYTES + 1)
+            config.merge(read_file(file), f"kubeconfig {file}", str(file.absolute()))
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and not path:
-                continue
-            raise CredentialsError(f"cannot read kubeconfig {file}: {error.strerror}") from None
-        config.merge(data, f"kubeconfig {file}", file.absolute().parent)
+            if path or not isinstance(error, FileNotFoundError):
+                raise CredentialsError(f"cannot read kubeconfig {file}: {error.strerror}") from None
     return config
 
 
-def read_secret(data: bytes, allowed_commands: Sequence[str]) -> tuple[Cluster, User, str]:
-    """Select the context of an untrusted kubeconfig, refusing whatever would reach into this machine."""
-    source = "the Secret's kubeconfig"
-    config = Kubeconfig()
-    config.merge(data, source, None)
-    only = next(iter(config.contexts)) if len(config.contexts) == 1 else None
-    cluster, user, namespace = config.select(config.current or only)
-    for name, value, instead in (
-        ("certificate-authority", cluster.certificate_authority, "certificate-authority-data"),
-        ("client-certificate", user.client_certificate, "client-certificate-data"),
-        ("client-key", user.client_key, "client-key-data"),
-        ("tokenFile", user.token_file, "token"),
-        ("auth-provider", user.auth_provider, "token"),
-    ):
-        if value:
-            raise CredentialsError(f"{source} may not use {name}, which can read a local file; use {instead}")
-    if user.exec and not any(_allows(line, user.exec) for line in allowed_commands):
-        raise CredentialsError(
-            f"{source} runs {user.exec.command!r}, and no allowed command in the daemon's settings "
-            "matches it with all of its arguments and environment variables"
-        )
-    return cluster, user, namespace
+def read_file(file: Path) -> Any:
+    with file.open("rb") as stream:
+        return parse(stream.read(_MAX_BYTES + 1), f"kubeconfig {file}")
 
 
-def _allows(line: str, plugin: Exec) -> bool:
-    """Match a whole command line, such as `AWS_PROFILE=* aws eks get-token --cluster-name *`.
-
-    A program's name alone would not do: its arguments, PATH or LD_PRELOAD can make it do anything.
-    Leading assignments name the variables that may be set. `*` stands for one plain word, never for the program.
-    """
+def parse(data: bytes, source: str, max_aliased: int = MAX_ALIASED) -> Any:
+    """Return the one document in `data`. No error quotes its text."""
+    if len(data) > _MAX_BYTES:
+        raise CredentialsError(f"{source} is larger than {_MAX_BYTES // 2**20} MiB")
     try:
-        words = shlex.split(line)
-    except ValueError as error:
-        raise CredentialsError(f"allowed command {line!r} in the daemon's settings: {error}") from None
-    variables = {}
-    while words and _ASSIGNMENT.match(words[0]):
-        name, _, value = words.pop(0).partition("=")
-        variables[name] = value
-    args = plugin.args or []
-    return (
-        words[:1] == [plugin.command]
-        and len(words) == len(args) + 1
-        and all(map(_fits, words[1:], args))
-        and all(v.name in variables and _fits(variables[v.name], v.value) for v in plugin.env or ())
-    )
-
-
-def _fits(pattern: str, word: str) -> bool:
-    return _PLAIN_WORD.fullmatch(word) is not None if pattern == "*" else pattern == word
-
-
-def _parse(data: bytes, source: str, *, aliases: bool) -> _File:
-    if len(data) > MAX_BYTES:
-        raise CredentialsError(f"{source} is larger than {MAX_BYTES // 2**20} MiB")
-    try:
-        # Building a document recurses in C and expands merge keys, so its shape is checked on the event stream first.
-        depth = 0
-        for event in yaml.parse(data, _LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MAX_DEPTH:
-                raise CredentialsError(f"{source} is nested more than {_MAX_DEPTH} levels deep")
-            if isinstance(event, yaml.AliasEvent) and not aliases:
-                raise CredentialsError(f"{source} may not use YAML aliases")
-        documents = [document for document in yaml.load_all(data, _LOADER) if document is not None]
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise CredentialsError(f"{source}{line}: not valid YAML") from None
-    except yaml.YAMLError:
-        raise CredentialsError(f"{source} is not UTF-8 text, or holds control characters") from None
-    except (ValueError, LookupError, AttributeError):
-        raise CredentialsError(f"{source} holds a malformed date, number or tagged value") from None
+        documents = load_all(data, max_depth=_MAX_DEPTH, max_aliased=max_aliased, unique_keys=False)
+    except YamlError as error:
+        raise CredentialsError(f"{source}, line {error.line}: {error.summary}") from None
     if len(documents) > 1:
         raise CredentialsError(f"{source} holds {len(documents)} YAML documents; a kubeconfig is one")
-    try:
-        return msgspec.convert(documents[0] if documents else {}, _File)
-    except msgspec.ValidationError as error:
-        raise CredentialsError(f"{source} is not a kubeconfig: {error}") from None
-
-
-def _by_name(entries: list[tuple[str, _T]], what: str, source: str) -> dict[str, _T]:
-    named: dict[str, _T] = {}
-    for name, entry in entries:
-        if named.setdefault(name, entry) != entry:
-            raise CredentialsError(f"{source} defines {what} {name!r} twice")
-    return named
-
-
-def _anchor(entry: msgspec.Struct, folder: Path, *fields: str) -> None:
-    for name in fields:
-        if path := getattr(entry, name):
-            setattr(entry, name, str(folder / path))
+    return documents[0][0] if documents else {}

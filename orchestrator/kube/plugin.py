@@ -1,8 +1,14 @@
-"""Exec credential plugins, as EKS, GKE and AKS use. A plugin's standard output is secret and is never quoted."""
+"""Runs exec credential plugins, as EKS, GKE and AKS use. A plugin's standard output is secret and is never quoted.
+
+kubernetes-asyncio's own runner hides login prompts, has no time limit and ignores `provideClusterInfo`.
+"""
 
 import asyncio
 import contextlib
 import os
+import re
+import shlex
+import sys
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +18,10 @@ from orchestrator.kube.errors import CredentialsError
 from orchestrator.kube.kubeconfig import Exec
 
 _TIMEOUT = 60
-_INTERACTIVE_TIMEOUT = 300
+_LOGIN_TIMEOUT = 300
+# What `*` stands for in an allowed command: a name, region or ARN, but no option, path, URL or shell syntax.
+_PLAIN_WORD = re.compile(r"(?!.*(?::/|\.\.))[A-Za-z0-9][A-Za-z0-9_.:/@+-]*")
+_ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 
 
 class Grant(msgspec.Struct, rename="camel"):
@@ -27,9 +36,10 @@ class _ExecCredential(msgspec.Struct):
 
 
 async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) -> Grant:
-    """Only a plugin from the user's own kubeconfig (`trusted`) gets the terminal, or has its complaints quoted."""
+    """Only a plugin from the user's own kubeconfig (`trusted`) gets the terminal, or has its stderr shown."""
     label = f"credential plugin {plugin.command!r}"
     interactive = trusted and plugin.interactive_mode != "Never" and os.isatty(0)
+    on_terminal = trusted and os.isatty(2)
     if plugin.interactive_mode == "Always" and not interactive:
         raise CredentialsError(f"{label} needs a terminal")
     spec = {"interactive": interactive} | ({"cluster": cluster} if plugin.provide_cluster_info else {})
@@ -43,7 +53,7 @@ async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) ->
             env=env,
             stdin=None if interactive else asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
-            stderr=None if interactive else asyncio.subprocess.PIPE,
+            stderr=None if on_terminal else asyncio.subprocess.PIPE if trusted else asyncio.subprocess.DEVNULL,
         )
     except OSError as error:
         hint = f". {plugin.install_hint}" if trusted and plugin.install_hint else ""
@@ -51,10 +61,11 @@ async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) ->
     except (ValueError, TypeError):
         raise CredentialsError(f"cannot run {label}: its arguments or environment are malformed") from None
 
-    limit = _INTERACTIVE_TIMEOUT if interactive else _TIMEOUT
+    limit = _LOGIN_TIMEOUT if interactive or on_terminal else _TIMEOUT
     try:
         async with asyncio.timeout(limit):
-            output, complaints = await process.communicate()
+            assert process.stdout
+            output, said, _ = await asyncio.gather(process.stdout.read(), _relay(process.stderr), process.wait())
     except TimeoutError:
         raise CredentialsError(f"{label} gave no answer in {limit} s") from None
     finally:
@@ -65,7 +76,6 @@ async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) ->
                 await asyncio.wait_for(process.wait(), 1)
 
     if process.returncode:
-        said = complaints.decode(errors="replace").strip()[-300:] if trusted and complaints else ""
         raise CredentialsError(f"{label} exited with status {process.returncode}" + (f": {said}" if said else ""))
     try:
         grant = msgspec.json.decode(output, type=_ExecCredential).status
@@ -74,3 +84,40 @@ async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) ->
     if not grant.token and not grant.client_certificate_data:
         raise CredentialsError(f"{label} gave neither a token nor a client certificate")
     return grant
+
+
+async def _relay(stderr: asyncio.StreamReader | None) -> str:
+    """Copy a plugin's stderr to ours as it arrives, since it may be a login prompt. Return its last words."""
+    tail = ""
+    while stderr and (text := (await stderr.read(4096)).decode(errors="replace")):
+        with contextlib.suppress(OSError):
+            print(text, end="", file=sys.stderr, flush=True)
+        tail = (tail + text)[-300:]
+    return tail.strip()
+
+
+def is_allowed(line: str, plugin: Exec) -> bool:
+    """Match a whole command line, such as `AWS_PROFILE=* aws eks get-token --cluster-name *`.
+
+    A program's name alone would not do: its arguments, PATH or LD_PRELOAD can make it do anything.
+    Leading assignments name the variables that may be set. `*` stands for one plain word, never for the program.
+    """
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise CredentialsError(f"allowed command {line!r} in the daemon's settings: {error}") from None
+    variables = {}
+    while words and _ASSIGNMENT.match(words[0]):
+        name, _, value = words.pop(0).partition("=")
+        variables[name] = value
+    args = plugin.args or []
+    return (
+        words[:1] == [plugin.command]
+        and len(words) == len(args) + 1
+        and all(map(_fits, words[1:], args))
+        and all(v.name in variables and _fits(variables[v.name], v.value) for v in plugin.env or ())
+    )
+
+
+def _fits(pattern: str, word: str) -> bool:
+    return _PLAIN_WORD.fullmatch(word) is not None if pattern == "*" else pattern == word

@@ -1,12 +1,24 @@
-"""TLS contexts from PEM held in memory."""
+"""Builds TLS contexts from PEM held in memory."""
 
+import base64
 import contextlib
 import os
 import ssl
 import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 from orchestrator.kube.errors import CredentialsError
+from orchestrator.kube.library import FileOrData
+
+
+def read_pem(section: Any, field: str, folder: str) -> bytes:
+    """Return what a kubeconfig gives as `FIELD-data`, or else in the file that `FIELD` names."""
+    try:
+        data = FileOrData(section, field, file_base_path=folder).as_data() or ""
+        return base64.b64decode("".join(data.split()), validate=True)
+    except ValueError:
+        raise CredentialsError(f"{field}-data is not base64, or the file in {field} is not text") from None
 
 
 def tls_context(authority: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLContext:

@@ -4,9 +4,6 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-import msgspec
-import yaml
-
 from orchestrator.core.model.references import InputError
 from orchestrator.packs.documents import read_file
 from orchestrator.packs.tables import Pack
@@ -25,9 +22,7 @@ def load_folders(paths: Iterable[str | Path]) -> list[Pack]:
 
 @cache
 def built_in_packs() -> tuple[Pack, ...]:
-    files = sorted(Path(__file__).with_name("builtin").glob("*.yaml"))
-    documents = (value for file in files for value in yaml.load_all(file.read_bytes(), yaml.CSafeLoader))
-    return tuple(msgspec.convert(value, Pack) for value in documents)
+    return tuple(load_folders([Path(__file__).with_name("builtin")]))
 
 
 def _files(path: Path) -> list[Path]:

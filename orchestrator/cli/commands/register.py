@@ -6,7 +6,6 @@ The caller's own credentials only fetch that token. They are never stored.
 import asyncio
 import base64
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 
@@ -22,8 +21,8 @@ from orchestrator.engine.resources import NAMESPACES, REMOTE_CLUSTERS, SECRETS
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import from_kubeconfig, from_secret
 from orchestrator.kube.errors import ApiError, KubeError
-from orchestrator.kube.kubeconfig import Cluster, read_files
 from orchestrator.kube.lease import LEASES
+from orchestrator.kube.loader import Loader
 
 _TOKEN_SECRET = ("unwind-system", "unwind-remote")
 # The UID of a cluster's kube-system Namespace, which no change of address or credentials alters.
@@ -48,11 +47,10 @@ async def register(access: Access, cluster: str, namespace: str, server: str | N
         identity = await _identity(remote)
         earlier = await _earlier_registration(hub, namespace, name, identity)
         server = server or first(earlier, f'metadata.annotations["{_SERVER}"]')
-        address, _, _ = read_files(access.kubeconfig).select(context)
-        kubeconfig = _kubeconfig(name, address, server, await _token_secret(remote, context))
+        kubeconfig = _kubeconfig(name, own.loader, server, await _token_secret(remote, context))
         credentials = await from_secret(kubeconfig, allowed_commands=())
         # A cluster that has never been read holds everything, so credentials that can be tried from here are.
-        if server is None and not address.proxy_url:
+        if server is None and not own.loader.cluster.proxy_url:
             async with Client(credentials, name=name) as daemon:
                 await _try(daemon)
 
@@ -111,13 +109,12 @@ async def _token_secret(remote: Client, context: str) -> dict[str, str]:
     raise Stop(Exit.REFUSED, f"context {context} has no token for Unwind: apply deploy/remote.yaml there first")
 
 
-def _kubeconfig(name: str, address: Cluster, server: str | None, secret: dict[str, str]) -> bytes:
+def _kubeconfig(name: str, own: Loader, server: str | None, secret: dict[str, str]) -> bytes:
     """The context's proxy and its leave to skip verification are the caller's own, and are not passed on."""
+    address = own.cluster
     cluster = {"server": server or address.server, "certificate-authority-data": secret.get("ca.crt")}
     if not (server or address.insecure_skip_tls_verify):
-        authority = address.certificate_authority_data
-        if address.certificate_authority and not authority:
-            authority = base64.b64encode(Path(address.certificate_authority).read_bytes()).decode()
+        authority = base64.b64encode(own.authority).decode()
         cluster |= {"certificate-authority-data": authority, "tls-server-name": address.tls_server_name}
     config = {
         "apiVersion": "v1",

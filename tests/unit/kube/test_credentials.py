@@ -3,48 +3,17 @@ import base64
 import json
 import os
 import shlex
+import subprocess
+import sys
+import tempfile
 
 import pytest
 import yaml
 
 from orchestrator.kube.credentials import from_kubeconfig, from_secret, in_cluster
 from orchestrator.kube.errors import CredentialsError
-
-SECRET = "s3cr3t-value"
-
-
-@pytest.fixture(autouse=True)
-def no_real_configuration(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("UNWIND_SERVICE_ACCOUNT_DIR", str(tmp_path))
-    for name in list(os.environ):
-        if name.startswith("KUBE") or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-
-
-def kubeconfig(user=None, cluster=None, name="one", namespace=None):
-    return yaml.safe_dump(
-        {
-            "current-context": name,
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": namespace}}],
-            "clusters": [{"name": name, "cluster": {"server": "https://127.0.0.1:1", **(cluster or {})}}],
-            "users": [{"name": name, "user": user or {"token": SECRET}}],
-        }
-    )
-
-
-@pytest.fixture
-def load(tmp_path):
-    async def load(content, context=None, **options):
-        path = tmp_path / "config"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return await from_kubeconfig(str(path), context, **options)
-
-    return load
-
-
-async def token(credentials):
-    return dict((await credentials.auth()).headers)["Authorization"].removeprefix("Bearer ")
+from orchestrator.sandbox.certificates import Authority
+from tests.support.kubeconfigs import SECRET, encoded, kubeconfig, token
 
 
 def plugin(tmp_path, script):
@@ -97,7 +66,8 @@ async def test_the_service_account_is_used_only_when_no_kubeconfig_is_named(tmp_
     with pytest.raises(CredentialsError, match="not running in a cluster"):
         await in_cluster()
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
-    for name, content in {"token": "pod", "namespace": "ops\n", "ca.crt": ""}.items():
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
+    for name, content in {"token": "pod", "namespace": "ops\n", "ca.crt": Authority().certificate}.items():
         (tmp_path / name).write_text(content)
     credentials = await from_kubeconfig(None, None)
     assert (credentials.server, credentials.namespace, await token(credentials)) == ("https://[::1]", "ops", "pod")
@@ -116,7 +86,7 @@ BAD = {
     "2 YAML documents": kubeconfig() + "---\n" + kubeconfig(),
     "defines user 'one' twice": kubeconfig() + "- {name: one, user: {token: other}}\n",
     "server is not an http": kubeconfig(cluster={"server": None}),
-    "proxy is not an http": kubeconfig(cluster={"proxy-url": f"socks5://u:{SECRET}@127.0.0.1:1"}),
+    "proxy is not an http": kubeconfig(cluster={"proxy-url": f"ftp://u:{SECRET}@127.0.0.1:1"}),
     "user name or password": kubeconfig(cluster={"server": f"https://u:{SECRET}@127.0.0.1:1"}),
     "in the clear": kubeconfig(cluster={"server": "http://cluster.invalid"}),
     "not base64": kubeconfig({"client-key-data": SECRET}),
@@ -233,3 +203,72 @@ async def test_a_secret_runs_only_a_whole_allowed_command_line(tmp_path, allowed
 async def test_a_secret_with_aliases_is_refused():
     with pytest.raises(CredentialsError, match="aliases"):
         await from_secret(b"a: &a {x: 1}\nb: {<<: [*a, *a]}\n", allowed_commands=[])
+
+
+async def test_a_login_prompt_is_shown_while_the_plugin_waits(load, tmp_path, capfd):
+    script = f"echo enter code 42 >&2; until [ -e {tmp_path}/done ]; do sleep 0.01; done; {prints(token=SECRET)}"
+    async with asyncio.timeout(10), asyncio.TaskGroup() as tasks:
+        loading = tasks.create_task(load(kubeconfig({"exec": {"command": plugin(tmp_path, script)}})))
+        while "enter code 42" not in capfd.readouterr().err:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        (tmp_path / "done").touch()
+    assert await token(loading.result()) == SECRET
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_the_stderr_of_a_secrets_plugin_is_never_shown(tmp_path, capfd):
+    command = plugin(tmp_path, f"echo {SECRET} >&2; exit 1")
+    with pytest.raises(CredentialsError, match=r"exited with status 1$"):
+        await from_secret(kubeconfig({"exec": {"command": command}}).encode(), allowed_commands=[command])
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_a_silent_plugin_is_ended(load, tmp_path, monkeypatch):
+    monkeypatch.setattr("orchestrator.kube.plugin._TIMEOUT", 0.1)
+    with pytest.raises(CredentialsError, match="gave no answer"):
+        await load(kubeconfig({"exec": {"command": plugin(tmp_path, "exec sleep 60"), "interactiveMode": "Never"}}))
+
+
+async def test_a_plugin_beside_the_kubeconfig_is_told_about_the_cluster(load, tmp_path):
+    plugin(tmp_path, f'echo "$KUBERNETES_EXEC_INFO" > {tmp_path}/info; {prints(token="t")}')
+    authority = {"certificate-authority-data": encoded(Authority().certificate)}
+    await load(kubeconfig({"exec": {"command": "./plugin", "provideClusterInfo": True}}, authority))
+    assert json.loads((tmp_path / "info").read_text())["spec"]["cluster"] == {
+        "server": "https://127.0.0.1:1",
+        **authority,
+    }
+
+
+async def test_of_several_credentials_kubectls_choice_is_used(load, tmp_path):
+    (tmp_path / "token").write_text("from-file")
+    user = {"token": "inline", "exec": {"command": plugin(tmp_path, prints(token="t"))}}
+    assert await token(await load(kubeconfig(user))) == "inline"
+    assert await token(await load(kubeconfig(user | {"tokenFile": "token"}))) == "from-file"
+    assert await token(await load(kubeconfig({"token": "", "username": "a", "password": "b"}))) == "Basic YTpi"
+    assert not runs(tmp_path)
+
+
+async def test_the_current_context_is_the_first_files(tmp_path, monkeypatch):
+    for name in "ab":
+        (tmp_path / name).write_text(kubeconfig(name=name))
+    monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/a{os.pathsep}{tmp_path}/b")
+    assert (await from_kubeconfig(None, None)).context == "a"
+
+
+async def test_a_client_key_is_written_to_no_folder(load, tmp_path, monkeypatch):
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
+    pair = Authority().client("ann")
+    await load(kubeconfig({"client-certificate-data": encoded(pair.certificate), "client-key-data": encoded(pair.key)}))
+    assert not list((tmp_path / "temp").iterdir())
+
+
+def test_the_librarys_generated_client_is_not_imported_but_still_can_be():
+    program = """
+import sys, orchestrator.cli.main
+assert "yaml" not in sys.modules
+import orchestrator.kube.credentials
+assert "urllib3" not in sys.modules
+from kubernetes_asyncio.client import CoreV1Api
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
