@@ -61,13 +61,13 @@ spec:
                       - rule: >-
                           size(dyn(self)) == [true, has(self.name), has(self.policy), has(self.enforce), has(self.data),
                           has(self.dependsOn), has(self.require), has(self.prepare), has(self.mirrorOwnership),
-                          has(self.allowHolds)].filter(x, x).size()
+                          has(self.allowHolds), has(self.settle)].filter(x, x).size()
                         message: >-
                           unknown field; a rule has match, name, policy, enforce, data, dependsOn, require, prepare,
-                          mirrorOwnership and allowHolds
+                          settle, mirrorOwnership and allowHolds
                       - rule: >-
                           has(self.policy) || has(self.data) || has(self.dependsOn) || has(self.require) ||
-                          has(self.prepare) || has(self.mirrorOwnership) || has(self.allowHolds)
+                          has(self.prepare) || has(self.mirrorOwnership) || has(self.allowHolds) || has(self.settle)
                         message: the rule does nothing
                       - rule: has(self.policy) || !has(self.enforce) || !self.enforce
                         message: enforce needs a policy
@@ -75,7 +75,8 @@ spec:
                         message: "data cannot be unmarked: consent with policy: Delete"
                       - rule: >-
                           !has(self.match.whenDeleting) ||
-                          !(has(self.data) || has(self.dependsOn) || has(self.mirrorOwnership) || has(self.allowHolds))
+                          !(has(self.data) || has(self.dependsOn) || has(self.mirrorOwnership) || has(self.allowHolds) ||
+                          has(self.settle))
                         message: whenDeleting works only with policy, require and prepare
                     properties:
                       name:
@@ -237,11 +238,27 @@ spec:
                               description: How long to wait, such as 90s or 1h30m. The default is 5m.
                               type: string
                               minLength: 2
-                              pattern: '^(\d{1,6}h)?(\d{1,6}m)?(\d{1,6}(\.\d+)?s)?$'
+                              pattern: &duration '^(\d{1,6}h)?(\d{1,6}m)?(\d{1,6}(\.\d+)?s)?$'
                             onTimeout:
                               description: Whether the delete then goes ahead (the default) or is blocked.
                               type: string
                               enum: [Proceed, Block]
+                      settle: &settle
+                        description: A controller that cleans up after the object with no finalizer, and must outlive it.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        required: [controller, time]
+                        maxProperties: 2
+                        properties:
+                          controller:
+                            description: The name of its container or image, without registry and tag.
+                            type: string
+                            pattern: '^[a-z0-9][-a-z0-9._]*$'
+                          time:
+                            description: By how long, such as 90s.
+                            type: string
+                            minLength: 2
+                            pattern: *duration
                       mirrorOwnership:
                         description: The guard mirrors the object's declared needs as ownerReferences.
                         type: boolean
@@ -267,6 +284,8 @@ spec:
                     anyOf: [required: [types], required: [keep]]
                     properties:
                       name: {type: string}
+                      source: {description: The project that the pack describes., type: string}
+                      version: {description: The release or commit of it that was read., type: string}
                       types:
                         description: What is known about each type.
                         type: array
@@ -293,9 +312,25 @@ spec:
                                   kind: {type: string}
                                   group: {type: string}
                                   namespacePath: *path
+                                  namespace: {type: string}
                                   default: {type: string}
                                   strength: {type: string, enum: [Hint, Uses, Order, Vital, Declared]}
                                   deep: {type: boolean}
+                            harmless: {description: Deleting the object destroys no data., type: boolean}
+                            erases:
+                              description: What its operator deletes along with the object, with no ownerReference.
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                required: [kinds]
+                                anyOf: [required: [name], required: [labels]]
+                                properties:
+                                  kinds: *texts
+                                  name: {type: string}
+                                  labels: {type: object, additionalProperties: {type: string, nullable: true}}
+                                  namespace: {type: string}
+                            settle: *settle
                             external:
                               description: What stands behind the object, outside Kubernetes.
                               type: object

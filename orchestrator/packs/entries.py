@@ -13,8 +13,10 @@ from orchestrator.core.model.links import Link, Relation, Strength, named
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Trait
+from orchestrator.packs.erased import erased_links
+from orchestrator.packs.kubernetes.workloads import program_tag
 from orchestrator.packs.record_draft import Draft
-from orchestrator.packs.tables import Condition, Entry, Need, Outside, Protection, seconds
+from orchestrator.packs.tables import Condition, Entry, Need, Outside, Protection, Settle, seconds
 
 _TRAITS = {trait.name.title().replace("_", ""): trait for trait in Trait}
 _CORE_KINDS = frozenset(
@@ -27,6 +29,8 @@ def apply_entry(entry: Entry, draft: Draft) -> None:
         return
     record = draft.record
     draft.traits.update(_TRAITS[name] for name in entry.traits)
+    if entry.harmless:
+        draft.traits.add(Trait.HARMLESS)
     if entry.external:
         record.external = _external(entry.external, draft)
     record.prepare += tuple(switch for item in entry.protection if (switch := _lift(item, draft)))
@@ -40,14 +44,26 @@ def apply_entry(entry: Entry, draft: Draft) -> None:
         record.detach = entry.detach.switch(Purpose.DETACH)
     for need in entry.needs:
         draft.links.extend(reference_links(need, draft))
+    for erased in entry.erases:
+        draft.links.extend(erased_links(erased, record))
+    if entry.settle:
+        await_cleanup(entry.settle, draft)
     if entry.connection_secret:
         draft.links.extend(reference_links(Need(path=entry.connection_secret, kind="Secret"), draft, Relation.WRITES))
+
+
+def await_cleanup(settle: Settle, draft: Draft) -> None:
+    """Makes a controller outlive the object. The last time given for one controller counts."""
+    tag = program_tag(draft.record.cluster, settle.controller)
+    reason = intern(f"{settle.controller} needs {settle.time} to clean up after it")
+    link = Link(Relation.NEEDS, tag, reason, strength=Strength.ORDER, agreed=True, settle=seconds(settle.time))
+    draft.links = [*(other for other in draft.links if other.to != tag), link]
 
 
 def reference_links(need: Need, draft: Draft, relation: Relation = Relation.NEEDS) -> Iterator[Link]:
     """Links to whatever the names or references at `need.path` point at."""
     found = find(draft.obj, need.path) or ([need.default] if need.default else [])
-    home = (draft.text(need.namespace_path) if need.namespace_path else "") or draft.record.namespace
+    home = (draft.text(need.namespace_path) if need.namespace_path else "") or need.namespace or draft.record.namespace
     reason, strength = intern(f"named in {need.path}"), Strength[need.strength.upper()]
     for value in (item for each in found for item in (each if isinstance(each, list) else [each]) if item):
         reference = value if isinstance(value, dict) else {"name": value}

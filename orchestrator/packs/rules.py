@@ -14,10 +14,11 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem, Record
 from orchestrator.core.model.references import NAMESPACE, InputError, parse_ref, split_list
 from orchestrator.core.model.selectors import Selector, selector_from_object
+from orchestrator.packs.entries import await_cleanup
 from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
 from orchestrator.packs.record_draft import Draft
-from orchestrator.packs.tables import Change, Condition, Table, matches_any, refuse_changed
+from orchestrator.packs.tables import Change, Condition, Settle, Table, matches_any, refuse_changed
 
 _TYPE_WORD = re.compile(r"[A-Za-z0-9*][-A-Za-z0-9.*]*")
 _PLACE_PATTERN = re.compile(r"[-a-z0-9.*?\[\]!]+")
@@ -109,6 +110,7 @@ class Rule(Table, frozen=True):
     depends_on: tuple[str, ...] = ()
     require: tuple[Requirement, ...] = ()
     prepare: tuple[Preparation, ...] = ()
+    settle: Settle | None = None
     mirror_ownership: bool | None = None
     allow_holds: AllowHolds | None = None
 
@@ -122,7 +124,7 @@ class Rule(Table, frozen=True):
             raise InputError("enforce needs a policy")
         if self.data is False:
             raise InputError("data cannot be unmarked: consent with policy: Delete")
-        standing = self.data or self.depends_on or self.mirror_ownership is not None or self.allow_holds
+        standing = self.data or self.depends_on or self.settle or self.mirror_ownership is not None or self.allow_holds
         if not (standing or self.policy or self.require or self.prepare):
             raise InputError("the rule does nothing")
         if standing and self.match.when_deleting:
@@ -176,6 +178,8 @@ class Clause(Struct, frozen=True):
             # A rule such as "everything here needs the database" also matches the database.
             own = ("name", record.cluster, record.namespace, record.name)
             draft.links += [link for link in links if link.to != own or not record.type.answers_to(link.word)]
+        if rule.settle:
+            await_cleanup(rule.settle, draft)
         for requirement in rule.require:
             if not requirement.check.holds(draft.obj):
                 message = f"{self.source} requires that {requirement.check}"

@@ -9,11 +9,12 @@ from msgspec import Struct, field
 
 from orchestrator.core.model.fields import Check, as_text, parse_path
 from orchestrator.core.model.patches import Purpose, Switch
-from orchestrator.core.model.references import InputError, Type
+from orchestrator.core.model.references import GroupKind, InputError, Type
 
 Scalar = str | bool | int | float
 
 _DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6}(?:\.\d+)?)s)?")
+_PLACEHOLDER = re.compile(r"\{(?:name|namespace)\}")
 _FOREIGN_PATH = re.compile(r"^[{$/]")
 _FOREIGN_FILTER = re.compile(r"""^\?|==|!=|\s=|=[\s"']""")
 
@@ -112,6 +113,7 @@ class Need(Table, frozen=True):
     kind: str = ""  # for references that state none
     group: str | None = None  # the core group for Secret and its like; otherwise any group with that kind
     namespace_path: str = ""  # where the namespace is, if not in the reference; the default is the object's own
+    namespace: str = ""  # the default, if it is not the object's own
     default: str = ""  # the name to use if the path finds nothing
     strength: Literal["Hint", "Uses", "Order", "Vital", "Declared"] = "Uses"
     deep: bool = False
@@ -119,6 +121,45 @@ class Need(Table, frozen=True):
     def __post_init__(self) -> None:
         for path in (self.path, self.namespace_path or self.path):
             check_path(path)
+
+
+class Erased(Table, frozen=True):
+    """What an operator deletes along with an object. `{name}` and `{namespace}` stand for that object's."""
+
+    kinds: tuple[str, ...]  # Kind, or Kind.group
+    name: str = ""
+    labels: dict[str, str] = {}
+    namespace: str = ""  # the operator's, if they are not beside the object
+
+    def __post_init__(self) -> None:
+        if not self.kinds or not all(kind[:1].isupper() for kind in self.kinds):
+            raise InputError("`erases` needs kinds, written like Secret or StatefulSet.apps")
+        if "{name}" not in (self.name or self.labels.get(self.key, "")):
+            raise InputError("`erases` needs {name} in its name or, if it has none, in a label's value")
+        for template in (self.name, *self.labels.values()):
+            if {"{", "}"} & set(_PLACEHOLDER.sub("", template)):
+                raise InputError(f"{template!r} has a placeholder other than {{name}} and {{namespace}}")
+
+    @property
+    def types(self) -> list[GroupKind]:
+        return [(group, kind) for kind, _, group in (text.partition(".") for text in self.kinds)]
+
+    @property
+    def key(self) -> str:
+        """The label that names the owner."""
+        return next((key for key, value in self.labels.items() if "{name}" in value), "")
+
+
+class Settle(Table, frozen=True):
+    """A controller that cleans up after an object on its next pass, with no finalizer."""
+
+    controller: str  # the name of its container or image
+    time: str
+
+    def __post_init__(self) -> None:
+        seconds(self.time)
+        if not re.fullmatch(r"[a-z0-9][-a-z0-9._]*", self.controller):
+            raise InputError(f"{self.controller!r} is not the name of a container or image: leave out registry and tag")
 
 
 class Case(Table, frozen=True):
@@ -197,7 +238,10 @@ class Types(Table, frozen=True):
 class Entry(Types, frozen=True):
     when: tuple[Condition, ...] = ()  # only for objects of which all these hold
     needs: tuple[Need, ...] = ()
+    harmless: bool = False  # deleting it destroys no data, unless another entry says that it does
     external: Outside | None = None
+    erases: tuple[Erased, ...] = ()
+    settle: Settle | None = None
     protection: tuple[Protection, ...] = ()
     paused: tuple[Paused, ...] = ()
     pause: Change | None = None
@@ -212,6 +256,8 @@ class Entry(Types, frozen=True):
         for group in self.groups:
             if "/" in group or group != group.strip():
                 raise InputError(f"{group!r} is not an API group: leave out versions and spaces")
+        if self.harmless and self.external and self.external.data:
+            raise InputError("an entry cannot be both harmless and data")
         if self.connection_secret:
             check_path(self.connection_secret)
 
@@ -252,6 +298,8 @@ class Marker(Table, frozen=True):
 
 class Pack(Table, frozen=True):
     name: str
+    source: str = ""  # the project that it describes
+    version: str = ""  # the release or commit of it that was read
     types: tuple[Entry, ...] = ()
     keep: tuple[Marker, ...] = ()
 

@@ -78,3 +78,4 @@ class Link(Struct, frozen=True, gc=False):
     controlled: bool = False  # PART_OF: the owner goes first, since it re-creates or erases the part
     remedy: str = ""  # RESTORES: how to stop the source from doing so
     encloses: bool = False  # NEEDS: destroying what is behind the target destroys what is behind the source
+    settle: float = 0  # NEEDS: seconds for which the target must outlive the source, to clean up after it

@@ -28,6 +28,7 @@ class Wait(Struct, frozen=True, gc=False):
 
     record: Record
     reason: str
+    settle: float = 0  # seconds for which it must have been gone
 
 
 class Barrier(Struct, frozen=True, eq=False):

@@ -28,6 +28,7 @@ _Fact = TypeVar("_Fact")
 class Trait(Enum):
     OPERATED = auto()  # has a finalizer that something other than the control plane must clear
     OPAQUE = auto()  # a finalized custom resource that no pack knows: it may hold anything outside
+    HARMLESS = auto()  # a pack says that deleting it destroys no data; never together with data or OPAQUE
     WORKLOAD = auto()  # is or makes Pods
     CREDENTIALS = auto()  # an operator may read it though no spec names it
     FIXTURE = auto()  # the control plane re-creates it in every Namespace, so it only goes with the Namespace

@@ -99,7 +99,7 @@ class Cascade:
                     continue
                 if first not in self.ancestors(owner):
                     lifted.setdefault((first, owner), []).append((edge, arc))
-                    add_arc(order, first, owner, Arc(LIFTED, reason))
+                    add_arc(order, first, owner, Arc(LIFTED, reason, settle=arc.settle))
                 if owner not in seen:
                     seen.add(owner)
                     pending.append(owner)

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrator.core.model.links import Id, Strength
 
@@ -23,6 +24,7 @@ class Arc(Struct, frozen=True, gc=False):
     strength: int
     reason: str
     quiet: bool = False  # dropping it is not worth a note
+    settle: float = 0  # seconds between the end of the first and the start of the second
 
 
 # Each node, with the nodes that go before it.
@@ -33,8 +35,11 @@ def add_arc(order: Order, first: Id, then: Id, arc: Arc) -> None:
     if first not in order:
         order[first] = {}
     known = order[then].get(first)
-    if known is None or known.strength < arc.strength:
-        order[then][first] = arc
+    if known is not None:
+        settle = max(known.settle, arc.settle)
+        arc = arc if known.strength < arc.strength else known
+        arc = arc if arc.settle == settle else replace(arc, settle=settle)
+    order[then][first] = arc
 
 
 def peel(order: Mapping[Id, Collection[Id]]) -> list[Id]:

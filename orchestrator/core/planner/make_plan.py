@@ -38,7 +38,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     _note_exceptions(builder, cascade)
 
     for id, step in builder.removing.items():
-        step.after = tuple(Wait(graph.records[first], arc.reason) for first, arc in order[id].items())
+        step.after = tuple(Wait(graph.records[first], arc.reason, arc.settle) for first, arc in order[id].items())
     examined, considered = builder.edges.footprint()
     blockers = {_widen(builder, cascade, blocker) for blocker in builder.blockers}
     kept_along = {

@@ -55,7 +55,7 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
         if dependent.id in builder.removing:
             if step.removes:
                 quiet = link.strength is Strength.HINT
-                add_arc(order, dependent.id, record.id, Arc(link.strength, link.reason, quiet))
+                add_arc(order, dependent.id, record.id, Arc(link.strength, link.reason, quiet, link.settle))
         elif dependent.id not in builder.steps and outsiders.holds(edge):
             add_arc(order, dependent.id, waiter.id, Arc(Strength.DECLARED, link.reason))
     for edge in builder.edges.of(record).managers:

@@ -23,3 +23,4 @@ types:
   # Their finalizers only wait for Applications.
   - groups: [argoproj.io]
     kinds: [AppProject, ApplicationSet]
+    harmless: true

@@ -31,9 +31,11 @@ types:
       patch: {spec: {suspend: true}}
 
   - groups: [source.toolkit.fluxcd.io]
+    harmless: true
     needs:
       - {path: spec.secretRef, kind: Secret}
       - {path: spec.sourceRef, group: source.toolkit.fluxcd.io}
 
   # Their finalizers hold nothing outside the cluster.
   - groups: [notification.toolkit.fluxcd.io, image.toolkit.fluxcd.io]
+    harmless: true

@@ -60,6 +60,11 @@ def called_tag(cluster: str, name: str) -> Tag:
     return ("workload", cluster, name)
 
 
+def program_tag(cluster: str, program: str) -> Tag:
+    """Offered by every lasting workload with a container or an image of this name."""
+    return ("program", cluster, program)
+
+
 def pod_label_tag(cluster: str, namespace: str, label: tuple[str, str]) -> Tag:
     return ("pod-label", cluster, namespace, *label)
 
@@ -126,6 +131,7 @@ def _offer(draft: Draft, template: dict[str, Any], account: str, containers: lis
     draft.tags += (pod_label_tag(cluster, namespace, label) for label in labels)
     draft.tags += (driver_tag(cluster, driver) for driver in _drivers(template["spec"], containers))
     if record.type.group == "apps":
+        draft.tags += (program_tag(cluster, program) for program in sorted(programs))
         draft.traits.add(Trait.PIVOTAL)
 
 

@@ -1,0 +1,31 @@
+"""Finds the table entries that speak of a type, without trying every one."""
+
+from collections.abc import Iterable
+
+from orchestrator.core.model.references import GroupKind, Type
+from orchestrator.packs.tables import Entry
+
+_ANY_GROUP = "*"
+
+
+class EntryIndex:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self._entries = list(entries)
+        self._positions: dict[str, set[int]] = {}
+        self._owner_labels: dict[GroupKind, set[str]] = {}
+        for position, entry in enumerate(self._entries):
+            for group in entry.groups or (_ANY_GROUP,):
+                key = group.lower() if set("*?[").isdisjoint(group) else _ANY_GROUP
+                self._positions.setdefault(key, set()).add(position)
+            for erased in entry.erases:
+                for kind in () if erased.name else erased.types:
+                    self._owner_labels.setdefault(kind, set()).add(erased.key)
+
+    def matching(self, type: Type) -> list[Entry]:
+        """The entries for `type`, in the order in which they were given."""
+        positions = self._positions.get(type.group, set()) | self._positions.get(_ANY_GROUP, set())
+        return [entry for position in sorted(positions) if (entry := self._entries[position]).matches(type)]
+
+    def owner_labels(self, type: Type) -> list[str]:
+        """The labels by which operators find the objects of `type` that they erase."""
+        return sorted(self._owner_labels.get(type.key, ()))

@@ -1,0 +1,52 @@
+"""Makes parts of the objects that an operator erases by label or by name, with no ownerReference."""
+
+from collections.abc import Iterable, Iterator
+
+from orchestrator.core.model.links import Link, Relation, Tag, Tie, named
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.selectors import selector_from_object
+from orchestrator.packs.record_draft import Draft
+from orchestrator.packs.tables import Erased
+
+
+def erased_links(erased: Erased, owner: Record) -> Iterator[Link]:
+    """Links from `owner` to its parts of each kind."""
+    namespace = erased.namespace or owner.namespace
+    # A tenant chooses the owner's name, so an object in another namespace must itself name the tenant's namespace.
+    if owner.namespace not in ("", namespace) and "{namespace}" not in erased.labels.values():
+        return
+    labels = {key: _filled(value, owner) for key, value in erased.labels.items()}
+    selector = selector_from_object({"matchLabels": labels}) if labels else None
+    if erased.name:
+        tag, reason = named(owner.cluster, namespace, _filled(erased.name, owner)), "its operator erases it by name"
+    else:
+        tag = _label_tag(owner.cluster, namespace, erased.key, labels[erased.key])
+        reason = f"its operator erases what is labelled {selector}"
+    for kind in erased.types:
+        yield Link(
+            Relation.PART_OF,
+            tag,
+            reason,
+            kind,
+            selector=selector,
+            reverse=True,
+            tie=Tie.FINALIZER,
+            controlled=True,
+            agreed=True,
+        )
+
+
+def offer_labels(keys: Iterable[str], draft: Draft) -> None:
+    """Indexes an object by the labels that name an owner, so that no owner has to search its namespace."""
+    record = draft.record
+    for key in keys:
+        if value := record.labels.get(key):
+            draft.tags.append(_label_tag(record.cluster, record.namespace, key, value))
+
+
+def _label_tag(cluster: str, namespace: str, key: str, value: str) -> Tag:
+    return ("label", cluster, namespace, key, value)
+
+
+def _filled(template: str, owner: Record) -> str:
+    return template.replace("{namespace}", owner.namespace).replace("{name}", owner.name)
