@@ -7,6 +7,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.lost_sight import check_lost_sight
 
 _TYPES_SHOWN = 6
 _DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
@@ -24,6 +25,7 @@ def check_coverage(builder: PlanBuilder) -> None:
                 builder.note(f"the host of cluster {name}, {view.host}, was not found")
             if view.gaps:
                 _check_gaps(builder, view)
+    check_lost_sight(builder)
     if any(view.gaps for view in builder.graph.clusters.values()):
         for step in builder.removing.values():
             _check_pruned(builder, step.record)

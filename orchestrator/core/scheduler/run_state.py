@@ -17,6 +17,7 @@ from orchestrator.core.model.reasons import PASSING
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.history import History
+from orchestrator.core.planner.lost_sight import note_hidden
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.invalidation import outdates
 from orchestrator.core.scheduler.schedule import Schedule
@@ -111,7 +112,10 @@ class RunState:
             return
         if not self._outdated:
             self._outdated = outdates(self.graph, self._plan, self.history, old, new)
-        if old and not new:
+        if old and not new and self.graph.is_hiding:
+            note_hidden(self._plan, self.memory, old)
+            self._outdated = True
+        elif old and not new:
             self._gone(self._plan, old.id)
         elif new and old and new.terminating and not old.terminating and new.id in self._plan.steps:
             self._offer(self._plan, new.id)
