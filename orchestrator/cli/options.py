@@ -70,6 +70,7 @@ class Consent:
     lift_protection: bool = _switch("--lift-protection", "Consent to switch off a provider's deletion protection.")
     retain: list[str] = _many("--retain", "TYPE", "Keep these objects.")
     orphan: list[str] = _many("--orphan", "TYPE", "Delete these objects, but keep what is behind them.")
+    ignore_not_found: bool = _switch("--ignore-not-found", "Succeed although none of the named targets exists.")
 
 
 @dataclass(frozen=True)

@@ -110,6 +110,8 @@ class Cli(Door):
     async def tear_down(self):
         stack = self._stack
         command = ["delete", *map(self._stage.ref, stack.targets), "--cluster", "edge", "--packs", PACKS, "--yes"]
+        # A run may be killed just after its last DELETE.
+        command.append("--ignore-not-found")
         if self._schedule.refused_first:
             await self._repeat(command, 3)
             self._stage.evidence.consented = await self._stage.revisions()

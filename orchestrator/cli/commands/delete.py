@@ -6,7 +6,7 @@ import sys
 import time
 from typing import Any
 
-from orchestrator.cli.commands.plan import as_shown, request_for
+from orchestrator.cli.commands.plan import as_shown, check_found, request_for
 from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals, submit_run
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit, Stop
@@ -41,6 +41,8 @@ async def delete(
         request = request_for(connection, wanted, order)
         with Run(connection.clusters, request, Memory(), may_release=lambda _: connection.sees_everything) as run:
             plan = as_shown(connection, run, daemon_refusals(connection, run) if submit else await run.refusals())
+            if not consent.ignore_not_found:
+                check_found(run, plan)
             # Consent covers what is shown here, not what appears while the user reads it.
             run.state.accept()
             screen.lines([*connection.heading(), *plan_lines(plan)])

@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from orchestrator.cli.connection import Connection, connect
-from orchestrator.cli.exits import Exit
+from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import expand_categories, read_targets, read_teardown_spec
 from orchestrator.cli.options import Access, Consent, Naming, Output
 from orchestrator.cli.output.plan_text import plan_lines
 from orchestrator.cli.output.terminal import OUT
-from orchestrator.core.graph.targets import Wanted, went_with_its_crd
+from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.references import CRD, HUB
@@ -24,6 +24,8 @@ async def show_plan(access: Access, naming: Naming, consent: Consent, output: Ou
     async with connect(access, naming.namespace, wanted) as connection:
         with Run(connection.clusters, request_for(connection, wanted, spec), Memory()) as run:
             plan = as_shown(connection, run, await run.refusals())
+        if not consent.ignore_not_found:
+            check_found(run, plan)
         heading = list(connection.heading())
     if output is Output.JSON:
         OUT.json(plan.as_json())
@@ -60,6 +62,15 @@ def _presume_hosts_gone(clusters: ClusterSet, spec: TeardownSpec, targets: tuple
             if named or name in spec.ignore_clusters:
                 cluster.host_seen = True
                 cluster.publish()
+
+
+def check_found(run: Run, plan: Plan) -> None:
+    """A run that finds none of its targets most likely has a typo, or the wrong namespace or context."""
+    graph, targets = run.clusters.graph, run.state.request.targets
+    if targets and not (plan.steps or plan.blockers) and all(is_not_found(graph, target) for target in targets):
+        more = f", nor any of the {len(targets) - 1:,} other targets" if len(targets) > 1 else ""
+        hint = "If that is expected, add --ignore-not-found"
+        raise Stop(Exit.FAILED, f"{targets[0]} was not found{more}. {hint}")
 
 
 def as_shown(connection: Connection, run: Run, blockers: list[Blocker]) -> Plan:

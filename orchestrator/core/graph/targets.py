@@ -11,6 +11,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, HUB, GroupKind, InputError, Type, UnknownType
 from orchestrator.core.model.request import Memory, Target
 from orchestrator.core.model.selectors import Selector
+from orchestrator.core.model.stamps import run_tag
 
 
 class Wanted(Struct, frozen=True):
@@ -56,6 +57,12 @@ def matches(graph: Graph, target: Target) -> list[Record]:
     kind = target.type.key
     pool = in_namespace(target.cluster, target.namespace) if target.namespace else of_type(target.cluster, kind)
     return [r for r in graph.tagged(pool) if r.type.key == kind and target.selector.matches(r.labels)]
+
+
+def is_not_found(graph: Graph, target: Target) -> bool:
+    """Whether a target is given by name, and neither an object nor an earlier run's stamp has that name."""
+    stamped = graph.tagged(run_tag(target.cluster, target.ref_from(target.cluster)))
+    return target.selector is None and not (stamped or matches(graph, target))
 
 
 def pin(graph: Graph, target: Target, memory: Memory) -> tuple[Id, ...] | None:

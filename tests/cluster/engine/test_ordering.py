@@ -147,7 +147,7 @@ def test_containers_go_last_and_the_inert_rest_gets_no_request(hub, ns, order, w
 
     order.assert_order(widget, [namespace, definition])
     assert sorted(write.resource for write in writes()) == ["customresourcedefinitions", "namespaces", "widgets"]
-    assert "Nothing to delete" in unwind(*command, "--orphan", f"widgets.{group}").output
+    assert "Nothing to delete" in unwind(*command, "--orphan", f"widgets.{group}", "--ignore-not-found").output
 
 
 def test_a_kept_part_is_unlinked_and_keeps_its_namespace(hub, ns, order, unwind):

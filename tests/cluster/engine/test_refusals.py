@@ -68,7 +68,8 @@ def test_an_unreachable_cluster_refuses_until_it_is_ignored(hub, ns, writes, unw
     assert "the hub cannot be read" in unwind("plan", "ns/x", "--context", "far", kubeconfig=config, expect=3).output
     assert "serves a type 'pvcs'" in delete(f"{ns}/cm/one", "--retain", "pvcs", "--ignore-cluster", "far", expect=2)
     assert "cluster far cannot be read" in delete(f"{ns}/cm/one", "--host", f"far={ns}/cm/misspelt", expect=3)
-    assert "gone with its host" in delete(f"{ns}/cm/host", "--host", f"far={ns}/cm/host", expect=0)
+    again = (f"{ns}/cm/host", "--host", f"far={ns}/cm/host", "--ignore-not-found")
+    assert "gone with its host" in delete(*again, expect=0)
     assert writes() == []
     assert "far is out of reach" in delete(f"{ns}/cm/one", "--ignore-cluster", "far", expect=0)
     assert [write.name for write in writes()] == ["one"]

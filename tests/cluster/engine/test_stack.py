@@ -42,7 +42,7 @@ def test_the_cli_takes_it_down_in_reverse_order(stack, ns, unwind, order, writes
     assert (cloud.resources, cloud.refusals) == ({}, [])
     assert [write.body["preconditions"]["uid"] for write in writes()] == [obj["metadata"]["uid"] for obj in stack]
     assert "\x1b" not in done.output
-    assert "already gone" in unwind("delete", *target, "--yes").output
+    assert "already gone" in unwind("delete", *target, "--yes", "--ignore-not-found").output
 
 
 def test_a_teardown_takes_it_down_in_reverse_order(stack, hub, edge, ns, daemon, kubectl, order, writes, cloud):
