@@ -16,7 +16,7 @@ def check_boundary(builder: PlanBuilder) -> None:
 def _check_claims(builder: PlanBuilder, step: Step) -> None:
     """The plan leaves out what an object merely claims, but that object's finalizer might still delete it."""
     record, scope = step.record, builder.scope
-    claims = builder.edges.of(record).unconfirmed
+    claims = (edge for edge in builder.edges.of(record).unconfirmed if edge.target.id == record.id)
     parts = [e.source for e in claims if e.link.tie is Tie.FINALIZER and e.source.cluster not in scope.hosts]
     if not parts or builder.policies.fate(record).switch:
         return
