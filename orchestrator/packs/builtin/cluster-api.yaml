@@ -11,14 +11,19 @@ types:
   - groups: [cluster.x-k8s.io]
     kinds: [Cluster]
     traits: [SelfOrdering]
-    external: {what: cluster}
+    external: {what: cluster, data: true}
     paused:
       - when: [{path: spec.paused, equals: true}]
         message: spec.paused stops Cluster API from deleting it
         resume: {spec: {paused: false}}
     needs:
-      - {path: spec.topology.classRef, kind: ClusterClass, group: cluster.x-k8s.io}
-      - {path: spec.topology.class, kind: ClusterClass, group: cluster.x-k8s.io}
+      # A webhook refuses to delete a class that is in use.
+      - {path: spec.topology.classRef, kind: ClusterClass, group: cluster.x-k8s.io, strength: Vital}
+      - path: spec.topology.class
+        kind: ClusterClass
+        group: cluster.x-k8s.io
+        namespacePath: spec.topology.classNamespace
+        strength: Vital
 
   - groups: [cluster.x-k8s.io]
     kinds: [Machine, MachinePool, MachineSet, MachineDeployment]
@@ -34,8 +39,10 @@ types:
     kinds: ["*Cluster", "*ControlPlane"]
     needs:
       - {path: spec.identityRef, kind: Secret, strength: Vital, deep: true}
+      - {path: spec.credentialsRef, kind: Secret, strength: Vital, deep: true}
 
   - groups: [infrastructure.cluster.x-k8s.io]
-    kinds: [AzureClusterIdentity]
+    kinds: ["*Identity"]
     needs:
       - {path: spec.clientSecret, kind: Secret}
+      - {path: spec.sourceIdentityRef, group: infrastructure.cluster.x-k8s.io, strength: Vital, deep: true}

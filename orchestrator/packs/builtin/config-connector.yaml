@@ -8,6 +8,8 @@ types:
       survives:
         - when: [{path: 'metadata.annotations["cnrm.cloud.google.com/deletion-policy"]', equals: abandon}]
           message: its annotation cnrm.cloud.google.com/deletion-policy is abandon
+        - when: [{path: spec.deletionPolicy, equals: ABANDON}]
+          message: its spec.deletionPolicy is ABANDON
       orphan:
         summary: annotate it cnrm.cloud.google.com/deletion-policy=abandon
         patch: {metadata: {annotations: {cnrm.cloud.google.com/deletion-policy: abandon}}}
@@ -26,8 +28,9 @@ types:
           - {path: "status.conditions[type=Ready].status", equals: "True"}
         timeout: 10m
 
+  # BigtableInstance has this field too, but it is deprecated and does nothing.
   - groups: [compute.cnrm.cloud.google.com, bigtable.cnrm.cloud.google.com]
-    kinds: [ComputeInstance, BigtableInstance]
+    kinds: [ComputeInstance, Bigtable*View]
     protection:
       - {path: spec.deletionProtection, until: *applied}
 
@@ -35,3 +38,21 @@ types:
     kinds: [BigtableTable]
     protection:
       - {path: spec.deletionProtection, enabled: [PROTECTED], disabled: UNPROTECTED, until: *applied}
+
+  - groups: [redis.cnrm.cloud.google.com, memorystore.cnrm.cloud.google.com]
+    kinds: [RedisCluster, MemorystoreInstance]
+    protection:
+      - {path: spec.deletionProtectionEnabled, until: *applied, timeout: 10m}
+
+  - groups: [firestore.cnrm.cloud.google.com]
+    kinds: [FirestoreDatabase]
+    protection:
+      - path: spec.deleteProtectionState
+        enabled: [DELETE_PROTECTION_ENABLED]
+        disabled: DELETE_PROTECTION_DISABLED
+        until: *applied
+
+  - groups: [spanner.cnrm.cloud.google.com]
+    kinds: [SpannerDatabase]
+    protection:
+      - {path: spec.enableDropProtection, until: *applied}

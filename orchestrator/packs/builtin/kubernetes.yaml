@@ -17,3 +17,23 @@ types:
     kinds: [IngressClass]
     needs:
       - {path: spec.parameters}
+
+  - groups: [gateway.networking.k8s.io]
+    kinds: [Gateway]
+    needs:
+      # A class's finalizer waits for its Gateways.
+      - {path: spec.gatewayClassName, kind: GatewayClass, group: gateway.networking.k8s.io, strength: Vital}
+      - {path: "spec.listeners[*].tls.certificateRefs[*]", kind: Secret}
+
+  - groups: [""]
+    kinds: [Pod]
+    needs:
+      - {path: "spec.resourceClaims[*].resourceClaimName", kind: ResourceClaim, group: resource.k8s.io, strength: Vital}
+      - {path: "spec.volumes[*].azureFile.secretName", kind: Secret}
+
+  - groups: [""]
+    kinds: [PersistentVolumeClaim, PersistentVolume]
+    needs:
+      # The class's finalizer waits for both.
+      - {path: spec.volumeAttributesClassName, kind: VolumeAttributesClass, group: storage.k8s.io, strength: Vital}
+      - {path: spec.azureFile.secretName, kind: Secret, namespacePath: spec.azureFile.secretNamespace}

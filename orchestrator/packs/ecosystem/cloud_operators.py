@@ -2,27 +2,36 @@
 
 from msgspec.structs import replace
 
-from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.model.links import Strength, Tag
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _ACK_POLICY = "services.k8s.aws/deletion-policy"
+_AZURE_POLICY = "serviceoperator.azure.com/reconcile-policy"
 _GOOGLE_CORE = "core.cnrm.cloud.google.com"
-_RESOURCE_GROUP = ("resources.azure.com", "ResourceGroup")
 
 
-def _ack_namespace(draft: Draft) -> None:
+def _namespace(draft: Draft) -> None:
     for key, value in draft.annotations.items():
-        if key.endswith(f".{_ACK_POLICY}") and value not in ("", "delete"):
+        ack_retains = key.endswith(f".{_ACK_POLICY}") and value not in ("", "delete")
+        if ack_retains or (key == _AZURE_POLICY and value in ("skip", "detach-on-delete")):
             draft.tags.append(("retains", draft.record.cluster, draft.record.name, key))
 
 
 def _ack_resource(draft: Draft) -> None:
+    _inherit_policy(draft, _ACK_POLICY, f"{draft.record.type.group}/deletion-policy")
+
+
+def _azure_resource(draft: Draft) -> None:
+    _inherit_policy(draft, _AZURE_POLICY, _AZURE_POLICY)
+
+
+def _inherit_policy(draft: Draft, own_key: str, key: str) -> None:
+    """A resource without annotation `own_key` follows its Namespace's annotation `key`."""
     record = draft.record
-    if record.external and _ACK_POLICY not in draft.annotations:
-        key = f"{record.type.group}/deletion-policy"
+    if record.external and own_key not in draft.annotations:
         tag = ("retains", record.cluster, record.namespace, key)
         record.external = replace(record.external, spared_by=(tag, f"its Namespace's annotation {key} retains it"))
 
@@ -49,27 +58,16 @@ def _paused_tag(draft: Draft, namespace: str) -> Tag:
     return ("actuation paused", draft.record.cluster, namespace)
 
 
-def _azure_resource(draft: Draft) -> None:
-    """Azure deletes a resource with its parent, whatever the child's own policy says."""
-    record = draft.record
-    inside = Link(Relation.NEEDS, "", "it is inside this in Azure", strength=Strength.USES, encloses=True)
-    for link in record.links:
-        if link.tie is Tie.COLLECTOR and link.kind and link.kind[0].endswith(".azure.com"):
-            draft.links.append(replace(inside, to=link.to))
-    if owner := draft.text("spec.owner.name"):
-        draft.links.append(replace(inside, to=named(record.cluster, record.namespace, owner), kind=_RESOURCE_GROUP))
-
-
-_GOOGLE = Types(groups=("*.cnrm.cloud.google.com",), except_groups=(_GOOGLE_CORE, f"*.{_GOOGLE_CORE}"))
-_AZURE = Types(
+GOOGLE = Types(groups=("*.cnrm.cloud.google.com",), except_groups=(_GOOGLE_CORE, f"*.{_GOOGLE_CORE}"))
+AZURE = Types(
     groups=("*.azure.com",),
     except_groups=("acn.azure.com", "*.acn.azure.com", "arc.azure.com", "clusterconfig.*", "*kubernetes.azure.com"),
 )
 
 ADAPTERS = (
-    Adapter(_ack_namespace, Types(groups=("",), kinds=("Namespace",))),
+    Adapter(_namespace, Types(groups=("",), kinds=("Namespace",))),
     Adapter(_ack_resource, Types(groups=("*.services.k8s.aws",))),
     Adapter(_google_settings, Types(groups=(_GOOGLE_CORE,), kinds=("ConfigConnector*",)), body=True),
-    Adapter(_google_resource, _GOOGLE),
-    Adapter(_azure_resource, _AZURE, body=True),
+    Adapter(_google_resource, GOOGLE),
+    Adapter(_azure_resource, AZURE),
 )

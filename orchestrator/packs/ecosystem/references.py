@@ -11,6 +11,7 @@ from orchestrator.core.model.fields import find, first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.ecosystem.addresses import read_address
+from orchestrator.packs.ecosystem.cloud_operators import GOOGLE
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.kubernetes.kinds import SECRET
 from orchestrator.packs.record_draft import Adapter, Draft
@@ -20,6 +21,7 @@ _FIELD = re.compile(r"(.+?)(?:Ids?|IDs?|Arns?|ARNs?|Names?|Identifier)?(Refs?|Se
 _WORD = re.compile(r"(?:^[a-z0-9]+|[A-Z]+(?![a-z])|[A-Z][a-z0-9]*)")
 _KINDS = {"memberOf": "Role", "owner": "Role", "replicateSourceDb": "Instance", "sourceDBInstance": "DBInstance"}
 _ACK = "services.k8s.aws"
+_GOOGLE = "cnrm.cloud.google.com"
 
 
 def follow_crossplane(draft: Draft) -> None:
@@ -49,6 +51,19 @@ def _ack(draft: Draft) -> None:
     for path, stem, value, _ in _fields(draft.obj.get("spec"), "spec"):
         for reference in find(value, "from"):
             _refer(draft, _ACK, path, stem, reference)
+
+
+def _config_connector(draft: Draft) -> None:
+    record = draft.record
+    _offer(draft, _GOOGLE)
+    # Its kinds start with their service, which the field leaves out: `networkRef` is a ComputeNetwork.
+    draft.tags += (_tag(draft, _GOOGLE, record.namespace, record.name, word) for word in _kinds(record.type.kind))
+    for path, stem, value, _ in _fields(draft.obj.get("spec"), "spec"):
+        name, kind = value.get("name"), value.get("kind")
+        if stem == "secretKey":
+            draft.need(SECRET, name or "", f"named in {path}")
+        elif name:  # the alternative is `external`, which names no object
+            _refer(draft, _GOOGLE, path, kind.lower() if isinstance(kind, str) else stem, value)
 
 
 def _offer(draft: Draft, provider: str) -> None:
@@ -93,4 +108,4 @@ def _fields(node: Any, path: str) -> Iterator[tuple[str, str, dict[str, Any], di
                 yield from _fields(value, f"{path}.{key}")
 
 
-ADAPTERS = (Adapter(_ack, Types(groups=(f"*.{_ACK}",)), body=True),)
+ADAPTERS = (Adapter(_ack, Types(groups=(f"*.{_ACK}",)), body=True), Adapter(_config_connector, GOOGLE, body=True))

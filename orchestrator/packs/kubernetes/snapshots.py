@@ -3,6 +3,7 @@
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, identify
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External
+from orchestrator.packs.kubernetes.volumes import need_driver
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -29,6 +30,8 @@ def _content(draft: Draft) -> None:
     handle = draft.text("status.snapshotHandle") or draft.text("status.volumeGroupSnapshotHandle")
     survives = "its deletion policy is Retain" if retained else ""
     record.external = External("snapshot", handle, data=True, survives=survives, orphan=_RETAIN)
+    secret = f"{record.type.group.removesuffix('k8s.io')}kubernetes.io/deletion-secret-"
+    need_driver(draft, draft.text("spec.driver"), not retained, secret)
     if snapshot := draft.text(f"spec.v{kind[1:]}Ref.uid"):
         draft.tags.append(_bound_tag(record.cluster, snapshot))
         if not retained:

@@ -62,10 +62,11 @@ def _volume(draft: Draft) -> None:
     if provisioner and erased and claim and phase != "Failed" and _ERASE_FINALIZERS.isdisjoint(record.finalizers):
         draft.traits.add(Trait.PASSIVE)
     draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
-    _need_driver(draft, draft.text("spec.csi.driver", provisioner), erased)
+    need_driver(draft, draft.text("spec.csi.driver", provisioner), erased, _DELETION_SECRET)
 
 
-def _need_driver(draft: Draft, driver: str, erased: bool) -> None:
+def need_driver(draft: Draft, driver: str, erased: bool, deletion_secret: str) -> None:
+    """A volume or snapshot needs its driver and that driver's Secrets. `deletion_secret` starts two annotations."""
     strength = Strength.VITAL if erased or operator_finalizers(draft.record) else Strength.USES
     if driver:
         draft.need(CSI_DRIVER, driver, "its storage driver", "", strength)
@@ -74,7 +75,7 @@ def _need_driver(draft: Draft, driver: str, erased: bool) -> None:
     if driver and strength is Strength.VITAL:
         await_operator(draft, Duty(driver, driver=True))
     secrets = [value for csi in draft.maps("spec.csi") for key, value in csi.items() if key.endswith("SecretRef")]
-    secrets.append({key: draft.annotations.get(_DELETION_SECRET + key) for key in ("name", "namespace")})
+    secrets.append({key: draft.annotations.get(deletion_secret + key) for key in ("name", "namespace")})
     for secret in secrets:
         draft.need(SECRET, secret.get("name"), "its driver's credentials", secret.get("namespace") or "", strength)
 

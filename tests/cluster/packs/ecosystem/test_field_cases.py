@@ -114,7 +114,7 @@ def test_a_hosted_cluster_gets_one_delete(hub, edge, ns, edge_ns, create, run, o
     host = create(p.CAPI_CLUSTER("edge", ns, finalizers=["cluster.cluster.x-k8s.io"]))
 
     ref = f"{ns}/{p.CAPI_CLUSTER.resource}/edge"
-    unwind("delete", ref, "--cluster", "edge", "--host", f"edge={ref}", *GO)
+    unwind("delete", ref, "--cluster", "edge", "--host", f"edge={ref}", "--delete-data", *GO)
     order.assert_order(balancer, host)
     assert [(write.verb, write.resource) for write in writes(edge)] == [("delete", "services")]
 

@@ -217,7 +217,7 @@ def test_in_a_dying_cluster_gitops_is_paused_before_the_load_balancer_goes():
     world.see(cluster="edge", host=Ref(p.CAPI_CLUSTER.resource, "edge", "infra"))
     balancer = merged(m.service("web", "shop"), {"spec": {"type": "LoadBalancer"}})
     world.add(balancer, SETTINGS, p.kustomization("k", "flux", balancer, SETTINGS), cluster="edge")
-    outcome = world.plan(host)
+    outcome = world.plan(host, delete_data=True)
     first, last = (step for step in outcome.plan.steps.values() if step.removes)
     assert (outcome.reasons, first.record.name, last.record.name) == ([], "web", "edge")
     assert [pre_delete.switch.patch for pre_delete in first.pre_deletes if isinstance(pre_delete, Change)] == [SUSPEND]

@@ -68,12 +68,12 @@ def test_a_cluster_api_cluster_takes_its_parts_in_its_own_order_and_needs_their_
     pool = world.add(pool_kind("pool", "infra", labels={"cluster.x-k8s.io/cluster-name": "c"}, owner=cluster))
     addon = world.add(p.helm_release("cni", "infra", kubeConfig={"secretRef": {"name": "c-kubeconfig"}}))
 
-    assert world.plan(cluster).reasons == [Reason.DEPENDENT]
+    assert world.plan(cluster).reasons == [Reason.NO_CONSENT, Reason.DEPENDENT]
     outcome = world.plan(cluster, addon, identity)
     outcome.assert_order(addon, cluster, [pool, infrastructure])
     outcome.assert_order(infrastructure, identity)
     assert outcome.step(cluster).propagation == "Background"
-    assert world.plan(cluster, addon, retain=("awscluster",)).reasons == [Reason.CANNOT_DETACH]
+    assert world.plan(cluster, addon, retain=("awscluster",), delete_data=True).reasons == [Reason.CANNOT_DETACH]
 
     assert world.plan(pool).reasons == []
     world.add(merged(cluster, {"spec": {"paused": True}}))
