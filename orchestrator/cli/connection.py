@@ -1,4 +1,4 @@
-"""The CLI's clusters: the hub, those named by flags, and the hub's RemoteClusters."""
+"""Connects the CLI to its clusters: the hub, those named by flags, and the hub's RemoteClusters."""
 
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -12,7 +12,7 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.cache.remotes import check_host, load_credentials, read_kubeconfig, read_spec
+from orchestrator.engine.cache.remotes import apply_spec, check_host, connect_remote
 from orchestrator.engine.executor.errors import is_forbidden
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
@@ -39,15 +39,10 @@ class Connection:
         return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
 
     def heading(self) -> Iterator[Line]:
-        """Which clusters the names stand for."""
+        """Say which context and server each cluster's name stands for."""
         for name, cluster in self.clusters.by_name.items():
-            source = (
-                f"context {self.contexts[name]}"
-                if self.contexts.get(name)
-                else "this Pod's"
-                if name == HUB
-                else "registered"
-            )
+            context = self.contexts.get(name)
+            source = f"context {context}" if context else "this Pod's" if name == HUB else "registered"
             yield [(f"{name}: ", "bold"), source, (f" ({cluster.server})" if cluster.server else "", "dim")]
         yield []
 
@@ -77,7 +72,7 @@ async def connect(
     stores: Collection[ApiType] = (),
     allowed_commands: Sequence[str] = (),
 ) -> AsyncIterator[Connection]:
-    """Every cluster has been read, or has failed to be. A hub that cannot be read stops the command."""
+    """Read every cluster that answers. A hub that cannot be read stops the command."""
     contexts, hosts, packs = _contexts(access.clusters), _hosts(access.hosts), load_folders(access.packs)
     credentials = await hub_credentials(access)
     others = {n: await from_kubeconfig(access.kubeconfig, c, impersonate=access.user) for n, c in contexts.items()}
@@ -95,7 +90,7 @@ async def connect(
         if clusters.hub.view.contact is not Contact.READY:
             raise Stop(Exit.REFUSED, f"the hub cannot be read: {clusters.hub.view.error}")
         remotes = [remote for name, remote in clusters.remotes.objects.items() if name != HUB]
-        await together(_add_remote(connection, remote, access.user, allowed_commands) for remote in remotes)
+        await together(_add_remote(connection, remote, allowed_commands) for remote in remotes)
         for name, host in hosts.items():
             if name not in clusters.by_name:
                 raise InputError(f"--host {name}: no such cluster; add it with --cluster {name}")
@@ -106,17 +101,14 @@ async def connect(
         yield connection
 
 
-async def _add_remote(connection: Connection, remote: Object, user: str | None, allowed: Sequence[str]) -> None:
+async def _add_remote(connection: Connection, remote: Object, allowed: Sequence[str]) -> None:
     clusters, name = connection.clusters, remote["metadata"]["name"]
-    overridden = name in clusters.by_name
-    cluster = clusters.by_name[name] if overridden else clusters.add(name)
+    cluster = clusters.by_name.get(name) or clusters.add(name)
     try:
-        spec = read_spec(remote)
-        source = spec.kubeconfig_secret_ref
-        cluster.host, cluster.secret = spec.host, source.ref
-        cluster.host_seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
-        if not overridden:
-            cluster.connect(await load_credentials(await read_kubeconfig(clusters.hub.client, source), source, allowed))
+        source = apply_spec(cluster, remote)
+        # Credentials from --cluster come first.
+        if not cluster.has_credentials:
+            await connect_remote(clusters.hub.client, cluster, source, allowed)
     except (InputError, KubeError) as error:
         if isinstance(error, KubeError) and is_forbidden(error):
             connection.forbidden.add(name)
@@ -130,13 +122,18 @@ def _check_hosts(clusters: ClusterSet, hosts: dict[str, Ref]) -> None:
             raise InputError(f"--host {name}: the cluster or type of {host} is unknown or ambiguous")
 
 
+def split_cluster(text: str, flag: str = "") -> tuple[str, str]:
+    """Split NAME[=CONTEXT] into the cluster's name and its context."""
+    name, equals, context = text.partition("=")
+    if name == HUB or not CLUSTER_NAME.fullmatch(name) or (equals and not context):
+        raise InputError(f"{flag}{text!r}: give NAME or NAME=CONTEXT, with a lower-case name other than hub")
+    return name, context or name
+
+
 def _contexts(flags: list[str]) -> dict[str, str]:
     contexts: dict[str, str] = {}
-    for flag in flags:
-        name, equals, context = flag.partition("=")
-        if name == HUB or not CLUSTER_NAME.fullmatch(name) or (equals and not context):
-            raise InputError(f"--cluster {flag!r}: give NAME or NAME=CONTEXT, with a lower-case name other than hub")
-        if contexts.setdefault(name, context or name) != (context or name):
+    for name, context in (split_cluster(flag, "--cluster ") for flag in flags):
+        if contexts.setdefault(name, context) != context:
             raise InputError(f"--cluster {name} is given twice, with different contexts")
     return contexts
 
@@ -153,7 +150,7 @@ def _hosts(flags: list[str]) -> dict[str, Ref]:
 
 
 def _namespaces(default: str, wanted: Sequence[Wanted]) -> set[str]:
-    """Where a caller who may not list a type everywhere might still list it."""
+    """Return the namespaces to list in, for a caller who may not list a type across the cluster."""
     types = {item.type for item in wanted}
     meant = {t for t in types if (_NAMESPACE.answers_to(t) if isinstance(t, str) else t == _NAMESPACE.key)}
     return {default, *(item.name if item.type in meant else item.namespace for item in wanted)} - {""}

@@ -127,7 +127,7 @@ class Client:
         return view
 
     async def get(self, type: ApiType, namespace: str, name: str, *, full: bool = True) -> Object | None:
-        """None only when the API server says that this very object does not exist."""
+        """Return None only when the API server says that this very object does not exist."""
         try:
             reply = await self.send("GET", _object_path(type, namespace, name), accept=_JSON if full else _METADATA)
         except ApiError as error:
@@ -139,7 +139,7 @@ class Client:
     async def list(
         self, type: ApiType, namespace: str = "", *, full: bool = False, selector: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
-        """One consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised."""
+        """Yield one consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised."""
         path = _collection_path(type, namespace)
         query = {"limit": str(PAGE_SIZE), "labelSelector": selector, "fieldSelector": fields}
         while True:
@@ -248,7 +248,7 @@ class Client:
         timeout: float | None = None,
         permit: Permit | None = None,
     ) -> Object:
-        """Any other JSON call, such as a review or /version."""
+        """Make any other JSON call, such as a review or /version."""
         reply = await self.send(method, path + _query(params or {}), body, timeout=timeout, permit=permit)
         return reply.decode(Object)
 
@@ -264,7 +264,7 @@ class Client:
         timeout: float | None = None,
         permit: Permit | None = None,
     ) -> Reply:
-        """One call with its reply left undecoded. `target` is a path and query, already quoted."""
+        """Make one call and leave its reply undecoded. `target` is a path and query, already quoted."""
         headers = (("Accept", accept), *self._impersonation, *headers)
         call = Call(method, target, headers, timeout or self._timeout, urgent=self._urgent)
         if method != "GET":
@@ -280,7 +280,7 @@ class Client:
 
 
 def _segment(text: str, what: str) -> str:
-    """The server unquotes a path before it splits it, so quoting alone would let a name address something else."""
+    """Refuse a name that would address something else. Quoting is not enough: the server unquotes, then splits."""
     if text in ("", ".", "..") or "/" in text or "%" in text:
         raise KubeError(f"{text!r} is not a valid {what}")
     return text

@@ -16,7 +16,7 @@ from orchestrator.kube.errors import CredentialsError
 from orchestrator.kube.kubeconfig import read_files
 from orchestrator.kube.loader import Loader, secret_loader, service_account_loader
 from orchestrator.kube.oidc import EXPIRY_MARGIN
-from orchestrator.kube.proxy import environment_proxy, is_loopback
+from orchestrator.kube.proxy import SOCKS_SCHEMES, environment_proxy, is_loopback
 from orchestrator.kube.tls import tls_context
 
 Headers = tuple[tuple[str, str], ...]
@@ -27,7 +27,7 @@ _REFRESH_GAP = 1.0
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Auth:
-    """What one request presents. A plugin can replace the client certificate, so the TLS context belongs here."""
+    """The headers and TLS context of one request. A plugin can replace the client certificate in the latter."""
 
     headers: Headers
     ssl: ssl.SSLContext
@@ -50,7 +50,7 @@ class Credentials:
         self.server = str(url.with_query(None).with_fragment(None)).rstrip("/")
         self.loader, self.namespace, self.context = loader, loader.namespace, loader.context
         self.server_name = cluster.tls_server_name or None
-        self.proxy = _address(proxy, "proxy", ("http", "https")) if proxy else None
+        self.proxy = _address(proxy, "proxy", ("http", "https", *SOCKS_SCHEMES)) if proxy else None
         self.compress = not (local or cluster.disable_compression)
         self.impersonation = impersonation(user.as_user or "", user.as_groups or (), user.as_uid, user.as_user_extra)
 
@@ -63,7 +63,7 @@ class Credentials:
         self._failed_at = -math.inf
 
     async def auth(self) -> Auth:
-        """The current headers and TLS context, refreshed first if they have expired or were rejected."""
+        """Return the headers and TLS context, refreshed first if they have expired or were rejected."""
         if self._auth is None or time.time() >= self._expires:
             async with self._lock:
                 if self._auth is None or time.time() >= self._expires:
@@ -82,7 +82,7 @@ class Credentials:
                 return await self._load()
             except CredentialsError as error:
                 self._failure, self._failed_at = str(error), time.monotonic()
-        # What has worked once may well work again.
+        # Credentials that loaded before may load again, so the caller should retry.
         raise CredentialsError(self._failure, transient=self._auth is not None)
 
     async def _load(self) -> Auth:
@@ -132,7 +132,7 @@ async def from_secret(data: bytes, *, allowed_commands: Sequence[str]) -> Creden
 def impersonation(
     user: str, groups: Sequence[str], uid: str | None, extra: Mapping[str, Sequence[str]] | None
 ) -> Headers:
-    """The headers that make a request act as `user`."""
+    """Return the headers that make a request act as `user`."""
     headers = [("Impersonate-User", user)] if user else []
     headers += [("Impersonate-Group", group) for group in groups]
     headers += [("Impersonate-Uid", uid)] if uid else []

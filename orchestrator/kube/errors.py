@@ -1,4 +1,4 @@
-"""What can go wrong between Unwind and one cluster. None of these ever means that an object is absent."""
+"""The errors of the Kubernetes client. None of them means that an object is absent."""
 
 _LONGEST = 1000
 _TRANSIENT = frozenset({408, 410, 429, 500, 502, 503, 504})

@@ -29,11 +29,11 @@ _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
 class NotLeader(Exception):
-    """Not a KubeError: the write was never sent, and says nothing about its object."""
+    """This replica does not lead, so the write was never sent. It is not a KubeError, and is never retried."""
 
 
 class Elector:
-    """`holder` is the leader as last seen. `error` is why the last attempt failed, or None."""
+    """Acquires and renews a Lease. `holder` is the leader as last seen, and `error` why the last attempt failed."""
 
     def __init__(self, client: Client, namespace: str, name: str, identity: str, duration: float = 10) -> None:
         self.identity = identity

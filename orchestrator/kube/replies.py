@@ -1,4 +1,4 @@
-"""Reading what a server sent. Anything that is not clearly the expected answer is an error, never an empty result."""
+"""Decodes replies. Anything that is not clearly the expected answer is an error, never an empty result."""
 
 import contextlib
 import email.utils
@@ -55,8 +55,8 @@ def unexpected() -> KubeError:
     return KubeError("the reply is not what a Kubernetes API server sends; is a proxy in the way?", transient=True)
 
 
-def refusal(code: int, phrase: str, body: bytes, retry_after: str | None) -> ApiError:
-    """The error for an HTTP failure. A proxy's page is not quoted: it may echo the request's headers."""
+def api_error(code: int, phrase: str, body: bytes, retry_after: str | None) -> ApiError:
+    """Build the error for an HTTP failure. A proxy's page is not quoted: it may echo the request's headers."""
     status = Status("Status", reason=phrase)
     with contextlib.suppress(KubeError):
         if (sent := decode(body, Status)).kind == "Status":

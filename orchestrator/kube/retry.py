@@ -1,4 +1,4 @@
-"""When a failed call is tried again, and after how long."""
+"""Retries failed calls, with backoff."""
 
 import random
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,7 @@ from orchestrator.kube.errors import ApiError, KubeError
 
 _ATTEMPTS = 5
 _THROTTLED_ATTEMPTS = 10
-# No attempt begins later than this many seconds after the first. A server that answers has earned more patience.
+# No attempt begins later than this many seconds after the first. A server that answers gets longer.
 _PATIENCE_UNANSWERED = 3.0
 _PATIENCE_ANSWERED = 10.0
 _PATIENCE_THROTTLED = 65.0
@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 def backoff(failures: int, error: BaseException | None = None, *, longest: float = 10.0) -> float:
-    """Jittered and exponential, on top of any Retry-After."""
+    """Return a jittered, exponential delay, plus any Retry-After."""
     asked = error.retry_after if isinstance(error, ApiError) else None
     return (asked or 0.0) + min(longest, 0.05 * 2.0 ** min(failures, 20)) * random.uniform(0.5, 1.0)
 
@@ -27,7 +27,7 @@ def backoff(failures: int, error: BaseException | None = None, *, longest: float
 async def retry(
     attempt: Callable[[], Awaitable[_T]], first: KubeError, spent: float, observe: Callable[[KubeError], None] | None
 ) -> _T:
-    """Carry on after a first attempt that took `spent` seconds, so a call that succeeds pays nothing for tenacity."""
+    """Retry a call whose first attempt failed after `spent` seconds. Calls that succeed at once skip tenacity."""
     error = first
 
     def stop(state: tenacity.RetryCallState) -> bool:
@@ -41,7 +41,7 @@ async def retry(
         return state.attempt_number >= attempts or next_start > patience
 
     trials = tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception(_worth_repeating),
+        retry=tenacity.retry_if_exception(_is_retryable),
         wait=lambda state: backoff(state.attempt_number, error, longest=2.0),
         stop=stop,
         before_sleep=lambda _: observe(error) if observe else None,
@@ -59,7 +59,7 @@ async def retry(
     raise error
 
 
-def _worth_repeating(error: BaseException) -> bool:
+def _is_retryable(error: BaseException) -> bool:
     # An expired version stays expired: the caller has to start its list again.
     return (
         isinstance(error, KubeError) and error.transient and not (isinstance(error, ApiError) and error.status == 410)

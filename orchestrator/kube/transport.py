@@ -1,4 +1,4 @@
-"""HTTP to one cluster: connection pools, the request cap, timeouts, and the last check before a write."""
+"""Sends HTTP requests to one cluster, with pools, a request cap, timeouts, and a last check before each write."""
 
 import asyncio
 import asyncio.sslproto
@@ -19,7 +19,8 @@ from yarl import URL
 
 from orchestrator.kube.credentials import Auth, Credentials, Headers
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
-from orchestrator.kube.replies import Reply, refusal
+from orchestrator.kube.proxy import Connector
+from orchestrator.kube.replies import Reply, api_error
 from orchestrator.kube.retry import retry
 
 Permit = Callable[[], None]
@@ -47,7 +48,7 @@ class Call:
 
 
 class _Stopped(Exception):
-    """Carries what a check raised past the retry logic, whatever its type."""
+    """Wraps a check's exception, so that it is never retried."""
 
     def __init__(self, cause: Exception) -> None:
         self.cause = cause
@@ -89,7 +90,7 @@ class Stream:
         self._response = response
 
     async def read(self, timeout: float) -> bytes | None:
-        """What has arrived: empty once the stream has ended or was cut, None after `timeout` seconds of silence."""
+        """Return the bytes that have arrived: none if the stream has ended, None after `timeout` seconds of silence."""
         try:
             async with asyncio.timeout(timeout):
                 return await self._response.content.readany()
@@ -117,7 +118,7 @@ class Transport:
         self._headers = (("User-Agent", "unwind"), ("Accept-Encoding", "gzip" if credentials.compress else "identity"))
 
     def open(self) -> None:
-        _make_room_for_watches()
+        _raise_connection_limits()
         self._requests, self._watches = _session(), _session()
 
     async def close(self) -> None:
@@ -125,12 +126,12 @@ class Transport:
         await self._watches.close()
 
     async def fetch(self, call: Call) -> Reply:
-        return await self._persist(call, self._slots, self._fetch)
+        return await self._with_retries(call, self._slots, self._fetch)
 
     async def stream(self, call: Call) -> Stream:
-        return await self._persist(call, self._opening, self._stream)
+        return await self._with_retries(call, self._opening, self._stream)
 
-    async def _persist(
+    async def _with_retries(
         self, call: Call, slots: asyncio.Semaphore, exchange: Callable[[Call, Auth], Awaitable[_T]]
     ) -> _T:
         started = time.monotonic()
@@ -224,7 +225,7 @@ class Transport:
             raise self._unreachable(error) from None
         if response.status < 300 or response.status == 304:
             return Reply(response.status, body, response.headers.get("ETag", ""))
-        refused = refusal(response.status, response.reason or "", body, response.headers.get("Retry-After"))
+        refused = api_error(response.status, response.reason or "", body, response.headers.get("Retry-After"))
         # A type whose cache is starting answers 429 as well, which says nothing about the server's load.
         if refused.status == 429 and "storage is (re)initializing" not in refused.message:
             pause = 1.0 if refused.retry_after is None else refused.retry_after
@@ -259,14 +260,14 @@ def _timeouts(silence: float | None) -> aiohttp.ClientTimeout:
 
 
 def _session() -> aiohttp.ClientSession:
-    session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+    session = aiohttp.ClientSession(connector=Connector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
     # aiohttp would send a DELETE again by itself when a pooled connection drops. It has no public switch for that.
     session._retry_connection = False
     return session
 
 
 @functools.cache
-def _make_room_for_watches() -> None:
+def _raise_connection_limits() -> None:
     """A watch is a connection, and real clusters have over 1,000 types. Both settings are process-wide."""
     # asyncio gives every TLS connection a 256 KiB receive buffer.
     asyncio.sslproto.SSLProtocol.max_size = 32 * 1024

@@ -1,4 +1,4 @@
-"""Keeping a view of one type current: list, then watch from that version."""
+"""Keeps a view of one type current, as client-go's reflector does: it lists, then watches from that version."""
 
 import asyncio
 import math
@@ -21,7 +21,7 @@ _LONGEST_LINE = 64 * 2**20
 _IDLE_STRETCH = 8
 # A resumed watch is trusted once it has stayed open this long: a 410 comes inside an HTTP 200.
 _SETTLE = 0.5
-_FRUITLESS_LIMIT = 3
+_EMPTY_WATCH_LIMIT = 3
 _LIST_RESTARTS = 2
 _REFUSED = (403, 404, 405)
 _REFUSED_WAIT = 30.0
@@ -29,10 +29,10 @@ _REFUSED_WAIT = 30.0
 
 class Sink(Protocol):
     def listing(self, routine: bool) -> None:
-        """A list begins, or begins again. A `routine` one is a poll: nothing has happened to discredit the view."""
+        """A list begins, or begins again. A `routine` one is a poll: the view can still be trusted meanwhile."""
 
     def page(self, items: list[Object]) -> None:
-        """Part of the list."""
+        """One page of the list has arrived."""
 
     def listed(self, version: str) -> None:
         """The list is complete: what was not in it is gone, and the view can be trusted."""
@@ -72,23 +72,23 @@ async def follow(
     window: float = 20.0,
     poll: float = 5.0,
 ) -> None:
-    """Feed `sink` until cancelled, or for one list when `watch` is false. Only the sink's own exceptions come out.
+    """Report to `sink` until cancelled, or for one list if `watch` is false. Only the sink's exceptions are raised.
 
     A quiet stream looks just like a dead one, so the server is asked to end each watch after about `window` seconds
     (longer while the type is idle), and one that outlasts that is dropped. A type that can be listed but not watched
     is listed every `poll` seconds.
     """
-    follower = _Follower(client, type, sink, namespace, full, window, poll)
+    reflector = _Reflector(client, type, sink, namespace, full, window, poll)
     if watch:
-        await follower.run()
+        await reflector.run()
         return
     try:
-        await follower.list()
+        await reflector.list()
     except KubeError as error:
         sink.failed(error)
 
 
-class _Follower:
+class _Reflector:
     def __init__(
         self, client: Client, type: ApiType, sink: Sink, namespace: str, full: bool, window: float, poll: float
     ) -> None:
@@ -174,7 +174,7 @@ class _Follower:
             self._sink.alive()
         if self._version != version or (ended and lasted > _SETTLE):
             self._failures = 0
-        elif self._failures + 1 >= _FRUITLESS_LIMIT:
+        elif self._failures + 1 >= _EMPTY_WATCH_LIMIT:
             # Watches open but deliver nothing; a list may still get through.
             self._version = ""
             raise KubeError(f"watches of {self._type.plural} keep being cut or falling silent", transient=True)
@@ -184,7 +184,7 @@ class _Follower:
         return True
 
     async def _consume(self, stream: Stream, deadline: float) -> bool:
-        """True when the stream ended, False when it outlasted the deadline."""
+        """Deliver events. Return True if the stream ended, False if it outlasted the deadline."""
         self._stretch = min(2 * self._stretch, _IDLE_STRETCH)
         settled = time.monotonic() + _SETTLE
         partial = bytearray()

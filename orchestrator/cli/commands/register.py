@@ -9,12 +9,12 @@ from contextlib import suppress
 
 import msgspec
 
-from orchestrator.cli.connection import hub_credentials
+from orchestrator.cli.connection import hub_credentials, split_cluster
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import Access
 from orchestrator.cli.output.terminal import OUT
 from orchestrator.core.model.fields import first
-from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, parse_ref
+from orchestrator.core.model.references import InputError, parse_ref
 from orchestrator.daemon.replica import OWN_LABELS
 from orchestrator.engine.cache.remotes import check_host
 from orchestrator.engine.resources import NAMESPACES, REMOTE_CLUSTERS, SECRETS
@@ -29,19 +29,16 @@ _TOKEN_SECRET = ("unwind-system", "unwind-remote")
 _IDENTITY = "unwind.dev/cluster-uid"
 # What --server said, so that registering again for a new token does not go back to the context's address.
 _SERVER = "unwind.dev/server"
-_PATIENCE = 30.0
+_TIMEOUT = 30.0
 _POLL_EVERY = 0.2
 
 
 async def register(access: Access, cluster: str, namespace: str, server: str | None, host: str | None) -> Exit:
-    name, equals, context = cluster.partition("=")
-    if name == HUB or not CLUSTER_NAME.fullmatch(name) or (equals and not context):
-        raise InputError(f"{cluster!r}: give NAME or NAME=CONTEXT, with a lower-case name other than hub")
+    name, context = split_cluster(cluster)
     if server is not None and not server.startswith("https://"):
         raise InputError("--server must begin with https://")
     if host is not None:
         check_host(name, parse_ref(host))
-    context = context or name
     own = await from_kubeconfig(access.kubeconfig, context, impersonate=access.user)
     async with Client(await hub_credentials(access)) as hub, Client(own, name=name) as remote:
         identity = await _identity(remote)
@@ -49,10 +46,10 @@ async def register(access: Access, cluster: str, namespace: str, server: str | N
         server = server or first(earlier, f'metadata.annotations["{_SERVER}"]')
         kubeconfig = _kubeconfig(name, own.loader, server, await _token_secret(remote, context))
         credentials = await from_secret(kubeconfig, allowed_commands=())
-        # A cluster that has never been read holds everything, so credentials that can be tried from here are.
+        # A cluster that the daemon has never read blocks every deletion, so test the token first if we can reach it.
         if server is None and not own.loader.cluster.proxy_url:
             async with Client(credentials, name=name) as daemon:
-                await _try(daemon)
+                await _check_token(daemon)
 
         source = {"namespace": namespace, "name": f"cluster-{name}"}
         data = {"kubeconfig": base64.b64encode(kubeconfig).decode()}
@@ -76,7 +73,7 @@ async def _identity(client: Client) -> str:
 
 
 async def _earlier_registration(hub: Client, namespace: str, name: str, identity: str) -> Object:
-    """Under two names, a cluster's objects would be in the graph twice. Under a reused one, targets would move."""
+    """Return the cluster's RemoteCluster, if any. Refuse a second name for it, or a name that another cluster has."""
     if identity == await _identity(hub):
         raise Stop(Exit.REFUSED, f"cluster {name} is the hub itself; name the hub's context with --context")
     try:
@@ -99,9 +96,9 @@ async def _earlier_registration(hub: Client, namespace: str, name: str, identity
 
 
 async def _token_secret(remote: Client, context: str) -> dict[str, str]:
-    """Its data, which a controller fills in a moment after it was created."""
+    """Wait for the token controller to fill in the Secret, and return its data."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT):
             while secret := await remote.get(SECRETS, *_TOKEN_SECRET):
                 if "token" in secret.get("data", {}):
                     return dict(secret["data"])
@@ -110,7 +107,7 @@ async def _token_secret(remote: Client, context: str) -> dict[str, str]:
 
 
 def _kubeconfig(name: str, own: Loader, server: str | None, secret: dict[str, str]) -> bytes:
-    """The context's proxy and its leave to skip verification are the caller's own, and are not passed on."""
+    """Build the daemon's kubeconfig. It does not inherit the caller's proxy-url or insecure-skip-tls-verify."""
     address = own.cluster
     cluster = {"server": server or address.server, "certificate-authority-data": secret.get("ca.crt")}
     if not (server or address.insecure_skip_tls_verify):
@@ -127,7 +124,7 @@ def _kubeconfig(name: str, own: Loader, server: str | None, secret: dict[str, st
     return msgspec.json.encode(config)
 
 
-async def _try(daemon: Client) -> None:
+async def _check_token(daemon: Client) -> None:
     try:
         await _identity(daemon)
     except KubeError as error:
@@ -145,10 +142,10 @@ def _readiness(remote: Object | None) -> Object:
 
 
 async def _wait_until_read(hub: Client, name: str, stale: Object) -> None:
-    """A failure that was reported before the new credentials were written says nothing about them."""
+    """Wait for the Ready condition, ignoring a failure that was reported before the new credentials were written."""
     ready = stale
     with suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_TIMEOUT):
             while (ready := _readiness(await hub.get(REMOTE_CLUSTERS, "", name))).get("status") != "True":
                 if ready and ready != stale:
                     break

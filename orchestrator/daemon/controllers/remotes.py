@@ -1,4 +1,4 @@
-"""Keeps the fleet's clusters in step with the hub's RemoteClusters and their Secrets, in every replica."""
+"""Keeps the daemon's clusters in step with the hub's RemoteClusters and their Secrets, in every replica."""
 
 import asyncio
 
@@ -10,7 +10,7 @@ from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
 from orchestrator.engine.cache.cluster import Cluster
-from orchestrator.engine.cache.remotes import load_credentials, read_kubeconfig, read_spec
+from orchestrator.engine.cache.remotes import apply_spec, connect_remote
 from orchestrator.engine.tasks import Tasks, wait_for
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
@@ -20,6 +20,7 @@ from orchestrator.packs.kubernetes.kinds import SECRET
 
 async def follow_remotes(replica: Replica) -> None:
     clusters, mine = replica.clusters, selector(replica.settings.cluster_selector)
+    allowed = replica.settings.allowed_commands
     wakers: dict[str, asyncio.Event] = {}
 
     def wanted(name: str) -> Object | None:
@@ -37,19 +38,22 @@ async def follow_remotes(replica: Replica) -> None:
     def observe(old: Record | None, new: Record | None) -> None:
         if new and new.type.key == SECRET and new.cluster == HUB:
             for name, waker in wakers.items():
-                if (secret := clusters.by_name[name].secret) and (secret.namespace, secret.name) == (
-                    new.namespace,
-                    new.name,
-                ):
+                secret = clusters.by_name[name].secret
+                if secret and (secret.namespace, secret.name) == (new.namespace, new.name):
                     waker.set()
 
     async def follow(cluster: Cluster) -> None:
-        name, kubeconfig, failures = cluster.name, b"", 0
+        name, kubeconfig, failures = cluster.name, None, 0
         if remote := wanted(name):
             await recall(replica, cluster, remote)
         while (remote := wanted(name)) or _is_in_use(replica, cluster):
             try:
-                kubeconfig = await _connect(replica, cluster, remote, kubeconfig) if remote else kubeconfig
+                if remote:
+                    source, known = apply_spec(cluster, remote), kubeconfig
+                    clusters.stir()
+                    kubeconfig = await connect_remote(replica.client, cluster, source, allowed, known)
+                    if kubeconfig != known:
+                        log.info("connecting", cluster=name)
                 failures = 0
             except (InputError, KubeError) as error:
                 if not failures:
@@ -70,20 +74,6 @@ async def follow_remotes(replica: Replica) -> None:
         finally:
             clusters.remotes.listeners.remove(changed)
             clusters.graph.observers.remove(observe)
-
-
-async def _connect(replica: Replica, cluster: Cluster, remote: Object, known: bytes) -> bytes:
-    spec = read_spec(remote)
-    source = spec.kubeconfig_secret_ref
-    seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
-    cluster.host_seen = seen or (cluster.host_seen and cluster.host == spec.host)
-    cluster.host, cluster.secret = spec.host, source.ref
-    replica.clusters.stir()
-    kubeconfig = await read_kubeconfig(replica.client, source)
-    if kubeconfig != known:
-        cluster.connect(await load_credentials(kubeconfig, source, replica.settings.allowed_commands))
-        log.info("connecting", cluster=cluster.name)
-    return kubeconfig
 
 
 def _is_in_use(replica: Replica, cluster: Cluster) -> bool:

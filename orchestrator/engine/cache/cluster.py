@@ -19,7 +19,7 @@ from orchestrator.engine.resources import CRDS, NAMESPACES
 from orchestrator.engine.tasks import Tasks, together, wait_for
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import Credentials
-from orchestrator.kube.discovery import Discoverer
+from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
 from orchestrator.kube.retry import backoff
 from orchestrator.kube.transport import Permit
@@ -142,7 +142,7 @@ class Cluster:
         assert self._client is not None
         reach = self._reach
         async with self._client, Tasks() as tasks:
-            self._discoverer = Discoverer(self._client)
+            self._discovery = DiscoveryClient(self._client)
             self._informers = InformerSet(self.writer, self._client, tasks, reach.watch, reach.namespaces, self._start)
             quiet = 20
             while True:
@@ -281,7 +281,7 @@ class Cluster:
         async with self._examining:
             before = self._findings()
             try:
-                self._informers.serve(await self._discoverer.refresh())
+                self._informers.serve(await self._discovery.refresh())
                 self._unserved = [gap for crd in self._unserved_definitions() if (gap := await self._gap_behind(crd))]
                 await self._get_namespaces()
                 self._trouble, self.discovered = "", True

@@ -1,4 +1,4 @@
-"""Reading a RemoteCluster: where its credentials are, and which object is its host."""
+"""Reads a RemoteCluster and connects to it, for the CLI and the daemon alike."""
 
 import base64
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.core.model.references import HUB, InputError, Ref, parse_ref
+from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.resources import SECRETS
 from orchestrator.kube.client import Client, Object
-from orchestrator.kube.credentials import Credentials, from_secret
+from orchestrator.kube.credentials import from_secret
 from orchestrator.kube.errors import CredentialsError
 
 
@@ -51,18 +52,28 @@ def check_host(cluster: str, host: Ref) -> None:
         raise InputError(f"the host of cluster {cluster} cannot be inside it: {host}")
 
 
-async def read_kubeconfig(hub: Client, source: SecretRef) -> bytes:
-    """Raises KubeError."""
+def apply_spec(cluster: Cluster, remote: Object) -> SecretRef:
+    """Tell the cluster about its host and its Secret, and return the latter. Raises InputError."""
+    spec = read_spec(remote)
+    seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
+    cluster.host_seen = seen or (cluster.host_seen and cluster.host == spec.host)
+    cluster.host, cluster.secret = spec.host, spec.kubeconfig_secret_ref.ref
+    return spec.kubeconfig_secret_ref
+
+
+async def connect_remote(
+    hub: Client, cluster: Cluster, source: SecretRef, allowed_commands: Sequence[str], known: bytes | None = None
+) -> bytes:
+    """Connect with the Secret's kubeconfig, unless it is the `known` one, and return it. Raises KubeError."""
     secret = await hub.get(SECRETS, source.namespace, source.name)
     if secret is None:
         raise CredentialsError(f"{source.ref} does not exist")
     if source.key not in (secret.get("data") or {}):
         raise CredentialsError(f"{source.ref} has no key {source.key!r}")
-    return base64.b64decode(secret["data"][source.key])
-
-
-async def load_credentials(kubeconfig: bytes, source: SecretRef, allowed_commands: Sequence[str]) -> Credentials:
-    try:
-        return await from_secret(kubeconfig, allowed_commands=allowed_commands)
-    except CredentialsError as error:
-        raise CredentialsError(f"{source.ref}: {error}", transient=error.transient) from None
+    kubeconfig = base64.b64decode(secret["data"][source.key])
+    if kubeconfig != known:
+        try:
+            cluster.connect(await from_secret(kubeconfig, allowed_commands=allowed_commands))
+        except CredentialsError as error:
+            raise CredentialsError(f"{source.ref}: {error}", transient=error.transient) from None
+    return kubeconfig

@@ -5,7 +5,8 @@ import pytest
 
 from orchestrator.kube import client as client_module
 from orchestrator.kube.client import Outcome
-from orchestrator.kube.discovery import ApiType, Discoverer
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
 from tests.support import manifests
 from tests.support.cluster import install_crds
@@ -206,7 +207,7 @@ async def test_hangs_are_retried_and_a_lasting_failure_is_reported(hub, relay):
 
 
 async def test_discovery_follows_crds_and_dead_api_services(hub, ns, relay, relayed):
-    discoverer = Discoverer(relayed)
+    discoverer = DiscoveryClient(relayed)
     first = await discoverer.refresh()
     assert len(relay.requests) == 2
     types = {(type.group, type.plural): type for type in first.types}

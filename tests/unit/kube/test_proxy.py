@@ -1,6 +1,13 @@
-import pytest
+import asyncio
+import contextlib
 
-from tests.support.kubeconfigs import kubeconfig
+import pytest
+from aiohttp import web
+
+from orchestrator.kube.client import Client
+from orchestrator.kube.errors import Unreachable
+from orchestrator.sandbox.certificates import Authority
+from tests.support.kubeconfigs import SECRET, encoded, https_server, kubeconfig
 
 
 @pytest.mark.parametrize(
@@ -15,3 +22,61 @@ async def test_no_proxy_is_read_as_client_go_reads_it(load, monkeypatch, no_prox
     monkeypatch.setenv("HTTPS_PROXY", "127.0.0.1:2")
     monkeypatch.setenv("NO_PROXY", no_proxy)
     assert ((await load(kubeconfig(cluster={"server": "https://api.corp.invalid:6443"}))).proxy is None) is direct
+
+
+@pytest.fixture
+async def socks(tmp_path):
+    """Yields a cluster behind a SOCKS5 proxy that wants ann's password, and the names that the proxy was asked for."""
+    authority, asked = Authority(), []
+
+    async def version(request):
+        return web.json_response({"major": "1"})
+
+    async def pump(reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while data := await reader.read(2**16):
+                writer.write(data)
+
+    async def tunnel(reader, writer):
+        async def field(skip):
+            return await reader.readexactly((await reader.readexactly(skip + 1))[-1])
+
+        with contextlib.closing(writer):
+            await field(1)
+            writer.write(b"\5\2")
+            if (await field(1), await field(0)) != (b"ann", b"p@ss"):
+                return writer.write(b"\1\1")
+            writer.write(b"\1\0")
+            asked.append((await field(4), int.from_bytes(await reader.readexactly(2))))
+            answers, upstream = await asyncio.open_connection("127.0.0.1", port)
+            writer.write(b"\5\0\0\1" + bytes(6))
+            return await asyncio.gather(pump(answers, writer), pump(reader, upstream))
+
+    async with (
+        https_server(version, authority.server("inner.invalid"), tmp_path) as port,
+        await asyncio.start_server(tunnel, "127.0.0.1", 0) as proxy,
+    ):
+        cluster = {
+            "server": f"https://localhost:{port}",
+            "tls-server-name": "inner.invalid",
+            "certificate-authority-data": encoded(authority.certificate),
+            "proxy-url": f"socks5://ann:p%40ss@127.0.0.1:{proxy.sockets[0].getsockname()[1]}",
+        }
+        yield cluster, asked
+
+
+async def test_requests_share_one_socks5_tunnel(load, socks):
+    cluster, asked = socks
+    async with Client(await load(kubeconfig(cluster=cluster))) as client:
+        assert await client.request("GET", "/version") == await client.request("GET", "/version") == {"major": "1"}
+    assert [f"https://{host.decode()}:{port}" for host, port in asked] == [cluster["server"]]
+
+
+async def test_a_socks5_failure_names_the_cause_and_no_password(load, socks):
+    cluster, _ = socks
+    wrong_password = {"proxy-url": cluster["proxy-url"].replace("p%40ss", SECRET)}
+    for change, cause in (({"tls-server-name": "other.invalid"}, "not trusted"), (wrong_password, "the proxy refused")):
+        async with Client(await load(kubeconfig(cluster=cluster | change))) as client:
+            with pytest.raises(Unreachable, match=cause) as caught:
+                await client.urgent().request("GET", "/version")
+        assert SECRET not in str(caught.value)

@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError
-from orchestrator.kube.replies import refusal
+from orchestrator.kube.replies import api_error
 from orchestrator.kube.retry import backoff
 
 
@@ -20,17 +20,17 @@ def test_an_error_is_one_printable_line():
 
 
 def test_a_proxy_page_is_not_quoted_and_names_no_object():
-    error = refusal(404, "Not Found", b"<p>Authorization: Bearer abc</p>", None)
+    error = api_error(404, "Not Found", b"<p>Authorization: Bearer abc</p>", None)
     assert (str(error), error.name, error.transient) == ("HTTP 404 Not Found", "", False)
 
 
 @pytest.mark.parametrize(("header", "seconds"), [("3", 3), ("86400", 60), ("soon", None), (None, None)])
 def test_retry_after_in_seconds(header, seconds):
-    assert refusal(429, "", b"", header).retry_after == seconds
+    assert api_error(429, "", b"", header).retry_after == seconds
 
 
 def test_retry_after_as_a_date():
-    assert 20 < refusal(503, "", b"", email.utils.formatdate(time.time() + 30, usegmt=True)).retry_after <= 30
+    assert 20 < api_error(503, "", b"", email.utils.formatdate(time.time() + 30, usegmt=True)).retry_after <= 30
 
 
 def test_backoff_is_jittered_bounded_and_never_sooner_than_asked():

@@ -1,0 +1,110 @@
+"""Asks a cluster which types it serves, through aggregated discovery."""
+
+import asyncio
+
+import msgspec
+
+from orchestrator.kube.client import Client
+from orchestrator.kube.discovery import ApiType, Discovery
+from orchestrator.kube.errors import KubeError
+
+_ACCEPT = ",".join(
+    [f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList" for version in ("v2", "v2beta1")]
+    + ["application/json"]
+)
+# Discovery is served from memory and is the first contact, so a hung cluster is noticed here.
+_SILENCE = 5.0
+
+
+class _Kind(msgspec.Struct):
+    kind: str = ""
+
+
+class _Resource(msgspec.Struct, rename="camel"):
+    resource: str
+    response_kind: _Kind | None = None
+    scope: str = ""
+    singular_resource: str = ""
+    short_names: tuple[str, ...] | None = None
+    verbs: frozenset[str] | None = None
+    categories: tuple[str, ...] | None = None
+
+
+class _Version(msgspec.Struct):
+    version: str
+    resources: list[_Resource] | None = None
+    freshness: str = ""
+
+
+class _Name(msgspec.Struct):
+    name: str = ""
+
+
+class _Group(msgspec.Struct):
+    metadata: _Name = msgspec.field(default_factory=_Name)
+    versions: list[_Version] | None = None
+
+
+class _Document(msgspec.Struct):
+    kind: str
+    items: list[_Group] | None = None
+
+
+class DiscoveryClient:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._lock = asyncio.Lock()
+        self._etags: dict[str, str] = {}
+        self._groups: dict[str, list[_Group]] = {"/api": [], "/apis": []}
+        self._changed = True
+        self._discovery = Discovery((), frozenset())
+
+    async def refresh(self) -> Discovery:
+        """Ask the server again. While nothing has changed, the result is the same object."""
+        async with self._lock:
+            for path in self._groups:
+                await self._fetch(path)
+            if self._changed:
+                discovery = _summarise([group for groups in self._groups.values() for group in groups])
+                if discovery != self._discovery:
+                    self._discovery = discovery
+                self._changed = False
+            return self._discovery
+
+    async def _fetch(self, path: str) -> None:
+        etag = self._etags.get(path)
+        headers = (("If-None-Match", etag),) if etag else ()
+        reply = await self._client.send("GET", path, accept=_ACCEPT, headers=headers, timeout=_SILENCE)
+        if reply.status == 304:
+            return
+        document = reply.decode(_Document)
+        if document.kind != "APIGroupDiscoveryList":
+            raise KubeError(f"{self._client.server} offers no aggregated discovery; Kubernetes 1.27 or later does")
+        self._groups[path], self._etags[path], self._changed = document.items or [], reply.etag, True
+
+
+def _summarise(groups: list[_Group]) -> Discovery:
+    types: dict[tuple[str, str], ApiType] = {}
+    stale = set()
+    for entry in groups:
+        group = entry.metadata.name
+        # Versions come most preferred first; a stale one supplies only what no current one does.
+        for version in sorted(entry.versions or (), key=lambda version: version.freshness == "Stale"):
+            if version.freshness == "Stale":
+                stale.add((group, version.version))
+            for resource in version.resources or ():
+                kind = resource.response_kind.kind if resource.response_kind else ""
+                if kind and (group, resource.resource) not in types:
+                    types[group, resource.resource] = ApiType(
+                        group,
+                        version.version,
+                        kind,
+                        resource.resource,
+                        resource.singular_resource or kind.lower(),
+                        resource.short_names or (),
+                        resource.scope == "Namespaced",
+                        resource.verbs or frozenset(),
+                        resource.categories or (),
+                    )
+    served = frozenset((group.metadata.name, version.version) for group in groups for version in group.versions or ())
+    return Discovery(tuple(types.values()), frozenset(stale), served)
