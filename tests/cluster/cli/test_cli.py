@@ -1,12 +1,7 @@
 """The command line: target forms, bad input, the terminal, and what is drawn."""
 
 import json
-import os
-import pty
-import select
 import signal
-import subprocess
-import sys
 
 import pytest
 import yaml
@@ -14,6 +9,7 @@ import yaml
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.daemon import install_unwind
+from tests.support.terminal import at_the_prompt
 
 
 def targets(result):
@@ -80,28 +76,13 @@ def test_ctrl_c_and_a_timeout_stop_cleanly(hub, ns, order, unwind):
 @pytest.mark.parametrize(("answer", "code"), [("\n", 3), ("y\n", 0)])
 def test_on_a_terminal_it_asks_and_shows_progress(hub, ns, order, kubeconfig, slow_finalizer, answer, code):
     target = order.create(hub, m.configmap("one", ns, finalizers=[slow_finalizer(hub, ns, 0.5)]))
-    ours, theirs = pty.openpty()
-    environment = {**os.environ, "KUBECONFIG": str(kubeconfig()), "TERM": "xterm"}
-    command = [sys.executable, "-m", "orchestrator", "delete", f"{ns}/cm/one"]
-    screen = bytearray()
-
-    def shows(text):
-        while select.select([ours], [], [], 0)[0]:
-            screen.extend(os.read(ours, 65536))
-        return text.encode() in screen
-
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
-        try:
-            wait_for(lambda: shows("Go ahead? [y/N]"), "the question")
-            order.assert_untouched(target)
-            os.write(ours, answer.encode())
-            wait_for(lambda: shows("Nothing was changed" if code else "Done: 1 object gone"), "the outcome")
-            assert process.wait(30) == code
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
-    assert (b"0 gone, 1 to go" in screen) == (hub.api.find(target) is None) == (code == 0)
+    with at_the_prompt(kubeconfig(), "delete", f"{ns}/cm/one") as terminal:
+        assert terminal.shows("Go ahead? [y/N]")
+        order.assert_untouched(target)
+        terminal.type(answer)
+        wait_for(lambda: terminal.shows("Nothing was changed" if code else "Done: 1 object gone"), "the outcome")
+        assert terminal.wait() == code
+    assert (b"0 gone, 1 to go" in terminal.screen) == (hub.api.find(target) is None) == (code == 0)
 
 
 def test_names_stay_text_in_plans_and_diagrams(hub, ns, unwind):

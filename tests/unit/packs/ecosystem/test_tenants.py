@@ -5,12 +5,12 @@ import pytest
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import Ref
-from orchestrator.core.model.request import Dependents
+from orchestrator.core.model.references import HUB, Ref
+from orchestrator.core.model.request import Dependents, Target
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
-from tests.unit.packs.ecosystem.landscape import Landscape, merged, switched
+from tests.unit.packs.ecosystem.landscape import Landscape, merged, switched, switches
 
 APP = p.Kind("platform.example.com/v1", "App", True, ("composite",))
 CHART = p.Kind("source.toolkit.fluxcd.io/v1", "HelmChart", True)
@@ -61,6 +61,20 @@ def test_a_release_that_only_asked_for_anothers_name_does_not_take_it():
     world.add(merged(release, {"status": {"history": [{"name": "db", "namespace": "bank"}]}}))
     outcome = world.plan(SHOP)
     assert (outcome.reasons, outcome.action(vault)) == ([], Action.DELETE)
+
+
+def test_a_claimant_that_comes_in_as_a_dependent_is_refused_and_once_waived_is_detached():
+    manifest = {"manifest": VAULT}
+    config = {"providerConfigRef": {"kind": p.SHARED_CONFIG.kind, "name": "default"}}
+    claimant = p.managed(p.LOCAL_OBJECT, "o", "shop", manifest, spec=config, depends_on="configmap/used")
+    world = Landscape(SHOP, VAULT, claimant, p.provider_config(p.SHARED_CONFIG, "default"))
+    outcome = world.plan(world.add(m.configmap("used", "shop")), dependents=Dependents.DELETE, delete_data=True)
+    assert (outcome.reasons, outcome.action(VAULT)) == ([Reason.INVALID_DECLARATION], None)
+
+    waiver = Target(HUB, world.type(claimant), "shop", "o")
+    outcome = world.plan(SHOP, ignore_dependents=(waiver,), delete_data=True)
+    assert (outcome.reasons, outcome.action(VAULT)) == ([], None)
+    assert [switch.purpose for switch in switches(outcome, claimant)] == [Purpose.DETACH]
 
 
 def test_a_note_on_a_role_and_a_safety_copy_that_is_no_secret_are_not_believed():
