@@ -1,1 +1,1 @@
-"""Commands and their rendering."""
+"""The command line: its flags, commands and output."""

@@ -1,4 +1,4 @@
-"""Running a command to its exit code. Bad input and clusters' failures end in one message, never a traceback."""
+"""Runs a command and returns its exit code. Bad input and clusters' failures end in one message, never a traceback."""
 
 import asyncio
 import signal

@@ -1,4 +1,4 @@
-"""The API server's own record of who wrote what."""
+"""Reads the API server's audit log, to tell who wrote what."""
 
 import contextlib
 import json
@@ -49,11 +49,11 @@ class AuditLog:
         self.path = path
 
     def mark(self) -> int:
-        """The present end of the log, to pass to `writes`."""
+        """Return the present end of the log, to pass to `writes`."""
         return self.path.stat().st_size
 
     def writes(self, since: int = 0) -> list[Write]:
-        """Writes received after a mark, in order of arrival.
+        """Return the writes received after a mark, in order of arrival.
 
         A request is logged before it is handled, so none that took effect is missing. Its outcome is logged
         a moment after the client has it, so this waits a little for outstanding ones.

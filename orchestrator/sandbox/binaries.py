@@ -1,4 +1,4 @@
-"""Where the control plane's programs come from: a folder that the user names, or conda-forge."""
+"""Finds the control plane's programs in a folder that the user names, or fetches them from conda-forge."""
 
 import asyncio
 import fcntl

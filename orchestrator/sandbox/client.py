@@ -22,7 +22,7 @@ FAILURES = (ApiError, OSError, http.client.HTTPException)
 
 
 def named(api_version: str, kind: str, name: str, namespace: str | None = None) -> Object:
-    """The address of an object whose manifest is not at hand."""
+    """Build a manifest that holds only the type and name, to address an object."""
     metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
@@ -81,7 +81,7 @@ class Client:
         return self.request("GET", self.path(obj))
 
     def find(self, obj: Object) -> Object | None:
-        """The object now under that name, or None."""
+        """Get the object, or return None if it does not exist."""
         with _unless_missing():
             return self.get(obj)
         return None
@@ -106,7 +106,7 @@ class Client:
     def snapshot(
         self, api_version: str, kind: str, namespace: str | None = None, labels: str = ""
     ) -> tuple[Objects, str]:
-        """A list and the resourceVersion to watch it from."""
+        """Return a list and the resourceVersion to watch it from."""
         query = urlencode({"labelSelector": labels})
         reply = self.request("GET", f"{self._collection(api_version, kind, namespace)}?{query}")
         items = [{"apiVersion": api_version, "kind": kind, **item} for item in reply["items"]]
@@ -121,7 +121,7 @@ class Client:
         return int(self.request("GET", "/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"])
 
     def types(self, api_version: str) -> Sequence[Object]:
-        """What discovery says now about one group version, without subresources."""
+        """Return the types that one group version serves, without subresources."""
         types = [each for each in self.request("GET", group_path(api_version))["resources"] if "/" not in each["name"]]
         self._types.update({(api_version, each["kind"]): each for each in types})
         return types
@@ -130,7 +130,7 @@ class Client:
         return f"{self._collection_of(obj)}/{quote(obj['metadata']['name'], safe='')}"
 
     def request(self, method: str, path: str, body: object = None, content_type: str = "application/json") -> Object:
-        """Any request. A reply that is not JSON comes back as {"text": ...}."""
+        """Send any request. A reply that is not JSON comes back as {"text": ...}."""
         connection, response = self._send(method, path, body, content_type)
         data = response.read()
         self._idle.append(connection)

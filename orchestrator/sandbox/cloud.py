@@ -27,7 +27,7 @@ CRDS = [crds.crd(GROUP, kind) for kind in USES]
 
 
 def cloud_object(kind: str, name: str, namespace: str, uses: str | None = None, **metadata: object) -> Object:
-    """A manifest. Further keywords, such as `annotations`, go into its metadata."""
+    """Build a manifest. Further keywords, such as `annotations`, go into its metadata."""
     obj = named(API_VERSION, kind, name, namespace)
     obj["metadata"].update(metadata)
     used_kind = USES[kind]
@@ -64,7 +64,7 @@ class Cloud:
             self.resources[resource] = uses
 
     def begin_destroying(self, resource: Resource) -> str | None:
-        """Why `resource` cannot go now, or None if it can."""
+        """Return why `resource` cannot be destroyed now, or None. Trying while it is in use breaks it."""
         with self._lock:
             used = self.resources.get(resource)
             if users := sorted(user for user, uses in self.resources.items() if uses == resource):

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Self
 
 from orchestrator.sandbox.client import FAILURES, Client, Object
-from orchestrator.sandbox.follower import Change, Follower
+from orchestrator.sandbox.informer import Change, Informer
 
 RETRY_SECONDS = 0.2
 
@@ -30,7 +30,7 @@ class Controller:
         reconcile: Callable[[Object], float | None],
         namespace: str | None = None,
     ) -> None:
-        self._follow = partial(Follower, api, api_version, kind, namespace, self._observe)
+        self._start_informer = partial(Informer, api, api_version, kind, namespace, self._observe)
         self._reconcile = reconcile
         self._objects: dict[str, Object] = {}
         self._due: dict[str, float] = {}
@@ -41,7 +41,7 @@ class Controller:
         self._worker = threading.Thread(target=self._work, name=f"reconcile {kind}", daemon=True)
 
     def __enter__(self) -> Self:
-        self._follower = self._follow()
+        self._informer = self._start_informer()
         self._worker.start()
         return self
 
@@ -55,7 +55,7 @@ class Controller:
         with self._wake:
             self._stopped = True
             self._wake.notify()
-        self._follower.close()
+        self._informer.close()
         self._worker.join()
 
     def _observe(self, change: Change) -> None:

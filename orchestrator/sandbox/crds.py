@@ -1,4 +1,4 @@
-"""Building and installing CustomResourceDefinitions."""
+"""Builds and installs CustomResourceDefinitions."""
 
 import contextlib
 from collections.abc import Iterable

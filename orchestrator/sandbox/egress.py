@@ -1,7 +1,7 @@
 """Keeps the API server's own connections on loopback.
 
 An APIService or a webhook makes the API server dial a URL, or whatever a Service resolves to. Its egress selector
-sends all such connections to the gate here, which only ever connects to 127.0.0.1.
+sends all such connections to the proxy here, which only ever connects to 127.0.0.1.
 """
 
 import contextlib
@@ -50,14 +50,14 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
                 sink.sendall(data)
 
 
-class Gate:
-    """Start the API server with `flag`."""
+class EgressProxy:
+    """An HTTP CONNECT proxy on a Unix socket. An API server started with `flag` dials through it."""
 
     def __init__(self, folder: Path) -> None:
         path = str(folder / "egress.sock")
         self._server = socketserver.ThreadingUnixStreamServer(path, _Tunnel)
         self._server.daemon_threads = True
-        threading.Thread(target=self._server.serve_forever, args=[0.2], name="egress gate", daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=[0.2], name="egress proxy", daemon=True).start()
         connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": path}}}
         settings = {
             "apiVersion": "apiserver.k8s.io/v1beta1",

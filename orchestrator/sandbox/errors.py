@@ -1,4 +1,4 @@
-"""What the sandbox raises."""
+"""The sandbox's errors."""
 
 
 class SandboxError(Exception):

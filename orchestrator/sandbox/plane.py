@@ -13,7 +13,7 @@ from orchestrator.sandbox import audit
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.certificates import Authority, KeyPair
 from orchestrator.sandbox.client import FAILURES, Client, named
-from orchestrator.sandbox.egress import Gate
+from orchestrator.sandbox.egress import EgressProxy
 from orchestrator.sandbox.errors import SandboxError
 from orchestrator.sandbox.kubeconfig import Context, write_kubeconfig
 from orchestrator.sandbox.processes import ProcessGroup
@@ -45,7 +45,7 @@ _ETCD_CLIENTS, _ETCD_PEERS = "localhost:1", "localhost:2"
 
 
 class ControlPlane:
-    """A context manager. Any number can run at once.
+    """A context manager that starts and stops one control plane. Any number can run at once.
 
     `audit=False` saves the cost of the audit log, `controllers=False` leaves out the controller manager, and
     `controller_qps` lifts its request rate from Kubernetes' default.
@@ -78,7 +78,7 @@ class ControlPlane:
             # Held throughout, so that nobody takes the port while the API server is stopped.
             self.port: int = resources.enter_context(_reserve_port()).getsockname()[1]
             self.url = f"https://127.0.0.1:{self.port}"
-            self._gate = resources.enter_context(contextlib.closing(Gate(self.folder)))
+            self._egress = resources.enter_context(contextlib.closing(EgressProxy(self.folder)))
             resources.callback(self._close_clients)
             self.api = self.client()
             self._write_settings()
@@ -158,7 +158,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.96.0.0/16",
             "--endpoint-reconciler-type=none",
             "--enable-aggregator-routing",
-            self._gate.flag,
+            self._egress.flag,
             *(auditing if self._audited else ()),
             *self._api_flags,
         ]

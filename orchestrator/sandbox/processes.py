@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-# The keeper leads the process group. Its standard input closes when the parent dies, even by SIGKILL.
+# The reaper leads the process group. Its standard input closes when the parent dies, even by SIGKILL.
 # It then forks a child that leaves the group, kills the group and removes the folder.
-_KEEPER = """
+_REAPER = """
 import os, shutil, signal, sys, time
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
 sys.stdin.read()
@@ -33,8 +33,8 @@ class ProcessGroup:
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="unwind-sandbox-", dir=_tmpfs()))
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _KEEPER, self.folder],
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _REAPER, self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -54,7 +54,7 @@ class ProcessGroup:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                process_group=self._keeper.pid,
+                process_group=self._reaper.pid,
             )
         self._children.append(child)
         return child
@@ -63,10 +63,10 @@ class ProcessGroup:
         return self.folder / f"{name}.log"
 
     def close(self) -> None:
-        # Until the keeper is reaped, its id cannot be given to anyone else's group.
-        if self._keeper.returncode is None:
-            os.killpg(self._keeper.pid, signal.SIGKILL)
-            for child in (*self._children, self._keeper):
+        # Until the reaper is reaped, its id cannot be given to anyone else's group.
+        if self._reaper.returncode is None:
+            os.killpg(self._reaper.pid, signal.SIGKILL)
+            for child in (*self._children, self._reaper):
                 child.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
 

@@ -1,4 +1,4 @@
-"""Waiting on a condition."""
+"""Polls a condition until it holds."""
 
 import time
 from collections.abc import Callable

@@ -18,7 +18,7 @@ from itertools import pairwise
 
 from orchestrator.sandbox.client import FAILURES
 from orchestrator.sandbox.controller import terminating
-from orchestrator.sandbox.follower import Follower
+from orchestrator.sandbox.informer import Informer
 from tests.support import wait_for
 
 
@@ -98,7 +98,7 @@ class OrderWatcher(contextlib.ExitStack):
             self._clocks[plane] = self.enter_context(contextlib.closing(_Clock(plane)))
         if (key := (plane, api_version, kind, namespace)) not in self._followed:
             self._followed.add(key)
-            self.callback(Follower(plane.api, api_version, kind, namespace, partial(self._record, plane)).close)
+            self.callback(Informer(plane.api, api_version, kind, namespace, partial(self._record, plane)).close)
 
     def track(self, plane, *objects):
         """Record these objects, and others of their types in their namespaces."""

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from orchestrator.sandbox.controller import terminating
-from orchestrator.sandbox.follower import Follower
+from orchestrator.sandbox.informer import Informer
 from orchestrator.sandbox.processes import ProcessGroup
 from tests.support import wait_for
 from tests.support.cluster import install_crds
@@ -63,7 +63,7 @@ class RunningOperator(contextlib.ExitStack):
             self._log = group.log("kopf")
             # pytest shows this only for a test that failed.
             starting.callback(lambda: print(f"--- kopf\n{self.log[-5000:]}"))
-            starting.callback(Follower(plane.api, "v1", "Pod", stack.namespace, self._observe).close)
+            starting.callback(Informer(plane.api, "v1", "Pod", stack.namespace, self._observe).close)
             self.push(starting.pop_all())
         return self
 

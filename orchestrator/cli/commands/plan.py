@@ -52,7 +52,7 @@ def request_for(connection: Connection, wanted: list[Wanted], spec: TeardownSpec
 
 
 def _presume_hosts_gone(clusters: ClusterSet, spec: TeardownSpec, targets: tuple[Target, ...]) -> None:
-    """A missing host that was never seen may be a misspelt one. It counts as gone only on the user's word."""
+    """Count a missing host as gone only if the user named it or ignored its cluster: it may just be misspelt."""
     for name, cluster in clusters.by_name.items():
         if host := cluster.host:
             named = any(
@@ -74,7 +74,7 @@ def check_found(run: Run, plan: Plan) -> None:
 
 
 def as_shown(connection: Connection, run: Run, blockers: list[Blocker]) -> Plan:
-    """The plan, with what only the CLI knows."""
+    """Add the CLI's own blockers and notes to the plan."""
     plan, views = run.state.plan, connection.clusters.graph.clusters
     unserved = {
         f"cluster {target.cluster} serves no type {target.type}"

@@ -1,4 +1,4 @@
-"""`unwind remnants`."""
+"""`unwind remnants`: lists, exports and forgets what runs left behind."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -86,7 +86,7 @@ async def _remnants(access: Access) -> AsyncIterator[tuple[ClusterSet, dict[str,
 
 
 async def _live(clusters: ClusterSet, place: Place) -> Object:
-    """Read with the caller's own rights."""
+    """Read the object's manifest from its cluster, with the caller's own rights."""
     record, found = place.find(clusters.graph), None
     if record and place.key == SECRET:
         secret = await clusters.by_name[place.cluster].read(record, full=True)

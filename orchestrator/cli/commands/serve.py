@@ -1,4 +1,4 @@
-"""`unwind serve`."""
+"""`unwind serve`: loads the settings and starts the daemon."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""`--submit`: handing a confirmed plan to the daemon."""
+"""`--submit`: hands a confirmed plan to the daemon."""
 
 import re
 import secrets
@@ -42,7 +42,7 @@ def check_can_submit(connection: Connection, access: Access) -> None:
 
 
 def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
-    """The daemon has its own rights, and may hold credentials for a cluster that the caller has none for."""
+    """Return the blockers that bind the daemon too. It may have credentials for a cluster that the caller lacks."""
     theirs = {f"{name}:" for name, cluster in connection.clusters.by_name.items() if not cluster.has_credentials}
     return [b for b in run.blockers if not (b.reason is Reason.UNREACHABLE and b.ref in theirs)]
 
@@ -50,7 +50,7 @@ def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
 async def submit_run(
     connection: Connection, run: Run, spec: TeardownSpec, plan: Plan, seconds: float | None, screen: Screen
 ) -> str:
-    """Returns the Teardown's name. It runs only if the daemon arrives at the plan that was shown."""
+    """Create the Teardown and return its name. It runs only if the daemon arrives at the plan that was shown."""
     request, views = run.state.request, connection.clusters.graph.clusters
     targets = [
         target

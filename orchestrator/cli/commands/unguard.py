@@ -33,7 +33,7 @@ _CLOCK_SKEW = 60.0
 
 
 async def unguard(access: Access, config: str | None) -> Exit:
-    """With the daemon's settings, removes that instance's guard; without, every instance's."""
+    """Remove the guard of the instance that `config` describes or, without one, of every instance."""
     settings = load_settings(config, {})
     instance = settings.instance if config else None
     async with connect(access, allowed_commands=settings.allowed_commands) as connection:
@@ -43,26 +43,28 @@ async def unguard(access: Access, config: str | None) -> Exit:
         installed = [each.name for each in graph.tagged(of_type(clusters.hub.name, kind_of(POLICY))) if _is_own(each)]
         instances = {instance} if instance else {name.removesuffix(guard_name("")) for name in installed}
         leases = [each for each in graph.tagged(of_type(clusters.hub.name, kind_of(LEASES))) if each.name in instances]
-        sweeps = [_Sweep(cluster, instance) for cluster in standing]
-        await together(sweep.run() for sweep in sweeps)
+        cleanups = [_Cleanup(cluster, instance) for cluster in standing]
+        await together(cleanup.run() for cleanup in cleanups)
 
         # A leader that was still at work during that pass may have undone some of it.
         renewed = await together(_is_renewed(hub, lease) for lease in leases)
-        live = [lease for lease, alive in zip(leases, renewed, strict=True) if alive and await _puts_back(hub, lease)]
+        live = [
+            lease for lease, alive in zip(leases, renewed, strict=True) if alive and await _reinstalls_guard(hub, lease)
+        ]
         if leases and not live:
-            await together(sweep.run() for sweep in sweeps)
-    for sweep in sweeps:
-        removed = f"{count(len(sweep.deleted), 'object')} of the guard's, and its marks from {len(sweep.cleared):,}"
-        OUT.line(f"{sweep.cluster.name}: removed {removed}")
-        ERR.lines((("error: ", "red"), f"{sweep.cluster.name}: {problem}") for problem in sweep.problems)
+            await together(cleanup.run() for cleanup in cleanups)
+    for cleanup in cleanups:
+        removed = f"{count(len(cleanup.deleted), 'object')} of the guard's, and its marks from {len(cleanup.cleared):,}"
+        OUT.line(f"{cleanup.cluster.name}: removed {removed}")
+        ERR.lines((("error: ", "red"), f"{cleanup.cluster.name}: {problem}") for problem in cleanup.problems)
     for lease in live:
         message = f"a running daemon ({lease.ref}) is putting the guard back"
         ERR.line(("error: ", "red"), f"{message}: stop it and run this again, or set its guard to Off")
-    return Exit.FAILED if live or any(sweep.problems for sweep in sweeps) else Exit.DONE
+    return Exit.FAILED if live or any(cleanup.problems for cleanup in cleanups) else Exit.DONE
 
 
-class _Sweep:
-    """One cluster. Everything is read from the server, as a graph leaves out the labels that were only copied."""
+class _Cleanup:
+    """Removes the guard from one cluster. It lists from the server, since the graph omits copied labels."""
 
     def __init__(self, cluster: Cluster, instance: str | None) -> None:
         self.cluster, self._instance = cluster, instance
@@ -125,7 +127,7 @@ def _is_own(record: Record) -> bool:
 
 
 async def _is_renewed(hub: Client, lease: Record) -> bool:
-    """Waits until the Lease is renewed, is released, or has run out."""
+    """Wait until the Lease is renewed, is released or runs out, and say whether it was renewed."""
     began, first = time.monotonic(), None
     while True:
         spec = (await hub.get(LEASES, lease.namespace, lease.name) or {}).get("spec") or {}
@@ -139,8 +141,8 @@ async def _is_renewed(hub: Client, lease: Record) -> bool:
         await asyncio.sleep(_POLL)
 
 
-async def _puts_back(hub: Client, lease: Record) -> bool:
-    """A daemon whose guard is off does not."""
+async def _reinstalls_guard(hub: Client, lease: Record) -> bool:
+    """Say whether the running daemon creates its policy again. One whose guard is off does not."""
     deadline = time.monotonic() + _REPAIRED_WITHIN
     while not await hub.get(POLICY, "", guard_name(lease.name), full=False):
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""`unwind why`."""
+"""`unwind why`: explains what holds an object."""
 
 from collections.abc import Iterator
 

@@ -4,7 +4,7 @@ import shlex
 import signal
 import sysconfig
 
-from orchestrator.cli.demo.stage import Stage
+from orchestrator.cli.demo.environment import Environment
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.sandbox.client import named
@@ -24,78 +24,78 @@ The stack spans two clusters. Its cloud breaks for good if anything goes while i
 def demo(keep: bool) -> Exit:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     OUT.line("Starting two control planes and the daemon. The first run downloads them from conda-forge.")
-    played = False
+    finished = False
     try:
-        with Stage() as stage:
+        with Environment() as env:
             OUT.write(f"\n{_STACK}\n")
-            _with_kubectl(stage)
-            _with_the_cli(stage)
-            _with_the_daemon(stage)
-            played = True
+            _with_kubectl(env)
+            _with_the_cli(env)
+            _with_the_daemon(env)
+            finished = True
             if keep:
-                _hand_over(stage)
+                _hand_over(env)
     except KeyboardInterrupt:
         OUT.line("Stopped. The clusters are gone.")
     except (SandboxError, TimeoutError) as error:
         ERR.line(("error: ", "red"), str(error))
         return Exit.FAILED
-    return Exit.DONE if played else Exit.FAILED
+    return Exit.DONE if finished else Exit.FAILED
 
 
-def _with_kubectl(stage: Stage) -> None:
+def _with_kubectl(env: Environment) -> None:
     _heading("1. With kubectl")
-    stack = stage.build_stack("old")
-    stage.type("kubectl --context edge -n old delete app/web --wait=false")
-    stage.type("kubectl -n old delete server/pg database/orders record/www --timeout=4s", expect=1)
-    wait_for(lambda: stack[-1] in stage.cloud.resources and len(stage.cloud.refusals) > 1, "the cloud to refuse")
+    stack = env.build_stack("old")
+    env.run("kubectl --context edge -n old delete app/web --wait=false")
+    env.run("kubectl -n old delete server/pg database/orders record/www --timeout=4s", expect=1)
+    wait_for(lambda: stack[-1] in env.cloud.resources and len(env.cloud.refusals) > 1, "the cloud to refuse")
     OUT.line()
     OUT.line(("Stuck for good.", "red"), " The cloud says:")
-    OUT.lines(["  ", refusal] for refusal in stage.cloud.refusals)
+    OUT.lines(["  ", refusal] for refusal in env.cloud.refusals)
 
 
-def _with_the_cli(stage: Stage) -> None:
+def _with_the_cli(env: Environment) -> None:
     _heading("2. The same stack, with Unwind")
-    stack = stage.build_stack("shop")
-    stage.type("unwind plan shop/server/pg", expect=Exit.REFUSED)
-    stage.type("unwind delete shop/server/pg --with-dependents --yes")
-    _verdict(stage, stack)
+    stack = env.build_stack("shop")
+    env.run("unwind plan shop/server/pg", expect=Exit.REFUSED)
+    env.run("unwind delete shop/server/pg --with-dependents --yes")
+    _check_order(env, stack)
 
 
-def _with_the_daemon(stage: Stage) -> None:
+def _with_the_daemon(env: Environment) -> None:
     _heading("3. Once more, handed to the daemon")
-    stack = stage.build_stack("staging")
-    stage.type("unwind delete staging/server/pg --with-dependents --submit --yes")
-    stage.type("kubectl wait teardowns --all --for=condition=Complete --timeout=60s")
-    stage.type("kubectl get teardowns")
-    _verdict(stage, stack)
+    stack = env.build_stack("staging")
+    env.run("unwind delete staging/server/pg --with-dependents --submit --yes")
+    env.run("kubectl wait teardowns --all --for=condition=Complete --timeout=60s")
+    env.run("kubectl get teardowns")
+    _check_order(env, stack)
 
 
-def _verdict(stage: Stage, stack: list[Resource]) -> None:
-    destroyed = [resource for resource in stage.cloud.destroyed if resource in stack]
+def _check_order(env: Environment, stack: list[Resource]) -> None:
+    destroyed = [resource for resource in env.cloud.destroyed if resource in stack]
     if destroyed != stack:
         raise SandboxError(f"the cloud saw {', '.join(map(str, destroyed)) or 'nothing'} destroyed")
     OUT.line()
     OUT.line(("Nothing stuck, nothing leaked.", "green"), f" The cloud saw: {', then '.join(map(str, destroyed))}.")
 
 
-def _hand_over(stage: Stage) -> None:
-    stage.build_stack("play")
+def _hand_over(env: Environment) -> None:
+    env.build_stack("play")
     # Left waiting, so that the page has a graph to show.
     spec = {"targets": [{"ref": "play/server/pg"}], "dependents": "Delete", "approval": "Manual"}
-    stage.hub.api.create({**named("unwind.dev/v1alpha1", "Teardown", "play"), "spec": spec})
+    env.hub.api.create({**named("unwind.dev/v1alpha1", "Teardown", "play"), "spec": spec})
     _heading("The clusters stay up until Ctrl-C. In another terminal:")
     OUT.lines(
         ["  ", line]
         for line in (
-            f"export KUBECONFIG={shlex.quote(str(stage.kubeconfig))}",
-            f"export PATH={shlex.quote(str(stage.kubectl.parent))}:{shlex.quote(sysconfig.get_path('scripts'))}:$PATH",
+            f"export KUBECONFIG={shlex.quote(str(env.kubeconfig))}",
+            f"export PATH={shlex.quote(str(env.kubectl.parent))}:{shlex.quote(sysconfig.get_path('scripts'))}:$PATH",
             "unwind why old/server/pg",
             "unwind delete play/server/pg --with-dependents",
         )
     )
-    token = stage.hub.tokens["admin"]
+    token = env.hub.tokens["admin"]
     OUT.line()
-    OUT.line(f"Web page: {stage.address}/#token={token}&teardown=play")
+    OUT.line(f"Web page: {env.address}/#token={token}&teardown=play")
     OUT.line(f"Token:    {token}")
     signal.pause()
 

@@ -1,4 +1,4 @@
-"""`-f`: the objects that files, folders and standard input name."""
+"""Reads the targets of `-f` from files, folders and standard input."""
 
 import json
 import sys
@@ -53,7 +53,7 @@ def _files(folder: Path, recursive: bool) -> Iterator[Path]:
 
 
 def _documents(data: bytes, source: str) -> list[tuple[int, Any]]:
-    """As for kubectl, a stream of JSON values or else YAML. The YAML reader has the limits and the better messages."""
+    """Parse a stream of JSON values or else YAML, as kubectl does. Bad JSON gets the YAML reader's message."""
     try:
         text = data.decode("utf-8-sig") if len(data) <= MAX_BYTES else ""
         found, at, line, counted = [], 0, 1, 0

@@ -1,4 +1,4 @@
-"""From the command line to what was asked for."""
+"""Turns arguments and flags into targets and a TeardownSpec."""
 
 import re
 
@@ -18,7 +18,7 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 def read_targets(naming: Naming) -> list[Wanted]:
-    """Touches no cluster. Raises InputError."""
+    """Parse the targets without contacting a cluster. Raises InputError."""
     # An unset shell variable must never widen or move a deletion.
     if naming.namespace is not None and not NAMESPACE_NAME.fullmatch(naming.namespace):
         raise InputError(f"-n {naming.namespace!r} is not a namespace name")
@@ -45,7 +45,7 @@ def read_targets(naming: Naming) -> list[Wanted]:
 
 
 def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
-    """With a selector, a category such as `all` stands for its types."""
+    """Replace a category such as `all`, given with a selector, by its types."""
     expanded = []
     for item in wanted:
         view, members = graph.clusters.get(item.cluster or HUB), []
@@ -71,7 +71,7 @@ def read_teardown_spec(consent: Consent) -> TeardownSpec:
 
 
 def read_duration(text: str) -> float | None:
-    """None for 0, which means no limit."""
+    """Return the seconds, or None for 0, which means no limit."""
     if text != "0" and (not text or _DURATION.sub("", text)):
         raise InputError(f"--timeout {text!r} is not a duration such as 90s, 10m or 1h30m")
     return min(sum(float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 1e9) or None

@@ -1,4 +1,4 @@
-"""The plan as people read it: what is lost, what stays, the order as a tree, and what stands in the way."""
+"""Prints a plan as text: what is destroyed, what is kept, the order, and the blockers."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

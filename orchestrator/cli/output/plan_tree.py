@@ -1,4 +1,4 @@
-"""The order of a plan as a tree: beneath each step, what it waits for and why.
+"""Prints the order of a plan as a tree. Beneath each step stands what it waits for, and why.
 
 A step is spelled out once. Children that their owner takes, and contents that their container takes, are summed up
 on one line beneath it.

@@ -1,4 +1,4 @@
-"""Lines on a terminal or in a pipe. Whatever came from a cluster or a file stays text."""
+"""Writes lines to a terminal or a pipe, and escapes any text that came from a cluster or a file."""
 
 import asyncio
 import os
@@ -59,7 +59,7 @@ OUT, ERR = Screen("stdout"), Screen("stderr")
 
 
 def keyboard(stdin_is_taken: bool) -> int | None:
-    """The descriptor from which the user can answer, if there is one."""
+    """Return the descriptor from which the user can answer, if there is one."""
     if not stdin_is_taken:
         return 0 if os.isatty(0) else None
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Follows one type in a background thread, through restarts of the API server and removal of its CRD."""
+"""Lists and watches one type in a background thread, through restarts of the API server and removal of its CRD."""
 
 import contextlib
 import threading
@@ -19,7 +19,7 @@ class Change:
     latest: int
 
 
-class Follower:
+class Informer:
     """Reports every existing object before the constructor returns, then each change until `close`."""
 
     def __init__(

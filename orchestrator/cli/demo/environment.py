@@ -1,4 +1,4 @@
-"""What the demo plays on: two control planes, a cloud with its operators, and the daemon."""
+"""Starts what the demo runs against: two control planes, a cloud with its operators, and the daemon."""
 
 import base64
 import json
@@ -27,7 +27,7 @@ _UNWIND = [sys.executable, "-m", "orchestrator"]
 _HOME = "unwind-system"
 
 
-class Stage:
+class Environment:
     """A context manager. Nothing in it reads the user's kubeconfig or outlives this process."""
 
     def __enter__(self) -> Self:
@@ -53,7 +53,7 @@ class Stage:
         self._stack.close()
 
     def build_stack(self, namespace: str) -> list[cloud.Resource]:
-        """Returns its cloud resources in the only order in which they can be destroyed."""
+        """Create the stack, and return its cloud resources in the only order in which they can be destroyed."""
         for plane in (self.hub, self.edge):
             plane.api.apply(named("v1", "Namespace", namespace))
 
@@ -67,17 +67,17 @@ class Stage:
         record = provision(self.hub, "Record", "www", "web", annotations={"unwind.dev/depends-on": "edge:app/web"})
         return [cloud.Resource.behind(obj) for obj in (record, app, database, server)]
 
-    def type(self, line: str, expect: int = 0) -> None:
+    def run(self, line: str, expect: int = 0) -> None:
         """Show a command as a user would type it, and run it."""
         OUT.line()
         OUT.line((f"$ {line}", "cyan"))
         program, *arguments = shlex.split(line)
         command = [str(self.kubectl)] if program == "kubectl" else _UNWIND
-        code = subprocess.run([*command, *arguments], env=self._environment(), stdin=subprocess.DEVNULL).returncode
+        code = subprocess.run([*command, *arguments], env=self._variables(), stdin=subprocess.DEVNULL).returncode
         if code != expect:
             raise SandboxError(f"`{line}` exited with {code}, not {expect}")
 
-    def _environment(self) -> dict[str, str]:
+    def _variables(self) -> dict[str, str]:
         cache = str(self._group.folder / "cache")
         return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "KUBERC": "off"}
 
@@ -90,7 +90,7 @@ class Stage:
         api.apply({**named("v1", "Secret", "edge", _HOME), "data": {"kubeconfig": kubeconfig}})
         spec = {"kubeconfigSecretRef": {"namespace": _HOME, "name": "edge"}}
         remote = api.apply({**named("unwind.dev/v1alpha1", "RemoteCluster", "edge"), "spec": spec})
-        daemon = self._group.start("daemon", [*_UNWIND, "serve", "--listen", "127.0.0.1:0"], self._environment())
+        daemon = self._group.start("daemon", [*_UNWIND, "serve", "--listen", "127.0.0.1:0"], self._variables())
         log = self._group.log("daemon")
 
         def is_ready() -> bool:
