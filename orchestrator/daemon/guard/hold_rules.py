@@ -120,6 +120,10 @@ class HoldRules:
                 if container.cluster == record.cluster and container.type.key in (NAMESPACE, CRD):
                     reads.add(container.id)
                     add(container, HeldAs.CONTAINER)
+        owners = {record.id: record for record in found if covered[record.id] is HeldAs.OWNER}
+        if hold.kind is HoldKind.KEPT and any(owner.terminating for owner in owners.values()):
+            # A delete has been let through above, and waits for the owners in between. The data itself stays held.
+            found = [record for record in found if record.is_data or record.id not in owners]
         return {record.id: covered[record.id] for record in found if can_be_held(record)}
 
     def may_hold(self, edge: Edge) -> bool:

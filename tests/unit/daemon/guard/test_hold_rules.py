@@ -56,6 +56,16 @@ def test_orphan_is_followed_down_a_chain_of_owners_but_not_to_an_ephemeral_volum
     assert set(world.held) == {DISK, "shop/configmap/between", "shop/configmap/root"}
 
 
+def test_below_a_terminating_owner_only_the_data_stays_held():
+    world = Guarded()
+    root = world.add(m.configmap("root", "shop"))
+    claim = world.add(m.pvc("disk", "shop", owner=world.add(m.configmap("between", "shop", owner=root))))
+    world.add(volume(claim, annotations=RETAIN))
+    assert "shop/configmap/between" in world.held
+    world.add(terminating(root))
+    assert set(world.held) == {DISK, "persistentvolume/pv"}
+
+
 def test_a_tenant_cannot_hold_data_elsewhere_by_listing_it_as_a_part():
     world = Guarded(m.pvc("disk", "shop"))
     tenant = world.record(world.add(m.configmap("mine", "tenant", annotations=ORPHAN)))
