@@ -1,6 +1,6 @@
 """The objects and edges of one Teardown, or of a part of the graph. What has gone stays in it, so nothing jumps.
 
-Invariant: a Sketch is never changed once made, so a thread may read it. States are read from the live graph.
+Invariant: a Snapshot is never changed once made, so a thread may read it. States are read from the live graph.
 """
 
 import asyncio
@@ -80,7 +80,7 @@ async def snapshot_graph(graph: Graph, cluster: str, namespace: str) -> Snapshot
 
 
 async def snapshot_plan(graph: Graph, plan: Plan, gone: dict[Id, Step], earlier: Snapshot) -> Snapshot:
-    """The scope, the outsiders that hold it, and whatever of the run or of an earlier sketch has gone."""
+    """The scope, the outsiders that hold it, and whatever of the run or of an earlier snapshot has gone."""
     snapshot = Snapshot(steps=gone | plan.steps)
     async for id, step in paced(snapshot.steps.items()):
         snapshot.records[id] = step.record
@@ -119,7 +119,7 @@ def _relations(graph: Graph, snapshot: Snapshot, id: Id) -> Iterator[Edge]:
 
 
 def _waits(step: Step) -> Iterator[Edge]:
-    """Order that no relation shows. A gate would join everything to everything, so one of its waits stands for it."""
+    """Yields the waits that no relation shows. A barrier would join everything, so only its first wait is drawn."""
     for wait in step.after:
         yield Edge(step.record.id, wait.record.id, WAITS_FOR, wait.reason, True)
     for first, *rest in (barrier.waits[:2] for barrier in step.barriers if barrier.waits):
