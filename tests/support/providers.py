@@ -146,6 +146,21 @@ class Ack(Provider):
 
 
 class ConfigConnector(Provider):
+    """Abandons a resource whose CRD is terminating. Google Cloud destroys an instance's databases with it."""
+
+    def live(self, obj):
+        super().live(obj)
+        self.cloud[obj["metadata"]["name"]]["parent"] = obj["spec"].get("instanceRef", {}).get("name")
+
+    def finalize(self, obj):
+        resource = f"{obj['kind'].lower()}s.{obj['apiVersion'].partition('/')[0]}"
+        if terminating(self.api.get(named("apiextensions.k8s.io/v1", "CustomResourceDefinition", resource))):
+            return True
+        for name, child in list(self.cloud.items()):
+            if child.get("parent") == obj["metadata"]["name"] and self.deletes(obj):
+                del self.cloud[name]
+        return super().finalize(obj)
+
     def deletes(self, obj):
         return _annotation(obj, "cnrm.cloud.google.com/deletion-policy") != "abandon"
 
@@ -197,8 +212,16 @@ class ComposedUsages(StandIn):
         )
 
 
+def _is_marked(applier, obj):
+    wanted = p.mark(applier, obj)["metadata"]
+    return all(marks.items() <= obj["metadata"].get(where, {}).items() for where, marks in wanted.items())
+
+
 class Flux(StandIn):
-    """Prunes a whole inventory at once and does not wait. With `remote`, it does so there."""
+    """Prunes a whole inventory at once and does not wait. With `remote`, it does so there.
+
+    A Kustomization prunes only what has its labels. An uninstall, as Helm 3's does, reads nothing on the live objects.
+    """
 
     def __init__(self, plane, needs=(), remote=None):
         super().__init__(plane, needs)
@@ -207,26 +230,55 @@ class Flux(StandIn):
     def finalize(self, obj):
         spec = obj["spec"]
         if spec.get("prune", True) and not spec.get("suspend"):
-            for entry in obj["status"]["inventory"]["entries"]:
-                namespace, name, group, kind = entry["id"].split("_")
-                self._target.delete(named(f"{group}/{entry['v']}".lstrip("/"), kind, name, namespace))
+            for found in filter(None, map(self._target.find, p.listed(obj))):
+                if obj["kind"] == "HelmRelease" or _is_marked(obj, found):
+                    self._target.delete(found)
         return True
 
 
 class Argo(StandIn):
-    """Deletes the highest wave, waits for it, and goes on."""
+    """Deletes the highest wave of what it tracks, waits for it, and goes on.
+
+    As before version 3.4, it ignores an Application's own Delete=false.
+    """
 
     def finalize(self, obj):
         waves = []
-        for entry in obj["status"]["resources"]:
-            version = f"{entry.get('group', '')}/{entry['version']}".lstrip("/")
-            resource = self.api.find(named(version, entry["kind"], entry["name"], entry["namespace"]))
-            if resource and _annotation(resource, "argocd.argoproj.io/sync-options") != "Delete=false":
+        for resource in filter(None, map(self.api.find, p.listed(obj))):
+            option = _annotation(resource, "argocd.argoproj.io/sync-options")
+            approved = _annotation(obj, "argocd.argoproj.io/deletion-approved") or ""
+            if option == "Delete=confirm" and approved < obj["metadata"]["deletionTimestamp"]:
+                return False
+            if option != "Delete=false" and _is_marked(obj, resource):
                 waves.append((int(_annotation(resource, "argocd.argoproj.io/sync-wave") or 0), resource))
         for wave, resource in waves:
             if wave == max(wave for wave, _ in waves):
                 self.api.delete(resource)
         return not waves
+
+
+class ApplicationSets(StandIn):
+    """Unlinks the Applications of a set whose policy does not allow deleting them."""
+
+    def finalize(self, obj):
+        if obj["spec"]["syncPolicy"]["applicationsSync"] in ("create-only", "create-update"):
+            for application in self.api.list(obj["apiVersion"], "Application", obj["metadata"]["namespace"]):
+                self.api.patch(application, {"metadata": {"ownerReferences": None}})
+        return True
+
+
+class Kapp(StandIn):
+    """Deletes those of `candidates` that have the App's marks, unless the App has noopDelete."""
+
+    def __init__(self, plane, candidates, needs=()):
+        super().__init__(plane, needs)
+        self._candidates = candidates
+
+    def finalize(self, obj):
+        for found in filter(None, map(self.api.find, self._candidates)):
+            if _is_marked(obj, found) and not obj["spec"].get("noopDelete"):
+                self.api.delete(found)
+        return True
 
 
 class UsageWebhook:

@@ -1,5 +1,6 @@
 """Other tools' types and objects. Each manifest satisfies the real CRD, where the ecosystem folder has one."""
 
+import re
 from dataclasses import dataclass
 
 from tests.support import manifests as m
@@ -83,6 +84,9 @@ KUSTOMIZATION = Kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization", True, ()
 HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease", True, (), "flux")
 APPLICATION = Kind("argoproj.io/v1alpha1", "Application", True, (), "argo-cd")
 PROJECT = Kind("argoproj.io/v1alpha1", "AppProject", True, (), "argo-cd")
+APPLICATION_SET = Kind("argoproj.io/v1alpha1", "ApplicationSet", True)
+KAPP_APP = Kind("kappctrl.k14s.io/v1alpha1", "App", True)
+PACKAGE_INSTALL = Kind("packaging.carvel.dev/v1alpha1", "PackageInstall", True)
 SNAPSHOT = Kind("snapshot.storage.k8s.io/v1", "VolumeSnapshot", True)
 SNAPSHOT_CONTENT = Kind("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", False)
 CAPI_CLUSTER = Kind("cluster.x-k8s.io/v1beta2", "Cluster", True)
@@ -164,3 +168,40 @@ def application(name, namespace, *objects, finalizers=(ARGO_FINALIZER,), annotat
 
 def in_wave(wave):
     return {"argocd.argoproj.io/sync-wave": str(wave)}
+
+
+def kapp_app(name, namespace, spec=None, **options):
+    status = {"deploy": {"kapp": {"associatedResources": {"label": f"kapp.k14s.io/app={name}"}}}}
+    return KAPP_APP(name, namespace, spec, finalizers=["finalizers.kapp-ctrl.k14s.io/delete"], status=status, **options)
+
+
+def mark(applier, obj):
+    """The merge patch that gives an object the marks with which the applier's tool would have applied it."""
+    name, namespace = applier["metadata"]["name"], applier["metadata"]["namespace"]
+    group, own_name, home = (
+        obj["apiVersion"].rpartition("/")[0],
+        obj["metadata"]["name"],
+        obj["metadata"].get("namespace", ""),
+    )
+    tool = applier["apiVersion"].partition("/")[0]
+    labels, annotations = {f"{tool}/name": name, f"{tool}/namespace": namespace}, {}
+    if applier["kind"] == "HelmRelease":
+        annotations = {"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace}
+    elif applier["kind"] == "Application":
+        instance, labels = name if namespace == "argocd" else f"{namespace}_{name}", {}
+        annotations = {"argocd.argoproj.io/tracking-id": f"{instance}:{group}/{obj['kind']}:{home}/{own_name}"}
+    elif applier["kind"] == "App":
+        labels = {"kapp.k14s.io/app": name}
+        annotations = {"kapp.k14s.io/identity": f"v1;{home}/{group}/{obj['kind']}/{own_name};{obj['apiVersion']}"}
+    return {"metadata": {"labels": labels, "annotations": annotations}}
+
+
+def listed(applier):
+    """The objects in an applier's status, each as a manifest with only its name."""
+    status = applier.get("status") or {}
+    for entry in (status.get("inventory") or {}).get("entries", ()):
+        namespace, name, group, kind = re.fullmatch("(.*?)_(.+)_(.*)_(.+)", entry["id"]).groups()
+        yield m.manifest(f"{group}/{entry['v']}".lstrip("/"), kind, name.replace("__", ":"), namespace or None)
+    for entry in status.get("resources", ()):
+        version = f"{entry.get('group', '')}/{entry['version']}".lstrip("/")
+        yield m.manifest(version, entry["kind"], entry["name"], entry.get("namespace"))

@@ -21,3 +21,7 @@ class Pruning(Struct, frozen=True):
     def unseen(self, graph: Graph, record: Record) -> Iterable[Unseen]:
         """What it would delete that may be data, and is of a type that cannot be listed."""
         raise NotImplementedError
+
+    def overreach(self, graph: Graph, record: Record) -> str:
+        """Why its finalizer may delete more than its parts, if it may."""
+        raise NotImplementedError

@@ -6,6 +6,7 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.plan import Action, Blocker, Leave, Step
+from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import CRD
@@ -30,6 +31,9 @@ class PlanBuilder:
         self.notes: dict[str, None] = {}
 
         self.scope = reach = Scope(edges, self.policies, memory, history, {})
+        if abandoned := self._abandoned():
+            self.policies = Policies(edges, {**abandoned, **memory.floors})
+            self.scope = reach = Scope(edges, self.policies, memory, history, {})
         if kept := find_kept(edges, self.policies, reach, memory.kept):
             self.scope = Scope(edges, self.policies, memory, history, kept)
         self._dying_types = {
@@ -72,6 +76,18 @@ class PlanBuilder:
         for id, step in self.steps.items():
             names.setdefault(step.record.name, set()).add(id)
         return names
+
+    def _abandoned(self) -> dict[Id, Ruling]:
+        """Orphan for each instance that its operator would leave with its CRD, and that the user did not ask for."""
+        scope, found = self.scope, {}
+        for crd in (member.record for member in scope.members.values() if member.record.type.key == CRD):
+            for record in self.graph.contents(crd) if scope.dying(crd) else ():
+                if Trait.ABANDONED_WITH_CRD not in record.traits or self.policies.ruling(record):
+                    continue
+                ends = (scope.members.get(end.id) for end in (record, self.edges.namespace(record)) if end)
+                if not any(member and member.named for member in ends):
+                    found[record.id] = Ruling(Policy.ORPHAN, f"the deletion of {crd.ref}", Level.RUN)
+        return found
 
     def _step(self, member: Member) -> Step:
         record = member.record

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.model.links import Tie
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
@@ -21,10 +22,15 @@ from orchestrator.core.planner.cascade import Cascade
 
 def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
     """Call once the order is known: that decides some of the detaching, and the chores decide the rest."""
+    restrained = set()
     for id, step in builder.removing.items():
         step.pre_deletes += (*_guard_survivors(builder, cascade, step), *_switches(builder, step))
+        if _must_restrain(builder, step.record):
+            restrained.add(id)
+            cascade.detached.add(id)
         container = id in builder.edges.hosted or builder.graph.contents(step.record)
-        if container or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes):
+        own_turn = container or id in restrained or Trait.RELEASES in step.record.traits
+        if own_turn or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes):
             cascade.spare(cascade.parents.get(id, []))
         elif step.record.held and step.record.is_data:
             # The guard would refuse the owner's finalizer, and the hold comes off only once that owner is gone.
@@ -35,12 +41,12 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
         if ties := cascade.parents.get(id):
             step.owner, step.cascade = ties[0].target, any(cascade.takes(edge) for edge in ties)
         replay = builder.request.replay if builder.scope.members[id].named else ""
-        step.propagation = replay or "Background"
+        step.propagation = "Orphan" if Trait.RELEASES in step.record.traits else replay or "Background"
         if id in cascade.detached:
             parts = builder.edges.of(step.record).parts
             if any(edge.link.tie is not Tie.FINALIZER for edge in parts):
                 step.propagation = "Orphan"
-            if step.record.detach and any(edge.link.tie is Tie.FINALIZER for edge in parts):
+            if step.record.detach and (id in restrained or any(edge.link.tie is Tie.FINALIZER for edge in parts)):
                 step.pre_deletes += (Change(step.record, step.record.detach),)
         if step.leaves:
             step.pre_deletes += (step.leaves,)
@@ -52,6 +58,17 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
             step.pre_deletes = (*_unlink_from_the_gone(builder, step.record), *filter(None, [step.leaves]))
             if Trait.ANCHORED in step.record.traits:
                 step.pre_deletes += (Unanchor(step.record),)
+
+
+def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
+    """Whether to detach an object whose finalizer may delete more than the plan shows."""
+    pruning = record.fact(Pruning) if record.facts else None
+    if pruning is None or record.terminating or builder.policies.fate(record).switch:
+        return False
+    if why := pruning.overreach(builder.graph, record):
+        outcome = "so Unwind deletes only the parts shown" if record.detach else "and its finalizer decides about that"
+        builder.note(f"{record.ref}: {why}, {outcome}")
+    return bool(why and record.detach)
 
 
 def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:

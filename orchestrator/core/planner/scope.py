@@ -92,6 +92,8 @@ class Scope:
         owner, tie = edge.target, edge.link.tie
         if tie is Tie.FINALIZER:
             return bool(self._policies.fate(owner).switch)
+        if tie is Tie.COLLECTOR and Trait.RELEASES in owner.traits:
+            return True
         # The collector honours no owner in another namespace.
         if (tie is Tie.NONE or owner.namespace) and self._is_waived_part(edge.source, owner):
             return True

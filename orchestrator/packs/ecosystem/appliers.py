@@ -31,23 +31,23 @@ def _object(draft: Draft) -> None:
         listed = frozenset(address._replace(namespace=place) for place in places)
         creates = not {"*", "Create"}.isdisjoint(management_policies(draft)) and not is_paused(draft)
         stop = f"delete {draft.record.ref} instead" if creates else ""
-        take_stock(draft, replace(_applied(draft, f"is its {where}"), listed=listed, stop=stop))
+        take_stock(draft, replace(_applied(draft, Inventory, f"is its {where}"), listed=listed, stop=stop))
 
 
 def _release(draft: Draft) -> None:
     name = draft.annotations.get(EXTERNAL_NAME) or draft.record.name
     namespace = draft.text("spec.forProvider.namespace", draft.record.namespace)
-    inventory = _applied(draft, f"is in its Helm release {name}")
+    inventory = _applied(draft, helm.Release, f"is in its Helm release {name}")
     signatures = helm.release_signatures(name, namespace, namespace)
-    take_stock(draft, replace(inventory, signatures=signatures, by_signature=True, honours=(helm.KEEP,)))
+    take_stock(draft, replace(inventory, signatures=signatures, by_signature=True, distrust=helm.UNLISTED))
 
 
-def _applied(draft: Draft, evidence: str) -> Inventory:
+def _applied(draft: Draft, kind: type[Inventory], evidence: str) -> Inventory:
     """Orphaning the resource is also what stops the finalizer from taking the objects."""
     external = draft.record.external
     if external and external.orphan:
         draft.record.detach = replace(external.orphan, purpose=Purpose.DETACH)
-    return Inventory(Route(configs=tuple(configs_of(draft))), evidence, prunes=not (external and external.survives))
+    return kind(Route(configs=tuple(configs_of(draft))), evidence, prunes=not (external and external.survives))
 
 
 _OBJECT = Types(groups=("kubernetes.crossplane.io", "kubernetes.m.crossplane.io"), kinds=("Object",))

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.links import Strength, Tag
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Problem
+from orchestrator.core.model.records import Problem, Trait
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -42,6 +42,7 @@ def _google_settings(draft: Draft) -> None:
 
 
 def _google_resource(draft: Draft) -> None:
+    draft.traits.add(Trait.ABANDONED_WITH_CRD)
     # A context can override the cluster-wide pause, so only its own is certain.
     for kind, namespace, reason in (
         ("ConfigConnectorContext", draft.record.namespace, Reason.PAUSED),

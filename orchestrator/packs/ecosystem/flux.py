@@ -6,16 +6,15 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import find, first
-from orchestrator.core.model.links import Link, Relation, Strength, Tie, named
+from orchestrator.core.model.links import Link, Relation, Tie, named
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
-from orchestrator.packs.ecosystem.addresses import Address, declare_need, need_credentials, read_address
+from orchestrator.packs.ecosystem.addresses import Address, declare_need, read_address
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
-from orchestrator.packs.ecosystem.routes import Route
-from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.ecosystem.routes import kubeconfig_route
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -33,11 +32,14 @@ def _depends_on(draft: Draft) -> None:
 def _kustomization(draft: Draft) -> None:
     record = draft.record
     policy, listed = draft.text("spec.deletionPolicy", "MirrorPrune"), frozenset(_entries(draft))
+    signature = Signature(_KUSTOMIZE, f"{record.namespace}/{record.name}")
     inventory = Inventory(
-        _route(draft),
+        kubeconfig_route(draft, "spec.kubeConfig", "secretRef"),
         "is in its status.inventory" if listed else f"has label {_KUSTOMIZE}/name",
         listed,
-        (Signature("flux", f"{record.namespace}/{record.name}"),),
+        (signature,),
+        proof=signature,
+        checks=True,
         # Labels outlast an object's removal from the source, so they count only until there is an inventory.
         by_signature=not find(draft.obj, "status.inventory"),
         prunes=bool(listed) and (_is_on(draft, "spec.prune") if policy == "MirrorPrune" else policy != "Orphan"),
@@ -56,17 +58,17 @@ def _helm_release(draft: Draft) -> None:
     storage = draft.text("status.storageNamespace") or draft.text("spec.storageNamespace", record.namespace)
     # Older controllers keep no inventory. Every version records the storage namespace once it has installed.
     stored, lists = bool(draft.text("status.storageNamespace")), bool(find(draft.obj, "status.inventory"))
-    inventory = Inventory(
-        _route(draft),
+    inventory = helm.Release(
+        kubeconfig_route(draft, "spec.kubeConfig", "secretRef"),
         f"is in its Helm release {name}",
         # The list includes the chart's crds/ folder, which an uninstall leaves. Templated CRDs are signed.
         frozenset(address for address in _entries(draft) if address.kind != CRD),
         helm.release_signatures(name, namespace, storage),
         by_signature=stored or lists,  # until then, a release of that name is someone else's
         prunes=True,
-        guessed=not (lists or find(draft.obj, "status.history[0]")),
+        proof=Signature(_HELM, f"{record.namespace}/{record.name}"),
         unlisted=stored and not lists,
-        honours=(helm.KEEP,),
+        distrust="" if lists else helm.UNLISTED,
     )
     _finish(draft, inventory, restores=draft.text("spec.driftDetection.mode") == "enabled")
     # The chart lives beside its source, in any namespace, under a name that only this release can have.
@@ -92,15 +94,6 @@ def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:
     answer_for_remote(draft, inventory)
 
 
-def _route(draft: Draft) -> Route:
-    where = "spec.kubeConfig.secretRef"
-    if name := draft.text(f"{where}.name"):
-        secret = Address(SECRET, draft.record.namespace, name)
-        need_credentials(draft, secret, where, Strength.VITAL)
-        return Route(secret=secret)
-    return Route(local=not find(draft.obj, "spec.kubeConfig"))
-
-
 def _entries(draft: Draft) -> Iterator[Address]:
     for id in draft.texts("status.inventory.entries[*].id"):
         namespace, _, rest = id.partition("_")
@@ -120,14 +113,15 @@ def _suspend(draft: Draft, value: str) -> str:
 
 
 def _applied(draft: Draft) -> None:
-    name, namespace = (draft.record.labels.get(f"{_KUSTOMIZE}/{key}") for key in ("name", "namespace"))
-    if name and namespace:
-        sign(draft, Signature("flux", f"{namespace}/{name}"))
+    for group in (_KUSTOMIZE, _HELM):
+        name, namespace = (draft.record.labels.get(f"{group}/{key}") for key in ("name", "namespace"))
+        if name and namespace:
+            sign(draft, Signature(group, f"{namespace}/{name}"))
 
 
 ADAPTERS = (
     Adapter(_kustomization, Types(groups=(_KUSTOMIZE,), kinds=("Kustomization",)), body=True),
     Adapter(_helm_release, Types(groups=(_HELM,), kinds=("HelmRelease",)), body=True),
     Adapter(_depends_on, Types(groups=(_KUSTOMIZE, _HELM), kinds=("Kustomization", "HelmRelease")), body=True),
-    Adapter(_applied, keys=(f"{_KUSTOMIZE}/name",)),
+    Adapter(_applied, keys=(f"{_KUSTOMIZE}/name", f"{_HELM}/name")),
 )

@@ -1,6 +1,7 @@
 """What a Kustomization, Application, Release or Object has applied: its finalizer prunes it, its loop puts it back.
 
 The applier lists its objects, or they name it in a label or annotation. Either side may be in another cluster.
+Anyone can list an object, so it is a part only if it carries that applier's signature.
 """
 
 from collections.abc import Iterable, Iterator
@@ -40,12 +41,35 @@ class Inventory(Pruning, frozen=True):
     by_signature: bool = False  # a signature is enough, without being listed
     prunes: bool = False
     only: Tag | None = None  # it prunes only the objects that offer this
-    guessed: bool = False  # its signatures come from what its author asked for, not from what was applied
+    proof: Signature | None = None  # names the applier itself, where `signatures` name a release that any could ask for
+    checks: bool = False  # its finalizer is sure to leave a listed object that lacks its signature
+    distrust: str = ""  # why its finalizer may delete more than Unwind can tell
     unlisted: bool = False  # it has applied objects, and does not say which
     leaves: tuple[GroupKind, ...] = ()  # types that its finalizer never deletes
     honours: tuple[str, ...] = ()  # the keep markers that its finalizer obeys, as their rulings give them
     stop: str = ""  # how to stop it from putting objects back; empty if it does not
     obsolete: frozenset[Address] = frozenset()  # no longer in its source, so never put back
+
+    def has_signed(self, graph: Graph, applier: Record, member: Record) -> bool:
+        """Whether the member says that it is this applier's. A tool that signs nothing takes what it names."""
+        return not self.signatures or any(each in member.facts for each in self.signatures)
+
+    def is_proven(self, graph: Graph, member: Record) -> bool:
+        """Whether a signed member's word reaches the applier itself, and so holds across namespaces."""
+        return self.proof in member.facts
+
+    def overreach(self, graph: Graph, record: Record) -> str:
+        cluster = destination(graph, record.cluster, self.route)
+        if not self.prunes or self.checks:
+            return ""
+        # Unwind can stand in for the finalizer only where it sees the objects, or where all are to stay.
+        if self.distrust and (self.only or members(graph, record)):
+            return self.distrust
+        for address in sorted(self.listed):
+            found = graph.find(cluster, *address) if cluster and address.kind not in self.leaves else None
+            if found and found.id != record.id and not self.has_signed(graph, record, found):
+                return f"it lists {found.ref}, which does not carry its mark"
+        return ""
 
     def unseen(self, graph: Graph, record: Record) -> Iterator[Unseen]:
         cluster = destination(graph, record.cluster, self.route) if self.prunes else None
@@ -63,10 +87,10 @@ class Inventory(Pruning, frozen=True):
                     yield Unseen(gap)
 
 
-def sign(draft: Draft, signature: Signature) -> None:
-    """Controllers copy labels and annotations to what they make, and no tool applied those copies."""
-    if controller(draft.record) is None and draft.record.type.kind != "Endpoints":
-        draft.facts.append(signature)
+def sign(draft: Draft, signature: Signature, copyable: bool = True) -> None:
+    """Controllers copy labels and annotations to what they make, so there a signature counts only with a listing."""
+    draft.facts.append(signature)
+    if not copyable or (controller(draft.record) is None and draft.record.type.kind != "Endpoints"):
         draft.tags.append(signed_tag(draft.record.cluster, signature))
 
 
@@ -101,17 +125,17 @@ def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
 class Inventories:
     def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for applier in appliers(graph, record):
-            yield from _edges(applier, record)
+            yield from _edges(graph, applier, record)
         if record.fact(Inventory):
             for member in members(graph, record):
-                yield from _edges(record, member)
+                yield from _edges(graph, record, member)
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         """Nothing is cached."""
 
 
 def appliers(graph: Graph, record: Record) -> list[Record]:
-    tags = [_lists_tag(address_of(record)), *(("applies", *each) for each in _signatures(record))]
+    tags = [_lists_tag(address_of(record)), *(("applies", *each) for each in _own_signatures(record))]
     found = {applier.id: applier for tag in tags for applier in graph.tagged(tag)}
     return [
         applier
@@ -137,17 +161,18 @@ def _holds(applier: Record, record: Record) -> bool:
     return applier.id != record.id and not any(rival.tool == each.tool for rival in rivals for each in ours)
 
 
-def _edges(applier: Record, member: Record) -> Iterator[Edge]:
+def _edges(graph: Graph, applier: Record, member: Record) -> Iterator[Edge]:
     inventory, address = _of(applier), address_of(member)
-    chosen = inventory.only is None or inventory.only in member.tags
+    signed = inventory.has_signed(graph, applier, member)
+    chosen = signed and (inventory.only is None or inventory.only in member.tags)
     if inventory.prunes and chosen and address.kind not in inventory.leaves:
         # What the tool itself leaves alone is still shown as kept, but calls for no detaching.
         taken = not any(ruling.source in inventory.honours for ruling in member.rulings)
         tie = Tie.FINALIZER if taken else Tie.NONE
-        agreed = not inventory.guessed and any(each in inventory.signatures for each in _signatures(member))
+        agreed = inventory.is_proven(graph, member)
         link = Link(Relation.PART_OF, "", inventory.evidence, agreed=agreed, tie=tie, controlled=taken)
         yield Edge(member, applier, link)
-    if inventory.stop and address not in inventory.obsolete:
+    if inventory.stop and (signed or address in inventory.listed) and address not in inventory.obsolete:
         yield Edge(applier, member, Link(Relation.RESTORES, "", inventory.evidence, remedy=inventory.stop))
 
 
@@ -159,6 +184,11 @@ def _of(applier: Record) -> Inventory:
 
 def _signatures(record: Record) -> Iterable[Signature]:
     return [fact for fact in record.facts if isinstance(fact, Signature)]
+
+
+def _own_signatures(record: Record) -> Iterable[Signature]:
+    """The signatures that cannot be a controller's copies."""
+    return [each for each in _signatures(record) if signed_tag(record.cluster, each) in record.tags]
 
 
 def _lists_tag(address: Address) -> Tag:

@@ -6,11 +6,14 @@ A wrong answer would put another cluster's namesakes in the scope, so anything s
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.fields import find
 from orchestrator.core.model.links import Relation, Strength
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
-from orchestrator.packs.ecosystem.addresses import Address, writer_tag
+from orchestrator.packs.ecosystem.addresses import Address, need_credentials, writer_tag
 from orchestrator.packs.ecosystem.provider_configs import Connects
+from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.record_draft import Draft
 
 
 class Route(Struct, frozen=True):
@@ -20,6 +23,15 @@ class Route(Struct, frozen=True):
     secret: Address | None = None  # a kubeconfig
     configs: tuple[Address, ...] = ()  # where its ProviderConfig may be
     name: str = ""  # what the tool calls the cluster
+
+
+def kubeconfig_route(draft: Draft, section: str, field: str) -> Route:
+    """Reads the route of an applier whose `section` names a kubeconfig Secret in `field`, and needs that Secret."""
+    if name := draft.text(f"{section}.{field}.name"):
+        secret = Address(SECRET, draft.record.namespace, name)
+        need_credentials(draft, secret, f"{section}.{field}", Strength.VITAL)
+        return Route(secret=secret)
+    return Route(local=not find(draft.obj, section))
 
 
 def destination(graph: Graph, home: str, route: Route) -> str | None:

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support import providers_manifests as p
 from tests.support.cluster import install_crds
 from tests.support.providers import install
 
@@ -29,6 +30,18 @@ def create(hub, order):
         return obj
 
     return create
+
+
+@pytest.fixture
+def deploy(hub, create):
+    """Creates an applier, and marks what it lists as its tool would. Those objects are on `plane`."""
+
+    def deploy(applier, plane=hub):
+        for obj in p.listed(applier):
+            plane.api.patch(obj, p.mark(applier, obj))
+        return create(applier)
+
+    return deploy
 
 
 @pytest.fixture

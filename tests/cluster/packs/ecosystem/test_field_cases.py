@@ -20,7 +20,7 @@ GO = ("--yes", "--timeout", "40s")
 CONFIG_IN_USE = {"finalizers": ["in-use.crossplane.io"]}
 
 
-def test_a_kustomization_and_its_inventory_go_before_the_one_it_depends_on(hub, ns, create, run, order, unwind):
+def test_a_kustomization_and_its_inventory_go_before_the_one_it_depends_on(hub, ns, create, deploy, run, order, unwind):
     """fluxcd/kustomize-controller#301"""
     kind = p.Kind(f"{ns}.example.com/v1", "Widget", True)
     [crd] = install_crds(hub, kind.crd())
@@ -28,17 +28,19 @@ def test_a_kustomization_and_its_inventory_go_before_the_one_it_depends_on(hub, 
     operator, widget = create(m.deployment("operator", ns)), create(kind("w", ns, finalizers=["example.com/widget"]))
     run(kind, providers.StandIn(hub, needs=[operator, crd]))
     run(p.KUSTOMIZATION, providers.Flux(hub))
-    base = create(p.kustomization("base", ns, crd, operator))
-    apps = create(p.kustomization("apps", ns, widget, dependsOn=[{"name": "base"}]))
+    base = deploy(p.kustomization("base", ns, crd, operator))
+    apps = deploy(p.kustomization("apps", ns, widget, dependsOn=[{"name": "base"}]))
 
     assert "spec.dependsOn" in unwind("delete", "-n", ns, "kustomization/base", *GO, expect=3).output
     unwind("delete", "-n", ns, "kustomization/base", "kustomization/apps", *GO)
     order.assert_order([apps, widget], base, [operator, crd])
 
 
-def test_a_target_that_flux_would_put_back_goes_once_the_printed_fix_is_applied(ns, create, order, unwind, kubectl):
+def test_a_target_that_flux_would_put_back_goes_once_the_printed_fix_is_applied(
+    ns, create, deploy, order, unwind, kubectl
+):
     claim, settings = create(m.pvc("data", ns)), create(m.configmap("settings", ns))
-    create(p.kustomization("apps", ns, claim, settings))
+    deploy(p.kustomization("apps", ns, claim, settings))
     [blocker] = unwind("plan", "-n", ns, "kustomization/apps", "-o", "json", expect=3).json()["blockers"]
     assert (blocker["ref"], blocker["reason"]) == (f"{ns}/persistentvolumeclaim/data", "DataWithoutConsent")
 
@@ -50,11 +52,11 @@ def test_a_target_that_flux_would_put_back_goes_once_the_printed_fix_is_applied(
     order.assert_untouched(claim)
 
 
-def test_a_kubeconfig_outlives_its_helm_release(hub, edge, ns, edge_ns, create, run, order, unwind):
+def test_a_kubeconfig_outlives_its_helm_release(hub, edge, ns, edge_ns, create, deploy, run, order, unwind):
     """fluxcd/flux2#4340"""
     secret, installed = create(m.secret("kubeconfig", ns)), create(m.configmap("installed", edge_ns), edge)
     run(p.HELM_RELEASE, providers.Flux(hub, needs=[secret], remote=edge))
-    release = create(p.helm_release("app", ns, installed, kubeConfig={"secretRef": {"name": "kubeconfig"}}))
+    release = deploy(p.helm_release("app", ns, installed, kubeConfig={"secretRef": {"name": "kubeconfig"}}), edge)
 
     unwind("delete", "-n", ns, "secret/kubeconfig", *GO, expect=3)
     unwind("delete", "-n", ns, "secret/kubeconfig", "helmrelease/app", *GO)
@@ -139,13 +141,13 @@ def test_the_usage_webhook_is_waited_out(hub, ns, create, run, order, writes, un
 
 
 @pytest.mark.parametrize("hooks", [[], ["post-delete-finalizer.argocd.argoproj.io"]], ids=["detached", "by argo"])
-def test_argo_waves_go_highest_first(hooks, hub, ns, create, run, order, unwind, slow_finalizer):
+def test_argo_waves_go_highest_first(hooks, hub, ns, create, deploy, run, order, unwind, slow_finalizer):
     slow = [slow_finalizer(hub, ns)]
     waves = [create(m.configmap(f"w{n}", ns, annotations=n and p.in_wave(n), finalizers=slow)) for n in (5, 0, -1)]
     kept = create(m.pvc("data", ns, annotations={"argocd.argoproj.io/sync-options": "Delete=false"}))
     project = create(p.PROJECT("default", ns))
     run(p.APPLICATION, providers.Argo(hub, needs=[project]))
-    app = create(p.application("app", ns, *waves, kept, finalizers=[p.ARGO_FINALIZER, *hooks]))
+    app = deploy(p.application("app", ns, *waves, kept, finalizers=[p.ARGO_FINALIZER, *hooks]))
 
     unwind("delete", "-n", ns, "appproject/default", "application/app", *GO)
     order.assert_order(*waves)

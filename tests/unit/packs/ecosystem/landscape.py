@@ -43,6 +43,23 @@ class Landscape(World):
         return self._catalog.types[obj["apiVersion"].rpartition("/")[0], obj["kind"]]
 
 
+class Applied(Landscape):
+    """An object that an applier lists gets that tool's marks, unless it has its own."""
+
+    def __init__(self, *objects, kinds=()):
+        self._marks = {}
+        super().__init__(*objects, kinds=kinds)
+
+    def add(self, *objects, cluster=HUB):
+        for applier in objects:
+            # Neither Helm nor Argo CD marks the CRDs that it leaves.
+            for obj in p.listed(applier):
+                if obj["kind"] != "CustomResourceDefinition" or applier["kind"] == "Kustomization":
+                    self._marks[obj["kind"], obj["metadata"]["name"]] = p.mark(applier, obj)
+        marked = (merged(self._marks.get((obj["kind"], obj["metadata"]["name"])), obj) for obj in objects)
+        return super().add(*marked, cluster=cluster)
+
+
 def switches(outcome, obj):
     return [pre_delete.switch for pre_delete in outcome.step(obj).pre_deletes if isinstance(pre_delete, Change)]
 

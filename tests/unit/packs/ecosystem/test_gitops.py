@@ -7,7 +7,7 @@ from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
-from tests.unit.packs.ecosystem.landscape import Landscape, evidence, merged, patches, switched, switches
+from tests.unit.packs.ecosystem.landscape import Applied, evidence, merged, patches, switched, switches
 from tests.unit.packs.world import terminating
 
 SETTINGS, CLAIM, CRD = m.configmap("settings", "shop"), m.pvc("data", "shop"), m.crd("acme.io", "Widget")
@@ -49,7 +49,7 @@ def tracked(application, obj):
     ],
 )
 def test_what_a_finalizer_would_prune_needs_consent(applier, prunes):
-    world = Landscape(CLAIM, applier)
+    world = Applied(CLAIM, applier)
     outcome = world.plan(applier)
     assert [blocker.ref for blocker in outcome.plan.blockers] == ([world.ref(CLAIM)] if prunes else [])
     assert prunes or " stay" in outcome.text
@@ -65,7 +65,7 @@ def test_what_a_finalizer_would_prune_needs_consent(applier, prunes):
     ],
 )
 def test_an_unknown_cluster_is_never_taken_for_this_one_and_its_data_still_needs_consent(applier):
-    world = Landscape(CLAIM, applier)
+    world = Applied(CLAIM, applier)
     outcome = world.plan(applier)
     assert (outcome.reasons, outcome.action(CLAIM)) == ([Reason.NO_CONSENT], None)
     assert "PersistentVolumeClaim" in outcome.text
@@ -81,7 +81,7 @@ def test_an_unknown_cluster_is_never_taken_for_this_one_and_its_data_still_needs
     ],
 )
 def test_an_inventory_in_a_known_cluster_is_in_the_plan(applier):
-    world = Landscape(SETTINGS, applier)
+    world = Applied(SETTINGS, applier)
     world.see(cluster="edge", credentials=Ref("secret", "kubeconfig", "flux"))
     world.add(SETTINGS, cluster="edge")
     steps = world.plan(applier).plan.steps.values()
@@ -90,16 +90,16 @@ def test_an_inventory_in_a_known_cluster_is_in_the_plan(applier):
 
 def test_a_remote_release_that_lists_nothing_needs_consent_once_it_is_installed():
     release = merged(p.helm_release("h", "flux", kubeConfig=KUBECONFIG), {"status": None})
-    assert Landscape(release).plan(release).reasons == []
+    assert Applied(release).plan(release).reasons == []
     installed = merged(release, {"status": {"storageNamespace": "shop"}})
-    assert Landscape(installed).plan(installed).reasons == [Reason.NO_CONSENT]
+    assert Applied(installed).plan(installed).reasons == [Reason.NO_CONSENT]
 
 
 def test_depends_on_is_reversed_inventory_and_all():
     role = m.role("system:widgets")
     base, apps = p.kustomization("base", "flux", role), p.kustomization("apps", "shop", SETTINGS)
     apps["spec"]["dependsOn"] = [p.place(base)]
-    world = Landscape(role, SETTINGS, base, apps)
+    world = Applied(role, SETTINGS, base, apps)
     assert world.plan(base).reasons == [Reason.DEPENDENT]
     world.plan(base, apps).assert_order(apps, SETTINGS, base, role)
 
@@ -108,7 +108,7 @@ def test_a_kustomization_may_depend_on_the_one_that_applies_it():
     child = p.kustomization("apps", "flux", SETTINGS, dependsOn=[{"name": "root"}])
     root = p.kustomization("root", "flux", child, p.KUSTOMIZATION("root", "flux"))
     marks = {"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux"}
-    outcome = Landscape(m.configmap(**p.place(SETTINGS), labels=marks), child, root).plan(root)
+    outcome = Applied(m.configmap(**p.place(SETTINGS), labels=marks), child, root).plan(root)
     assert outcome.reasons == []
     outcome.assert_order(child, SETTINGS, root)
 
@@ -117,7 +117,7 @@ def test_flux_needs_its_source_account_and_kubeconfig():
     kind = p.Kind("source.toolkit.fluxcd.io/v1", "GitRepository", True)
     source, account, secret = kind("repo", "flux"), m.service_account("ci", "flux"), m.secret("kubeconfig", "flux")
     applier = p.kustomization("k", "flux", serviceAccountName="ci", kubeConfig=KUBECONFIG)
-    world = Landscape(source, account, secret, applier, kinds=[kind])
+    world = Applied(source, account, secret, applier, kinds=[kind])
     world.plan(source, account, secret, applier).assert_order(applier, [source, account, secret])
     assert world.plan(account).reasons == world.plan(secret).reasons == [Reason.DEPENDENT]
     assert world.plan(source).reasons == []
@@ -129,7 +129,7 @@ def test_flux_needs_its_source_account_and_kubeconfig():
 )
 def test_an_inventory_with_an_order_of_its_own_is_detached_and_the_plan_holds_steady(build, patch):
     web = m.deployment("web", "shop", pod_spec={"volumes": [{"name": "v", "configMap": {"name": "settings"}}]})
-    world = Landscape(web, SETTINGS, applier := build("a", "tools", web, SETTINGS))
+    world = Applied(web, SETTINGS, applier := build("a", "tools", web, SETTINGS))
     outcome = world.plan(applier)
     outcome.assert_order(applier, web, SETTINGS)
     assert patches(outcome, applier) == [patch]
@@ -143,15 +143,15 @@ def test_an_inventory_with_an_order_of_its_own_is_detached_and_the_plan_holds_st
 def test_argo_keeps_its_finalizer_once_terminating_or_for_its_hooks(hook):
     late = annotated(m.configmap("late", "shop"), p.in_wave(1))
     app = p.application("a", "argocd", SETTINGS, late, finalizers=filter(None, [p.ARGO_FINALIZER, hook]))
-    outcome = Landscape(SETTINGS, late, app if hook else terminating(app)).plan(app)
+    outcome = Applied(SETTINGS, late, app if hook else terminating(app)).plan(app)
     assert (outcome.reasons, patches(outcome, app)) == ([], [])
 
 
-def test_what_the_tool_itself_spares_is_kept_without_detaching():
+@pytest.mark.parametrize(("build", "expected"), [(p.application, []), (p.helm_release, [SUSPEND])])
+def test_argo_reads_a_keep_marker_on_the_object_but_helm_does_not(build, expected):
     kept = annotated(CLAIM, {"helm.sh/resource-policy": "keep"})
-    for applier in (p.helm_release("h", "flux", kept), p.application("a", "argocd", kept)):
-        outcome = Landscape(kept, applier).plan(applier)
-        assert (outcome.reasons, outcome.action(kept), patches(outcome, applier)) == ([], Action.KEEP, [])
+    outcome = Applied(kept, applier := build("a", "tools", kept)).plan(applier)
+    assert (outcome.reasons, outcome.action(kept), patches(outcome, applier)) == ([], Action.KEEP, expected)
 
 
 def test_crds_go_only_where_the_tool_would_delete_them():
@@ -161,12 +161,12 @@ def test_crds_go_only_where_the_tool_would_delete_them():
         (p.helm_release("db", "shop", CRD), CRD, False),
         (p.helm_release("db", "shop", CRD), annotated(CRD, RELEASE), True),
     ]:
-        assert (Landscape(crd, applier).plan(applier).action(crd) is Action.DELETE) == goes
+        assert (Applied(crd, applier).plan(applier).action(crd) is Action.DELETE) == goes
 
 
 def test_a_helm_release_with_no_inventory_is_found_by_annotation_but_not_through_copies():
     release = merged(p.helm_release("db", "shop"), {"status": None})
-    world = Landscape(release, installed := annotated(SETTINGS, RELEASE))
+    world = Applied(release, installed := annotated(SETTINGS, RELEASE))
     assert world.plan(release).action(installed) is None
 
     world.add(merged(release, {"status": {"storageNamespace": "shop"}}))
@@ -183,7 +183,7 @@ def test_an_object_that_another_applier_has_taken_over_is_left():
         (p.application("old", "argocd", CLAIM), tracked("new", CLAIM)),
         (p.helm_release("old", "shop", CLAIM), annotated(CLAIM, RELEASE)),
     ]:
-        assert Landscape(moved, applier).plan(applier).action(moved) is None
+        assert Applied(moved, applier).plan(applier).action(moved) is None
 
 
 @pytest.mark.parametrize(
@@ -207,13 +207,13 @@ def test_an_object_that_another_applier_has_taken_over_is_left():
     ],
 )
 def test_a_target_that_would_be_put_back_is_refused_with_the_fix(applier, target, fix):
-    outcome = Landscape(target, applier).plan(target)
+    outcome = Applied(target, applier).plan(target)
     assert outcome.reasons == ([Reason.PUT_BACK] if fix else [])
     assert (fix or "") in outcome.text
 
 
 def test_in_a_dying_cluster_gitops_is_paused_before_the_load_balancer_goes():
-    world = Landscape(host := p.CAPI_CLUSTER("edge", "infra"))
+    world = Applied(host := p.CAPI_CLUSTER("edge", "infra"))
     world.see(cluster="edge", host=Ref(p.CAPI_CLUSTER.resource, "edge", "infra"))
     balancer = merged(m.service("web", "shop"), {"spec": {"type": "LoadBalancer"}})
     world.add(balancer, SETTINGS, p.kustomization("k", "flux", balancer, SETTINGS), cluster="edge")
@@ -234,7 +234,7 @@ def test_waves_go_highest_first_within_one_application_and_the_project_last():
         ]
     )
     app, project = p.application("a", "argocd", high, low, odd, SETTINGS), p.PROJECT("default", "argocd")
-    world = Landscape(high, low, odd, other, SETTINGS, app, project, p.application("b", "elsewhere", other))
+    world = Applied(high, low, odd, other, SETTINGS, app, project, p.application("b", "elsewhere", other))
 
     outcome = world.plan(app, project, other)
     outcome.assert_order(app, high, [odd, SETTINGS], low)
@@ -246,7 +246,7 @@ def test_waves_go_highest_first_within_one_application_and_the_project_last():
 
 def test_waves_outlast_a_detached_application():
     parts = {"first": m.configmap("first", "shop", annotations=p.in_wave(1)), "settings": SETTINGS}
-    world = Landscape(*parts.values(), app := p.application("a", "argocd", *parts.values()))
+    world = Applied(*parts.values(), app := p.application("a", "argocd", *parts.values()))
     for pre_delete in world.plan(app).step(app).pre_deletes:
         if isinstance(pre_delete, Mark):
             world.add(annotated(parts[pre_delete.record.name], {STAMP_ANNOTATION: pre_delete.stamp.encode()}))
@@ -256,7 +256,7 @@ def test_waves_outlast_a_detached_application():
 
 def test_waves_count_where_the_application_cannot_be_seen():
     first = tracked("gone", m.configmap("first", "shop", annotations=p.in_wave(1)))
-    Landscape(first, then := tracked("gone", SETTINGS)).plan(first, then).assert_order(first, then)
+    Applied(first, then := tracked("gone", SETTINGS)).plan(first, then).assert_order(first, then)
 
 
 def hiding(world, obj):
@@ -267,14 +267,14 @@ def hiding(world, obj):
 @pytest.mark.parametrize("build", [p.kustomization, p.helm_release, p.application])
 @pytest.mark.parametrize("unseen", [CLAIM, p.SNAPSHOT("backup", "shop"), p.BUCKET("b"), SETTINGS])
 def test_data_that_would_be_pruned_unseen_refuses_the_run(build, unseen):
-    world = hiding(Landscape(applier := build("a", "tools", unseen)), unseen)
+    world = hiding(Applied(applier := build("a", "tools", unseen)), unseen)
     assert world.plan(applier, delete_data=True).reasons == ([] if unseen is SETTINGS else [Reason.UNLISTABLE])
     assert world.plan(applier, orphan=(applier["kind"],)).reasons == []
 
 
 def test_a_release_that_lists_nothing_needs_consent_where_data_cannot_be_listed():
     release = merged(p.helm_release("h", "tools"), {"status": {"inventory": None, "storageNamespace": "tools"}})
-    world = Landscape(release)
+    world = Applied(release)
     assert hiding(world, SETTINGS).plan(release).reasons == []
     assert hiding(world, CLAIM).plan(release).reasons == [Reason.NO_CONSENT]
     assert world.plan(release, delete_data=True).reasons == []
@@ -284,7 +284,7 @@ def test_a_release_that_lists_nothing_needs_consent_where_data_cannot_be_listed(
 def test_a_resources_delete_option_overrides_its_applications(option, reasons):
     claim = annotated(CLAIM, {OPTIONS: f"Validate=false, {option}"})
     app = p.application("a", "argocd", claim, syncPolicy={"syncOptions": ["Delete=false"]})
-    assert Landscape(claim, app).plan(app).reasons == reasons
+    assert Applied(claim, app).plan(app).reasons == reasons
 
 
 @pytest.mark.parametrize(("approved", "counts"), [(LATER, True), ("2029-01-01T00:00:00Z", False), ("yes", False)])
@@ -293,7 +293,7 @@ def test_an_approval_lifts_delete_confirm_unless_a_sync_has_spent_it(approved, c
     for part, options in ((guarded, []), (SETTINGS, ["Delete=confirm"])):
         app = p.application("a", "argocd", part, annotations={APPROVED: approved}, syncPolicy={"syncOptions": options})
         app["status"]["operationState"] = {"finishedAt": "2029-01-01T00:00:05Z"}
-        outcome = Landscape(part, app).plan(app)
+        outcome = Applied(part, app).plan(app)
         assert outcome.reasons == ([] if counts else [Reason.PROTECTED])
         assert counts or APPROVED in outcome.text
 
@@ -302,7 +302,7 @@ def test_an_approval_outlasts_a_detached_application():
     parts = {"first": m.configmap("first", "shop", annotations=p.in_wave(1))}
     parts["settings"] = annotated(SETTINGS, {OPTIONS: "Delete=confirm"})
     app = p.application("a", "argocd", *parts.values(), annotations={APPROVED: LATER})
-    world = Landscape(*parts.values(), app)
+    world = Applied(*parts.values(), app)
     for pre_delete in world.plan(app).step(app).pre_deletes:
         if isinstance(pre_delete, Mark):
             world.add(annotated(parts[pre_delete.record.name], {STAMP_ANNOTATION: pre_delete.stamp.encode()}))
@@ -312,7 +312,7 @@ def test_an_approval_outlasts_a_detached_application():
 
 
 def test_an_applier_is_detached_from_data_that_the_guard_would_not_let_it_prune():
-    world = Landscape(applier := p.kustomization("k", "flux", CLAIM))
+    world = Applied(applier := p.kustomization("k", "flux", CLAIM))
     uid = world.add(CLAIM)["metadata"]["uid"]
     assert patches(world.plan(applier, delete_data=True), applier) == []
     world.add(merged(CLAIM, {"metadata": {"labels": {"unwind.dev/held": uid}}}))

@@ -121,6 +121,6 @@ def test_no_shape_crashes_a_plan_or_makes_data_harmless(obj):
 def test_an_odd_inventory_entry_is_a_note_and_the_rest_still_counts():
     obj = p.kustomization("k", "flux", SETTINGS)
     obj = merged(obj, {"status": {"inventory": {"entries": [{"id": "odd"}, *obj["status"]["inventory"]["entries"]]}}})
-    outcome = Landscape(SETTINGS, obj).plan(obj)
+    outcome = Landscape(merged(SETTINGS, p.mark(obj, SETTINGS)), obj).plan(obj)
     assert (outcome.reasons, outcome.action(SETTINGS)) == ([], Action.DELETE)
     assert "'odd'" in outcome.text

@@ -95,7 +95,8 @@ def test_an_ordered_namespace_holds_the_claim_until_its_delete_is_let_through():
 
 def test_an_inventory_hands_down_orphan_but_protects_and_holds_nothing():
     world, bucket = Stack("Protect", labels=ORDERED), p.managed(p.BUCKET, "theirs")
-    applier = world.add(bucket, p.application("a", "shop", bucket, annotations=marked("Protect")))
+    applier = p.application("a", "shop", bucket, annotations=marked("Protect"))
+    world.add(merged(bucket, p.mark(applier, bucket)), applier)
     assert (world.verdicts_of(bucket), world.plan(bucket, delete_data=True).reasons) == ([None], [])
     world.add(m.namespace("shop", annotations=marked("Orphan")), p.application("a", "shop", bucket))
     assert world.plan(applier, delete_data=True).action(bucket) is Action.ORPHAN

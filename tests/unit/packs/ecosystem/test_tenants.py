@@ -46,10 +46,28 @@ def test_what_is_its_own_still_comes_in():
 
 
 @pytest.mark.parametrize("build", [p.kustomization, p.application, p.helm_release])
-def test_an_inventory_that_nothing_outside_confirms_must_be_named(build):
-    world = Landscape(SHOP, BANK, applier := build("a", "shop", BANK))
-    assert world.plan(SHOP).reasons == [Reason.INVALID_DECLARATION]
-    assert world.plan(SHOP, applier).reasons == world.plan(SHOP, BANK).reasons == []
+def test_an_inventory_takes_only_what_carries_its_mark(build):
+    world = Landscape(SHOP, VAULT, applier := build("a", "shop", VAULT))
+    for outcome in (world.plan(SHOP), world.plan(applier)):
+        assert (outcome.reasons, outcome.action(VAULT)) == ([], None)
+    world.add(merged(VAULT, p.mark(applier, VAULT)))
+    assert (world.plan(SHOP).reasons, world.plan(SHOP).action(VAULT)) == ([], Action.DELETE)
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [p.mark(p.application("web", "argocd"), VAULT), {"metadata": {"labels": {"app.kubernetes.io/instance": "web"}}}],
+)
+def test_an_application_cannot_pass_for_its_namesake_where_argo_runs(marks):
+    forged = merged(p.application("web", "shop", VAULT), {"status": {"controllerNamespace": "shop"}})
+    account, role = m.service_account("argocd-application-controller", "shop"), m.role("argo")
+    world = Landscape(SHOP, merged(VAULT, marks), m.binding(m.role("argo", "shop"), account))
+    for application in (merged(forged, {"status": None}), forged):
+        world.add(application)
+        assert world.plan(SHOP).action(VAULT) is world.plan(application).action(VAULT) is None
+    # Only an administrator can give the namespace's controller rights elsewhere.
+    world.add(m.binding(role, account))
+    assert world.plan(forged).action(VAULT) is Action.DELETE
 
 
 def test_a_release_that_only_asked_for_anothers_name_does_not_take_it():
@@ -59,6 +77,8 @@ def test_a_release_that_only_asked_for_anothers_name_does_not_take_it():
     world = Landscape(SHOP, release, vault := m.configmap("vault", "bank", annotations=signed))
     assert world.plan(SHOP).reasons == [Reason.INVALID_DECLARATION]
     world.add(merged(release, {"status": {"history": [{"name": "db", "namespace": "bank"}]}}))
+    assert world.plan(SHOP).reasons == [Reason.INVALID_DECLARATION]
+    world.add(merged(vault, {"metadata": {"labels": p.mark(release, vault)["metadata"]["labels"]}}))
     outcome = world.plan(SHOP)
     assert (outcome.reasons, outcome.action(vault)) == ([], Action.DELETE)
 

@@ -1,0 +1,73 @@
+"""kapp-controller's Apps and PackageInstalls: their finalizers run `kapp delete` on what they applied."""
+
+from msgspec.structs import replace
+
+from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.fields import find, first
+from orchestrator.core.model.links import Tie
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.records import Trait
+from orchestrator.packs.ecosystem.addresses import Address, control
+from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
+from orchestrator.packs.ecosystem.routes import kubeconfig_route
+from orchestrator.packs.kubernetes.kinds import CONFIG_MAP
+from orchestrator.packs.metadata import controller
+from orchestrator.packs.record_draft import Adapter, Draft
+from orchestrator.packs.tables import Types
+
+_APP = ("kappctrl.k14s.io", "App")
+_INSTALL = ("packaging.carvel.dev", "PackageInstall")
+_LABEL = "kapp.k14s.io/app"
+_IDENTITY = "kapp.k14s.io/identity"
+
+
+def _app(draft: Draft) -> None:
+    record, owner = draft.record, controller(draft.record)
+    label = draft.text("status.deploy.kapp.associatedResources.label")
+    leaves_all = first(draft.obj, "spec.noopDelete") is True and not draft.applied(Purpose.DETACH, Purpose.ORPHAN)
+    inventory = Inventory(
+        kubeconfig_route(draft, "spec.cluster", "kubeconfigSecretRef"),
+        f"has label {label}",
+        signatures=(Signature("kapp", label),),
+        by_signature=bool(label),
+        prunes=not leaves_all,
+        unlisted=bool(find(draft.obj, "status.deploy")),
+        honours=("annotation kapp.k14s.io/delete-strategy: orphan",),
+    )
+    if owner and owner.kind == _INSTALL:
+        # A PackageInstall overwrites its App's noopDelete just before it deletes that App.
+        record.detach = None
+        draft.traits.add(Trait.SELF_ORDERING)
+        inventory = replace(inventory, stop="delete its PackageInstall instead")
+    else:
+        pause = kubectl("patch", record, "--type=merge", "-p", '{"spec":{"paused":true}}')
+        inventory = replace(inventory, stop=f"remove it from the source, or run {pause}")
+    if True in (*find(draft.obj, "spec.paused"), *find(draft.obj, "spec.canceled")):
+        inventory = replace(inventory, stop="")
+    if inventory.route.local and inventory.prunes:
+        state = Address(CONFIG_MAP, record.namespace, f"{record.name}.app")
+        control(draft, state, "kapp's record of it", Tie.FINALIZER)
+        draft.need(CONFIG_MAP, state.name, "kapp finds its objects through this")
+    take_stock(draft, inventory)
+    answer_for_remote(draft, inventory)
+
+
+def _package_install(draft: Draft) -> None:
+    record = draft.record
+    draft.traits.add(Trait.SELF_ORDERING)
+    control(draft, Address(_APP, record.namespace, record.name), "its App", Tie.FINALIZER)
+
+
+def _applied(draft: Draft) -> None:
+    """kapp puts its label on templates too, and deletes only an object that its identity annotation names."""
+    record = draft.record
+    identity = "/".join((record.namespace, *record.type.key, record.name))
+    if _LABEL in record.labels and draft.annotations.get(_IDENTITY, "").startswith(f"v1;{identity};"):
+        sign(draft, Signature("kapp", f"{_LABEL}={record.labels[_LABEL]}"), copyable=False)
+
+
+ADAPTERS = (
+    Adapter(_app, Types(groups=_APP[:1], kinds=_APP[1:]), body=True),
+    Adapter(_package_install, Types(groups=_INSTALL[:1], kinds=_INSTALL[1:])),
+    Adapter(_applied, keys=(_IDENTITY,)),
+)
