@@ -112,15 +112,14 @@ class EdgeCache:
         direct = dependents(record)
         yield from direct
         between = [e for e in direct if e.link.strength in REAL_NEEDS and e.source.id not in inside]
-        seen = {record.id}
+        seen = {(record.id, "")}
         while between:
             last = between.pop()
-            if last.source.id in seen:
-                continue
             # What a namespace grants to an outsider, as a RoleBinding does, serves only that namespace.
             granted = last.link.reverse and self.claims.is_unconfirmed(last)
-            if not granted:
-                seen.add(last.source.id)
+            if (visit := (last.source.id, last.target.namespace if granted else "")) in seen:
+                continue
+            seen.add(visit)
             for edge in dependents(last.source):
                 if granted and not is_beside(edge.source, last.target):
                     continue

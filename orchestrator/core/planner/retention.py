@@ -76,6 +76,8 @@ def _generated_secrets(edges: EdgeCache, policies: Policies, reach: Scope) -> It
     """The Secrets of whatever owns a volume that a policy keeps. One may be the only password to the data."""
     seen: set[Id] = set()
     for data in _kept_volumes(edges, policies, reach):
+        if data.id in seen:
+            continue
         users = [e.source for e in edges.of(data).dependents if Trait.WORKLOAD in e.source.traits]
         family = [data, *(user for user in users if is_beside(user, data))]
         for member in family:
