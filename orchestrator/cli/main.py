@@ -1,6 +1,7 @@
 """The commands and their flags. Each imports its work only when it runs, so that `--help` is quick."""
 
 import gc
+import sys
 from collections.abc import Coroutine
 from typing import Annotated, Any
 
@@ -28,6 +29,8 @@ def main() -> None:
     # Importing, and reading a cluster, make many objects and free few. Python would scan them again and again, and
     # once more on the way out.
     gc.set_threshold(50_000, 20, 100)
+    # While a thread plans, the event loop waits this long for the GIL after each system call.
+    sys.setswitchinterval(0.0005)
     try:
         app(prog_name="unwind")
     finally:

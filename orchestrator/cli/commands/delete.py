@@ -6,6 +6,8 @@ import sys
 import time
 from typing import Any
 
+from msgspec.structs import replace
+
 from orchestrator.cli.commands.plan import as_shown, check_found, request_for
 from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals, submit_run
 from orchestrator.cli.connection import connect
@@ -40,6 +42,7 @@ async def delete(
             check_can_submit(connection, access)
         request = request_for(connection, wanted, order)
         with Run(connection.clusters, request, Memory(), may_release=lambda _: connection.sees_everything) as run:
+            await run.planner.catch_up()
             plan = as_shown(connection, run, daemon_refusals(connection, run) if submit else await run.refusals())
             if not consent.ignore_not_found:
                 check_found(run, plan)
@@ -60,7 +63,7 @@ async def delete(
             else:
                 code = await _carry_out(run, progress, seconds, screen)
                 result["remaining"] = sorted(connection.clusters.graph.records[id].ref for id in run.state.remaining)
-                plan.blockers = run.blockers
+                plan = replace(plan, blockers=run.blockers)
     if output is Output.JSON:
         OUT.json({**plan.as_json(), "result": code.name.lower(), "remnants": progress.remnants, **result})
     return code
@@ -73,7 +76,7 @@ async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen
         async with asyncio.timeout(seconds), Tasks() as tasks:
             tasks.start(progress.show(run))
             # Something may have come in the way while the user read the plan.
-            await run.clusters.settle()
+            await run.planner.catch_up(fully=True)
             blockers = run.blockers or await run.carry_out()
     except TimeoutError:
         ended = "Timed out"
@@ -86,7 +89,7 @@ async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen
         screen.lines([(f"Kept {step.record.ref}", "yellow"), f": {step.reason}"] for step in kept)
         return Exit.KEPT if kept else Exit.DONE
 
-    waits = wait_texts(run) if ended else []
+    waits = await wait_texts(run) if ended else []
     try:
         async with asyncio.timeout(_TAKING_BACK):
             left_changed = await run.take_back()

@@ -78,7 +78,7 @@ class Progress(Monitor):
                 if now - run.progressed_at < _STALLED_AFTER:
                     waits = []
                 elif now - explained_at >= _EXPLAIN_EVERY:
-                    earlier, waits, explained_at = waits, wait_texts(run), now
+                    earlier, waits, explained_at = waits, await wait_texts(run), now
                     if status is None and (waits != earlier or now - printed_at >= _REPEAT_EVERY):
                         self._lines += [[("waiting  ", "yellow"), " ", text] for text in waits]
                         printed_at = now
@@ -115,7 +115,7 @@ class Progress(Monitor):
                 self._write = self._screen.lines
 
 
-def wait_texts(run: Run) -> list[str]:
+async def wait_texts(run: Run) -> list[str]:
     blockers = [str(blocker) for blocker in run.blockers[:_WAITS_SHOWN]]
-    waits = [s.message if s.ref in s.message else f"{s.ref}: {s.message}" for s in run.waiting(_WAITS_SHOWN)]
+    waits = [s.message if s.ref in s.message else f"{s.ref}: {s.message}" for s in await run.waiting(_WAITS_SHOWN)]
     return list(dict.fromkeys([*blockers, *waits]))[:_WAITS_SHOWN]

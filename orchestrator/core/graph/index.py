@@ -4,8 +4,11 @@ Edges are not stored. Links are indexed by the tag they name, so they meet their
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from typing import Protocol
 
+from orchestrator.core.graph.snapshot import TableSnapshot, preserve
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.links import Id, Link, Relation, Tag, in_cluster, in_namespace, named, of_type
 from orchestrator.core.model.reasons import Reason
@@ -26,7 +29,7 @@ class Inference(Protocol):
         """Every such edge with `record` at either end. Called for each object in a plan, so it must be cheap."""
 
     def observe(self, old: Record | None, new: Record | None) -> None:
-        """Hear of a change before any observer does, to drop what was cached."""
+        """Hear of a change before any observer does. Replace a cache; never clear it, as snapshots share it."""
 
 
 class Graph:
@@ -34,14 +37,30 @@ class Graph:
         self.records: dict[Id, Record] = {}
         self.clusters: dict[str, ClusterView] = {}
         self.observers: list[Observer] = []
+        self.revision = 0  # counts changes
+        self._snapshots: list[tuple[TableSnapshot, ...]] = []
         self._hiding = False
         self._inferences = tuple(inferences)
         # Most tags have one record, and most records one link to a tag. A container for each would double the graph.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
         self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
 
+    @contextmanager
+    def snapshot(self) -> Iterator["Graph"]:
+        """The graph as it is now, read-only. Until the block ends, another thread may read it."""
+        tables = (TableSnapshot(self.records), TableSnapshot(self._offers), TableSnapshot(self._wants))
+        frozen = copy(self)
+        frozen.records, frozen._offers, frozen._wants = tables  # type: ignore[assignment]
+        frozen.clusters, frozen._inferences = dict(self.clusters), tuple(map(copy, self._inferences))
+        self._snapshots.append(tables)
+        try:
+            yield frozen
+        finally:
+            self._snapshots = [other for other in self._snapshots if other is not tables]
+
     def put(self, record: Record) -> None:
         old = self.records.get(record.id)
+        self._preserve(old, record)
         if old is not None:
             self._unindex(old)
         id = record.id
@@ -59,6 +78,7 @@ class Graph:
 
     def remove(self, id: Id) -> None:
         """The server has said that this object is deleted."""
+        self._preserve(self.records.get(id))
         if (old := self.records.pop(id, None)) is not None:
             self._unindex(old)
             self._announce(old, None)
@@ -180,6 +200,12 @@ class Graph:
             return False
         return link.selector is None or link.selector.matches(other.labels)
 
+    def _preserve(self, *records: Record | None) -> None:
+        for record in filter(None, records) if self._snapshots else ():
+            keys: tuple[list[Tag], ...] = ([record.id], _offered(record), [link.to for link in _links(record)])
+            for tables, changing in zip(zip(*self._snapshots, strict=True), keys, strict=True):
+                preserve(tables, changing)
+
     def _unindex(self, record: Record) -> None:
         for tag in set(_offered(record)):
             known = self._offers[tag]
@@ -193,6 +219,7 @@ class Graph:
                 del self._wants[tag]
 
     def _announce(self, old: Record | None, new: Record | None) -> None:
+        self.revision += 1
         for inference in self._inferences:
             inference.observe(old, new)
         for observer in tuple(self.observers):

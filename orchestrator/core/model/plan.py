@@ -123,7 +123,9 @@ class Blocker(Struct, frozen=True):
         return f"{self.message}; {self.remedy}" if self.remedy else self.message
 
 
-class Plan(Struct):
+class Plan(Struct, frozen=True):
+    """Nothing in it changes once it has been made."""
+
     steps: dict[Id, Step]  # each after the steps that it waits for; kept objects last
     targets: list[Record]
     blockers: list[Blocker]
@@ -136,6 +138,7 @@ class Plan(Struct):
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept neither by their own policy nor as mere containers
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
+    number: int = 0  # rises with each plan of a run
 
     @property
     def kept_targets(self) -> list[Step]:

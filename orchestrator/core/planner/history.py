@@ -1,6 +1,7 @@
 """What one process has seen of its run. Losing it costs nothing that the stamps in the cluster do not restore."""
 
 from collections import Counter
+from copy import copy
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Step
@@ -17,6 +18,11 @@ class History:
         self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
         self._vacated: set[_Place] = set()
         self._comebacks: Counter[_Place] = Counter()
+
+    def copy(self) -> "History":
+        other = History()
+        vars(other).update({name: copy(value) for name, value in vars(self).items()})
+        return other
 
     def deleting(self, record: Record) -> None:
         self.in_flight.add(record.id)

@@ -1,9 +1,11 @@
 """Whether a change in the cluster outdates a plan. A run's own progress does not, so it is not paid for in replans."""
 
+from collections.abc import Container
+
 from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Tie
+from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action, Change, Plan, Step
 from orchestrator.core.model.records import Record, Trait
@@ -15,27 +17,40 @@ def is_superficial(old: Record, new: Record) -> bool:
     return replace(new, version=old.version, health=old.health, held=old.held, guard_notes=old.guard_notes) == old
 
 
-def outdates(graph: Graph, plan: Plan, history: History, old: Record | None, new: Record | None) -> bool:
+def only_terminates(old: Record, new: Record) -> bool:
+    """Whether an object has begun to terminate, or lost a finalizer since, and nothing more."""
+    return new.terminating and is_superficial(old, _before_deletion(old, new))
+
+
+def is_host(graph: Graph, record: Record) -> bool:
+    """Whether the object may be some cluster's host."""
+    return any(view.host and view.host.name == record.name for view in graph.clusters.values())
+
+
+def outdates(
+    graph: Graph, plan: Plan, history: History, unplanned: Container[Id], old: Record | None, new: Record | None
+) -> bool:
+    """`unplanned` are the objects whose changes have outdated the plan already."""
     record = new or old
     if record is None:
         return True
     if old and new and is_superficial(old, new):
         return False
-    if any(view.host and view.host.name == record.name for view in graph.clusters.values()):
+    if is_host(graph, record):
         return True
     if step := plan.steps.get(record.id):
         if new is None:
             halted = any(blocker.holds is None for blocker in plan.blockers)
             return halted or record.id in plan.contested or step.action is Action.KEEP
-        return old is None or not _is_progress(step, old, new)
-    if record.id in plan.considered or Trait.PIVOTAL in record.traits:
+        return old is None or record.id in unplanned or not _is_progress(step, old, new)
+    if record.id in plan.considered or record.id in unplanned or Trait.PIVOTAL in record.traits:
         return True
     return new is not None and (
         (new.stamp is not None and bool(new.stamp.copy_of))
         or (Trait.OPERATED in new.traits and (new.cluster, new.namespace) in plan.wary)
         or any(container.id in plan.steps for container in graph.containers(new))
         or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)
-        or any(edge.source.id in plan.examined or edge.target.id in plan.examined for edge in graph.edges(new))
+        or any(end.id in plan.examined or end.id in unplanned for e in graph.edges(new) for end in (e.source, e.target))
     )
 
 
@@ -45,9 +60,7 @@ def _is_progress(step: Step, old: Record, new: Record) -> bool:
         return False
     if step.action is Action.KEEP and new.terminating != old.terminating:
         return False
-    same = replace(new, stamp=old.stamp, deleted_at=old.deleted_at)
-    if new.terminating:
-        same = replace(same, finalizers=old.finalizers, traits=old.traits, facts=old.facts)
+    same = replace(_before_deletion(old, new) if new.terminating else new, stamp=old.stamp)
     if new.links != old.links and set(new.links) <= set(old.links):
         lost = set(old.links) - set(new.links)
         if new.stamp and all(link.tie is Tie.COLLECTOR for link in lost):
@@ -64,6 +77,10 @@ def _is_progress(step: Step, old: Record, new: Record) -> bool:
         if switch.purpose is Purpose.LIFT and all(_is_covered(other, step.record.prepare) for other in new.prepare):
             same = replace(same, prepare=old.prepare)
     return is_superficial(old, same)
+
+
+def _before_deletion(old: Record, new: Record) -> Record:
+    return replace(new, deleted_at=old.deleted_at, finalizers=old.finalizers, traits=old.traits, facts=old.facts)
 
 
 def _is_covered(switch: Switch, planned: tuple[Switch, ...]) -> bool:

@@ -1,29 +1,53 @@
-"""One run from start to finish: a plan that follows the graph, and the steps that may be worked on now.
+"""One run from start to finish: its latest plan, the changes since, and the steps that may be worked on now.
 
-The shell around it takes a step, does its `pre_deletes`, and asks `may_delete` at the last moment before each request.
-Invariant: no answer comes from a plan older than the graph. Every question first replans if a change has outdated it.
+The shell takes a step, does its `pre_deletes`, and asks `may_delete` at the last moment before each request. Nothing
+here plans. The run's planner calls `begin_plan`, makes the plan on a snapshot of the graph, and calls `publish`.
+
+Invariant: a DELETE never rests on a plan older than a change that concerns it. `observe` hears of each change as it
+enters the graph, and at once holds the steps that it concerns: a few, or with `outdated` all. Only a newer plan lifts
+that hold, and `publish` first holds whatever the changes since its snapshot concern. `current` refuses a held step.
 """
 
 import heapq
-from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from copy import copy
+
+from msgspec.structs import astuple, replace
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Blocker, Change, Mark, Plan, PreDelete, Step, Unanchor
 from orchestrator.core.model.policy_types import Level, Ruling
-from orchestrator.core.model.reasons import PASSING
+from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.lost_sight import note_hidden
 from orchestrator.core.planner.make_plan import make_plan
+from orchestrator.core.scheduler.impact import steps_concerned
 from orchestrator.core.scheduler.invalidation import outdates
 from orchestrator.core.scheduler.schedule import Schedule
 
 # Someone may switch these back, so they count only for the version of the object on which they were last verified.
 _REVERSIBLE = frozenset({Purpose.ORPHAN, Purpose.LIFT, Purpose.DETACH})
+
+
+class _Planning:
+    """A plan in the making: its own copies of what it reads, and what it is missing."""
+
+    def __init__(self, state: "RunState", number: int) -> None:
+        self.revision = state.graph.revision
+        self.memory = Memory(*map(copy, astuple(state.memory)))
+        self.missed: dict[Id, Record | None] = {}  # each object that has changed since, as it was
+        self.hidden: list[Record] = []
+        self.outdated_since: int | None = None
+        self._request, self._history, self._number = state.request, state.history.copy(), number
+
+    def make(self, graph: Graph) -> Schedule:
+        return Schedule(replace(make_plan(graph, self._request, self.memory, self._history), number=self._number))
 
 
 class RunState:
@@ -37,25 +61,45 @@ class RunState:
         self.in_hand: set[Id] = set()  # taken, and not yet handed back
         self.sent: set[Id] = set()  # the DELETE was accepted
         self.failed: dict[Id, Blocker] = {}  # what the shell ran into; each holds its step until `retry`
-        self.replans = 0
+        self.on_change: Callable[[], None] = lambda: None  # called when `behind` or `needs_plan` may have become true
+        # Revisions of the graph: the plan's, and the first that outdated it. 0 stands for a cause outside the graph.
+        self.planned_at = 0
+        self.outdated_since: int | None = 0
         self._done: dict[Hashable, str] = {}
         # Only those that a plan comes to touch go into the memory, which has to stay small.
         self._safeguards: dict[Id, Ruling] = {}
-        self._plan: Plan | None = None
-        self._outdated = True
-        self._held: set[Id] | None = set()
-        self._remaining: set[Id] = set()
-        self._queues: dict[str, list[tuple[int, Id]]] = defaultdict(list)
+        self._schedule = Schedule(make_plan(Graph(), Request(())))
+        self._planning: _Planning | None = None
+        self._unplanned: dict[Id, set[Id]] = {}  # each changed object that holds only some steps, and those steps
+        self._holds: Counter[Id] = Counter()
+        # The clusters that a Teardown touches. The CLI goes on without no cluster, so every one concerns it.
+        self.clusters = {HUB, *(target.cluster for target in request.targets)} if request.teardown else None
 
     @property
     def plan(self) -> Plan:
-        if self._plan is None or self._outdated:
-            self._plan = self._replan()
-        return self._plan
+        """The latest. Before the first is published, an empty one with number 0."""
+        return self._schedule.plan
 
     @property
     def outdated(self) -> bool:
-        return self._outdated
+        """Whether every step waits for the next plan."""
+        return self.outdated_since is not None
+
+    @property
+    def behind(self) -> bool:
+        """Whether a new plan could differ from this one."""
+        return self.outdated or bool(self._unplanned)
+
+    @property
+    def needs_plan(self) -> bool:
+        """Whether the run is waiting for a new plan: to work on a step, to finish, or to say what blocks it."""
+        if self.outdated or not self._unplanned:
+            return self.outdated
+        if not self.remaining or any(blocker.reason is Reason.DEPENDENT for blocker in self.plan.blockers):
+            return True
+        return self.memory.consented is not None and any(
+            id in self.remaining and self._has_turn(id) for id in self._holds
+        )
 
     @property
     def blockers(self) -> list[Blocker]:
@@ -64,20 +108,69 @@ class RunState:
     @property
     def remaining(self) -> set[Id]:
         """The objects that the run still waits to see gone."""
-        self.plan  # noqa: B018
-        return self._remaining
+        return self._schedule.remaining
+
+    @property
+    def has_queued_steps(self) -> bool:
+        return any(self._schedule.queues.values())
 
     @property
     def finished(self) -> bool:
-        return not (self.remaining or self.blockers or self._is_busy())
+        return not (self.behind or self.remaining or self.blockers or self._is_busy())
 
     @property
     def stuck(self) -> bool:
         """Whether nothing more will happen unless the user acts."""
-        blockers = self.blockers
-        if all(blocker.reason in PASSING for blocker in blockers) or self._is_busy():
+        if self.behind or all(blocker.reason in PASSING for blocker in self.blockers) or self._is_busy():
             return False
-        return self._held is None or not any(self._awaited(id) for id in self._remaining)
+        return self._schedule.blocked is None or not any(
+            self._has_begun(id) or self._has_turn(id) for id in self.remaining
+        )
+
+    def waits_for(self, other: "RunState") -> bool:
+        """Whether another run's next plan may keep what this one's would delete.
+
+        A change that draws an object into the other's scope touches that object's owners or containers, so it has
+        outdated this plan too. Beyond that, only a run with steps in common matters.
+        """
+        since = other.outdated_since
+        if other is self or since is None:
+            return False
+        return since <= self.planned_at or not self.plan.steps.keys().isdisjoint(other.plan.steps.keys())
+
+    def begin_plan(self, number: int) -> Callable[[Graph], Schedule]:
+        """Returns the work of planning. Give it the graph as it is now, in any thread, and `publish` its result."""
+        self._planning = _Planning(self, number)
+        return self._planning.make
+
+    def publish(self, schedule: Schedule) -> None:
+        planning, self._planning = self._planning, None
+        assert planning is not None
+        self.memory.pins |= planning.memory.pins
+        since = self.memory.out_of_sight if planning.hidden else set()
+        self.memory.out_of_sight = planning.memory.out_of_sight | since
+        for record in planning.hidden:
+            self._lose_sight(schedule, record)
+        if self._raise_floors(schedule.plan, self._safeguards):
+            self._outdate()
+            return
+        self._schedule, self.planned_at, self.outdated_since = schedule, planning.revision, planning.outdated_since
+        self._unplanned, self._holds = {}, Counter()
+        if self.clusters is not None:
+            self.clusters |= schedule.clusters
+        # Removals come first: a newcomer may be the child of an object that has gone.
+        for id, old in sorted(planning.missed.items(), key=lambda item: item[0] in self.graph.records):
+            if (new := self.graph.records.get(id)) or old:
+                self._apply(old, new)
+        if self.outdated_since:
+            self.outdated_since = planning.revision + 1
+
+    def awaited(self) -> Iterator[Record]:
+        """The objects whose going or settling would move the run on: those whose turn has come, then outsiders."""
+        records, steps, remaining = self.graph.records, self.plan.steps, self.remaining
+        yield from (records[id] for id in steps if id in remaining and (id in self.sent or self._has_turn(id)))
+        waits = (wait.record.id for id in remaining for wait in steps[id].after)
+        yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
 
     def accept(self) -> None:
         """Bind consent to the data and dependents in the plan as it stands. What it keeps or orphans stays safe."""
@@ -89,69 +182,68 @@ class RunState:
             # Orphan may be inherited from an owner that goes first.
             if step.action is Action.ORPHAN and step.ruling and step.ruling.level is Level.RUN:
                 self.memory.floors.setdefault(id, step.ruling)
-        self._outdated = bool(plan.blockers)
+        # A plan in the making has not seen this consent.
+        if plan.blockers or self._planning:
+            self._outdate()
 
     def amend(self, request: Request) -> None:
         if (request.retain, request.orphan) != (self.request.retain, self.request.orphan):
             self.memory.kept = set()
         if request != self.request:
-            self.request, self._outdated = request, True
+            self.request = request
+            self._outdate()
 
     def honour(self, safeguards: Mapping[Id, Ruling]) -> None:
         """Take on an overlapping run's safer policies, for good."""
         known = self._safeguards
         safer = {id: ruling for id, ruling in safeguards.items() if id not in known or known[id].policy < ruling.policy}
         known.update(safer)
-        if self._plan is not None and self._raise_floors(self._plan, safer):
-            self._outdated = True
+        if self._raise_floors(self.plan, safer):
+            self._outdate()
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         if new and not old:
             self.history.appeared(new)
-        if self._plan is None:
-            return
-        if not self._outdated:
-            self._outdated = outdates(self.graph, self._plan, self.history, old, new)
-        if old and not new and self.graph.is_hiding:
-            note_hidden(self._plan, self.memory, old)
-            self._outdated = True
-        elif old and not new:
-            self._gone(self._plan, old.id)
-        elif new and old and new.terminating and not old.terminating and new.id in self._plan.steps:
-            self._offer(self._plan, new.id)
+        if (record := new or old) is None:
+            self._outdate(self.graph.revision)
+        elif new is None and self.graph.is_hiding:
+            if self._planning:
+                self._planning.hidden.append(self._planning.missed.pop(record.id, None) or record)
+            self._lose_sight(self._schedule, record)
+            self._outdate(self.graph.revision)
+        else:
+            if self._planning:
+                self._planning.missed.setdefault(record.id, old)
+            self._apply(old, new)
 
     def take(self, cluster: str) -> Step | None:
         """The next step to work on in one cluster. Hand it back with `release`."""
-        plan, queue = self.plan, self._queues[cluster]
-        while queue:
+        queue = self._schedule.queues[cluster]
+        while queue and not self.outdated:
             id = heapq.heappop(queue)[1]
-            if id not in self.in_hand and self._has_work(plan, id):
+            if id not in self.in_hand and self._has_work(id):
                 self.in_hand.add(id)
-                return plan.steps[id]
+                return self.plan.steps[id]
         return None
 
     def release(self, id: Id, failure: Blocker | None = None) -> None:
         self.in_hand.discard(id)
         if id in self.history.in_flight and not self._has_begun(id):
             self.history.in_flight.remove(id)
-            self._outdated |= id not in self._remaining
+            if id not in self.remaining:
+                self._outdate()
         if failure and id in self.graph.records:
             self.failed[id] = failure
-        elif self._plan is not None:
-            self._offer(self._plan, id)
+        else:
+            self._offer(id)
 
     def retry(self, id: Id) -> None:
-        if self.failed.pop(id, None) and self._plan is not None:
-            self._offer(self._plan, id)
+        if self.failed.pop(id, None):
+            self._offer(id)
 
     def current(self, id: Id) -> Step | None:
         """The step as now planned, if it may be worked on."""
-        plan = self.plan
-        record = self.graph.records.get(id)
-        if record is None or id not in plan.steps or self._held is None or id in self._held or id in self.failed:
-            return None
-        # What protects the parts of a terminating owner cannot wait for its turn.
-        return plan.steps[id] if record.terminating or self._schedule.is_ready(id) else None
+        return self.plan.steps[id] if not (self.outdated or id in self._holds) and self._has_turn(id) else None
 
     def pre_deletes(self, step: Step) -> list[PreDelete]:
         """Those still to be done, in order."""
@@ -173,70 +265,96 @@ class RunState:
         self.history.deleting(step.record)
         return True
 
-    def _replan(self) -> Plan:
-        plan = make_plan(self.graph, self.request, self.memory, self.history)
-        while self._raise_floors(plan, self._safeguards):
-            plan = make_plan(self.graph, self.request, self.memory, self.history)
-        self._outdated = False
-        self.replans += 1
-        self._schedule = Schedule(plan)
-        holds = [blocker.holds for blocker in plan.blockers]
-        self._held = None if None in holds else {id for ids in holds for id in ids or ()}
-        self._remaining = {id for id, step in plan.steps.items() if step.removes}
-        self._queues.clear()
-        for id in plan.steps:
-            self._offer(plan, id)
-        return plan
+    def _outdate(self, since: int = 0) -> None:
+        """Hold every step, for a cause that a plan in the making has missed too."""
+        self.outdated_since = min(since, self.outdated_since or 0) if self.outdated else since
+        if self._planning and (not since or self._planning.outdated_since is None):
+            self._planning.outdated_since = since
+        self.on_change()
+
+    def _lose_sight(self, schedule: Schedule, record: Record) -> None:
+        note_hidden(schedule.plan, self.memory, record)
+        schedule.remaining.discard(record.id)
+
+    def _apply(self, old: Record | None, new: Record | None) -> None:
+        record = new or old
+        assert record is not None
+        if not self.outdated and outdates(self.graph, self.plan, self.history, self._unplanned, old, new):
+            self._hold(record.id, old, new)
+        if new is None:
+            self._gone(record.id)
+        elif old and new.terminating and not old.terminating:
+            self._offer(new.id)
+        if self._unplanned:
+            self.on_change()
+
+    def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
+        plan = self.plan
+        if new is None and id in self._unplanned and not (id in plan.considered or id in plan.steps):
+            # It came and went between two plans, so this one is as good as it was.
+            for held in self._unplanned.pop(id):
+                self._holds[held] -= 1
+                if not self._holds[held]:
+                    del self._holds[held]
+                    self._offer(held)
+            return
+        steps = steps_concerned(self.graph, plan, self.request, self.history, self._unplanned, old, new)
+        if steps is None or id in self._safeguards:
+            self.outdated_since = self.graph.revision
+            self.on_change()
+        else:
+            known = self._unplanned.setdefault(id, set())
+            self._holds.update(steps - known)
+            known |= steps
 
     def _raise_floors(self, plan: Plan, safeguards: Mapping[Id, Ruling]) -> bool:
         floors = self.memory.floors
         raised = {
             id: ruling
             for id, ruling in safeguards.items()
-            if (id in plan.considered or id in plan.steps) and (id not in floors or floors[id].policy < ruling.policy)
+            if (id in plan.considered or id in plan.steps or id in self._unplanned)
+            and (id not in floors or floors[id].policy < ruling.policy)
         }
         floors.update(raised)
         return bool(raised)
 
-    def _gone(self, plan: Plan, id: Id) -> None:
-        self._remaining.discard(id)
+    def _gone(self, id: Id) -> None:
+        plan = self.plan
+        self.remaining.discard(id)
         self.sent.discard(id)
         self.history.in_flight.discard(id)
         self.failed.pop(id, None)
         if id in plan.steps and plan.steps[id].removes:
             self.history.gone[id] = plan.steps[id]
         for ready in self._schedule.gone(id):
-            self._offer(plan, ready)
+            self._offer(ready)
         for part in self.graph.wanting(id):
             if Trait.ANCHORED in part.traits:
-                self._offer(plan, part.id)
+                self._offer(part.id)
 
-    def _offer(self, plan: Plan, id: Id) -> None:
-        step, record = plan.steps.get(id), self.graph.records.get(id)
-        if (
-            step
-            and record
-            and (step.removes or step.pre_deletes)
-            and (record.terminating or self._schedule.is_ready(id))
-        ):
-            heapq.heappush(self._queues[record.cluster], (-self._schedule.height[id], id))
+    def _offer(self, id: Id) -> None:
+        if record := self.graph.records.get(id):
+            self._schedule.offer(record)
 
-    def _has_work(self, plan: Plan, id: Id) -> bool:
+    def _has_turn(self, id: Id) -> bool:
+        record, blocked = self.graph.records.get(id), self._schedule.blocked
+        if record is None or id not in self.plan.steps or blocked is None or id in blocked or id in self.failed:
+            return False
+        # What protects the parts of a terminating owner cannot wait for its turn.
+        return record.terminating or self._schedule.is_ready(id)
+
+    def _has_work(self, id: Id) -> bool:
         step = self.current(id)
         if step is None:
             return False
         return self.wants_delete(step) or bool(self.pre_deletes(step)) or is_paused(self.graph.records[id])
 
     def _is_busy(self) -> bool:
-        plan = self.plan
-        return bool(self.in_hand) or any(self._has_work(plan, id) for q in self._queues.values() for _, id in q)
+        return bool(self.in_hand) or any(self._has_work(id) for q in self._schedule.queues.values() for _, id in q)
 
     def _has_begun(self, id: Id) -> bool:
         record = self.graph.records.get(id)
         return record is None or record.terminating or id in self.sent
-
-    def _awaited(self, id: Id) -> bool:
-        return self._has_begun(id) or self.current(id) is not None
 
     def _is_due(self, pre_delete: PreDelete, begun: bool) -> bool:
         record = self.graph.records.get(pre_delete.record.id)

@@ -1,13 +1,23 @@
 """Which steps of one plan may start. There are no waves: each is ready the moment its own waits are over."""
 
+import heapq
 from collections import defaultdict
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Plan
+from orchestrator.core.model.records import Record
 
 
 class Schedule:
+    """What changes while one plan is carried out. It takes long to make, so it is made along with the plan."""
+
     def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.remaining = {id for id, step in plan.steps.items() if step.removes}
+        self.clusters = {id.partition("/")[0] for id in plan.considered | plan.steps.keys()}
+        holds = [blocker.holds for blocker in plan.blockers]
+        self.blocked = None if None in holds else {id for ids in holds for id in ids or ()}  # None: every step
+        self.queues: dict[str, list[tuple[int, Id]]] = defaultdict(list)  # a heap for each cluster
         self._open: dict[Id | Barrier, int] = {}
         self._followers: dict[Id | Barrier, list[Id | Barrier]] = defaultdict(list)
         for id, step in plan.steps.items():
@@ -24,6 +34,14 @@ class Schedule:
         self.height: dict[Id | Barrier, int] = {}
         for id in reversed(plan.steps):
             self.height[id] = 1 + self._tallest_behind(id)
+        for step in plan.steps.values():
+            self.offer(step.record)
+
+    def offer(self, record: Record) -> None:
+        """Queue an object's step, if its turn has come."""
+        step = self.plan.steps.get(record.id)
+        if step and (step.removes or step.pre_deletes) and (record.terminating or self.is_ready(record.id)):
+            heapq.heappush(self.queues[record.cluster], (-self.height[record.id], record.id))
 
     def is_ready(self, id: Id) -> bool:
         return self._open[id] == 0
@@ -41,7 +59,7 @@ class Schedule:
         tallest, height = 0, self.height
         for follower in self._followers.get(id, ()):
             if follower not in height:
-                height[follower] = self._tallest_behind(follower)  # a gate: all its followers are steps, and known
+                height[follower] = self._tallest_behind(follower)  # a barrier: all its followers are steps, and known
             if height[follower] > tallest:
                 tallest = height[follower]
         return tallest

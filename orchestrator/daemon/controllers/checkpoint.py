@@ -30,8 +30,9 @@ def store_of(replica: Replica, teardown: Object) -> ConfigMapStore:
 async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoint:
     """Resolve the targets for the first time. Raises InputError, or KubeError while a cluster cannot be read."""
     wanted = [target.wanted() for target in spec.targets]
-    await clusters.settle()
-    for name in {HUB, *(item.cluster for item in wanted if item.cluster)}:
+    touched = {HUB, *(item.cluster for item in wanted if item.cluster)}
+    await clusters.settle(touched)
+    for name in touched:
         if name not in clusters.by_name:
             raise Unreachable(f"no RemoteCluster is called {name}")
         if (view := clusters.by_name[name].view).contact is not Contact.READY and not clusters.graph.has_ended(name):

@@ -1,5 +1,6 @@
 """State that outgrows a status: compressed JSON in a ConfigMap, which goes with the object that it is about."""
 
+import asyncio
 import base64
 import gzip
 import zlib
@@ -50,7 +51,7 @@ class ConfigMapStore:
         data = msgspec.json.encode(value, order="deterministic")
         if data == self._stored:
             return
-        if len(packed := gzip.compress(data, 6, mtime=0)) > _LARGEST:
+        if len(packed := await asyncio.to_thread(gzip.compress, data, 6, mtime=0)) > _LARGEST:
             raise InputError("too many objects to remember in one ConfigMap (about 40,000)")
         body = {
             "metadata": {"name": self._name, "labels": OWN_LABELS, "ownerReferences": [self._owner]},

@@ -2,7 +2,10 @@
 
 import copy
 from contextlib import suppress
+from functools import partial
 
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.references import InputError
 from orchestrator.core.model.request import Memory
 from orchestrator.daemon.controllers.checkpoint import Checkpoint
@@ -13,22 +16,27 @@ from orchestrator.kube.client import Object
 
 
 class Overlaps:
-    """No run may write while another is `expect`ed, since what that one keeps is not yet known."""
+    """Passes each run's safer policies to the others, and holds a run while what another keeps is not known."""
 
     def __init__(self, clusters: ClusterSet) -> None:
         self._clusters = clusters
-        self._expected: set[str] = set()
-        self._turned_away: set[str] = set()
         self._runs: dict[str, Run] = {}
-        self._honoured: dict[str, dict[str, int]] = {}
+        self._safeguards: dict[str, dict[Id, Ruling]] = {}  # of the runs that have any
+        # The Teardowns that have no run yet, or an outdated plan. Each has the runs to wake when that changes.
+        self._unknown: dict[str, set[Run]] = {}
 
     def expect(self, uid: str) -> None:
-        self._expected.add(uid)
+        """No run may write until this Teardown has joined or left."""
+        self._unknown.setdefault(uid, set())
 
     def join(self, uid: str, run: Run) -> None:
         """The run follows the graph until it leaves, or another joins in its place."""
         self.leave(uid)
-        self._runs[uid], self._honoured[uid] = run.__enter__(), {}
+        self.expect(uid)
+        for safeguards in self._safeguards.values():
+            run.state.honour(safeguards)
+        run.planner.listeners.append(partial(self._plan_changed, uid, run))
+        self._runs[uid] = run.__enter__()
 
     def stand_in(self, teardown: Object, checkpoint: Checkpoint | None) -> None:
         """Speak for a Teardown that has no run here, as far as its spec can be understood."""
@@ -42,38 +50,42 @@ class Overlaps:
     def leave(self, uid: str) -> None:
         if uid in self._runs:
             self._runs.pop(uid).__exit__()
-            del self._honoured[uid]
-            for honoured in self._honoured.values():
-                honoured.pop(uid, None)
-        if uid in self._expected:
-            self._expected.remove(uid)
-            while self._turned_away and not self._expected:
-                if run := self._runs.get(self._turned_away.pop()):
-                    run.wake()
+        self._safeguards.pop(uid, None)
+        self._wake_waiters(uid)
 
     def allows(self, uid: str) -> bool:
-        """Whether a run may write now. If not, it is woken when it may."""
-        if self._expected:
-            self._turned_away.add(uid)
-            return False
-        self.honour(uid)
+        """Whether a run may write now. If not, it is woken when that may have changed."""
+        run = self._runs[uid]
+        # The latest is likely to be the last to be planned, so the run is woken only once.
+        for other, waiters in reversed(self._unknown.items()):
+            if other not in self._runs or run.state.waits_for(self._runs[other].state):
+                waiters.add(run)
+                return False
         return True
 
-    def honour(self, uid: str) -> None:
-        """Give one run the others' safer policies as they stand now."""
-        state, honoured = self._runs[uid].state, self._honoured[uid]
-        for other, run in self._runs.items():
-            safeguards = run.state.plan.safeguards if other != uid else None
-            if safeguards and honoured.get(other) != run.state.replans:
-                honoured[other] = run.state.replans
-                state.honour(safeguards)
+    async def hand_over(self, uid: str) -> None:
+        """Wait until the others have a stand-in's safer policies as they are now. They keep them for good."""
+        if uid in self._runs:
+            await self._runs[uid].planner.catch_up()
 
-    def hand_over(self, uid: str) -> None:
-        """Before a run ends, the others take its safer policies for good."""
-        if uid in self._runs and self._runs[uid].state.plan.safeguards:
-            for other in self._runs:
-                self.honour(other)
-                self._runs[other].wake()
+    def _plan_changed(self, uid: str, run: Run) -> None:
+        if self._runs.get(uid) is not run:
+            return
+        safeguards = run.state.plan.safeguards
+        if safeguards is not self._safeguards.get(uid):
+            if safeguards != self._safeguards.pop(uid, {}):
+                for other in self._runs.values():
+                    if other is not run:
+                        other.state.honour(safeguards)
+            if safeguards:
+                self._safeguards[uid] = safeguards
+        self._wake_waiters(uid)
+        if run.state.outdated:
+            self.expect(uid)
+
+    def _wake_waiters(self, uid: str) -> None:
+        for run in self._unknown.pop(uid, ()):
+            run.wake()
 
 
 def preview_run(clusters: ClusterSet, teardown: Object, checkpoint: Checkpoint | None) -> Run:

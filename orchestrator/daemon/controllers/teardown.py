@@ -1,23 +1,31 @@
 """One Teardown from its creation to its end.
 
-Each pass reads the spec afresh, decides whether the run may go on, and reports. The ledger is saved before the run
+Each pass reads the spec afresh, decides whether the run may go on, and reports. The checkpoint is saved before the run
 makes its first write, so that whoever leads next goes on with the same targets and the same consent.
 """
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from orchestrator.core.model.links import identify
-from orchestrator.core.model.plan import Blocker, Change
+from orchestrator.core.model.plan import Blocker, Change, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError, UnknownType, parse_ref
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, open_checkpoint, store_of
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.daemon.controllers.status import brief, now
+from orchestrator.daemon.controllers.teardown_rules import (
+    REPORT_EVERY,
+    completed,
+    has_expired,
+    next_pass_in,
+    should_accept,
+    standing_of,
+)
 from orchestrator.daemon.controllers.teardown_status import (
     FINISHED,
     Phase,
@@ -42,9 +50,7 @@ FINALIZER = "unwind.dev/take-back"
 
 _INVALID = "InvalidSpec"
 _NEW_TYPE_GRACE = 5.0
-_REPORT_EVERY = 1.0
 _STALLED_AFTER = 2.0
-_LOOK_AT_LEAST_EVERY = 30.0
 _WAITS_SHOWN = 5
 
 
@@ -63,6 +69,7 @@ class Teardown:
         self._changed = asyncio.Event()
         self._first_seen = time.monotonic()
         self._blockers: list[Blocker] = []
+        self._checked: Plan | None = None  # the last plan that was searched for changes to take back
         self._described: tuple[int, dict[str, Any]] = (0, {})
         self._reported: tuple[float, Phase | None] = (0.0, None)
         self._gone_before, self._started_at = 0, ""
@@ -92,7 +99,8 @@ class Teardown:
             async with Tasks() as self._tasks:
                 while not is_finished(self._obj) and not await self._pass():
                     await asyncio.sleep(0.02)
-                    await wait_for(self._changed, self._patience())
+                    quiet = time.monotonic() - (self._run.progressed_at if self._run else self._first_seen)
+                    await wait_for(self._changed, next_pass_in(self._obj, quiet, datetime.now(UTC)))
             await self._set_finalizer(False)
         finally:
             self._drop_run()
@@ -114,14 +122,12 @@ class Teardown:
         if standing.phase not in FINISHED and self._has_expired(spec):
             standing = Standing(Phase.EXPIRED, "Expired", f"expired while: {standing.message}")
         reported_at, phase = self._reported
-        due = standing.phase is not phase or time.monotonic() - reported_at >= _REPORT_EVERY
-        details = self._details() if due else {}
+        due = standing.phase is not phase or time.monotonic() - reported_at >= REPORT_EVERY
+        details = await self._details() if due else {}
         if standing.phase is Phase.RUNNING and details.get("waiting"):
             standing = Standing(Phase.RUNNING, "Running", details["waiting"][0]["message"])
         if standing.phase is Phase.EXPIRED or standing.reason in ("Suspended", _INVALID):
             await self._halt()
-        if standing.phase is Phase.COMPLETED:
-            self._overlaps.hand_over(self.uid)
         if due:
             if not await report(self._replica, self._obj, standing, details):
                 self._reported = (0.0, None)
@@ -130,7 +136,7 @@ class Teardown:
         return standing.phase in FINISHED
 
     async def _open(self, spec: TeardownSpec) -> Standing | None:
-        """Load or begin the ledger. Returns what stands in the way of that."""
+        """Load or begin the checkpoint. Returns what stands in the way of that."""
         if self._checkpoint is None:
             try:
                 self._checkpoint = await self._store.load(Checkpoint)
@@ -149,30 +155,23 @@ class Teardown:
     async def _advance(self, spec: TeardownSpec) -> Standing:
         checkpoint, generation = self._checkpoint, self._obj["metadata"]["generation"]
         assert checkpoint is not None
-        await self._clusters.settle()
+        await self._clusters.settle({HUB})
         run = self._run_for(spec, checkpoint)
-        self._blockers = await run.refusals() if not checkpoint.accepted else run.blockers
-        self._overlaps.honour(self.uid)
+        await run.planner.catch_up()
+        self._blockers = run.blockers if checkpoint.accepted else await run.refusals()
         digest = run.state.plan.digest
-        approved = spec.approved_digest == digest
-        first = not (checkpoint.accepted or self._blockers or spec.suspend) and (approved or spec.approval != "Manual")
-        grown = any(blocker.reason in (Reason.NEW_DATA, Reason.DEPENDENT) for blocker in self._blockers)
-        if first or (approved and grown and checkpoint.accepted):
+        if should_accept(spec, checkpoint.accepted, digest, self._blockers):
             run.state.accept()
-            checkpoint.accepted, self._blockers = digest, run.blockers
+            checkpoint.accepted, self._cleared = digest, 0
+            await run.planner.catch_up()
+            self._blockers = run.blockers
         await self._store.save(checkpoint)
 
-        if spec.suspend:
-            return Standing(Phase.BLOCKED, "Suspended", "spec.suspend is true")
-        if checkpoint.accepted and not (self._deleted or self._has_expired(spec)):
+        if checkpoint.accepted and not (spec.suspend or self._deleted or self._has_expired(spec)):
             if run.finished:
-                return self._completed(run)
+                return completed(run.state.plan)
             await self._carry_on(run, generation)
-        if self._blockers:
-            return Standing(Phase.BLOCKED, self._blockers[0].reason, str(self._blockers[0]))
-        if not checkpoint.accepted:
-            return Standing(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
-        return Standing(Phase.RUNNING, "Running", "deleting")
+        return standing_of(spec, checkpoint.accepted, digest, self._blockers)
 
     def _run_for(self, spec: TeardownSpec, checkpoint: Checkpoint) -> Run:
         request = make_request(self._clusters, spec, checkpoint.targets, teardown=self.name)
@@ -189,7 +188,8 @@ class Teardown:
         return self._run
 
     async def _carry_on(self, run: Run, generation: int) -> None:
-        if self._described[0] != run.state.replans or self._running is None:
+        if self._checked is not run.state.plan:
+            self._checked = run.state.plan
             steps = run.state.plan.steps.values()
             if any(isinstance(pre_delete, Change) for step in steps for pre_delete in step.pre_deletes):
                 await self._set_finalizer(True)
@@ -216,12 +216,14 @@ class Teardown:
             await asyncio.wait([self._running])
         if not (self._running or FINALIZER in self._obj["metadata"].get("finalizers", ())):
             return
-        await self._clusters.settle()
+        await self._clusters.settle({HUB})
         with suppress(InputError):
             run = self._run or preview_run(
                 self._clusters, self._obj, self._checkpoint or await self._store.load(Checkpoint)
             )
-            failures = await run.take_back()
+            with nullcontext() if self._run else run:
+                await run.planner.catch_up()
+                failures = await run.take_back()
             if FINALIZER in self._obj["metadata"].get("finalizers", ()):
                 failures += [
                     str(blocker) for blocker in run.state.plan.blockers if blocker.reason is Reason.UNREACHABLE
@@ -229,7 +231,7 @@ class Teardown:
             if failures:
                 raise KubeError(f"cannot take back its changes: {failures[0]}")
         await self._set_finalizer(False)
-        # The run's record of which chores are done no longer holds.
+        # The run's record of which pre-delete writes are done no longer holds.
         self._drop_run()
         self._changed.set()
 
@@ -253,46 +255,30 @@ class Teardown:
             self._obj = await self._clusters.hub.client.patch(TEARDOWNS, "", self.name, patch)
 
     def _has_expired(self, spec: TeardownSpec) -> bool:
-        # A deferred delete that has begun is seen through, as Kubernetes would have.
-        if spec.expires_at is None or (spec.replay and self._has_started()):
-            return False
-        return spec.expires_at <= datetime.now(UTC)
+        return has_expired(spec, self._has_started(), datetime.now(UTC))
 
     def _has_started(self) -> bool:
         if not self._started_at and self._run and self._run.writes.made:
             self._started_at = now()
         return bool(self._started_at)
 
-    def _patience(self) -> float:
-        """Until the next pass that no change calls for: to retry, to explain a stall, or to expire."""
-        quiet = time.monotonic() - (self._run.progressed_at if self._run else self._first_seen)
-        seconds = min(_LOOK_AT_LEAST_EVERY, max(_REPORT_EVERY, quiet / 4))
-        if text := self._obj["spec"].get("expiresAt"):
-            left = (datetime.fromisoformat(text.upper()) - datetime.now(UTC)).total_seconds()
-            return min(seconds, left) if left > 0 else seconds
-        return seconds
-
-    def _completed(self, run: Run) -> Standing:
-        if kept := run.state.plan.kept_targets:
-            return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
-        return Standing(Phase.COMPLETED, "Completed", "done")
-
-    def _waits(self) -> list[dict[str, str]]:
+    async def _waits(self) -> list[dict[str, str]]:
         run = self._run
         if run is None or self._running is None or time.monotonic() - run.progressed_at < _STALLED_AFTER:
             return []
         return [
-            {"ref": s.ref, "reason": s.reason.value, "message": brief(s.message)} for s in run.waiting(_WAITS_SHOWN)
+            {"ref": s.ref, "reason": s.reason.value, "message": brief(s.message)}
+            for s in await run.waiting(_WAITS_SHOWN)
         ]
 
-    def _details(self) -> dict[str, Any]:
+    async def _details(self) -> dict[str, Any]:
         details: dict[str, Any] = {"startedAt": self._started_at} if self._has_started() else {}
         gone = self._gone_before
         if run := self._run:
             plan = run.state.plan
-            if self._described[0] != run.state.replans:
-                self._described = (run.state.replans, describe_plan(self._clusters, plan))
+            if self._described[0] != plan.number:
+                self._described = (plan.number, describe_plan(self._clusters, plan))
             gone, remaining = gone + run.gone, len(run.state.remaining)
             details |= self._described[1] | {"remaining": remaining, "progress": f"{gone}/{gone + remaining}"}
-            details |= {"blockers": describe_blockers(self._blockers), "waiting": self._waits()}
+            details |= {"blockers": describe_blockers(self._blockers), "waiting": await self._waits()}
         return details | {"gone": gone}

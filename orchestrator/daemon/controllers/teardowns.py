@@ -85,9 +85,9 @@ class _Attendants:
         self._overlaps.stand_in(obj, checkpoint)
         while (now := self._unfinished(name)) and not self._is_mine(now) and _is_as_it_was(now, obj):
             await wait_for(changed)
-        self._overlaps.hand_over(obj["metadata"]["uid"])
+        await self._overlaps.hand_over(obj["metadata"]["uid"])
 
 
 def _is_as_it_was(now: Object, then: Object) -> bool:
-    """By the time that it has a status, it has its ledger."""
+    """By the time that it has a status, it has its checkpoint."""
     return (now["spec"], "status" in now) == (then["spec"], "status" in then)

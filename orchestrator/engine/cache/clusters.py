@@ -1,12 +1,12 @@
 """Every known cluster in one graph, read by the rules that the hub's DeletionPolicies make."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.coverage import ClusterView
+from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.engine.cache.cluster import Cluster, Reach
@@ -66,10 +66,21 @@ class ClusterSet:
     @property
     def settled(self) -> bool:
         """Whether the graph is as complete as it can be. Nothing may be decided while it is not."""
-        return not self._stirred.is_set() and not any(cluster.is_reading for cluster in self.by_name.values())
+        return self.is_settled(None)
 
-    async def settle(self) -> None:
-        while not self.settled:
+    def is_settled(self, touched: Container[str] | None) -> bool:
+        """The same, for a Teardown that touches only these clusters. None stands for all.
+
+        It goes by what is known of another cluster that is being read again, as it would if that cluster were lost.
+        A cluster that has not been read since contact was made may hold anything, so it always counts.
+        """
+        return not self._stirred.is_set() and not any(
+            cluster.is_reading and (touched is None or name in touched or cluster.view.contact is not Contact.READY)
+            for name, cluster in self.by_name.items()
+        )
+
+    async def settle(self, touched: Container[str] | None = None) -> None:
+        while not self.is_settled(touched):
             self._settled.clear()
             await self._settled.wait()
 

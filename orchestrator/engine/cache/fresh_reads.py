@@ -35,7 +35,7 @@ class FreshReads:
         """Whether some view is too old for a DELETE to rest on."""
         return any(cluster.is_stale for cluster in self._clusters.by_name.values())
 
-    async def before_delete(self, plan: Plan, id: Id) -> None:
+    async def before_delete(self, plan: Plan, id: Id, touched: set[str] | None = None) -> None:
         """Bring the graph up to date for deleting this object. Raises KubeError."""
         if plan is not self._plan:
             self._plan, self._data = plan, _data_taken(plan)
@@ -44,7 +44,7 @@ class FreshReads:
             await together(cluster.refresh() for cluster in self._clusters.by_name.values())
         if data:
             await self._read_policies(data)
-        await self._clusters.settle()
+        await self._clusters.settle(touched)
 
     async def _read_policies(self, data: list[Record]) -> None:
         clusters, asked = self._clusters, time.monotonic()

@@ -1,9 +1,9 @@
-"""Carrying out one request against the fleet: which steps are in hand, what failed, and what is being waited for."""
+"""Carrying out one request against the clusters: which steps are in hand, what failed, and what is being waited for."""
 
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from typing import Self
@@ -11,6 +11,7 @@ from typing import Self
 from msgspec import Struct
 
 from orchestrator.core.explain.causes import Why
+from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Blocker, Step
@@ -22,6 +23,7 @@ from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.access import check_access
 from orchestrator.engine.executor.errors import StepError, step_error_for
 from orchestrator.engine.executor.patches import is_doomed
+from orchestrator.engine.executor.planner import Planner, on_snapshot
 from orchestrator.engine.executor.steps import Steps
 from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.tasks import Tasks
@@ -63,12 +65,14 @@ class Run:
         may_write: Callable[[], bool] = lambda: True,
     ) -> None:
         self.state = RunState(clusters.graph, request, memory)
+        self.planner = Planner(self.state, clusters.settle)
+        self.planner.listeners.append(self.wake)
         self.writes = Writes(clusters, request.teardown, requester)
         self.changed = asyncio.Event()
         self.gone = 0
         self.progressed_at = time.monotonic()
         self.clusters = clusters
-        self._steps = Steps(clusters, self.state, self.writes, may_release, may_write)
+        self._steps = Steps(clusters, self.planner, self.writes, may_release, may_write)
         self._may_write = may_write
         self._wake = asyncio.Event()
         self._active: dict[str, set[Id]] = {}
@@ -77,11 +81,13 @@ class Run:
         self._confirmed_at: dict[Id, float] = {}
 
     def __enter__(self) -> Self:
+        self.planner.__enter__()
         self.clusters.graph.observers.append(self._observe)
         return self
 
     def __exit__(self, *_: object) -> None:
         self.clusters.graph.observers.remove(self._observe)
+        self.planner.__exit__()
 
     @property
     def blockers(self) -> list[Blocker]:
@@ -91,7 +97,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return self.clusters.settled and self.state.finished and not self.blockers
+        return self._is_settled() and self.state.finished and not self.blockers
 
     def wake(self) -> None:
         self._wake.set()
@@ -99,32 +105,27 @@ class Run:
 
     async def refusals(self) -> list[Blocker]:
         """What stands against beginning."""
-        await self.clusters.settle()
+        await self.planner.catch_up()
         refused = [] if self.blockers else await check_access(self.clusters, self.writes, self.state.plan)
-        await self.clusters.settle()
+        await self.planner.catch_up()
         return [*self.blockers, *refused]
 
     async def carry_out(self, patient: bool = False) -> list[Blocker]:
         """Returns nothing once it is finished or, unless `patient`, what only the user can clear. Safe to cancel."""
-        state, planning = self.state, 0.0
+        state = self.state
         self.progressed_at = time.monotonic()
         for id in list(state.failed):
             state.retry(id)
         async with Tasks() as tasks:
             tasks.start(self._confirm_waits())
             while True:
-                if state.outdated:
-                    # Under churn, at most half the time goes on planning.
-                    await asyncio.sleep(planning)
-                await self.clusters.settle()
+                await self.planner.catch_up()
                 self._wake.clear()
-                if state.outdated:
-                    began = time.monotonic()
-                    _ = state.plan
-                    planning = time.monotonic() - began
+                if not self._is_settled():
+                    continue  # the new plan touches another cluster
                 if self._may_write():
                     self._dispatch(tasks)
-                if not state.in_hand and (self.finished or (state.stuck and not patient)):
+                if not state.in_hand and (self.finished or (not patient and state.stuck)):
                     return self.blockers
                 await self._wake.wait()
 
@@ -147,40 +148,41 @@ class Run:
                     failed.append(f"{record.ref} is left changed ({undone}): {error}")
         return failed
 
-    def waiting(self, most: int) -> list[Stall]:
+    async def waiting(self, most: int) -> list[Stall]:
         """Some of the objects that the run is waiting on, each with the root cause."""
         plan, blockers = self.state.plan, self.state.blockers
-        found = []
-        for record in islice(self._awaited(), most):
-            if record.id in self._active.get(record.cluster, ()):
-                found.append(Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer"))
-            elif change := self._steps.awaited.get(record.id):
-                found.append(Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}"))
-            else:
-                explanation = why(self.clusters.graph, record, plan, blockers)
-                reason = explanation.roots[0].reason if explanation.roots else Why.WAITS
-                found.append(Stall(record.ref, reason, explanation.summary))
-        return found
+        known = [(record, self._stall_in_hand(record)) for record in islice(self.state.awaited(), most)]
 
-    def _awaited(self) -> Iterator[Record]:
-        """The objects whose going or settling would move the run on: those begun, then outsiders."""
-        state, records = self.state, self.clusters.graph.records
-        remaining, steps = state.remaining, state.plan.steps
-        yield from (records[id] for id in steps if id in remaining and (state.current(id) or id in state.sent))
-        waits = (wait.record.id for id in remaining for wait in steps[id].after)
-        yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
+        def explain(graph: Graph, record: Record) -> Stall:
+            explanation = why(graph, record, plan, blockers)
+            return Stall(
+                record.ref, explanation.roots[0].reason if explanation.roots else Why.WAITS, explanation.summary
+            )
+
+        return await on_snapshot(self.clusters.graph, lambda graph: [stall or explain(graph, r) for r, stall in known])
+
+    def _stall_in_hand(self, record: Record) -> Stall | None:
+        if record.id in self._active.get(record.cluster, ()):
+            return Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer")
+        if change := self._steps.awaited.get(record.id):
+            return Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}")
+        return None
+
+    def _is_settled(self) -> bool:
+        return self.clusters.is_settled(self.state.clusters)
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
-        state, before = self.state, len(self.state.history.gone)
-        state.observe(old, new)
-        if old and len(state.history.gone) > before:
+        state = self.state
+        if old and not new and (step := state.history.gone.get(old.id)):
             self.gone += 1
             self.progressed_at = time.monotonic()
             sent = self._sent_at.pop(old.id, None)
             seconds = None if sent is None else self.progressed_at - sent
-            self.clusters.monitor.gone(state.history.gone[old.id], seconds, state.request.teardown)
-        if state.outdated or (old and (new is None or new.terminating) and old.id in state.plan.steps):
+            self.clusters.monitor.gone(step, seconds, state.request.teardown)
+        if old and (new is None or new.terminating) and old.id in state.plan.steps:
             self.wake()
+        elif old and not new and (state.has_queued_steps or state.finished):
+            self._wake.set()  # an outsider's going has freed a step, or the run
 
     def _dispatch(self, tasks: Tasks) -> None:
         for cluster in self.clusters.by_name:
@@ -227,9 +229,9 @@ class Run:
         """A watch that has fallen silent looks like a slow finalizer, so long waits are checked with the server."""
         while True:
             await asyncio.sleep(min(_CONFIRM_AT_MOST, max(_CONFIRM_AFTER, self._stalled() / 4)))
-            if self._stalled() < _CONFIRM_AFTER or not self.clusters.settled:
+            if self._stalled() < _CONFIRM_AFTER or not self._is_settled():
                 continue
-            awaited = sorted(self._awaited(), key=lambda record: self._confirmed_at.get(record.id, 0))
+            awaited = sorted(self.state.awaited(), key=lambda record: self._confirmed_at.get(record.id, 0))
             for record in awaited[:_CONFIRMED_AT_ONCE]:
                 self._confirmed_at[record.id] = time.monotonic()
                 if (cluster := self.clusters.by_name.get(record.cluster)) and not cluster.view.error:

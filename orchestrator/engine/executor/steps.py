@@ -1,4 +1,4 @@
-"""Working one step: its chores in order, a last look inside a container, and the DELETE."""
+"""Working one step: its pre-delete writes in order, a last look inside a container, and the DELETE."""
 
 from collections.abc import Callable
 from itertools import takewhile
@@ -9,12 +9,13 @@ from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, 
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
-from orchestrator.core.scheduler.run_state import RunState, is_paused
+from orchestrator.core.scheduler.run_state import is_paused
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.errors import is_conflict, is_forbidden
 from orchestrator.engine.executor.owner_refs import mark, unanchor
 from orchestrator.engine.executor.patches import Switching
+from orchestrator.engine.executor.planner import Planner
 from orchestrator.engine.executor.remnants import record_remnant
 from orchestrator.engine.executor.secret_copies import copy_secret, restore_secret
 from orchestrator.engine.executor.writes import Withdrawn, Writes
@@ -33,20 +34,21 @@ class Steps:
     def __init__(
         self,
         clusters: ClusterSet,
-        state: RunState,
+        planner: Planner,
         writes: Writes,
         may_release: Callable[[Record], bool],
         may_write: Callable[[], bool],
     ) -> None:
+        self._planner, state = planner, planner.state
         self.switching = Switching(clusters, writes, lambda text: clusters.monitor.noted(text, state.request.teardown))
         self.awaited: dict[Id, str] = {}  # the change that each step is waiting to see applied
         self._clusters, self._state, self._writes, self._may_release = clusters, state, writes, may_release
         self._may_write, self._fresh = may_write, FreshReads(clusters)
 
     async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
-        """Raises Withdrawn, Setback or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
+        """Raises Withdrawn, StepError or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
         state, swept, restless, rounds = self._state, False, 0, 0
-        while step := self._current(id):
+        while step := await self._replanned(id):
             record = state.graph.records[id]
             if pre_deletes := state.pre_deletes(step):
                 await self._do_next(step, pre_deletes, idle)
@@ -57,7 +59,8 @@ class Steps:
                 return
             elif not swept:
                 await self._look_inside(step)
-                await self._fresh.before_delete(state.plan, id)
+                await self._planner.catch_up()
+                await self._fresh.before_delete(state.plan, id, state.clusters)
                 swept = True
             elif record.held and self._may_release(record) and rounds < _ROUNDS:
                 rounds += 1
@@ -75,7 +78,13 @@ class Steps:
                     restless += is_conflict(error) and now is not None and is_superficial(record, now)
 
     def _is_open(self) -> bool:
-        return self._clusters.settled and self._may_write()
+        return self._clusters.is_settled(self._state.clusters) and self._may_write()
+
+    async def _replanned(self, id: Id) -> Step | None:
+        """A step's own write may outdate the plan. It waits for the next one here, and so keeps its place."""
+        if self._state.outdated:
+            await self._planner.catch_up()
+        return self._current(id)
 
     def _current(self, id: Id) -> Step | None:
         return self._state.current(id) if self._is_open() else None
@@ -91,18 +100,13 @@ class Steps:
         return check
 
     async def _do_next(self, step: Step, pre_deletes: list[PreDelete], idle: Callable[[], None]) -> None:
-        """Do the first chore, and beside it those that follow and are of its kind, each on another object."""
-        batch = {
-            pre_delete.record.id: pre_delete
-            for pre_delete in reversed(list(takewhile(lambda c: _alike(c, pre_deletes[0]), pre_deletes)))
-        }
-        queue = list(batch.values())
+        queue = next_batch(pre_deletes)
 
         async def drain() -> None:
             while queue:
                 await self._do(step, queue.pop(), idle)
 
-        # A lone chore stays in this task, so that nothing comes between its last read and the DELETE.
+        # A lone write stays in this task, so that nothing comes between its last read and the DELETE.
         await (drain() if len(queue) == 1 else together(drain() for _ in queue[:_PRE_DELETES_AT_ONCE]))
 
     async def _do(self, step: Step, pre_delete: PreDelete, idle: Callable[[], None]) -> None:
@@ -141,7 +145,6 @@ class Steps:
             waived = hosted.view.error and hosted.name in self._state.request.ignore_clusters
             if host and host.id == record.id and not waived:
                 await hosted.sweep()
-        await self._clusters.settle()
 
     async def _release(self, step: Step, record: Record) -> None:
         try:
@@ -171,6 +174,12 @@ class Steps:
                 raise Withdrawn
 
         return check
+
+
+def next_batch(pre_deletes: list[PreDelete]) -> list[PreDelete]:
+    """The first write and those of its kind that follow, at most one for each object. They may go together."""
+    alike = list(takewhile(lambda each: _alike(each, pre_deletes[0]), pre_deletes))
+    return list({each.record.id: each for each in reversed(alike)}.values())
 
 
 def _alike(one: PreDelete, other: PreDelete) -> bool:

@@ -30,7 +30,7 @@ class Waves:
         self._groups: dict[Hashable, _Waves] = {}
 
     def observe(self, old: Record | None, new: Record | None) -> None:
-        self._groups.clear()
+        self._groups = {}
 
     def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
         own = _wave(record)

@@ -23,11 +23,11 @@ class Operators(Join):
         if new and new.type.group == RBAC and (grants := new.fact(Grants)):
             self._named.update(name for rule in grants.rules if rule.updates for name in rule.names)
         changed = new or old
-        if not (self._answers and changed):
+        if changed is None:
             return
         grants_rights = changed.type.group == RBAC or changed.type.key == SERVICE_ACCOUNT
         if grants_rights or (old and old.fact(Runs)) != (new and new.fact(Runs)):
-            self._answers.clear()
+            self._answers = {}
 
     def outgoing(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for id, link in self._needed(graph, record).items() if record.facts else ():

@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict, deque
+from contextlib import ExitStack
 from functools import partial
 
 import msgspec
@@ -18,6 +19,7 @@ from tests.unit.core import kinds as k
 from tests.unit.core import scenario
 from tests.unit.core.judge import Broken, Cause, Judge
 from tests.unit.core.stacks import Obj
+from tests.unit.core.world import replan
 
 MAX_TURNS = 3000
 FAULTY_TURNS = 120
@@ -46,11 +48,11 @@ class Simulation:
     def run(self):
         """Returns how it ended. Raises Broken."""
         rng = self.rng
-        weights = [rng.choice((1, 4, 16)) for _ in range(3)]
+        weights = [rng.choice((1, 4, 16)) for _ in range(4)]
         for self.time in range(1, MAX_TURNS):
             self._follow_edge()
             self._admit()
-            choices = (self.kube.moves(), self._deliveries(), self._shell_moves())
+            choices = (self.kube.moves(), self._deliveries(), self._shell_moves(), self._planner_moves())
             if self.faults and self.time < FAULTY_TURNS and self.doomed and rng.random() < 0.06:
                 rng.choice(self.faults)()
             elif any(choices):
@@ -90,7 +92,7 @@ class Simulation:
         self._set_edge(Contact.UNREAD)
         self._list("hub")
         self._follow_edge()
-        self.states = []
+        self.states, self.planning = [], {}
         for request in self.requests:
             if not request.teardown:
                 self.memories[request] = Memory()
@@ -100,6 +102,7 @@ class Simulation:
             self.memories[request] = memory
             self.states.append(self._state(self.graph, request, memory))
             self.graph.observers.append(self.states[-1].observe)
+            replan(self.states[-1])
 
     def _set_edge(self, contact):
         host = self.kube.host and Ref("fleets", "edge")
@@ -142,7 +145,7 @@ class Simulation:
                 if other is not state:
                     state.honour(other.plan.safeguards)
         for state in self.states:
-            if state.memory.consented is None and not state.blockers:
+            if state.memory.consented is None and not (state.behind or state.blockers or self._must_wait(state)):
                 state.accept()
                 self.accepted[state.request] = frozenset(self.graph.records)
                 if self.doomed is None:
@@ -150,10 +153,28 @@ class Simulation:
                     self.doomed = {id for id, step in steps.items() if step.action is not Action.KEEP}
                     self.judge.promised = {obj for obj in self.kube.ever if obj.id in steps.keys() - self.doomed}
 
+    def _must_wait(self, state):
+        return any(map(state.waits_for, self.states))
+
+    def _planner_moves(self):
+        return [partial(self._plan, state) for state in self.states if state.behind or state in self.planning]
+
+    def _plan(self, state):
+        """Takes two turns, so that anything may happen between a snapshot and the plan that is made from it."""
+        if state in self.planning:
+            make, snapshot, stack = self.planning.pop(state)
+            with stack:
+                state.publish(make(snapshot))
+        else:
+            stack = ExitStack()
+            snapshot = stack.enter_context(self.graph.snapshot())
+            self.planning[state] = state.begin_plan(state.plan.number + 1), snapshot, stack
+
     def _shell_moves(self):
         for state in self.states:
             for cluster in ("hub", "edge"):
-                while state.memory.consented is not None and self._reaches(cluster) and (step := state.take(cluster)):
+                may_write = state.memory.consented is not None and not self._must_wait(state)
+                while may_write and self._reaches(cluster) and (step := state.take(cluster)):
                     self.workers.append(self._work(state, step.record.id))
             quiet = not (self.disturbed or self.kube.remade) and state.memory.consented is not None
             if quiet and state.stuck and self.graph.clusters["edge"].contact is Contact.READY:
@@ -169,7 +190,7 @@ class Simulation:
     def _work(self, state, id):
         """Yields while a request is on its way, so that anything may happen between a decision and its effect."""
         obj = self._object(id)
-        while (step := state.current(id)) and self._reaches(obj.cluster):
+        while (step := state.current(id)) and self._reaches(obj.cluster) and not self._must_wait(state):
             if pre_deletes := state.pre_deletes(step):
                 yield
                 if not self._reaches(pre_deletes[0].record.cluster):

@@ -4,10 +4,12 @@ import os
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from orchestrator.core.model.plan import Copy, Mark
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.core.scheduler.schedule import Schedule
 from tests.unit.core.judge import Broken
 from tests.unit.core.simulation import Simulation
 
@@ -29,18 +31,16 @@ def test_no_run_breaks_a_promise():
 
 
 class Hasty(RunState):
-    def current(self, id):
-        return super().current(id) or (self.plan.steps.get(id) if id in self.graph.records else None)
-
-    def _offer(self, plan, id):
-        if (step := plan.steps.get(id)) and step.removes:
-            self._queues[step.record.cluster].append((0, id))
+    def publish(self, schedule):
+        schedule.is_ready = lambda id: True
+        for step in schedule.plan.steps.values():
+            schedule.offer(step.record)
+        super().publish(schedule)
 
 
 class Stale(RunState):
-    def observe(self, old, new):
-        super().observe(old, new)
-        self._outdated = self._plan is None
+    def _hold(self, id, old, new):
+        pass
 
 
 class Selfish(RunState):
@@ -58,17 +58,17 @@ def skipping(kind):
 
 def ignoring(reason):
     class Ignoring(RunState):
-        def _raise_floors(self, plan, safeguards):
-            plan.blockers = [blocker for blocker in plan.blockers if blocker.reason is not reason]
-            return super()._raise_floors(plan, safeguards)
+        def publish(self, schedule):
+            blockers = [blocker for blocker in schedule.plan.blockers if blocker.reason is not reason]
+            super().publish(Schedule(replace(schedule.plan, blockers=blockers)))
 
     return Ignoring
 
 
 class Greedy(RunState):
-    def _replan(self):
+    def begin_plan(self, number):
         self.memory.pins.clear()
-        return super()._replan()
+        return super().begin_plan(number)
 
 
 @pytest.mark.parametrize(

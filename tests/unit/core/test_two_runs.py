@@ -16,6 +16,7 @@ from tests.unit.core import scenario
 from tests.unit.core.judge import Broken, Judge
 from tests.unit.core.simulation import MAX_TURNS, Simulation
 from tests.unit.core.stacks import Obj
+from tests.unit.core.world import replan
 
 SEEDS = int(os.environ.get("UNWIND_SEEDS", "200"))
 
@@ -60,10 +61,13 @@ class Process(Simulation):
 
     def moves(self):
         self._follow_edge()
-        return [*self._deliveries(), *self._shell_moves()] if self.accepted else [*self._deliveries(), self._accept]
+        return [
+            *self._deliveries(),
+            *((*self._shell_moves(), *self._planner_moves()) if self.accepted else [self._accept]),
+        ]
 
     def _accept(self):
-        (state,) = self.states
+        replan(state := self.states[0])
         self.accepted[state.request] = frozenset(self.graph.records)
         if not state.blockers:
             state.accept()

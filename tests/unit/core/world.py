@@ -15,6 +15,31 @@ from tests.unit.core import kinds as k
 OPERATOR = "example.com/cleanup"
 
 
+def replan(state):
+    while state.behind:
+        state.publish(state.begin_plan(state.plan.number + 1)(state.graph))
+
+
+class Eager(RunState):
+    """A run whose planner takes no time."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        replan(self)
+
+    def observe(self, old, new):
+        super().observe(old, new)
+        replan(self)
+
+    def accept(self):
+        super().accept()
+        replan(self)
+
+    def amend(self, request):
+        super().amend(request)
+        replan(self)
+
+
 class World:
     def __init__(self, reader=k.READER):
         self.graph, self._reader = Graph(), reader
@@ -59,9 +84,10 @@ class World:
     def plan(self, *texts, **options):
         return make_plan(self.graph, Request(self.targets(*texts), **options))
 
-    def state(self, *texts, **options):
-        state = RunState(self.graph, Request(self.targets(*texts), **options), Memory())
+    def state(self, *texts, kind=Eager, **options):
+        state = kind(self.graph, Request(self.targets(*texts), **options), Memory())
         self.graph.observers.append(state.observe)
+        replan(state)
         state.accept()
         return state
 

@@ -7,9 +7,9 @@ from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import Dependents, Memory, Request, Target
-from orchestrator.core.scheduler.run_state import RunState
 from tests.support import manifests as m
 from tests.support import volumes
+from tests.unit.core.world import Eager
 from tests.unit.packs.world import World
 
 TARGET, TEAM = m.configmap("target", "shop"), m.namespace("team")
@@ -23,7 +23,7 @@ def target(world, obj):
 
 
 def follow(world, memory, **options):
-    state = RunState(world.graph, Request((target(world, TARGET),), **INCLUDED, **options), memory)
+    state = Eager(world.graph, Request((target(world, TARGET),), **INCLUDED, **options), memory)
     world.graph.observers.append(state.observe)
     return state
 

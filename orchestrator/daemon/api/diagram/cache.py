@@ -1,8 +1,8 @@
-"""Sketches and their layouts, kept only while someone is looking."""
+"""Diagrams and their layouts, kept only while someone is looking."""
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
@@ -16,13 +16,14 @@ from orchestrator.daemon.api.shapes import Refusal, Subject
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.executor.planner import Planner
 from orchestrator.engine.teardown_spec import make_request, read_teardown_spec
 from orchestrator.kube.client import Object
 
 _KEPT_FOR = 120.0
 _KEPT_AT_MOST = 16
 _GRAPH_FRESH_FOR = 2.0
-# However fast the graph changes, sketching takes one part in this many of the time.
+# However fast the graph changes, drawing takes one part in this many of the time.
 _REST = 5
 _SETTLE_WITHIN = 5.0
 
@@ -38,8 +39,8 @@ class Diagram:
         self.blockers: list[Blocker] = []
         self.lock = asyncio.Lock()
         self.seen_at = self.fresh_until = 0.0
-        # Where another process runs the Teardown: a course that is never worked on, and what it was made from.
-        self.preview: tuple[object, RunState] | None = None
+        # Where another process runs the Teardown: a planner whose plans are never worked on, and what it was made from.
+        self.preview: tuple[object, Planner] | None = None
         self.made: dict[str, tuple[object, object]] = {}
 
     @property
@@ -66,10 +67,10 @@ class DiagramCache:
             raise Refusal(404, f"no Teardown is called {name!r}")
         return self._replica.teardowns.objects[name]
 
-    async def settle(self) -> None:
+    async def settle(self, until: Awaitable[None] | None = None) -> None:
         try:
             async with asyncio.timeout(_SETTLE_WITHIN):
-                await self._clusters.settle()
+                await (until or self._clusters.settle())
         except TimeoutError:
             raise Refusal(503, "clusters are still being read") from None
 
@@ -115,23 +116,23 @@ class DiagramCache:
         run = self._replica.runs.get(teardown["metadata"]["name"])
         if run or is_finished(teardown):
             self._end_preview(diagram)
-        state = None if is_finished(teardown) else run.state if run else await self._preview(diagram, teardown)
-        if state is None:
+        planner = None if is_finished(teardown) else run.planner if run else await self._preview(diagram, teardown)
+        if planner is None:
             diagram.plan, diagram.blockers = None, []
             return
-        if state.outdated:
-            if time.monotonic() < diagram.fresh_until:
-                return
-            # Planning pins targets, so it must not happen on a graph that is still being read.
-            await self.settle()
+        state = planner.state
+        if state.outdated and time.monotonic() >= diagram.fresh_until:
+            await self.settle(planner.catch_up())
+        if not state.plan.number:
+            return
         began = time.monotonic()
         plan, diagram.blockers = state.plan, state.blockers
         if plan is not diagram.plan and (diagram.plan is None or began >= diagram.fresh_until):
             diagram.snapshot = await snapshot_plan(self._clusters.graph, plan, state.history.gone, diagram.snapshot)
             diagram.plan, diagram.fresh_until = plan, began + _REST * (time.monotonic() - began)
 
-    async def _preview(self, diagram: Diagram, teardown: Object) -> RunState | None:
-        """Plans from this process's own copy of the ledger, which is never saved."""
+    async def _preview(self, diagram: Diagram, teardown: Object) -> Planner | None:
+        """Plans from this process's own copy of the checkpoint, which is never saved."""
         status = teardown.get("status") or {}
         source = (teardown["metadata"]["generation"], status.get("phase"), status.get("digest"))
         if diagram.preview is None or diagram.preview[0] != source:
@@ -140,14 +141,11 @@ class DiagramCache:
             spec, name = read_teardown_spec(teardown["spec"]), teardown["metadata"]["name"]
             request = make_request(self._clusters, spec, checkpoint.targets, teardown=name)
             self._end_preview(diagram)
-            diagram.preview, diagram.fresh_until = (
-                (source, RunState(self._clusters.graph, request, checkpoint.memory)),
-                0.0,
-            )
-            self._clusters.graph.observers.append(diagram.preview[1].observe)
+            planner = Planner(RunState(self._clusters.graph, request, checkpoint.memory), self._clusters.settle)
+            diagram.preview, diagram.fresh_until = (source, planner.__enter__()), 0.0
         return diagram.preview[1]
 
     def _end_preview(self, diagram: Diagram) -> None:
         if diagram.preview:
-            self._clusters.graph.observers.remove(diagram.preview[1].observe)
+            diagram.preview[1].__exit__()
             diagram.preview = None

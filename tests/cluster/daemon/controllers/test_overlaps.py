@@ -5,6 +5,7 @@ from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.monitor import Monitor
+from orchestrator.engine.tasks import wait_for
 from orchestrator.kube.credentials import from_kubeconfig
 from tests.support import manifests as m
 from tests.support.daemon import teardown
@@ -19,6 +20,7 @@ async def test_no_run_writes_until_it_is_known_what_a_newcomer_keeps(hub, ns, ku
         await clusters.settle()
         overlaps, run = Overlaps(clusters), preview_run(clusters, teardown(f"{ns}/cm/owner"), None)
         overlaps.join("careless", run)
+        await run.planner.catch_up()
 
         def fate_of_the_key():
             return next(step.action for step in run.state.plan.steps.values() if step.record.name == "key")
@@ -29,5 +31,9 @@ async def test_no_run_writes_until_it_is_known_what_a_newcomer_keeps(hub, ns, ku
 
         run.changed.clear()
         overlaps.stand_in(newcomer, None)
-        assert run.changed.is_set()
+        assert run.changed.is_set() and not overlaps.allows("careless")
+        while not overlaps.allows("careless") or run.state.outdated:
+            await wait_for(run.changed)
         assert overlaps.allows("careless") and fate_of_the_key() is Action.KEEP
+        overlaps.leave("newcomer")
+        overlaps.leave("careless")

@@ -9,11 +9,16 @@ from orchestrator.core.model.references import Catalog
 from orchestrator.core.model.request import Dependents, Memory
 from orchestrator.core.scheduler.run_state import RunState
 from tests.unit.core import kinds as k
-from tests.unit.core.world import ready, reasons
+from tests.unit.core.world import ready, reasons, replan
 
 
 def restarted(state):
-    return RunState(state.graph, state.request, msgspec.json.decode(msgspec.json.encode(state.memory), type=Memory))
+    replan(
+        state := RunState(
+            state.graph, state.request, msgspec.json.decode(msgspec.json.encode(state.memory), type=Memory)
+        )
+    )
+    return state
 
 
 @pytest.mark.parametrize("contact", list(Contact))

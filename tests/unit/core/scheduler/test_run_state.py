@@ -21,7 +21,7 @@ def test_each_object_starts_when_its_own_dependents_are_gone(world):
     world.change(x2, deleted_at=1.0)
     assert ready(state) == {"y2"}
     world.graph.remove(x2.id)
-    assert ready(state) == {"x1", "y2"} and state.replans == 1
+    assert ready(state) == {"x1", "y2"} and state.plan.number == 1
 
 
 def test_a_failure_holds_only_what_is_downstream(world):
@@ -101,7 +101,7 @@ def test_a_switch_counts_only_for_the_version_on_which_it_was_verified(world):
     for pre_delete in state.pre_deletes(state.current(bucket.id)):
         assert not state.may_delete(bucket.id, "Background")
         state.did(pre_delete)
-    assert state.may_delete(bucket.id, "Background") and state.replans == 1
+    assert state.may_delete(bucket.id, "Background") and state.plan.number == 1
     world.change(bucket, external=bucket.external)
     assert not state.may_delete(bucket.id, "Background")
 
@@ -119,11 +119,11 @@ def test_a_blocked_branch_costs_no_replan_for_each_deletion(world):
     world.add("bucket/files")
     others = [world.add(f"cm/c{n}") for n in range(5)]
     state = world.state("bucket/files", *(other.ref for other in others))
-    replans = state.blockers and state.replans
+    replans = state.blockers and state.plan.number
     for other in others:
         assert other.name in ready(state)
         world.graph.remove(other.id)
-    assert state.stuck and state.replans == replans
+    assert state.stuck and state.plan.number == replans
 
 
 def test_an_overlapping_runs_policy_also_covers_what_comes_into_the_scope_later(world):

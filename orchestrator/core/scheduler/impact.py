@@ -1,0 +1,136 @@
+"""Which steps a change concerns, when it outdates a plan.
+
+Most churn is plain objects at the edge of the graph, such as Pods. Such an object cannot widen the scope, keep anything
+or refuse the run. It can only make the objects that it points at wait, so the other steps go on under the old plan.
+Every other change concerns the whole run. A new rule in the planner that breaks this must be excluded here.
+"""
+
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, Relation, Tie
+from orchestrator.core.model.plan import Action, Plan
+from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
+from orchestrator.core.model.request import Dependents, Request
+from orchestrator.core.planner.history import History
+from orchestrator.core.scheduler.invalidation import is_host, only_terminates
+
+_PLAIN_TRAITS = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
+# The fields that a plain object may have. Any other, even one that is added later, makes it concern the whole run.
+_PLAIN_FIELDS = (
+    *("version", "labels", "finalizers", "deleted_at", "held", "guard_notes", "health", "manager", "series"),
+    *("links", "tags", "facts", "traits"),
+)
+
+
+def steps_concerned(
+    graph: Graph,
+    plan: Plan,
+    request: Request,
+    history: History,
+    unplanned: Container[Id],
+    old: Record | None,
+    new: Record | None,
+) -> set[Id] | None:
+    """The steps to hold until the next plan; None for all. `unplanned` are the objects that have changed already."""
+    record = new or old
+    if record is None or _is_structural(graph, record):
+        return None
+    step, edges = plan.steps.get(record.id), graph.edges(record)
+    if old and not step and (new is None or only_terminates(old, new)):
+        return set() if _only_frees(plan, record, edges) else None
+    if not all(_is_plain(request, each) for each in (old, new) if each) or new is None:
+        return None
+    if (step and (step.action is Action.KEEP or step.brings)) or any(link.to in history.gone for link in new.links):
+        return None
+    # A declaration that finds nothing may be misspelt, which refuses the run.
+    if {link for link in new.links if link.word} - {edge.link for edge in edges}:
+        return None
+
+    containers = [plan.steps[each.id] for each in graph.containers(new) if each.id in plan.steps]
+    owners = [edge.target for edge in edges if edge.link.relation is Relation.PART_OF]
+    if not all(_only_orders(plan, unplanned, new, edge, bool(owners)) for edge in edges):
+        return None
+    if any(each.record.type.key != NAMESPACE or not each.removes for each in containers):
+        return None
+    if step or containers or any(owner.id in plan.steps for owner in owners):
+        # Any other owner may hand a policy down.
+        if not all(owner.id in plan.steps and plan.steps[owner.id].action is Action.DELETE for owner in owners):
+            return None
+    elif request.dependents is Dependents.DELETE:
+        return None
+
+    inert = not (edges or new.finalizers or new.held or Trait.WORKLOAD in new.traits or (step and step.removes))
+    waiting = [edge.target for edge in edges if not (containers and _goes_first_regardless(plan, edge))]
+    return _with_owners(graph, plan, [new, *waiting]) | {each.record.id for each in containers if not inert}
+
+
+def _is_structural(graph: Graph, record: Record) -> bool:
+    """Whether it holds other objects, or may be the way into a cluster."""
+    credentials = any(view.credentials and view.credentials.name == record.name for view in graph.clusters.values())
+    return credentials or record.type.key in (NAMESPACE, CRD, API_SERVICE) or is_host(graph, record)
+
+
+def _is_plain(request: Request, record: Record) -> bool:
+    """Whether it has no policy, no data, no operator and no stamp."""
+    bare = Record(record.id, record.cluster, record.type, record.namespace, record.name)
+    return (
+        replace(bare, **{name: getattr(record, name) for name in _PLAIN_FIELDS}) == record
+        and record.traits <= _PLAIN_TRAITS
+        and (Trait.WORKLOAD in record.traits or not record.tags)
+        and not any(map(record.type.answers_to, (*request.retain, *request.orphan)))
+    )
+
+
+def _only_frees(plan: Plan, outsider: Record, edges: list[Edge]) -> bool:
+    """Whether an outsider's going only ends waits. It does more if it owns something, or the scope relies on it."""
+    if outsider.external or outsider.rulings or Trait.PIVOTAL in outsider.traits:
+        return False
+    return all(
+        edge.link.relation is Relation.NEEDS and edge.source.id not in plan.steps
+        if edge.target.id == outsider.id
+        else edge.link.relation in (Relation.NEEDS, Relation.PART_OF)
+        for edge in edges
+    )
+
+
+def _only_orders(plan: Plan, unplanned: Container[Id], record: Record, edge: Edge, owned: bool) -> bool:
+    """Whether an edge does no more than make one of its two ends wait."""
+    link, outgoing = edge.link, edge.source.id == record.id
+    other = edge.target if outgoing else edge.source
+    step = plan.steps.get(other.id)
+    if other.id == record.id or (step is None and other.id in unplanned):
+        return False
+    if not outgoing:
+        return link.relation is Relation.NEEDS and not (owned or link.deep) and step is not None and step.removes
+    if other.stored_in and not (step and step.action is Action.DELETE):
+        return False  # whoever uses a kept volume has its Secrets kept
+    if link.relation is Relation.NEEDS:
+        # A deep need passes through an outsider to whatever that needs.
+        return not link.deep or (step.removes if step else other.id not in plan.examined)
+    return link.relation is Relation.PART_OF and link.tie is Tie.COLLECTOR and is_beside(record, other)
+
+
+def _goes_first_regardless(plan: Plan, edge: Edge) -> bool:
+    """Whether a controller in a dying Namespace has nothing to do for a new child. Its going is what ends the churn."""
+    owner = plan.steps.get(edge.target.id) if edge.link.controlled else None
+    return owner is not None and owner.propagation == "Background" and not (owner.bequeaths or owner.pre_deletes)
+
+
+def _with_owners(graph: Graph, plan: Plan, records: list[Record]) -> set[Id]:
+    """These objects, and the owners and containers that would take them along."""
+    found: set[Id] = set()
+    for record in records:
+        step = plan.steps.get(record.id)
+        if step and record.id not in found:
+            found.add(record.id)
+            if step.container and record is not records[0]:
+                records.append(step.container)
+            if step.owner:
+                owners = (edge for edge in graph.edges(record) if edge.link.relation is Relation.PART_OF)
+                records += [step.owner, *(edge.target for edge in owners if edge.source.id == record.id)]
+    return found

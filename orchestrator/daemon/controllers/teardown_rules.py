@@ -1,0 +1,52 @@
+"""The Teardown controller's decisions, as pure functions. `accepted` is the digest that consent is bound to, if any."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.reasons import Reason
+from orchestrator.daemon.controllers.teardown_status import Phase, Standing
+from orchestrator.engine.teardown_spec import TeardownSpec
+from orchestrator.kube.client import Object
+
+REPORT_EVERY = 1.0
+_LOOK_AT_LEAST_EVERY = 30.0
+
+
+def should_accept(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> bool:
+    """Whether to bind consent to the plan with this digest: to begin, or because a plan that has grown is approved."""
+    approved = spec.approved_digest == digest
+    if not accepted:
+        return not (blockers or spec.suspend) and (approved or spec.approval != "Manual")
+    grown = any(blocker.reason in (Reason.NEW_DATA, Reason.DEPENDENT) for blocker in blockers)
+    return approved and grown and accepted != digest
+
+
+def standing_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> Standing:
+    """The phase of a Teardown that has a plan and has not ended."""
+    if spec.suspend:
+        return Standing(Phase.BLOCKED, "Suspended", "spec.suspend is true")
+    if blockers:
+        return Standing(Phase.BLOCKED, blockers[0].reason, str(blockers[0]))
+    if not accepted:
+        return Standing(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
+    return Standing(Phase.RUNNING, "Running", "deleting")
+
+
+def completed(plan: Plan) -> Standing:
+    if kept := plan.kept_targets:
+        return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
+    return Standing(Phase.COMPLETED, "Completed", "done")
+
+
+def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:
+    # A deferred delete that has begun is seen through, as Kubernetes would have.
+    return spec.expires_at is not None and spec.expires_at <= now and not (spec.replay and started)
+
+
+def next_pass_in(teardown: Object, quiet: float, now: datetime) -> float:
+    """Seconds until the next pass that no change calls for: to retry, to explain a stall, or to expire."""
+    seconds = min(_LOOK_AT_LEAST_EVERY, max(REPORT_EVERY, quiet / 4))
+    text = teardown["spec"].get("expiresAt")
+    left = (datetime.fromisoformat(text.upper()) - now).total_seconds() if text else 0
+    return min(seconds, left) if left > 0 else seconds

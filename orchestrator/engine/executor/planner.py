@@ -1,0 +1,112 @@
+"""The one task that plans for a run. It plans on a snapshot of the graph, in a thread, so the event loop stays free."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.core.scheduler.schedule import Schedule
+from orchestrator.engine.tasks import wait_for
+
+# Two, so that a small plan need not queue behind a large one. More would only take the GIL from the event loop.
+_THREADS = ThreadPoolExecutor(2, "planner")
+# Changes that no step is waiting on are collected for this many times as long as a plan takes.
+_BATCH_FOR = 30
+
+_T = TypeVar("_T")
+
+
+async def on_snapshot(graph: Graph, read: Callable[[Graph], _T]) -> _T:
+    """Call `read` off the event loop, with the graph as it is now."""
+    with graph.snapshot() as snapshot:
+        return await asyncio.get_running_loop().run_in_executor(_THREADS, read, snapshot)
+
+
+class Planner:
+    """A context manager: inside it, `state` follows the graph. `listeners` hear when its plan is outdated or new.
+
+    `settle` waits while the given clusters are being read.
+    """
+
+    def __init__(self, state: RunState, settle: Callable[[set[str] | None], Awaitable[None]]) -> None:
+        self.state = state
+        self.listeners: list[Callable[[], None]] = []
+        self._settle = settle
+        self._poked = asyncio.Event()
+        self._published = asyncio.Event()
+        self._begun = self._wanted = 0  # plan numbers
+        self._cost = 0.0  # the CPU seconds that the last plan took
+        state.on_change = self._changed
+
+    def __enter__(self) -> Self:
+        self.state.graph.observers.append(self.state.observe)
+        self._task = asyncio.create_task(self._follow())
+        self._task.add_done_callback(lambda _: self._announce())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.state.graph.observers.remove(self.state.observe)
+        self._task.cancel()
+
+    async def catch_up(self, fully: bool = False) -> None:
+        """Wait for a plan that knows of every earlier change which holds the whole run or, with `fully`, any of it.
+
+        Later changes do not prolong the wait, so the plan may be outdated again. Raises what planning raised.
+        """
+        state = self.state
+        await self._settle(state.clusters)
+        wanted = self._begun + 1
+        while not self._task.done() and (state.behind if fully else state.outdated) and state.plan.number < wanted:
+            self._wanted = max(self._wanted, wanted)
+            self._poked.set()
+            await self._published.wait()
+        if self._task.done() and not self._task.cancelled():
+            self._task.result()
+
+    def _changed(self) -> None:
+        self._poked.set()
+        for listener in self.listeners if self.state.outdated else ():
+            listener()
+
+    def _announce(self) -> None:
+        self._published.set()
+        self._published.clear()
+        for listener in self.listeners:
+            listener()
+
+    async def _follow(self) -> None:
+        state = self.state
+        while True:
+            await self._collect_changes()
+            # Planning pins targets, which must not happen while their clusters are being read.
+            if not state.plan.number or len(state.memory.pins) < len(state.request.targets):
+                await self._settle(state.clusters)
+            # What had come may have gone again.
+            if state.behind:
+                await self._plan()
+            self._announce()
+            # Under churn, at most half the time goes on planning.
+            await asyncio.sleep(self._cost)
+
+    async def _collect_changes(self) -> None:
+        state = self.state
+        while not state.behind:
+            await wait_for(self._poked)
+        deadline = time.monotonic() + _BATCH_FOR * self._cost
+        while not (state.needs_plan or self._wanted > state.plan.number) and (left := deadline - time.monotonic()) > 0:
+            await wait_for(self._poked, left)
+
+    async def _plan(self) -> None:
+        self._begun += 1
+        make = self.state.begin_plan(self._begun)
+
+        def timed(graph: Graph) -> Schedule:
+            began = time.thread_time()
+            schedule = make(graph)
+            self._cost = time.thread_time() - began
+            return schedule
+
+        self.state.publish(await on_snapshot(self.state.graph, timed))
