@@ -1,4 +1,4 @@
-"""`unwind delete`: show, confirm, run."""
+"""`unwind delete`: shows the plan, asks for confirmation, and runs it."""
 
 import asyncio
 import shlex
@@ -22,7 +22,7 @@ from orchestrator.core.model.request import Memory
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
 
-_TAKING_BACK = 20.0
+_REVERT_TIMEOUT = 20.0
 
 
 async def delete(
@@ -91,7 +91,7 @@ async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen
 
     waits = await wait_texts(run) if ended else []
     try:
-        async with asyncio.timeout(_TAKING_BACK):
+        async with asyncio.timeout(_REVERT_TIMEOUT):
             left_changed = await run.take_back()
     except (TimeoutError, asyncio.CancelledError):
         left_changed = ["not every change made ahead of a delete was taken back: see annotation unwind.dev/undo"]

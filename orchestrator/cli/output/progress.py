@@ -1,4 +1,4 @@
-"""What `delete` shows while it runs: a line for each event, and what it is waiting on."""
+"""Prints the progress of `delete`: a line for each event, and what the run is waiting on."""
 
 import asyncio
 import time
@@ -29,7 +29,7 @@ class Progress(Monitor):
         self._screen = screen
         self._lines: list[Line] = []
         self._gone: set[Id] = set()
-        self._setbacks: dict[str, str] = {}
+        self._last_errors: dict[str, str] = {}
         self._write: Callable[[list[Line]], None] = screen.lines
 
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
@@ -44,8 +44,8 @@ class Progress(Monitor):
         self._lines.append([(word, "green"), " ", step.record.ref, (took, "dim")])
 
     def failed(self, step: Step, blocker: Blocker, teardown: str) -> None:
-        if self._setbacks.get(blocker.ref) != blocker.message:
-            self._setbacks[blocker.ref] = blocker.message
+        if self._last_errors.get(blocker.ref) != blocker.message:
+            self._last_errors[blocker.ref] = blocker.message
             self._lines.append([("held     ", "yellow"), " ", blocker.message])
 
     def noted(self, message: str, teardown: str) -> None:
@@ -68,7 +68,7 @@ class Progress(Monitor):
             self._write(lines)
 
     async def show(self, run: Run) -> None:
-        """Until cancelled."""
+        """Print progress until cancelled."""
         began, explained_at, printed_at = time.monotonic(), 0.0, 0.0
         waits: list[str] = []
         with self._status() as status:
