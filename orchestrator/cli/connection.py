@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.options import Access
+from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import Line
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.coverage import Contact
@@ -53,7 +53,7 @@ class Connection:
         return notes
 
 
-async def hub_credentials(access: Access) -> Credentials:
+async def hub_credentials(access: ClusterFlags) -> Credentials:
     # With an unset shell variable these would fall back to some other cluster, or to the caller's own rights.
     for flag, value in (("--kubeconfig", access.kubeconfig), ("--context", access.context), ("--as", access.user)):
         if value == "":
@@ -63,7 +63,7 @@ async def hub_credentials(access: Access) -> Credentials:
 
 @asynccontextmanager
 async def connect(
-    access: Access,
+    access: ClusterFlags,
     namespace: str | None = None,
     wanted: Sequence[Wanted] = (),
     *,

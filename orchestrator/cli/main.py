@@ -56,19 +56,21 @@ def _root(
 
 @app.command()
 @o.with_flag_groups
-def plan(naming: o.Naming, consent: o.Consent, access: o.Access, output: o.Format = o.Output.TEXT) -> None:
+def plan(
+    targets: o.TargetFlags, consent: o.ConsentFlags, access: o.ClusterFlags, output: o.Format = o.Output.TEXT
+) -> None:
     """Show what delete would do. Writes nothing."""
     from orchestrator.cli.commands.plan import show_plan
 
-    _run(show_plan(access, naming, consent, output))
+    _run(show_plan(access, targets, consent, output))
 
 
 @app.command()
 @o.with_flag_groups
 def delete(
-    naming: o.Naming,
-    consent: o.Consent,
-    access: o.Access,
+    targets: o.TargetFlags,
+    consent: o.ConsentFlags,
+    access: o.ClusterFlags,
     output: o.Format = o.Output.TEXT,
     yes: Annotated[bool, Option("-y", "--yes", help="Do not ask. Needed where there is no terminal.")] = False,
     timeout: Annotated[
@@ -79,30 +81,32 @@ def delete(
     """Show the plan, confirm it, and delete in order."""
     from orchestrator.cli.commands.delete import delete
 
-    _run(delete(access, naming, consent, output, yes=yes, timeout=timeout, submit=submit))
+    _run(delete(access, targets, consent, output, yes=yes, timeout=timeout, submit=submit))
 
 
 @app.command()
 @o.with_flag_groups
-def why(naming: Annotated[o.Naming, "words", "namespace"], access: o.Access, output: o.Format = o.Output.TEXT) -> None:
+def why(
+    targets: Annotated[o.TargetFlags, "words", "namespace"], access: o.ClusterFlags, output: o.Format = o.Output.TEXT
+) -> None:
     """Say what holds an object, down to the root cause, and what to do."""
     from orchestrator.cli.commands.why import show_why
 
-    _run(show_why(access, naming, output))
+    _run(show_why(access, targets, output))
 
 
 @app.command()
 @o.with_flag_groups
 def graph(
-    naming: o.Naming,
-    consent: Annotated[o.Consent, "with_dependents", "ignore_clusters"],
-    access: o.Access,
+    targets: o.TargetFlags,
+    consent: Annotated[o.ConsentFlags, "with_dependents", "ignore_clusters"],
+    access: o.ClusterFlags,
     output: Annotated[o.Diagram, Option("-o", "--output", help="The form of the result.")] = o.Diagram.DOT,
 ) -> None:
     """Draw the targets' scope or, with none, everything that has an edge."""
     from orchestrator.cli.commands.graph import show_graph
 
-    _run(show_graph(access, naming, consent, output))
+    _run(show_graph(access, targets, consent, output))
 
 
 app.add_typer(remnants, name="remnants")
@@ -110,7 +114,7 @@ app.add_typer(remnants, name="remnants")
 
 @remnants.command("list")
 @o.with_flag_groups
-def list_remnants(access: o.ClusterAccess, output: o.Format = o.Output.TEXT) -> None:
+def list_remnants(access: o.AllClusters, output: o.Format = o.Output.TEXT) -> None:
     """Show what was left behind, and whether it is still there."""
     from orchestrator.cli.commands.remnants import show_remnants
 
@@ -120,7 +124,7 @@ def list_remnants(access: o.ClusterAccess, output: o.Format = o.Output.TEXT) -> 
 @remnants.command()
 @o.with_flag_groups
 def export(
-    access: o.ClusterAccess,
+    access: o.AllClusters,
     names: Annotated[list[str] | None, Argument(help="Remnants' names. Default: all.", show_default=False)] = None,
     with_secrets: Annotated[bool, Option("--with-secrets", help="Include kept Secrets, data and all.")] = False,
 ) -> None:
@@ -133,7 +137,7 @@ def export(
 @remnants.command()
 @o.with_flag_groups
 def forget(
-    access: o.HubAccess, names: Annotated[list[str], Argument(help="Remnants' names.", show_default=False)]
+    access: o.HubOnly, names: Annotated[list[str], Argument(help="Remnants' names.", show_default=False)]
 ) -> None:
     """Delete Remnants. What they describe is not touched."""
     from orchestrator.cli.commands.remnants import forget
@@ -144,7 +148,7 @@ def forget(
 @app.command()
 @o.with_flag_groups
 def serve(
-    access: Annotated[o.Access, "kubeconfig", "context"],
+    access: Annotated[o.ClusterFlags, "kubeconfig", "context"],
     config: Annotated[str | None, Option(metavar="FILE", help="The daemon's settings.")] = None,
     namespace: Annotated[
         str | None, Option(metavar="NAME", help="Where its Lease and state live.  [default: unwind-system]")
@@ -169,7 +173,7 @@ def serve(
 @app.command()
 @o.with_flag_groups
 def register(
-    access: o.HubAccess,
+    access: o.HubOnly,
     cluster: Annotated[str, Argument(metavar="NAME[=CONTEXT]", help="Its name, and its context if that differs.")],
     namespace: Annotated[str, Option(metavar="NAME", help="The daemon's.")] = "unwind-system",
     server: Annotated[
@@ -186,7 +190,7 @@ def register(
 @app.command()
 @o.with_flag_groups
 def unguard(
-    access: o.ClusterAccess,
+    access: o.AllClusters,
     config: Annotated[
         str | None, Option(metavar="FILE", help="The daemon's settings, for its namespace and allowed commands.")
     ] = None,

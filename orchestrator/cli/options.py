@@ -49,7 +49,7 @@ _TARGETS = Argument(
 
 
 @dataclass(frozen=True)
-class Naming:
+class TargetFlags:
     """Which objects the command is about."""
 
     words: list[str] = field(default_factory=list, metadata={"cli": _TARGETS})
@@ -60,7 +60,7 @@ class Naming:
 
 
 @dataclass(frozen=True)
-class Consent:
+class ConsentFlags:
     """What a run may do beyond its defaults."""
 
     with_dependents: bool = _switch("--with-dependents", "Also delete what needs the targets.")
@@ -74,7 +74,7 @@ class Consent:
 
 
 @dataclass(frozen=True)
-class Access:
+class ClusterFlags:
     """How to reach the clusters."""
 
     kubeconfig: str | None = _one("--kubeconfig", "FILE", "Default: KUBECONFIG, or ~/.kube/config.")
@@ -86,8 +86,8 @@ class Access:
 
 
 # Some commands take only the named fields of a group.
-HubAccess = Annotated[Access, "kubeconfig", "context", "user"]
-ClusterAccess = Annotated[HubAccess, "clusters"]
+HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user"]
+AllClusters = Annotated[HubOnly, "clusters"]
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

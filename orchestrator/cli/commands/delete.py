@@ -13,7 +13,7 @@ from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals, 
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import read_duration, read_targets, read_teardown_spec
-from orchestrator.cli.options import Access, Consent, Naming, Output
+from orchestrator.cli.options import ClusterFlags, ConsentFlags, Output, TargetFlags
 from orchestrator.cli.output.plan_text import blocker_lines, plan_lines
 from orchestrator.cli.output.progress import Progress, wait_texts
 from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, count, keyboard
@@ -26,18 +26,25 @@ _REVERT_TIMEOUT = 20.0
 
 
 async def delete(
-    access: Access, naming: Naming, consent: Consent, output: Output, *, yes: bool, timeout: str | None, submit: bool
+    access: ClusterFlags,
+    targets: TargetFlags,
+    consent: ConsentFlags,
+    output: Output,
+    *,
+    yes: bool,
+    timeout: str | None,
+    submit: bool,
 ) -> Exit:
     seconds = read_duration(timeout if timeout is not None else "0" if submit else "10m")
-    wanted, order = read_targets(naming), read_teardown_spec(consent)
-    keys = None if yes else keyboard(stdin_is_taken="-" in naming.files)
+    wanted, order = read_targets(targets), read_teardown_spec(consent)
+    keys = None if yes else keyboard(stdin_is_taken="-" in targets.files)
     if keys is None and not yes:
         raise Stop(Exit.USAGE, "there is no terminal to confirm on: look at `unwind plan` first, then add --yes")
     screen = ERR if output is Output.JSON else OUT
     progress = Progress(screen)
     result: dict[str, Any] = {}
 
-    async with connect(access, naming.namespace, wanted, watch=not submit, monitor=progress) as connection:
+    async with connect(access, targets.namespace, wanted, watch=not submit, monitor=progress) as connection:
         if submit:
             check_can_submit(connection, access)
         request = request_for(connection, wanted, order)

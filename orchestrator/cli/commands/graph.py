@@ -7,7 +7,7 @@ from orchestrator.cli.commands.plan import request_for
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.input.targets import read_targets, read_teardown_spec
-from orchestrator.cli.options import Access, Consent, Diagram, Naming
+from orchestrator.cli.options import ClusterFlags, ConsentFlags, Diagram, TargetFlags
 from orchestrator.cli.output.terminal import ERR, OUT, printable
 from orchestrator.core.explain.drawing import Arrow, Drawing, Node, draw_all, draw_plan
 from orchestrator.core.planner.make_plan import make_plan
@@ -15,15 +15,15 @@ from orchestrator.core.planner.make_plan import make_plan
 _COLOURS = {"delete": "#fbe3e1", "orphan": "#fdf0cf", "keep": "#ddf2df", "contained": "#eeeeee", "restore": "#ddf2df"}
 
 
-async def show_graph(access: Access, naming: Naming, consent: Consent, output: Diagram) -> Exit:
-    named = naming.words or naming.files or naming.selector is not None
-    wanted = read_targets(naming) if named else []
-    async with connect(access, naming.namespace, wanted) as connection:
+async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, output: Diagram) -> Exit:
+    named = targets.words or targets.files or targets.selector is not None
+    wanted = read_targets(targets) if named else []
+    async with connect(access, targets.namespace, wanted) as connection:
         graph = connection.clusters.graph
         if wanted:
             drawing = draw_plan(graph, make_plan(graph, request_for(connection, wanted, read_teardown_spec(consent))))
         else:
-            drawing = draw_all(graph, namespace=naming.namespace or "")
+            drawing = draw_all(graph, namespace=targets.namespace or "")
         lost = [f"unchecked: cluster {name} ({view.error})" for name, view in graph.clusters.items() if view.error]
         ERR.lines([f"note: {note}"] for note in (*lost, *connection.notes()))
     if output is Diagram.JSON:

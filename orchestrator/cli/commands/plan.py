@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import expand_categories, read_targets, read_teardown_spec
-from orchestrator.cli.options import Access, Consent, Naming, Output
+from orchestrator.cli.options import ClusterFlags, ConsentFlags, Output, TargetFlags
 from orchestrator.cli.output.plan_text import plan_lines
 from orchestrator.cli.output.terminal import OUT
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
@@ -19,9 +19,9 @@ from orchestrator.engine.executor.run import Run
 from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, resolve
 
 
-async def show_plan(access: Access, naming: Naming, consent: Consent, output: Output) -> Exit:
-    wanted, spec = read_targets(naming), read_teardown_spec(consent)
-    async with connect(access, naming.namespace, wanted) as connection:
+async def show_plan(access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, output: Output) -> Exit:
+    wanted, spec = read_targets(targets), read_teardown_spec(consent)
+    async with connect(access, targets.namespace, wanted) as connection:
         with Run(connection.clusters, request_for(connection, wanted, spec), Memory()) as run:
             plan = as_shown(connection, run, await run.refusals())
         if not consent.ignore_not_found:

@@ -11,7 +11,7 @@ import msgspec
 
 from orchestrator.cli.connection import hub_credentials, split_cluster
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.options import Access
+from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import OUT
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.references import InputError, parse_ref
@@ -33,7 +33,7 @@ _TIMEOUT = 30.0
 _POLL_EVERY = 0.2
 
 
-async def register(access: Access, cluster: str, namespace: str, server: str | None, host: str | None) -> Exit:
+async def register(access: ClusterFlags, cluster: str, namespace: str, server: str | None, host: str | None) -> Exit:
     name, context = split_cluster(cluster)
     if server is not None and not server.startswith("https://"):
         raise InputError("--server must begin with https://")

@@ -8,7 +8,7 @@ import yaml
 
 from orchestrator.cli.connection import connect, hub_credentials
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.options import Access, Output
+from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.cache.clusters import ClusterSet
@@ -21,7 +21,7 @@ from orchestrator.packs.adoption import WITHHELD_ANNOTATION, adoptable_secret
 from orchestrator.packs.kubernetes.kinds import SECRET
 
 
-async def show_remnants(access: Access, output: Output) -> Exit:
+async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
     async with _remnants(access) as (clusters, specs):
         states = {name: state_of(clusters.graph, spec) for name, spec in specs.items()}
     if output is Output.JSON:
@@ -36,7 +36,7 @@ async def show_remnants(access: Access, output: Output) -> Exit:
     return Exit.DONE
 
 
-async def export(access: Access, names: list[str], with_secrets: bool) -> Exit:
+async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> Exit:
     """Secrets come first: a provider that does not find its Secret may make a new password."""
     secrets: dict[Place, None] = {}
     manifests: list[Object] = []
@@ -63,7 +63,7 @@ async def export(access: Access, names: list[str], with_secrets: bool) -> Exit:
     return Exit.DONE
 
 
-async def forget(access: Access, names: list[str]) -> Exit:
+async def forget(access: ClusterFlags, names: list[str]) -> Exit:
     async with Client(await hub_credentials(access)) as hub:
         found = {name: await hub.get(REMNANTS, "", name, full=False) for name in map(_bare, names)}
         if unknown := [name for name, remnant in found.items() if remnant is None]:
@@ -75,7 +75,7 @@ async def forget(access: Access, names: list[str]) -> Exit:
 
 
 @asynccontextmanager
-async def _remnants(access: Access) -> AsyncIterator[tuple[ClusterSet, dict[str, RemnantSpec]]]:
+async def _remnants(access: ClusterFlags) -> AsyncIterator[tuple[ClusterSet, dict[str, RemnantSpec]]]:
     async with connect(access, stores=[REMNANTS]) as connection:
         clusters = connection.clusters
         informer = clusters.hub.informer(kind_of(REMNANTS))

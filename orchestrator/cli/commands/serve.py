@@ -4,13 +4,13 @@ import asyncio
 
 from orchestrator.cli.connection import hub_credentials
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.options import Access
+from orchestrator.cli.options import ClusterFlags
 from orchestrator.daemon import main
 from orchestrator.daemon.logs import configure_logs, log
 from orchestrator.daemon.settings import load_settings
 
 
-async def serve(access: Access, config: str | None, flags: dict[str, str]) -> Exit:
+async def serve(access: ClusterFlags, config: str | None, flags: dict[str, str]) -> Exit:
     settings = load_settings(config, flags)
     credentials = await hub_credentials(access)
     configure_logs(settings.log_level)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.cli.connection import Connection
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.options import Access
+from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import Screen
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
@@ -24,7 +24,7 @@ from orchestrator.engine.teardown_spec import TargetSpec, TeardownSpec
 from orchestrator.kube.errors import ApiError
 
 
-def check_can_submit(connection: Connection, access: Access) -> None:
+def check_can_submit(connection: Connection, access: ClusterFlags) -> None:
     """A flag that a Teardown cannot carry is refused, never dropped."""
     clusters = connection.clusters
     if clusters.hub.informer(kind_of(TEARDOWNS)) is None:

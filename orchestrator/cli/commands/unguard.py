@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit
-from orchestrator.cli.options import Access
+from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import ERR, OUT, count
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import in_cluster, of_type
@@ -32,7 +32,7 @@ _REPAIRED_WITHIN = 3.0
 _CLOCK_SKEW = 60.0
 
 
-async def unguard(access: Access, config: str | None) -> Exit:
+async def unguard(access: ClusterFlags, config: str | None) -> Exit:
     """Remove the guard of the instance that `config` describes or, without one, of every instance."""
     settings = load_settings(config, {})
     instance = settings.instance if config else None

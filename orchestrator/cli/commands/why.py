@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.input.targets import read_targets
-from orchestrator.cli.options import Access, Naming, Output
+from orchestrator.cli.options import ClusterFlags, Output, TargetFlags
 from orchestrator.cli.output.terminal import OUT, Line
 from orchestrator.core.explain.causes import Explanation
 from orchestrator.core.model.references import InputError
@@ -13,11 +13,11 @@ from orchestrator.engine.teardown_spec import resolve
 from orchestrator.engine.why import explain_target
 
 
-async def show_why(access: Access, naming: Naming, output: Output) -> Exit:
-    wanted = read_targets(naming)
+async def show_why(access: ClusterFlags, targets: TargetFlags, output: Output) -> Exit:
+    wanted = read_targets(targets)
     if len(wanted) > 1:
         raise InputError("why takes one object")
-    async with connect(access, naming.namespace, wanted) as connection:
+    async with connect(access, targets.namespace, wanted) as connection:
         (target,) = resolve(connection.clusters, wanted, connection.namespace)
         explanation, notes = explain_target(connection.clusters.graph, target), connection.notes()
     if output is Output.JSON:

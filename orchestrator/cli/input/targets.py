@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from orchestrator.cli.input.manifests import read_manifests
-from orchestrator.cli.options import Consent, Naming
+from orchestrator.cli.options import ConsentFlags, TargetFlags
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.references import HUB, NAMESPACE_NAME, InputError, split_list
@@ -17,24 +17,24 @@ _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
-def read_targets(naming: Naming) -> list[Wanted]:
+def read_targets(targets: TargetFlags) -> list[Wanted]:
     """Parse the targets without contacting a cluster. Raises InputError."""
     # An unset shell variable must never widen or move a deletion.
-    if naming.namespace is not None and not NAMESPACE_NAME.fullmatch(naming.namespace):
-        raise InputError(f"-n {naming.namespace!r} is not a namespace name")
-    selector = None if naming.selector is None else parse_selector(naming.selector)
-    if naming.files:
-        if naming.words:
-            raise InputError(f"give targets either with -f or as arguments, not both ({naming.words[0]!r})")
-        return read_manifests(naming.files, naming.recursive, naming.namespace, selector or Selector())
-    if not naming.words or not split_list(naming.words[0]):
+    if targets.namespace is not None and not NAMESPACE_NAME.fullmatch(targets.namespace):
+        raise InputError(f"-n {targets.namespace!r} is not a namespace name")
+    selector = None if targets.selector is None else parse_selector(targets.selector)
+    if targets.files:
+        if targets.words:
+            raise InputError(f"give targets either with -f or as arguments, not both ({targets.words[0]!r})")
+        return read_manifests(targets.files, targets.recursive, targets.namespace, selector or Selector())
+    if not targets.words or not split_list(targets.words[0]):
         raise InputError("name a target: a reference such as namespace/shop, TYPE NAME, TYPE -l SELECTOR, or -f FILE")
 
-    head, names = naming.words[0], _items(naming.words[1:])
+    head, names = targets.words[0], _items(targets.words[1:])
     if selector and (names or "/" in head):
         raise InputError("-l goes with a type alone, as in: deploy -l app=web")
     if "/" in head:
-        return [wanted_ref(text) for text in _items(naming.words)]
+        return [wanted_ref(text) for text in _items(targets.words)]
     if selector:
         return [replace(wanted_ref(f"{type}/any"), name="", selector=selector) for type in split_list(head)]
     if not names:
@@ -55,7 +55,7 @@ def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
     return expanded
 
 
-def read_teardown_spec(consent: Consent) -> TeardownSpec:
+def read_teardown_spec(consent: ConsentFlags) -> TeardownSpec:
     for flag, values in (("--retain", consent.retain), ("--orphan", consent.orphan)):
         if not all(map(split_list, values)):
             raise InputError(f"{flag} needs a type")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from orchestrator.cli.input.targets import read_duration, read_targets
-from orchestrator.cli.options import Naming
+from orchestrator.cli.options import TargetFlags
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.settings import Settings, load_settings
 from tests.support.paths import ROOT
@@ -19,7 +19,7 @@ YAML += "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: two}\n"
 def read(tmp_path, content, namespace=None):
     path = tmp_path / "file.yaml"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [(w.type, w.namespace, w.name) for w in read_targets(Naming([], namespace, [str(path)]))]
+    return [(w.type, w.namespace, w.name) for w in read_targets(TargetFlags([], namespace, [str(path)]))]
 
 
 @pytest.mark.parametrize(
@@ -67,23 +67,23 @@ def test_a_manifest_in_another_namespace_than_the_flag_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "naming",
+    "targets",
     [
-        Naming([], None),
-        Naming([""], None),
-        Naming(["cm"], None),
-        Naming(["cm", ""], None),
-        Naming(["cm/a"], ""),
-        Naming(["cm"], None, selector=""),
-        Naming(["cm", "a"], None, selector="app=x"),
-        Naming(["cm", "secret/a"], None),
-        Naming(["cm/a", "b"], None),
-        Naming([], None, [""]),
+        TargetFlags([], None),
+        TargetFlags([""], None),
+        TargetFlags(["cm"], None),
+        TargetFlags(["cm", ""], None),
+        TargetFlags(["cm/a"], ""),
+        TargetFlags(["cm"], None, selector=""),
+        TargetFlags(["cm", "a"], None, selector="app=x"),
+        TargetFlags(["cm", "secret/a"], None),
+        TargetFlags(["cm/a", "b"], None),
+        TargetFlags([], None, [""]),
     ],
 )
-def test_an_empty_or_muddled_target_never_means_more(naming):
+def test_an_empty_or_muddled_target_never_means_more(targets):
     with pytest.raises(InputError):
-        read_targets(naming)
+        read_targets(targets)
 
 
 def test_durations():

@@ -1,7 +1,7 @@
 import typer
 from typer.testing import CliRunner
 
-from orchestrator.cli.options import Access, ClusterAccess, Naming, with_flag_groups
+from orchestrator.cli.options import AllClusters, ClusterFlags, TargetFlags, with_flag_groups
 
 
 def test_a_command_gets_its_groups_filled_in_and_takes_only_the_fields_that_it_names():
@@ -9,8 +9,8 @@ def test_a_command_gets_its_groups_filled_in_and_takes_only_the_fields_that_it_n
 
     @app.command()
     @with_flag_groups
-    def command(naming: Naming, access: ClusterAccess, own: int = 0):
-        calls.append((naming, access, own))
+    def command(targets: TargetFlags, access: AllClusters, own: int = 0):
+        calls.append((targets, access, own))
 
     def run(*words):
         return CliRunner().invoke(app, words).exit_code
@@ -18,6 +18,6 @@ def test_a_command_gets_its_groups_filled_in_and_takes_only_the_fields_that_it_n
     assert run() == run("cm", "a", "-R", "--as", "", "--cluster", "x", "--cluster", "y", "--own", "1") == 0
     assert run("--packs", "folder") == 2
     assert calls == [
-        (Naming(), Access(), 0),
-        (Naming(["cm", "a"], recursive=True), Access(user="", clusters=["x", "y"]), 1),
+        (TargetFlags(), ClusterFlags(), 0),
+        (TargetFlags(["cm", "a"], recursive=True), ClusterFlags(user="", clusters=["x", "y"]), 1),
     ]
