@@ -3,6 +3,7 @@
 import dataclasses
 import socket
 import sys
+from itertools import dropwhile
 
 import pytest
 
@@ -77,14 +78,17 @@ def test_unreadable_policies_refuse(hub, ns, writes, unwind):
     assert writes() == []
 
 
-@pytest.mark.parametrize("source", ["namespaces", "deletionpolicies", "serviceaccounts", "secrets"])
-def test_protect_counts_although_its_watch_is_silent(hub, ns, order, unwind, blind, tmp_path, source):
-    """Protect comes from the Namespace, a rule, an owner that stays, or data that would go by cascade."""
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        *((source, "pvc/db") for source in ("namespaces", "deletionpolicies", "serviceaccounts")),
+        ("namespaces", "sa/owner"),
+    ],
+)
+def test_protect_counts_although_its_watch_is_silent(hub, ns, order, unwind, blind, tmp_path, source, target):
+    """Protect comes from the Namespace, a rule or an owner. Deleting that owner takes the claim by cascade."""
     owner = hub.api.create(m.service_account("owner", ns))
-    if source == "secrets":
-        data, target = order.create(hub, m.secret("db", ns, annotations=DATA, owner=owner, controller=True)), "sa/owner"
-    else:
-        data, target = order.create(hub, m.pvc("db", ns, owner=owner, controller=True)), "pvc/db"
+    data = order.create(hub, m.pvc("db", ns, owner=owner, controller=True))
     app = held(hub, ns, "app", target)
     run = unwind.start(
         "delete", "-n", ns, target, "cm/app", "--delete-data", "--yes", kubeconfig=blind.kubeconfig(tmp_path)
@@ -97,12 +101,22 @@ def test_protect_counts_although_its_watch_is_silent(hub, ns, order, unwind, bli
         rule = {"match": {"types": ["pvc"], "namespaces": [ns]}, "policy": "Protect"}
         hub.api.create(m.manifest(API_VERSION, "DeletionPolicy", ns, spec={"rules": [rule]}))
     else:
-        hub.api.patch({"namespaces": m.namespace(ns), "serviceaccounts": owner, "secrets": data}[source], PROTECT)
+        hub.api.patch(m.namespace(ns) if source == "namespaces" else owner, PROTECT)
     release(hub, app)
 
     assert run.wait() == 1
     assert "Protect" in run.output
     order.assert_untouched(data)
+
+
+def test_harmless_objects_cost_no_further_read(hub, ns, unwind, blind, tmp_path):
+    hub.api.create_all(m.configmap(f"plain-{n}", ns, labels={"app": "x"}) for n in range(100))
+
+    unwind("delete", "-n", ns, "cm", "-l", "app=x", "--yes", kubeconfig=blind.kubeconfig(tmp_path))
+
+    deleting = dropwhile(lambda call: call.method != "DELETE", blind.calls)
+    paths = [call.path for call in deleting if not call.watch and call.path not in ("/api", "/apis")]
+    assert sorted(paths) == sorted(f"/api/v1/namespaces/{ns}/configmaps/plain-{n}" for n in range(100))
 
 
 def test_no_delete_rests_on_a_watch_that_has_been_silent_past_the_bound(hub, ns, order, hasty, blind, tmp_path):
