@@ -68,7 +68,7 @@ class Request(Struct, frozen=True):
         return f"{flag} {shlex.quote(value)}" if value else flag
 
 
-class Place(Struct, frozen=True, order=True):
+class BlindSpot(Struct, frozen=True, order=True):
     """A cluster, or one type in it."""
 
     cluster: str
@@ -83,7 +83,7 @@ class Memory(Struct, omit_defaults=True):
     dependents: set[Id] = set()  # the dependents that the accepted plan brought in
     kept: set[Id] = set()  # what an accepted plan kept for another object's sake, which may since have gone
     floors: dict[Id, Ruling] = {}  # safer policies that outlast their source: an overlapping run, or an owner
-    out_of_sight: set[Place] = set()  # where something that holds the run was, when it could last be seen
+    out_of_sight: set[BlindSpot] = set()  # where something that holds the run was, when it could last be seen
 
 
 class Origin(Struct, frozen=True):

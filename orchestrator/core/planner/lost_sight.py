@@ -11,13 +11,13 @@ from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB
-from orchestrator.core.model.request import Memory, Place
+from orchestrator.core.model.request import BlindSpot, Memory
 from orchestrator.core.planner.builder import PlanBuilder
 
 
 def note_hidden(plan: Plan, memory: Memory, record: Record) -> None:
     """Remember where a record was that has been hidden, if the plan needed it gone."""
-    place, step = Place(record.cluster, record.type.resource), plan.steps.get(record.id)
+    place, step = BlindSpot(record.cluster, record.type.resource), plan.steps.get(record.id)
     if place in memory.out_of_sight or not (step or record.id in plan.considered):
         return
     waits = (wait.record.id for each in plan.steps.values() for wait in each.after)
@@ -27,7 +27,7 @@ def note_hidden(plan: Plan, memory: Memory, record: Record) -> None:
 
 def check_lost_sight(builder: PlanBuilder) -> None:
     graph, request, places = builder.graph, builder.request, builder.memory.out_of_sight
-    places.update(Place(name) for name, view in graph.clusters.items() if _holds_unread(builder, view))
+    places.update(BlindSpot(name) for name, view in graph.clusters.items() if _holds_unread(builder, view))
     for place in sorted(places):
         name, view = place.cluster, graph.clusters.get(place.cluster)
         if name in builder.edges.silent or (view and _is_in_sight(graph, view, place.resource)):
