@@ -7,12 +7,13 @@ import tempfile
 
 import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import capacity, fleet, growth, speed, startup, stuck, webhook
+from tests.benchmarks import capacity, fleet, growth, speed, startup, stuck, waves, webhook
 
 BENCHMARKS = {
     "startup": startup.run,
     "speed": speed.run,
     "growth": growth.run,
+    "waves": waves.run,
     "stuck": stuck.run,
     "webhook": webhook.run,
     "fleet": fleet.run,

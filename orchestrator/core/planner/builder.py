@@ -4,6 +4,7 @@ from functools import cached_property
 
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.pruning import Pruning, Unseen
+from orchestrator.core.graph.sequences import stages_among
 from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.plan import Action, Blocker, Leave, Step
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
@@ -41,6 +42,9 @@ class PlanBuilder:
             for record in (member.record for member in self.scope.members.values())
             if record.type.key == CRD and self.scope.dying(record)
         }
+
+        self.sequences = stages_among(self.graph, (member.record for member in self.scope.members.values()))
+        self._staged = {r.id for stages in self.sequences.values() for stage in stages for r in stage.records}
 
         self.steps: dict[Id, Step] = {id: self._step(member) for id, member in self.scope.members.items()}
         for record, host in self.scope.hosted_rest():
@@ -137,5 +141,6 @@ class PlanBuilder:
             needs = neighbours.dependencies
             bound = any(edge.link.strength is Strength.DECLARED and edge.target.id in members for edge in needs)
         else:
-            bound = member.named or any(e.source.id in members and e.target.id in members for e in neighbours.all)
+            joined = (edge.source.id in members and edge.target.id in members for edge in neighbours.all)
+            bound = member.named or record.id in self._staged or any(joined)
         return None if bound else namespace

@@ -10,6 +10,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cycles import LIFTED, Arc, Order, add_arc, break_cycles
+from orchestrator.core.planner.stages import StageEnds
 
 
 class Cascade:
@@ -67,11 +68,18 @@ class Cascade:
                 pending += self.parents.get(edge.target.id, ())
         return next((edge.target for edge in ties if not (self._can_detach(edge) or spares(edge))), None)
 
-    def lift_waits(self, order: Order) -> None:
+    def lift_waits(self, order: Order, ends: StageEnds) -> None:
         lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
-        for child in self.parents:
+        # Children with the same owners hand up the same waits for a stage, so one child does it for all.
+        handed_up = set()
+        for child, ties in self.parents.items():
             for first, arc in list(order[child].items()):
-                self._lift(order, first, child, arc, lifted)
+                if first not in ends:
+                    self._lift(order, first, child, arc, lifted)
+                elif (key := (first, *((edge.target.id, edge.link.tie) for edge in ties))) not in handed_up:
+                    handed_up.add(key)
+                    for awaited, staged in ends.awaited(first).items():
+                        self._lift(order, awaited, child, staged, lifted)
         if lifted:
             for first, owner, _ in break_cycles(order)[0]:
                 for edge, arc in lifted[first, owner]:

@@ -9,6 +9,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.cycles import Arc, Order, add_arc, break_cycles
 from orchestrator.core.planner.external_dependents import ExternalDependents
+from orchestrator.core.planner.stages import StageEnds
 
 _INHERITED = "its owner declared the need"
 
@@ -26,6 +27,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
         _after_contents(builder, order, step.record)
         _bequeath(builder, cascade, order, step)
     _credentials_last(builder, order)
+    ends = StageEnds(builder, order)
 
     dropped, cycles = break_cycles(order)
     records = builder.graph.records
@@ -34,14 +36,15 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
             for id in (first, *cascade.ancestors(first)):
                 builder.steps[id].bequeaths = tuple(need for need in builder.steps[id].bequeaths if need.id != then)
         if not arc.quiet:
-            first_ref, then_ref = records[first].ref, records[then].ref
+            first_ref, then_ref = records[first].ref, "what follows it" if then in ends else records[then].ref
             builder.note(f"to break a cycle, {then_ref} does not wait for {first_ref} ({arc.reason})")
     for cycle in cycles:
         members = sorted((records[id] for id in cycle), key=lambda record: record.ref)
         message = f"these wait for each other in a cycle: {', '.join(member.ref for member in members)}"
         builder.block(members[0], Reason.CYCLE, message, "remove one of the declarations", everything=True)
 
-    cascade.lift_waits(order)
+    cascade.lift_waits(order, ends)
+    ends.replace_with_barriers()
     return order
 
 

@@ -41,4 +41,4 @@ ADAPTERS: tuple[Adapter, ...] = (
 
 
 def inferences() -> list[Inference]:
-    return [Inventories(), usages.Usages(), waves.Waves()]
+    return [Inventories(), usages.Usages()]

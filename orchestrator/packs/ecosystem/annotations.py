@@ -1,11 +1,17 @@
 """Order that cli-utils (kpt, Config Sync) and kapp read from annotations on any object."""
 
+import re
+from collections.abc import Iterable
+
 import yaml
 
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.sequences import Sequence, Sequenced, Stage
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import find
-from orchestrator.core.model.links import Link, Relation, Strength, Tag
+from orchestrator.core.model.links import Tag
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
 from orchestrator.packs.ecosystem.addresses import Address, declare_need, read_address
 from orchestrator.packs.record_draft import Adapter, Draft
 
@@ -13,6 +19,34 @@ _DEPENDS_ON = "config.kubernetes.io/depends-on"
 _MUTATION = "config.kubernetes.io/apply-time-mutation"
 _GROUP = "kapp.k14s.io/change-group"
 _RULE = "kapp.k14s.io/change-rule"
+_PLACEHOLDER = re.compile(r"\{(api-group|kind|name|namespace)\}")
+
+
+class _Rule(Sequence, frozen=True):
+    """The objects that have one kapp change rule, and the group that it names."""
+
+    group: tuple[str, ...]
+    when: str
+
+    @property
+    def tag(self) -> Tag:
+        """Offered by each object that has the rule."""
+        return (*self.group, self.when)
+
+    def stages(self, graph: Graph) -> Iterable[Stage]:
+        reason = f"{_RULE}: delete {self.when} deleting {self.group[-1]}"
+        group = [record for record in graph.tagged(self.group) if self.tag not in record.tags]
+        stages = [Stage(graph.tagged(self.tag), reason), Stage(group, reason)]
+        return stages if self.when == "before" else reversed(stages)
+
+
+class _Follows(Sequenced, frozen=True):
+    """A fact."""
+
+    rule: _Rule
+
+    def sequences(self, graph: Graph, record: Record) -> Iterable[Sequence]:
+        return (self.rule,)
 
 
 def _depends_on(draft: Draft) -> None:
@@ -46,19 +80,26 @@ def _kapp(draft: Draft) -> None:
         elif key == _RULE or key.startswith(f"{_RULE}."):
             match value.split():
                 case ["delete", "before" | "after" as when, "deleting", group]:
-                    tag, reason = _group_tag(draft, group), f"{_RULE}: {value}"
-                    draft.links.append(
-                        Link(Relation.NEEDS, tag, reason, reverse=when == "after", strength=Strength.ORDER)
-                    )
+                    rule = _Rule(_group_tag(draft, group), when)
+                    draft.tags.append(rule.tag)
+                    draft.facts.append(_Follows(rule))
                 case ["upsert" | "delete", "before" | "after", "upserting" | "deleting", _]:
                     pass
                 case _:
                     draft.note(f"annotation {key} is not a kapp change rule, so it was not read")
 
 
-def _group_tag(draft: Draft, group: str) -> Tag:
-    """A group reaches no further than its kapp application."""
-    return ("change-group", draft.record.cluster, draft.record.labels.get("kapp.k14s.io/app", ""), group)
+def _group_tag(draft: Draft, group: str) -> tuple[str, ...]:
+    """A group reaches no further than its kapp application. Its placeholders stand for the annotated object."""
+    record = draft.record
+    values = {
+        "api-group": record.type.group,
+        "kind": record.type.kind,
+        "name": record.name,
+        "namespace": record.namespace,
+    }
+    group = _PLACEHOLDER.sub(lambda match: values[match[1]], group)
+    return ("change-group", record.cluster, record.labels.get("kapp.k14s.io/app", ""), group)
 
 
 ADAPTERS = (
