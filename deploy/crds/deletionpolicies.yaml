@@ -180,7 +180,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                           required: [path]
-                          oneOf: [required: [equals], required: [in], required: [notIn], required: [exists]]
+                          oneOf: [required: [equals], required: [in], required: [notIn], required: [contains], required: [exists]]
                           anyOf: [maxProperties: 2, {required: [message], maxProperties: 3}]
                           properties:
                             path: &path
@@ -190,6 +190,7 @@ spec:
                             equals: &scalar {x-kubernetes-preserve-unknown-fields: true}
                             in: &scalars {type: array, minItems: 1, items: *scalar}
                             notIn: *scalars
+                            contains: *scalar
                             exists: {type: boolean}
                             message: {description: Shown as the remedy while the condition fails., type: string}
                       prepare:
@@ -225,6 +226,7 @@ spec:
                                   - required: [equals]
                                   - required: [in]
                                   - required: [notIn]
+                                  - required: [contains]
                                   - required: [exists]
                                   - required: [changed]
                                 properties:
@@ -232,6 +234,7 @@ spec:
                                   equals: *scalar
                                   in: *scalars
                                   notIn: *scalars
+                                  contains: *scalar
                                   exists: {type: boolean}
                                   changed: {description: Differs from before the patch., type: boolean, enum: [true]}
                             timeout: &timeout

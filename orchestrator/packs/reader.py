@@ -16,7 +16,10 @@ from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record, Tra
 from orchestrator.core.model.references import Type
 from orchestrator.packs import metadata as generic
 from orchestrator.packs.adapters import ADAPTERS
+from orchestrator.packs.catalogue import catalogue_packs
 from orchestrator.packs.entries import apply_entry
+from orchestrator.packs.entry_index import EntryIndex
+from orchestrator.packs.erased import offer_labels
 from orchestrator.packs.kubernetes.finalizers import read_finalizers
 from orchestrator.packs.kubernetes.kinds import SECRET, is_built_in
 from orchestrator.packs.loading import built_in_packs
@@ -52,14 +55,14 @@ class Reader:
         packs: Sequence[Pack] = (),
         own_namespace: str = "unwind-system",
         served: Iterable[Type] = (),
+        catalogue: bool = True,
     ) -> None:
         self._rulebook = Rulebook(policies, packs, served)
         self.faults = self._rulebook.faults
         self.unmatched = self._rulebook.unmatched
         self._own_namespace = own_namespace
-        every = (*built_in_packs(), *packs, *self._rulebook.packs)
-        self._entries = [entry for pack in every for entry in pack.types]
-        self._built_in = [entry for pack in built_in_packs() for entry in pack.types]
+        every = (*built_in_packs(), *(catalogue_packs() if catalogue else ()), *packs, *self._rulebook.packs)
+        self._entries = EntryIndex(entry for pack in every for entry in pack.types)
         self._markers: dict[str, list[Marker]] = {}
         for marker in (marker for pack in every for marker in pack.keep):
             self._markers.setdefault(marker.key, []).append(marker)
@@ -126,17 +129,18 @@ class Reader:
 
     def _recipe(self, type: Type) -> _Recipe:
         if (recipe := self._recipes.get(type)) is None:
-            entries = [entry for entry in self._entries if entry.matches(type)]
+            entries = self._entries.matching(type)
+            owner_labels = self._entries.owner_labels(type)
             adapters = [adapter for adapter in ADAPTERS if adapter.types.matches(type)]
             rules = self._rulebook.covering(type)
             steps: tuple[_Step, ...] = (
                 *(partial(apply_entry, e) for e in entries),
+                *([partial(offer_labels, owner_labels)] if owner_labels else ()),
                 *(a.read for a in adapters if not (a.keys or a.names)),
             )
             paths = [*(path for e in entries for path in e.paths()), *(path for r in rules for path in r.paths())]
-            # An adapter for every type says nothing about this one, and a user's pack may say only part.
-            known = any(entry in self._built_in for entry in entries)
-            known = known or any(not a.keys and a.types != Types() for a in adapters)
+            # An adapter for every type says nothing about this one.
+            known = any(not a.keys and a.types != Types() for a in adapters)
             recipe = self._recipes[type] = _Recipe(
                 steps=steps,
                 keyed=tuple(adapter for adapter in adapters if adapter.keys),
@@ -145,7 +149,7 @@ class Reader:
                 body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
                 known=known or is_built_in(type),
                 plain=not steps and not rules,
-                signature=(self._own_namespace, self._markers, entries, rules),
+                signature=(self._own_namespace, self._markers, entries, owner_labels, rules),
             )
         return recipe
 
@@ -191,7 +195,10 @@ def _sound_fields(cluster: str, type: Type, metadata: Any) -> dict[str, Any]:
 
 def _finish(draft: Draft, known: bool) -> Record:
     record = draft.record
-    if Trait.OPERATED in draft.traits and not known:
+    if record.is_data or Trait.OPAQUE in draft.traits:
+        draft.traits.discard(Trait.HARMLESS)
+    # An entry that gives only order does not explain what a finalizer does.
+    if Trait.OPERATED in draft.traits and not (known or record.external or Trait.HARMLESS in draft.traits):
         draft.traits.add(Trait.OPAQUE)
     if draft.links:
         record.links = _shared(tuple(dict.fromkeys((*record.links, *draft.links))))

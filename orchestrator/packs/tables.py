@@ -51,14 +51,15 @@ class Condition(Table, frozen=True):
     equals: Scalar | None = None
     among: tuple[Scalar, ...] | None = field(default=None, name="in")
     not_in: tuple[Scalar, ...] | None = None
+    contains: Scalar | None = None
     exists: bool | None = None
     changed: bool | None = None  # only after a patch
 
     def __post_init__(self) -> None:
         check_path(self.path)
-        tests = (self.equals, self.among, self.not_in, self.exists, self.changed)
+        tests = (self.equals, self.among, self.not_in, self.contains, self.exists, self.changed)
         if sum(test is not None for test in tests) != 1 or () in tests or self.changed is False:
-            raise InputError("a condition needs exactly one of equals, in, notIn, exists and changed: true")
+            raise InputError("a condition needs exactly one of equals, in, notIn, contains, exists and changed: true")
 
     @property
     def check(self) -> Check:
@@ -66,6 +67,8 @@ class Condition(Table, frozen=True):
             return Check(self.path, "changed")
         if self.exists is not None:
             return Check(self.path, "present" if self.exists else "absent")
+        if self.contains is not None:
+            return Check(self.path, "contains", (as_text(self.contains),))
         values = tuple(map(as_text, self.not_in or self.among or (self.equals,)))
         return Check(self.path, "notIn" if self.not_in else "in", values)
 

@@ -78,12 +78,13 @@ class Check(Struct, frozen=True):
 
     in       the field is there, and every value of it is among `values`
     notIn    no value of it is among `values`; an absent field passes
+    contains some value of it is among `values`
     present  it is there; absent: it is not
     changed  it differs from what it was before a patch
     """
 
     path: str
-    test: Literal["in", "notIn", "present", "absent", "changed"] = "in"
+    test: Literal["in", "notIn", "contains", "present", "absent", "changed"] = "in"
     values: tuple[str, ...] = ()
 
     def read(self, document: Any) -> list[str]:
@@ -96,11 +97,15 @@ class Check(Struct, frozen=True):
                 return bool(found) and all(value in self.values for value in found)
             case "notIn":
                 return not any(value in self.values for value in found)
+            case "contains":
+                return any(value in self.values for value in found)
             case "changed":
                 return before is None or found != before.get(self.path)
             case _:
                 return bool(found) == (self.test == "present")
 
     def __str__(self) -> str:
-        verb = {"in": "is", "notIn": "is not", "changed": "has changed"}.get(self.test, f"is {self.test}")
+        verb = {"in": "is", "notIn": "is not", "contains": "has", "changed": "has changed"}.get(
+            self.test, f"is {self.test}"
+        )
         return f"{self.path} {verb} {' or '.join(self.values)}".rstrip()
