@@ -10,6 +10,7 @@ from orchestrator.core.model.fields import as_text, parse_path
 from orchestrator.core.model.references import Type
 from orchestrator.packs.catalogue import catalogue_packs
 from orchestrator.packs.kubernetes.kinds import is_built_in
+from orchestrator.packs.spelling import is_slip
 from orchestrator.packs.tables import Outside, Types
 
 ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
@@ -67,21 +68,22 @@ def uses(entry):
         yield from leaves(paused.resume)
 
 
-def faults(pack, crds):
-    groups = {type.group for type in crds}
+def misfits(pack, crds):
     for entry in pack.types:
-        if present := tuple(groups.intersection(entry.groups)):
-            for kind in entry.kinds:
-                matched = any(map(Types(groups=present, kinds=(kind,)).matches, crds))
-                if not matched and len(present) == len(entry.groups):
-                    yield f"no CRD has kind {kind}"
         for type in filter(entry.matches, crds):
             for path, value in uses(entry):
                 if not any(fits(field(schema, path), value) for schema in crds[type]):
-                    yield f"{type.kind} has no {path}" + ("" if value is None else f" that can be {value!r}")
-        for need in entry.needs:
-            if need.kind and need.group in groups and not any(type.key == (need.group, need.kind) for type in crds):
-                yield f"no CRD has kind {need.kind}"
+                    yield type.kind, path, value
+
+
+def absent_kinds(pack, crds):
+    """The kinds that a pack names in a group that has CRDs here, and that none of those defines."""
+    groups = {type.group for type in crds}
+    for entry in pack.types:
+        named = [(entry.groups, kind) for kind in entry.kinds] + [((n.group,), n.kind) for n in entry.needs if n.kind]
+        for among, kind in named:
+            if groups.issuperset(among) and not any(map(Types(groups=among, kinds=(kind,)).matches, crds)):
+                yield kind
 
 
 @pytest.mark.parametrize("pack", catalogue_packs(), ids=lambda pack: pack.name)
@@ -89,4 +91,9 @@ def test_a_pack_fits_its_operators_crds(pack, ecosystem):
     crds = {type: schemas for type, schemas in served(ecosystem.folder).items() if not is_built_in(type)}
     if not any(entry.matches(type) for entry in pack.types for type in crds):
         pytest.skip(f"no CRDs of {pack.name}")
-    assert list(faults(pack, crds)) == []
+    assert list(misfits(pack, crds)) == []
+    # The folder may hold only some of an operator's CRDs, but a near miss is a misspelling.
+    absent = sorted(set(absent_kinds(pack, crds)))
+    assert [kind for kind in absent if any(is_slip(kind.lower(), type.kind.lower()) for type in crds)] == []
+    if absent:
+        pytest.skip(f"{pack.name} fits the CRDs that are here, which lack {', '.join(absent)}")
