@@ -6,10 +6,11 @@ on one line beneath it.
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
+from functools import cache
 
 from orchestrator.cli.output.terminal import Line, Part
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Action, Plan, Step, Wait
+from orchestrator.core.model.plan import Action, Barrier, Plan, Step, Wait
 from orchestrator.core.model.records import Record
 
 _DEEPEST = 12
@@ -25,6 +26,7 @@ class _Tree:
         self._steps = plan.steps
         self._taken: dict[Id, list[Record]] = defaultdict(list)
         self._waits: dict[Id, dict[Id, Wait]] = {}
+        self._remark_on = cache(_barrier_remark)  # many steps share one barrier
         self._shown: set[Id] = set()
         self._roots: deque[Step] = deque()
         heads: dict[Id, Record] = {}
@@ -51,10 +53,7 @@ class _Tree:
     def _branches(self, step: Step, indent: str, depth: int) -> Iterator[Line]:
         id = step.record.id
         remarks = [f"takes with it {_listing(self._taken[id])}"] if id in self._taken else []
-        remarks += [
-            f"after {_listing([w.record for w in barrier.waits])}: {barrier.waits[0].reason}"
-            for barrier in step.barriers
-        ]
+        remarks += map(self._remark_on, step.barriers)
         # What another wait will show beneath itself is not given a branch of its own as well.
         waits = self._waits[id]
         nested = {first for other in waits if other not in self._shown for first in self._waits.get(other, ())}
@@ -86,6 +85,10 @@ class _Tree:
         if step.destroys:
             return [record.ref, (" [data]", "red")]
         return [record.ref] if step.action is Action.DELETE else [record.ref, (f" [{step.action}]", "yellow")]
+
+
+def _barrier_remark(barrier: Barrier) -> str:
+    return f"after {_listing([wait.record for wait in barrier.waits])}: {barrier.waits[0].reason}"
 
 
 def _listing(records: list[Record]) -> str:
