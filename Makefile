@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test lint bench generate setup
+.PHONY: demo test unit lint bench generate setup
 
 demo: $(READY)
 	$(BIN)/unwind demo $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+unit: $(READY)
+	$(BIN)/pytest -n 2 tests/unit $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -7,13 +7,14 @@ import tempfile
 
 import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import capacity, fleet, growth, speed, startup, stuck, waves, webhook
+from tests.benchmarks import capacity, churn, fleet, growth, speed, startup, stuck, waves, webhook
 
 BENCHMARKS = {
     "startup": startup.run,
     "speed": speed.run,
     "growth": growth.run,
     "waves": waves.run,
+    "churn": churn.run,
     "stuck": stuck.run,
     "webhook": webhook.run,
     "fleet": fleet.run,

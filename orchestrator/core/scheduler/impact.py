@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.graph.claims import is_beside
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Relation, Tie
+from orchestrator.core.model.links import Id, Link, Relation, Tie
 from orchestrator.core.model.plan import Action, Plan
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
@@ -46,6 +46,8 @@ def steps_concerned(
     if not all(_is_plain(request, each) for each in (old, new) if each) or new is None:
         return None
     if (step and (step.action is Action.KEEP or step.brings)) or any(link.to in history.gone for link in new.links):
+        return None
+    if old and step and _ties(old) != _ties(new):
         return None
     # A declaration that finds nothing may be misspelt, which refuses the run.
     if {link for link in new.links if link.word} - {edge.link for edge in edges}:
@@ -84,6 +86,10 @@ def _is_plain(request: Request, record: Record) -> bool:
         and (Trait.WORKLOAD in record.traits or not record.tags)
         and not any(map(record.type.answers_to, (*request.retain, *request.orphan)))
     )
+
+
+def _ties(record: Record) -> list[Link]:
+    return [link for link in record.links if link.relation is not Relation.NEEDS]
 
 
 def _only_frees(plan: Plan, outsider: Record, edges: list[Edge]) -> bool:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.executor.planner import on_snapshot
 from orchestrator.engine.teardown_spec import resolve, wanted_ref
 from orchestrator.engine.why import explain_target
 from orchestrator.packs.why import why
@@ -142,14 +144,16 @@ class Endpoints:
             (target,) = resolve(self._replica.clusters, [wanted_ref(ref)])
             record, ref = graph.find(target.cluster, target.type.key, target.namespace, target.name), str(target)
         if record is None:
-            explanation = explain_target(graph, target)
+            explanation = await on_snapshot(graph, lambda graph: explain_target(graph, target))
         elif diagram and diagram.plan and record.id in diagram.plan.steps:
-            explanation = why(graph, record, diagram.plan, diagram.blockers)
+            explanation = await on_snapshot(
+                graph, partial(why, record=record, plan=diagram.plan, blockers=diagram.blockers)
+            )
         elif diagram and (blockers := [blocker for blocker in diagram.blockers if blocker.ref == record.ref]):
             causes = tuple(Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers)
             explanation = Explanation(record.ref, State.BLOCKED, causes)
         else:
-            explanation = why(graph, record)
+            explanation = await on_snapshot(graph, partial(why, record=record))
         if explanation is None:
             return shapes.Why(ref, "Gone", ())
         return msgspec.convert(msgspec.to_builtins(explanation), shapes.Why)

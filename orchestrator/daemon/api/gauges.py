@@ -81,9 +81,9 @@ class Gauges(Collector):
         yield _by_cause("oldest_wait_seconds", "The longest that a Teardown has been blocked or stalled.", oldest)
 
     def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
-        """The status lists only a few. The run has them all, but would plan again if asked while outdated."""
+        """The status lists only a few. The run has them all."""
         yield from ((each["ref"], each["reason"]) for each in (teardown.get("status") or {}).get("blockers", ()))
-        if (run := self._replica.runs.get(teardown["metadata"]["name"])) and not run.state.outdated:
+        if run := self._replica.runs.get(teardown["metadata"]["name"]):
             yield from ((blocker.ref, blocker.reason) for blocker in run.blockers)
 
     def _labels(self, ref: str, reason: str) -> tuple[str, str]:
