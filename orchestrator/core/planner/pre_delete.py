@@ -65,9 +65,12 @@ def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
     pruning = record.fact(Pruning) if record.facts else None
     if pruning is None or record.terminating or builder.policies.fate(record).switch:
         return False
-    if why := pruning.overreach(builder.graph, record):
-        outcome = "so Unwind deletes only the parts shown" if record.detach else "and its finalizer decides about that"
-        builder.note(f"{record.ref}: {why}, {outcome}")
+    why = pruning.overreach(builder.graph, record)
+    if why and record.detach:
+        builder.note(f"{record.ref}: {why}, so Unwind deletes only the parts shown")
+    elif why:
+        message = f"{record.ref} may delete more than this plan shows, and has no switch to stop that: {why}"
+        builder.block(record, Reason.CANNOT_DETACH, message, "sync it, so that what it lists is marked or dropped")
     return bool(why and record.detach)
 
 

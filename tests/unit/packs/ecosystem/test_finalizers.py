@@ -32,6 +32,11 @@ def test_a_finalizer_that_may_delete_a_listed_stranger_is_detached(build, expect
     assert outcome.step(SETTINGS).cascade == (not expected)
 
 
+def test_an_application_with_hooks_and_a_listed_stranger_is_refused():
+    app = p.application("a", "argocd", CLAIM, finalizers=[p.ARGO_FINALIZER, HOOK])
+    assert Landscape(CLAIM, app).plan(app).reasons == [Reason.CANNOT_DETACH]
+
+
 def test_a_release_that_lists_nothing_is_never_uninstalled_blindly():
     release = merged(p.helm_release("db", "shop"), {"status": {"inventory": None, "storageNamespace": "shop"}})
     outcome = Landscape(release, applied(release, SETTINGS)).plan(release)
