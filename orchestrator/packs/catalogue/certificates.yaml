@@ -7,6 +7,7 @@ types:
   # Its finalizer removes a DNS record with the issuer's credentials.
   - groups: [acme.cert-manager.io]
     kinds: [Challenge]
+    external: {what: challenge record}
     needs: [{path: spec.issuerRef, kind: Issuer, group: cert-manager.io}]
 ---
 name: trust-manager

@@ -58,6 +58,7 @@ types:
   - groups: [rabbitmq.com]
     kinds: [Binding, Exchange, User, Permission, TopicPermission, Policy, OperatorPolicy]
     needs: *cluster
+    external: {what: RabbitMQ definition}
     harmless: true
 ---
 name: nats

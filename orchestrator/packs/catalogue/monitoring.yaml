@@ -37,6 +37,7 @@ version: 60d3ebd2b2 of 2026-08-20
 types:
   - groups: &grafana [grafana.integreatly.org]
     kinds: [GrafanaDashboard, GrafanaDatasource, GrafanaAlertRuleGroup, GrafanaContactPoint, GrafanaNotificationPolicy]
+    external: {what: Grafana definition}
     harmless: true
   - {groups: *grafana, kinds: [Grafana], when: [{path: spec.persistentVolumeClaim, exists: false}], harmless: true}
   - groups: *grafana

@@ -41,6 +41,7 @@ types:
   # Their finalizers log in to revoke a lease or a certificate.
   - groups: [secrets.hashicorp.com]
     kinds: [VaultDynamicSecret, VaultPKISecret]
+    external: {what: lease or certificate}
     needs: [{path: spec.vaultAuthRef, kind: VaultAuth, group: secrets.hashicorp.com}]
   - groups: [secrets.hashicorp.com]
     kinds: [VaultAuth]

@@ -1,4 +1,4 @@
-"""Field cases that the catalogue answers, with stand-ins that act as the operators' source does."""
+"""Field cases that the catalogue answers."""
 
 from orchestrator.sandbox.controller import remove_finalizer, terminating
 from orchestrator.sandbox.crds import crd

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.core.model.links import Strength
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.packs import catalogue
@@ -68,6 +69,26 @@ ERASED = {**CLAIMED, "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "De
 )
 def test_verdicts(name, fields, expected):
     assert verdict(read(name, **fields)) == expected
+
+
+def test_a_harmless_object_still_names_what_its_finalizer_releases():
+    """Otherwise Orphan would delete that, and a dying cluster would leak it."""
+    for name in (
+        "Challenge.acme.cert-manager.io",
+        "VaultDynamicSecret.secrets.hashicorp.com",
+        "User.rabbitmq.com",
+        "GrafanaDashboard.grafana.integreatly.org",
+        "Gateway.gateway.networking.k8s.io",
+        "TargetGroupBinding.elbv2.k8s.aws",
+    ):
+        record = read(name)
+        assert verdict(record) == "harmless", name
+        assert record.external, name
+
+
+def test_a_finalized_gateway_needs_its_class():
+    [link, _] = read("Gateway.gateway.networking.k8s.io", spec={"gatewayClassName": "lattice"}).links[-2:]
+    assert (link.kind[1], link.to[-1], link.strength) == ("GatewayClass", "lattice", Strength.VITAL)
 
 
 def test_the_catalogue_can_be_switched_off():
