@@ -5,7 +5,7 @@ or refuse the run. It can only make the objects that it points at wait, so the o
 Every other change concerns the whole run. A new rule in the planner that breaks this must be excluded here.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
@@ -49,8 +49,11 @@ def steps_concerned(
         return None
     if old and step and _ties(old) != _ties(new):
         return None
-    # A declaration that finds nothing may be misspelt, which refuses the run.
-    if {link for link in new.links if link.word} - {edge.link for edge in edges}:
+    # A declaration refuses the run if it is misspelt, or closes a cycle with something that goes before the object.
+    if (declared := _declared(new.links)) and (
+        declared - _declared(edge.link for edge in edges)
+        or any(edge.link.controlled or edge.target.id == new.id for edge in edges)
+    ):
         return None
 
     containers = [plan.steps[each.id] for each in graph.containers(new) if each.id in plan.steps]
@@ -86,6 +89,11 @@ def _is_plain(request: Request, record: Record) -> bool:
         and (Trait.WORKLOAD in record.traits or not record.tags)
         and not any(map(record.type.answers_to, (*request.retain, *request.orphan)))
     )
+
+
+def _declared(links: Iterable[Link]) -> set[tuple[str, ...]]:
+    """The type, cluster and name in each declaration. One declaration makes a link for each namespace it could mean."""
+    return {(link.word, link.to[1], link.to[-1]) for link in links if link.word}
 
 
 def _ties(record: Record) -> list[Link]:

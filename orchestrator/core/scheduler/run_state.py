@@ -10,29 +10,26 @@ that hold, and `publish` first holds whatever the changes since its snapshot con
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 
 from msgspec.structs import astuple, replace
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Tie
-from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.plan import Action, Blocker, Change, Mark, Plan, PreDelete, Step, Unanchor
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Action, Blocker, Plan, PreDelete, Step
 from orchestrator.core.model.policy_types import Level, Ruling
 from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB
-from orchestrator.core.model.request import Memory, Request
+from orchestrator.core.model.request import BlindSpot, Memory, Request
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.lost_sight import note_hidden
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.impact import steps_concerned
 from orchestrator.core.scheduler.invalidation import outdates
+from orchestrator.core.scheduler.pre_delete_log import PreDeleteLog, is_paused
 from orchestrator.core.scheduler.schedule import Schedule
-
-# Someone may switch these back, so they count only for the version of the object on which they were last verified.
-_REVERSIBLE = frozenset({Purpose.ORPHAN, Purpose.LIFT, Purpose.DETACH})
 
 
 class _Planning:
@@ -65,14 +62,14 @@ class RunState:
         # Revisions of the graph: the plan's, and the first that outdated it. 0 stands for a cause outside the graph.
         self.planned_at = 0
         self.outdated_since: int | None = 0
-        self._done: dict[Hashable, str] = {}
+        self._log = PreDeleteLog(graph)
         # Only those that a plan comes to touch go into the memory, which has to stay small.
         self._safeguards: dict[Id, Ruling] = {}
         self._schedule = Schedule(make_plan(Graph(), Request(())))
         self._planning: _Planning | None = None
         self._unplanned: dict[Id, set[Id]] = {}  # each changed object that holds only some steps, and those steps
         self._holds: Counter[Id] = Counter()
-        # The clusters that a Teardown touches. The CLI goes on without no cluster, so every one concerns it.
+        # The clusters that a Teardown touches. None for the CLI, which needs every cluster.
         self.clusters = {HUB, *(target.cluster for target in request.targets)} if request.teardown else None
 
     @property
@@ -248,11 +245,10 @@ class RunState:
     def pre_deletes(self, step: Step) -> list[PreDelete]:
         """Those still to be done, in order."""
         begun = step.action is Action.KEEP or self._has_begun(step.record.id)
-        return [pre_delete for pre_delete in step.pre_deletes if self._is_due(pre_delete, begun)]
+        return [pre_delete for pre_delete in step.pre_deletes if self._log.is_due(pre_delete, begun)]
 
     def did(self, pre_delete: PreDelete) -> None:
-        record = self.graph.records.get(pre_delete.record.id)
-        self._done[_key(pre_delete)] = record.version if record else ""
+        self._log.add(pre_delete)
 
     def wants_delete(self, step: Step) -> bool:
         id = step.record.id
@@ -274,6 +270,8 @@ class RunState:
 
     def _lose_sight(self, schedule: Schedule, record: Record) -> None:
         note_hidden(schedule.plan, self.memory, record)
+        if self._unplanned.get(record.id):
+            self.memory.out_of_sight.add(BlindSpot(record.cluster, record.type.resource))
         schedule.remaining.discard(record.id)
 
     def _apply(self, old: Record | None, new: Record | None) -> None:
@@ -355,44 +353,3 @@ class RunState:
     def _has_begun(self, id: Id) -> bool:
         record = self.graph.records.get(id)
         return record is None or record.terminating or id in self.sent
-
-    def _is_due(self, pre_delete: PreDelete, begun: bool) -> bool:
-        record = self.graph.records.get(pre_delete.record.id)
-        if record is None:
-            return False
-        done = self._done.get(_key(pre_delete))
-        if isinstance(pre_delete, Mark):
-            linked = any(
-                link.tie is Tie.COLLECTOR and _uid(record, link.to) in pre_delete.unlink for link in record.links
-            )
-            # A live controller may link its child again at once. Orphan propagation covers that, so the DELETE
-            # is not put off for it; once the owner is terminating, each new link is removed again.
-            return (linked and (begun or done is None)) or (
-                done is None and pre_delete.stamp not in (None, record.stamp)
-            )
-        if isinstance(pre_delete, Unanchor):
-            orphan = record.stamp is None or record.stamp.owner_id(record.cluster) not in self.graph.records
-            return orphan and Trait.ANCHORED in record.traits
-        if isinstance(pre_delete, Change):
-            purpose = pre_delete.switch.purpose
-            if begun and (purpose not in (Purpose.ORPHAN, Purpose.DETACH) or done is not None):
-                return False
-            return done != record.version if purpose in _REVERSIBLE else done is None
-        return done is None
-
-
-def is_paused(record: Record) -> bool:
-    """Whether a terminating object still carries a pause of Unwind's, which would hold it for ever."""
-    return record.terminating and any(undo.switch.purpose is Purpose.PAUSE for undo in record.undo)
-
-
-def _uid(record: Record, tag: object) -> str:
-    return str(tag).removeprefix(f"{record.cluster}/")
-
-
-def _key(pre_delete: PreDelete) -> Hashable:
-    if isinstance(pre_delete, Mark):
-        return (pre_delete.record.id, pre_delete.stamp, pre_delete.unlink)
-    if isinstance(pre_delete, Change):
-        return (pre_delete.record.id, pre_delete.switch.purpose, pre_delete.switch.summary)
-    return (pre_delete.record.id, type(pre_delete))

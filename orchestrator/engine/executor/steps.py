@@ -9,7 +9,7 @@ from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, 
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
-from orchestrator.core.scheduler.run_state import is_paused
+from orchestrator.core.scheduler.pre_delete_log import is_paused
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.errors import is_conflict, is_forbidden

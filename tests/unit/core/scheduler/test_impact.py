@@ -59,13 +59,15 @@ def test_a_dependent_that_goes_frees_its_target_without_a_plan(world):
     assert ready(state) == {"base0"} and not state.needs_plan
 
 
-def test_what_is_hidden_while_a_plan_is_made_is_not_taken_for_gone(world):
+@pytest.mark.parametrize("planning", [False, True])
+def test_a_dependent_that_is_hidden_before_any_plan_has_it_is_not_taken_for_gone(world, planning):
     base = world.add("cm/base")
     state = world.state("cm/base", kind=RunState, dependents=Dependents.WAIT)
     world.add("edge:cm/user", depends_on="hub:a/cm/base")
-    schedule = state.begin_plan(2)(world.graph)
+    schedule = planning and state.begin_plan(2)(world.graph)
     world.graph.remove_cluster("edge")
-    state.publish(schedule)
+    if schedule:
+        state.publish(schedule)
     replan(state)
     assert state.blockers and not state.may_delete(base.id, "Background")
 
