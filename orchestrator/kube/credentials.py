@@ -102,7 +102,14 @@ class Credentials:
         return Auth((("Authorization", f"{scheme} {token}"),) if token else (), context)
 
 
-async def from_kubeconfig(path: str | None, context: str | None, *, impersonate: str | None = None) -> Credentials:
+async def from_kubeconfig(
+    path: str | None,
+    context: str | None,
+    *,
+    impersonate: str | None = None,
+    groups: Sequence[str] = (),
+    uid: str | None = None,
+) -> Credentials:
     """Find credentials as kubectl does. With no kubeconfig, a Pod uses its service account."""
     config = read_files(path)
     if not (path or context or config.entries["context"]) and "KUBERNETES_SERVICE_HOST" in os.environ:
@@ -112,10 +119,10 @@ async def from_kubeconfig(path: str | None, context: str | None, *, impersonate:
     else:
         looked = os.environ.get("KUBECONFIG") or "~/.kube/config"
         raise CredentialsError(f"no kubeconfig at {looked}; name one with --kubeconfig or KUBECONFIG")
-    if impersonate:
+    if impersonate or groups or uid:
         # The kubeconfig's groups would give the named user rights that are not theirs.
         user = loader.user
-        user.as_user, user.as_groups, user.as_uid, user.as_user_extra = impersonate, None, None, None
+        user.as_user, user.as_groups, user.as_uid, user.as_user_extra = impersonate, list(groups), uid, None
     return await _loaded(loader)
 
 

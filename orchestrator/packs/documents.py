@@ -42,12 +42,12 @@ def read_file(path: Path) -> list[Document]:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def parse_documents(data: bytes, source: str) -> list[Document]:
+def parse_documents(data: bytes, source: str, *, unique_keys: bool = True) -> list[Document]:
     """Every document that is not empty. `source` names the input in errors."""
     if len(data) > MAX_BYTES:
         raise InputError(f"{source}: larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
-        return [Document(value, source, node) for value, node in load_all(data)]
+        return [Document(value, source, node) for value, node in load_all(data, unique_keys=unique_keys)]
     except YamlError as error:
         raise InputError(f"{source}:{error.line}: {error}") from None
 

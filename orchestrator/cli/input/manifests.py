@@ -1,29 +1,49 @@
-"""Reads the targets of `-f` from files, folders and standard input."""
+"""Reads the targets of `-f` and `-k` from files, folders, standard input and kustomizations."""
 
 import json
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.references import NAMESPACE_NAME, InputError
 from orchestrator.core.model.selectors import Selector
-from orchestrator.packs.documents import MAX_BYTES, parse_documents
+from orchestrator.packs.documents import MAX_BYTES, Document, parse_documents
+from orchestrator.safe_yaml import MAX_VALUES
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def read_manifests(names: list[str], recursive: bool, namespace: str | None, selector: Selector) -> list[Wanted]:
+    where = ", ".join("standard input" if name == "-" else name for name in names)
+    return _read(_inputs(names, recursive), where, namespace, selector)
+
+
+def read_kustomization(folder: str, namespace: str | None, selector: Selector) -> list[Wanted]:
+    """Build it with the user's own kubectl, so that the objects are those that `kubectl apply -k` made."""
+    if not folder:
+        raise InputError("-k needs a folder")
+    try:
+        built = subprocess.run(["kubectl", "kustomize", "--", folder], capture_output=True)
+    except OSError as error:
+        instead = "or pipe the objects in: kustomize build DIR | unwind delete -f -"
+        raise InputError(f"-k cannot run kubectl: {error.strerror}. Put it on PATH, {instead}") from None
+    if built.returncode:
+        raise InputError(f"kubectl kustomize {folder}: {' '.join(built.stderr.decode(errors='replace').split())}")
+    return _read([(f"kubectl kustomize {folder}", built.stdout)], folder, namespace, selector)
+
+
+def _read(inputs: Iterable[tuple[str, bytes]], where: str, namespace: str | None, selector: Selector) -> list[Wanted]:
     wanted = []
-    for source, data in _inputs(names, recursive):
+    for source, data in inputs:
         for line, document in _documents(data, source):
             try:
                 wanted += [_wanted(obj, namespace) for obj in _objects(document) if selector.matches(_labels(obj))]
             except InputError as error:
                 raise InputError(f"{source}:{line}: {error}") from None
     if not wanted:
-        where = ", ".join("standard input" if name == "-" else name for name in names)
         raise InputError(f"no objects {'with those labels ' if selector.requirements else ''}in {where}")
     return wanted
 
@@ -55,7 +75,8 @@ def _files(folder: Path, recursive: bool) -> Iterator[Path]:
 def _documents(data: bytes, source: str) -> list[tuple[int, Any]]:
     """Parse a stream of JSON values or else YAML, as kubectl does. Bad JSON gets the YAML reader's message."""
     try:
-        text = data.decode("utf-8-sig") if len(data) <= MAX_BYTES else ""
+        within_limits = len(data) <= MAX_BYTES and data.count(b",") + data.count(b"[") <= MAX_VALUES
+        text = data.decode("utf-8-sig") if within_limits else ""
         found, at, line, counted = [], 0, 1, 0
         while (start := text.find("{", at)) >= 0 and not text[at:start].strip():
             line, counted = line + text.count("\n", counted, start), start
@@ -65,7 +86,17 @@ def _documents(data: bytes, source: str) -> list[tuple[int, Any]]:
             return found
     except (ValueError, RecursionError):
         pass
-    return [(document.line, document.value) for document in parse_documents(data, source)]
+    documents = parse_documents(data, source, unique_keys=False)
+    for document in documents:
+        _check_one_object(document)
+    return [(document.line, document.value) for document in documents]
+
+
+def _check_one_object(document: Document) -> None:
+    """Of a key written twice the last counts, as for kubectl. Two whole objects are a slip that would skip one."""
+    keys = [key.value for key, _ in document.node.value] if isinstance(document.value, dict) else []
+    if keys.count("kind") > 1 and keys.count("metadata") > 1:
+        raise document.error("duplicate keys kind and metadata: put a line of --- between two objects")
 
 
 def _objects(document: Any) -> Iterator[dict[str, Any]]:

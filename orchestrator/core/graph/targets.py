@@ -56,7 +56,8 @@ def matches(graph: Graph, target: Target) -> list[Record]:
         return [record] if record else []
     kind = target.type.key
     pool = in_namespace(target.cluster, target.namespace) if target.namespace else of_type(target.cluster, kind)
-    return [r for r in graph.tagged(pool) if r.type.key == kind and target.selector.matches(r.labels)]
+    found = [r for r in graph.tagged(pool) if r.type.key == kind and target.selector.matches(r.labels)]
+    return found if target.among is None else [record for record in found if record.id in target.among]
 
 
 def is_not_found(graph: Graph, target: Target) -> bool:

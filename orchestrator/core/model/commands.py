@@ -3,7 +3,7 @@
 import shlex
 
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import HUB
+from orchestrator.core.model.references import HUB, escape_ref
 
 
 def kubectl(verb: str, record: Record, *arguments: str) -> str:
@@ -14,4 +14,4 @@ def kubectl(verb: str, record: Record, *arguments: str) -> str:
 
 
 def unwind(*arguments: str) -> str:
-    return shlex.join(("unwind", *arguments))
+    return shlex.join(("unwind", *map(escape_ref, arguments)))

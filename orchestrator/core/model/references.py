@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from urllib.parse import quote, unquote
 
 from msgspec import Struct
 
@@ -18,7 +19,9 @@ CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _TYPE_WORD = re.compile(r"[A-Za-z0-9][-A-Za-z0-9.]*")
 # RBAC names may hold almost anything, but a quote, bracket or semicolon in a reference is a typing slip.
-_OBJECT_NAME = re.compile(r"(?!\.\.?$)[^\s/%\"'\[\]{};]{1,253}")
+# No name holds "%", so %XX can stand for such a character.
+_PLAIN = re.compile(r"[^\s\"'\[\]{};]*")
+_OBJECT_NAME = re.compile(r"(?!\.\.?$)[^/%]{1,1000}")
 _VERSION = re.compile(r"v\d+((alpha|beta)\d+)?")
 
 
@@ -88,9 +91,19 @@ def parse_ref(text: str) -> Ref:
         raise wrong(f"{namespace!r} is not a namespace name")
     if not _TYPE_WORD.fullmatch(word):
         raise wrong(f"{word!r} is not a type")
-    if not (_OBJECT_NAME.fullmatch(name) and name.isprintable()):
-        raise wrong(f"{name[:300]!r} is not an object name")
-    return Ref(word, name, namespace, cluster)
+    if not (_is_plain(name) and _OBJECT_NAME.fullmatch(unquote(name))):
+        raise wrong(f"{name[:300]!r} is not an object name; write an odd character as in a URL, such as %3B for ;")
+    return Ref(word, unquote(name), namespace, cluster)
+
+
+def escape_ref(text: str) -> str:
+    """Escape the name in a reference, so that `split_list` and `parse_ref` read it back. Other text is unchanged."""
+    head, slash, name = text.rpartition("/")
+    return head + slash + "".join(c if _is_plain(c) and c != "," else quote(c) for c in name) if slash else text
+
+
+def _is_plain(name: str) -> bool:
+    return bool(_PLAIN.fullmatch(name)) and name.isprintable()
 
 
 def split_list(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Ruling
-from orchestrator.core.model.references import HUB, Ref, Type
+from orchestrator.core.model.references import HUB, Ref, Type, escape_ref
 from orchestrator.core.model.selectors import Selector
 
 _SPEC_FIELDS = {
@@ -36,6 +36,7 @@ class Target(Struct, frozen=True):
     name: str = ""
     selector: Selector | None = None
     uid: str = ""
+    among: frozenset[Id] | None = None  # narrows a selector to these objects: those of a certain age, say
 
     def ref_from(self, cluster: str) -> Ref:
         name = self.name if self.selector is None else f"?{self.selector}"
@@ -65,7 +66,7 @@ class Request(Struct, frozen=True):
         """A flag, spelled as this run's user would give it."""
         if self.teardown:
             return _SPEC_FIELDS[flag].format(value)
-        return f"{flag} {shlex.quote(value)}" if value else flag
+        return f"{flag} {shlex.quote(escape_ref(value))}" if value else flag
 
 
 class BlindSpot(Struct, frozen=True, order=True):

@@ -5,6 +5,7 @@ These are access reviews. A dry-run DELETE would not do: some webhooks record on
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from orchestrator.core.model.plan import Blocker, Change, Copy, Mark, Plan
 from orchestrator.core.model.reasons import Reason
@@ -33,7 +34,7 @@ async def check_access(clusters: ClusterSet, writes: Writes, plan: Plan) -> list
         except KubeError as error:
             return [Blocker(f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in cluster {cluster}: {error}")]
         message = "you may not {} {}, which the run would have to do"
-        return [Blocker(r.ref, Reason.FORBIDDEN, message.format(verb, r.ref)) for r in found if r]
+        return [Blocker(r.ref, Reason.FORBIDDEN, message.format(verb, r.ref)) for r in chain(*found)]
 
     results = await together(check(*key) for key in needed)
     return [blocker for blockers in results for blocker in blockers]
@@ -51,17 +52,19 @@ def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
                 yield "create", pre_delete.record
 
 
-async def _refused(client: Client, verb: str, records: list[Record]) -> Record | None:
-    """The first of some objects, all of one type and namespace, that the verb is refused on."""
+async def _refused(client: Client, verb: str, records: list[Record]) -> list[Record]:
+    """Return those of some objects, all of one type and namespace, that the verb is refused on."""
     type = records[0].type
     where = {"group": type.group, "resource": type.plural, "namespace": records[0].namespace}
-    if not await _may(client, verb, **where):
-        for record in records:
-            # A Namespace counts as being in itself.
-            own = {"namespace": record.name} if type.resource == "namespaces" else {}
-            if not await _may(client, verb, **where | own, name=record.name):
-                return record
-    return None
+    if await _may(client, verb, **where):
+        return []
+
+    async def may(record: Record) -> bool:
+        # A Namespace counts as being in itself.
+        own = {"namespace": record.name} if type.resource == "namespaces" else {}
+        return await _may(client, verb, **where | own, name=record.name)
+
+    return [record for record, allowed in zip(records, await together(map(may, records)), strict=True) if not allowed]
 
 
 async def _may(client: Client, verb: str, **attributes: str) -> bool:

@@ -1,7 +1,16 @@
 import pytest
 
 from orchestrator.core.graph.targets import Wanted, check_type_words, resolve_targets
-from orchestrator.core.model.references import Catalog, InputError, Ref, Type, UnknownType, parse_ref, split_list
+from orchestrator.core.model.references import (
+    Catalog,
+    InputError,
+    Ref,
+    Type,
+    UnknownType,
+    escape_ref,
+    parse_ref,
+    split_list,
+)
 from tests.unit.core import kinds as k
 
 SQL = Type("sql.example.com", "Server", "servers", True, "server", ("srv",))
@@ -77,3 +86,9 @@ def test_a_wrong_target_is_bad_input(world):
 def test_a_command_can_be_run_again_after_it_deleted_the_crd(world):
     plan = world.plan("gadget/x", "crd/gadgets.example.com")
     assert not plan.steps and not plan.blockers
+
+
+@pytest.mark.parametrize("name", ["a b", "a,b", "x\"]; evil['{}", "\x1b[2J\n", "\u00e9\u00a0", "system:node", "$(id)"])
+def test_an_escaped_reference_reads_back_as_the_same_name(name):
+    (text,) = split_list(escape_ref(f"shop/role/{name}"))
+    assert parse_ref(text) == Ref("role", name, "shop")

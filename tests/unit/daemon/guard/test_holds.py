@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.core.model.coverage import Contact, Gap
 from orchestrator.core.model.records import HOLD_LABEL
+from orchestrator.core.model.references import Ref, parse_ref
 from orchestrator.daemon.guard.denials import REMOTE
 from orchestrator.daemon.guard.holds import HoldIndex
 from orchestrator.daemon.guard.unverified_holds import UnverifiedHolds
@@ -172,7 +173,8 @@ def test_a_name_stays_text(name):
     assert hold.text.isprintable()
     assert len(hold.text) <= 1500
     if "Run: " in hold.text:
-        assert shlex.split(hold.text.partition("Run: ")[2])[2:] == [f"clusterrole.{m.RBAC}/{name}"]
+        (target,) = shlex.split(hold.text.partition("Run: ")[2])[2:]
+        assert parse_ref(target) == Ref(f"clusterrole.{m.RBAC}", name)
 
 
 def test_only_what_kubernetes_can_follow_safely_is_mirrored():

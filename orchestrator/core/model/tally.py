@@ -1,0 +1,48 @@
+"""Counts a plan's objects, so that the plan, a run's last line and a Teardown's status all say the same."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from orchestrator.core.model.plan import Action, Step
+from orchestrator.core.model.references import NAMESPACE
+
+
+class Tally(Struct):
+    deleted: int = 0  # the run waits to see each of these gone
+    destroyed: int = 0  # of the deleted, those that hold data
+    orphaned: int = 0  # of the deleted, those whose external resource stays
+    with_namespace: int = 0
+    with_host: int = 0
+    kept: int = 0
+
+    def describe(self, verb: str) -> str:
+        """Return, for the verb "to delete": "9 objects to delete (1 with data), plus 40 with their Namespace"."""
+        text = (
+            f"{self.deleted:,} object{'' if self.deleted == 1 else 's'} {verb}" if self.deleted else f"Nothing {verb}"
+        )
+        if details := _counted({"with data": self.destroyed, "orphaned": self.orphaned}):
+            text += f" ({details})"
+        if along := _counted({"with their Namespace": self.with_namespace, "with their cluster": self.with_host}):
+            text += f", plus {along}"
+        return f"{text}; {self.kept:,} kept" if self.kept else text
+
+
+def tally(steps: Iterable[Step]) -> Tally:
+    counts = Tally()
+    for step in steps:
+        if step.removes:
+            counts.deleted += 1
+            counts.destroyed += step.destroys is not None
+            counts.orphaned += step.action is Action.ORPHAN
+        elif step.container is None:
+            counts.kept += 1
+        elif step.container.type.key == NAMESPACE and step.container.cluster == step.record.cluster:
+            counts.with_namespace += 1
+        else:
+            counts.with_host += 1
+    return counts
+
+
+def _counted(numbers: dict[str, int]) -> str:
+    return " and ".join(f"{number:,} {what}" for what, number in numbers.items() if number)
