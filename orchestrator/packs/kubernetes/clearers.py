@@ -57,6 +57,7 @@ def clearers(graph: Graph, record: Record) -> list[Clearer]:
     found = []
     for duty in duties:
         each = [clearer for binding in bindings.values() for clearer in _through(graph, record, duty, binding)]
+        each = [replace(c, rank=Evidence.WEAK) if _serves_elsewhere(c, record, each) else c for c in each]
         each.sort(key=lambda clearer: (-clearer.rank, clearer.workload is None, clearer.binding.ref))
         # An account that nothing runs as does not outrank one that is in use: it may be left from an old install.
         running = max((clearer.rank for clearer in each if clearer.workload), default=0)
@@ -106,6 +107,19 @@ def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Itera
                 rank = Evidence.WEAK
             evidence = f"{duty_text}: {why}" if rank else f"perhaps {duty_text}: {why}"
             yield Clearer(duty.name, binding, account, workload, evidence, rank)
+
+
+def _serves_elsewhere(clearer: Clearer, record: Record, candidates: list[Clearer]) -> bool:
+    """Whether a workload leaves the object's namespace to others: it says so, or a copy of it runs there."""
+    workload, namespace = clearer.workload, record.namespace
+    if not (workload and namespace and (runs := workload.fact(Runs))):
+        return False
+    if runs.watches:
+        return namespace not in runs.watches
+    local = (c.workload.fact(Runs) for c in candidates if c.rank and c.workload and c.workload.namespace == namespace)
+    return workload.namespace != namespace and any(
+        copy and copy.programs == runs.programs and (not copy.watches or namespace in copy.watches) for copy in local
+    )
 
 
 def _is_specific(rule: Grant, record: Record) -> bool:

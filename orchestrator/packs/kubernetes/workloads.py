@@ -11,7 +11,7 @@ from orchestrator.core.model.fields import Check, first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import Trait
-from orchestrator.core.model.references import GroupKind
+from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
 from orchestrator.packs.kubernetes.basics import ROOT_CA
 from orchestrator.packs.kubernetes.kinds import CLAIM, CONFIG_MAP, CSI_DRIVER, SECRET, SERVICE_ACCOUNT, STATEFUL_SET
 from orchestrator.packs.metadata import controller
@@ -44,6 +44,7 @@ class Runs(Struct, frozen=True):
     pod_labels: frozenset[tuple[str, str]]
     programs: frozenset[str]  # the names of its containers and images, which field managers are named after
     lasting: bool  # it is not a Job
+    watches: frozenset[str] = frozenset()  # the only namespaces that it serves, if it says so
 
 
 def account_tag(cluster: str, namespace: str, account: str = "") -> Tag:
@@ -122,7 +123,8 @@ def _offer(draft: Draft, template: dict[str, Any], account: str, containers: lis
     labels = sorted(((template.get("metadata") or {}).get("labels") or {}).items())
     images = (re.split("[:@]", item.get("image", "").rpartition("/")[2])[0] for item in containers)
     programs = frozenset((*images, *(item.get("name", "") for item in containers)))
-    draft.facts.append(Runs(account, frozenset(labels), programs, record.type.group != "batch"))
+    watches = _watched(namespace, containers)
+    draft.facts.append(Runs(account, frozenset(labels), programs, record.type.group != "batch", watches))
     draft.tags += (
         runs_tag(cluster, namespace, account),
         runs_tag(cluster, namespace),
@@ -133,6 +135,16 @@ def _offer(draft: Draft, template: dict[str, Any], account: str, containers: lis
     if record.type.group == "apps":
         draft.tags += (program_tag(cluster, program) for program in sorted(programs))
         draft.traits.add(Trait.PIVOTAL)
+
+
+def _watched(namespace: str, containers: list[dict[str, Any]]) -> frozenset[str]:
+    """Return the namespaces in the Operator SDK's WATCH_NAMESPACE. Empty stands for all, or for unknown."""
+    names: set[str] = set()
+    for variable in (variable for container in containers for variable in container.get("env") or ()):
+        if variable.get("name") in ("WATCH_NAMESPACE", "WATCH_NAMESPACES"):
+            own = first(variable, "valueFrom.fieldRef.fieldPath") == "metadata.namespace"
+            names.update([namespace] if own else split_list(variable.get("value") or "") or ["*"])
+    return frozenset(names if all(map(NAMESPACE_NAME.fullmatch, names)) else ())
 
 
 def _drivers(spec: dict[str, Any], containers: list[dict[str, Any]]) -> Iterator[str]:

@@ -122,3 +122,38 @@ def test_the_control_planes_own_finalizers_need_no_operator():
     tool = runner("deployer", m.role("everything"))
     widget = STACK.widget(finalizers=["foregroundDeletion"])
     assert not World(*tool, widget).plan(tool[0], widget).waits(tool[0], widget)
+
+
+def copy_in(namespace, **watch):
+    """One of several copies of an operator, each with rights in the whole cluster."""
+    account = m.service_account("widgets", namespace)
+    env = [{"name": "WATCH_NAMESPACE", **watch}] if watch else []
+    containers = [{"name": "manager", "image": "acme/widgets:1", "env": env}]
+    workload = m.deployment("widgets", namespace, pod_spec={"serviceAccountName": "widgets", "containers": containers})
+    role = STACK.role | {"metadata": {"name": f"widgets-{namespace}"}}
+    return [workload, account, role, m.binding(role, account)]
+
+
+def test_a_copy_of_an_operator_answers_only_for_its_own_namespace():
+    ours, theirs = copy_in("team"), copy_in("shop")
+    world = World(*ours, *theirs, WIDGET)
+    assert world.plan(*ours).reasons == []
+    assert world.plan(*theirs).reasons == [Reason.DEPENDENT]
+    world.remove(theirs[0])
+    assert world.plan(*ours).reasons == [Reason.DEPENDENT]
+
+
+@pytest.mark.parametrize(
+    ("watch", "blocks"),
+    [
+        ({"valueFrom": {"fieldRef": {"fieldPath": "metadata.namespace"}}}, False),
+        ({"value": "team"}, False),
+        ({"value": "team, shop"}, True),
+        ({"value": ""}, True),
+        ({"value": "*"}, True),
+        ({"valueFrom": {"configMapKeyRef": {"name": "settings", "key": "watch", "optional": True}}}, True),
+    ],
+)
+def test_an_operator_says_which_namespaces_it_serves(watch, blocks):
+    operator = copy_in("team", **watch)
+    assert World(*operator, WIDGET).plan(*operator).reasons == [Reason.DEPENDENT] * blocks
