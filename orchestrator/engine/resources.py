@@ -6,6 +6,7 @@ from orchestrator.kube.discovery import ApiType
 GROUP = "unwind.dev"
 
 NAMESPACES = ApiType("", "v1", "Namespace", "namespaces", namespaced=False)
+CONFIG_MAPS = ApiType("", "v1", "ConfigMap", "configmaps")
 SECRETS = ApiType("", "v1", "Secret", "secrets")
 CRDS = ApiType("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 

@@ -5,18 +5,17 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec import Struct
-
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import Id, Link, Relation, Strength, Tag, Tie, identify, named
+from orchestrator.core.model.links import Id, Link, Relation, named
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.references import HUB, Catalog, InputError, Type
+from orchestrator.core.model.references import HUB, InputError
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.cluster import Cluster
+from orchestrator.engine.cache.last_known import LastKnown, SavedLink, SavedObject, load_last_known
 from orchestrator.engine.resources import REMOTE_CLUSTERS
 from orchestrator.engine.tasks import listening
 from orchestrator.kube.client import Object
@@ -27,42 +26,12 @@ _PAUSE = 0.2
 _REST = 20
 
 
-class _Link(Struct, frozen=True, omit_defaults=True):
-    """Enums are stored by name."""
-
-    relation: str
-    to: Tag
-    reason: str
-    strength: str
-    word: str = ""
-    reverse: bool = False
-    controlled: bool = False
-    tie: str = Tie.NONE.name
-
-
-class _Object(Struct):
-    resource: str
-    namespace: str
-    name: str
-    uid: str
-    links: list[_Link]
-
-
-class _Known(Struct):
-    types: list[Type]
-    objects: list[_Object]
-
-
 async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
     """Loads a cluster's saved edges. If there are none, the cluster holds everything until it has been read."""
     try:
-        known = await ConfigMapStore(replica, REMOTE_CLUSTERS, remote).load(_Known)
+        await load_last_known(replica.client, replica.settings.namespace, cluster, remote)
     except (InputError, KubeError) as error:
         log.warning("cannot recall a cluster", cluster=cluster.name, error=str(error))
-        return
-    if known:
-        catalog = Catalog(known.types)
-        cluster.remember(catalog, [_record(cluster.name, catalog, each) for each in known.objects])
 
 
 async def keep_last_known(replica: Replica) -> None:
@@ -102,7 +71,7 @@ async def keep_last_known(replica: Replica) -> None:
         await reconcile_forever(reconcile, changed, _PAUSE)
 
 
-async def _save(cluster: str, store: ConfigMapStore, known: _Known) -> bool:
+async def _save(cluster: str, store: ConfigMapStore, known: LastKnown) -> bool:
     try:
         await store.save(known)
     except (InputError, KubeError) as error:
@@ -122,42 +91,26 @@ def _may_reach_out(record: Record) -> bool:
     )
 
 
-def _crossings(graph: Graph, reaching: Iterable[Id]) -> dict[Id, set[_Link]]:
+def _crossings(graph: Graph, reaching: Iterable[Id]) -> dict[Id, set[SavedLink]]:
     """Returns the edges that cross between clusters, under the object at each end."""
-    found: dict[Id, set[_Link]] = defaultdict(set)
+    found: dict[Id, set[SavedLink]] = defaultdict(set)
     for record in map(graph.records.__getitem__, reaching):
         for link in record.links:
             # A declared need also holds an object that takes that name later.
             if link.word and link.relation is Relation.NEEDS and _leads_out(record, link):
-                found[record.id].add(_Link(link.relation.name, link.to, link.reason, link.strength.name, link.word))
+                found[record.id].add(SavedLink(link.relation.name, link.to, link.reason, link.strength.name, link.word))
         for edge in graph.edges(record):
             link = edge.link
             if edge.source.cluster != edge.target.cluster:
                 for here, there, reverse in ((edge.source, edge.target, False), (edge.target, edge.source, True)):
                     kind = (link.relation.name, there.id, link.reason, link.strength.name)
-                    found[here.id].add(_Link(*kind, "", reverse, link.controlled, link.tie.name))
+                    found[here.id].add(SavedLink(*kind, "", reverse, link.controlled, link.tie.name))
     return found
 
 
-def _known(graph: Graph, cluster: str, crossings: dict[Id, set[_Link]]) -> _Known:
+def _known(graph: Graph, cluster: str, crossings: dict[Id, set[SavedLink]]) -> LastKnown:
     records = [graph.records[id] for id in sorted(crossings) if graph.records[id].cluster == cluster]
-    objects = [_Object(r.type.resource, r.namespace, r.name, r.uid, sorted(crossings[r.id], key=repr)) for r in records]
-    return _Known(sorted(graph.clusters[cluster].catalog.types.values(), key=str), objects)
-
-
-def _record(cluster: str, catalog: Catalog, stored: _Object) -> Record:
-    links = tuple(
-        Link(
-            Relation[each.relation],
-            each.to,
-            each.reason,
-            word=each.word,
-            reverse=each.reverse,
-            strength=Strength[each.strength],
-            tie=Tie[each.tie],
-            controlled=each.controlled,
-        )
-        for each in stored.links
-    )
-    type = catalog.by_resource[stored.resource]
-    return Record(identify(cluster, stored.uid), cluster, type, stored.namespace, stored.name, links=links)
+    objects = [
+        SavedObject(r.type.resource, r.namespace, r.name, r.uid, sorted(crossings[r.id], key=repr)) for r in records
+    ]
+    return LastKnown(sorted(graph.clusters[cluster].catalog.types.values(), key=str), objects)
