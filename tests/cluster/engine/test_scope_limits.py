@@ -69,6 +69,8 @@ def test_an_approval_covers_only_the_dependents_that_it_showed(hub, ns, order, d
     late, _ = add_dependent(m.configmap("late", team, depends_on=f"{ns}/cm/target"))
     hub.api.patch(web, {"metadata": {"finalizers": None}})
     wait_gone(hub, web)
+    # The digest can change until the Deployment's children have gone too.
+    wait_for(lambda: hub.api.get(request)["status"]["remaining"] == 2, "only the late one and the target", timeout=15)
     status = wait_phase(hub, request, "Blocked")
     order.assert_untouched(late, target)
 
