@@ -86,6 +86,10 @@ spec:
                   enum: [Block, Wait, Delete]
                   default: Block
                 deleteData: {description: Consent to destroy the data in the accepted plan., type: boolean}
+                destroy:
+                  description: Types whose data in the accepted plan may be destroyed.
+                  type: array
+                  items: {type: string, minLength: 1}
                 liftProtection: {description: Consent to switch off providers' deletion protection., type: boolean}
                 retain:
                   description: Types whose objects are kept.

@@ -56,6 +56,7 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     targets: tuple[TargetSpec, ...] = ()
     dependents: Dependents = Dependents.BLOCK
     delete_data: bool = False
+    destroy: tuple[str, ...] = ()
     lift_protection: bool = False
     retain: tuple[str, ...] = ()
     orphan: tuple[str, ...] = ()
@@ -66,6 +67,10 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     suspend: bool = False
     expires_at: datetime | None = None
     replay: Replay | None = None
+
+    @property
+    def type_words(self) -> tuple[str, ...]:
+        return (*self.destroy, *self.retain, *self.orphan)
 
 
 def read_teardown_spec(spec: object) -> TeardownSpec:
@@ -100,7 +105,7 @@ def check_spec(clusters: ClusterSet, spec: TeardownSpec, namespace: str, excused
     """Raises InputError. A type may be unknown only if it is `excused`, as one that the run itself has removed."""
     if HUB in spec.ignore_clusters:
         raise InputError("the hub cannot be ignored")
-    check_type_words(clusters.graph, [word for word in (*spec.retain, *spec.orphan) if not excused(word)])
+    check_type_words(clusters.graph, [word for word in spec.type_words if not excused(word)])
     waived = map(wanted_ref, spec.ignore_dependents)
     resolve(clusters, [item for item in waived if not excused(str(item.type))], namespace)
 
@@ -132,6 +137,7 @@ def make_request(
         spec.orphan,
         teardown,
         spec.replay.propagation_policy if spec.replay else "",
+        destroy=spec.destroy,
         admits_new_dependents=bool(teardown) and spec.approval == "Automatic",
     )
 

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import Check, as_text, find, parse_path
-from orchestrator.core.model.links import Link, Relation, Strength, named
+from orchestrator.core.model.links import Link, Relation, Strength, named, program_tag
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.erased import erased_links
-from orchestrator.packs.kubernetes.workloads import program_tag
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.tables import Condition, Entry, Need, Outside, Protection, Settle, seconds
 

@@ -16,6 +16,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, split_list
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, decode_stamp
+from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
 
@@ -139,8 +140,8 @@ def read_declarations(draft: Draft) -> None:
             draft.block(_reason(meant), message, kubectl("annotate --overwrite", record, f"{meant}={value}"))
 
 
-def mark_data(draft: Draft) -> None:
-    external = draft.record.external or External("data")
+def mark_data(draft: Draft, source: str) -> None:
+    external = draft.record.external or External("data", evidence=f"marked as data by {source}")
     draft.record.external = msgspec.structs.replace(external, data=True)
 
 
@@ -167,9 +168,12 @@ def _declare(draft: Draft, key: str, value: str) -> None:
         record.secret_policy = parse_policy(value)
     elif key == DATA:
         if _same(value, "true"):
-            mark_data(draft)
+            mark_data(draft, f"annotation {key}")
         elif not _same(value, "false"):
             raise InputError(f"{value[:100]!r} is neither true nor false")
+        elif not is_built_in(record.type):
+            draft.traits.add(Trait.DISCLAIMED)
+            record.external = record.external and msgspec.structs.replace(record.external, data=False)
     else:
         relation = Relation.NEEDS if key == DEPENDS_ON else Relation.PART_OF
         links, problems = declare(split_list(value), relation, key, record.cluster, record.namespace)

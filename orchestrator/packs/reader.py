@@ -1,7 +1,7 @@
 """Turns one raw object into a record.
 
-In order: metadata, tables, adapters, the user's declarations, keep markers, rules. A step that fails on an oddly
-shaped object leaves a note, and never stops the steps after it.
+In order: metadata, tables, adapters, the user's declarations, keep markers, rules, evidence. A step that fails on an
+oddly shaped object leaves a note, and never stops the steps after it.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -20,12 +20,13 @@ from orchestrator.packs.catalogue import catalogue_packs
 from orchestrator.packs.entries import apply_entry
 from orchestrator.packs.entry_index import EntryIndex
 from orchestrator.packs.erased import offer_labels
+from orchestrator.packs.evidence.classify import classify
 from orchestrator.packs.kubernetes.finalizers import read_finalizers
 from orchestrator.packs.kubernetes.kinds import SECRET, is_built_in
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook
-from orchestrator.packs.tables import Marker, Pack, Types, reads_body
+from orchestrator.packs.tables import Marker, Pack, Types, reads_body, seconds
 
 _Step = Callable[[Draft], None]
 _Value = TypeVar("_Value", bound=Hashable)
@@ -63,6 +64,8 @@ class Reader:
         self._own_namespace = own_namespace
         every = (*built_in_packs(), *(catalogue_packs() if catalogue else ()), *packs, *self._rulebook.packs)
         self._entries = EntryIndex(entry for pack in every for entry in pack.types)
+        settles = (*(entry.settle for pack in every for entry in pack.types), *self._rulebook.settles())
+        self.settle_times = {settle.controller: seconds(settle.time) for settle in settles if settle}
         self._markers: dict[str, list[Marker]] = {}
         for marker in (marker for pack in every for marker in pack.keep):
             self._markers.setdefault(marker.key, []).append(marker)
@@ -79,6 +82,12 @@ class Reader:
 
     def read(self, cluster: str, type: Type, obj: dict[str, Any]) -> Record:
         recipe = self._recipe(type)
+        record = self._read(recipe, cluster, type, obj)
+        if not recipe.known and record.uid:
+            classify(record, obj["metadata"])
+        return record
+
+    def _read(self, recipe: _Recipe, cluster: str, type: Type, obj: dict[str, Any]) -> Record:
         metadata: dict[str, Any] = obj.get("metadata") or {}
         try:
             record, odd = _outline(cluster, type, metadata), False
@@ -147,7 +156,7 @@ class Reader:
                 by_name={name: adapter.read for adapter in adapters for name in adapter.names},
                 rules=tuple(rule.apply for rule in rules),
                 body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
-                known=known or is_built_in(type),
+                known=known or is_built_in(type) or type.group == "unwind.dev",
                 plain=not steps and not rules,
                 signature=(self._own_namespace, self._markers, entries, owner_labels, rules),
             )

@@ -17,7 +17,7 @@ from orchestrator.core.model.selectors import Selector
 from orchestrator.packs.kubernetes.kinds import SECRET
 from orchestrator.packs.rules import Clause, Match, Rule
 from orchestrator.packs.spelling import is_slip
-from orchestrator.packs.tables import Entry, Pack, Table, Types, reads_body
+from orchestrator.packs.tables import Entry, Pack, Settle, Table, Types, reads_body
 
 
 class _Spec(Table, frozen=True):
@@ -40,6 +40,9 @@ class Rulebook:
             for message, types in self._slips(pack):
                 fault = Problem(Reason.INVALID_POLICY, f"pack {pack.name} is wrong: {message}", "correct its file")
                 self._clauses.append((Clause(pack.name, Match(), Selector(), fault=fault), types))
+
+    def settles(self) -> list[Settle]:
+        return [clause.rule.settle for clause, _ in self._clauses if clause.rule and clause.rule.settle]
 
     def covering(self, type: Type) -> list[Clause]:
         found = []

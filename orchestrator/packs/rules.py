@@ -172,7 +172,7 @@ class Clause(Struct, frozen=True):
         if rule.policy:
             record.rulings += (Ruling(parse_policy(rule.policy), self.source, Level.RULE, rule.enforce, when),)
         if rule.data:
-            mark_data(draft)
+            mark_data(draft, self.source)
         if rule.depends_on and not has_copied_annotations(record):
             links, _ = declare(rule.dependencies, Relation.NEEDS, self.source, record.cluster, record.namespace)
             # A rule such as "everything here needs the database" also matches the database.

@@ -52,7 +52,8 @@ def _set_up(bench, tool):
     widget = operator.adopted(stack.widget())
     program, *words = tool.split()
     last = {"namespace": [ns], "-f": [file], "uninstall": ["widgets", "-n", ns]}[words[-1]]
-    command = [*UNWIND, *words, *last, "--yes"] if program == "unwind" else [binary(program), *words, *last]
+    consent = ("--destroy", f"widgets.{stack.group}", "--yes")
+    command = [*UNWIND, *words, *last, *consent] if program == "unwind" else [binary(program), *words, *last]
     return command, operator, widget
 
 

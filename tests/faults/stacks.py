@@ -89,7 +89,9 @@ class Stack:
 
     @property
     def needs_consent(self):
-        return any(node.data and not node.orphaned and node.policy != "Delete" for node in self.doomed)
+        unknown = {node for node in self.doomed if node.finalizer and node.kind in ("Widget", "Gadget")}
+        asked = {node for node in self.doomed if node.data} | unknown.difference(self.targets)
+        return any(not node.orphaned and node.policy != "Delete" for node in asked)
 
     @property
     def needs_lifting(self):
@@ -97,6 +99,9 @@ class Stack:
 
     @property
     def has_outside_dependent(self):
+        gadgets = (node for node in self.doomed if node.kind == "Gadget")
+        if any(not (node.owners and self.doomed.issuperset(node.owners)) for node in gadgets):
+            return True  # only its CRD brings it in
         return any(node not in self.scope and not self.doomed.isdisjoint(node.needs) for node in self.nodes)
 
     @property

@@ -10,7 +10,7 @@ from orchestrator.cli.input.targets import read_targets, read_teardown_spec
 from orchestrator.cli.options import ClusterFlags, ConsentFlags, Diagram, TargetFlags
 from orchestrator.cli.output.terminal import ERR, OUT, printable
 from orchestrator.core.explain.drawing import Arrow, Drawing, Node, draw_all, draw_plan
-from orchestrator.core.planner.make_plan import make_plan
+from orchestrator.engine.executor.planner import plan_once
 
 _COLOURS = {"delete": "#fbe3e1", "orphan": "#fdf0cf", "keep": "#ddf2df", "contained": "#eeeeee", "restore": "#ddf2df"}
 
@@ -21,7 +21,8 @@ async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: Consen
     async with connect(access, targets.namespace, wanted) as connection:
         graph = connection.clusters.graph
         if wanted:
-            drawing = draw_plan(graph, make_plan(graph, request_for(connection, wanted, read_teardown_spec(consent))))
+            request = request_for(connection, wanted, read_teardown_spec(consent))
+            drawing = draw_plan(graph, await plan_once(connection.clusters, request))
         else:
             drawing = draw_all(graph, namespace=targets.namespace or "")
         lost = [f"unchecked: cluster {name} ({view.error})" for name, view in graph.clusters.items() if view.error]

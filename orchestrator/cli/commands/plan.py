@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from orchestrator.cli.connection import Connection, connect
+from orchestrator.cli.consent import consent_lines
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import expand_categories, read_targets, read_teardown_spec
 from orchestrator.cli.options import ClusterFlags, ConsentFlags, Output, TargetFlags
@@ -30,7 +31,7 @@ async def show_plan(access: ClusterFlags, targets: TargetFlags, consent: Consent
     if output is Output.JSON:
         OUT.json(plan.as_json())
     else:
-        OUT.lines([*heading, *plan_lines(plan)])
+        OUT.lines([*heading, *plan_lines(plan), *consent_lines(plan)])
     return Exit.REFUSED if plan.blockers else Exit.KEPT if plan.kept_targets else Exit.DONE
 
 

@@ -8,7 +8,9 @@ from orchestrator.cli.input.targets import read_targets
 from orchestrator.cli.options import ClusterFlags, Output, TargetFlags
 from orchestrator.cli.output.terminal import OUT, Line
 from orchestrator.core.explain.causes import Explanation
+from orchestrator.core.graph.targets import matches
 from orchestrator.core.model.references import InputError
+from orchestrator.engine.executor.planner import read_specs_behind
 from orchestrator.engine.teardown_spec import resolve
 from orchestrator.engine.why import explain_target
 
@@ -19,6 +21,8 @@ async def show_why(access: ClusterFlags, targets: TargetFlags, output: Output) -
         raise InputError("why takes one object")
     async with connect(access, targets.namespace, wanted) as connection:
         (target,) = resolve(connection.clusters, wanted, connection.namespace)
+        for record in matches(connection.clusters.graph, target)[:1]:
+            await read_specs_behind(connection.clusters, record)
         explanation, notes = explain_target(connection.clusters.graph, target), connection.notes()
     if output is Output.JSON:
         OUT.json(explanation or {"ref": str(target), "state": "Gone", "causes": []})

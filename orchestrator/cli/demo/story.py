@@ -57,14 +57,14 @@ def _with_the_cli(env: Environment) -> None:
     _heading("2. The same stack, with Unwind")
     stack = env.build_stack("shop")
     env.run("unwind plan shop/server/pg", expect=Exit.REFUSED)
-    env.run("unwind delete shop/server/pg --with-dependents --yes")
+    env.run("unwind delete shop/server/pg --with-dependents --destroy database,app,record --yes")
     _check_order(env, stack)
 
 
 def _with_the_daemon(env: Environment) -> None:
     _heading("3. Once more, handed to the daemon")
     stack = env.build_stack("staging")
-    env.run("unwind delete staging/server/pg --with-dependents --submit --yes")
+    env.run("unwind delete staging/server/pg --with-dependents --delete-data --submit --yes")
     env.run("kubectl wait teardowns --all --for=condition=Complete --timeout=60s")
     env.run("kubectl get teardowns")
     _check_order(env, stack)
@@ -81,7 +81,7 @@ def _check_order(env: Environment, stack: list[Resource]) -> None:
 def _hand_over(env: Environment) -> None:
     env.build_stack("play")
     # Left waiting, so that the page has a graph to show.
-    spec = {"targets": [{"ref": "play/server/pg"}], "dependents": "Delete", "approval": "Manual"}
+    spec = {"targets": [{"ref": "play/server/pg"}], "dependents": "Delete", "deleteData": True, "approval": "Manual"}
     env.hub.api.create({**named("unwind.dev/v1alpha1", "Teardown", "play"), "spec": spec})
     _heading("The clusters stay up until Ctrl-C. In another terminal:")
     OUT.lines(

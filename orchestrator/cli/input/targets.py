@@ -56,13 +56,14 @@ def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
 
 
 def read_teardown_spec(consent: ConsentFlags) -> TeardownSpec:
-    for flag, values in (("--retain", consent.retain), ("--orphan", consent.orphan)):
+    for flag, values in (("--destroy", consent.destroy), ("--retain", consent.retain), ("--orphan", consent.orphan)):
         if not all(map(split_list, values)):
             raise InputError(f"{flag} needs a type")
     return TeardownSpec(
         dependents=Dependents.DELETE if consent.with_dependents else Dependents.BLOCK,
         delete_data=consent.delete_data,
         lift_protection=consent.lift_protection,
+        destroy=_items(consent.destroy),
         retain=_items(consent.retain),
         orphan=_items(consent.orphan),
         ignore_clusters=_items(consent.ignore_clusters),

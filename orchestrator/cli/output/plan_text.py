@@ -61,8 +61,7 @@ def _section(title: str, style: str, rows: Iterable[tuple[str, str]]) -> Iterato
 
 def _destroyed(step: Step) -> tuple[str, str]:
     assert step.destroys is not None
-    what = f"{step.destroys.what} {step.destroys.name}".strip()
-    return step.record.ref, "; ".join(filter(None, (what, step.destroys.warning, str(step.ruling or ""))))
+    return step.record.ref, "; ".join(filter(None, (str(step.destroys), step.destroys.warning, str(step.ruling or ""))))
 
 
 def _orphaned(step: Step) -> tuple[str, str]:

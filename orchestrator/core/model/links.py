@@ -36,6 +36,11 @@ def in_cluster(cluster: str) -> Tag:
     return ("cluster", cluster)
 
 
+def program_tag(cluster: str, program: str) -> Tag:
+    """Offered by every lasting workload with a container or an image of this name."""
+    return ("program", cluster, program)
+
+
 class Relation(Enum):
     NEEDS = auto()  # order only: the source is gone before the target starts
     PART_OF = auto()  # deleting the target takes the source too
@@ -79,3 +84,4 @@ class Link(Struct, frozen=True, gc=False):
     remedy: str = ""  # RESTORES: how to stop the source from doing so
     encloses: bool = False  # NEEDS: destroying what is behind the target destroys what is behind the source
     settle: float = 0  # NEEDS: seconds for which the target must outlive the source, to clean up after it
+    guessed: bool = False  # NEEDS: it rests on a naming convention alone, so a cycle drops it first

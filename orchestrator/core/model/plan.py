@@ -104,10 +104,24 @@ class Step(Struct):
         """Whether the run waits for this object to be gone."""
         return self.action is not Action.KEEP and self.action is not Action.CONTAINED
 
+    def verdict(self) -> dict[str, str]:
+        """Returns the object's class and, unless it is harmless, the evidence."""
+        record = self.record
+        if record.is_unknown:
+            return {"class": "unknown", "evidence": str(unknown_data(record))}
+        data = self.destroys or (record.external if record.is_data else None)
+        return {"class": "data", "evidence": str(data)} if data else {"class": "harmless"}
+
     def waits(self) -> Iterator[Wait]:
         yield from self.after
         for barrier in self.barriers:
             yield from barrier.waits
+
+
+def unknown_data(record: Record) -> External:
+    """Describes what an object of the class unknown may destroy."""
+    evidence = f"no pack explains its finalizer {', '.join(record.finalizers)}"
+    return External("unknown", data=True, evidence=evidence)
 
 
 class Blocker(Struct, frozen=True):
@@ -138,11 +152,20 @@ class Plan(Struct, frozen=True):
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept neither by their own policy nor as mere containers
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
+    unread: list[Record]  # the objects in the scope whose specs it would have read
     number: int = 0  # rises with each plan of a run
 
     @property
     def kept_targets(self) -> list[Step]:
         return [step for target in self.targets if (step := self.steps[target.id]).action is Action.KEEP]
+
+    def takers(self, id: Id) -> list[Id]:
+        """Returns an object's own step, and the steps that take it along: by cascade, or as its container."""
+        takers = [id] if id in self.steps else []
+        for taker in takers:
+            above = (self.steps[taker].owner, self.steps[taker].container)
+            takers += [each.id for each in above if each and each.id in self.steps and each.id not in takers]
+        return takers
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -153,6 +176,7 @@ class Plan(Struct, frozen=True):
                     "action": step.action.value,
                     "reason": step.reason,
                     "after": [{"ref": wait.record.ref, "reason": wait.reason} for wait in step.waits()],
+                    **step.verdict(),
                     **({"destroys": step.destroys.what} if step.destroys else {}),
                 }
                 for step in self.steps.values()

@@ -40,6 +40,9 @@ class Trait(Enum):
     NATIVE = auto()  # OPERATED, but of a built-in type: its operator reads nothing that it uses or that is beside it
     SCRATCH = auto()  # data that is made for one Pod, and meant to go with it
     PIVOTAL = auto()  # an inference reads it to join other objects, so a change to it can change any plan
+    UNDESCRIBED = auto()  # a custom resource whose class nobody has stated, so evidence decides it
+    UNREAD = auto()  # a plan wants its spec, which has not been read since it last changed
+    DISCLAIMED = auto()  # its own annotation says that it holds no data
 
 
 class External(Struct, frozen=True):
@@ -52,6 +55,10 @@ class External(Struct, frozen=True):
     orphan: Switch | None = None  # makes it outlive the object
     warning: str = ""  # said wherever it would be destroyed: "no final snapshot"
     spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
+    evidence: str = ""  # why it is taken for data, where no pack says so: "asks for 50Gi in spec.volume.size"
+
+    def __str__(self) -> str:
+        return self.evidence or f"{self.what} {self.name}".strip()
 
 
 class Problem(Struct, frozen=True):
@@ -108,6 +115,11 @@ class Record(Struct, gc=False):
     @property
     def is_data(self) -> bool:
         return self.external is not None and self.external.data
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it has a finalizer that nothing explains, and so may destroy data."""
+        return Trait.OPAQUE in self.traits and not (self.is_data or Trait.DISCLAIMED in self.traits)
 
     @property
     def ref(self) -> str:

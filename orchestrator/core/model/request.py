@@ -12,6 +12,7 @@ from orchestrator.core.model.selectors import Selector
 
 _SPEC_FIELDS = {
     "--delete-data": "spec.deleteData: true",
+    "--destroy": "spec.destroy: [{}]",
     "--lift-protection": "spec.liftProtection: true",
     "--with-dependents": "spec.dependents: Delete",
     "--ignore-dependent": "spec.ignoreDependents: [{}]",
@@ -61,6 +62,7 @@ class Request(Struct, frozen=True):
     replay: str = ""
     # Nobody approves this run's list, so a dependent that appears after it has begun joins it.
     admits_new_dependents: bool = False
+    destroy: tuple[str, ...] = ()  # the types whose data may be destroyed
 
     def option(self, flag: str, value: str = "") -> str:
         """A flag, spelled as this run's user would give it."""

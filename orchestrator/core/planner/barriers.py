@@ -1,9 +1,9 @@
-"""Order that no edge states: in a Namespace, what an operator must finalize goes before what is beside it."""
+"""Order that no edge states: what an operator must finalize goes before what is beside it."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from orchestrator.core.graph.finalizer_needs import clears_finalizer
+from orchestrator.core.graph.finalizer_needs import clears_finalizer, finalizer_reads_config
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Step, Wait
 from orchestrator.core.model.records import Trait
@@ -11,6 +11,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cycles import Order
 
 _Place = tuple[str, str]
+_KEEP_OPERATORS_RUNNING = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
 
 
 def add_barriers(builder: PlanBuilder, order: Order) -> None:
@@ -30,7 +31,9 @@ def add_barriers(builder: PlanBuilder, order: Order) -> None:
     for place, steps in sorted(neighbours.items()):
         namespace = builder.edges.namespace(steps[0].record)
         emptied = namespace is not None and namespace.id in builder.steps
-        waiters = steps if emptied else [step for step in steps if Trait.CREDENTIALS in step.record.traits]
+        # The operator of a built-in type reads no configuration beside it, but may itself run there.
+        reads_config = emptied or any(finalizer_reads_config(step.record) for step in operated[place].values())
+        waiters = [step for step in steps if reads_config or step.record.traits & _KEEP_OPERATORS_RUNNING]
         _barrier(builder, order, operated[place].values(), waiters, "its operator may need this to clear a finalizer")
         if namespace and emptied and namespace.id not in builder.removing:
             # With no Namespace deletion to sweep up, what workloads write, such as Leases, has to outlast them.

@@ -2,7 +2,7 @@
 
 from orchestrator.core.graph.index import MISDECLARED
 from orchestrator.core.model.commands import kubectl
-from orchestrator.core.model.links import Link, Tie
+from orchestrator.core.model.links import Link
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Policy
@@ -10,6 +10,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError, UnknownType
 from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.consent import check_consent
 from orchestrator.core.planner.history import MAX_COMEBACKS
 
 _MISDECLARED_SHOWN = 10
@@ -24,7 +25,7 @@ def check_steps(builder: PlanBuilder) -> None:
         if step.action is not Action.KEEP:
             _check_protect(builder, step, hosted_rest)
         if step.removes:
-            _check_data(builder, step)
+            check_consent(builder, step)
             _check_provider(builder, step)
             _check_comebacks(builder, step.record)
     _check_credentials(builder)
@@ -106,43 +107,6 @@ def _check_credentials(builder: PlanBuilder) -> None:
         if secret and doomed and needed:
             message = f"{secret.ref} is protected: Unwind reaches cluster {name} through it"
             builder.block(secret, Reason.PROTECTED, message, f"delete remotecluster/{name} first", everything=True)
-
-
-def _check_data(builder: PlanBuilder, step: Step) -> None:
-    record, data, request = step.record, step.destroys, builder.request
-    heirs = (record, builder.policies.inheritance.inherited(record).patron) if record.is_data else ()
-    for namespace in filter(None, (builder.edges.namespace(heir) for heir in heirs if heir)):
-        for problem in namespace.problems:
-            if problem.reason is Reason.INVALID_POLICY and namespace.id not in builder.steps:
-                builder.block(record, problem.reason, f"{namespace.ref}: {problem.message}", problem.remedy)
-    if data is None:
-        return
-    if data.warning:
-        builder.note(f"{record.ref}: {data.warning}")
-    claims = [edge.target for edge in builder.edges.of(record).owners if edge.target.id in builder.removing]
-    if any(builder.policies.fate(claim).holder is record for claim in claims):
-        return  # the same data as its claim's, which answers for both
-    if _is_being_erased(builder, record):
-        return
-    what = f"{data.what} {data.name}".strip()
-    detail = "" if what == "data" else f" ({what})"
-    if not builder.policies.consents(record):
-        consent, keep = request.option("--delete-data"), request.option("--retain", str(record.type))
-        remedy = f"consent with {consent}, or keep it with {keep}"
-        builder.block(record, Reason.NO_CONSENT, f"{record.ref} holds data that would be destroyed{detail}", remedy)
-    elif builder.memory.consented is not None and record.id not in builder.memory.consented:
-        message = f"{record.ref} holds data{detail} that was not in the accepted plan"
-        again = "approve the new digest" if request.teardown else "run the command again to see and accept it"
-        builder.block(record, Reason.NEW_DATA, message, again)
-
-
-def _is_being_erased(builder: PlanBuilder, record: Record) -> bool:
-    """Whether a volume's claim has been deleted by a run. The consent was the claim's, and is spent."""
-    stamped = record.stamp and record.stamp.owner_id(record.cluster)
-    return any(
-        link.tie is Tie.FINALIZER and link.to == stamped and stamped not in builder.graph.records
-        for link in record.links
-    )
 
 
 def _check_provider(builder: PlanBuilder, step: Step) -> None:

@@ -3,12 +3,15 @@
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.plan import Blocker, Change, Step
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.request import Dependents
 from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.scope import Member
 
 
 def check_boundary(builder: PlanBuilder) -> None:
     for step in builder.removing.values():
         _check_claims(builder, step)
+        _check_instance(builder, builder.scope.members[step.record.id])
     if builder.memory.consented is not None and not builder.request.admits_new_dependents:
         _check_new_dependents(builder)
 
@@ -30,6 +33,17 @@ def _check_claims(builder: PlanBuilder, step: Step) -> None:
         step.pre_deletes += (Change(record, record.detach),)
     else:
         builder.note(f"{claim}: it is waived, but has no switch to stop its own finalizer from deleting that")
+
+
+def _check_instance(builder: PlanBuilder, member: Member) -> None:
+    """An instance that only its CRD brings in is an outside dependent. It cannot outlive the CRD, even if waived."""
+    record, request, scope = member.record, builder.request, builder.scope
+    if not member.crd or request.dependents is Dependents.DELETE or scope.waived(record):
+        return
+    if scope.dependent_of(member) is member:
+        message = f"{record.ref} is outside the scope, and would go with {member.crd.ref}"
+        remedy = f"delete it too with {request.option('--with-dependents')}, or make it a target"
+        builder.block(record, Reason.DEPENDENT, message, remedy)
 
 
 def _check_new_dependents(builder: PlanBuilder) -> None:

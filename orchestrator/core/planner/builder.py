@@ -6,7 +6,7 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.graph.sequences import stages_among
 from orchestrator.core.model.links import Id, Strength
-from orchestrator.core.model.plan import Action, Blocker, Leave, Step
+from orchestrator.core.model.plan import Action, Blocker, Leave, Step, unknown_data
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
@@ -112,10 +112,19 @@ class PlanBuilder:
             step.destroys = fate.destroys
             if step.destroys is None and any(not unseen.name for unseen in self.unseen(record)):
                 step.destroys = External("whatever it has applied of the types that cannot be listed", data=True)
+            if step.destroys is None and self._is_swept_unknown(member) and not (fate.survives or fate.unswitchable):
+                step.destroys = unknown_data(record)
             if fate.survives:
                 step.action = Action.ORPHAN
                 step.leaves = Leave(record, fate.survives, False, self._surviving_secrets(record), fate.holder)
         return step
+
+    def _is_swept_unknown(self, member: Member) -> bool:
+        """Whether the run would set off an unexplained finalizer on an object that the user did not name.
+
+        The guard never holds such an object, so a deferred DELETE takes it as Kubernetes would have.
+        """
+        return member.record.is_unknown and not (member.named or member.record.terminating or self.request.replay)
 
     def _resource_leaves(self, secret: Record) -> bool:
         writers = [edge.source for edge in self.edges.of(secret).writers]

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     import networkx as nx
 
 # Weaker than any need: a child's wait, handed to its owner. Dropping one costs only a detach.
-LIFTED = 0
+LIFTED = -1
+# The weakest need: one that rests on a naming convention alone.
+GUESSED = 0
 
 
 class Arc(Struct, frozen=True, gc=False):

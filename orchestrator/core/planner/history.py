@@ -16,7 +16,8 @@ class History:
     def __init__(self) -> None:
         self.gone: dict[Id, Step] = {}
         self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
-        self._vacated: set[_Place] = set()
+        self.returned: dict[Id, Id] = {}  # each object that took the name of one that the run deleted, and that one
+        self._vacated: dict[_Place, Id] = {}
         self._comebacks: Counter[_Place] = Counter()
 
     def copy(self) -> "History":
@@ -26,12 +27,13 @@ class History:
 
     def deleting(self, record: Record) -> None:
         self.in_flight.add(record.id)
-        self._vacated.add(_place(record))
+        self._vacated[_place(record)] = record.id
 
     def appeared(self, record: Record) -> None:
-        if (place := _place(record)) in self._vacated:
-            self._vacated.remove(place)
+        if deleted := self._vacated.pop(place := _place(record), None):
             self._comebacks[place] += 1
+            if not record.series:
+                self.returned[record.id] = deleted
 
     def keeps_coming_back(self, record: Record) -> bool:
         return bool(self._comebacks) and self._comebacks[_place(record)] >= MAX_COMEBACKS

@@ -10,6 +10,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Change, Plan, Step, Wait
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
+from orchestrator.core.model.records import Trait
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.barriers import add_barriers
 from orchestrator.core.planner.blockers import check_steps
@@ -60,6 +61,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         wary=builder.wary,
         dependents=_dependents(builder),
         kept_along=kept_along,
+        unread=[m.record for m in builder.scope.members.values() if Trait.UNREAD in m.record.traits],
         safeguards=dict(_safeguards(builder, kept_along)) if request.teardown else {},
     )
 

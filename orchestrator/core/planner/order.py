@@ -1,13 +1,16 @@
 """What each step waits for: its dependents, its parts, its contents, or its controlling owner."""
 
+from itertools import product
+
+from orchestrator.core.graph.claims import is_beside
 from orchestrator.core.model.links import Id, Strength, in_cluster
 from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
-from orchestrator.core.planner.cycles import Arc, Order, add_arc, break_cycles
+from orchestrator.core.planner.cycles import GUESSED, Arc, Order, add_arc, break_cycles
 from orchestrator.core.planner.external_dependents import ExternalDependents
 from orchestrator.core.planner.stages import StageEnds
 
@@ -27,6 +30,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
         _after_contents(builder, order, step.record)
         _bequeath(builder, cascade, order, step)
     _credentials_last(builder, order)
+    _after_makers(builder, order)
     ends = StageEnds(builder, order)
 
     dropped, cycles = break_cycles(order)
@@ -58,7 +62,8 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
         if dependent.id in builder.removing:
             if step.removes:
                 quiet = link.strength is Strength.HINT
-                add_arc(order, dependent.id, record.id, Arc(link.strength, link.reason, quiet, link.settle))
+                strength = GUESSED if link.guessed else link.strength
+                add_arc(order, dependent.id, record.id, Arc(strength, link.reason, quiet, link.settle))
         elif dependent.id not in builder.steps and outsiders.holds(edge):
             add_arc(order, dependent.id, waiter.id, Arc(Strength.DECLARED, link.reason))
     for edge in builder.edges.of(record).managers:
@@ -125,6 +130,20 @@ def _bequeath(builder: PlanBuilder, cascade: Cascade, order: Order, step: Step) 
         crd = builder.graph.find(record.cluster, CRD, "", record.type.resource)
         if crd and crd.id in builder.removing and crd.id not in family:
             add_arc(order, heir, crd.id, Arc(Strength.HINT, "its owner was of this type", quiet=True))
+
+
+def _after_makers(builder: PlanBuilder, order: Order) -> None:
+    """What a workload has put back waits for that workload and its Pods, whatever else it is inferred to need."""
+    if not builder.scope.put_back:
+        return
+    arc = Arc(Strength.DECLARED, "it has put this back, and would again")
+    workloads = [step.record for step in builder.removing.values() if Trait.WORKLOAD in step.record.traits]
+    for id, makers in builder.scope.put_back.items():
+        for maker, workload in product(makers, workloads) if id in builder.removing else ():
+            # A Pod outlasts the ReplicaSet that tied it to the maker, and then only its name does.
+            is_pod = is_beside(workload, maker) and workload.series.startswith(f"{maker.name}-")
+            if workload.id == maker.id or is_pod:
+                add_arc(order, workload.id, id, arc)
 
 
 def _credentials_last(builder: PlanBuilder, order: Order) -> None:

@@ -113,7 +113,9 @@ class Policies:
         return Fate(external, holder, unswitchable=bool(behind) or Trait.OPAQUE in record.traits)
 
     def consents(self, record: Record) -> bool:
-        return self._edges.request.delete_data or self.policy(record) is Policy.DELETE
+        request, catalog = self._edges.request, self._edges.graph.clusters[record.cluster].catalog
+        by_type = any(record.type in catalog.candidates(word) for word in request.destroy)
+        return request.delete_data or by_type or self.policy(record) is Policy.DELETE
 
     def _settle(self, record: Record) -> None:
         """Rule on `record` and on the owners that it could inherit from. Ownership can be deep, and circular."""
@@ -142,6 +144,8 @@ class Policies:
         found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
         if record.is_data and not (self._standing and Trait.SCRATCH in record.traits):
             found += self._of_namespace(record)
+        elif record.is_unknown and not self._standing:
+            found += [r for r in self._of_namespace(record) if r.policy in (Policy.PROTECT, Policy.DELETE)]
         if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
             found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
         found += self._flagged(record)
@@ -169,7 +173,9 @@ class Policies:
             if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(patron))):
                 wanted |= {Policy.ORPHAN, Policy.RETAIN} if firm else {Policy.ORPHAN}
             found += [replace(ruling, level=Level.RUN) for ruling in rulings if ruling.policy in wanted]
-        return found if found and (record.is_data or self.inheritance.owns_data(record)) else []
+        if found and (record.is_data or self.inheritance.owns_data(record)):
+            return found
+        return [ruling for ruling in found if ruling.policy is Policy.PROTECT and record.is_unknown]
 
     def _applies(self, ruling: Ruling, record: Record) -> bool:
         # The tool that asks for an approval enforces it, and must be free to delete once it is given.

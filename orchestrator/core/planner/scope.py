@@ -9,10 +9,10 @@ from msgspec import Struct
 from orchestrator.core.graph.claims import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.targets import pin
-from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster
+from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster, program_tag
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.records import Edge, Record, Trait
-from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Dependents, Memory, Origin, Target
 from orchestrator.core.model.stamps import Stamp, run_tag
 from orchestrator.core.planner.history import History
@@ -27,6 +27,7 @@ class Member(Struct, gc=False):
     spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
     dependent: Id | None = None  # the dependent with which it came into the scope: itself, or one of its owners
     volunteer: Record | None = None  # the same, for a part or stamped object that joined from another namespace
+    crd: Record | None = None  # its CRD, if nothing else brings it into the scope
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
 
@@ -47,16 +48,23 @@ class Scope:
         self.kept = kept
         self.brought: dict[Id, dict[Id, str]] = {}  # member -> who is in the scope for its sake, and why
         self.hosts: dict[str, Member] = {}  # dying cluster -> its host
+        self.put_back: dict[Id, list[Record]] = {}  # member that came back -> the workloads that may have made it
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
         self._edges = edges
         self._policies = policies
         self._queue: deque[Member] = deque()
+        self._crds: deque[Member] = deque()  # whose instances have yet to be added
         self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
         self._add_targets(memory)
         self._add_latecomers(history)
         self._grow()
+        self._add_put_back(history)
+        self._grow()
+        while self._crds:
+            self._add_instances(self._crds.popleft())
+            self._grow()
         if self.hosts:
             self.members = {id: member for id, member in self.members.items() if not self._is_inert_part(member)}
         for member in self._spared:
@@ -164,6 +172,29 @@ class Scope:
                     if record.id in self.members:
                         self.members[record.id].inherits = step.bequeaths
 
+    def _add_put_back(self, history: History) -> None:
+        """Add what the run deleted and one of its own workloads made again. What anyone else re-created stays."""
+        records = self._edges.graph.records
+        returned = [(records[new], history.gone.get(old)) for new, old in history.returned.items() if new in records]
+        if not returned:
+            return
+        doomed = [member.record for member in self.members.values() if self.dying(member.record)]
+        workloads = [r for r in (*doomed, *(s.record for s in history.gone.values())) if Trait.WORKLOAD in r.traits]
+        for record, step in returned:
+            # A field manager is by default the name of the program that made the request.
+            makers = [each for each in workloads if program_tag(record.cluster, record.manager) in each.tags]
+            if makers and step and step.origin and record.id not in self.members:
+                self._add(Member(record, f"put back by {makers[0].ref}", step.origin))
+                self.put_back[record.id] = makers
+
+    def _add_instances(self, crd: Member) -> None:
+        """Add a CRD's instances last of all, so that only those which nothing else reaches count as dependents."""
+        for record in self._edges.graph.contents(crd.record):
+            if record.cluster in self.hosts or record.terminating:
+                self._add_with(crd, record, f"in {crd.record.ref}")
+            else:
+                self._add(Member(record, f"in {crd.record.ref}", crd.origin, dependent=record.id, crd=crd.record))
+
     def _grow(self) -> None:
         while self._queue:
             hosts, fresh = len(self.hosts), []
@@ -179,7 +210,10 @@ class Scope:
         record = member.record
         kept = self.kept.get(record.id)
         dying = self.dying(record)
-        if dying or (kept and kept.as_container):
+        emptied = dying or (kept and kept.as_container)
+        if emptied and record.type.key == CRD and not self._edges.request.replay:
+            self._crds.append(member)
+        elif emptied:
             for content in self._edges.graph.contents(record):
                 if dying or Trait.FIXTURE not in content.traits:
                     self._add_with(member, content, f"in {record.ref}")

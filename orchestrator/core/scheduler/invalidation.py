@@ -46,7 +46,8 @@ def outdates(
     if record.id in plan.considered or record.id in unplanned or Trait.PIVOTAL in record.traits:
         return True
     return new is not None and (
-        (new.stamp is not None and bool(new.stamp.copy_of))
+        new.id in history.returned
+        or (new.stamp is not None and bool(new.stamp.copy_of))
         or (Trait.OPERATED in new.traits and (new.cluster, new.namespace) in plan.wary)
         or any(container.id in plan.steps for container in graph.containers(new))
         or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)

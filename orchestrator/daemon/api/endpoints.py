@@ -21,7 +21,7 @@ from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.executor.planner import on_snapshot
+from orchestrator.engine.executor.planner import on_snapshot, read_specs_behind
 from orchestrator.engine.teardown_spec import resolve, wanted_ref
 from orchestrator.engine.why import explain_target
 from orchestrator.packs.why import why
@@ -153,6 +153,7 @@ class Endpoints:
             causes = tuple(Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers)
             explanation = Explanation(record.ref, State.BLOCKED, causes)
         else:
+            await read_specs_behind(self._replica.clusters, record)
             explanation = await on_snapshot(graph, partial(why, record=record))
         if explanation is None:
             return shapes.Why(ref, "Gone", ())

@@ -169,7 +169,7 @@ class Teardown:
 
         if checkpoint.accepted and not (spec.suspend or self._deleted or self._has_expired(spec)):
             if run.finished:
-                return completed(run.state.plan)
+                return completed(run.state.plan, run.came_back())
             await self._carry_on(run, generation)
         return standing_of(spec, checkpoint.accepted, digest, self._blockers)
 
@@ -178,7 +178,7 @@ class Teardown:
         if self._run:
             self._run.state.amend(request)
         check_spec(self._clusters, spec, "", checkpoint.known_words.__contains__)
-        checkpoint.known_words |= {*spec.retain, *spec.orphan, *(parse_ref(ref).type for ref in spec.ignore_dependents)}
+        checkpoint.known_words |= {*spec.type_words, *(parse_ref(ref).type for ref in spec.ignore_dependents)}
         if self._run is None:
             requester = spec.replay.requester if spec.replay else None
             self._run = Run(self._clusters, request, checkpoint.memory, requester, self._may_release, self._may_write)

@@ -33,10 +33,10 @@ def standing_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequen
     return Standing(Phase.RUNNING, "Running", "deleting")
 
 
-def completed(plan: Plan) -> Standing:
+def completed(plan: Plan, came_back: Sequence[str] = ()) -> Standing:
     if kept := plan.kept_targets:
         return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
-    return Standing(Phase.COMPLETED, "Completed", "done")
+    return Standing(Phase.COMPLETED, "Completed", f"finished, but {came_back[0]}" if came_back else "done")
 
 
 def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:

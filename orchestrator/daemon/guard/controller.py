@@ -9,6 +9,7 @@ from orchestrator.daemon.guard.admission import guard_name
 from orchestrator.daemon.guard.certificate import secret_name
 from orchestrator.daemon.guard.installer import Installer, failure
 from orchestrator.daemon.guard.labeller import Labeller
+from orchestrator.daemon.guard.specs import read_guarded_specs
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import GuardState, Replica
 from orchestrator.engine.cache.cluster import Cluster
@@ -42,6 +43,7 @@ async def run_guard(replica: Replica) -> None:
     with listening(clusters.graph.observers, observe):
         async with Tasks() as tasks:
             tasks.start(labeller.run())
+            tasks.start(read_guarded_specs(clusters))
             while True:
                 for cluster in workers.keys() - set(clusters.by_name.values()):
                     workers.pop(cluster)[1].cancel()

@@ -190,6 +190,15 @@ class Cluster:
         informers = (each for each in self._informers.within(namespace) if resource in ("", each.type.resource))
         await together(self._list(informer, namespace) for informer in informers)
 
+    async def list_again(self, kind: GroupKind, namespace: str) -> None:
+        """List one type in one namespace for what its watch has yet to deliver, if the type is still served."""
+        if (informer := self.informer(kind, namespace)) and not informer.error:
+            try:
+                await self._list(informer, namespace)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+
     async def refresh(self) -> None:
         """List again the types whose watches have been quiet. Only a run that is about to delete pays for this."""
         async with self._refreshing:

@@ -1,20 +1,21 @@
 """Every known cluster in one graph, read by the rules that the hub's DeletionPolicies make."""
 
 import asyncio
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.engine.cache.cluster import Cluster, Reach
 from orchestrator.engine.cache.informer_set import Start
+from orchestrator.engine.cache.specs import read_specs
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
-from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.tasks import Tasks, together
 from orchestrator.kube.credentials import Credentials
 from orchestrator.kube.discovery import ApiType
 from orchestrator.packs.inferences import inferences
@@ -83,6 +84,21 @@ class ClusterSet:
         while not self.is_settled(touched):
             self._settled.clear()
             await self._settled.wait()
+
+    def unread(self, records: Iterable[Record]) -> list[Record]:
+        """Returns those of the objects whose specs are wanted and have not been read, as they are now."""
+        present = (self.graph.records.get(record.id) for record in records)
+        return [record for record in present if record and Trait.UNREAD in record.traits]
+
+    async def read_specs(self, records: Iterable[Record]) -> bool:
+        """Read the specs of those of the objects that are unread. Returns whether any has been read."""
+        wanted = self.unread(records)
+        await together(
+            read_specs(self.graph, cluster, own)
+            for name, cluster in self.by_name.items()
+            if cluster.view.contact is Contact.READY and (own := [each for each in wanted if each.cluster == name])
+        )
+        return len(self.unread(wanted)) < len(wanted)
 
     def store(self, api: ApiType) -> Store:
         """Keep the hub's whole objects of a type. Call before entering."""

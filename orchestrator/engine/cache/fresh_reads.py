@@ -74,11 +74,8 @@ def _data_taken(plan: Plan) -> dict[Id, list[Record]]:
     taken: dict[Id, list[Record]] = defaultdict(list)
     for step in plan.steps.values():
         if step.destroys or step.record.is_data:
-            takers = [step.record.id]
-            for id in takers:
+            for id in plan.takers(step.record.id):
                 taken[id].append(step.record)
-                above = (plan.steps[id].owner, plan.steps[id].container)
-                takers += [each.id for each in above if each and each.id in plan.steps and each.id not in takers]
     return taken
 
 

@@ -11,6 +11,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, identify, of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind, Type
+from orchestrator.engine.cache.readings import Readings
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.monitor import Monitor
 from orchestrator.kube.client import Object
@@ -31,6 +32,7 @@ class GraphWriter:
         self.reader = reader
         self.monitor = monitor
         self.report = report
+        self.readings = Readings(graph)
         self.stores: dict[GroupKind, Store] = {}
         # Some API servers show one object under a second type, as OpenShift's Projects do Namespaces.
         self.aliases: dict[GroupKind, Type] = {}
@@ -38,6 +40,7 @@ class GraphWriter:
     def remove(self, record: Record) -> None:
         if store := self.stores.get(record.type.key):
             store.remove(record.name, record.uid)
+        self.readings.forget(record)
         self.graph.remove(record.id)
 
 
@@ -140,10 +143,11 @@ class Informer:
                 writer.aliases[self.type.key] = known.type
                 return
             writer.aliases[known.type.key] = self.type
-        record = writer.reader.read(writer.cluster, self.type, obj)
+        record = writer.readings.complete(writer.reader.read(writer.cluster, self.type, obj))
         # With no UID it is a view of something else, and no DELETE could name it.
         if record.uid and record != known:
             writer.graph.put(record)
+            writer.readings.observe(known, record)
         if store := writer.stores.get(self.type.key):
             store.put(obj)
 

@@ -2,19 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.targets import matches
+from orchestrator.core.model.plan import Plan
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.request import Memory, Request, Target
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.core.scheduler.schedule import Schedule
+from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.tasks import wait_for
 
 # Two, so that a small plan need not queue behind a large one. More would only take the GIL from the event loop.
 _THREADS = ThreadPoolExecutor(2, "planner")
 # Changes that no step is waiting on are collected for this many times as long as a plan takes.
 _BATCH_FOR = 30
+# Specs that have been read can widen the scope to others, so a plan may take this many attempts.
+_ATTEMPTS = 3
+_REREAD_AFTER = 2.0
 
 _T = TypeVar("_T")
 
@@ -28,13 +36,18 @@ async def on_snapshot(graph: Graph, read: Callable[[Graph], _T]) -> _T:
 class Planner:
     """A context manager: inside it, `state` follows the graph. `listeners` hear when its plan is outdated or new.
 
-    `settle` waits while the given clusters are being read.
+    `settle` waits while the given clusters are being read. `read_specs` says whether it has read any.
     """
 
-    def __init__(self, state: RunState, settle: Callable[[set[str] | None], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        state: RunState,
+        settle: Callable[[set[str] | None], Awaitable[None]],
+        read_specs: Callable[[Iterable[Record]], Awaitable[bool]],
+    ) -> None:
         self.state = state
         self.listeners: list[Callable[[], None]] = []
-        self._settle = settle
+        self._settle, self._read_specs = settle, read_specs
         self._poked = asyncio.Event()
         self._published = asyncio.Event()
         self._begun = self._wanted = 0  # plan numbers
@@ -94,12 +107,29 @@ class Planner:
     async def _collect_changes(self) -> None:
         state = self.state
         while not state.behind:
-            await wait_for(self._poked)
+            await wait_for(self._poked, _REREAD_AFTER if state.plan.unread else None)
+            await self._read_specs(state.plan.unread)
         deadline = time.monotonic() + _BATCH_FOR * self._cost
         while not (state.needs_plan or self._wanted > state.plan.number) and (left := deadline - time.monotonic()) > 0:
             await wait_for(self._poked, left)
 
     async def _plan(self) -> None:
+        # Reading what is certain to be in the scope first saves most runs a second attempt.
+        if not self.state.plan.number:
+            await self._read_specs(self._targets_and_contents())
+        for _ in range(_ATTEMPTS):
+            schedule = await self._attempt()
+            if not (schedule.plan.unread and await self._read_specs(schedule.plan.unread)):
+                break
+        self.state.publish(schedule)
+
+    def _targets_and_contents(self) -> Iterator[Record]:
+        graph = self.state.graph
+        for target in self.state.request.targets:
+            for record in matches(graph, target) if target.cluster in graph.clusters else ():
+                yield from (record, *graph.contents(record))
+
+    async def _attempt(self) -> Schedule:
         self._begun += 1
         make = self.state.begin_plan(self._begun)
 
@@ -109,4 +139,16 @@ class Planner:
             self._cost = time.thread_time() - began
             return schedule
 
-        self.state.publish(await on_snapshot(self.state.graph, timed))
+        return await on_snapshot(self.state.graph, timed)
+
+
+async def plan_once(clusters: ClusterSet, request: Request) -> Plan:
+    """Makes one plan, with the specs in its scope read, for a command that only shows it."""
+    with Planner(RunState(clusters.graph, request, Memory()), clusters.settle, clusters.read_specs) as planner:
+        await planner.catch_up()
+        return planner.state.plan
+
+
+async def read_specs_behind(clusters: ClusterSet, record: Record) -> None:
+    """Reads the specs that explaining an object takes: those of all that would go with it."""
+    await plan_once(clusters, Request((Target(record.cluster, record.type, record.namespace, record.name),)))

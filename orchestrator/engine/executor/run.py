@@ -12,11 +12,13 @@ from msgspec import Struct
 
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Blocker, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import NAMESPACE, GroupKind
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.engine.cache.clusters import ClusterSet
@@ -24,9 +26,10 @@ from orchestrator.engine.executor.access import check_access
 from orchestrator.engine.executor.errors import StepError, step_error_for
 from orchestrator.engine.executor.patches import is_doomed
 from orchestrator.engine.executor.planner import Planner, on_snapshot
+from orchestrator.engine.executor.settling import Settling
 from orchestrator.engine.executor.steps import Steps
 from orchestrator.engine.executor.writes import Withdrawn, Writes
-from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.tasks import Tasks, together
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.retry import backoff
@@ -65,7 +68,7 @@ class Run:
         may_write: Callable[[], bool] = lambda: True,
     ) -> None:
         self.state = RunState(clusters.graph, request, memory)
-        self.planner = Planner(self.state, clusters.settle)
+        self.planner = Planner(self.state, clusters.settle, clusters.read_specs)
         self.planner.listeners.append(self.wake)
         self.writes = Writes(clusters, request.teardown, requester)
         self.changed = asyncio.Event()
@@ -73,6 +76,8 @@ class Run:
         self.progressed_at = time.monotonic()
         self.clusters = clusters
         self._steps = Steps(clusters, self.planner, self.writes, may_release, may_write)
+        self._settling = Settling(clusters.graph, clusters.reader.settle_times)
+        self._unconfirmed: set[tuple[str, GroupKind, str]] = set()  # where objects went, and nobody has looked since
         self._may_write = may_write
         self._wake = asyncio.Event()
         self._active: dict[str, set[Id]] = {}
@@ -97,7 +102,13 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return self._is_settled() and self.state.finished and not self.blockers
+        return self._is_settled() and self.state.finished and not (self.blockers or self._unconfirmed)
+
+    def came_back(self) -> list[str]:
+        """Describes each object that the run deleted and that someone outside it has made again."""
+        records = self.clusters.graph.records
+        left = (records[id] for id in self.state.history.returned if id in records and id not in self.state.remaining)
+        return [f"{each.ref} was made again by {each.manager or 'someone'}, and is left alone" for each in left]
 
     def wake(self) -> None:
         self._wake.set()
@@ -125,6 +136,9 @@ class Run:
                     continue  # the new plan touches another cluster
                 if self._may_write():
                     self._dispatch(tasks)
+                if self._unconfirmed and state.finished:
+                    await self._look_again()
+                    continue
                 if not state.in_hand and (self.finished or (not patient and state.stuck)):
                     return self.blockers
                 await self._wake.wait()
@@ -161,7 +175,25 @@ class Run:
 
         return await on_snapshot(self.clusters.graph, lambda graph: [stall or explain(graph, r) for r, stall in known])
 
+    async def _look_again(self) -> None:
+        """List the places where objects went, since a watch may not yet have shown that one was put back."""
+        graph, places = self.clusters.graph, set(self._unconfirmed)
+        try:
+            await together(
+                self.clusters.by_name[name].list_again(kind, namespace)
+                for name, kind, namespace in places
+                if name in graph.clusters and graph.clusters[name].contact is Contact.READY
+                if not graph.is_losing_host(name)
+            )
+        except KubeError:
+            await asyncio.sleep(_CONFIRM_AFTER)
+        else:
+            self._unconfirmed -= places
+
     def _stall_in_hand(self, record: Record) -> Stall | None:
+        if left := self._settling.left(self.state.plan, record.id):
+            message = f"{record.ref} runs for {left:.0f}s more, so that its controller can clean up"
+            return Stall(record.ref, Why.IN_PROGRESS, message)
         if record.id in self._active.get(record.cluster, ()):
             return Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer")
         if change := self._steps.awaited.get(record.id):
@@ -173,7 +205,11 @@ class Run:
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
         state = self.state
+        if old and not new:
+            self._settling.gone(old)
         if old and not new and (step := state.history.gone.get(old.id)):
+            if not (old.series or self._goes_with_namespace(old)):
+                self._unconfirmed.add((old.cluster, old.type.key, old.namespace))
             self.gone += 1
             self.progressed_at = time.monotonic()
             sent = self._sent_at.pop(old.id, None)
@@ -183,6 +219,10 @@ class Run:
             self.wake()
         elif old and not new and (state.has_queued_steps or state.finished):
             self._wake.set()  # an outsider's going has freed a step, or the run
+
+    def _goes_with_namespace(self, record: Record) -> bool:
+        namespace = self.clusters.graph.find(record.cluster, NAMESPACE, "", record.namespace)
+        return namespace is not None and namespace.id in self.state.remaining
 
     def _dispatch(self, tasks: Tasks) -> None:
         for cluster in self.clusters.by_name:
@@ -203,6 +243,9 @@ class Run:
             self._sent_at[record.id] = time.monotonic()
 
         try:
+            while self.state.wants_delete(step) and (left := self._settling.left(self.state.plan, record.id)):
+                idle()
+                await asyncio.sleep(left)
             await self._steps.work(record.id, idle, sending)
         except Withdrawn:
             # Whatever withdrew it may be a watch event that is still on its way.

@@ -68,6 +68,11 @@ def names_in(neighbour: Record) -> set[str]:
     return set(neighbour.labels.values())
 
 
+def is_near(record: Record, neighbour: Record) -> bool:
+    """Whether a claim or a volume can be a custom resource's: it is not in some other namespace."""
+    return record.namespace == neighbour.namespace or not (record.namespace and neighbour.namespace)
+
+
 def _storage(path: Path, value: Any) -> str:
     meaning = meanings(path[-1])
     size = _SIZE.fullmatch(str(value)[:32]) if "sizes" in meaning and "otherSizes" not in meaning else None

@@ -44,6 +44,8 @@ class Diagnosis:
         if record.terminating:
             yield from self._frozen(record)
             yield from self._finalizers(record)
+            if "orphan" in record.finalizers:
+                yield _orphaning(record)
             if record.type.key == POD and not record.finalizers:
                 message = f"{record.ref} waits for its node to report that its containers have stopped"
                 yield Cause(record.ref, Why.IN_PROGRESS, message, f"see its node: {kubectl('get', record, '-owide')}")
@@ -114,6 +116,15 @@ def _hold(edge: Edge) -> Obstacle | None:
         return None
     in_use = (record.type.key, other.type.key) in ((CLAIM, POD), (VOLUME, CLAIM))
     return Obstacle(other, Reason.DEPENDENT, link.reason) if operated or in_use else None
+
+
+def _orphaning(record: Record) -> Cause:
+    message = (
+        f"{record.ref} was deleted with Orphan propagation: the garbage collector clears its finalizer orphan once it"
+        " has removed the ownerReference from each of its parts"
+    )
+    remedy = "if this lasts, look in kube-controller-manager's log for a dead APIService, or a webhook that denies that"
+    return Cause(record.ref, Why.FINALIZER, message, remedy, "nothing, but the collector would then delete its parts")
 
 
 def _settings(record: Record) -> Iterator[Cause]:

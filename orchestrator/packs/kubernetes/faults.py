@@ -96,6 +96,9 @@ def _type_of(graph: Graph, link: Link) -> Type | None:
 
 
 def _matters(holder: Record, link: Link, type: Type) -> bool:
+    if link.guessed:
+        # It may be something that the object has yet to make, so its absence matters only to a finalizer at work.
+        return holder.terminating
     if Trait.WORKLOAD in holder.traits:
         # A Pod that is running has read its configuration already.
         return type.key == SERVICE_ACCOUNT or (bool(holder.health) and type.key in _MISSING)

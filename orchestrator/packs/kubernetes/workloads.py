@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from orchestrator.core.model.fields import Check, first
-from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named, program_tag
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
@@ -59,11 +59,6 @@ def runs_tag(cluster: str, namespace: str, account: str = "") -> Tag:
 
 def called_tag(cluster: str, name: str) -> Tag:
     return ("workload", cluster, name)
-
-
-def program_tag(cluster: str, program: str) -> Tag:
-    """Offered by every lasting workload with a container or an image of this name."""
-    return ("program", cluster, program)
 
 
 def pod_label_tag(cluster: str, namespace: str, label: tuple[str, str]) -> Tag:

@@ -31,12 +31,13 @@ def test_the_cli_takes_it_down_in_reverse_order(stack, ns, unwind, order, writes
     assert f"edge:{ns}/app.cloud.example.com/web is outside the scope" in refused.output
     assert "--with-dependents" in refused.output
 
-    plan = unwind("plan", *target, "--with-dependents", "-o", "json").json()
+    consent = ("--destroy", "database,app,record")
+    plan = unwind("plan", *target, "--with-dependents", *consent, "-o", "json").json()
     assert [step["ref"].rpartition("/")[2] for step in plan["steps"]] == ["www", "web", "shop", "pg"]
     assert plan["steps"][1]["after"] == [{"ref": plan["steps"][0]["ref"], "reason": "unwind.dev/depends-on"}]
     assert writes() == []
 
-    done = unwind("delete", *target, "--with-dependents", "--yes")
+    done = unwind("delete", *target, "--with-dependents", *consent, "--yes")
     print(done.output)
     order.assert_order(*stack)
     assert (cloud.resources, cloud.refusals) == ({}, [])
@@ -49,7 +50,7 @@ def test_a_teardown_takes_it_down_in_reverse_order(stack, hub, edge, ns, daemon,
     running = daemon()
     remote = register(hub, running.namespace, edge.context("unwind"))
     kubectl("wait", "remotecluster/edge", "--for=condition=Ready")
-    request = hub.api.create(teardown(f"{ns}/server/pg"))
+    request = hub.api.create(teardown(f"{ns}/server/pg", destroy=["database", "app", "record"]))
     name = request["metadata"]["name"]
 
     status = wait_phase(hub, request, "Blocked")

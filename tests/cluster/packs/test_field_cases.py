@@ -68,7 +68,7 @@ def test_a_crd_needs_its_conversion_webhook(hub, ns, stack, order, writes, unwin
         return {"apiVersion": review["apiVersion"], "kind": "ConversionReview", "response": response}
 
     wait_for(lambda: "conversion webhook" in listing(), "lists to fail")
-    command = ("delete", *refs(backend, service, crd), "--yes")
+    command = ("delete", *refs(backend, service, crd), "--with-dependents", "--yes")
     assert "conversion webhook" in said(unwind(*command, expect=3))
     assert writes() == []
 

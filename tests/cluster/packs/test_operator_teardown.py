@@ -28,7 +28,7 @@ def test_a_namespace_goes_with_its_operator_and_the_credentials_that_no_spec_nam
         assert f"{other}/widget.{stack.group}/widget" in refusal
         assert stack.finalizer in refusal
 
-        unwind("delete", f"namespace/{ns}", "--with-dependents", "--yes")
+        unwind("delete", f"namespace/{ns}", "--with-dependents", "--destroy", f"widgets.{stack.group}", "--yes")
         order.assert_order([inside, outside], [stack.credentials(), stack.deployment])
         order.assert_order(stack.deployment, stack.account, m.namespace(ns))
         assert operator.resources == set()

@@ -80,7 +80,7 @@ def test_a_pack_folder_teaches_consent_and_the_orphan_switch(hub, ns, order, unw
     folder.mkdir()
     (folder / "a.yaml").write_text(yaml.safe_dump({"name": "a", "types": [{"kinds": ["Crate"], "external": external}]}))
     obj = order.create(hub, crate("ledger", ns))
-    assert "--delete-data" in unwind("delete", *refs(obj), "--packs", folder, "--yes", expect=3).output
+    assert "--destroy crate" in unwind("delete", *refs(obj), "--packs", folder, "--yes", expect=3).output
     unwind("delete", *refs(obj), "--packs", folder, "--orphan", "crates", "--yes")
     order.wait_gone(obj)
     assert order.life(obj).obj["spec"] == {"keep": True}

@@ -85,7 +85,7 @@ def test_a_statefulset_that_deletes_its_claims_needs_consent_or_leaves_them(hub,
     db = order.create(hub, volumes.database(ns, whenDeleted="Delete"))
     claim, volume = bind(m.pvc("data-db-0", ns))
     wait_for(lambda: hub.api.get(claim)["metadata"].get("ownerReferences"), "the claim to be owned")
-    assert "--delete-data" in unwind("delete", *refs(db), "--yes", expect=3).output
+    assert "--destroy persistentvolumeclaim" in unwind("delete", *refs(db), "--yes", expect=3).output
 
     unwind("delete", *refs(db), "--retain", "pvc", "--yes")
     order.wait_gone(db)

@@ -84,7 +84,7 @@ def test_no_secret_data_reaches_a_record():
         ({"annotations": {"unwind.dev/polcy": "Retain"}}, Reason.INVALID_POLICY, "did you mean unwind.dev/policy"),
         ({"annotations": {"unwind.dev/dependsOn": "secret/x"}}, Reason.INVALID_DECLARATION, "unwind.dev/depends-on"),
         ({"annotations": {"unwind.dev/data": "yes"}}, Reason.INVALID_POLICY, "neither true nor false"),
-        ({"annotations": {"unwind.dev/data": " True\n"}}, Reason.NO_CONSENT, "--delete-data"),
+        ({"annotations": {"unwind.dev/data": " True\n"}}, Reason.NO_CONSENT, "--destroy configmap"),
         ({"annotations": {"unwind.dev/policy": " protect "}}, Reason.PROTECTED, "annotation unwind.dev/policy"),
         ({"labels": {"unwind.dev/policy": "Protect"}}, Reason.INVALID_POLICY, "must be an annotation"),
         ({"depends_on": "just-a-name"}, Reason.INVALID_DECLARATION, "is not a reference"),

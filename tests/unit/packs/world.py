@@ -9,6 +9,7 @@ from orchestrator.core.model.plan import Action
 from orchestrator.core.model.references import HUB, Catalog, Type
 from orchestrator.core.model.request import Request, Target
 from orchestrator.core.planner.make_plan import make_plan
+from orchestrator.packs.evidence.classify import read_spec, with_reading
 from orchestrator.packs.inferences import inferences
 from orchestrator.packs.reader import Reader
 from orchestrator.packs.why import why
@@ -69,7 +70,8 @@ class World:
             obj = copy.deepcopy(obj)
             known = self.record(obj, cluster)
             obj["metadata"]["uid"] = known.uid if known else f"uid-{next(_uids)}"
-            self.graph.put(self.reader.read(cluster, _type(obj), obj))
+            record = self.reader.read(cluster, _type(obj), obj)
+            self.graph.put(with_reading(record, read_spec(record, obj.get("spec"), {}, CATALOG, [])))
         return obj if objects else None
 
     def remove(self, *objects):

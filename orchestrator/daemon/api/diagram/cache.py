@@ -141,7 +141,8 @@ class DiagramCache:
             spec, name = read_teardown_spec(teardown["spec"]), teardown["metadata"]["name"]
             request = make_request(self._clusters, spec, checkpoint.targets, teardown=name)
             self._end_preview(diagram)
-            planner = Planner(RunState(self._clusters.graph, request, checkpoint.memory), self._clusters.settle)
+            state = RunState(self._clusters.graph, request, checkpoint.memory)
+            planner = Planner(state, self._clusters.settle, self._clusters.read_specs)
             diagram.preview, diagram.fresh_until = (source, planner.__enter__()), 0.0
         return diagram.preview[1]
 

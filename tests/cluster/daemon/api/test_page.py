@@ -93,7 +93,7 @@ def test_it_follows_a_teardown_across_two_clusters(hub, edge, daemon, cloud_oper
     page.get_by_role("link", name="Teardowns").click()
     page.locator(".card", has_text="retire-shop").click()
     expect(box(page, "orders")).to_have_attribute("data-state", "Blocked")
-    expect(page.locator("#details")).to_contain_text("spec.deleteData: true")
+    expect(page.locator("#details")).to_contain_text("spec.destroy: [database.cloud.example.com]")
     expect(page.locator(".lane text")).to_have_text(["hub", "edge"])
     expect(page.locator(".label text").get_by_text("unwind.dev/depends-on").first).to_be_visible()
     photograph(page, "blocked")

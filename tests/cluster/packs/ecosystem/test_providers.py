@@ -34,7 +34,7 @@ def test_a_namespace_with_a_claim_and_a_bucket_goes_only_with_consent(hub, ns, c
     reported(hub, bucket)
 
     refusal = unwind("delete", f"namespace/{ns}", "--yes", expect=3).output
-    assert all(word in refusal for word in ("persistentvolumeclaim/data", "photos", "--delete-data"))
+    assert all(word in refusal for word in ("persistentvolumeclaim/data", "photos", "--destroy"))
     assert (writes(), list(provider.cloud)) == ([], ["photos"])
 
     unwind("delete", f"namespace/{ns}", "--yes", "--delete-data")

@@ -23,6 +23,7 @@ def test_a_need_orders_and_brings_nothing_in(world, seen_first):
         "ref": "a/configmap/db",
         "action": "delete",
         "reason": "target",
+        "class": "harmless",
         "after": [{"ref": "edge:a/configmap/app", "reason": "unwind.dev/depends-on"}],
     }
 

@@ -43,7 +43,7 @@ def test_the_longest_chain_starts_first_even_through_a_gate(world):
     world.add("widget/user", depends_on="deploy/a-short")
     world.add("b/cm/a-other", depends_on="b/cm/base")
     world.add("b/cm/base")
-    assert world.state("ns/a", "b/cm/a-other", "b/cm/base").take("hub").record.name == "z-operated"
+    assert world.state("ns/a", "b/cm/a-other", "b/cm/base", destroy=("widget",)).take("hub").record.name == "z-operated"
 
 
 def test_a_late_dependent_holds_even_a_step_in_hand(world):

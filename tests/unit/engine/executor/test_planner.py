@@ -15,7 +15,10 @@ def planner_for(world, target, settled=None):
         if settled:
             await settled.wait()
 
-    return Planner(RunState(world.graph, Request(world.targets(target)), Memory()), settle)
+    async def read_specs(_records):
+        return False
+
+    return Planner(RunState(world.graph, Request(world.targets(target)), Memory()), settle, read_specs)
 
 
 async def test_a_batch_of_changes_makes_one_plan_and_leaves_the_last_as_it_was():

@@ -37,8 +37,8 @@ def test_a_namespaced_resource_uses_the_kind_of_config_that_it_names():
     plain, particular = p.managed(p.RDS, "a", "shop"), p.managed(p.RDS, "b", "shop", config=local)
     objects = (local, foreign, shared, plain, particular)
     outcome = Landscape(*objects, kinds=[kind, shared_kind]).plan(*objects, delete_data=True)
-    waits = [[outcome.waits(config, obj) for obj in (plain, particular)] for config in (local, foreign, shared)]
-    assert waits == [[False, True], [False, False], [True, False]]
+    users = [[wait.record.name for wait in outcome.step(config).after] for config in (local, foreign, shared)]
+    assert users == [["b"], [], ["a"]]
 
 
 def test_references_find_their_kind_among_namesakes():
@@ -71,7 +71,7 @@ def test_ack_references_may_cross_namespaces():
     objects = (db := p.db_instance("db", "shop", spec), subnets, namesake, password)
     outcome = Landscape(*objects).plan(*objects)
     outcome.assert_order(db, [subnets, password])
-    assert not outcome.waits(namesake, db)
+    assert not outcome.step(namesake).after
 
 
 @pytest.mark.parametrize("secret_owner", ["composite", "cluster"])

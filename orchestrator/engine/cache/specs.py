@@ -1,0 +1,80 @@
+"""Reads the specs of the custom resources that a plan is about. Watches carry only their metadata."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import of_type
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import GroupKind
+from orchestrator.engine.cache.cluster import Cluster
+from orchestrator.engine.cache.informer import Informer
+from orchestrator.engine.resources import CRDS
+from orchestrator.engine.tasks import together
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import ApiError, KubeError
+from orchestrator.packs.evidence.classify import is_current, read_spec
+from orchestrator.packs.evidence.data import names_in
+from orchestrator.packs.evidence.fields import Schema, spec_schema
+from orchestrator.packs.kubernetes.kinds import CLAIM, VOLUME
+
+
+async def read_specs(graph: Graph, cluster: Cluster, records: Collection[Record]) -> None:
+    """Sends one list for each type and namespace. Whatever cannot be read stays UNREAD, which holds it."""
+    by_type: dict[GroupKind, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    for record in records:
+        by_type[record.type.key][record.namespace].append(record)
+    reader = _SpecReader(graph, cluster)
+    await together(reader.read_type(list(by_namespace.values())) for by_namespace in by_type.values())
+
+
+class _SpecReader:
+    def __init__(self, graph: Graph, cluster: Cluster) -> None:
+        self._graph, self._cluster = graph, cluster
+
+    async def read_type(self, groups: list[list[Record]]) -> None:
+        try:
+            schema = await self._schema(self._cluster.informer_for(groups[0][0]))
+            await together(self._read_namespace(records, schema) for records in groups)
+        except KubeError as error:
+            self._cluster.writer.monitor.retried(self._cluster.name, error)
+
+    async def _schema(self, informer: Informer) -> Schema:
+        try:
+            crd = await self._cluster.client.get(CRDS, "", informer.type.resource)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            # A tenant may not read CRDs. The server has put their defaults into each spec in any case.
+            crd = None
+        return spec_schema(crd, informer.api.version) if crd else {}
+
+    async def _read_namespace(self, records: list[Record], schema: Schema) -> None:
+        first, informer = records[0], self._cluster.informer_for(records[0])
+        wanted = {record.uid: record.id for record in records}
+        # A field selector would read these characters as syntax.
+        alone = len(records) == 1 and set(first.name).isdisjoint(",=\\")
+        fields = f"metadata.name={first.name}" if alone else ""
+        async for page in self._cluster.client.list(informer.api, first.namespace, full=True, fields=fields):
+            neighbours = self._neighbours()
+            for obj in page.items:
+                if id := wanted.pop(obj["metadata"].get("uid"), None):
+                    self._cluster.hear(informer, obj)
+                    if record := self._graph.records.get(id):
+                        self._keep(record, obj, schema, neighbours.get(record.name, []))
+        for id in wanted.values():
+            self._cluster.informer_for(first).bury(id)
+
+    def _keep(self, record: Record, obj: Object, schema: Schema, neighbours: list[Record]) -> None:
+        if Trait.UNREAD in record.traits and is_current(record, obj["metadata"]):
+            reading = read_spec(record, obj.get("spec"), schema, self._cluster.view.catalog, neighbours)
+            self._cluster.writer.readings.put(record, reading)
+
+    def _neighbours(self) -> dict[str, list[Record]]:
+        """Returns the claims and volumes by the names that they carry."""
+        found = defaultdict(list)
+        for kind in (CLAIM, VOLUME):
+            for neighbour in self._graph.tagged(of_type(self._cluster.name, kind)):
+                for name in names_in(neighbour):
+                    found[name].append(neighbour)
+        return found
