@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrator.core.model.links import Link
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import Catalog
-from orchestrator.packs.evidence.data import find_evidence, is_near, kind_evidence
+from orchestrator.packs.evidence.data import finalizer_evidence, find_evidence, is_near, kind_evidence
 from orchestrator.packs.evidence.fields import Schema
 from orchestrator.packs.evidence.references import find_references
 
@@ -37,7 +37,8 @@ def classify(record: Record, metadata: dict[str, Any]) -> None:
         record.facts += (Revision(_generation(metadata), finalized),)
     if not described:
         record.traits = _with(record.traits, Trait.UNDESCRIBED, True)
-        record.external = _data(kind_evidence(record.type) if finalized else "")
+        if finalized:
+            record.external = _data(finalizer_evidence(record.finalizers) or kind_evidence(record.type))
 
 
 def is_current(record: Record, metadata: dict[str, Any]) -> bool:
@@ -63,7 +64,7 @@ def with_reading(record: Record, reading: Reading | None) -> Record:
     if reading:
         record.links = (*(link for link in record.links if not link.guessed), *reading.links)
         if Trait.UNDESCRIBED in record.traits and (current or reading.evidence):
-            record.external = _data(reading.evidence)
+            record.external = _data(reading.evidence or finalizer_evidence(record.finalizers))
     return record
 
 

@@ -35,7 +35,10 @@ def find_evidence(
     governed = ""
     for path, fields, declared in maps_in(spec or {}, schema):
         for key, value in fields.items():
-            if (meaning := meanings(key)) and "skipped" not in meaning and value is not None:
+            meaning = meanings(key)
+            if value is False and "ephemeralSwitches" in meaning:
+                return f"has persistent storage unless {show((*path, key))} is set"
+            if meaning and "skipped" not in meaning and value is not None:
                 if storage := _storage((*path, key), value):
                     return storage
                 if "deletion" in meaning and not governed:
@@ -43,22 +46,31 @@ def find_evidence(
         if finalized and not governed:
             governed = next(_unset_choices(path, declared), "")
     named = (_named_by(type, name, neighbour) for neighbour in neighbours)
-    return governed or next(filter(None, named), "") or (kind_evidence(type) if finalized else "")
+    return governed or next(filter(None, named), "") or (kind_evidence(type) if finalized else _offered(type, schema))
+
+
+def kind_evidence(type: Type) -> str:
+    """Returns the evidence that a finalizer on this kind gives, which takes no spec to see."""
+    return f"has a finalizer, and the kind {type.kind} names stored state" if _names_state(type) else ""
+
+
+def finalizer_evidence(finalizers: Iterable[str]) -> str:
+    """Returns the evidence in a finalizer's own name, such as `acme.io/delete-pvc`."""
+    return next((f"has the finalizer {name}" for name in finalizers if "erasers" in meanings(name)), "")
 
 
 @lru_cache(maxsize=4096)
-def kind_evidence(type: Type) -> str:
-    """Returns the evidence that a finalizer on this kind gives, which takes no spec to see."""
+def _names_state(type: Type) -> bool:
     words, lists = split_words(type.kind), table()
     stateful = bool(lists["wholes"].search(words))
     while words and not stateful and not lists["notStates"].search(words):
         stateful = bool(lists["states"].search(words))
         if not (wrapper := lists["wrappers"].search(words)):
             break
-        # A kind that is all wrapper, such as Server, is a server of whatever its group is named after.
+        # A kind that ends in a wrapper, such as Server, runs whatever its group is named after.
         words = words[: wrapper.start()].strip()
-        stateful = stateful or (not words and "states" in meanings(type.group.partition(".")[0]))
-    return f"has a finalizer, and the kind {type.kind} names stored state" if stateful else ""
+        stateful = stateful or "states" in meanings(type.group.partition(".")[0])
+    return stateful
 
 
 def names_in(neighbour: Record) -> set[str]:
@@ -86,6 +98,14 @@ def _storage(path: Path, value: Any) -> str:
     switched_on = "persistence" in meaning and settings.get("enabled") is True
     if switched_on or ("storage" in meaning and "persistentTypes" in meanings(str(settings.get("type", "")))):
         return f"asks for persistent storage in {show(path)}"
+    return ""
+
+
+def _offered(type: Type, schema: Schema) -> str:
+    """A kind that names stored state, and lets its storage be configured, has storage by default."""
+    for key, section in schema.get("properties", {}).items() if _names_state(type) else ():
+        if any(meanings(name) & {"claims", "storageClasses"} for name in (key, *section.get("properties", ()))):
+            return f"the kind {type.kind} names stored state, and its CRD has settings for storage"
     return ""
 
 

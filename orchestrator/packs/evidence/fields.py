@@ -11,6 +11,8 @@ Schema = dict[str, Any]
 
 _FIELD_NAME = re.compile(r"[A-Za-z][-\w]{0,62}", re.ASCII)
 _NO_SCHEMA: Schema = {}
+# A deeper switch belongs to some optional part, which an object that omits it does not have.
+_SWITCH_DEPTH = 2
 
 
 def spec_schema(crd: dict[str, Any], version: str) -> Schema:
@@ -18,8 +20,20 @@ def spec_schema(crd: dict[str, Any], version: str) -> Schema:
     for served in crd["spec"]["versions"]:
         if served["name"] == version:
             properties = (served.get("schema") or {}).get("openAPIV3Schema", {}).get("properties", {})
-            return dict(properties.get("spec", _NO_SCHEMA))
+            spec = properties.get("spec", _NO_SCHEMA)
+            return _with_switches_off(spec, _SWITCH_DEPTH) or dict(spec)
     return _NO_SCHEMA
+
+
+def _with_switches_off(schema: Schema, depth: int) -> Schema | None:
+    """Gives each ephemeral switch, and the sections around it, a default. Returns None if the schema has no switch."""
+    fields, defaulted = schema.get("properties", _NO_SCHEMA), {}
+    for key, field in fields.items():
+        if field.get("type") == "boolean" and "ephemeralSwitches" in meanings(key):
+            defaulted[key] = {"default": False} | field
+        elif depth and (section := _with_switches_off(field, depth - 1)):
+            defaulted[key] = {"default": {}} | section
+    return schema | {"properties": fields | defaulted} if defaulted else None
 
 
 def maps_in(spec: object, schema: Schema = _NO_SCHEMA) -> Iterator[tuple[Path, dict[str, Any], Schema]]:

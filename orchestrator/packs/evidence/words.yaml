@@ -44,6 +44,14 @@ persistentTypes:
   - persistent
   - pvc
 
+# A switch that turns storage off. An operator that offers one makes claims unless it is set.
+ephemeralSwitches:
+  - ^(use )?ephemeral (storage|volumes?|disks?)$
+
+# Finalizers that say what they erase.
+erasers:
+  - (delete|drop|purge|wipe|remove) (data|database|claims?|pvcs?|volumes?|storage|bucket|contents)
+
 # Fields that choose what deletion does, or guard against it.
 deletion:
   - (deletion|delete|cleanup|clean up|reclaim|removal|destroy|decommission|deprovision) (policy|strategy|behaviou?r|mode)$
@@ -63,14 +71,14 @@ claimDeletion:
 
 # Kinds whose name means stored state. The last word counts, after any `wrappers` are taken off the end.
 states:
-  - (database|db|rdb|keyspace|schema|table|tablespace|index|collection|dataset|data set|warehouse|lake|catalog)s?$
+  - (database|db|rdb|keyspace|schema|table|tablespace|index|collection|dataset|data set|warehouse|lake|catalog|cache)s?$
   - (topic|queue|stream|vhost|virtual host|key value|event hub|ledger|log group)s?$
   - (bucket|volume|disk|file ?system|fs|share|storage|storage account|sub ?volume group|rados namespace)s?$
   - (block|storage|disk|user|z) ?pool$
   - (object|data|file|blob|feature|log|metric|state) ?store$
   - (snapshot|snapshot content|backup|archive|backing image|machine image|vault|repository|repo|registry)$
   - (crypto|kms|encryption) key$|^key$|key ring$
-  - (virtual machine|vm|tenant|realm|workspace|project|stack|terraform)$
+  - (virtual machine|vm|tenant|realm|space|workspace|project|stack|terraform)$
   - (postgres|postgresql|postgre sql|pg|sql|mysql|mssql|mariadb|oracle|sqlite|rds|aurora|vitess|tidb|crdb|spanner)$
   - (mongo|mongodb|cassandra|k8ssandra|scylla|couchbase|couchdb|cockroach|cockroachdb|aerospike|neo4j|etcd|bigtable)$
   - (redis|valkey|dragonfly|hazelcast|infinispan|zoo ?keeper|kafka|redpanda|pulsar|rabbitmq|rabbit mq|artemis)$

@@ -5,6 +5,9 @@ import pytest
 from orchestrator.core.model.records import External, Record
 from orchestrator.core.model.references import Type
 from orchestrator.packs.evidence.data import find_evidence
+from orchestrator.packs.evidence.fields import spec_schema
+from tests.support import manifests as m
+from tests.unit.packs.world import World
 
 CLAIM = Type("", "PersistentVolumeClaim", "persistentvolumeclaims", True)
 VOLUME = Type("", "PersistentVolume", "persistentvolumes", False)
@@ -69,6 +72,35 @@ def test_a_finalizer_on_a_kind_that_names_stored_state(kind):
 @pytest.mark.parametrize("kind", ["KafkaUser", "SecretStore", "GitRepository", "BackupPolicy", "Server", "Dashboard"])
 def test_other_kinds_name_none(kind):
     assert evidence(kind=kind, finalized=True) == ""
+
+
+def test_storage_that_must_be_switched_off_is_on():
+    def schema(type):
+        spec = {"properties": {"node": {"properties": {"ephemeralStorage": {"type": type}}}}}
+        version = {"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}}
+        return spec_schema({"spec": {"versions": [version]}}, "v1")
+
+    assert evidence({}, schema("boolean")) == "has persistent storage unless spec.node.ephemeralStorage is set"
+    assert evidence({"node": {"ephemeralStorage": True}}, schema("boolean")) == ""
+    assert evidence({"ephemeral": False}, schema("string")) == ""
+
+
+def test_a_kind_that_names_stored_state_and_offers_storage_needs_no_finalizer():
+    schema = {"properties": {"volume": {"properties": {"storageClassName": {}}}}}
+    assert "its CRD has settings for storage" in evidence({}, schema, kind="Backup")
+    assert evidence({}, schema, kind="Exporter") == ""
+
+
+def test_a_group_says_what_a_deployment_runs():
+    assert evidence(kind="AcmeDeployment", group="database.acme.io", finalized=True)
+    assert evidence(kind="AcmeDeployment", group="ci.acme.io", finalized=True) == ""
+    assert evidence(kind="AcmeUser", group="database.acme.io", finalized=True) == ""
+
+
+@pytest.mark.parametrize(("finalizer", "is_data"), [("acme.io/delete-pvc", True), ("acme.io/delete-pods", False)])
+def test_a_finalizer_that_says_what_it_erases(finalizer, is_data):
+    widget = m.manifest("acme.io/v1", "Widget", "shop", "a", finalizers=[finalizer])
+    assert World(widget).record(widget).is_data is is_data
 
 
 def test_claims_and_volumes_that_name_it():
