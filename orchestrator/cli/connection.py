@@ -1,12 +1,11 @@
 """Connects the CLI to its clusters: the hub, those named by flags, and the hub's RemoteClusters."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
-from orchestrator.cli.output.terminal import Line
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
@@ -38,13 +37,14 @@ class Connection:
         views = self.clusters.graph.clusters.values()
         return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
 
-    def heading(self) -> Iterator[Line]:
+    def heading(self) -> list[str]:
         """Say which context and server each cluster's name stands for."""
+        lines = []
         for name, cluster in self.clusters.by_name.items():
             context = self.contexts.get(name)
             source = f"context {context}" if context else "this Pod's" if name == HUB else "registered"
-            yield [(f"{name}: ", "bold"), source, (f" ({cluster.server})" if cluster.server else "", "dim")]
-        yield []
+            lines.append(f"{name}: {source} ({cluster.server})" if cluster.server else f"{name}: {source}")
+        return lines
 
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
@@ -58,7 +58,13 @@ async def hub_credentials(access: ClusterFlags) -> Credentials:
     for flag, value in (("--kubeconfig", access.kubeconfig), ("--context", access.context), ("--as", access.user)):
         if value == "":
             raise InputError(f"{flag} is empty")
-    return await from_kubeconfig(access.kubeconfig, access.context, impersonate=access.user)
+    return await credentials_for(access, access.context)
+
+
+async def credentials_for(access: ClusterFlags, context: str | None) -> Credentials:
+    return await from_kubeconfig(
+        access.kubeconfig, context, impersonate=access.user, groups=access.groups, uid=access.uid
+    )
 
 
 @asynccontextmanager
@@ -75,7 +81,7 @@ async def connect(
     """Read every cluster that answers. A hub that cannot be read stops the command."""
     contexts, hosts, packs = _contexts(access.clusters), _hosts(access.hosts), load_folders(access.packs)
     credentials = await hub_credentials(access)
-    others = {n: await from_kubeconfig(access.kubeconfig, c, impersonate=access.user) for n, c in contexts.items()}
+    others = {n: await credentials_for(access, c) for n, c in contexts.items()}
     default = namespace or credentials.namespace
     clusters = ClusterSet(credentials, Reach(watch, _namespaces(default, wanted)), monitor or Monitor(), packs)
     for api in stores:

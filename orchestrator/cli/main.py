@@ -3,26 +3,31 @@
 import gc
 import sys
 from collections.abc import Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
+from typer.main import get_command
 
 from orchestrator.cli import options as o
-from orchestrator.cli.exits import Exit
+from orchestrator.cli.arguments import normalise
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.help import EXAMPLES, OVERVIEW, App
+from orchestrator.cli.streams import prepare_streams
 
-_SETTINGS = {"help_option_names": ["-h", "--help"]}
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
 
-app = typer.Typer(
+app = App(
     help="Delete Kubernetes objects, and the cloud resources behind them, in dependency order across clusters.",
-    epilog="Exit codes: 0 done, 1 failed, 2 bad input, 3 refused with nothing changed, 4 done but a target was kept.",
+    epilog=OVERVIEW,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings=_SETTINGS,
 )
-remnants = typer.Typer(help="List, export or forget what was left behind.", no_args_is_help=True)
+remnants = App(help="List, export or forget what was left behind.", no_args_is_help=True)
 
 
 def main() -> None:
@@ -31,10 +36,27 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 100)
     # While a thread plans, the event loop waits this long for the GIL after each system call.
     sys.setswitchinterval(0.0005)
+    prepare_streams()
+    root, words = get_command(app), sys.argv[1:]
+    assert isinstance(root, TyperGroup)
     try:
-        app(prog_name="unwind")
+        if words[:1] == ["__complete"]:
+            from orchestrator.cli.commands.completion import complete
+
+            typer.echo(complete(root, words[1:]), nl=False)
+        else:
+            root(normalise(root, words), prog_name="unwind")
+    except Stop as stop:
+        typer.echo(f"error: {stop}", err=True)
+        sys.exit(stop.code)
     finally:
         gc.freeze()
+
+
+def complete_plugin() -> None:
+    """kubectl runs this, as `kubectl_complete-unwind`, to complete `kubectl unwind`."""
+    sys.argv.insert(1, "__complete")
+    main()
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,34 +76,24 @@ def _root(
     pass
 
 
-@app.command()
+@app.command(epilog=EXAMPLES.format(verb="plan"))
 @o.with_flag_groups
-def plan(
-    targets: o.TargetFlags, consent: o.ConsentFlags, access: o.ClusterFlags, output: o.Format = o.Output.TEXT
-) -> None:
+def plan(targets: o.TargetFlags, consent: o.ConsentFlags, flags: o.PlanFlags, access: o.ClusterFlags) -> None:
     """Show what delete would do. Writes nothing."""
     from orchestrator.cli.commands.plan import show_plan
 
-    _run(show_plan(access, targets, consent, output))
+    _run(show_plan(access, targets, consent, flags))
 
 
-@app.command()
+@app.command(epilog=EXAMPLES.format(verb="delete"))
 @o.with_flag_groups
 def delete(
-    targets: o.TargetFlags,
-    consent: o.ConsentFlags,
-    access: o.ClusterFlags,
-    output: o.Format = o.Output.TEXT,
-    yes: Annotated[bool, Option("-y", "--yes", help="Do not ask. Needed where there is no terminal.")] = False,
-    timeout: Annotated[
-        str | None, Option(metavar="DURATION", help="Stop after this long, such as 90s; 0 is never.  [default: 10m]")
-    ] = None,
-    submit: Annotated[bool, Option("--submit", help="Hand the run to the daemon, as a Teardown.")] = False,
+    targets: o.TargetFlags, consent: o.ConsentFlags, flags: o.PlanFlags, how: o.RunFlags, access: o.ClusterFlags
 ) -> None:
     """Show the plan, confirm it, and delete in order."""
     from orchestrator.cli.commands.delete import delete
 
-    _run(delete(access, targets, consent, output, yes=yes, timeout=timeout, submit=submit))
+    _run(delete(access, targets, consent, flags, how))
 
 
 @app.command()
@@ -209,6 +221,25 @@ def demo(
     from orchestrator.cli.demo.story import demo
 
     raise typer.Exit(demo(keep))
+
+
+@app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+def version() -> None:
+    """Show the version. Needs no cluster."""
+    _show_version(True)
+
+
+@app.command()
+def completion(
+    shell: Annotated[Literal["bash", "zsh", "fish"], Argument(metavar="SHELL", help="bash, zsh or fish.")],
+) -> None:
+    """Print the script that completes commands, types and names in a shell.
+
+    Load it with: source <(unwind completion bash)
+    """
+    from orchestrator.cli.commands.completion import SCRIPTS
+
+    typer.echo(SCRIPTS[shell], nl=False)
 
 
 def _run(command: Coroutine[Any, Any, Exit]) -> None:

@@ -18,6 +18,20 @@ from typer import Argument, Option
 class Output(StrEnum):
     TEXT = "text"
     JSON = "json"
+    YAML = "yaml"
+
+
+class Report(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    YAML = "yaml"
+    NAME = "name"
+
+
+class DryRun(StrEnum):
+    NONE = "none"
+    CLIENT = "client"
+    SERVER = "server"
 
 
 class Diagram(StrEnum):
@@ -26,7 +40,7 @@ class Diagram(StrEnum):
     JSON = "json"
 
 
-Format = Annotated[Output, Option("-o", "--output", help="The form of the result.")]
+Format = Annotated[Output, Option("-o", "--output", metavar="text|json|yaml", help="The form of the result.")]
 
 
 def _flag(names: str, metavar: str, help: str, **default: Any) -> Any:
@@ -44,7 +58,10 @@ def _switch(names: str, help: str) -> Any:
 
 
 _TARGETS = Argument(
-    metavar="[TARGETS]...", help="References such as edge:shop/deploy/web, or TYPE NAME...", show_default=False
+    metavar="TARGETS",
+    help="As for kubectl: TYPE/NAME, or TYPE and names, or TYPE[,TYPE] with -l or --all. In full, a target is "
+    "[CLUSTER:][NAMESPACE/]TYPE/NAME.",
+    show_default=False,
 )
 
 
@@ -52,16 +69,25 @@ _TARGETS = Argument(
 class TargetFlags:
     """Which objects the command is about."""
 
+    HEADING = "Targets"
+
     words: list[str] = field(default_factory=list, metadata={"cli": _TARGETS})
     namespace: str | None = _one("-n --namespace", "NAME", "For targets that name none.")
     files: list[str] = _many("-f --filename", "FILE|DIR|-", "The objects in these manifests.")
     recursive: bool = _switch("-R --recursive", "Read folders below DIR too.")
-    selector: str | None = _one("-l --selector", "SELECTOR", "The objects with these labels.")
+    selector: str | None = _one("-l --selector", "SELECTOR", "The objects with these labels, as in app=web.")
+    field_selector: str | None = _one("--field-selector", "SELECTOR", "The objects with these fields.")
+    everything: bool = _switch("--all", "Every object of the type, in the namespace.")
+    all_namespaces: bool = _switch("-A --all-namespaces", "Select in every namespace.")
+    older_than: str | None = _one("--older-than", "DURATION", "Only targets created this long ago: 90m, 12h, 3d, 2w.")
+    kustomize: str | None = _one("-k --kustomize", "DIR", "The objects of this kustomization. Needs kubectl.")
 
 
 @dataclass(frozen=True)
 class ConsentFlags:
     """What a run may do beyond its defaults."""
+
+    HEADING = "What may go, and what stays"
 
     with_dependents: bool = _switch("--with-dependents", "Also delete what needs the targets.")
     ignore_dependents: list[str] = _many("--ignore-dependent", "REF", "Go on although this needs a target.")
@@ -69,8 +95,8 @@ class ConsentFlags:
     destroy: list[str] = _many("--destroy", "TYPE", "Consent to destroy the data of this type.")
     delete_data: bool = _switch("--delete-data", "Consent to destroy all data.")
     lift_protection: bool = _switch("--lift-protection", "Consent to switch off a provider's deletion protection.")
-    retain: list[str] = _many("--retain", "TYPE", "Keep these objects.")
-    orphan: list[str] = _many("--orphan", "TYPE", "Delete these objects, but keep what is behind them.")
+    retain: list[str] = _many("--retain", "TYPE", "Keep these objects, and what they need, such as their Namespace.")
+    orphan: list[str] = _many("--orphan", "TYPE", "Delete these objects, but keep the volume or cloud resource behind.")
     ignore_not_found: bool = _switch("--ignore-not-found", "Succeed although none of the named targets exists.")
 
 
@@ -78,16 +104,52 @@ class ConsentFlags:
 class ClusterFlags:
     """How to reach the clusters."""
 
+    HEADING = "Clusters and credentials"
+
     kubeconfig: str | None = _one("--kubeconfig", "FILE", "Default: KUBECONFIG, or ~/.kube/config.")
-    context: str | None = _one("--context", "NAME", "The hub's context.")
+    context: str | None = _one("--context", "NAME", "The cluster to work in. Plans call it hub.")
     user: str | None = _one("--as", "USER", "Act as this user.")
-    clusters: list[str] = _many("--cluster", "NAME[=CONTEXT]", "Add a cluster from the kubeconfig.")
+    groups: list[str] = _many("--as-group", "GROUP", "With --as: and as a member of this group.")
+    uid: str | None = _one("--as-uid", "UID", "With --as: and with this UID.")
+    clusters: list[str] = _many(
+        "--cluster",
+        "NAME[=CONTEXT]",
+        "Look in a further cluster too. Unlike in kubectl, only --context switches cluster.",
+    )
     hosts: list[str] = _many("--host", "NAME=REF", "REF is the object that is cluster NAME.")
-    packs: list[str] = _many("--packs", "DIR", "Load your own packs.")
+    packs: list[str] = _many("--packs", "DIR", "Load your own descriptions of operators.")
+
+
+@dataclass(frozen=True)
+class PlanFlags:
+    """How a plan is made and shown."""
+
+    HEADING = "The plan"
+
+    keep_going: bool = _switch("--keep-going", "Leave refused targets whole, do the rest, and exit 4.")
+    digest: str | None = _one("--digest", "DIGEST", "Go on, without asking, only if the plan still has this digest.")
+    full: bool = _switch("--full", "Show every object and note, and what each object waits for.")
+    output: Report = _flag("-o --output", "text|json|yaml|name", "The form of the result.", default=Report.TEXT)
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    """How a plan is confirmed and carried out."""
+
+    HEADING = "The run"
+
+    yes: bool = _switch("-y --yes", "Do not ask. Needed where there is no terminal. Not consent to destroy data.")
+    interactive: bool = _switch("-i --interactive", "Ask, even with --yes or --digest.")
+    dry_run: DryRun = _flag(
+        "--dry-run", "none|client|server", "Only show the plan, as `unwind plan` does.", default=DryRun.NONE
+    )
+    wait: bool | None = _one("--wait/--no-wait", "", "With --wait=false, end once the last objects are terminating.")
+    timeout: str | None = _one("--timeout", "DURATION", "Stop after this long, such as 90s; 0 is never. Default: 10m.")
+    submit: bool = _switch("--submit", "Hand the run to the daemon, as a Teardown, and return at once.")
 
 
 # Some commands take only the named fields of a group.
-HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user"]
+HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user", "groups", "uid"]
 AllClusters = Annotated[HubOnly, "clusters"]
 
 
@@ -105,6 +167,7 @@ def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
         groups[name] = group, [flag.name for flag in flags]
         for flag in flags:
             default = None if flag.default is MISSING else flag.default
+            flag.metadata["cli"].rich_help_panel = vars(group)["HEADING"]
             annotation = Annotated[flag.type, flag.metadata["cli"]]  # type: ignore[name-defined]
             parameters.append(parameter.replace(name=flag.name, default=default, annotation=annotation))
 

@@ -5,10 +5,16 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from dataclasses import dataclass
 
 from orchestrator.sandbox.processes import ProcessGroup
 from tests.support import wait_for
+
+
+def installed_path():
+    """Return a PATH on which `unwind` is the command that is installed beside this Python."""
+    return os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,26 @@
 
 import asyncio
 import shlex
-import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.cli.commands.plan import as_shown, check_found, request_for
-from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals, submit_run
-from orchestrator.cli.connection import Connection, connect
-from orchestrator.cli.consent import confirm_destruction, consent_lines, types_to_consent_to
+from orchestrator.cli.commands.plan import Proposal, check_digest, propose, request_for, show_plan
+from orchestrator.cli.commands.submit import check_can_submit, submit_run
+from orchestrator.cli.connection import connect
+from orchestrator.cli.consent import confirm_destruction, types_to_consent_to
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import read_duration, read_targets, read_teardown_spec
-from orchestrator.cli.options import ClusterFlags, ConsentFlags, Output, TargetFlags
-from orchestrator.cli.output.plan_text import blocker_lines, plan_lines
+from orchestrator.cli.options import ClusterFlags, ConsentFlags, DryRun, PlanFlags, Report, RunFlags, TargetFlags
+from orchestrator.cli.output.outcome import done_lines, short_name, target_lines
 from orchestrator.cli.output.progress import Progress, wait_texts
-from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, count, keyboard
+from orchestrator.cli.output.refusal import blocker_lines, own_command
+from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, keyboard
 from orchestrator.core.model.plan import Blocker, Plan
-from orchestrator.core.model.request import Memory
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import InputError
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
 
@@ -27,90 +29,101 @@ _REVERT_TIMEOUT = 20.0
 
 
 async def delete(
-    access: ClusterFlags,
-    targets: TargetFlags,
-    consent: ConsentFlags,
-    output: Output,
-    *,
-    yes: bool,
-    timeout: str | None,
-    submit: bool,
+    access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, flags: PlanFlags, how: RunFlags
 ) -> Exit:
-    seconds = read_duration(timeout if timeout is not None else "0" if submit else "10m")
-    wanted, order = read_targets(targets), read_teardown_spec(consent)
-    keys = None if yes else keyboard(stdin_is_taken="-" in targets.files)
-    if keys is None and not yes:
-        raise Stop(Exit.USAGE, "there is no terminal to confirm on: look at `unwind plan` first, then add --yes")
-    screen = ERR if output is Output.JSON else OUT
-    progress = Progress(screen)
+    seconds = read_duration(how.timeout if how.timeout is not None else "0" if how.submit else "10m")
+    if how.submit and how.wait:
+        raise InputError("--submit cannot carry --wait: it prints the `kubectl wait` command that does that")
+    if how.dry_run is not DryRun.NONE:
+        return await show_plan(access, targets, consent, flags, how.submit)
+    wanted, spec = read_targets(targets), read_teardown_spec(consent)
+    check_digest(flags)
+    keys = _keyboard(targets, flags, how)
+    screen = OUT if flags.output is Report.TEXT else ERR
+    progress = Progress(screen, flags.full)
     result: dict[str, Any] = {}
 
-    async with connect(access, targets.namespace, wanted, watch=not submit, monitor=progress) as connection:
-        if submit:
+    async with connect(access, targets.namespace, wanted, watch=not how.submit, monitor=progress) as connection:
+        if how.submit:
             check_can_submit(connection, access)
-        request = request_for(connection, wanted, order)
-        with Run(connection.clusters, request, Memory(), may_release=lambda _: connection.sees_everything) as run:
-            plan = await _plan(connection, run, submit)
+        request = await request_for(connection, wanted, spec, targets)
+        async with propose(connection, request, flags, how.submit) as proposal:
+            run = proposal.run
             # At a terminal, the plan is made as if consent were given, and a second question then asks for it.
-            if unconsented := types_to_consent_to(plan) if keys is not None else ():
-                order = replace(order, destroy=(*order.destroy, *unconsented))
-                run.state.amend(replace(request, destroy=order.destroy))
-                plan = await _plan(connection, run, submit)
-            if not consent.ignore_not_found:
-                check_found(run, plan)
+            if unconsented := types_to_consent_to(proposal.plan) if keys is not None else ():
+                spec = replace(spec, destroy=(*spec.destroy, *unconsented))
+                run.state.amend(replace(run.state.request, destroy=spec.destroy))
+                await proposal.refresh()
+            proposal.check(consent)
             # Consent covers what is shown here, not what appears while the user reads it.
             run.state.accept()
-            screen.lines([*connection.heading(), *plan_lines(plan), *consent_lines(plan)])
-            idle = run.finished
-            if plan.blockers:
-                code = Exit.REFUSED
-            elif keys is not None and not idle and not await _agrees(keys, plan, bool(unconsented)):
+            screen.lines(proposal.lines())
+            plan, code = proposal.plan, proposal.exit
+            if plan.blockers or run.finished:
+                pass
+            elif keys is not None and not await _agrees(keys, plan, bool(unconsented)):
                 screen.line("Nothing was changed.")
                 code = Exit.REFUSED
-            elif idle:
-                code = Exit.KEPT if plan.kept_targets else Exit.DONE
-            elif submit:
-                result["teardown"] = await submit_run(connection, run, order, plan, seconds, screen)
-                code = Exit.DONE
+            elif how.submit:
+                result["teardown"] = await submit_run(connection, run, spec, plan, seconds, screen)
             else:
-                code = await _carry_out(run, progress, seconds, screen)
+                code = await _carry_out(proposal, progress, seconds, screen, wait=how.wait is not False)
                 result["remaining"] = sorted(connection.clusters.graph.records[id].ref for id in run.state.remaining)
                 plan = replace(plan, blockers=run.blockers, notes=[*plan.notes, *run.came_back()])
-    if output is Output.JSON:
-        OUT.json({**plan.as_json(), "result": code.name.lower(), "remnants": progress.remnants, **result})
+            if (flags.keep_going or targets.older_than) and code is not Exit.REFUSED:
+                result["targets"] = proposal.results("submitted" if how.submit else "pending")
+                screen.lines(target_lines(result["targets"]))
+            if flags.output is Report.NAME:
+                OUT.lines([short_name(record, connection.namespace, targets)] for record in _started(run))
+                OUT.lines([[f"teardown/{result['teardown']}"]] if "teardown" in result else [])
+    if flags.output in (Report.JSON, Report.YAML):
+        whole = {**plan.as_json(), "result": code.name.lower(), "remnants": progress.remnants, **result}
+        OUT.document(whole, flags.output)
     return code
 
 
-async def _plan(connection: Connection, run: Run, submit: bool) -> Plan:
-    await run.planner.catch_up()
-    return as_shown(connection, run, daemon_refusals(connection, run) if submit else await run.refusals())
+def _keyboard(targets: TargetFlags, flags: PlanFlags, how: RunFlags) -> int | None:
+    """Return the descriptor on which to ask, or None where the flags have answered."""
+    if (how.yes or flags.digest) and not how.interactive:
+        return None
+    keys = keyboard(stdin_is_taken="-" in targets.files)
+    if keys is None:
+        advice = "leave out -i" if how.interactive else "look at `unwind plan` first, then add --yes or --digest"
+        raise Stop(Exit.USAGE, f"there is no terminal to confirm on: {advice}")
+    return keys
 
 
 async def _agrees(keys: int, plan: Plan, needs_consent: bool) -> bool:
     return await confirm(keys, "Go ahead?") and (not needs_consent or await confirm_destruction(keys, plan))
 
 
-async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen: Screen) -> Exit:
-    began, ended = time.monotonic(), ""
+def _started(run: Run) -> Iterator[Record]:
+    """Yield the objects that are gone, and those whose DELETE has been accepted."""
+    state = run.state
+    yield from (step.record for step in state.history.gone.values())
+    yield from (step.record for id, step in state.plan.steps.items() if id in state.sent)
+
+
+async def _carry_out(proposal: Proposal, progress: Progress, seconds: float | None, screen: Screen, wait: bool) -> Exit:
+    run, began, ended = proposal.run, time.monotonic(), ""
     blockers: list[Blocker] = []
     try:
         async with asyncio.timeout(seconds), Tasks() as tasks:
             tasks.start(progress.show(run))
             # Something may have come in the way while the user read the plan.
             await run.planner.catch_up(fully=True)
-            blockers = run.blockers or await run.carry_out()
+            blockers = run.blockers or await run.carry_out(until_started=not wait)
     except TimeoutError:
         ended = "Timed out"
     except asyncio.CancelledError:
         ended = "Interrupted"
     progress.flush()
     if not ended and not blockers:
-        kept, back = run.state.plan.kept_targets, run.came_back()
-        screen.lines([("warning: ", "red"), text] for text in back)
-        verdict = "Finished" if back else "Done"
-        screen.line((f"{verdict}: {count(run.gone, 'object')} gone in {time.monotonic() - began:.1f}s.", "bold"))
-        screen.lines([(f"Kept {step.record.ref}", "yellow"), f": {step.reason}"] for step in kept)
-        return Exit.KEPT if kept else Exit.DONE
+        if left := len(run.state.remaining):
+            screen.line((f"Not waiting: {run.gone:,} gone, {left:,} still terminating.", "bold"))
+        else:
+            screen.lines(done_lines(proposal.plan, run.state, time.monotonic() - began, run.came_back()))
+        return Exit.KEPT if run.state.plan.kept_targets or proposal.left_out else Exit.DONE
 
     waits = await wait_texts(run) if ended else []
     try:
@@ -122,10 +135,12 @@ async def _carry_out(run: Run, progress: Progress, seconds: float | None, screen
     screen.lines([("waiting  ", "yellow"), " ", text] for text in waits)
     screen.lines([("warning: ", "red"), text] for text in left_changed)
     if not ended:
-        screen.lines(blocker_lines("Blocked" if run.writes.made else "Refused", blockers))
+        screen.lines(blocker_lines("Blocked" if run.writes.made else "Refused", blockers, proposal.flags.full))
         if not run.writes.made:
             screen.line("Nothing was changed.")
             return Exit.REFUSED
     screen.line((f"{ended or 'Stopped'}: {run.gone:,} gone, {len(run.state.remaining):,} to go.", "bold"))
-    screen.line("To resume, run the same command again: ", shlex.join(["unwind", *sys.argv[1:]]))
+    screen.line("To resume, run the same command again: ", shlex.join(own_command()))
+    if proposal.flags.digest:
+        screen.line("It will show what is left, and the digest of that.")
     return Exit.FAILED

@@ -16,12 +16,12 @@ _COLOURS = {"delete": "#fbe3e1", "orphan": "#fdf0cf", "keep": "#ddf2df", "contai
 
 
 async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, output: Diagram) -> Exit:
-    named = targets.words or targets.files or targets.selector is not None
+    named = targets != TargetFlags(namespace=targets.namespace)
     wanted = read_targets(targets) if named else []
     async with connect(access, targets.namespace, wanted) as connection:
         graph = connection.clusters.graph
         if wanted:
-            request = request_for(connection, wanted, read_teardown_spec(consent))
+            request = await request_for(connection, wanted, read_teardown_spec(consent), targets)
             drawing = draw_plan(graph, await plan_once(connection.clusters, request))
         else:
             drawing = draw_all(graph, namespace=targets.namespace or "")

@@ -1,43 +1,121 @@
 """`unwind plan`, and the planning that `delete` and `graph` begin with."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
 from msgspec.structs import replace
 
+from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals
 from orchestrator.cli.connection import Connection, connect
-from orchestrator.cli.consent import consent_lines
 from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.input.filters import narrow
 from orchestrator.cli.input.targets import expand_categories, read_targets, read_teardown_spec
-from orchestrator.cli.options import ClusterFlags, ConsentFlags, Output, TargetFlags
-from orchestrator.cli.output.plan_text import plan_lines
-from orchestrator.cli.output.terminal import OUT
+from orchestrator.cli.options import ClusterFlags, ConsentFlags, PlanFlags, Report, TargetFlags
+from orchestrator.cli.output.outcome import TargetResult, short_name, target_results
+from orchestrator.cli.output.plan_text import PlanText
+from orchestrator.cli.output.terminal import ERR, OUT, Line
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.plan import Blocker, Plan
-from orchestrator.core.model.references import CRD, HUB
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import CRD, HUB, InputError
 from orchestrator.core.model.request import Memory, Request, Target
 from orchestrator.core.planner.make_plan import make_plan
+from orchestrator.core.planner.set_aside import LeftOut, SetAside
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, resolve
 
 
-async def show_plan(access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, output: Output) -> Exit:
+@dataclass
+class Proposal:
+    """A plan, ready to be shown, and the run that would carry it out."""
+
+    connection: Connection
+    run: Run
+    flags: PlanFlags
+    submit: bool
+    plan: Plan = field(init=False)
+    left_out: list[LeftOut] = field(default_factory=list)
+
+    async def refresh(self) -> None:
+        """Take the run's latest plan, and add the CLI's own blockers and notes."""
+        await self.run.planner.catch_up()
+        blockers = daemon_refusals(self.connection, self.run) if self.submit else await self.run.refusals()
+        self.plan = as_shown(self.connection, self.run, blockers)
+
+    def check(self, consent: ConsentFlags) -> None:
+        """Refuse a plan that is not the reviewed one, and stop if no target exists."""
+        plan, digest = self.plan, self.flags.digest
+        if digest not in (None, plan.digest) and not plan.blockers:
+            message = f"the plan no longer has digest {digest}: its targets, dependents, data or policies have changed"
+            self.plan = replace(plan, blockers=[Blocker("", Reason.PLAN_CHANGED, message)])
+        if not (consent.ignore_not_found or self.left_out):
+            check_found(self.run, self.plan)
+
+    def lines(self) -> list[Line]:
+        return PlanText(self.plan, self.connection.heading(), self.left_out, full=self.flags.full).lines()
+
+    def results(self, unfinished: str = "pending") -> list[TargetResult]:
+        return target_results(self.plan, self.left_out, self.run.state, unfinished)
+
+    @property
+    def exit(self) -> Exit:
+        """The exit code if all goes to plan."""
+        return (
+            Exit.REFUSED if self.plan.blockers else Exit.KEPT if self.plan.kept_targets or self.left_out else Exit.DONE
+        )
+
+
+async def show_plan(
+    access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, flags: PlanFlags, submit: bool = False
+) -> Exit:
     wanted, spec = read_targets(targets), read_teardown_spec(consent)
+    check_digest(flags)
     async with connect(access, targets.namespace, wanted) as connection:
-        with Run(connection.clusters, request_for(connection, wanted, spec), Memory()) as run:
-            plan = as_shown(connection, run, await run.refusals())
-        if not consent.ignore_not_found:
-            check_found(run, plan)
-        heading = list(connection.heading())
-    if output is Output.JSON:
-        OUT.json(plan.as_json())
-    else:
-        OUT.lines([*heading, *plan_lines(plan), *consent_lines(plan)])
-    return Exit.REFUSED if plan.blockers else Exit.KEPT if plan.kept_targets else Exit.DONE
+        if submit:
+            check_can_submit(connection, access)
+        async with propose(connection, await request_for(connection, wanted, spec, targets), flags, submit) as proposal:
+            proposal.check(consent)
+            plan = proposal.plan
+            if flags.output is Report.TEXT:
+                OUT.lines(proposal.lines())
+            elif flags.output is not Report.NAME:
+                OUT.document(
+                    plan.as_json() | ({"targets": proposal.results()} if flags.keep_going else {}), flags.output
+                )
+            elif plan.blockers:
+                ERR.lines(proposal.lines())
+            else:
+                going = (step.record for step in plan.steps.values() if step.removes)
+                OUT.lines([short_name(record, connection.namespace, targets)] for record in going)
+            return proposal.exit
 
 
-def request_for(connection: Connection, wanted: list[Wanted], spec: TeardownSpec) -> Request:
+def check_digest(flags: PlanFlags) -> None:
+    if flags.digest is not None and not flags.digest.isalnum():
+        raise InputError(f"--digest {flags.digest!r} is not a digest: `unwind plan` prints one")
+
+
+@asynccontextmanager
+async def propose(connection: Connection, request: Request, flags: PlanFlags, submit: bool) -> AsyncIterator[Proposal]:
+    """Plan the request. With `--keep-going`, plan it again without the targets that are refused."""
+    aside = SetAside(connection.clusters.graph)
+    while True:
+        with Run(connection.clusters, request, Memory(), may_release=lambda _: connection.sees_everything) as run:
+            proposal = Proposal(connection, run, flags, submit, list(aside.targets.values()))
+            await proposal.refresh()
+            if not (flags.keep_going and (rest := aside.reduce(request, proposal.plan))):
+                yield proposal
+                return
+            request = rest
+
+
+async def request_for(connection: Connection, wanted: list[Wanted], spec: TeardownSpec, flags: TargetFlags) -> Request:
     clusters = connection.clusters
-    targets = resolve(clusters, expand_categories(clusters.graph, wanted), connection.namespace)
+    resolved = resolve(clusters, expand_categories(clusters.graph, wanted), connection.namespace)
+    targets = await narrow(clusters, resolved, flags)
     crds = [target.name for target in targets if target.type.key == CRD]
     check_spec(clusters, spec, connection.namespace, lambda word: went_with_its_crd(word, crds))
     _presume_hosts_gone(clusters, spec, targets)

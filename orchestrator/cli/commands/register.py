@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import msgspec
 
-from orchestrator.cli.connection import hub_credentials, split_cluster
+from orchestrator.cli.connection import credentials_for, hub_credentials, split_cluster
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import OUT
@@ -19,7 +19,7 @@ from orchestrator.daemon.replica import OWN_LABELS
 from orchestrator.engine.cache.remotes import check_host
 from orchestrator.engine.resources import NAMESPACES, REMOTE_CLUSTERS, SECRETS
 from orchestrator.kube.client import Client, Object
-from orchestrator.kube.credentials import from_kubeconfig, from_secret
+from orchestrator.kube.credentials import from_secret
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.lease import LEASES
 from orchestrator.kube.loader import Loader
@@ -39,7 +39,7 @@ async def register(access: ClusterFlags, cluster: str, namespace: str, server: s
         raise InputError("--server must begin with https://")
     if host is not None:
         check_host(name, parse_ref(host))
-    own = await from_kubeconfig(access.kubeconfig, context, impersonate=access.user)
+    own = await credentials_for(access, context)
     async with Client(await hub_credentials(access)) as hub, Client(own, name=name) as remote:
         identity = await _identity(remote)
         earlier = await _earlier_registration(hub, namespace, name, identity)

@@ -24,8 +24,10 @@ from orchestrator.packs.kubernetes.kinds import SECRET
 async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
     async with _remnants(access) as (clusters, specs):
         states = {name: state_of(clusters.graph, spec) for name, spec in specs.items()}
-    if output is Output.JSON:
-        OUT.json([{"name": name, "state": states[name], **msgspec.to_builtins(spec)} for name, spec in specs.items()])
+    if output is not Output.TEXT:
+        OUT.document(
+            [{"name": name, "state": states[name], **msgspec.to_builtins(spec)} for name, spec in specs.items()], output
+        )
     elif not specs:
         OUT.line("Nothing has been left behind.")
     else:

@@ -15,7 +15,7 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.references import InputError, escape_ref
 from orchestrator.core.model.request import Target
 from orchestrator.engine.cache.remotes import read_spec
 from orchestrator.engine.executor.run import Run
@@ -59,8 +59,8 @@ async def submit_run(
     ]
     spec = replace(
         spec,
-        targets=tuple(_spec(target, run.state.memory.pins.get(str(target), ())) for target in targets),
-        ignore_dependents=tuple(map(str, request.ignore_dependents)),
+        targets=tuple(each for target in targets for each in _specs(run, target)),
+        ignore_dependents=tuple(escape_ref(str(target)) for target in request.ignore_dependents),
         approval="Manual",
         approved_digest=plan.digest,
         expires_at=datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=round(seconds)) if seconds else None,
@@ -83,8 +83,15 @@ async def submit_run(
     return name
 
 
-def _spec(target: Target, pinned: tuple[str, ...]) -> TargetSpec:
+def _specs(run: Run, target: Target) -> list[TargetSpec]:
+    pinned = run.state.memory.pins.get(str(target), ())
     if target.selector is None:
-        return TargetSpec(str(target), pinned[0].removeprefix(identify(target.cluster, "")) if pinned else "")
+        return [
+            TargetSpec(escape_ref(str(target)), pinned[0].removeprefix(identify(target.cluster, "")) if pinned else "")
+        ]
+    if target.among is not None:
+        # A Teardown's selector cannot say what narrowed this one, so the objects are named.
+        records = run.clusters.graph.records
+        return [TargetSpec(escape_ref(records[id].ref), records[id].uid) for id in pinned if id in records]
     place = {"cluster": target.cluster, "namespace": target.namespace, "type": target.type.resource}
-    return TargetSpec(**place, selector=target.selector.as_object())
+    return [TargetSpec(**place, selector=target.selector.as_object())]

@@ -24,8 +24,8 @@ async def show_why(access: ClusterFlags, targets: TargetFlags, output: Output) -
         for record in matches(connection.clusters.graph, target)[:1]:
             await read_specs_behind(connection.clusters, record)
         explanation, notes = explain_target(connection.clusters.graph, target), connection.notes()
-    if output is Output.JSON:
-        OUT.json(explanation or {"ref": str(target), "state": "Gone", "causes": []})
+    if output is not Output.TEXT:
+        OUT.document(explanation or {"ref": str(target), "state": "Gone", "causes": []}, output)
     elif explanation is None:
         OUT.line(f"{target} is gone")
     else:

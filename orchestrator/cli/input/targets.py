@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from orchestrator.cli.input.manifests import read_manifests
+from orchestrator.cli.input.manifests import read_kustomization, read_manifests
 from orchestrator.cli.options import ConsentFlags, TargetFlags
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.graph.targets import Wanted
@@ -13,8 +13,8 @@ from orchestrator.core.model.request import Dependents
 from orchestrator.core.model.selectors import Selector, parse_selector
 from orchestrator.engine.teardown_spec import TeardownSpec, wanted_ref
 
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h)")
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d|w)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def read_targets(targets: TargetFlags) -> list[Wanted]:
@@ -23,25 +23,44 @@ def read_targets(targets: TargetFlags) -> list[Wanted]:
     if targets.namespace is not None and not NAMESPACE_NAME.fullmatch(targets.namespace):
         raise InputError(f"-n {targets.namespace!r} is not a namespace name")
     selector = None if targets.selector is None else parse_selector(targets.selector)
+    _check_filters(targets)
+    if targets.kustomize is not None:
+        return read_kustomization(targets.kustomize, targets.namespace, selector or Selector())
     if targets.files:
-        if targets.words:
-            raise InputError(f"give targets either with -f or as arguments, not both ({targets.words[0]!r})")
         return read_manifests(targets.files, targets.recursive, targets.namespace, selector or Selector())
     if not targets.words or not split_list(targets.words[0]):
         raise InputError("name a target: a reference such as namespace/shop, TYPE NAME, TYPE -l SELECTOR, or -f FILE")
 
+    if targets.everything or targets.field_selector:
+        selector = selector or Selector()
     head, names = targets.words[0], _items(targets.words[1:])
     if selector and (names or "/" in head):
-        raise InputError("-l goes with a type alone, as in: deploy -l app=web")
+        raise InputError("-l, --field-selector and --all go with a type alone, as in: deploy -l app=web")
+    if targets.all_namespaces and not selector:
+        raise InputError("-A goes with a type and -l, --field-selector or --all, as in: deploy -A -l app=web")
     if "/" in head:
         return [wanted_ref(text) for text in _items(targets.words)]
     if selector:
         return [replace(wanted_ref(f"{type}/any"), name="", selector=selector) for type in split_list(head)]
     if not names:
-        raise InputError(f"which {head}? Give names, or a selector with -l")
+        raise InputError(f"which {head}? Give names, a selector with -l, or --all")
     if mixed := [name for name in names if "/" in name]:
         raise InputError(f"{mixed[0]!r} cannot follow the type {head!r}: use references throughout, or TYPE NAME...")
     return [wanted_ref(f"{type}/{name}") for type in split_list(head) for name in names]
+
+
+def _check_filters(targets: TargetFlags) -> None:
+    if targets.older_than is not None:
+        read_duration(targets.older_than, "--older-than")
+    if targets.field_selector is not None and not split_list(targets.field_selector):
+        raise InputError("--field-selector is empty")
+    if targets.everything and (targets.selector or targets.field_selector):
+        raise InputError("give --all or a selector, not both")
+    sources = {"arguments": targets.words, "-f": targets.files, "-k": targets.kustomize is not None}
+    if len(given := [name for name, value in sources.items() if value]) > 1:
+        raise InputError(f"give targets with either {given[0]} or {given[1]}, not both")
+    if given and not targets.words and (targets.everything or targets.all_namespaces or targets.field_selector):
+        raise InputError(f"--all, -A and --field-selector select by type, so they do not go with {given[0]}")
 
 
 def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
@@ -71,10 +90,10 @@ def read_teardown_spec(consent: ConsentFlags) -> TeardownSpec:
     )
 
 
-def read_duration(text: str) -> float | None:
+def read_duration(text: str, flag: str = "--timeout") -> float | None:
     """Return the seconds, or None for 0, which means no limit."""
     if text != "0" and (not text or _DURATION.sub("", text)):
-        raise InputError(f"--timeout {text!r} is not a duration such as 90s, 10m or 1h30m")
+        raise InputError(f"{flag} {text!r} is not a duration such as 90s, 1h30m or 3d")
     return min(sum(float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 1e9) or None
 
 

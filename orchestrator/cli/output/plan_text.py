@@ -1,71 +1,155 @@
-"""Prints a plan as text: what is destroyed, what is kept, the order, and the blockers."""
+"""Prints a plan for people. It fits one screen whatever its size, and what is destroyed comes last, by the prompt."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
+from orchestrator.cli.output.layout import Entry, Section, by_type, fit, page_width, wrap
 from orchestrator.cli.output.plan_tree import tree_lines
-from orchestrator.cli.output.terminal import Line, count
-from orchestrator.core.model.plan import Action, Blocker, Change, Plan, Step
+from orchestrator.cli.output.refusal import blocker_section, interleaved, next_command
+from orchestrator.cli.output.stages import stage_entries
+from orchestrator.cli.output.terminal import Line, printable
+from orchestrator.core.model.plan import Action, Change, Plan, Step
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.tally import tally
+from orchestrator.core.planner.set_aside import LeftOut
+
+_HEIGHT = 38  # 40, less two questions
+_BY_THE_PROMPT = 11  # from the heading of what is destroyed to the plan's last line
+_REFERENCE = re.compile(r"\S+/\S+")
+_MORE = re.compile(r"(\d+) more ")
+
+_Row = tuple[Record, str]
 
 
-def plan_lines(plan: Plan) -> Iterator[Line]:
-    steps = list(plan.steps.values())
-    changes = {(c.record.ref, c.switch.summary): None for s in steps for c in s.pre_deletes if isinstance(c, Change)}
-    yield from _section("Destroyed for good", "red", (_destroyed(step) for step in steps if step.destroys))
-    yield from _section("Kept", "green", ((s.record.ref, s.reason) for s in steps if s.action is Action.KEEP))
-    yield from _section("Orphaned", "yellow", (_orphaned(step) for step in steps if step.action is Action.ORPHAN))
-    yield from _section("Changed first", "yellow", changes)
-    if any(step.removes for step in steps):
-        yield [("Order", "bold"), (" (each waits for those beneath it)", "dim")]
-        yield from tree_lines(plan)
-        yield []
-    if plan.notes:
-        yield [("Notes", "bold")]
-        yield from (["  ", note] for note in plan.notes)
-        yield []
-    if plan.blockers:
-        yield from blocker_lines("Refused", plan.blockers)
-        yield ["Nothing was changed."]
-    else:
-        yield [(summary(plan), "bold")]
+@dataclass
+class PlanText:
+    plan: Plan
+    clusters: Sequence[str] = ()  # where each cluster is
+    left_out: Sequence[LeftOut] = ()
+    # Further sentences for the reader to weigh. They stand just above the summary, and are never left out.
+    remarks: Sequence[str] = ()
+    full: bool = False  # the whole tree and every row, at any length
+    width: int = field(default_factory=page_width)
+
+    def lines(self) -> list[Line]:
+        plan, steps, ending = self.plan, self.plan.steps.values(), list(self._ending())
+        changes = {(c.record.id, c.switch.summary): c for s in steps for c in s.pre_deletes if isinstance(c, Change)}
+        heading = self._texts(None, list(self.clusters), lines_each=1, most=3)
+        notes = self._texts("Notes", plan.notes if self.full else _distinct_notes(plan), lines_each=2, most=8)
+        changed = self._rows("Changed first", "yellow", [(c.record, c.switch.summary) for c in changes.values()])
+        left_out = self._rows("Left out", "yellow", [(each.record, why_left_out(each)) for each in self.left_out])
+        kept = self._rows("Kept", "green", [(s.record, s.reason) for s in steps if s.action is Action.KEEP])
+        orphaned = self._rows("Orphaned", "yellow", [_orphaned(s) for s in steps if s.action is Action.ORPHAN])
+        destroyed = self._rows("Destroyed for good", "red", [_destroyed(s) for s in steps if s.destroys])
+        destroyed.most = max(1, _BY_THE_PROMPT - 2 - len(ending))
+        refused = blocker_section("Refused", plan.blockers, self.width, self.full)
+        others = [refused, destroyed, heading, left_out, kept, orphaned, changed, notes]
+        if self.full:
+            order = self._tree()
+            for section in others:
+                section.shown = section.total
+        else:
+            order = self._stages(_HEIGHT - len(ending) - sum(min(7, _wanted(section)) for section in others))
+            fit(others, _HEIGHT - len(ending) - len(order))
+        body = (notes, changed, left_out, kept, orphaned, destroyed, refused)
+        return [*heading.lines(), *order, *(line for section in body for line in section.lines()), *ending]
+
+    def _ending(self) -> Iterator[Line]:
+        for remark in self.remarks:
+            yield from ([(line, "yellow")] for line in wrap(remark, self.width, 2))
+        if self.plan.blockers:
+            yield from next_command(self.plan, self.width)
+            return
+        counts = tally(self.plan.steps.values())
+        left_out = f"; {len(self.left_out):,} left out" if self.left_out else ""
+        yield from ([(line, "bold")] for line in wrap(f"{counts.describe('to delete')}{left_out}.", self.width, 3))
+        if counts.deleted:
+            more = "" if self.full or self.width < 70 else "  (--full shows every object and why it waits)"
+            yield [(f"Digest: {self.plan.digest}{more}", "dim")]
+
+    def _tree(self) -> list[Line]:
+        lines = list(tree_lines(self.plan))
+        return [[("Order", "bold"), (" (each waits for those beneath it)", "dim")], *lines, []] if lines else []
+
+    def _stages(self, room: int) -> list[Line]:
+        for lines_each in (3, 2, 1):
+            lines = [line for entry in stage_entries(self.plan, self.width, lines_each) for line in entry]
+            if len(lines) + 2 <= room:
+                break
+        return [[("Order", "bold")], *lines, []] if lines else []
+
+    def _texts(self, title: str | None, texts: list[str], lines_each: int, most: int) -> Section:
+        indent, limit = "  " if title else "", None if self.full else lines_each
+        entries: list[Entry] = [
+            [[line] for line in wrap(text, self.width, limit, indent, "    ")]
+            for text in (texts if self.full else texts[:_HEIGHT])
+        ]
+
+        def rest(shown: int) -> Line:
+            return [(f"{indent}and {len(texts) - shown:,} more; --full lists all", "dim")]
+
+        return Section([(title, "bold")] if title else None, entries, len(texts), rest, most)
+
+    def _rows(self, title: str, style: str, rows: list[_Row]) -> Section:
+        types = defaultdict(list)
+        for row in rows:
+            types[row[0].type].append(row)
+        # One database among 500 volumes must not be the row that is left out.
+        rows = rows if self.full else interleaved(sorted(types.values(), key=len))
+        chosen = rows if self.full else rows[:_HEIGHT]
+        column = min(self.width // 2, max((len(record.ref) for record, _ in chosen), default=0))
+
+        def rest(shown: int) -> Line:
+            lead, hint = f"  and {len(rows) - shown:,} more" if shown else f"  {len(rows):,}", "; --full lists all"
+            room = self.width - len(lead) - len(hint) - 3
+            kinds = by_type((record for record, _ in rows[shown:]), room)
+            return [lead, f" ({kinds})" if len(kinds) <= room else "", (hint, "dim")]
+
+        entries = [self._row(record.ref, text, column) for record, text in chosen]
+        return Section([(title, style)], entries, len(rows), rest, most=8)
+
+    def _row(self, ref: str, text: str, column: int) -> Entry:
+        *above, last = wrap(ref, self.width, None if self.full else 3, "  ", "    ")
+        beside = last.ljust(column + 2) + "  "
+        if self.full or len(beside) + len(printable(text)) <= self.width:
+            return [*([line] for line in above), [beside, (text, "dim")]]
+        below = wrap(text, self.width, 1, "    ")
+        return [*([line] for line in (*above, last)), *([(line, "dim")] for line in below)]
 
 
-def blocker_lines(title: str, blockers: list[Blocker]) -> Iterator[Line]:
-    yield [(title, "red")]
-    for blocker, following in zip(blockers, [*blockers[1:], None], strict=True):
-        yield ["  ", blocker.message]
-        if blocker.remedy and not (following and following.remedy == blocker.remedy):
-            yield ["    ", (f"-> {blocker.remedy}", "cyan")]
-    yield []
+def why_left_out(left: LeftOut) -> str:
+    return left.blocker.message.removeprefix(f"{left.record.ref} ")
 
 
-def summary(plan: Plan) -> str:
-    actions = Counter(step.action for step in plan.steps.values())
-    going = len(plan.steps) - actions[Action.KEEP]
-    destroyed = sum(bool(step.destroys) for step in plan.steps.values())
-    extras = ((destroyed, "with data"), (actions[Action.ORPHAN], "orphaned"))
-    details = ", ".join(f"{number:,} {what}" for number, what in extras if number)
-    text = f"{count(going, 'object')} to delete" if going else "Nothing to delete"
-    kept = f", {actions[Action.KEEP]:,} kept" if actions[Action.KEEP] else ""
-    return f"{text}{f' ({details})' if details else ''}{kept}."
+def _wanted(section: Section) -> int:
+    """Count the lines that a section would take whole."""
+    return sum(map(len, section.entries)) + 2 if section.total else 0
 
 
-def _section(title: str, style: str, rows: Iterable[tuple[str, str]]) -> Iterator[Line]:
-    if listed := list(rows):
-        width = min(60, max(len(ref) for ref, _ in listed))
-        yield [(title, style)]
-        for ref, text in listed:
-            yield ["  ", ref.ljust(width), "  ", (text, "dim")]
-        yield []
+def _distinct_notes(plan: Plan) -> list[str]:
+    """Say each note once: of those that differ only in the objects that they name, the first speaks for the rest."""
+    beside_data = {f"{s.record.ref}: {s.destroys.warning}" for s in plan.steps.values() if s.destroys}
+    first: dict[str, str] = {}
+    others: dict[str, int] = defaultdict(int)
+    pattern = ""
+    for note in (note for note in plan.notes if note not in beside_data):
+        # The planner ends a long run of like notes with one that counts the rest.
+        if pattern and (more := _MORE.match(note)):
+            others[pattern] += int(more[1])
+        elif first.setdefault(pattern := _REFERENCE.sub("", note), note) is not note:
+            others[pattern] += 1
+    return [f"{note} (and {others[key]:,} more like it)" if others[key] else note for key, note in first.items()]
 
 
-def _destroyed(step: Step) -> tuple[str, str]:
+def _destroyed(step: Step) -> _Row:
     assert step.destroys is not None
-    return step.record.ref, "; ".join(filter(None, (str(step.destroys), step.destroys.warning, str(step.ruling or ""))))
+    return step.record, "; ".join(filter(None, (step.destroys.warning, str(step.destroys), str(step.ruling or ""))))
 
 
-def _orphaned(step: Step) -> tuple[str, str]:
+def _orphaned(step: Step) -> _Row:
     assert step.leaves is not None
     external = (step.leaves.holder or step.record).external
     what = f"{external.what} {external.name}".strip() if external else "what it manages"
-    return step.record.ref, f"{what} stays: {step.leaves.why}"
+    return step.record, f"{what} stays: {step.leaves.why}"

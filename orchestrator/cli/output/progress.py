@@ -1,4 +1,7 @@
-"""Prints the progress of `delete`: a line for each event, and what the run is waiting on."""
+"""Prints the progress of `delete`: a line for each event, and what the run is waiting on.
+
+In a large run only the events that matter get a line. Without a terminal, a count every few seconds shows the rest.
+"""
 
 import asyncio
 import time
@@ -7,6 +10,7 @@ from contextlib import contextmanager
 
 import yaml
 
+from orchestrator.cli.output.layout import by_type
 from orchestrator.cli.output.terminal import Line, Screen, printable
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Blocker, Step
@@ -20,12 +24,16 @@ _STALLED_AFTER = 2.0
 _EXPLAIN_EVERY = 2.0
 _REPEAT_EVERY = 60.0
 _WAITS_SHOWN = 5
+_COUNT_EVERY = 5.0
+_LARGE_RUN = 50
 _VERBS = {"delete": "deleting", "change": "changing", "revert": "reverted", "restore": "restored", "copy": "copied"}
 
 
 class Progress(Monitor):
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, full: bool = False) -> None:
         self.remnants: list[Object] = []
+        self._full = full
+        self._terse = False
         self._screen = screen
         self._lines: list[Line] = []
         self._gone: set[Id] = set()
@@ -34,11 +42,13 @@ class Progress(Monitor):
 
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
         # The watch can be quicker than the reply.
-        if verb in _VERBS and not (verb == "delete" and record.id in self._gone):
+        if verb in _VERBS and not (verb == "delete" and (self._terse or record.id in self._gone)):
             self._lines.append([f"{_VERBS[verb]:<9} {record.ref}", (f"  {why}" if verb != "delete" else "", "dim")])
 
     def gone(self, step: Step, seconds: float | None, teardown: str) -> None:
         self._gone.add(step.record.id)
+        if self._terse and not (step.destroys or step.leaves):
+            return
         word = "orphaned " if step.action is Action.ORPHAN else "gone     "
         took = f"  {seconds:.1f}s" if seconds and seconds >= 1 else ""
         self._lines.append([(word, "green"), " ", step.record.ref, (took, "dim")])
@@ -71,6 +81,8 @@ class Progress(Monitor):
         """Print progress until cancelled."""
         began, explained_at, printed_at = time.monotonic(), 0.0, 0.0
         waits: list[str] = []
+        counted_at, counted = began, 0
+        self._terse = len(run.state.remaining) > _LARGE_RUN and not self._full
         with self._status() as status:
             while True:
                 await asyncio.sleep(_TICK)
@@ -82,6 +94,9 @@ class Progress(Monitor):
                     if status is None and (waits != earlier or now - printed_at >= _REPEAT_EVERY):
                         self._lines += [[("waiting  ", "yellow"), " ", text] for text in waits]
                         printed_at = now
+                if status is None and now - counted_at >= (_COUNT_EVERY if run.gone > counted else _REPEAT_EVERY):
+                    counted_at, counted = now, run.gone
+                    self._lines.append(_count_line(run, now - began))
                 self.flush()
                 if status is not None:
                     status(run.gone, len(run.state.remaining), now - began, waits)
@@ -113,6 +128,11 @@ class Progress(Monitor):
                 yield update
             finally:
                 self._write = self._screen.lines
+
+
+def _count_line(run: Run, seconds: float) -> Line:
+    remaining = [run.state.plan.steps[id].record for id in run.state.remaining]
+    return [f"{f'{seconds:.0f}s':<9} {run.gone:,} gone, {len(remaining):,} to go: {by_type(remaining, 70)}"]
 
 
 async def wait_texts(run: Run) -> list[str]:

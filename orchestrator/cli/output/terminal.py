@@ -1,7 +1,9 @@
 """Writes lines to a terminal or a pipe, and escapes any text that came from a cluster or a file."""
 
 import asyncio
+import json
 import os
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +11,7 @@ from typing import TextIO
 
 import msgspec
 import typer
+import yaml
 
 Part = str | tuple[str, str]  # text, or text and a style: bold, dim or a colour
 Line = Iterable[Part]
@@ -17,6 +20,10 @@ Line = Iterable[Part]
 def printable(text: str) -> str:
     """Control characters could move the cursor or forge a line, so they are shown escaped."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def plain(line: Line) -> str:
+    return "".join(_text(part, styled=False) for part in line)
 
 
 def count(number: int, noun: str) -> str:
@@ -42,8 +49,15 @@ class Screen:
 
     def json(self, value: object) -> None:
         text = msgspec.json.format(msgspec.json.encode(value)).decode()
-        self.write("".join(c if c < "\x7f" or c.isprintable() or c > "\uffff" else f"\\u{ord(c):04x}" for c in text))
-        self.write("\n")
+        # In ASCII it is the same JSON whatever the stream's encoding.
+        self.write(re.sub(r"[^\x00-\x7e]", lambda found: json.dumps(found[0])[1:-1], text) + "\n")
+
+    def document(self, value: object, form: str) -> None:
+        """Write a value as "json" or "yaml"."""
+        if form == "yaml":
+            self.write(yaml.dump(msgspec.to_builtins(value), Dumper=yaml.CSafeDumper, sort_keys=False))
+        else:
+            self.json(value)
 
     def write(self, text: str) -> None:
         try:

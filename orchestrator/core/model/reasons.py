@@ -23,6 +23,7 @@ class Reason(StrEnum):
     RECREATED = "Recreated"
     NOT_SETTLED = "ChangeNotApplied"
     DENIED = "Denied"
+    PLAN_CHANGED = "PlanChanged"
 
 
 # These may clear with nobody changing the run, so a run that has begun waits them out.

@@ -15,7 +15,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE, GroupKind
@@ -121,8 +121,11 @@ class Run:
         await self.planner.catch_up()
         return [*self.blockers, *refused]
 
-    async def carry_out(self, patient: bool = False) -> list[Blocker]:
-        """Returns nothing once it is finished or, unless `patient`, what only the user can clear. Safe to cancel."""
+    async def carry_out(self, patient: bool = False, until_started: bool = False) -> list[Blocker]:
+        """Returns nothing once it is finished or, unless `patient`, what only the user can clear. Safe to cancel.
+
+        With `until_started`, it also returns once only waiting is left.
+        """
         state = self.state
         self.progressed_at = time.monotonic()
         for id in list(state.failed):
@@ -141,6 +144,8 @@ class Run:
                     continue
                 if not state.in_hand and (self.finished or (not patient and state.stuck)):
                     return self.blockers
+                if until_started and self._only_waits():
+                    return []
                 await self._wake.wait()
 
     async def take_back(self) -> list[str]:
@@ -189,6 +194,14 @@ class Run:
             await asyncio.sleep(_CONFIRM_AFTER)
         else:
             self._unconfirmed -= places
+
+    def _only_waits(self) -> bool:
+        """Whether all that remains will go without a further write. A kept part may need one once its owner is gone."""
+        state, steps = self.state, self.state.plan.steps
+        if state.in_hand or state.behind or self.blockers:
+            return False
+        started = all(id in state.sent or steps[id].cascade or steps[id].record.terminating for id in state.remaining)
+        return started and not any(step.action is Action.KEEP for step in steps.values())
 
     def _stall_in_hand(self, record: Record) -> Stall | None:
         if left := self._settling.left(self.state.plan, record.id):

@@ -1,0 +1,95 @@
+"""Fits sections of text into a given width and height."""
+
+import re
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from orchestrator.cli.output.terminal import Line, printable
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import Type
+
+Entry = list[Line]
+
+_COUNT = re.compile(r"((?<!\S)[\d,]+) ")
+
+
+def page_width() -> int:
+    return max(40, min(120, shutil.get_terminal_size((120, 40)).columns))
+
+
+@dataclass
+class Section:
+    """Shows as many entries as there is room for. `rest` gives the one line that stands for those after the first N."""
+
+    title: Line | None
+    entries: list[Entry]  # the first of them, at least a page's worth
+    total: int
+    rest: Callable[[int], Line]
+    most: int  # the lines that its entries may take
+    shown: int = 0
+
+    def body(self) -> list[Line]:
+        lines = [line for entry in self.entries[: self.shown] for line in entry]
+        return [*lines, self.rest(self.shown)] if self.shown < self.total else lines
+
+    def lines(self) -> list[Line]:
+        return [*filter(None, [self.title]), *self.body(), []] if self.total else []
+
+    def height(self) -> int:
+        """Count the lines of the body without making them."""
+        return sum(map(len, self.entries[: self.shown])) + (self.shown < self.total)
+
+
+def fit(sections: list[Section], height: int) -> None:
+    """Give the sections one more entry each, in turn and the most important first, until `height` is used up."""
+    room = height - sum(len(section.lines()) for section in sections)
+    growing = sections
+    while growing := [section for section in growing if section.shown < len(section.entries)]:
+        for section in list(growing):
+            before = section.height()
+            section.shown += 1
+            if section.height() > section.most or section.height() - before > room:
+                section.shown -= 1
+                growing.remove(section)
+            room -= section.height() - before
+
+
+def wrap(text: str, width: int, most: int | None, first: str = "", then: str = "") -> list[str]:
+    """Break text into `most` lines at most, indented by `first` and `then`."""
+    wrapper = textwrap.TextWrapper(width, first, then or first, break_on_hyphens=False)
+    # NUL, which `printable` never leaves, keeps a count beside its noun.
+    lines = [line.replace("\0", " ") for line in wrapper.wrap(_COUNT.sub("\\1\0", printable(text)))]
+    if most and len(lines) > most:
+        return [*lines[: most - 1], f"{lines[most - 1][: width - 4]} ..."]
+    return lines
+
+
+def command_lines(words: Iterable[str], width: int) -> Iterator[str]:
+    """Break a command between its quoted words, so that it can still be pasted."""
+    line = " "
+    for word in words:
+        if line.strip() and len(line) + len(word) + 3 > width:
+            yield f"{line} \\"
+            line = "   "
+        line += f" {word}"
+    yield line
+
+
+def by_type(records: Iterable[Record], room: int) -> str:
+    """Return "3 Deployments, 1 Secret", the most numerous first, in about `room` characters."""
+    counts = Counter(record.type for record in records).most_common()
+    parts = [f"{number:,} {type.kind if number == 1 else _plural(type)}" for type, number in counts]
+    others = 0
+    while len(text := ", ".join(parts) + (f" and {others:,} more" if others else "")) > room and len(parts) > 1:
+        parts.pop()
+        others += counts[len(parts)][1]
+    return text
+
+
+def _plural(type: Type) -> str:
+    """Spell the plural with the kind's capitals: NetworkPolicies."""
+    stem = next((type.kind[:n] for n in (len(type.kind), -1) if type.plural.startswith(type.kind[:n].lower())), "")
+    return stem + type.plural[len(stem) :]

@@ -1,0 +1,74 @@
+"""Sums a plan's order up as a few stages. They are only for reading: each object starts as soon as it can."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from orchestrator.cli.output.layout import Entry, by_type, wrap
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Barrier, Plan, Wait
+from orchestrator.core.model.records import Record
+
+_MOST_STAGES = 6
+_MOST_NAMED = 3
+
+
+@dataclass
+class _Stage:
+    label: str
+    deleted: list[Record] = field(default_factory=list)
+    along: list[Record] = field(default_factory=list)  # children and contents that go without a request
+
+
+def stage_entries(plan: Plan, width: int, lines_each: int) -> list[Entry]:
+    stages = _stages(plan)
+    margin = max((len(stage.label) for stage in stages), default=0) + 4
+    room = width - margin
+    entries: list[Entry] = []
+    for stage in stages:
+        refs = ", ".join(record.ref for record in stage.deleted[: _MOST_NAMED + 1])
+        named = len(stage.deleted) <= _MOST_NAMED and len(refs) <= room
+        # A line break wastes up to a word.
+        text = refs if named else by_type(stage.deleted, room * lines_each - 28 * (lines_each - 1))
+        first, *more = wrap(text, room, lines_each)
+        entry: Entry = [[(f"  {stage.label}".ljust(margin), "bold"), first], *([" " * margin, line] for line in more)]
+        if stage.along and lines_each > 1:
+            (line,) = wrap(f"and with that: {by_type(stage.along, room - 15)}", room, 1)
+            entry.append([" " * margin, (line, "dim")])
+        entries.append(entry)
+    return entries
+
+
+def _stages(plan: Plan) -> list[_Stage]:
+    depths = _depths(plan)
+    last = max(depths.values(), default=0)
+    # A long chain keeps its first and last stages. Those between share one.
+    middle = range(_MOST_STAGES - 2, last - 1) if last > _MOST_STAGES else range(0)
+    members = defaultdict(list)
+    for id, depth in depths.items():
+        members[middle[0] if depth in middle else depth].append(plan.steps[id])
+    return [
+        _Stage(
+            f"{middle[0]}-{middle[-1]}" if depth in middle else str(depth),
+            [step.record for step in steps if step.removes and not step.cascade],
+            [step.record for step in steps if step.cascade or not step.removes],
+        )
+        for depth, steps in sorted(members.items())
+    ]
+
+
+def _depths(plan: Plan) -> dict[Id, int]:
+    """Number the steps by the longest chain that each waits for. What goes along shares its taker's number."""
+    depths: dict[Id, int] = {}
+    barriers: dict[Barrier, int] = {}
+
+    def deepest(waits: tuple[Wait, ...]) -> int:
+        return max((depths.get(wait.record.id, 0) for wait in waits), default=0)
+
+    for id, step in plan.steps.items():
+        taker = step.container or (step.owner if step.cascade else None)
+        if taker and taker.id in depths:
+            depths[id] = depths[taker.id]
+        elif step.removes:
+            barriers |= {barrier: deepest(barrier.waits) for barrier in step.barriers if barrier not in barriers}
+            depths[id] = 1 + max([deepest(step.after), *(barriers[barrier] for barrier in step.barriers)])
+    return depths

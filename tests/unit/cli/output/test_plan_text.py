@@ -1,0 +1,83 @@
+"""A plan fits one screen, whatever is in it."""
+
+import shlex
+import sys
+
+import pytest
+from msgspec.structs import replace
+
+from orchestrator.cli.output.plan_text import PlanText
+from orchestrator.cli.output.terminal import plain
+from orchestrator.core.model.tally import tally
+from tests.unit.core.world import World
+
+
+def text(plan, **options):
+    return [plain(line) for line in PlanText(plan, **options).lines()]
+
+
+def crowded(long=""):
+    """A Namespace with a long chain, many volumes, one bucket, and objects that are kept, orphaned and needed."""
+    world = World()
+    world.add("ns/a")
+    for n in range(60):
+        world.add(f"cm/link{long}{n}", depends_on=f"cm/link{long}{n + 1}" if n < 59 else "")
+        world.claim(f"disk{long}{n}")
+        world.claim(f"spared{long}{n}", policy="Orphan")
+        world.add(f"cm/kept{long}{n}", policy="Retain")
+    world.add("bucket/zzz", operated=True, spec={"onDelete": "Erase"})
+    return world
+
+
+@pytest.mark.parametrize("width", [40, 80, 120])
+@pytest.mark.parametrize("long", ["", "x" * 200])
+@pytest.mark.parametrize("consent", [True, False])
+def test_a_huge_plan_fits_the_screen(monkeypatch, width, long, consent):
+    monkeypatch.setattr(sys, "argv", ["unwind", "delete", "ns/a"])
+    plan = crowded(long).plan("ns/a", delete_data=consent)
+    plan = replace(plan, notes=[f"note {'word ' * n}" for n in range(90)])
+    lines = text(plan, width=width, clusters=[f"c{n}: context {long}" for n in range(50)], remarks=["a remark"])
+
+    assert len(lines) <= 38
+    assert max(map(len, lines)) <= width
+    assert "a remark" in lines
+    if consent:
+        danger = lines[lines.index("Destroyed for good") :]
+        assert len(danger) <= 11
+        assert "/zzz" in danger[1]
+        assert any("--full" in line for line in danger[:-2])
+
+
+def test_the_full_plan_names_every_object():
+    plan = crowded().plan("ns/a", delete_data=True)
+    whole = "\n".join(text(plan, full=True))
+    assert [step.record for step in plan.steps.values() if not step.cascade and step.record.ref not in whole] == []
+
+
+def test_like_notes_are_said_once():
+    world = World()
+    for n in range(9):
+        world.add(f"cm/child{n}", controller=world.add(f"cm/owner{n}"))
+    lines = text(world.plan(*(f"cm/owner{n}" for n in range(9))), width=120)
+    assert lines[lines.index("Notes") + 1 :][:2] == [
+        "  a/configmap/owner0 goes before the parts that it controls: they follow it (and 8 more like it)",
+        "",
+    ]
+
+
+def test_a_refusal_ends_with_the_command_to_run(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["/bin/kubectl-unwind", "delete", "-l", "a in (b)", "--", "cm"])
+    world = World()
+    world.add("cm/db")
+    world.add("cm/app", depends_on="cm/db")
+    last = text(world.plan("cm/db"))[-1]
+    assert shlex.split(last) == ["kubectl", "unwind", "delete", "-l", "a in (b)", "--with-dependents", "--", "cm"]
+
+
+def test_the_tally_tells_what_is_deleted_from_what_goes_along():
+    world = World()
+    world.add("ns/a")
+    world.add("cm/inert")
+    world.claim("disk")
+    counts = tally(world.plan("ns/a", delete_data=True).steps.values())
+    assert counts.describe("to delete") == "3 objects to delete (2 with data), plus 1 with their Namespace"
