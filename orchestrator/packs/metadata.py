@@ -14,9 +14,8 @@ from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Policy, Ruling, parse_policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
-from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, split_list
+from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, is_built_in, split_list
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, decode_stamp
-from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
 

@@ -15,6 +15,16 @@ NAMESPACE: GroupKind = ("", "Namespace")
 CRD: GroupKind = ("apiextensions.k8s.io", "CustomResourceDefinition")
 API_SERVICE: GroupKind = ("apiregistration.k8s.io", "APIService")
 
+# Not every group under k8s.io: snapshots and the Gateway API are custom resources.
+_BUILT_IN_GROUPS = frozenset(
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),
+        *("events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling"),
+        "storage",
+    )
+)
+
 CLUSTER_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 NAMESPACE_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _TYPE_WORD = re.compile(r"[A-Za-z0-9][-A-Za-z0-9.]*")
@@ -59,6 +69,11 @@ class Type(Struct, frozen=True, cache_hash=True):
     def answers_to(self, word: str) -> bool:
         """Whether kubectl could mean this type by `word`, given no other types."""
         return bool(Catalog([self]).candidates(word))
+
+
+def is_built_in(type: Type) -> bool:
+    # A CRD's group must have a dot in it.
+    return "." not in type.group or type.group in _BUILT_IN_GROUPS
 
 
 class Ref(Struct, frozen=True):

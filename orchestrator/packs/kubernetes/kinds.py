@@ -1,6 +1,7 @@
 """Kubernetes' own types."""
 
-from orchestrator.core.model.references import GroupKind, Type
+from orchestrator.core.model.references import GroupKind
+from orchestrator.core.model.references import is_built_in as is_built_in
 
 RBAC = "rbac.authorization.k8s.io"
 ADMISSION = "admissionregistration.k8s.io"
@@ -18,18 +19,3 @@ ROLE: GroupKind = (RBAC, "Role")
 CLUSTER_ROLE: GroupKind = (RBAC, "ClusterRole")
 STORAGE_CLASS: GroupKind = ("storage.k8s.io", "StorageClass")
 CSI_DRIVER: GroupKind = ("storage.k8s.io", "CSIDriver")
-
-# Not every group under k8s.io: snapshots and the Gateway API are custom resources.
-_GROUPS = frozenset(
-    f"{name}.k8s.io"
-    for name in (
-        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),
-        *("events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling"),
-        "storage",
-    )
-)
-
-
-def is_built_in(type: Type) -> bool:
-    # A CRD's group must have a dot in it.
-    return "." not in type.group or type.group in _GROUPS
