@@ -9,7 +9,7 @@ from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.request import Request, Target
 from orchestrator.core.planner.make_plan import make_plan
-from orchestrator.packs.kubernetes.diagnosis import Diagnosis
+from orchestrator.packs.diagnosis.holds import Diagnosis
 
 
 def why(graph: Graph, record: Record, plan: Plan | None = None, blockers: Iterable[Blocker] = ()) -> Explanation:

@@ -36,13 +36,16 @@ class Why(StrEnum):
     DEAD_API = "DeadAPIService"
     FROZEN = "PodFreezesNamespace"
     HELD = "HeldByGuard"
+    RELEASED = "ReleasedVolume"
+    UNFINISHED_RUN = "UnfinishedRun"
 
 
 # What is known to hold an object comes before what is inferred from an absence, and both before a healthy wait.
 _FIRST = (Why.FROZEN, Why.DEAD_API, Why.DEAD_WEBHOOK, Why.MISSING_CREDENTIALS, Why.LOST_RIGHTS)
 _LAST = (Reason.DEPENDENT, Why.HELD, Why.MISSING_DEPENDENCY, Why.CONTROLLER_NOT_READY, Why.CONTROLLER_GONE)
 _HEALTHY = (Why.KEPT, Why.FINALIZER, Why.IN_PROGRESS, Why.CONTENTS, Why.WAITS, Why.MORE)
-_ORDER = (*_FIRST, *(reason for reason in Reason if reason not in _LAST), *_LAST, *_HEALTHY)
+_LEFT = (Why.RELEASED, Why.UNFINISHED_RUN)
+_ORDER = (*_FIRST, *(reason for reason in Reason if reason not in _LAST), *_LAST, *_LEFT, *_HEALTHY)
 _RANK = {reason: rank for rank, reason in enumerate(_ORDER)}
 
 
@@ -55,6 +58,12 @@ class Cause(Struct, frozen=True):
     remedy: str = ""
     leaks: str = ""  # what would be left behind if the finalizer were stripped
     causes: tuple["Cause", ...] = ()
+    culprit: str = ""  # names a root cause that several objects share, where `ref` is only one of them
+
+    @property
+    def key(self) -> str:
+        """Within one cluster, causes with the same key are one fault."""
+        return self.culprit or f"{self.reason} {self.ref}"
 
     @property
     def roots(self) -> list["Cause"]:

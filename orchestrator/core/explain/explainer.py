@@ -56,13 +56,14 @@ class Explainer:
         self._reached: dict[Id, Record] = {}
         self._via: dict[Id, tuple[Record, Obstacle]] = {}
         self._waiting: set[Id] = set()
+        self._waiters: dict[Id, list[Record]] = defaultdict(list)
         self._blocked: dict[Id, list[Blocker]] = defaultdict(list)
 
     def explain(self, record: Record) -> Explanation:
         step = self._steps.get(record.id)
         if step and step.action is Action.KEEP and not record.terminating:
             return Explanation(record.ref, State.KEPT, (Cause(record.ref, Why.KEPT, f"{record.ref}: {step.reason}"),))
-        self._walk(record)
+        self._walk([record])
         self._place_blockers(record)
         findings = self._findings(record)
         causes = self._tree(record, findings[:_SHOWN])
@@ -77,17 +78,32 @@ class Explainer:
             state = State.WAITING if record.id in self._waiting else State.FREE
         return Explanation(record.ref, state, causes)
 
-    def _walk(self, start: Record) -> None:
-        self._reached[start.id] = start
-        queue = [start]
+    def trace(self, stuck: list[Record]) -> Iterator[tuple[Record, Cause]]:
+        """Yield every cause of these terminating objects and of all that they wait for. Nothing is sampled."""
+        self._walk(stuck)
+        return ((record, cause) for record in self._reached.values() for cause in self._causes(record, None))
+
+    def held_by(self, records: Iterable[Record]) -> Iterable[Record]:
+        """After `trace`, return these objects and all that wait for them."""
+        found = {record.id: record for record in records}
+        for id in (queue := list(found)):
+            waiters = {waiter.id: waiter for waiter in self._waiters.get(id, ()) if waiter.id not in found}
+            found |= waiters
+            queue += waiters
+        return found.values()
+
+    def _walk(self, starts: list[Record]) -> None:
+        self._reached = {start.id: start for start in starts}
+        queue = list(starts)
         barriers: dict[Barrier, bool] = {}
         for record in queue:
             for obstacle in self._holds(record, barriers):
                 # A running plan still lists what has gone, and remembers each object as it was.
                 other = self._graph.records.get(obstacle.record.id)
-                if other is None or other.id == start.id:
+                if other is None or (len(starts) == 1 and other.id == starts[0].id):
                     continue
                 self._waiting.add(record.id)
+                self._waiters[other.id].append(record)
                 if other.id not in self._reached:
                     self._reached[other.id] = other
                     self._via[other.id] = (record, obstacle)
@@ -157,7 +173,7 @@ class Explainer:
             if causes:
                 yield _Finding(record, causes)
 
-    def _causes(self, record: Record, start: Record) -> list[Cause]:
+    def _causes(self, record: Record, start: Record | None) -> list[Cause]:
         ref, view = record.ref, self._graph.clusters[record.cluster]
         blockers = self._blocked.get(record.id, [])
         causes = [Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers[:_SHOWN]]
@@ -168,14 +184,16 @@ class Explainer:
         if causes or record.id in self._waiting:
             return causes
         if record.terminating:
-            return [Cause(ref, Why.IN_PROGRESS, f"{ref} is terminating, and nothing is seen to hold it")]
+            message = f"{ref} is terminating, and nothing is seen to hold it"
+            return [Cause(ref, Why.IN_PROGRESS, message, culprit=f"terminating {record.type}")]
         if record is start:
             return []
         waiter, obstacle = self._via[record.id]
         if obstacle.reason is Reason.DEPENDENT:
             message = f"{ref} still needs {waiter.ref} ({obstacle.detail})"
             return [Cause(ref, Reason.DEPENDENT, message, f"delete it first: {unwind('delete', ref)}")]
-        return [Cause(ref, Why.IN_PROGRESS, f"{ref} goes before {waiter.ref}, and nothing holds it")]
+        message = f"{ref} goes before {waiter.ref}, and nothing holds it"
+        return [Cause(ref, Why.IN_PROGRESS, message, culprit=f"before {waiter.ref}")]
 
     def _tree(self, start: Record, findings: list[_Finding]) -> tuple[Cause, ...]:
         causes: list[Cause] = []

@@ -236,7 +236,7 @@ class Layout(Shape, frozen=True):
 
 
 class Cause(Shape, frozen=True):
-    """`leaks` is what would be left behind if the finalizer were stripped."""
+    """`leaks` is what would be left behind if the finalizer were stripped. Causes with one `culprit` are one fault."""
 
     ref: str
     reason: str
@@ -244,6 +244,7 @@ class Cause(Shape, frozen=True):
     remedy: str
     leaks: str
     causes: tuple["Cause", ...]
+    culprit: str
 
 
 class Why(Shape, frozen=True):

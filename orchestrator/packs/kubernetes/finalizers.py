@@ -45,8 +45,8 @@ def _managers(entries: list[dict[str, Any]], finalizer: str) -> tuple[str, ...]:
         fields = entry.get("fieldsV1") or {}
         if f'v:"{finalizer}"' in (fields.get("f:metadata") or {}).get("f:finalizers", ()):
             # Whoever applied a manifest with the finalizer already in it is not the one who will clear it.
-            spec = fields.get("f:spec")
-            if not (spec and ("." in spec or entry.get("operation") == "Apply")):
+            content = fields.get("f:spec") or fields.get("f:data")
+            if not (content and ("." in content or entry.get("operation") == "Apply")):
                 wrote.add(entry.get("manager") or "")
         elif entry.get("subresource") == "status":
             reported.add(entry.get("manager") or "")

@@ -46,10 +46,11 @@ def _volume(draft: Draft) -> None:
     record.external = External("volume", data=True, orphan=_RETAIN)
     policy, phase = draft.text("spec.persistentVolumeReclaimPolicy"), draft.text("status.phase")
     claim, erased = draft.text("spec.claimRef.uid"), policy == "Delete"
+    record.health = phase if phase in ("Released", "Failed") else ""
     record.external = External(
         "volume",
         draft.text("spec.csi.volumeHandle") or draft.text("spec[*].path"),
-        data=not (erased and phase in ("Released", "Failed")),
+        data=not (erased and record.health),
         survives="its reclaim policy is Retain" if policy == "Retain" else "",
         orphan=_RETAIN,
     )

@@ -19,6 +19,7 @@ from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 OPTIONAL = " (optional)"
+SCALED_TO_ZERO = "scaled to zero"
 
 _TEMPLATES = {
     ("", "Pod"): "",
@@ -243,7 +244,7 @@ def _health(kind: str, obj: dict[str, Any]) -> str:
         return f"not ready ({waiting or status.get('phase') or 'Pending'})"
     if status.get("readyReplicas") or status.get("numberReady"):
         return ""
-    return "scaled to zero" if obj["spec"].get("replicas") == 0 else "no ready Pod"
+    return SCALED_TO_ZERO if obj["spec"].get("replicas") == 0 else "no ready Pod"
 
 
 ADAPTERS = tuple(Adapter(_read, Types(groups=(group,), kinds=(kind,)), body=True) for group, kind in _TEMPLATES)

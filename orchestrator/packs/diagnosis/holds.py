@@ -12,9 +12,8 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.pre_delete_log import is_paused
-from orchestrator.packs.kubernetes.controllers import Controllers
-from orchestrator.packs.kubernetes.faults import dead_apis, dead_webhooks, missing_needs
-from orchestrator.packs.kubernetes.finalizers import Duty
+from orchestrator.packs.diagnosis.controllers import Controllers, duties_of
+from orchestrator.packs.diagnosis.faults import dead_apis, dead_webhooks, missing_needs
 from orchestrator.packs.kubernetes.kinds import CLAIM, POD, VOLUME
 
 _PARTS_NAMED = 3
@@ -26,7 +25,7 @@ class Diagnosis:
     def __init__(self, graph: Graph, running: bool) -> None:
         self._graph = graph
         self._running = running
-        self._controllers = Controllers(graph)
+        self.controllers = Controllers(graph)
 
     def holds(self, record: Record) -> Iterator[Obstacle]:
         frozen = bool(self._freezing(record))
@@ -48,7 +47,8 @@ class Diagnosis:
                 yield _orphaning(record)
             if record.type.key == POD and not record.finalizers:
                 message = f"{record.ref} waits for its node to report that its containers have stopped"
-                yield Cause(record.ref, Why.IN_PROGRESS, message, f"see its node: {kubectl('get', record, '-owide')}")
+                remedy = f"see its node: {kubectl('get', record, '-owide')}"
+                yield Cause(record.ref, Why.IN_PROGRESS, message, remedy, culprit="nodes")
             return
         yield from dead_webhooks(self._graph, record, "DELETE")
         # A run lifts the hold on each object when its turn comes.
@@ -70,29 +70,29 @@ class Diagnosis:
         message = f"Kubernetes deletes nothing else in {namespace.ref} while it waits for {pod.ref}{more}"
         own = ranked(self.diagnose(pod)) or (Cause(pod.ref, Why.IN_PROGRESS, f"it has {', '.join(pod.finalizers)}"),)
         root = own[0].roots[0]
-        yield Cause(pod.ref, Why.FROZEN, f"{message}: {root.message}", root.remedy, own[0].leaks)
+        yield Cause(pod.ref, Why.FROZEN, f"{message}: {root.message}", root.remedy, own[0].leaks, culprit=root.key)
 
     def _finalizers(self, record: Record) -> Iterator[Cause]:
-        duties = [fact for fact in record.facts if isinstance(fact, Duty)]
-        if not duties:
+        if not (duties := duties_of(record)):
             return
         faults = [*dead_webhooks(self._graph, record, "UPDATE"), *missing_needs(self._graph, record)]
         if record.terminating:
             faults += _settings(record)
         for duty in duties:
-            who, trouble, logs = self._controllers.examine(record, duty)
+            verdict = self.controllers.examine(record, duty)
             task = f"its driver {duty.name} to erase it" if duty.driver else f"its finalizer {duty.name} to be cleared"
             message = f"{record.ref} {'waits' if record.terminating else 'will wait'} for {task}"
-            message += f" by {who}" if who else ""
+            message += f" by {verdict.who}"
             message += f"; it reports: {record.health}" if record.health and Trait.WORKLOAD not in record.traits else ""
-            causes = ranked((*faults, *trouble))
-            look = f"if this lasts, see why: {logs or kubectl('describe', record)}"
-            remedy = look if record.terminating and not causes else ""
-            leaks = self._leaks(record) if record.terminating or causes else ""
-            yield Cause(record.ref, Why.FINALIZER, message, remedy, leaks, causes)
+            causes = ranked((*faults, *verdict.trouble))
+            look = kubectl("logs", verdict.workload) if verdict.workload else kubectl("describe", record)
+            remedy = f"if this lasts, see why: {look}" if record.terminating and not causes else ""
+            leaks = self.leaks(record) if record.terminating or causes else ""
+            yield Cause(record.ref, Why.FINALIZER, message, remedy, leaks, causes, f"slow {verdict.who} {duty.name}")
             faults = []
 
-    def _leaks(self, record: Record) -> str:
+    def leaks(self, record: Record) -> str:
+        """Say what stays behind if the object goes without its finalizers having run."""
         leaks = []
         if (external := record.external) and not external.survives:
             leaks.append(f"the {external.what} {external.name or 'behind it'}")

@@ -1,0 +1,47 @@
+"""What `unwind doctor` reports: one finding for each root cause, however many objects it holds."""
+
+from collections.abc import Collection
+from enum import StrEnum
+from heapq import nsmallest
+
+from msgspec import Struct
+
+from orchestrator.core.explain.causes import Cause, Why
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+
+OBJECTS_LISTED = 20
+
+
+class Stage(StrEnum):
+    """These names are public. Findings are listed in this order."""
+
+    STUCK = "Stuck"
+    WILL_STICK = "WillStick"
+    LEFT_BEHIND = "LeftBehind"
+
+
+class Finding(Struct, frozen=True):
+    stage: Stage
+    reason: Why | Reason
+    cluster: str
+    ref: str  # the object at fault or, where there is none, one that suffers from it
+    message: str
+    remedy: str
+    leaks: str  # what abandoning `ref` would leave behind
+    count: int  # of the objects that it holds or has left
+    objects: tuple[str, ...]  # the first few of them, those stuck the longest first
+    since: float | None  # seconds since the epoch at which the first of them began to terminate
+
+
+class Report(Struct, frozen=True):
+    findings: tuple[Finding, ...]
+    unchecked: tuple[str, ...]  # what could not be seen
+
+
+def make_finding(stage: Stage, cluster: str, cause: Cause, records: Collection[Record]) -> Finding:
+    first = nsmallest(OBJECTS_LISTED, records, key=lambda r: (not r.terminating, r.deleted_at, r.namespace, r.name))
+    refs, since = tuple(record.ref for record in first), first[0].deleted_at if first else None
+    return Finding(
+        stage, cause.reason, cluster, cause.ref, cause.message, cause.remedy, cause.leaks, len(records), refs, since
+    )

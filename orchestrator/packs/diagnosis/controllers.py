@@ -1,0 +1,140 @@
+"""The state of whoever should clear a finalizer: running, down, without its rights, or gone."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
+
+from orchestrator.core.explain.causes import Cause, Why, ranked
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import unwind
+from orchestrator.core.model.links import of_type
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.packs.diagnosis.faults import bring_back, missing_needs
+from orchestrator.packs.kubernetes.clearers import Clearer, clearers, resemblance
+from orchestrator.packs.kubernetes.finalizers import Duty
+from orchestrator.packs.kubernetes.kinds import (
+    CLUSTER_ROLE,
+    DEPLOYMENT,
+    POD,
+    RBAC,
+    ROLE,
+    STATEFUL_SET,
+    is_built_in,
+)
+from orchestrator.packs.kubernetes.rbac import Grants
+from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO, Runs, driver_tag
+
+_EVIDENCE = (DEPLOYMENT, POD, ROLE, CLUSTER_ROLE, (RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"))
+# Managed clusters run some controllers out of sight. Their finalizers are under these domains.
+_MANAGED = (".gke.io", "gke.networking.io", "eks.amazonaws.com", "networking.k8s.aws")
+_NOT_KNOWN = "a controller that is not known"
+
+
+class Verdict(NamedTuple):
+    who: str
+    trouble: tuple[Cause, ...] = ()
+    workload: Record | None = None
+    stopped: bool = False  # the evidence is that nothing in the cluster runs it
+
+
+def duties_of(record: Record) -> tuple[Duty, ...]:
+    return tuple(fact for fact in record.facts if isinstance(fact, Duty))
+
+
+def can_find_controllers(graph: Graph, cluster: str) -> bool:
+    return all(graph.clusters[cluster].can_see(kind, "") for kind in _EVIDENCE)
+
+
+class Controllers:
+    """Valid until the graph next changes."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._clearers: dict[Hashable, list[Clearer]] = {}
+        self._suspects: dict[Hashable, Record | None] = {}
+
+    def likeness(self, record: Record) -> Hashable:
+        """Objects for which this is equal have the same controllers."""
+        named = record.name in self._named_in_roles and record.name
+        return (record.cluster, record.type, record.namespace, duties_of(record), named)
+
+    def examine(self, record: Record, duty: Duty) -> Verdict:
+        graph = self._graph
+        if (key := self.likeness(record)) not in self._clearers:
+            self._clearers[key] = clearers(graph, record)
+        candidates = [clearer for clearer in self._clearers[key] if clearer.finalizer == duty.name]
+        likely = [clearer.workload for clearer in candidates if clearer.likely and clearer.workload]
+        if workloads := likely or (list(graph.tagged(driver_tag(record.cluster, duty.name))) if duty.driver else []):
+            verdicts = (self._running(workload, duty) for workload in workloads)
+            return min(verdicts, key=lambda verdict: (verdict.stopped, len(verdict.trouble)))
+        if not can_find_controllers(graph, record.cluster):
+            return Verdict("a controller that cannot be looked for without rights to list workloads and roles")
+        if suspect := self._suspect(record, duty):
+            if any(clearer.workload is suspect for clearer in candidates):
+                return self._running(suspect, duty)
+            return Verdict(suspect.ref, (_lost_rights(record, suspect),), suspect, suspect.health == SCALED_TO_ZERO)
+        trouble = _gone(graph, record, duty, candidates)
+        return Verdict(_NOT_KNOWN, trouble, stopped=bool(trouble))
+
+    @cached_property
+    def _named_in_roles(self) -> set[str]:
+        tags = (of_type(cluster, kind) for cluster in self._graph.clusters for kind in (ROLE, CLUSTER_ROLE))
+        grants = filter(None, (role.fact(Grants) for tag in tags for role in self._graph.tagged(tag)))
+        return {name for each in grants for rule in each.rules if rule.updates for name in rule.names}
+
+    def _running(self, workload: Record, duty: Duty) -> Verdict:
+        trouble = ranked(missing_needs(self._graph, workload))
+        if workload.health:
+            message = f"{workload.ref}, which handles {duty.name}, is down: {workload.health}"
+            remedy = "" if trouble else bring_back(workload)
+            trouble = (Cause(workload.ref, Why.CONTROLLER_NOT_READY, message, remedy, causes=trouble),)
+        return Verdict(workload.ref, trouble, workload, workload.health == SCALED_TO_ZERO)
+
+    def _suspect(self, record: Record, duty: Duty) -> Record | None:
+        """The workload that looks most like the controller, going by names alone."""
+        key = (record.cluster, record.type, duty)
+        if key not in self._suspects:
+            group = record.type.group
+            scores = [
+                (score, workload.ref, workload)
+                for kind in (DEPLOYMENT, STATEFUL_SET)
+                for workload in self._graph.tagged(of_type(record.cluster, kind))
+                # What an operator makes for its resources is named after it too.
+                if not any(link.controlled and link.kind and link.kind[0] == group for link in workload.links)
+                and (score := resemblance(workload, duty, record))
+            ]
+            self._suspects[key] = max(scores, key=lambda item: item[:2])[2] if scores else None
+        return self._suspects[key]
+
+
+def _lost_rights(record: Record, workload: Record) -> Cause:
+    runs = workload.fact(Runs)
+    account = f"ServiceAccount {workload.namespace}/{runs.account if runs else 'default'}"
+    message = f"{workload.ref} looks like the controller of {record.ref}, but no role lets its {account} update it"
+    return Cause(workload.ref, Why.LOST_RIGHTS, message, "apply the operator's roles and bindings again")
+
+
+def _gone(graph: Graph, record: Record, duty: Duty, candidates: list[Clearer]) -> tuple[Cause, ...]:
+    """A field manager is never named: it may only be the client that created the object."""
+    idle = next((clearer for clearer in candidates if clearer.rank and not clearer.workload), None)
+    domain = duty.name.partition("/")[0]
+    native = is_built_in(record.type) and (duty.driver or domain.endswith(".kubernetes.io"))
+    # Until a deletion shows otherwise, a workload with rights to everything may be the controller.
+    possible = not record.terminating and any(clearer.workload for clearer in candidates)
+    if not idle and (native or domain.endswith(_MANAGED) or possible):
+        return ()
+    if idle:
+        culprit = f"ServiceAccount {'/'.join(idle.account)}"
+        message = f"the controller that clears {duty.name} from {record.ref} is gone, or runs outside the cluster"
+        message += f": no workload runs as {culprit}, which {idle.binding.ref} lets do it"
+    else:
+        culprit = domain
+        message = f"no controller is known to clear {duty.name} from {record.ref}: no workload has a role that names"
+        message += f" {record.type.resource}, so it is gone, or runs outside the cluster"
+    remedy = "install or start that controller again"
+    if (home := graph.find(record.cluster, NAMESPACE, "", record.namespace)) and home.terminating:
+        remedy += f" (not in {home.ref}, which takes no new objects)"
+    if record.terminating:
+        remedy += f", and let it finish or, if it is gone for good: {unwind('abandon', record.ref)}"
+    return (Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=f"gone {culprit}"),)

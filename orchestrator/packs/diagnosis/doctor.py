@@ -1,0 +1,141 @@
+"""Finds everything that is stuck, will stick or was left behind, and groups it by root cause."""
+
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from orchestrator.core.explain.causes import Cause
+from orchestrator.core.explain.explainer import Explainer
+from orchestrator.core.explain.findings import Report, Stage, make_finding
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl, unwind
+from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.links import Id, in_cluster, in_namespace
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import NAMESPACE
+from orchestrator.packs.diagnosis.controllers import can_find_controllers, duties_of
+from orchestrator.packs.diagnosis.faults import dead_backends
+from orchestrator.packs.diagnosis.holds import Diagnosis
+from orchestrator.packs.diagnosis.leftovers import leftovers
+
+_TYPES_NAMED = 6
+
+
+@dataclass
+class Group:
+    """The objects behind one root cause. `direct` are those that it holds without another object in between."""
+
+    stage: Stage
+    cluster: str
+    cause: Cause
+    records: dict[Id, Record] = field(default_factory=dict)
+    direct: dict[Id, Record] = field(default_factory=dict)
+
+
+def examine(graph: Graph, stuck_before: float, namespace: str = "", forbidden: Container[str] = ()) -> Report:
+    """An object is stuck if it began to terminate before `stuck_before`. With a namespace, only that is examined.
+
+    The caller may not read the `forbidden` clusters, which is no fault of theirs.
+    """
+    views = [view for name, view in sorted(graph.clusters.items()) if not (graph.has_ended(name) or name in forbidden)]
+    readable = [view.name for view in views if view.contact is Contact.READY]
+    records = [record for cluster in readable for record in records_in(graph, cluster, namespace)]
+    diagnosis = Diagnosis(graph, running=False)
+    overdue = [record for record in records if record.deleted_at is not None and record.deleted_at <= stuck_before]
+    groups = group_stuck(graph, diagnosis, overdue)
+
+    def add(stage: Stage, cluster: str, cause: Cause, held: Iterable[Record] = ()) -> None:
+        group = groups.setdefault((cluster, cause.key), Group(stage, cluster, cause))
+        for record in held:
+            group.records[record.id] = group.direct[record.id] = record
+
+    for view in views:
+        for cause in dead_backends(graph, view.name) if view.name in readable else (_unreachable(view),):
+            add(Stage.WILL_STICK, view.name, cause)
+    for cause, held in _unattended(diagnosis, records):
+        add(Stage.WILL_STICK, held[0].cluster, cause, held)
+    for cause, held in leftovers(graph, records):
+        add(Stage.LEFT_BEHIND, held[0].cluster, cause, held)
+
+    findings = [
+        make_finding(g.stage, g.cluster, _with_remedy(g, namespace), g.records.values()) for g in groups.values()
+    ]
+    findings.sort(key=lambda each: (list(Stage).index(each.stage), -each.count, each.cluster, each.ref))
+    return Report(tuple(findings), tuple(note for name in readable for note in _unchecked(graph, name, namespace)))
+
+
+def records_in(graph: Graph, cluster: str, namespace: str) -> Iterable[Record]:
+    """Return a Namespace and its contents or, given none, the whole cluster."""
+    if not namespace:
+        return graph.tagged(in_cluster(cluster))
+    itself = graph.find(cluster, NAMESPACE, "", namespace)
+    return (*filter(None, [itself]), *graph.tagged(in_namespace(cluster, namespace)))
+
+
+def group_stuck(graph: Graph, diagnosis: Diagnosis, stuck: list[Record]) -> dict[tuple[str, str], Group]:
+    """Put each object under every fault that holds it or, if no fault does, under what it is waiting for."""
+    explainer, wanted = Explainer(graph, diagnosis, None, ()), {record.id for record in stuck}
+    groups: dict[tuple[str, str], Group] = {}
+    for record, cause in explainer.trace(stuck):
+        for root in cause.roots:
+            root = replace(root, leaks=cause.leaks, remedy=root.remedy or f"look at it: {kubectl('describe', record)}")
+            group = groups.setdefault((record.cluster, root.key), Group(Stage.STUCK, record.cluster, root))
+            group.cause = min(group.cause, root, key=lambda each: (each.rank, each.ref))
+            group.direct[record.id] = record
+    for faulty in (True, False):
+        explained: set[Id] = set()
+        for group in groups.values():
+            if group.cause.is_fault == faulty and wanted:
+                group.records = {r.id: r for r in explainer.held_by(group.direct.values()) if r.id in wanted}
+                explained.update(group.records)
+        wanted -= explained
+    # These wait only for each other.
+    for record in (record for record in stuck if record.id in wanted):
+        message, remedy = f"{record.ref} waits for objects that wait for each other", unwind("why", record.ref)
+        cycle = Cause(record.ref, Reason.CYCLE, message, f"see which: {remedy}", culprit="cycle")
+        group = groups.setdefault((record.cluster, cycle.key), Group(Stage.STUCK, record.cluster, cycle))
+        group.records[record.id] = record
+    return {key: group for key, group in groups.items() if group.records}
+
+
+def _unattended(diagnosis: Diagnosis, records: list[Record]) -> Iterator[tuple[Cause, list[Record]]]:
+    """Yield what keeps a controller from clearing its finalizers. Objects that share a verdict are examined once."""
+    alike: dict[Hashable, list[Record]] = defaultdict(list)
+    for record in records:
+        if record.facts and duties_of(record):
+            alike[diagnosis.controllers.likeness(record), record.terminating].append(record)
+    for held in alike.values():
+        for duty in duties_of(held[0]):
+            for trouble in diagnosis.controllers.examine(held[0], duty).trouble:
+                yield from ((root, held) for root in trouble.roots)
+
+
+def _with_remedy(group: Group, namespace: str) -> Cause:
+    """Widen a remedy that abandons one object to all that are stuck for the same reason."""
+    cause = group.cause
+    several = sum(record.terminating and bool(duties_of(record)) for record in group.direct.values()) > 1
+    if several and cause.remedy.endswith(unwind("abandon", cause.ref)):
+        return replace(cause, remedy=f"{cause.remedy} --alike{f' -n {namespace}' if namespace else ''}")
+    return cause
+
+
+def _unreachable(view: ClusterView) -> Cause:
+    message = f"cluster {view.name} cannot be read, so nothing in it was checked: {view.error or 'no contact'}"
+    forget = unwind("delete", f"remotecluster/{view.name}")
+    remedy = "restore the connection to it" + (f" or, if it is gone for good: {forget}" if view.credentials else "")
+    return Cause(f"{view.name}:", Reason.UNREACHABLE, message, remedy)
+
+
+def _unchecked(graph: Graph, cluster: str, namespace: str) -> Iterator[str]:
+    gaps = [gap for gap in graph.clusters[cluster].gaps if namespace not in gap.readable]
+    for where in sorted({gap.readable for gap in gaps if gap.forbidden}, key=sorted):
+        names = [str(gap) for gap in gaps if gap.forbidden and gap.readable == where]
+        more = f" and {len(names) - _TYPES_NAMED} more types" if len(names) > _TYPES_NAMED else ""
+        outside = f" outside {', '.join(sorted(where))}" if where else ""
+        yield f"cluster {cluster}: you may not list {', '.join(names[:_TYPES_NAMED])}{more}{outside}"
+    yield from (f"cluster {cluster}: cannot list {gap}: {gap.message}" for gap in gaps if not gap.forbidden)
+    if not can_find_controllers(graph, cluster):
+        yield f"cluster {cluster}: finding a finalizer's controller takes rights to list all workloads and roles"
