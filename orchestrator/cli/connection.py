@@ -37,14 +37,14 @@ class Connection:
         views = self.clusters.graph.clusters.values()
         return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
 
-    def heading(self) -> list[str]:
+    def heading(self) -> dict[str, str]:
         """Say which context and server each cluster's name stands for."""
-        lines = []
+        places = {}
         for name, cluster in self.clusters.by_name.items():
             context = self.contexts.get(name)
             source = f"context {context}" if context else "this Pod's" if name == HUB else "registered"
-            lines.append(f"{name}: {source} ({cluster.server})" if cluster.server else f"{name}: {source}")
-        return lines
+            places[name] = f"{source} ({cluster.server})" if cluster.server else source
+        return places
 
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]

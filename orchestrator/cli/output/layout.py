@@ -13,7 +13,8 @@ from orchestrator.core.model.references import Type
 
 Entry = list[Line]
 
-_COUNT = re.compile(r"((?<!\S)[\d,]+) ")
+# Best kept on one line: a count and its noun, a flag and its value, a kind and its name, a command.
+_PHRASE = re.compile(r"(?<!\S)(?:(?:[\d,]+|--[\w-]+|[A-Z]\w+) \S+|(?:kubectl|unwind) [^,;]+)")
 
 
 def page_width() -> int:
@@ -60,8 +61,10 @@ def fit(sections: list[Section], height: int) -> None:
 def wrap(text: str, width: int, most: int | None, first: str = "", then: str = "") -> list[str]:
     """Break text into `most` lines at most, indented by `first` and `then`."""
     wrapper = textwrap.TextWrapper(width, first, then or first, break_on_hyphens=False)
-    # NUL, which `printable` never leaves, keeps a count beside its noun.
-    lines = [line.replace("\0", " ") for line in wrapper.wrap(_COUNT.sub("\\1\0", printable(text)))]
+    # NUL, which `printable` never leaves, stands for a space that must not break.
+    room = width - len(then or first)
+    joined = _PHRASE.sub(lambda found: found[0].replace(" ", "\0" if len(found[0]) < room else " "), printable(text))
+    lines = [line.replace("\0", " ") for line in wrapper.wrap(joined)]
     if most and len(lines) > most:
         return [*lines[: most - 1], f"{lines[most - 1][: width - 4]} ..."]
     return lines
@@ -87,6 +90,14 @@ def by_type(records: Iterable[Record], room: int) -> str:
         parts.pop()
         others += counts[len(parts)][1]
     return text
+
+
+def by_name_or_type(records: list[Record], room: int) -> str:
+    """The same, but name each object that is the only one of its type, if there is room for them all."""
+    counts = Counter(record.type for record in records)
+    names = {record.type: record.name for record in records}
+    parts = (f"{t.kind} {names[t]}" if n == 1 else f"{n:,} {_plural(t)}" for t, n in counts.most_common())
+    return text if len(text := ", ".join(parts)) <= room else by_type(records, room)
 
 
 def _plural(type: Type) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.cli.output.layout import Entry, Section, by_type, fit, page_width, wrap
@@ -12,6 +12,7 @@ from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
 from orchestrator.core.model.plan import Action, Change, Plan, Step
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB
 from orchestrator.core.model.tally import tally
 from orchestrator.core.planner.set_aside import LeftOut
 
@@ -26,7 +27,7 @@ _Row = tuple[Record, str]
 @dataclass
 class PlanText:
     plan: Plan
-    clusters: Sequence[str] = ()  # where each cluster is
+    clusters: Mapping[str, str] = field(default_factory=dict)  # where each cluster is
     left_out: Sequence[LeftOut] = ()
     # Further sentences for the reader to weigh. They stand just above the summary, and are never left out.
     remarks: Sequence[str] = ()
@@ -36,7 +37,7 @@ class PlanText:
     def lines(self) -> list[Line]:
         plan, steps, ending = self.plan, self.plan.steps.values(), list(self._ending())
         changes = {(c.record.id, c.switch.summary): c for s in steps for c in s.pre_deletes if isinstance(c, Change)}
-        heading = self._texts(None, list(self.clusters), lines_each=1, most=3)
+        heading = self._texts(None, self._places(), lines_each=2, most=4)
         notes = self._texts("Notes", plan.notes if self.full else _distinct_notes(plan), lines_each=2, most=8)
         changed = self._rows("Changed first", "yellow", [(c.record, c.switch.summary) for c in changes.values()])
         left_out = self._rows("Left out", "yellow", [(each.record, why_left_out(each)) for each in self.left_out])
@@ -55,6 +56,11 @@ class PlanText:
             fit(others, _HEIGHT - len(ending) - len(order))
         body = (notes, changed, left_out, kept, orphaned, destroyed, refused)
         return [*heading.lines(), *order, *(line for section in body for line in section.lines()), *ending]
+
+    def _places(self) -> list[str]:
+        """kubectl's `--cluster` switches cluster and ours adds one, so say where nothing will happen."""
+        touched = {HUB, *(step.record.cluster for step in self.plan.steps.values())}
+        return [f"{name}{'' if name in touched else ' (only read)'}: {place}" for name, place in self.clusters.items()]
 
     def _ending(self) -> Iterator[Line]:
         for remark in self.remarks:
@@ -99,22 +105,22 @@ class PlanText:
         # One database among 500 volumes must not be the row that is left out.
         rows = rows if self.full else interleaved(sorted(types.values(), key=len))
         chosen = rows if self.full else rows[:_HEIGHT]
-        column = min(self.width // 2, max((len(record.ref) for record, _ in chosen), default=0))
+        column = min(self.width * 3 // 4, max((len(record.ref) for record, _ in chosen), default=0))
 
         def rest(shown: int) -> Line:
-            lead, hint = f"  and {len(rows) - shown:,} more" if shown else f"  {len(rows):,}", "; --full lists all"
-            room = self.width - len(lead) - len(hint) - 3
+            lead, hint = "  and " if shown else "  ", "; --full lists all"
+            room = self.width - len(lead) - len(hint)
             kinds = by_type((record for record, _ in rows[shown:]), room)
-            return [lead, f" ({kinds})" if len(kinds) <= room else "", (hint, "dim")]
+            return [lead, kinds if len(kinds) <= room else f"{len(rows) - shown:,} more", (hint, "dim")]
 
         entries = [self._row(record.ref, text, column) for record, text in chosen]
         return Section([(title, style)], entries, len(rows), rest, most=8)
 
     def _row(self, ref: str, text: str, column: int) -> Entry:
         *above, last = wrap(ref, self.width, None if self.full else 3, "  ", "    ")
-        beside = last.ljust(column + 2) + "  "
-        if self.full or len(beside) + len(printable(text)) <= self.width:
-            return [*([line] for line in above), [beside, (text, "dim")]]
+        for beside in (last.ljust(column + 2), last):
+            if self.full or len(beside) + 2 + len(printable(text)) <= self.width:
+                return [*([line] for line in above), [beside, "  ", (text, "dim")]]
         below = wrap(text, self.width, 1, "    ")
         return [*([line] for line in (*above, last)), *([(line, "dim")] for line in below)]
 

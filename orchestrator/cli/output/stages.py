@@ -3,13 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from orchestrator.cli.output.layout import Entry, by_type, wrap
+from orchestrator.cli.output.layout import Entry, by_name_or_type, by_type, wrap
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Plan, Wait
 from orchestrator.core.model.records import Record
 
 _MOST_STAGES = 6
-_MOST_NAMED = 3
+_MOST_LISTED = 10
 
 
 @dataclass
@@ -23,16 +23,17 @@ def stage_entries(plan: Plan, width: int, lines_each: int) -> list[Entry]:
     stages = _stages(plan)
     margin = max((len(stage.label) for stage in stages), default=0) + 4
     room = width - margin
+    small = lines_each > 2 and sum(len(stage.deleted) for stage in stages) <= _MOST_LISTED
     entries: list[Entry] = []
     for stage in stages:
-        refs = ", ".join(record.ref for record in stage.deleted[: _MOST_NAMED + 1])
-        named = len(stage.deleted) <= _MOST_NAMED and len(refs) <= room
-        # A line break wastes up to a word.
-        text = refs if named else by_type(stage.deleted, room * lines_each - 28 * (lines_each - 1))
-        first, *more = wrap(text, room, lines_each)
+        if small:
+            first, *more = (line for record in stage.deleted for line in wrap(record.ref, room, None))
+        else:
+            # A line break wastes up to a phrase.
+            first, *more = wrap(by_name_or_type(stage.deleted, room + (lines_each - 1) * room // 2), room, lines_each)
         entry: Entry = [[(f"  {stage.label}".ljust(margin), "bold"), first], *([" " * margin, line] for line in more)]
         if stage.along and lines_each > 1:
-            (line,) = wrap(f"and with that: {by_type(stage.along, room - 15)}", room, 1)
+            (line,) = wrap(f"taking along {by_type(stage.along, room - 13)}", room, 1)
             entry.append([" " * margin, (line, "dim")])
         entries.append(entry)
     return entries

@@ -36,7 +36,7 @@ def test_a_huge_plan_fits_the_screen(monkeypatch, width, long, consent):
     monkeypatch.setattr(sys, "argv", ["unwind", "delete", "ns/a"])
     plan = crowded(long).plan("ns/a", delete_data=consent)
     plan = replace(plan, notes=[f"note {'word ' * n}" for n in range(90)])
-    lines = text(plan, width=width, clusters=[f"c{n}: context {long}" for n in range(50)], remarks=["a remark"])
+    lines = text(plan, width=width, clusters={f"c{n}": f"context {long}" for n in range(50)}, remarks=["a remark"])
 
     assert len(lines) <= 38
     assert max(map(len, lines)) <= width
@@ -52,6 +52,23 @@ def test_the_full_plan_names_every_object():
     plan = crowded().plan("ns/a", delete_data=True)
     whole = "\n".join(text(plan, full=True))
     assert [step.record for step in plan.steps.values() if not step.cascade and step.record.ref not in whole] == []
+
+
+def test_a_small_plan_names_each_object_and_the_clusters_that_it_only_reads():
+    world = World()
+    world.add("cm/db")
+    world.add("cm/web", depends_on="cm/db")
+    world.add("cm/api", depends_on="cm/db")
+    lines = text(world.plan("cm/db", "cm/web", "cm/api"), clusters={"hub": "context a", "edge": "context b"})
+    assert lines[:7] == [
+        "hub: context a",
+        "edge (only read): context b",
+        "",
+        "Order",
+        "  1  a/configmap/api",
+        "     a/configmap/web",
+        "  2  a/configmap/db",
+    ]
 
 
 def test_like_notes_are_said_once():
