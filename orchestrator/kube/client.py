@@ -3,6 +3,7 @@
 import asyncio
 import builtins
 import copy
+import email.utils
 import enum
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -237,6 +238,14 @@ class Client:
         target = f"{_object_path(type, namespace, name)}{_MANAGED}&force=true"
         form = "application/apply-patch+yaml"
         return _object(await self.send("PATCH", target, _typed(type, body), content_type=form, permit=permit))
+
+    async def server_time(self) -> float:
+        """Return the API server's clock, in whole seconds since the epoch."""
+        reply = await self.send("GET", "/version")
+        try:
+            return email.utils.parsedate_to_datetime(reply.date).timestamp()
+        except ValueError:
+            raise unexpected() from None
 
     async def request(
         self,

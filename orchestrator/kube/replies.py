@@ -39,6 +39,7 @@ class Reply:
     status: int
     body: bytes
     etag: str = ""
+    date: str = ""
 
     def decode(self, shape: type[_T]) -> _T:
         return decode(self.body, shape)

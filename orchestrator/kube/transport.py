@@ -224,7 +224,7 @@ class Transport:
         except _NETWORK_ERRORS as error:
             raise self._unreachable(error) from None
         if response.status < 300 or response.status == 304:
-            return Reply(response.status, body, response.headers.get("ETag", ""))
+            return Reply(response.status, body, response.headers.get("ETag", ""), response.headers.get("Date", ""))
         refused = api_error(response.status, response.reason or "", body, response.headers.get("Retry-After"))
         # A type whose cache is starting answers 429 as well, which says nothing about the server's load.
         if refused.status == 429 and "storage is (re)initializing" not in refused.message:

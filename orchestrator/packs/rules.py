@@ -15,6 +15,7 @@ from orchestrator.core.model.records import Problem, Record
 from orchestrator.core.model.references import NAMESPACE, InputError, parse_ref, split_list
 from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.entries import await_cleanup
+from orchestrator.packs.expiry import Expire, read_lifetime
 from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
 from orchestrator.packs.record_draft import Draft
@@ -113,6 +114,7 @@ class Rule(Table, frozen=True):
     settle: Settle | None = None
     mirror_ownership: bool | None = None
     allow_holds: AllowHolds | None = None
+    expire: Expire | None = None
 
     def __post_init__(self) -> None:
         refuse_changed(self.require)
@@ -125,10 +127,12 @@ class Rule(Table, frozen=True):
         if self.data is False:
             raise InputError("data cannot be unmarked: consent with policy: Delete")
         standing = self.data or self.depends_on or self.settle or self.mirror_ownership is not None or self.allow_holds
-        if not (standing or self.policy or self.require or self.prepare):
+        if not (standing or self.expire or self.policy or self.require or self.prepare):
             raise InputError("the rule does nothing")
-        if standing and self.match.when_deleting:
+        if (standing or self.expire) and self.match.when_deleting:
             raise InputError("whenDeleting works only with policy, require and prepare")
+        if self.expire and any("*" in word for word in self.match.types or ("*",)):
+            raise InputError("a rule with expire must name its types in match.types, without wildcards")
         if self.match == Match():
             raise InputError('match is empty: to match everything, say types: ["*"]')
 
@@ -196,3 +200,5 @@ class Clause(Struct, frozen=True):
             draft.facts.append(MirrorOwnership())
         if rule.allow_holds:
             draft.facts.append(rule.allow_holds)
+        if rule.expire:
+            read_lifetime(draft, rule.expire, self.source)

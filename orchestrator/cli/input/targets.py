@@ -1,7 +1,5 @@
 """Turns arguments and flags into targets and a TeardownSpec."""
 
-import re
-
 from msgspec.structs import replace
 
 from orchestrator.cli.input.manifests import read_kustomization, read_manifests
@@ -11,10 +9,8 @@ from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.references import HUB, NAMESPACE_NAME, InputError, split_list
 from orchestrator.core.model.request import Dependents
 from orchestrator.core.model.selectors import Selector, parse_selector
+from orchestrator.core.model.times import parse_duration
 from orchestrator.engine.teardown_spec import TeardownSpec, wanted_ref
-
-_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d|w)")
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
 def read_targets(targets: TargetFlags) -> list[Wanted]:
@@ -92,9 +88,10 @@ def read_teardown_spec(consent: ConsentFlags) -> TeardownSpec:
 
 def read_duration(text: str, flag: str = "--timeout") -> float | None:
     """Return the seconds, or None for 0, which means no limit."""
-    if text != "0" and (not text or _DURATION.sub("", text)):
-        raise InputError(f"{flag} {text!r} is not a duration such as 90s, 1h30m or 3d")
-    return min(sum(float(number) * _SECONDS[unit] for number, unit in _DURATION.findall(text)), 1e9) or None
+    try:
+        return None if text == "0" else parse_duration(text) or None
+    except InputError as error:
+        raise InputError(f"{flag} {error}") from None
 
 
 def _items(values: list[str]) -> tuple[str, ...]:

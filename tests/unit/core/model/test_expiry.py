@@ -1,0 +1,81 @@
+"""The expiry decision, alone and under any sequence of edits, downtime and clock jumps."""
+
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from orchestrator.core.model.expiry import Lifetime, Now, State, Verdict, decide, give_notice
+
+LIFETIME = Lifetime("a rule", date=1000, notice=100, delete_data=False)
+ON_TIME = give_notice(LIFETIME.terms, Now(900, 0))
+LATE = give_notice(LIFETIME.terms, Now(5000, 0))
+
+
+@pytest.mark.parametrize(
+    ("notice", "now", "verdict"),
+    [
+        (None, Now(899, 0), Verdict(State.SCHEDULED, 1000, 1)),
+        (None, Now(900, 0), Verdict(State.UNANNOUNCED, 1000)),
+        (None, Now(5000, 0), Verdict(State.UNANNOUNCED, 5100)),
+        (ON_TIME, Now(999, 99), Verdict(State.ANNOUNCED, 1000, 1)),
+        (ON_TIME, Now(1000, 100), Verdict(State.DUE, 1000)),
+        (ON_TIME, Now(9e9, 40), Verdict(State.ANNOUNCED, 1000, 60)),  # downtime, or a clock that jumped forwards
+        (ON_TIME, Now(0, 9e9), Verdict(State.ANNOUNCED, 1000, 1000)),  # a clock that jumped back
+        (LATE, Now(5099, 9e9), Verdict(State.ANNOUNCED, 5100, 1)),
+        (replace(ON_TIME, started=True), Now(9e9, 9e9), Verdict(State.STARTED, 1000)),
+        (replace(ON_TIME, started=True), Now(0, 0), Verdict(State.STARTED, 1000)),
+    ],
+)
+def test_the_verdict(notice, now, verdict):
+    assert decide(LIFETIME, notice, now) == verdict
+
+
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [
+        ({"date": 9000}, State.SCHEDULED),
+        ({"date": 1001}, State.UNANNOUNCED),
+        ({"date": 10}, State.UNANNOUNCED),
+        ({"notice": 1}, State.UNANNOUNCED),
+        ({"delete_data": True}, State.UNANNOUNCED),
+        ({"date": math.inf}, State.NEVER),
+        ({"date": None}, State.NEVER),
+        ({"unreadable": True}, State.UNREADABLE),
+        ({"reason": "the rule, renamed"}, State.DUE),
+    ],
+)
+def test_a_notice_counts_only_for_the_terms_that_it_announced(change, state):
+    assert decide(replace(LIFETIME, **change), ON_TIME, Now(2000, 2000)).state is state
+
+
+_STEPS = st.one_of(
+    st.tuples(st.sampled_from(["run", "down"]), st.integers(0, 300)),
+    st.tuples(st.just("jump"), st.integers(-2000, 2000)),
+    st.tuples(st.just("date"), st.integers(0, 1500)),
+)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(_STEPS, max_size=25))
+def test_nothing_expires_early_or_twice_and_all_expires_in_the_end(steps):
+    lifetime, notice, wall, uptime = LIFETIME, None, 0, 0
+    on_notice, starts = 0, 0
+    for kind, amount in [*steps, ("run", 10**6), ("run", 10**6)]:
+        if kind == "date" and amount != lifetime.date:
+            lifetime, notice, on_notice, starts = replace(lifetime, date=amount), None, 0, 0
+        elif kind != "date":
+            wall += amount
+            uptime += amount * (kind == "run")
+            on_notice += amount * (kind == "run" and notice is not None)
+        verdict = decide(lifetime, notice, now := Now(wall, uptime))
+        if verdict.state is State.UNANNOUNCED:
+            assert notice is None
+            notice = give_notice(lifetime.terms, now)
+            promised = verdict.not_before
+        elif verdict.state is State.DUE:
+            assert wall >= promised >= lifetime.date and on_notice >= lifetime.notice
+            notice, starts = replace(notice, started=True), starts + 1
+    assert starts == 1
