@@ -23,6 +23,7 @@ from orchestrator.core.planner.cascade import Cascade
 def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
     """Call once the order is known: that decides some of the detaching, and the chores decide the rest."""
     restrained = set()
+    _stamp_keys(builder)
     for id, step in builder.removing.items():
         step.pre_deletes += (*_guard_survivors(builder, cascade, step), *_switches(builder, step))
         if _must_restrain(builder, step.record):
@@ -58,6 +59,27 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
             step.pre_deletes = (*_unlink_from_the_gone(builder, step.record), *filter(None, [step.leaves]))
             if Trait.ANCHORED in step.record.traits:
                 step.pre_deletes += (Unanchor(step.record),)
+
+
+def _stamp_keys(builder: PlanBuilder) -> None:
+    """Stamp each volume's key before anything goes that ties the two together. Its owners do so as they unlink it."""
+    for id, kept in builder.scope.kept.items():
+        secret = builder.graph.records[id]
+        if kept.key is None or not _is_kept(builder, secret) or (secret.stamp and secret.stamp.opens):
+            continue
+        owners = {edge.target.id for edge in builder.edges.of(secret).owners}
+        # A stamp counts only if it names the object's controller.
+        controller = builder.edges.controller(secret)
+        for step in filter(None, (builder.removing.get(each) for each in kept.key.path if each not in owners)):
+            stamp = _secret_stamp(builder, step, secret)
+            step.pre_deletes += (Mark(secret, replace(stamp, owner=controller.uid if controller else "")),)
+
+
+def _secret_stamp(builder: PlanBuilder, step: Step, secret: Record) -> Stamp:
+    """Once the step's object is gone, only this stamp says why the Secret stays."""
+    stamp = replace(_stamp(step, step.record, secret), policy="Retain", needs=())
+    key = builder.scope.kept[secret.id].key
+    return replace(stamp, policy="", kept=True, opens=key.opens) if key else stamp
 
 
 def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
@@ -96,6 +118,7 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
     """Keep a dying owner from taking the parts that are to stay."""
     owner, neighbours = step.record, builder.edges.of(step.record)
     secrets = {edge.target.id: edge.target for edge in neighbours.secrets if _is_kept(builder, edge.target)}
+    secrets |= {edge.source.id: edge.source for edge in neighbours.parts if _is_owned_key(builder, edge)}
     for edge in neighbours.parts:
         part = edge.source
         kept = _is_kept(builder, part)
@@ -120,13 +143,17 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
             message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
             builder.block(owner, Reason.CANNOT_DETACH, message, f"keep {owner.ref} as well")
     for secret in secrets.values():
-        # Once its resource is gone, only the stamp says why the Secret stays.
-        stamp = replace(_stamp(step, owner, secret), policy="Retain", needs=())
+        stamp = _secret_stamp(builder, step, secret)
         owned = any(edge.source is secret for edge in neighbours.parts)
         if owned and owner.finalizers:
-            yield Copy(secret, replace(stamp, policy="", on="", copy_of=secret.name))
+            yield Copy(secret, replace(stamp, policy="", kept=False, opens="", on="", copy_of=secret.name))
         anchor = _anchor(builder, secret) if owned and not owner.finalizers else None
         yield Mark(secret, stamp, frozenset({owner.uid}), anchor)
+
+
+def _is_owned_key(builder: PlanBuilder, edge: Edge) -> bool:
+    owned = edge.link.tie is not Tie.FINALIZER
+    return owned and _is_kept(builder, edge.source) and builder.scope.kept[edge.source.id].key is not None
 
 
 def _anchor(builder: PlanBuilder, part: Record) -> Record | None:
@@ -137,7 +164,7 @@ def _anchor(builder: PlanBuilder, part: Record) -> Record | None:
 def _kept_stamp(builder: PlanBuilder, step: Step, edge: Edge) -> Stamp | None:
     """Without it an unlinked part would drop out of the plan, while its controller can still link it again."""
     part = edge.source
-    if part.stamp and part.stamp.policy:
+    if (part.stamp and part.stamp.policy) or ((kept := builder.scope.kept.get(part.id)) and kept.key):
         return None
     owners = [other for other in builder.edges.of(part).owners if other.target.id in builder.removing]
     chief = max(owners, key=lambda e: (e.link.controlled, e.link.tie is not Tie.FINALIZER, e.target.id))
@@ -214,8 +241,8 @@ def _stamp(step: Step, owner: Record, part: Record) -> Stamp:
 
 
 def _unlink_from_the_gone(builder: PlanBuilder, record: Record) -> Iterator[Mark]:
-    # A stamped connection Secret has its safety copy instead.
-    if not (record.stamp and record.stamp.policy == "Retain"):
+    # A stamped connection Secret or key has its safety copy, or its anchor, instead.
+    if not (record.stamp and (record.stamp.policy == "Retain" or record.stamp.opens)):
         gone = builder.history.gone
         dead = [gone[link.to] for link in record.links if link.tie is Tie.COLLECTOR and link.to in gone]
         if dead:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Set
 
-from orchestrator.core.graph.claims import is_beside
 from orchestrator.core.graph.edge_cache import REAL_NEEDS, EdgeCache
-from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Policy
-from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.records import Record
 from orchestrator.core.planner.policy import Policies
 from orchestrator.core.planner.scope import Kept, Scope
-
-_SECRET = ("", "Secret")
+from orchestrator.core.planner.volume_keys import VolumeKeys
 
 
 def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[Id]) -> dict[Id, Kept]:
@@ -50,9 +48,9 @@ def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[
                 going = writer.id in reach.members or policies.policy(writer) is Policy.RETAIN
                 if reason := _keeps_secret(policies, writer, record, going):
                     keep(record, Kept(reason, own=True))
-    for secret, reason in _generated_secrets(edges, policies, reach):
-        keep(secret, Kept(reason, own=True))
-
+    spread()
+    for secret, why in VolumeKeys(edges, policies, reach, kept).find():
+        keep(secret, why)
     spread()
     # Last, so that a reason which still stands is the one shown.
     for record in candidates:
@@ -70,42 +68,6 @@ def _outside_controllers(edges: EdgeCache, reach: Scope) -> Iterator[Record]:
         while (owner := edges.controller(record)) and owner.id not in seen:
             seen.add(owner.id)
             yield (record := owner)
-
-
-def _generated_secrets(edges: EdgeCache, policies: Policies, reach: Scope) -> Iterator[tuple[Record, str]]:
-    """The Secrets of whatever owns a volume that a policy keeps. One may be the only password to the data."""
-    seen: set[Id] = set()
-    for data in _kept_volumes(edges, policies, reach):
-        if data.id in seen:
-            continue
-        users = [e.source for e in edges.of(data).dependents if Trait.WORKLOAD in e.source.traits]
-        family = [data, *(user for user in users if is_beside(user, data))]
-        for member in family:
-            if member.id in seen or member.secret_policy is Policy.DELETE:
-                continue
-            seen.add(member.id)
-            neighbours = edges.of(member)
-            # An applier's Secrets come from its source, so it does not count as an owner.
-            family += [e.target for e in neighbours.owners if _generates(e) and is_beside(e.target, member)]
-            for secret in (edge.source for edge in neighbours.parts if _generates(edge)):
-                released = Policy.DELETE in (secret.secret_policy, policies.policy(secret))
-                if secret.type.key == _SECRET and secret.id in reach.members and not released:
-                    yield secret, f"{member.ref} made it, and it may be needed to open {data.ref}, whose data is kept"
-
-
-def _kept_volumes(edges: EdgeCache, policies: Policies, reach: Scope) -> Iterator[Record]:
-    """The claims and snapshots that are in the scope, or that a workload in it uses, and that a policy keeps."""
-    for member in reach.members.values():
-        record = member.record
-        used = edges.of(record).dependencies if Trait.WORKLOAD in record.traits else ()
-        for data in (record, *(edge.target for edge in used)):
-            ends = (data, *edges.graph.tagged(data.stored_in)) if data.stored_in else ()
-            if any(policies.policy(end) in (Policy.ORPHAN, Policy.RETAIN) for end in ends):
-                yield data
-
-
-def _generates(edge: Edge) -> bool:
-    return edge.link.tie is not Tie.FINALIZER
 
 
 def _keeps_secret(policies: Policies, writer: Record, secret: Record, going: bool) -> str:

@@ -31,11 +31,19 @@ class Member(Struct, gc=False):
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
 
+class Key(Struct, frozen=True):
+    """Why a Secret counts as the key to a volume."""
+
+    opens: str  # the UID of the volume, or of its claim
+    path: tuple[Id, ...] = ()  # the objects that tie the two together
+
+
 class Kept(Struct, frozen=True):
     reason: str
     # It is kept only because it contains something kept, so the rest of its contents still go.
     as_container: bool = False
     own: bool = False  # it is kept for its own sake, not for another object's
+    key: Key | None = None
 
 
 class Scope:
