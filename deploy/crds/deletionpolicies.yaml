@@ -319,6 +319,7 @@ spec:
                                   default: {type: string}
                                   strength: {type: string, enum: [Hint, Uses, Order, Vital, Declared]}
                                   deep: {type: boolean}
+                                  encloses: {type: boolean}
                             harmless: {description: Deleting the object destroys no data., type: boolean}
                             erases:
                               description: What its operator deletes along with the object, with no ownerReference.
@@ -349,6 +350,7 @@ spec:
                                     x-kubernetes-preserve-unknown-fields: true
                                     required: [when]
                                     properties: {when: *conditions, message: {type: string}}
+                                survivesByDefault: {type: boolean}
                                 warnings: *cases
                                 orphan: &change
                                   type: object

@@ -76,7 +76,8 @@ def reference_links(need: Need, draft: Draft, relation: Relation = Relation.NEED
             tag = named(draft.record.cluster, place, name)
             # A link by word could join the object to itself, when it shares a name with what it refers to.
             if key or (place, name, kind) != (draft.record.namespace, draft.record.name, draft.record.type.kind):
-                yield Link(relation, tag, reason, key, "" if key else kind, strength=strength, deep=need.deep)
+                word = "" if key else kind
+                yield Link(relation, tag, reason, key, word, strength=strength, deep=need.deep, encloses=need.encloses)
 
 
 def _group(reference: dict[str, Any], need: Need) -> Any:
@@ -99,6 +100,7 @@ def _external(outside: Outside, draft: Draft) -> External:
         name=draft.text(outside.name_path, known.name) if outside.name_path else known.name,
         data=known.data or outside.data,
         survives=next((str(case) for case in cases if _hold(case.when, draft)), known.survives),
+        survives_by_default=known.survives_by_default or outside.survives_by_default,
         orphan=outside.orphan.switch(Purpose.ORPHAN) if outside.orphan else known.orphan,
         warning="; ".join(filter(None, warnings)),
     )

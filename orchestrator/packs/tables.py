@@ -120,6 +120,7 @@ class Need(Table, frozen=True):
     default: str = ""  # the name to use if the path finds nothing
     strength: Literal["Hint", "Uses", "Order", "Vital", "Declared"] = "Uses"
     deep: bool = False
+    encloses: bool = False  # destroying the target destroys what is behind the object
 
     def __post_init__(self) -> None:
         for path in (self.path, self.namespace_path or self.path):
@@ -191,6 +192,7 @@ class Outside(Table, frozen=True):
     name_path: str = ""
     data: bool = False
     survives: tuple[Case, ...] = ()  # the first that holds says why it outlives the object
+    survives_by_default: bool = False  # so its surviving is no sign that anyone wants it kept
     orphan: Change | None = None
     warnings: tuple[Case, ...] = ()
 

@@ -56,6 +56,7 @@ class External(Struct, frozen=True):
     warning: str = ""  # said wherever it would be destroyed: "no final snapshot"
     spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
     evidence: str = ""  # why it is taken for data, where no pack says so: "asks for 50Gi in spec.volume.size"
+    survives_by_default: bool = False  # so `survives` is no sign that anyone wants it kept
 
     def __str__(self) -> str:
         return self.evidence or f"{self.what} {self.name}".strip()

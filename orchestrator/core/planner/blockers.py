@@ -133,7 +133,8 @@ def _check_enclosures(builder: PlanBuilder, record: Record) -> None:
         outer = builder.removing.get(edge.target.id) if edge.link.encloses else None
         if outer and outer.action is Action.DELETE:
             message = f"{record.ref} is to be orphaned, but deleting {outer.record.ref} destroys everything in it"
-            remedy = f"orphan that too with {builder.request.option('--orphan', str(outer.record.type))}"
+            verb = "orphan" if outer.record.external and outer.record.external.orphan else "retain"
+            remedy = f"{verb} that with {builder.request.option(f'--{verb}', str(outer.record.type))}"
             # The inner object is held, and so the outer: once it is gone, nothing says what the outer encloses.
             builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
             builder.contested.add(outer.record.id)

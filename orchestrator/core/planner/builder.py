@@ -114,7 +114,7 @@ class PlanBuilder:
                 step.destroys = External("whatever it has applied of the types that cannot be listed", data=True)
             if step.destroys is None and self._is_swept_unknown(member) and not (fate.survives or fate.unswitchable):
                 step.destroys = unknown_data(record)
-            if fate.survives:
+            if fate.survives and not self._goes_with_enclosure(record):
                 step.action = Action.ORPHAN
                 step.leaves = Leave(record, fate.survives, False, self._surviving_secrets(record), fate.holder)
         return step
@@ -125,6 +125,14 @@ class PlanBuilder:
         The guard never holds such an object, so a deferred DELETE takes it as Kubernetes would have.
         """
         return member.record.is_unknown and not (member.named or member.record.terminating or self.request.replay)
+
+    def _goes_with_enclosure(self, record: Record) -> bool:
+        """Whether a resource that nobody asked to keep is destroyed with the server that holds it."""
+        if not (record.external and record.external.survives_by_default):
+            return False
+        outer = (edge.target for edge in self.edges.of(record).dependencies if edge.link.encloses)
+        destroyed = any(self.scope.dying(each) and self.policies.fate(each).destroys for each in outer)
+        return destroyed and self.policies.policy(record) is not Policy.ORPHAN
 
     def _resource_leaves(self, secret: Record) -> bool:
         writers = [edge.source for edge in self.edges.of(secret).writers]

@@ -45,10 +45,24 @@ def _check_policies(builder: PlanBuilder) -> None:
         message = f"cannot read the DeletionPolicies, which may protect what this run deletes: {gap.message}"
         grant = "ask an administrator to bind you to the ClusterRole unwind-policy-reader, as the install does"
         builder.blockers.append(Blocker(str(gap), Reason.UNLISTABLE, message, grant if gap.forbidden else ""))
-    for record in (step.record for step in builder.removing.values() if step.destroys and step.record.namespace):
-        if builder.edges.namespace(record) is None and views[record.cluster].gap(NAMESPACE, ""):
+    for record in (step.record for step in builder.removing.values() if step.destroys):
+        if gap := _hidden_controller(builder, record):
+            message = f"{record.ref} is data, and its owner, whose policy covers it, cannot be read: {gap.message}"
+            remedy = f"get the right to list {gap}" if gap.forbidden else "repair that API"
+            builder.block(record, Reason.UNLISTABLE, message, remedy)
+        if record.namespace and builder.edges.namespace(record) is None and views[record.cluster].gap(NAMESPACE, ""):
             message = f"{record.ref} is data, and its Namespace, whose policy covers it, cannot be read"
             builder.block(record, Reason.UNLISTABLE, message, f"get the right to `get` namespace/{record.namespace}")
+
+
+def _hidden_controller(builder: PlanBuilder, record: Record) -> Gap | None:
+    """The gap in which the chain of controlling owners above an object ends, if it does."""
+    if Trait.SCRATCH in record.traits:
+        return None  # it inherits no Protect
+    top = [record, *(edge.target for edge in builder.policies.inheritance.chain(record))][-1]
+    owners = (link for link in top.links if link.controlled and not link.reverse)
+    kinds = (link.kind for link in owners if link.kind and link.to not in builder.graph.records)
+    return next(filter(None, (builder.graph.clusters[top.cluster].gap(kind, top.namespace) for kind in kinds)), None)
 
 
 def _check_pruned(builder: PlanBuilder, record: Record) -> None:

@@ -2,9 +2,11 @@
 
 from msgspec import Struct, field
 
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.targets import is_not_found
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
-from orchestrator.core.model.references import HUB
+from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.request import Memory, Target
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.replica import Replica
@@ -46,4 +48,13 @@ async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoin
         if not clusters.graph.has_ended(target.cluster)
     }
     await together(clusters.by_name[cluster].sweep(namespace, resource) for cluster, namespace, resource in places)
+    if targets and all(_is_mistaken(clusters.graph, target) for target in targets):
+        more = ", nor was any other target" if len(targets) > 1 else ""
+        raise InputError(f"{targets[0]} was not found{more}")
     return Checkpoint(targets)
+
+
+def _is_mistaken(graph: Graph, target: Target) -> bool:
+    """Whether a target is most likely a typo. One with a UID did exist, and is now gone."""
+    visible = graph.clusters[target.cluster].can_see(target.type.key, target.namespace)
+    return visible and not target.uid and is_not_found(graph, target)

@@ -26,9 +26,11 @@ types:
       namePath: spec.name
       data: true
       survives: [{when: [{path: spec.databaseReclaimPolicy, notIn: [delete]}]}]
+      survivesByDefault: true
       orphan: {patch: {spec: {databaseReclaimPolicy: retain}}}
+    needs: [{path: spec.cluster, kind: Cluster, group: postgresql.cnpg.io, strength: Vital, encloses: true}]
   - groups: [postgresql.cnpg.io]
-    kinds: [Database, Publication, Subscription]
+    kinds: [Publication, Subscription]
     needs: [{path: spec.cluster, kind: Cluster, group: postgresql.cnpg.io}]
   - {groups: [postgresql.cnpg.io], kinds: [Pooler, ScheduledBackup, ImageCatalog, ClusterImageCatalog], harmless: true}
 ---
@@ -56,6 +58,7 @@ types:
       orphan: {patch: {spec: {cleanupPolicy: Skip}}}
   - groups: [k8s.mariadb.com]
     kinds: [Database]
+    needs: [{path: spec.mariaDbRef, kind: MariaDB, group: k8s.mariadb.com, strength: Vital, encloses: true}]
     external: {what: database, namePath: spec.name, data: true}
   - {groups: [k8s.mariadb.com], kinds: [User, Grant, Connection, MaxScale], harmless: true}
 ---

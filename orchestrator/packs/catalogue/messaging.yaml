@@ -9,7 +9,8 @@ types:
   - groups: [kafka.strimzi.io]
     kinds: [KafkaTopic]
     # The topic operator runs as a part of its Kafka.
-    needs: [{path: &cluster 'metadata.labels["strimzi.io/cluster"]', kind: Kafka, group: kafka.strimzi.io, strength: Vital}]
+    needs: [{path: &cluster 'metadata.labels["strimzi.io/cluster"]', kind: Kafka, group: kafka.strimzi.io,
+             strength: Vital, encloses: true}]
     external:
       what: Kafka topic
       data: true
@@ -43,8 +44,9 @@ version: e736e2df95 of 2026-08-21
 types:
   - groups: [rabbitmq.com]
     kinds: [Queue, Vhost]
-    needs: &cluster [{path: spec.rabbitmqClusterReference.name, namespacePath: spec.rabbitmqClusterReference.namespace,
-                      kind: RabbitmqCluster, group: rabbitmq.com}]
+    needs: &inside
+      - {path: spec.rabbitmqClusterReference.name, namespacePath: spec.rabbitmqClusterReference.namespace,
+         kind: RabbitmqCluster, group: rabbitmq.com, strength: Vital, encloses: true}
     external:
       what: queued messages
       namePath: spec.name
@@ -53,11 +55,13 @@ types:
       orphan: {patch: {spec: {deletionPolicy: retain}}}
   - groups: [rabbitmq.com]
     kinds: [SuperStream]
-    needs: *cluster
+    needs: *inside
     external: {what: stream, data: true}
   - groups: [rabbitmq.com]
     kinds: [Binding, Exchange, User, Permission, TopicPermission, Policy, OperatorPolicy]
-    needs: *cluster
+    needs:
+      - {path: spec.rabbitmqClusterReference.name, namespacePath: spec.rabbitmqClusterReference.namespace,
+         kind: RabbitmqCluster, group: rabbitmq.com}
     external: {what: RabbitMQ definition}
     harmless: true
 ---

@@ -6,7 +6,7 @@ from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.kubernetes.finalizers import Duty, await_operator
 from orchestrator.packs.kubernetes.kinds import CLAIM, CSI_DRIVER, SECRET, STORAGE_CLASS, VOLUME
-from orchestrator.packs.kubernetes.workloads import driver_tag
+from orchestrator.packs.kubernetes.workloads import claim_series_tag, driver_tag
 from orchestrator.packs.metadata import operator_finalizers
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
@@ -17,6 +17,8 @@ _RETAIN = Switch(
 _STILL_UNBOUND = Switch(Purpose.ORPHAN, "check that it has no volume", {}, (Check("spec.volumeName", "absent"),))
 # With one of these, the object stays until the disk is erased, whichever is deleted first.
 _ERASE_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kubernetes.io/pv-controller"}
+# Without these the volume cannot be mounted again. One may be its encryption key.
+_MOUNT_SECRETS = ("nodeStageSecretRef", "nodePublishSecretRef")
 _DELETION_SECRET = "volume.kubernetes.io/provisioner-deletion-secret-"
 
 
@@ -37,6 +39,13 @@ def _claim(draft: Draft) -> None:
         draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL)
         # Order only: a volume that stays is still detached by its driver.
         draft.need(VOLUME, volume, "is bound to it", "", Strength.HINT, deep=True)
+    elif source := draft.maps("spec.dataSourceRef") or draft.maps("spec.dataSource"):
+        # Until it is bound, its data exists only in the claim or snapshot that it is made from.
+        kind, reason = (source[0].get("apiGroup") or "", source[0]["kind"]), "is yet to be filled from it"
+        draft.need(kind, source[0]["name"], reason, source[0].get("namespace"), Strength.VITAL)
+    series, _, ordinal = record.name.rpartition("-")
+    if ordinal.isdecimal():
+        draft.tags.append(claim_series_tag(record.cluster, record.namespace, series))
     draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
 
 
@@ -75,10 +84,11 @@ def need_driver(draft: Draft, driver: str, erased: bool, deletion_secret: str) -
         draft.links.append(Link(Relation.NEEDS, tag, f"runs its driver {driver}", strength=strength, deep=True))
     if driver and strength is Strength.VITAL:
         await_operator(draft, Duty(driver, driver=True))
-    secrets = [value for csi in draft.maps("spec.csi") for key, value in csi.items() if key.endswith("SecretRef")]
-    secrets.append({key: draft.annotations.get(deletion_secret + key) for key in ("name", "namespace")})
-    for secret in secrets:
-        draft.need(SECRET, secret.get("name"), "its driver's credentials", secret.get("namespace") or "", strength)
+    secrets = {key: value for csi in draft.maps("spec.csi") for key, value in csi.items() if key.endswith("SecretRef")}
+    secrets[deletion_secret] = {key: draft.annotations.get(deletion_secret + key) for key in ("name", "namespace")}
+    for field, secret in secrets.items():
+        how = Strength.VITAL if field in _MOUNT_SECRETS else strength
+        draft.need(SECRET, secret.get("name"), "its driver's credentials", secret.get("namespace") or "", how)
 
 
 def _storage_class(draft: Draft) -> None:

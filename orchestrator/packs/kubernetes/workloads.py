@@ -66,6 +66,11 @@ def pod_label_tag(cluster: str, namespace: str, label: tuple[str, str]) -> Tag:
     return ("pod-label", cluster, namespace, *label)
 
 
+def claim_series_tag(cluster: str, namespace: str, series: str) -> Tag:
+    """Offered by every claim whose name is `series` and an ordinal, as a StatefulSet's are."""
+    return ("claim-series", cluster, namespace, series)
+
+
 def driver_tag(cluster: str, driver: str) -> Tag:
     return ("driver", cluster, driver)
 
@@ -211,6 +216,10 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
             draft.links.append(
                 Link(Relation.PART_OF, tag, reason, CLAIM, reverse=True, tie=Tie.FINALIZER, controlled=True)
             )
+    # It uses the claims of any ordinal again when it scales up.
+    for template in templates:
+        tag = claim_series_tag(record.cluster, record.namespace, f"{template}-{record.name}")
+        draft.links.append(Link(Relation.NEEDS, tag, "made from its volumeClaimTemplates", strength=Strength.USES))
     if erases and templates:
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch, (observed,))

@@ -1,0 +1,78 @@
+"""Data that something keeps or protects is not lost by way of another object."""
+
+import pytest
+
+from orchestrator.core.model.coverage import Gap
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.reasons import Reason
+from tests.support import manifests as m
+from tests.support.providers_manifests import Kind
+from tests.support.volumes import database
+from tests.unit.packs.ecosystem.landscape import Landscape
+from tests.unit.packs.test_volume_keys import CLAIM, PASSWORD, SHOP, bound
+from tests.unit.packs.world import CATALOG, World
+
+RETAIN = {"unwind.dev/policy": "Retain"}
+
+
+@pytest.mark.parametrize(("reclaim", "orphan"), [("Retain", ()), ("Delete", ("persistentvolumeclaims",))])
+def test_a_volume_that_stays_keeps_its_encryption_key(reclaim, orphan):
+    world = bound(reclaim, PASSWORD, nodeStageSecretRef={"name": "password", "namespace": "shop"})
+    outcome = world.plan(SHOP, orphan=orphan)
+    assert (outcome.reasons, outcome.action(CLAIM), outcome.action(PASSWORD)) == ([], Action.ORPHAN, Action.KEEP)
+    assert world.plan(PASSWORD).reasons == [Reason.DEPENDENT]
+
+
+def test_a_retained_statefulset_keeps_its_claims_while_it_is_scaled_down():
+    server = database("shop")
+    server["metadata"]["annotations"], server["spec"]["replicas"] = RETAIN, 0
+    outcome = bound("Delete", server, other := m.pvc("data-db-old", "shop")).plan(SHOP, delete_data=True)
+    assert (outcome.action(CLAIM), outcome.action(other)) == (Action.KEEP, Action.DELETE)
+
+
+@pytest.mark.parametrize(("spec", "action"), [({}, Action.KEEP), ({"volumeName": "filled"}, Action.DELETE)])
+def test_a_retained_clone_keeps_its_source_until_it_is_bound(spec, action):
+    source = {"dataSource": {"kind": "PersistentVolumeClaim", "name": "data-db-0"}}
+    clone = m.pvc("clone", "shop", source | spec, annotations=RETAIN)
+    assert bound("Delete", clone).plan(SHOP, delete_data=True).action(CLAIM) is action
+
+
+def test_data_is_not_destroyed_under_an_owner_that_cannot_be_read():
+    world = World(SHOP)
+    owner = world.add(widget := m.manifest("acme.io/v1", "Widget", "db", "shop"))
+    between = world.add(m.configmap("between", "shop", owner=owner, controller=True))
+    world.add(claim := m.pvc("data", "shop", owner=between, controller=True))
+    world.remove(widget)
+    for readable, reasons in ((set(), [Reason.UNLISTABLE]), ({"shop"}, [])):
+        type = CATALOG.types["acme.io", "Widget"]
+        world.see(gaps=(Gap("acme.io", "forbidden", type, forbidden=True, readable=frozenset(readable)),))
+        assert world.plan(claim, delete_data=True).reasons == reasons
+
+
+def held_in(group, inner, outer, **fields):
+    """An object of a catalogue kind, and the server that holds it."""
+    kinds = [Kind(f"{group}/v1", kind, True) for kind in (inner, outer)]
+    objects = (
+        m.manifest(f"{group}/v1", inner, "orders", "shop", **fields),
+        m.manifest(f"{group}/v1", outer, "db", "shop"),
+    )
+    return Landscape(*objects, kinds=kinds), *objects
+
+
+@pytest.mark.parametrize(
+    ("group", "inner", "outer", "fields"),
+    [
+        ("postgresql.cnpg.io", "Database", "Cluster", {"spec": {"cluster": {"name": "db"}}}),
+        ("k8s.mariadb.com", "Database", "MariaDB", {"spec": {"mariaDbRef": {"name": "db"}}}),
+        ("kafka.strimzi.io", "KafkaTopic", "Kafka", {"labels": {"strimzi.io/cluster": "db"}}),
+        ("rabbitmq.com", "Queue", "RabbitmqCluster", {"spec": {"rabbitmqClusterReference": {"name": "db"}}}),
+    ],
+)
+def test_a_database_is_not_orphaned_while_its_server_is_destroyed(group, inner, outer, fields):
+    world, inside, server = held_in(group, inner, outer, **fields)
+    outcome = world.plan(inside, server, delete_data=True, orphan=(inner,))
+    assert outcome.reasons == [Reason.NO_ORPHAN_SWITCH] and "--retain" in outcome.text
+    assert world.plan(server, delete_data=True).reasons == [Reason.DEPENDENT]
+    assert world.plan(inside, orphan=(inner,)).action(inside) is Action.ORPHAN
+    outcome = world.plan(inside, server, delete_data=True)
+    assert (outcome.reasons, outcome.action(inside)) == ([], Action.DELETE)
