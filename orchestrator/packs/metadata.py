@@ -148,6 +148,9 @@ def built_in_protection(record: Record, own_namespace: str) -> Ruling | None:
     key, name = record.type.key, record.name
     if key == NAMESPACE and (name == "default" or name.startswith("kube-")):
         return Ruling(Policy.PROTECT, "being a system Namespace", Level.BUILT_IN)
+    # What the daemon has saved about a RemoteCluster or a Teardown goes with that object.
+    if key == ("", "ConfigMap") and any(link.kind and link.kind[0] == "unwind.dev" for link in record.links):
+        return None
     if (
         (key == NAMESPACE and name == own_namespace)
         or (key == CRD and name.partition(".")[2] == "unwind.dev")

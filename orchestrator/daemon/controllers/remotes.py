@@ -6,14 +6,17 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.daemon.controllers.last_known import recall
+from orchestrator.daemon.guard.removal import GuardRemoval, what_is_left
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.remotes import apply_spec, connect_remote
 from orchestrator.engine.tasks import Tasks, wait_for
-from orchestrator.kube.client import Object
+from orchestrator.kube.client import Client, Object
+from orchestrator.kube.credentials import from_secret
 from orchestrator.kube.errors import KubeError
+from orchestrator.kube.lease import NotLeader
 from orchestrator.kube.retry import backoff
 from orchestrator.packs.kubernetes.kinds import SECRET
 
@@ -62,7 +65,12 @@ async def follow_remotes(replica: Replica) -> None:
                 failures += 1
             await wait_for(wakers[name], backoff(failures + 3, longest=30) if failures or not remote else None)
         del wakers[name]
+        outlives = replica.elector.leading and not clusters.graph.is_losing_host(name)
+        removal = GuardRemoval(cluster, replica.settings.instance)
+        # This comes first, as it stops the guard from putting back what is removed.
         clusters.remove(name)
+        if outlives:
+            await _unguard(replica, removal, kubeconfig)
 
     async with Tasks() as tasks:
         clusters.remotes.listeners.append(changed)
@@ -74,6 +82,21 @@ async def follow_remotes(replica: Replica) -> None:
         finally:
             clusters.remotes.listeners.remove(changed)
             clusters.graph.observers.remove(observe)
+
+
+async def _unguard(replica: Replica, removal: GuardRemoval, kubeconfig: bytes | None) -> None:
+    """Take the guard out of a cluster that is no longer registered. Nothing would ever release its holds."""
+    try:
+        if removal.is_reachable and kubeconfig:
+            credentials = await from_secret(kubeconfig, allowed_commands=replica.settings.allowed_commands)
+            async with Client(credentials, name=removal.name, fence=replica.elector.fence) as client:
+                await removal.run(client)
+    except (KubeError, NotLeader) as error:
+        removal.problems.append(repr(error))
+    if removal.problems:
+        log.warning("guard left", cluster=removal.name, error=removal.problems[0], remedy=what_is_left(removal.name))
+    else:
+        log.info("guard removed", cluster=removal.name, objects=len(removal.deleted), marks=len(removal.cleared))
 
 
 def _is_in_use(replica: Replica, cluster: Cluster) -> bool:

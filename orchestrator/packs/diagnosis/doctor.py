@@ -117,7 +117,7 @@ def _with_remedy(group: Group, namespace: str) -> Cause:
     """Widen a remedy that abandons one object to all that are stuck for the same reason."""
     cause = group.cause
     several = sum(record.terminating and bool(duties_of(record)) for record in group.direct.values()) > 1
-    if several and cause.remedy.endswith(unwind("abandon", cause.ref)):
+    if several and ": unwind abandon " in cause.remedy:
         return replace(cause, remedy=f"{cause.remedy} --alike{f' -n {namespace}' if namespace else ''}")
     return cause
 

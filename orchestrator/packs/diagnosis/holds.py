@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from orchestrator.core.explain.causes import Cause, Why, ranked
 from orchestrator.core.explain.explainer import Obstacle
+from orchestrator.core.graph.finalizer_needs import finalizer_reads_config
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.links import Relation, Strength, Tie
@@ -88,8 +91,18 @@ class Diagnosis:
             look = kubectl("logs", verdict.workload) if verdict.workload else kubectl("describe", record)
             remedy = f"if this lasts, see why: {look}" if record.terminating and not causes else ""
             leaks = self.leaks(record) if record.terminating or causes else ""
-            yield Cause(record.ref, Why.FINALIZER, message, remedy, leaks, causes, f"slow {verdict.who} {duty.name}")
+            cause = Cause(record.ref, Why.FINALIZER, message, remedy, leaks, causes, f"slow {verdict.who} {duty.name}")
+            yield self._note_lost_secrets(record, cause) if remedy and verdict.workload else cause
             faults = []
+
+    def _note_lost_secrets(self, record: Record, cause: Cause) -> Cause:
+        """An operator may read credentials that no field names, and a terminating Namespace cannot get them back."""
+        home = self._graph.find(record.cluster, NAMESPACE, "", record.namespace)
+        if not (home and home.terminating and finalizer_reads_config(record)):
+            return cause
+        message = f"{cause.message}; {home.ref} is terminating, so any Secret that its controller reads there is gone"
+        remedy = f"{cause.remedy}; if it can never finish: {unwind('abandon', '--force', record.ref)}"
+        return replace(cause, message=message, remedy=remedy, culprit=f"{cause.culprit} {home.ref}")
 
     def leaks(self, record: Record) -> str:
         """Say what stays behind if the object goes without its finalizers having run."""
