@@ -9,7 +9,7 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, identify, in_namespace, of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, HUB, GroupKind, InputError, Type, UnknownType
-from orchestrator.core.model.request import Memory, Target
+from orchestrator.core.model.request import DRAIN, Memory, Target
 from orchestrator.core.model.selectors import Selector
 from orchestrator.core.model.stamps import run_tag
 
@@ -23,6 +23,10 @@ class Wanted(Struct, frozen=True):
     namespace: str = ""
     cluster: str = ""
     uid: str = ""
+
+
+def wanted_drain(cluster: str) -> Wanted:
+    return Wanted(DRAIN.key, cluster, cluster=cluster)
 
 
 def resolve_targets(graph: Graph, wanted: Sequence[Wanted], default_namespace: str) -> tuple[Target, ...]:
@@ -63,7 +67,7 @@ def matches(graph: Graph, target: Target) -> list[Record]:
 def is_not_found(graph: Graph, target: Target) -> bool:
     """Whether a target is given by name, and neither an object nor an earlier run's stamp has that name."""
     stamped = graph.tagged(run_tag(target.cluster, target.ref_from(target.cluster)))
-    return target.selector is None and not (stamped or matches(graph, target))
+    return target.selector is None and not (target.is_drain or stamped or matches(graph, target))
 
 
 def pin(graph: Graph, target: Target, memory: Memory) -> tuple[Id, ...] | None:

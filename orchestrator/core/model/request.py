@@ -22,6 +22,10 @@ _SPEC_FIELDS = {
 }
 
 
+# The type of the target that stands for what holds something outside a cluster. No server has it.
+DRAIN = Type("unwind.dev", "Drain", "drains", namespaced=False)
+
+
 class Dependents(StrEnum):
     BLOCK = "Block"
     WAIT = "Wait"
@@ -43,7 +47,13 @@ class Target(Struct, frozen=True):
         name = self.name if self.selector is None else f"?{self.selector}"
         return Ref(str(self.type), name, self.namespace, "" if self.cluster == cluster else self.cluster)
 
+    @property
+    def is_drain(self) -> bool:
+        return self.type.key == DRAIN.key
+
     def __str__(self) -> str:
+        if self.is_drain:
+            return f"--drain {self.cluster}"
         return str(self.ref_from(HUB)).replace("/?", " -l ", 1)
 
 
@@ -63,6 +73,10 @@ class Request(Struct, frozen=True):
     # Nobody approves this run's list, so a dependent that appears after it has begun joins it.
     admits_new_dependents: bool = False
     destroy: tuple[str, ...] = ()  # the types whose data may be destroyed
+
+    @property
+    def drained(self) -> list[str]:
+        return [target.cluster for target in self.targets if target.is_drain]
 
     def option(self, flag: str, value: str = "") -> str:
         """A flag, spelled as this run's user would give it."""

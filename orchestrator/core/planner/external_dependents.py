@@ -52,7 +52,7 @@ class ExternalDependents:
         hosted_rest = not step.removes and edge.target.cluster in scope.hosts
         if manager.terminating or hosted_rest or self._builder.request.replay:
             return
-        if manager.cluster in scope.hosts and manager.pause:
+        if manager.cluster in scope.ending and manager.pause:
             step.pre_deletes += (Change(manager, manager.pause),)
         elif scope.waived(manager):
             self._builder.note(f"{manager.ref} is waived, and may put back what is deleted")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.holders import left_by_drain
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Change, Plan, Step, Wait
@@ -144,6 +145,10 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
                 for edge in builder.edges.of(record).owners
                 if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in builder.removing
             ]
+    # Only the plan that is shown says this, since it takes a look at the whole cluster.
+    for cluster in builder.request.drained if builder.memory.consented is None else ():
+        left = left_by_drain(builder.edges, cluster) if cluster in builder.graph.clusters else ()
+        note([f"{record.ref} stays for now: {why}" for record, why in left], "stay for nodes and controllers")
     note(leaders, "owners go before the parts that they control")
     note(begun, "objects are already terminating")
     note(recreated, "targets have a controller that stays")
@@ -156,7 +161,7 @@ def _digest(builder: PlanBuilder) -> str:
     for id, step in builder.steps.items():
         member = builder.scope.members.get(id)
         switches = [c.switch.summary for c in step.pre_deletes if isinstance(c, Change) and c.record.id == id]
-        listed = member and (member.named or builder.scope.dependent_of(member) is member)
+        listed = member and (member.named or member.drained or builder.scope.dependent_of(member) is member)
         if listed or step.destroys or step.leaves or switches:
             lines.append(f"{id} {step.action} {bool(step.destroys)} {switches}")
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]

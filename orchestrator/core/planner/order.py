@@ -60,10 +60,10 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
     for edge in (*builder.edges.needers(record, builder.removing), *outsiders.unstated_needs(record)):
         dependent, link = edge.source, edge.link
         if dependent.id in builder.removing:
-            if step.removes:
+            if step.removes or link.settle:
                 quiet = link.strength is Strength.HINT
                 strength = GUESSED if link.guessed else link.strength
-                add_arc(order, dependent.id, record.id, Arc(strength, link.reason, quiet, link.settle))
+                add_arc(order, dependent.id, waiter.id, Arc(strength, link.reason, quiet, link.settle))
         elif dependent.id not in builder.steps and outsiders.holds(edge):
             add_arc(order, dependent.id, waiter.id, Arc(Strength.DECLARED, link.reason))
     for edge in builder.edges.of(record).managers:

@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from orchestrator.core.graph.claims import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.holders import holders_in, still_needed
 from orchestrator.core.graph.targets import pin
+from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster, program_tag
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.records import Edge, Record, Trait
@@ -24,6 +26,7 @@ class Member(Struct, gc=False):
     reason: str
     origin: Origin
     named: bool = False
+    drained: bool = False  # a drain takes it for what it holds outside its cluster
     spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
     dependent: Id | None = None  # the dependent with which it came into the scope: itself, or one of its owners
     volunteer: Record | None = None  # the same, for a part or stamped object that joined from another namespace
@@ -56,6 +59,7 @@ class Scope:
         self.kept = kept
         self.brought: dict[Id, dict[Id, str]] = {}  # member -> who is in the scope for its sake, and why
         self.hosts: dict[str, Member] = {}  # dying cluster -> its host
+        self.ending = set(edges.request.drained)  # the clusters that are about to be destroyed: those, and the drained
         self.put_back: dict[Id, list[Record]] = {}  # member that came back -> the workloads that may have made it
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
@@ -63,6 +67,7 @@ class Scope:
         self._policies = policies
         self._queue: deque[Member] = deque()
         self._crds: deque[Member] = deque()  # whose instances have yet to be added
+        self._staying: dict[Id, Record] = {}  # what a drain leaves running
         self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
         self._add_targets(memory)
@@ -135,6 +140,10 @@ class Scope:
         graph, targets = self._edges.graph, self._edges.request.targets
         found: dict[Target, bool] = {}
         for target in targets:
+            if target.is_drain:
+                self._add_drain(target, memory)
+                found[target] = True
+                continue
             pinned = () if target.cluster in self._edges.silent else pin(graph, target, memory)
             if pinned is None:
                 self.unknown.append(target)
@@ -153,6 +162,21 @@ class Scope:
                     self._spared.append(Member(record, reason, origin, spared=True))
             if not found[target]:
                 self.absent.append(target)
+
+    def _add_drain(self, target: Target, memory: Memory) -> None:
+        """A drain is pinned like a selector, so it never grows to take a controller that has finished its cleaning."""
+        edges, cluster, key = self._edges, target.cluster, str(target)
+        view = edges.graph.clusters.get(cluster)
+        if key not in memory.pins and view and view.contact is Contact.READY:
+            holders = holders_in(edges, cluster)
+            staying = still_needed(edges, cluster, holders)
+            memory.pins[key] = tuple(record.id for record in holders if record.id not in staying)
+        if key not in memory.pins:
+            self.unknown.append(target)
+        live = [edges.graph.records[id] for id in memory.pins.get(key, ()) if id in edges.graph.records]
+        self._staying |= still_needed(edges, cluster, live)
+        for record in live:
+            self._add(Member(record, f"would outlast cluster {cluster}", Origin(target, record.uid), drained=True))
 
     def _stamped(self, target: Target) -> Iterator[tuple[Record, Stamp]]:
         self._run_tags.add(tag := run_tag(target.cluster, target.ref_from(target.cluster)))
@@ -198,7 +222,7 @@ class Scope:
     def _add_instances(self, crd: Member) -> None:
         """Add a CRD's instances last of all, so that only those which nothing else reaches count as dependents."""
         for record in self._edges.graph.contents(crd.record):
-            if record.cluster in self.hosts or record.terminating:
+            if record.cluster in self.ending or record.terminating:
                 self._add_with(crd, record, f"in {crd.record.ref}")
             else:
                 self._add(Member(record, f"in {crd.record.ref}", crd.origin, dependent=record.id, crd=crd.record))
@@ -209,7 +233,7 @@ class Scope:
             while self._queue:
                 fresh.append(self._queue.popleft())
                 self._expand(fresh[-1])
-            if self.hosts or self._edges.request.dependents is Dependents.DELETE:
+            if self.ending or self._edges.request.dependents is Dependents.DELETE:
                 for member in fresh if hosts == len(self.hosts) else list(self.members.values()):
                     if self.dying(member.record):
                         self._add_dependents(member)
@@ -232,9 +256,9 @@ class Scope:
                 self._add_with(member, edge.source, f"part of {record.ref}", reaches_out(edge.source, record))
         for cluster in self._edges.hosted.get(record.id, ()):
             self.hosts[cluster] = member
-            for content in self._edges.graph.tagged(in_cluster(cluster)):
-                if self._reaches_outside(content):
-                    self._add_with(member, content, f"would outlast its cluster, {record.ref}")
+            self.ending.add(cluster)
+            for content in holders_in(self._edges, cluster):
+                self._add_with(member, content, f"would outlast its cluster, {record.ref}")
 
     def _takes(self, edge: Edge) -> bool:
         part = edge.source
@@ -271,26 +295,20 @@ class Scope:
         alone = len(neighbours.all) == len(neighbours.owners) and not (record.stamp and record.stamp.copy_of)
         return alone and bool(neighbours.owners) and all(e.target.cluster == record.cluster for e in neighbours.owners)
 
-    def _reaches_outside(self, record: Record) -> bool:
-        if record.external or Trait.OPAQUE in record.traits:
-            return True
-        neighbours = self._edges.of(record)
-        edges = (*neighbours.dependencies, *neighbours.dependents, *neighbours.parts)
-        return any(e.source.cluster != e.target.cluster and e.link.strength >= Strength.VITAL for e in edges)
-
     def _add_dependents(self, member: Member) -> None:
         record = member.record
-        if record.cluster in self.hosts:
+        if record.cluster in self.ending:
             self._bring_controllers(record, member)
         # Direct dependents come first and join as they come, so the search for deep ones does not pass through them.
-        for edge in self._edges.needers(record, self.members, confirmed=record.cluster not in self.hosts):
+        for edge in self._edges.needers(record, self.members, confirmed=record.cluster not in self.ending):
             outsider = edge.source
-            wanted = outsider.cluster in self.hosts or self._edges.request.dependents is Dependents.DELETE
+            wanted = outsider.cluster in self.ending or self._edges.request.dependents is Dependents.DELETE
             if wanted and edge.link.strength >= Strength.VITAL and not self._is_settled(outsider):
                 self._bring_for(member, outsider, f"needs {record.ref}")
                 self._bring_controllers(outsider, member)
         for edge in self._edges.of(record).managers:
-            if edge.source.cluster in self.hosts and edge.source.pause is None:
+            stays = edge.source.pause or edge.source.id in self._staying or self.waived(edge.source)
+            if edge.source.cluster in self.ending and not stays:
                 self._add_with(member, edge.source, f"would put {record.ref} back")
 
     def _is_settled(self, outsider: Record) -> bool:
@@ -298,7 +316,7 @@ class Scope:
 
     def _own_controllers(self, record: Record) -> Iterator[Record]:
         """The controllers that a dependent may bring: those in its namespace, or in its cluster if that is dying."""
-        dying = record.cluster in self.hosts
+        dying = record.cluster in self.ending
         for owner in self._edges.controllers(record):
             if not (owner.cluster == record.cluster if dying else is_beside(owner, record)):
                 return
@@ -320,5 +338,5 @@ class Scope:
 
     def _bring(self, record: Record, reason: str, origin: Origin) -> None:
         # What is in a dying cluster goes in any case, so it needs no approval as a dependent.
-        dependent = None if record.cluster in self.hosts else record.id
+        dependent = None if record.cluster in self.ending else record.id
         self._add(Member(record, reason, origin, dependent=dependent))

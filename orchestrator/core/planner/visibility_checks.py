@@ -109,9 +109,10 @@ def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
         emptied = step.removes or (step.action is Action.KEEP and kept is not None and kept.as_container)
         if emptied and (inside := [gap for gap in gaps if _is_inside(builder, view, gap, step.record)]):
             message = f"cannot list {_listing(inside)} in {step.record.ref}: {inside[0].message}"
-            service = _api_service(builder, view, inside[0])
-            remedy = f"repair that API, or remove it: {unwind('delete', service.ref)}" if service else ""
-            builder.block(step.record, Reason.UNLISTABLE, message, remedy)
+            builder.block(step.record, Reason.UNLISTABLE, message, _repair(builder, view, inside[0]))
+    if gaps and view.name in builder.request.drained:
+        message = f"cannot list {_listing(gaps)} in cluster {view.name}, which is to be drained: {gaps[0].message}"
+        builder.blockers.append(Blocker(f"{view.name}:", Reason.UNLISTABLE, message, _repair(builder, view, gaps[0])))
     denied = [gap for gap in view.gaps if gap.forbidden]
     if denied:
         builder.note(
@@ -130,6 +131,11 @@ def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Rec
     if container.type.key == NAMESPACE:
         return (gap.type is None or gap.type.namespaced) and container.name not in gap.readable
     return container.type.key == CRD and gap.type is not None and gap.type.resource == container.name
+
+
+def _repair(builder: PlanBuilder, view: ClusterView, gap: Gap) -> str:
+    service = _api_service(builder, view, gap)
+    return f"repair that API, or remove it: {unwind('delete', service.ref)}" if service else ""
 
 
 def _api_service(builder: PlanBuilder, view: ClusterView, gap: Gap) -> Record | None:
