@@ -29,6 +29,10 @@ maxRequests: 32
 # A standby takes over this long after the leader dies.
 leaseSeconds: 10
 
+# Teardowns' backups are kept this long, and the oldest go first beyond this size, compressed.
+backupDays: 7
+backupMebibytes: 128
+
 # To share the work, give each instance its own name and labels to select by.
 instance: unwind
 # teardownSelector: shard=eu

@@ -45,3 +45,12 @@ groups:
           description: >-
             A plain `kubectl delete` in cluster {{ $labels.cluster }} may take something that is protected or needed.
           runbook: docs/monitoring.md#unwindclusterunguarded
+      - alert: UnwindBackupFailing
+        expr: sum by (namespace, job) (increase(unwind_backup_failures_total[5m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unwind cannot save a backup or a receipt
+          description: A Teardown deletes nothing that it has not saved. `kubectl get teardowns` gives the error.
+          runbook: docs/monitoring.md#unwindbackupfailing

@@ -107,6 +107,11 @@ spec:
                   description: References to outside dependents that are waived.
                   type: array
                   items: {type: string, minLength: 1}
+                backup:
+                  description: What to save for `unwind restore`. Manifests leaves out secret values.
+                  type: string
+                  enum: [Manifests, WithSecrets, None]
+                  default: Manifests
                 approval:
                   description: Manual waits until approvedDigest equals status.digest.
                   type: string
@@ -146,6 +151,7 @@ spec:
                 startedAt: {description: When it made its first write., type: string, format: date-time}
                 progressedAt: {description: When an object last went or the phase changed., type: string, format: date-time}
                 finishedAt: {type: string, format: date-time}
+                backupNamespace: {description: Whose Secrets hold its backup and its receipt., type: string}
                 gone: {type: integer}
                 remaining: {type: integer}
                 progress: {type: string}

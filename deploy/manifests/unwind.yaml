@@ -189,15 +189,15 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, patch]
-  # The webhook's certificate, which the replicas share.
+  # Each Teardown's backup and receipt, and the webhook's certificate, which the replicas share.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
-  # Renewing and removing it.
+    verbs: [create, delete]
+  # Renewing that certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [unwind-webhook]
-    verbs: [update, delete]
+    verbs: [update]
 ---
 # Source: unwind/templates/rbac-daemon.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -321,3 +321,48 @@ spec:
           emptyDir: {sizeLimit: 64Mi}
         - name: settings
           configMap: {name: unwind}
+
+---
+# Source: unwind/templates/signatures.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: unwind-signatures
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardowns]}
+  variables:
+    - name: now
+      expression: object.metadata.?annotations.orValue({})
+    - name: before
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: requester
+      expression: variables.now[?'unwind.dev/requested-by'].orValue('')
+    - name: approval
+      expression: variables.now[?'unwind.dev/approved-by'].orValue('')
+  validations:
+    - expression: >-
+        variables.requester == variables.before[?'unwind.dev/requested-by'].orValue('')
+        || (oldObject == null && variables.requester == request.userInfo.username)
+      message: unwind.dev/requested-by can be set only at creation, and only to your own user name
+    - expression: >-
+        variables.approval in ['', variables.before[?'unwind.dev/approved-by'].orValue('')]
+        || variables.approval == object.spec.?approvedDigest.orValue('') + ' ' + request.userInfo.username
+      message: unwind.dev/approved-by must be spec.approvedDigest, a space, and your own user name
+---
+# Source: unwind/templates/signatures.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: unwind-signatures
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  policyName: unwind-signatures
+  validationActions: [Deny]

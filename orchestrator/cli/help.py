@@ -48,6 +48,7 @@ Use it where you would type `kubectl delete`:
   unwind plan namespace/shop      see what would go, and in which order
   unwind delete namespace/shop    see the same, confirm, and delete
   unwind why namespace/shop       find out why something is stuck
+  unwind history                  see past runs, and how to undo one
 `unwind delete --help` has more examples.
 
 Exit codes: 0 done; 1 failed; 2 bad input; 3 refused, nothing changed; 4 done, but a target was kept."""

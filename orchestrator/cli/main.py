@@ -78,22 +78,63 @@ def _root(
 
 @app.command(epilog=EXAMPLES.format(verb="plan"))
 @o.with_flag_groups
-def plan(targets: o.TargetFlags, consent: o.ConsentFlags, flags: o.PlanFlags, access: o.ClusterFlags) -> None:
+def plan(
+    targets: o.TargetFlags, consent: o.ConsentFlags, flags: o.PlanFlags, saving: o.BackupFlags, access: o.ClusterFlags
+) -> None:
     """Show what delete would do. Writes nothing."""
     from orchestrator.cli.commands.plan import show_plan
 
-    _run(show_plan(access, targets, consent, flags))
+    _run(show_plan(access, targets, consent, flags, saving))
 
 
 @app.command(epilog=EXAMPLES.format(verb="delete"))
 @o.with_flag_groups
 def delete(
-    targets: o.TargetFlags, consent: o.ConsentFlags, flags: o.PlanFlags, how: o.RunFlags, access: o.ClusterFlags
+    targets: o.TargetFlags,
+    consent: o.ConsentFlags,
+    flags: o.PlanFlags,
+    how: o.RunFlags,
+    saving: o.BackupFlags,
+    access: o.ClusterFlags,
 ) -> None:
     """Show the plan, confirm it, and delete in order."""
     from orchestrator.cli.commands.delete import delete
 
-    _run(delete(access, targets, consent, flags, how))
+    _run(delete(access, targets, consent, flags, how, saving))
+
+
+@app.command()
+@o.with_flag_groups
+def restore(
+    access: o.AllClusters,
+    source: Annotated[str, Argument(metavar="RUN|DIR|teardown/NAME", help="What to undo.", show_default=False)],
+    yes: Annotated[bool, Option("-y", "--yes", help="Do not ask. Needed where there is no terminal.")] = False,
+    dry_run: Annotated[
+        o.DryRun, Option(metavar="none|client|server", help="Only show the plan.", show_default=False)
+    ] = o.DryRun.NONE,
+    timeout: Annotated[
+        str, Option(metavar="DURATION", help="Give up once nothing has come back for this long.")
+    ] = "2m",
+    namespace: Annotated[
+        str | None, Option("-n", "--namespace", metavar="NAME", help="The daemon's, for a Teardown that is gone.")
+    ] = None,
+    output: o.Format = o.Output.TEXT,
+) -> None:
+    """Undo a run: create what it deleted, in reverse order. Destroyed data does not come back."""
+    from orchestrator.cli.commands.restore import restore
+
+    _run(restore(access, source, namespace, output, yes=yes, dry_run=dry_run is not o.DryRun.NONE, timeout=timeout))
+
+
+@app.command()
+def history(
+    run: Annotated[str | None, Argument(metavar="RUN", help="Show this run's receipt.", show_default=False)] = None,
+    output: o.Format = o.Output.TEXT,
+) -> None:
+    """List past runs, or show one's receipt. Needs no cluster."""
+    from orchestrator.cli.commands.history import show_history
+
+    _run(show_history(run, output))
 
 
 @app.command()

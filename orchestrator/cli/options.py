@@ -148,6 +148,17 @@ class RunFlags:
     submit: bool = _switch("--submit", "Hand the run to the daemon, as a Teardown, and return at once.")
 
 
+@dataclass(frozen=True)
+class BackupFlags:
+    """What is saved for `unwind restore`."""
+
+    HEADING = "The backup"
+
+    backup: str | None = _one("--backup", "DIR", "Save manifests below DIR. Default: $XDG_STATE_HOME/unwind/runs.")
+    no_backup: bool = _switch("--no-backup", "Save no manifests, so the run cannot be undone.")
+    backup_secrets: bool = _switch("--backup-secrets", "Save secret values too, unencrypted.")
+
+
 # Some commands take only the named fields of a group.
 HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user", "groups", "uid"]
 AllClusters = Annotated[HubOnly, "clusters"]

@@ -41,3 +41,6 @@ class AuditLog(Monitor):
 
     def noted(self, message: str, teardown: str) -> None:
         log.warning("note", message=message, teardown=teardown)
+
+    def save_failed(self, message: str, teardown: str) -> None:
+        log.warning("backup failed", message=message, teardown=teardown)

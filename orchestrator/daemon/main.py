@@ -9,6 +9,7 @@ from typing import Any
 
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.server import serve_api
+from orchestrator.daemon.controllers.backups import prune_backups
 from orchestrator.daemon.controllers.clusters import report_clusters
 from orchestrator.daemon.controllers.last_known import keep_last_known
 from orchestrator.daemon.controllers.remnants import report_remnants
@@ -33,7 +34,14 @@ _COLLECT_EVERY = 30.0
 _PACE = 0.006
 
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
-_LEADERS_DUTIES: tuple[_Duty, ...] = (run_teardowns, report_clusters, keep_last_known, report_remnants, run_guard)
+_LEADERS_DUTIES: tuple[_Duty, ...] = (
+    run_teardowns,
+    report_clusters,
+    keep_last_known,
+    report_remnants,
+    prune_backups,
+    run_guard,
+)
 
 
 async def serve(settings: Settings, credentials: Credentials) -> None:

@@ -32,6 +32,8 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     packs: tuple[str, ...] = ()
     max_requests: Annotated[int, Meta(ge=2, le=1000)] = 32
     lease_seconds: Annotated[float, Meta(ge=1, le=600)] = 10
+    backup_days: Annotated[float, Meta(gt=0, le=3650)] = 7
+    backup_mebibytes: Annotated[float, Meta(gt=0, le=2048)] = 128
     teardown_selector: str = ""
     cluster_selector: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -47,6 +49,10 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
             raise InputError("listen is empty")
         if self.webhook_url and not (self.webhook_listen and self.webhook_url.startswith("https://")):
             raise InputError("webhookUrl must begin with https://, and needs webhookListen")
+
+    @property
+    def backup_bytes(self) -> int:
+        return int(self.backup_mebibytes * 2**20)
 
     @property
     def guard_mode(self) -> str:

@@ -24,6 +24,12 @@ class Monitor:
     def left(self, remnant: Object, stored: bool) -> None:
         """Something is about to be left behind. A Remnant that could not be stored exists nowhere else."""
 
+    def saved(self, objects: int) -> None:
+        """This many objects were written to a backup."""
+
+    def save_failed(self, message: str, teardown: str) -> None:
+        """A Teardown's backup or receipt could not be written."""
+
     def retried(self, cluster: str, error: KubeError) -> None:
         """A request is being sent again."""
 

@@ -18,6 +18,8 @@ from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import EVENTS
 from orchestrator.packs.kubernetes.kinds import is_built_in
 
+Backup = Literal["Manifests", "WithSecrets", "None"]
+
 _EVENT = Type("events.k8s.io", "Event", "events", True, short_names=("ev",))
 
 
@@ -62,6 +64,7 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     orphan: tuple[str, ...] = ()
     ignore_clusters: tuple[str, ...] = ()
     ignore_dependents: tuple[str, ...] = ()
+    backup: Backup = "Manifests"
     approval: Literal["Automatic", "Manual"] = "Automatic"
     approved_digest: str = ""
     suspend: bool = False

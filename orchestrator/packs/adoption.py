@@ -7,68 +7,64 @@ since a controller that applied it as it stands would erase the very values that
 import copy
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
 
 from orchestrator.core.model.fields import find, first
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import Type
+from orchestrator.packs.kubernetes.kinds import POD, VOLUME
+from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION, Manifest, annotate, drop, is_copy, withhold
 
-WITHHELD_ANNOTATION = "unwind.dev/withheld"
+_SNAPSHOT_CONTENT = ("snapshot.storage.k8s.io", "VolumeSnapshotContent")
 
-Manifest = dict[str, Any]
-
-# Labels and annotations that describe the old object's life, or that hold a whole copy of it.
-_STALE = re.compile(
-    r"""unwind\.dev/(run|undo|anchor|held.*) | (held|mirrored)\.unwind\.dev/.*
-      | .*last-applied.* | kapp\.k14s\.io/original.* | objectset\.rio\.cattle\.io/applied
+# Labels and annotations that describe the old object's life. A new object must not inherit them.
+STALE = re.compile(
+    r"""unwind\.dev/(run|undo|anchor|restoring|held.*) | (held|mirrored)\.unwind\.dev/.*
       | deployment\.kubernetes\.io/revision | (batch\.kubernetes\.io/)?controller-uid
       | pv\.kubernetes\.io/(bind-completed|bound-by-controller) | volume\.kubernetes\.io/selected-node
-      | crossplane\.io/(external-create-.*|composite|claim-name(space)?|composition-resource-name|in-use)
-      | usage\.crossplane\.io/.* | services\.k8s\.aws/adopted
+      | kubernetes\.io/service-account\.uid
+      | crossplane\.io/(external-create-.*|in-use) | usage\.crossplane\.io/.* | services\.k8s\.aws/adopted
       | cnrm\.cloud\.google\.com/(mutable-but-unreadable-fields|observed-secret-versions)
       | serviceoperator\.azure\.com/(resource-id|poller-.*|latest-reconciled-generation|operator-namespace|owner-.*)
+    """,
+    re.VERBOSE,
+)
+# Those that tie it to whatever managed it, which an adopting cluster does not have.
+_MANAGED = re.compile(
+    r"""crossplane\.io/(composite|claim-name(space)?|composition-resource-name)
       | kustomize\.toolkit\.fluxcd\.io/name(space)? | argocd\.argoproj\.io/tracking-id
     """,
     re.VERBOSE,
 )
 _ACK_IDENTIFIER = re.compile(r"name|id|.*(Identifier|ID|Name|ARN|URL)")
-_SENSITIVE = re.compile(r"password|secret|token|privatekey", re.IGNORECASE)
-_INLINE_VALUES = {
-    "helm.crossplane.io": ("spec.forProvider.values", "spec.forProvider.set"),
-    "helm.m.crossplane.io": ("spec.forProvider.values", "spec.forProvider.set"),
-    "helm.toolkit.fluxcd.io": ("spec.values", "spec.postRenderers"),
-    "kustomize.toolkit.fluxcd.io": ("spec.postBuild.substitute", "spec.patches"),
-    "argoproj.io": tuple(
-        f"{spec}.{source}.helm.{field}"
-        for spec in ("spec", "spec.template.spec")
-        for source in ("source", "sources[*]")
-        for field in ("values", "valuesObject", "parameters")
-    ),
-}
 
 
 def adoption_manifest(record: Record, obj: Manifest) -> Manifest:
     """`obj` is the full object, with apiVersion and kind. It is not changed."""
     manifest = _cleaned(obj)
-    group = record.type.group
-    if group.endswith(".services.k8s.aws"):
-        _adopt_ack(manifest, obj)
-    elif group.endswith(".cnrm.cloud.google.com"):
-        _adopt_config_connector(manifest, obj)
-    elif group.endswith(".azure.com"):
-        _adopt_azure(manifest, obj)
-    elif group == "snapshot.storage.k8s.io" and record.type.kind == "VolumeSnapshotContent":
-        _adopt_snapshot(manifest, obj)
-    elif group in ("", "batch"):
-        _release(record.type.kind, manifest.get("spec") or {})
-    # Crossplane needs nothing more: it adopts by crossplane.io/external-name, which the manifest keeps.
-
-    withheld = [path for path in _INLINE_VALUES.get(group, ()) if _drop(manifest, path)]
-    withheld.extend(_withhold_secrets(manifest, "", inline=group.endswith(".cnrm.cloud.google.com")))
-    if withheld:
-        _annotate(manifest, WITHHELD_ANNOTATION, ", ".join(withheld))
+    adopt(record.type, manifest, obj)
+    release(record.type, manifest)
+    release_addresses(manifest)
+    if record.type.key == VOLUME:
+        manifest["spec"]["persistentVolumeReclaimPolicy"] = "Retain"
+    elif record.type.key == _SNAPSHOT_CONTENT:
+        manifest["spec"]["deletionPolicy"] = "Retain"
+    if withheld := withhold(manifest):
+        annotate(manifest, WITHHELD_ANNOTATION, ", ".join(withheld))
         _switch_off(record, manifest)
     return manifest
+
+
+def adopt(type: Type, manifest: Manifest, obj: Manifest) -> None:
+    """Makes `manifest` take over the resource behind `obj`, and not create another."""
+    if type.group.endswith(".services.k8s.aws"):
+        _adopt_ack(manifest, obj)
+    elif type.group.endswith(".cnrm.cloud.google.com"):
+        _adopt_config_connector(manifest, obj)
+    elif type.group.endswith(".azure.com"):
+        _adopt_azure(manifest, obj)
+    elif type.key == _SNAPSHOT_CONTENT:
+        _adopt_snapshot(manifest, obj)
+    # Crossplane needs nothing more: it adopts by crossplane.io/external-name, which the manifest keeps.
 
 
 def adoptable_secret(obj: Manifest) -> Manifest:
@@ -80,10 +76,14 @@ def _cleaned(obj: Manifest) -> Manifest:
     old = obj["metadata"]
     metadata = {key: old[key] for key in ("name", "namespace") if old.get(key)}
     for key in ("labels", "annotations"):
-        if kept := {name: value for name, value in (old.get(key) or {}).items() if not _STALE.fullmatch(name)}:
+        if kept := {name: value for name, value in (old.get(key) or {}).items() if _is_portable(name)}:
             metadata[key] = kept
     body = {key: copy.deepcopy(value) for key, value in obj.items() if key not in ("status", "operation")}
     return {**body, "metadata": metadata}
+
+
+def _is_portable(key: str) -> bool:
+    return not (STALE.fullmatch(key) or _MANAGED.fullmatch(key) or is_copy(key))
 
 
 def _adopt_ack(manifest: Manifest, obj: Manifest) -> None:
@@ -98,9 +98,9 @@ def _adopt_ack(manifest: Manifest, obj: Manifest) -> None:
     if arn := first(obj, "status.ackResourceMetadata.arn"):
         fields["arn"] = arn
     if region := first(obj, "status.ackResourceMetadata.region"):
-        _annotate(manifest, "services.k8s.aws/region", region)
-    _annotate(manifest, "services.k8s.aws/adoption-policy", "adopt")
-    _annotate(manifest, "services.k8s.aws/adoption-fields", json.dumps(fields, sort_keys=True))
+        annotate(manifest, "services.k8s.aws/region", region)
+    annotate(manifest, "services.k8s.aws/adoption-policy", "adopt")
+    annotate(manifest, "services.k8s.aws/adoption-fields", json.dumps(fields, sort_keys=True))
 
 
 def _adopt_config_connector(manifest: Manifest, obj: Manifest) -> None:
@@ -122,66 +122,41 @@ def _adopt_azure(manifest: Manifest, obj: Manifest) -> None:
 def _adopt_snapshot(manifest: Manifest, obj: Manifest) -> None:
     """A content that still named its volume would take a new snapshot."""
     spec = manifest.setdefault("spec", {})
-    spec["deletionPolicy"] = "Retain"
     if handle := first(obj, "status.snapshotHandle"):
         spec["source"] = {"snapshotHandle": handle}
     if snapshot := spec.get("volumeSnapshotRef"):
         spec["volumeSnapshotRef"] = {key: snapshot[key] for key in ("namespace", "name") if key in snapshot}
 
 
-def _release(kind: str, spec: Manifest) -> None:
-    if kind == "PersistentVolume":
-        spec["persistentVolumeReclaimPolicy"] = "Retain"
+def release(type: Type, manifest: Manifest) -> None:
+    """Removes from a built-in object's spec what the control plane had bound it to."""
+    spec = manifest.get("spec") or {}
+    if type.key == VOLUME and (claim := spec.get("claimRef")):
         # Without a UID the volume is free again; with the name, no stranger's claim can bind its data.
-        if claim := spec.get("claimRef"):
-            spec["claimRef"] = {key: claim[key] for key in ("namespace", "name") if key in claim}
-    elif kind == "Service" and spec.get("clusterIP") != "None":
-        spec.pop("clusterIP", None)
-        spec.pop("clusterIPs", None)
-    elif kind == "Pod":
+        spec["claimRef"] = {key: claim[key] for key in ("apiVersion", "kind", "namespace", "name") if key in claim}
+    elif type.key == POD:
         spec.pop("nodeName", None)
-    elif kind == "Job" and not spec.get("manualSelector"):
+        spec.pop("ephemeralContainers", None)
+    elif type.key == ("batch", "Job") and not spec.get("manualSelector"):
         spec.pop("selector", None)
         for labels in find(spec, "template.metadata.labels"):
-            for key in [key for key in labels if _STALE.fullmatch(key)]:
+            for key in [key for key in labels if STALE.fullmatch(key)]:
                 del labels[key]
 
 
-def _withhold_secrets(node: Any, path: str, *, inline: bool) -> Iterator[str]:
-    """Empties every Secret at or below `node`. `inline` also takes Config Connector's `password: {value: ...}`."""
-    if isinstance(node, list):
-        for index, item in enumerate(node):
-            yield from _withhold_secrets(item, f"{path}[{index}]", inline=inline)
-    elif isinstance(node, dict):
-        prefix = f"{path}." if path else ""
-        if node.get("kind") == "Secret":
-            yield from (prefix + key for key in ("data", "stringData") if node.pop(key, None))
-            for annotations in find(node, "metadata.annotations"):
-                for key in [key for key in annotations if _STALE.fullmatch(str(key))]:
-                    del annotations[key]
-        for key, value in list(node.items()):
-            if inline and isinstance(value, dict) and "value" in value and _SENSITIVE.search(key):
-                del node[key]
-                yield prefix + key
-            else:
-                yield from _withhold_secrets(value, prefix + key, inline=inline)
+def release_addresses(manifest: Manifest) -> bool:
+    """Lets a Service take any cluster IP. Returns whether it had one."""
+    if (manifest["apiVersion"], manifest["kind"]) != ("v1", "Service") or first(manifest, "spec.clusterIP") == "None":
+        return False
+    drop(manifest, "spec.clusterIPs")
+    return drop(manifest, "spec.clusterIP")
 
 
 def _switch_off(record: Record, manifest: Manifest) -> None:
     if "crossplane" in record.type.categories or record.type.group.endswith(".crossplane.io"):
-        _annotate(manifest, "crossplane.io/paused", "true")
+        annotate(manifest, "crossplane.io/paused", "true")
     elif record.type.group.endswith(".toolkit.fluxcd.io"):
         manifest["spec"]["suspend"] = True
     elif record.type.group == "argoproj.io":
-        _drop(manifest, "spec.syncPolicy.automated")
-        _drop(manifest, "spec.template.spec.syncPolicy.automated")
-
-
-def _drop(manifest: Manifest, path: str) -> bool:
-    parent, _, key = path.rpartition(".")
-    dropped = [holder.pop(key, None) for holder in find(manifest, parent) if isinstance(holder, dict)]
-    return any(dropped)
-
-
-def _annotate(manifest: Manifest, key: str, value: str) -> None:
-    manifest["metadata"].setdefault("annotations", {})[key] = value
+        drop(manifest, "spec.syncPolicy.automated")
+        drop(manifest, "spec.template.spec.syncPolicy.automated")

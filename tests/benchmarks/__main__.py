@@ -7,12 +7,13 @@ import tempfile
 
 import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import capacity, churn, fleet, growth, speed, startup, stuck, waves, webhook
+from tests.benchmarks import capacity, churn, fleet, growth, speed, startup, stuck, undo, waves, webhook
 
 BENCHMARKS = {
     "startup": startup.run,
     "speed": speed.run,
     "growth": growth.run,
+    "undo": undo.run,
     "waves": waves.run,
     "churn": churn.run,
     "stuck": stuck.run,
@@ -35,7 +36,7 @@ if unknown := set(options.names) - BENCHMARKS.keys():
 compileall.compile_dir(orchestrator.__path__[0], quiet=1)
 with tempfile.TemporaryDirectory() as home:
     # kubectl and helm keep settings and caches in the home folder.
-    os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home}
+    os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home, "XDG_STATE_HOME": home}
     for name in options.names or BENCHMARKS:
         print(f"\n## {name}\n", flush=True)
         BENCHMARKS[name](options)

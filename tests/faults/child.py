@@ -30,7 +30,7 @@ gc.freeze()
 
 def run(arguments, folder, sabotage):
     os.chdir(folder)
-    os.environ.update(HOME=str(folder), KUBECONFIG=str(folder / "kubeconfig"))
+    os.environ.update(HOME=str(folder), XDG_STATE_HOME=str(folder), KUBECONFIG=str(folder / "kubeconfig"))
     output = os.open("output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for descriptor in (1, 2):
         os.dup2(output, descriptor)

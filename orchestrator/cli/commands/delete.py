@@ -14,11 +14,21 @@ from orchestrator.cli.connection import connect
 from orchestrator.cli.consent import confirm_destruction, types_to_consent_to
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import read_duration, read_targets, read_teardown_spec
-from orchestrator.cli.options import ClusterFlags, ConsentFlags, DryRun, PlanFlags, Report, RunFlags, TargetFlags
+from orchestrator.cli.options import (
+    BackupFlags,
+    ClusterFlags,
+    ConsentFlags,
+    DryRun,
+    PlanFlags,
+    Report,
+    RunFlags,
+    TargetFlags,
+)
 from orchestrator.cli.output.outcome import done_lines, short_name, target_lines
 from orchestrator.cli.output.progress import Progress, wait_texts
 from orchestrator.cli.output.refusal import blocker_lines, own_command
 from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, keyboard
+from orchestrator.cli.recording import Recording, backup_remarks, read_backup_flags
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
@@ -29,14 +39,20 @@ _REVERT_TIMEOUT = 20.0
 
 
 async def delete(
-    access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, flags: PlanFlags, how: RunFlags
+    access: ClusterFlags,
+    targets: TargetFlags,
+    consent: ConsentFlags,
+    flags: PlanFlags,
+    how: RunFlags,
+    saving: BackupFlags,
 ) -> Exit:
     seconds = read_duration(how.timeout if how.timeout is not None else "0" if how.submit else "10m")
     if how.submit and how.wait:
         raise InputError("--submit cannot carry --wait: it prints the `kubectl wait` command that does that")
     if how.dry_run is not DryRun.NONE:
-        return await show_plan(access, targets, consent, flags, how.submit)
+        return await show_plan(access, targets, consent, flags, saving, how.submit)
     wanted, spec = read_targets(targets), read_teardown_spec(consent)
+    spec = replace(spec, backup=read_backup_flags(saving, how.submit))
     check_digest(flags)
     keys = _keyboard(targets, flags, how)
     screen = OUT if flags.output is Report.TEXT else ERR
@@ -57,9 +73,13 @@ async def delete(
             proposal.check(consent)
             # Consent covers what is shown here, not what appears while the user reads it.
             run.state.accept()
-            screen.lines(proposal.lines())
             plan, code = proposal.plan, proposal.exit
-            if plan.blockers or run.finished:
+            idle, recording = plan.blockers or run.finished, Recording(connection, access, saving, spec)
+            proposal.remarks = backup_remarks(plan, spec.backup)
+            if not (idle or how.submit):
+                proposal.remarks += await recording.prepare(run, plan, prompted=keys is not None)
+            screen.lines(proposal.lines())
+            if idle:
                 pass
             elif keys is not None and not await _agrees(keys, plan, bool(unconsented)):
                 screen.line("Nothing was changed.")
@@ -67,12 +87,17 @@ async def delete(
             elif how.submit:
                 result["teardown"] = await submit_run(connection, run, spec, plan, seconds, screen)
             else:
-                code = await _carry_out(proposal, progress, seconds, screen, wait=how.wait is not False)
+                async with recording.running(run):
+                    code = await _carry_out(proposal, progress, seconds, screen, wait=how.wait is not False)
+                    recording.code = code
+                result["run"] = recording.receipt.run
                 result["remaining"] = sorted(connection.clusters.graph.records[id].ref for id in run.state.remaining)
-                plan = replace(plan, blockers=run.blockers, notes=[*plan.notes, *run.came_back()])
+                plan = replace(plan, blockers=run.blockers, notes=[*plan.notes, *proposal.remarks, *run.came_back()])
             if (flags.keep_going or targets.older_than) and code is not Exit.REFUSED:
                 result["targets"] = proposal.results("submitted" if how.submit else "pending")
                 screen.lines(target_lines(result["targets"]))
+            if "run" in result and code is not Exit.REFUSED:
+                screen.lines(recording.closing_lines())
             if flags.output is Report.NAME:
                 OUT.lines([short_name(record, connection.namespace, targets)] for record in _started(run))
                 OUT.lines([[f"teardown/{result['teardown']}"]] if "teardown" in result else [])

@@ -11,10 +11,11 @@ from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.filters import narrow
 from orchestrator.cli.input.targets import expand_categories, read_targets, read_teardown_spec
-from orchestrator.cli.options import ClusterFlags, ConsentFlags, PlanFlags, Report, TargetFlags
+from orchestrator.cli.options import BackupFlags, ClusterFlags, ConsentFlags, PlanFlags, Report, TargetFlags
 from orchestrator.cli.output.outcome import TargetResult, short_name, target_results
 from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, OUT, Line
+from orchestrator.cli.recording import backup_remarks, read_backup_flags
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.plan import Blocker, Plan
@@ -38,6 +39,7 @@ class Proposal:
     submit: bool
     plan: Plan = field(init=False)
     left_out: list[LeftOut] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on what an undo will not bring back
 
     async def refresh(self) -> None:
         """Take the run's latest plan, and add the CLI's own blockers and notes."""
@@ -55,7 +57,7 @@ class Proposal:
             check_found(self.run, self.plan)
 
     def lines(self) -> list[Line]:
-        return PlanText(self.plan, self.connection.heading(), self.left_out, full=self.flags.full).lines()
+        return PlanText(self.plan, self.connection.heading(), self.left_out, self.remarks, full=self.flags.full).lines()
 
     def results(self, unfinished: str = "pending") -> list[TargetResult]:
         return target_results(self.plan, self.left_out, self.run.state, unfinished)
@@ -69,9 +71,14 @@ class Proposal:
 
 
 async def show_plan(
-    access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, flags: PlanFlags, submit: bool = False
+    access: ClusterFlags,
+    targets: TargetFlags,
+    consent: ConsentFlags,
+    flags: PlanFlags,
+    saving: BackupFlags,
+    submit: bool = False,
 ) -> Exit:
-    wanted, spec = read_targets(targets), read_teardown_spec(consent)
+    wanted, spec, backup = read_targets(targets), read_teardown_spec(consent), read_backup_flags(saving, submit)
     check_digest(flags)
     async with connect(access, targets.namespace, wanted) as connection:
         if submit:
@@ -79,11 +86,14 @@ async def show_plan(
         async with propose(connection, await request_for(connection, wanted, spec, targets), flags, submit) as proposal:
             proposal.check(consent)
             plan = proposal.plan
+            proposal.remarks = backup_remarks(plan, backup)
             if flags.output is Report.TEXT:
                 OUT.lines(proposal.lines())
             elif flags.output is not Report.NAME:
                 OUT.document(
-                    plan.as_json() | ({"targets": proposal.results()} if flags.keep_going else {}), flags.output
+                    replace(plan, notes=[*plan.notes, *proposal.remarks]).as_json()
+                    | ({"targets": proposal.results()} if flags.keep_going else {}),
+                    flags.output,
                 )
             elif plan.blockers:
                 ERR.lines(proposal.lines())

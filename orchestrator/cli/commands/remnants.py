@@ -9,7 +9,7 @@ import yaml
 from orchestrator.cli.connection import connect, hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags, Output
-from orchestrator.cli.output.terminal import ERR, OUT
+from orchestrator.cli.output.terminal import ERR, OUT, table
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.remnants import Place, RemnantSpec, State, manifest_of, read_remnant, state_of
@@ -17,8 +17,9 @@ from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REMNANTS, kind_of
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
-from orchestrator.packs.adoption import WITHHELD_ANNOTATION, adoptable_secret
+from orchestrator.packs.adoption import adoptable_secret
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION
 
 
 async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
@@ -33,8 +34,7 @@ async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
     else:
         rows = [("NAME", "STATE", "OBJECT", "EXTERNAL NAME", "WHY")]
         rows += [(name, states[name], s.ref, s.external_name or "-", s.reason) for name, s in specs.items()]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        OUT.lines(["   ".join(map(str.ljust, row, widths)).rstrip()] for row in rows)
+        OUT.lines(table(rows))
     return Exit.DONE
 
 

@@ -17,6 +17,7 @@ from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import InputError, escape_ref
 from orchestrator.core.model.request import Target
+from orchestrator.engine.backup.requester import signatures, who_am_i
 from orchestrator.engine.cache.remotes import read_spec
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.resources import TEARDOWNS, kind_of
@@ -69,7 +70,8 @@ async def submit_run(
     name = (
         f"{re.sub('[^a-z0-9]+', '-', first.name.lower())[:40].strip('-') or first.type.plural}-{secrets.token_hex(3)}"
     )
-    body = {"metadata": {"name": name}, "spec": msgspec.to_builtins(spec)}
+    signed = signatures(await who_am_i(connection.clusters.hub.client), plan.digest)
+    body = {"metadata": {"name": name, "annotations": signed}, "spec": msgspec.to_builtins(spec)}
     try:
         await connection.clusters.hub.client.create(TEARDOWNS, "", body)
     except ApiError as error:
@@ -80,6 +82,8 @@ async def submit_run(
     screen.line(f"  follow it:  kubectl get teardown/{name} --watch")
     screen.line(f"  wait:       kubectl wait teardown/{name} --for=condition=Complete --timeout=1h")
     screen.line(f"  cancel it:  kubectl delete teardown/{name}")
+    if spec.backup != "None":
+        screen.line(f"  undo it:    unwind restore teardown/{name}")
     return name
 
 

@@ -39,6 +39,7 @@ class Environment:
             self._group = stack.enter_context(ProcessGroup())
             contexts = {plane.name: plane.context() for plane in (self.hub, self.edge)}
             self.kubeconfig = write_kubeconfig(self._group.folder / "kubeconfig", contexts)
+            self.state = self._group.folder / "state"
             self.cloud = cloud.Cloud()
             self._operators = {}
             for plane in (self.hub, self.edge):
@@ -79,7 +80,8 @@ class Environment:
 
     def _variables(self) -> dict[str, str]:
         cache = str(self._group.folder / "cache")
-        return {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "KUBERC": "off"}
+        kubectl = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "KUBERC": "off"}
+        return {**os.environ, **kubectl, "XDG_STATE_HOME": str(self.state)}
 
     def _start_daemon(self) -> str:
         api = self.hub.api

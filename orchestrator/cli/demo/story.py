@@ -29,8 +29,9 @@ def demo(keep: bool) -> Exit:
         with Environment() as env:
             OUT.write(f"\n{_STACK}\n")
             _with_kubectl(env)
-            _with_the_cli(env)
+            shop = _with_the_cli(env)
             _with_the_daemon(env)
+            _undo(env, shop)
             finished = True
             if keep:
                 _hand_over(env)
@@ -53,12 +54,13 @@ def _with_kubectl(env: Environment) -> None:
     OUT.lines(["  ", refusal] for refusal in env.cloud.refusals)
 
 
-def _with_the_cli(env: Environment) -> None:
+def _with_the_cli(env: Environment) -> list[Resource]:
     _heading("2. The same stack, with Unwind")
     stack = env.build_stack("shop")
     env.run("unwind plan shop/server/pg", expect=Exit.REFUSED)
     env.run("unwind delete shop/server/pg --with-dependents --destroy database,app,record --yes")
     _check_order(env, stack)
+    return stack
 
 
 def _with_the_daemon(env: Environment) -> None:
@@ -68,6 +70,16 @@ def _with_the_daemon(env: Environment) -> None:
     env.run("kubectl wait teardowns --all --for=condition=Complete --timeout=60s")
     env.run("kubectl get teardowns")
     _check_order(env, stack)
+
+
+def _undo(env: Environment, stack: list[Resource]) -> None:
+    _heading("4. shop was the wrong one: undo")
+    env.run("unwind history")
+    (run,) = (env.state / "unwind" / "runs").iterdir()
+    env.run(f"unwind restore {run.name} --yes", expect=Exit.KEPT)
+    wait_for(lambda: all(resource in env.cloud.resources for resource in stack), "the cloud to have the stack again")
+    OUT.line()
+    OUT.line(("The stack is back in both clusters.", "green"), " The database is a new one: manifests are not data.")
 
 
 def _check_order(env: Environment, stack: list[Resource]) -> None:
@@ -88,6 +100,7 @@ def _hand_over(env: Environment) -> None:
         ["  ", line]
         for line in (
             f"export KUBECONFIG={shlex.quote(str(env.kubeconfig))}",
+            f"export XDG_STATE_HOME={shlex.quote(str(env.state))}",
             f"export PATH={shlex.quote(str(env.kubectl.parent))}:{shlex.quote(sysconfig.get_path('scripts'))}:$PATH",
             "unwind why old/server/pg",
             "unwind delete play/server/pg --with-dependents",

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     NOT_SETTLED = "ChangeNotApplied"
     DENIED = "Denied"
     PLAN_CHANGED = "PlanChanged"
+    NOT_SAVED = "BackupFailed"
 
 
 # These may clear with nobody changing the run, so a run that has begun waits them out.

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from orchestrator.core.explain.causes import Cause, Explanation, State
+from orchestrator.core.model.fields import first
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
@@ -21,6 +22,9 @@ from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.backup.format import Damaged, Receipt, StoreError
+from orchestrator.engine.backup.reading import read_receipt
+from orchestrator.engine.backup.secret_store import find_store
 from orchestrator.engine.executor.planner import on_snapshot, read_specs_behind
 from orchestrator.engine.teardown_spec import resolve, wanted_ref
 from orchestrator.engine.why import explain_target
@@ -41,6 +45,7 @@ class Endpoints:
             "/api/v1/teardowns": self.teardowns,
             "/api/v1/teardowns/{name}": self.teardown,
             "/api/v1/teardowns/{name}/plan": self.plan,
+            "/api/v1/teardowns/{name}/receipt": self.receipt,
             "/api/v1/clusters": self.clusters,
             "/api/v1/remnants": self.remnants,
             "/api/v1/graph": self.graph,
@@ -77,6 +82,19 @@ class Endpoints:
             len(ids),
             chosen[-1] if start + query.limit < len(ids) else "",
         )
+
+    async def receipt(self, query: Shape, name: str) -> Receipt:
+        """Who asked and who approved, and each object's fate. It outlives its Teardown, and holds no manifest."""
+        replica = self._replica
+        uid = first(replica.teardowns.objects.get(name), "metadata.uid") or ""
+        try:
+            store = await find_store(replica.client, replica.settings.namespace, name, uid)
+            receipt = store and await read_receipt(store)
+        except (Damaged, StoreError) as error:
+            raise Refusal(503, str(error)) from None
+        if not receipt:
+            raise Refusal(404, f"Teardown {name} has no receipt: it has not begun, or there is no such Teardown")
+        return receipt
 
     async def clusters(self, query: Paging) -> Page[shapes.Cluster]:
         """Clusters as this replica sees them, by name."""

@@ -36,6 +36,8 @@ class Metrics(AuditLog):
         self._retries = counter("request_retries", "Requests sent again.", "cluster", "reason")
         self._restarts = counter("watch_restarts", "Watches that broke.", "cluster")
         self._deferrals = counter("deferrals", "Denied deletes that became Teardowns.")
+        self._saved = counter("backup_objects", "Objects written to Teardowns' backups.")
+        self._save_failures = counter("backup_failures", "Writes of a backup or a receipt that failed.")
         self._deleting = histogram("deletion_duration_seconds", "From an object's DELETE until it is gone.", "cluster")
         self._tearing_down = histogram("teardown_duration_seconds", "From a Teardown's creation to its end.", "phase")
         for phase in FINISHED:
@@ -82,6 +84,13 @@ class Metrics(AuditLog):
     def failed(self, step: Step, blocker: Blocker, teardown: str) -> None:
         super().failed(step, blocker, teardown)
         self._deletions.labels(step.record.cluster, "failed").inc()
+
+    def saved(self, objects: int) -> None:
+        self._saved.inc(objects)
+
+    def save_failed(self, message: str, teardown: str) -> None:
+        super().save_failed(message, teardown)
+        self._save_failures.inc()
 
     def retried(self, cluster: str, error: KubeError) -> None:
         super().retried(cluster, error)

@@ -15,6 +15,7 @@ from orchestrator.core.model.plan import Blocker, Change, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError, UnknownType, parse_ref
+from orchestrator.daemon.controllers.backups import Recording
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, open_checkpoint, store_of
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.daemon.controllers.status import brief, now
@@ -23,6 +24,8 @@ from orchestrator.daemon.controllers.teardown_rules import (
     completed,
     has_expired,
     next_pass_in,
+    not_saved,
+    result_of,
     should_accept,
     standing_of,
 )
@@ -38,6 +41,7 @@ from orchestrator.daemon.controllers.teardown_status import (
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.backup.format import Damaged, StoreError
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.engine.tasks import Tasks, wait_for
@@ -62,6 +66,7 @@ class Teardown:
         self._replica, self._clusters, self._overlaps = replica, replica.clusters, overlaps
         self._obj, self._deleted = obj, False
         self._store = store_of(replica, obj)
+        self._recording = Recording(replica, obj)
         self._checkpoint: Checkpoint | None = None
         self._run: Run | None = None
         self._running: asyncio.Task[object] | None = None
@@ -104,6 +109,7 @@ class Teardown:
             await self._set_finalizer(False)
         finally:
             self._drop_run()
+            self._recording.close()
 
     async def _pass(self) -> bool:
         """Whether the Teardown has ended."""
@@ -113,10 +119,14 @@ class Teardown:
             standing = await self._open(spec) or await self._advance(spec)
         except InputError as error:
             standing = Standing(Phase.BLOCKED, _INVALID, str(error))
+        except StoreError as error:
+            standing = not_saved(error)
         if self._run is None:
             self._overlaps.stand_in(self._obj, self._checkpoint)
         if self._deleted:
             await self._halt()
+            if self._has_started():
+                await self._close_receipt(spec, "cancelled")
             log.info("cancelled", teardown=self.name)
             return True
         if standing.phase not in FINISHED and self._has_expired(spec):
@@ -128,6 +138,8 @@ class Teardown:
             standing = Standing(Phase.RUNNING, "Running", details["waiting"][0]["message"])
         if standing.phase is Phase.EXPIRED or standing.reason in ("Suspended", _INVALID):
             await self._halt()
+        if standing.phase in FINISHED and (failure := await self._close_receipt(spec, result_of(standing))):
+            standing = not_saved(failure)
         if due:
             if not await report(self._replica, self._obj, standing, details):
                 self._reported = (0.0, None)
@@ -168,6 +180,9 @@ class Teardown:
         await self._store.save(checkpoint)
 
         if checkpoint.accepted and not (spec.suspend or self._deleted or self._has_expired(spec)):
+            recorder = await self._recording.recorder(self._obj, spec, checkpoint.accepted)
+            run.record_with(recorder)
+            await (recorder.write_when_due() if self._running else recorder.save(run.state.plan))
             if run.finished:
                 return completed(run.state.plan, run.came_back())
             await self._carry_on(run, generation)
@@ -199,6 +214,15 @@ class Teardown:
         if self._running is None or self._running.done():
             self._running = self._tasks.start(run.carry_out(patient=True))
             self._running.add_done_callback(lambda _: self._changed.set())
+
+    async def _close_receipt(self, spec: TeardownSpec, result: str) -> StoreError | None:
+        try:
+            await self._recording.finish(self._obj, spec, self._checkpoint.accepted if self._checkpoint else "", result)
+        except StoreError as error:
+            return error
+        except Damaged as error:
+            log.warning("cannot close the receipt", teardown=self.name, error=str(error))
+        return None
 
     def _may_release(self, record: Record) -> bool:
         return not held_from_elsewhere(record, self._replica.settings.instance)
@@ -281,4 +305,4 @@ class Teardown:
             gone, remaining = gone + run.gone, len(run.state.remaining)
             details |= self._described[1] | {"remaining": remaining, "progress": f"{gone}/{gone + remaining}"}
             details |= {"blockers": describe_blockers(self._blockers), "waiting": await self._waits()}
-        return details | {"gone": gone}
+        return details | {"gone": gone, "backupNamespace": self._replica.settings.namespace}

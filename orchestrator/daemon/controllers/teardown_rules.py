@@ -39,6 +39,17 @@ def completed(plan: Plan, came_back: Sequence[str] = ()) -> Standing:
     return Standing(Phase.COMPLETED, "Completed", f"finished, but {came_back[0]}" if came_back else "done")
 
 
+def not_saved(error: Exception) -> Standing:
+    return Standing(
+        Phase.BLOCKED, Reason.NOT_SAVED, f"its backup failed: {error}; to go without, set spec.backup: None"
+    )
+
+
+def result_of(standing: Standing) -> str:
+    """Returns a finished Teardown's result, as a receipt gives it."""
+    return {"Completed": "done", "TargetKept": "kept"}.get(standing.reason) or standing.phase.lower()
+
+
 def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:
     # A deferred delete that has begun is seen through, as Kubernetes would have.
     return spec.expires_at is not None and spec.expires_at <= now and not (spec.replay and started)

@@ -21,6 +21,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE, GroupKind
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.access import check_access
 from orchestrator.engine.executor.errors import StepError, step_error_for
@@ -109,6 +110,10 @@ class Run:
         records = self.clusters.graph.records
         left = (records[id] for id in self.state.history.returned if id in records and id not in self.state.remaining)
         return [f"{each.ref} was made again by {each.manager or 'someone'}, and is left alone" for each in left]
+
+    def record_with(self, recorder: Recorder) -> None:
+        """From now on, nothing is deleted or changed before the recorder has saved it."""
+        self._steps.recorder = recorder
 
     def wake(self) -> None:
         self._wake.set()

@@ -6,13 +6,16 @@ from itertools import takewhile
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.core.scheduler.pre_delete_log import is_paused
+from orchestrator.engine.backup.format import StoreError
+from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.fresh_reads import FreshReads
-from orchestrator.engine.executor.errors import is_conflict, is_forbidden
+from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbidden
 from orchestrator.engine.executor.owner_refs import mark, unanchor
 from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.planner import Planner
@@ -42,15 +45,22 @@ class Steps:
         self._planner, state = planner, planner.state
         self.switching = Switching(clusters, writes, lambda text: clusters.monitor.noted(text, state.request.teardown))
         self.awaited: dict[Id, str] = {}  # the change that each step is waiting to see applied
+        self.recorder: Recorder | None = None
         self._clusters, self._state, self._writes, self._may_release = clusters, state, writes, may_release
         self._may_write, self._fresh = may_write, FreshReads(clusters)
 
     async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
         """Raises Withdrawn, StepError or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
-        state, swept, restless, rounds = self._state, False, 0, 0
+        state, swept, restless, rounds, saves = self._state, False, 0, 0, 0
         while step := await self._replanned(id):
             record = state.graph.records[id]
-            if pre_deletes := state.pre_deletes(step):
+            pre_deletes = state.pre_deletes(step)
+            # What never rests goes as it was last saved. Each conflict shows a newer version, and earns another save.
+            latest = saves < (1 if pre_deletes else _RESTLESS + rounds)
+            if (pre_deletes or swept) and not self._is_saved(id, latest):
+                saves += 1
+                await self._save(record)
+            elif pre_deletes:
                 await self._do_next(step, pre_deletes, idle)
             elif is_paused(record):
                 await self.switching.revert(record, (Purpose.PAUSE,), self._permit(id))
@@ -76,6 +86,16 @@ class Steps:
                     if now and (now.version == record.version or (rounds := rounds + 1) > _ROUNDS):
                         raise
                     restless += is_conflict(error) and now is not None and is_superficial(record, now)
+
+    def _is_saved(self, id: Id, latest: bool = False) -> bool:
+        return self.recorder is None or self.recorder.covers(self._state.plan, id, latest)
+
+    async def _save(self, record: Record) -> None:
+        assert self.recorder is not None
+        try:
+            await self.recorder.save(self._state.plan, record.id)
+        except StoreError as error:
+            raise StepError(record, Reason.NOT_SAVED, f"its backup failed: {error}") from None
 
     def _is_open(self) -> bool:
         return self._clusters.is_settled(self._state.clusters) and self._may_write()
@@ -169,8 +189,12 @@ class Steps:
             self._state.sent.add(record.id)
 
     def _deletion_permit(self, step: Step) -> Permit:
+        plan = self._state.plan  # all that the step takes under this plan is saved
+
         def check() -> None:
-            if self._fresh.is_due or not (self._is_open() and self._state.may_delete(step.record.id, step.propagation)):
+            id = step.record.id
+            ready = self._is_open() and not self._fresh.is_due and (self._state.plan is plan or self._is_saved(id))
+            if not (ready and self._state.may_delete(id, step.propagation)):
                 raise Withdrawn
 
         return check

@@ -16,7 +16,11 @@ def test_the_demo_plays_keeps_its_clusters_and_cleans_up(kubectl, tmp_path):
         assert running.output.count("Nothing stuck, nothing leaked") == 2
         config = Path(re.search(r"export KUBECONFIG=(\S+)", running.output)[1])
         servers = kubectl("get", "servers", "-A", "-o", "jsonpath={..metadata.namespace}", kubeconfig=config)
-        assert servers.stdout.split() == ["old", "play"]
+        assert servers.stdout.split() == ["old", "play", "shop"]
+        assert "The stack is back in both clusters" in running.output
+        assert not (
+            Path.home() / ".local/state/unwind/runs" / re.search(r"unwind restore (\S+)", running.output)[1]
+        ).exists()
 
         assert running.stop(signal.SIGINT) == 0
         assert not config.exists()

@@ -109,16 +109,16 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, patch]
-  {{- if .Values.deferral.enabled }}
-  # The webhook's certificate, which the replicas share.
+  # Each Teardown's backup and receipt, and the webhook's certificate, which the replicas share.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
-  # Renewing and removing it.
+    verbs: [create, delete]
+  {{- if .Values.deferral.enabled }}
+  # Renewing that certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ .Release.Name }}-webhook]
-    verbs: [update, delete]
+    verbs: [update]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -132,7 +132,7 @@ def test_submit_carries_every_flag_and_status_stays_small(hub, ns, daemon, unwin
     hub.api.create_all(m.configmap(f"data-{n}", ns, owner=owner, annotations=DATA) for n in range(150))
     hub.api.create(m.configmap("user", ns, depends_on="cm/owner"))
     flags = ["--delete-data", "--lift-protection", "--retain", "secrets", "--orphan", "pvc", "--timeout", "1h"]
-    flags += ["--ignore-dependent", "cm/user", "--ignore-cluster", "far", "--with-dependents"]
+    flags += ["--ignore-dependent", "cm/user", "--ignore-cluster", "far", "--with-dependents", "--backup-secrets"]
 
     assert (
         "--packs"
@@ -153,6 +153,7 @@ def test_submit_carries_every_flag_and_status_stays_small(hub, ns, daemon, unwin
         "orphan": ["pvc"],
         "ignoreClusters": ["far"],
         "ignoreDependents": [f"{ns}/configmap/user"],
+        "backup": "WithSecrets",
         "approval": "Manual",
     }
     assert status["gone"] == 151

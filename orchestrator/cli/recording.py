@@ -1,0 +1,175 @@
+"""The backup and the receipt of a run of `unwind delete`."""
+
+import asyncio
+import shlex
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from orchestrator.cli.connection import Connection
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.options import BackupFlags, ClusterFlags
+from orchestrator.cli.output.terminal import ERR, Line, count
+from orchestrator.cli.state import KEPT_BYTES, KEPT_SECONDS, receipt_of, runs_folder, summaries
+from orchestrator.core.model.plan import Action, Plan
+from orchestrator.core.model.references import HUB, InputError
+from orchestrator.engine.backup.folders import FolderStore, new_run_name, prune
+from orchestrator.engine.backup.format import VERSION, Damaged, Fate, Receipt, Store, StoreError, Summary, now
+from orchestrator.engine.backup.intents import is_safety_copy
+from orchestrator.engine.backup.recorder import Recorder
+from orchestrator.engine.backup.requester import who_am_i
+from orchestrator.engine.backup.writer import BackupWriter
+from orchestrator.engine.executor.run import Run
+from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.teardown_spec import Backup, TeardownSpec
+from orchestrator.packs.kubernetes.kinds import SECRET
+
+_RESULTS = {Exit.DONE: "done", Exit.KEPT: "kept"}
+_NAMED = 5
+
+
+def read_backup_flags(flags: BackupFlags, submit: bool) -> Backup:
+    """Raises InputError."""
+    if flags.backup == "":
+        raise InputError("--backup is empty")
+    if flags.backup and submit:
+        raise InputError("--submit cannot carry --backup DIR: the daemon keeps its backups in Secrets")
+    if flags.no_backup and (flags.backup or flags.backup_secrets):
+        raise InputError("--no-backup contradicts --backup and --backup-secrets")
+    return "None" if flags.no_backup else "WithSecrets" if flags.backup_secrets else "Manifests"
+
+
+def backup_remarks(plan: Plan, backup: Backup) -> list[str]:
+    """Says what the plan alone shows will not come back."""
+    going = [step.record for step in plan.steps.values() if step.action is not Action.KEEP and not plan.blockers]
+    if backup == "None":
+        return ["No backup is saved, so this cannot be undone."] if going else []
+    secrets = sum(record.type.key == SECRET and not is_safety_copy(record) for record in going)
+    if secrets and backup != "WithSecrets":
+        return [f"{count(secrets, 'Secret')} will not come back in an undo; --backup-secrets saves the values too."]
+    return []
+
+
+class Recording:
+    """Call `prepare` before the prompt, and work inside `running` after it. Set `code` before leaving that."""
+
+    def __init__(self, connection: Connection, access: ClusterFlags, flags: BackupFlags, spec: TeardownSpec) -> None:
+        self.code = Exit.FAILED
+        self._connection, self._access, self._spec = connection, access, spec
+        self._asked = Path(flags.backup).absolute() if flags.backup else None
+        self._warned: set[str] = set()
+        self._root = self._asked or runs_folder()
+
+    @property
+    def receipt(self) -> Receipt:
+        return self._recorder.receipt
+
+    async def prepare(self, run: Run, plan: Plan, prompted: bool) -> list[str]:
+        """Finds the run that this one resumes, if any, and reads the objects. Returns remarks, and writes nothing."""
+        clusters, targets = run.clusters, sorted(map(str, run.state.request.targets))
+        receipt = Receipt(VERSION, new_run_name(), targets, now(), clusters.hub.server, digest=plan.digest)
+        self._store, receipt, writer = await self._resumed(plan, receipt) or self._fresh(receipt)
+        receipt.requester = receipt.approver = await who_am_i(clusters.hub.client)
+        receipt.options = msgspec.to_builtins(self._spec) | {
+            "prompted": prompted,
+            "impersonated": bool(self._access.user),
+        }
+        receipt.result = "unfinished"
+        if self._spec.backup != "None":
+            receipt.backup, receipt.restore = self._store.location, self._undo_command(receipt.run)
+        listed = [FolderStore(runs_folder() / receipt.run)] if self._root != runs_folder() else []
+        backup = writer if self._spec.backup != "None" else None
+        self._recorder = Recorder(clusters, receipt, [self._store, *listed], backup, self._failed)
+        await self._recorder.read_ahead(run.state.plan)
+        return list(self._remarks())
+
+    def _remarks(self) -> Iterator[str]:
+        """Names what will not come back, of what only the objects' bodies show."""
+        drafts = self._recorder.backup.drafts.values() if self._recorder.backup else ()
+        going = [each for each in drafts if each.entry.fate is not Fate.KEPT and not each.entry.skip]
+        inline = [each.entry.ref for each in going if each.withheld and each.record.type.key != SECRET]
+        for refs, why in (
+            (
+                [each.entry.ref for each in going if each.entry.unreadable],
+                "You may not read {}, which an undo will leave out",
+            ),
+            (inline, "Without --backup-secrets, an undo will leave out {} with inline secret values"),
+        ):
+            if refs:
+                yield f"{why.format(count(len(refs), 'object'))}: {', '.join(sorted(refs)[:_NAMED])}"
+
+    @asynccontextmanager
+    async def running(self, run: Run) -> AsyncIterator[None]:
+        """Saves the plan's objects, keeps the receipt while the block runs, and closes it."""
+        with self._recorder as recorder:
+            try:
+                with suppress(StoreError):  # the first write says why
+                    self._store.acquire()
+                await recorder.save(run.state.plan)
+            except StoreError as error:
+                raise Stop(Exit.REFUSED, f"{error}. Nothing was changed") from None
+            run.record_with(recorder)
+            try:
+                async with Tasks() as tasks:
+                    tasks.start(self._keep_receipt())
+                    yield
+            finally:
+                try:
+                    await recorder.finish(_RESULTS.get(self.code, "stopped"))
+                except StoreError as error:
+                    ERR.line(("warning: ", "yellow"), f"the receipt is not up to date: {error}")
+                prune(runs_folder(), KEPT_SECONDS, KEPT_BYTES)
+                self._store.release()
+
+    def closing_lines(self) -> Iterator[Line]:
+        if self._recorder.backup and self._recorder.backup.files:
+            yield ["To undo: ", self.receipt.restore]
+
+    async def _keep_receipt(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(StoreError):
+                await self._recorder.write_when_due()
+
+    def _fresh(self, receipt: Receipt) -> tuple[FolderStore, Receipt, BackupWriter]:
+        store = FolderStore(self._root / receipt.run)
+        return store, receipt, self._writer(store)
+
+    async def _resumed(self, plan: Plan, new: Receipt) -> tuple[FolderStore, Receipt, BackupWriter] | None:
+        """The last run with these targets, if it stopped short, no process holds it, and no target is a new object."""
+        with suppress(StoreError, Damaged):
+            async for store, last in summaries(self._root):
+                if not isinstance(last, Summary) or (last.server, last.targets) != (new.server, new.targets):
+                    continue
+                if last.result in _RESULTS.values() or last.backup not in ("", store.location):
+                    return None
+                receipt, writer = await receipt_of(store), self._writer(store)
+                uids = {outcome.ref: outcome.uid for outcome in receipt.objects}
+                if all(uids.get(each.ref, each.uid) == each.uid for each in plan.targets) and store.acquire():
+                    await writer.resume(receipt.files)
+                    return store, receipt, writer
+                return None
+        return None
+
+    def _writer(self, store: FolderStore) -> BackupWriter:
+        return BackupWriter(self._connection.clusters, store, self._spec.backup == "WithSecrets")
+
+    def _failed(self, store: Store, error: StoreError) -> None:
+        if self._asked and store is self._store:
+            raise error
+        if store.location in self._warned:
+            return
+        self._warned.add(store.location)
+        saves = store is self._store and self._recorder.backup
+        ERR.line(("warning: ", "yellow"), f"{error}; going on without a {'backup' if saves else 'receipt'} there")
+
+    def _undo_command(self, run: str) -> str:
+        access, contexts = self._access, self._connection.contexts
+        flags = [f"--kubeconfig={access.kubeconfig}"] if access.kubeconfig else []
+        flags += [f"--context={contexts[HUB]}"] if access.context else []
+        flags += [f"--as={access.user}"] if access.user else []
+        flags += [f"--as-group={group}" for group in access.groups]
+        flags += [f"--cluster={name}={context}" for name, context in contexts.items() if name != HUB]
+        return shlex.join(["unwind", "restore", self._store.location if self._asked else run, *flags])

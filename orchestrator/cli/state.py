@@ -1,0 +1,47 @@
+"""Finds past runs: in the user's state folder, or in a folder that was given to --backup."""
+
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from orchestrator.core.model.references import InputError
+from orchestrator.engine.backup.folders import FolderStore, runs_in
+from orchestrator.engine.backup.format import RECEIPT, Damaged, Receipt, Store, StoreError, Summary, decode
+from orchestrator.engine.backup.reading import read_receipt
+
+KEPT_SECONDS = 30 * 86400
+KEPT_BYTES = 2**30
+
+
+def runs_folder() -> Path:
+    # The XDG specification says to ignore a relative path.
+    state = Path(os.environ.get("XDG_STATE_HOME", ""))
+    return (state if state.is_absolute() else Path(os.path.expanduser("~/.local/state"))) / "unwind" / "runs"
+
+
+def find_run(text: str) -> FolderStore:
+    """Takes a run's name, its folder, or a folder of runs, which stands for the last of them. Raises InputError."""
+    if not text:
+        raise InputError("name a run: see `unwind history`")
+    for path in (runs_folder() / text, Path(text)) if "/" not in text else (Path(text),):
+        if os.path.exists(path / RECEIPT) or os.path.isdir(path / "manifests"):
+            return FolderStore(path.absolute())
+    if runs := runs_in(Path(text).absolute()):
+        return runs[0]
+    raise InputError(f"{text!r} is neither a run nor a folder with a backup; see `unwind history`")
+
+
+async def receipt_of(store: Store) -> Receipt:
+    """Raises Damaged or StoreError."""
+    if (receipt := await read_receipt(store)) is None:
+        raise Damaged(f"{store.location} is damaged, or has expired: it has no {RECEIPT}")
+    return receipt
+
+
+async def summaries(root: Path) -> AsyncIterator[tuple[FolderStore, Summary | Exception]]:
+    """Each run below a folder, the last first, with its summary or what keeps that from being read."""
+    for store in runs_in(root):
+        try:
+            yield store, decode(await store.read_receipt() or b"", Summary, f"{store.location}/{RECEIPT}")
+        except (Damaged, StoreError) as error:
+            yield store, error

@@ -1,0 +1,132 @@
+"""Gives each Teardown its backup and its receipt, and removes them when their time is up."""
+
+import asyncio
+from collections import defaultdict
+from datetime import datetime
+from functools import partial
+
+import msgspec
+
+from orchestrator.core.model.references import InputError
+from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.reconciler import reconcile_forever
+from orchestrator.daemon.replica import OWN_LABELS, Replica
+from orchestrator.engine.backup.format import VERSION, Receipt, Store, StoreError, now
+from orchestrator.engine.backup.reading import read_receipt
+from orchestrator.engine.backup.recorder import Recorder
+from orchestrator.engine.backup.requester import signers
+from orchestrator.engine.backup.retention import Usage, expired
+from orchestrator.engine.backup.secret_store import PART_LABEL, RUN_LABEL, WritableSecretStore, chunk_of, list_chunks
+from orchestrator.engine.backup.writer import BackupWriter
+from orchestrator.engine.executor.writes import delete_own
+from orchestrator.engine.resources import SECRETS
+from orchestrator.engine.tasks import listening
+from orchestrator.engine.teardown_spec import TeardownSpec
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
+
+_PRUNE_PAUSE = 2.0
+
+
+class Recording:
+    """One Teardown's recorder. It begins where the last leader left off. Methods raise KubeError or StoreError."""
+
+    def __init__(self, replica: Replica, teardown: Object) -> None:
+        self._replica, self._name = replica, teardown["metadata"]["name"]
+        settings, remove = replica.settings, partial(_remove, replica)
+        client = replica.clusters.hub.client
+        self._store = WritableSecretStore(
+            client, settings.namespace, teardown, OWN_LABELS, settings.backup_bytes, remove
+        )
+        self._recorder: Recorder | None = None
+        self._spec: TeardownSpec | None = None
+
+    async def recorder(self, teardown: Object, spec: TeardownSpec, digest: str) -> Recorder:
+        """Returns the recorder, set to the spec as it is now."""
+        recorder = self._recorder = self._recorder or (await self._open(teardown)).__enter__()
+        receipt = recorder.receipt
+        if (spec, digest) != (self._spec, receipt.digest):
+            policy = f"{self._replica.settings.instance}-signatures"
+            receipt.requester, receipt.approver = await signers(self._replica.client, policy, teardown)
+            receipt.options = {key: value for key, value in msgspec.to_builtins(spec).items() if key != "targets"}
+            await self._set_backup(recorder, spec)
+            self._spec, receipt.digest = spec, digest
+        return recorder
+
+    async def finish(self, teardown: Object, spec: TeardownSpec, digest: str, result: str) -> None:
+        await (await self.recorder(teardown, spec, digest)).finish(result)
+
+    def close(self) -> None:
+        if self._recorder:
+            self._recorder.__exit__()
+
+    async def _open(self, teardown: Object) -> Recorder:
+        clusters = self._replica.clusters
+        if (receipt := await read_receipt(self._store)) is None:
+            targets = [each.get("ref") or msgspec.json.encode(each).decode() for each in teardown["spec"]["targets"]]
+            receipt = Receipt(VERSION, self._store.location, targets, now(), clusters.hub.server, self._name)
+        return Recorder(clusters, receipt, [self._store], None, self._failed)
+
+    async def _set_backup(self, recorder: Recorder, spec: TeardownSpec) -> None:
+        if spec.backup == "None":
+            recorder.backup = None
+            return
+        if recorder.backup is None:
+            writer = BackupWriter(self._replica.clusters, self._store, with_secrets=False)
+            await writer.resume(recorder.receipt.files)
+            recorder.backup = writer
+        recorder.backup.save_secrets(spec.backup == "WithSecrets")
+        recorder.receipt.backup = self._store.location
+        recorder.receipt.restore = f"unwind restore {self._store.location} -n {self._replica.settings.namespace}"
+
+    def _failed(self, _: Store, error: StoreError) -> None:
+        """A Teardown never goes on without its backup. One that wants none is not held up for its receipt."""
+        self._replica.clusters.monitor.save_failed(str(error), self._name)
+        if self._recorder and self._recorder.backup:
+            raise error
+
+
+async def prune_backups(replica: Replica) -> None:
+    changed = asyncio.Event()
+
+    def notice(name: str) -> None:
+        if (teardown := replica.teardowns.objects.get(name)) is None or is_finished(teardown):
+            changed.set()
+
+    async def reconcile() -> bool:
+        try:
+            for secret in _due(replica, await list_chunks(replica.client, replica.settings.namespace)):
+                await _remove(replica, secret["metadata"])
+        except (KubeError, StoreError, InputError) as error:
+            log.warning("cannot prune backups", error=str(error))
+            return False
+        return True
+
+    with listening(replica.teardowns.listeners, notice):
+        await reconcile_forever(reconcile, changed, _PRUNE_PAUSE)
+
+
+def _due(replica: Replica, chunks: list[Object]) -> list[Object]:
+    """An unfinished Teardown keeps everything, and one that exists keeps its receipt."""
+    teardowns = {each["metadata"]["uid"]: each for each in replica.teardowns.objects.values()}
+    runs: dict[str, list[Object]] = defaultdict(list)
+    for secret in chunks:
+        runs[secret["metadata"]["labels"][RUN_LABEL]].append(secret)
+
+    def usage(uid: str) -> Usage:
+        written = datetime.fromisoformat(max(secret["metadata"]["creationTimestamp"] for secret in runs[uid]))
+        size = sum(chunk_of(secret).size for secret in runs[uid])
+        return Usage(uid, (now() - written).total_seconds(), size, uid in teardowns and not is_finished(teardowns[uid]))
+
+    settings = replica.settings
+    return [
+        secret
+        for uid in expired(map(usage, runs), settings.backup_days * 86400, settings.backup_bytes)
+        for secret in runs[uid]
+        if uid not in teardowns or secret["metadata"]["labels"].get(PART_LABEL) != "receipt"
+    ]
+
+
+async def _remove(replica: Replica, metadata: Object) -> None:
+    await delete_own(replica.clusters.hub.client, SECRETS, metadata["name"], metadata["uid"], metadata["namespace"])

@@ -1,0 +1,175 @@
+"""The files of a run, in any store. Every later release must open them: add fields, and change the meaning of none.
+
+    receipt.json                  who asked for what, and each object's fate; rewritten as the run goes on
+    manifests/CLUSTER/00001.json  objects as they were; numbered across clusters, and never rewritten
+
+A later file's copy of an object replaces an earlier one's.
+"""
+
+import json
+import re
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from orchestrator.core.model.references import InputError
+from orchestrator.packs.manifests.restorable import Skip
+
+VERSION = 1
+RECEIPT = "receipt.json"
+MANIFESTS = re.compile(r"manifests/[^/]+/(\d+)\.json")
+UNKNOWN = "unknown"
+
+_T = TypeVar("_T")
+
+
+class StoreError(Exception):
+    """A store cannot be read or written."""
+
+
+class Damaged(InputError):
+    """A file is not what Unwind wrote, or one is missing."""
+
+
+class Store(Protocol):
+    """The files of one run. Each method raises StoreError."""
+
+    location: str  # as `unwind restore` takes it
+
+    async def write(self, name: str, data: bytes) -> None:
+        """Returns once the file is durable. A reader sees the old file or the new one, never a part."""
+
+    async def read_receipt(self) -> bytes | None: ...
+
+    async def read_manifests(self) -> dict[str, bytes]:
+        """Every file of manifests, by its name."""
+
+
+class Fate(StrEnum):
+    PENDING = "pending"  # it was still there when the receipt was written
+    DELETED = "deleted"
+    ORPHANED = "orphaned"  # deleted, while what is behind it survives
+    KEPT = "kept"
+
+
+class _Stored(Struct, omit_defaults=True, rename="camel"):
+    pass
+
+
+class Outcome(_Stored, gc=False):
+    """What became of one object."""
+
+    ref: str
+    uid: str
+    fate: Fate
+    time: datetime | None = None  # when it was seen to be gone
+    reason: str = ""  # why it, or what is behind it, was kept
+    destroys: str = ""  # the data that goes with it
+
+
+class Summary(_Stored, omit_defaults=False):
+    """A receipt without its objects."""
+
+    version: int
+    run: str
+    targets: list[str]
+    started_at: datetime
+    server: str = ""  # the hub's
+    teardown: str = ""
+    requester: str = UNKNOWN
+    approver: str = UNKNOWN
+    options: dict[str, Any] = {}
+    digest: str = ""
+    result: str = "unfinished"  # or done, kept, stopped, cancelled, expired, failed
+    updated_at: datetime | None = None
+    counts: dict[Fate, int] = {}
+    backup: str = ""  # where the manifests are; empty if none were saved
+    files: int = 0  # of manifests, at least
+    restore: str = ""  # the command that undoes the run
+    notes: list[str] = []
+
+
+class Receipt(Summary):
+    objects: list[Outcome] = []
+
+
+class Identity(_Stored):
+    """Tells one cluster from another."""
+
+    name: str
+    server: str
+    uid: str = ""  # of its kube-system Namespace, where the caller may read that
+    host: str = ""  # the object that it would go with
+
+    def is_same(self, other: "Identity") -> bool:
+        return self.uid == other.uid if self.uid and other.uid else self.server == other.server
+
+
+class Reversal(_Stored):
+    """A merge patch that the run applies, and the one that takes it back."""
+
+    applied: dict[str, Any]
+    back: dict[str, Any]
+
+
+class Entry(_Stored, gc=False):
+    """What a restore must know of an object, beyond its manifest."""
+
+    ref: str
+    uid: str
+    resource: str  # the type's plural
+    order: int  # the lowest is created first
+    fate: Fate  # as planned
+    destroys: str = ""
+    unexplained: bool = False  # it had a finalizer that no pack explains, which may have destroyed data
+    skip: Skip | None = None
+    unreadable: bool = False  # the caller could not read it, so there is no manifest
+    owners: tuple[dict[str, Any], ...] = ()
+    changes: tuple[Reversal, ...] = ()
+    volume: str = ""  # the reference of the object that goes on holding its data
+    bound_to: str = ""  # for that object, the UID of its claim
+
+
+class Index(_Stored):
+    version: int
+    cluster: Identity
+    objects: list[Entry]
+
+
+class Manifests(_Stored):
+    """A Kubernetes List, so that kubectl can apply it. `held_back` has what kubectl must not create as it stands."""
+
+    api_version: str
+    kind: str
+    unwind: Index
+    items: list[Any]
+    held_back: list[Any] = []
+
+
+def manifests_name(cluster: str, number: int) -> str:
+    return f"manifests/{cluster}/{number:05}.json"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def encode(document: Receipt | Manifests) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+def decode(data: bytes, shape: type[_T], where: str) -> _T:
+    """Raises Damaged. Editors change a file's encoding, so any that JSON allows is read."""
+    try:
+        document = msgspec.json.decode(data.decode(json.detect_encoding(data)))
+        version = document.get("unwind", document).get("version")
+        if version == VERSION:
+            return msgspec.convert(document, shape)
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise Damaged(f"{where} is damaged: {error}") from None
+    if version is None:
+        raise Damaged(f"{where} is damaged, or Unwind did not write it: it has no version")
+    raise Damaged(f"{where} has format version {version!r}, and this release reads {VERSION}: upgrade Unwind")

@@ -1,0 +1,94 @@
+"""What one plan means to do to each object, as far as a backup is concerned. No I/O."""
+
+from collections import defaultdict
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.model.plan import Action, Barrier, Change, Plan, Step
+from orchestrator.core.model.records import Record
+from orchestrator.engine.backup.format import Fate
+
+_FATES = {Action.ORPHAN: Fate.ORPHANED, Action.KEEP: Fate.KEPT}
+
+
+class Intent(Struct, frozen=True, gc=False):
+    fate: Fate
+    patches: tuple[dict[str, Any], ...] = ()
+
+
+_PLAIN = {fate: Intent(fate) for fate in Fate}
+
+
+class Intents:
+    def __init__(self, graph: Graph, plan: Plan) -> None:
+        self.plan, self._graph = plan, graph
+        self._patches: dict[Id, list[dict[str, Any]]] = defaultdict(list)
+        self._passengers: dict[Id, list[Id]] = defaultdict(list)
+        for id, step in plan.steps.items():
+            if carrier := step.container or (step.cascade and step.owner):
+                self._passengers[carrier.id].append(id)
+            for each in step.pre_deletes:
+                if isinstance(each, Change) and each.switch.patch not in ({}, *self._patches.get(each.record.id, ())):
+                    self._patches[each.record.id].append(each.switch.patch)
+
+    def of(self, id: Id) -> Intent:
+        step = self.plan.steps.get(id)
+        fate = _FATES.get(step.action, Fate.DELETED) if step else Fate.KEPT
+        return Intent(fate, tuple(self._patches[id])) if id in self._patches else _PLAIN[fate]
+
+    def affected(self, id: Id) -> list[Record]:
+        """What working on one step deletes or changes: directly, by cascade, or with a container."""
+        records, found, taken = self._graph.records, {id: None}, [id]
+        for each in taken:
+            if step := self.plan.steps.get(each):
+                found.update((other.id, None) for other in self._touched(step))
+                taken += self._passengers.get(each, ())
+        found.update(dict.fromkeys(taken))
+        return [record for each in found if (record := records.get(each)) and not is_safety_copy(record)]
+
+    def everything(self) -> list[Record]:
+        found = dict.fromkeys(self.plan.steps)
+        found.update((other.id, None) for step in self.plan.steps.values() for other in self._touched(step))
+        return [record for id in found if (record := self._graph.records.get(id)) and not is_safety_copy(record)]
+
+    @cached_property
+    def order(self) -> dict[Id | Barrier, int]:
+        """By the longest chain that waits for each object. It holds from plan to plan, as a chain goes from its top.
+
+        Orders rise by two, which leaves room for a container's inert contents directly after it.
+        """
+        order: dict[Id | Barrier, int] = defaultdict(int)
+        steps = self.plan.steps
+        # A barrier's order is final once the first step that waits behind it has been passed.
+        firsts = {barrier: id for id in reversed(steps) for barrier in steps[id].barriers}
+        for id in reversed(steps):
+            step, behind = steps[id], order[id] + 2
+            for wait in step.after:
+                order[wait.record.id] = max(order[wait.record.id], behind)
+            for barrier in step.barriers:
+                order[barrier] = max(order[barrier], behind)
+                for wait in barrier.waits if firsts[barrier] == id else ():
+                    order[wait.record.id] = max(order[wait.record.id], order[barrier])
+        for id, step in steps.items():
+            if step.container:
+                order[id] = order[step.container.id] + 1
+        return order
+
+    def _touched(self, step: Step) -> list[Record]:
+        """What is patched for a step's sake, the volume that it leaves, and the parts that lose it as an owner."""
+        touched = [each.record for each in step.pre_deletes]
+        if step.leaves and step.leaves.holder:
+            touched.append(step.leaves.holder)
+        id = step.record.id
+        for part in self._graph.wanting(id) if step.action is not Action.KEEP else ():
+            if any(link.to == id and link.tie is not Tie.NONE for link in part.links):
+                touched.append(part)
+        return touched
+
+
+def is_safety_copy(record: Record) -> bool:
+    return bool(record.stamp and record.stamp.copy_of)

@@ -1,0 +1,87 @@
+"""Reads a whole backup, and checks it before anything rests on it."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from orchestrator.core.model.references import HUB, Ref
+from orchestrator.engine.backup.format import (
+    MANIFESTS,
+    RECEIPT,
+    Damaged,
+    Entry,
+    Identity,
+    Manifests,
+    Receipt,
+    Store,
+    decode,
+)
+from orchestrator.kube.client import Object
+from orchestrator.packs.manifests.restorable import kind_of
+
+_Text = Annotated[str, Meta(min_length=1)]
+
+
+class _Metadata(Struct):
+    name: _Text
+    namespace: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _Manifest(Struct, rename="camel"):
+    api_version: _Text
+    kind: _Text
+    metadata: _Metadata
+
+
+class Saved(Struct):
+    cluster: str
+    entry: Entry
+    manifest: Object | None  # None if it could not be read, or someone has taken it out
+
+
+class Backup(Struct):
+    clusters: dict[str, Identity] = {}
+    objects: dict[str, Saved] = {}  # by reference
+    files: int = 0
+
+
+async def read_receipt(store: Store) -> Receipt | None:
+    """Raises Damaged or StoreError."""
+    data = await store.read_receipt()
+    return None if data is None else decode(data, Receipt, f"{store.location}/{RECEIPT}")
+
+
+async def read_backup(store: Store, files: int = 0) -> Backup:
+    """`files` is how many the receipt counts. Raises Damaged or StoreError."""
+    found = await store.read_manifests()
+    names = {int(match[1]): name for name in found if (match := MANIFESTS.fullmatch(name))}
+    # With none left they have expired, which is no damage.
+    backup = Backup(files=max([files, *names]) if names else 0)
+    for number in range(1, backup.files + 1):
+        if number not in names:
+            raise Damaged(
+                f"{store.location} is damaged: file {number} of its {backup.files} files of manifests is missing"
+            )
+        where = f"{store.location}/{names[number]}"
+        _add(backup, decode(found[names[number]], Manifests, where), where)
+    return backup
+
+
+def _add(backup: Backup, file: Manifests, where: str) -> None:
+    cluster = file.unwind.cluster.name
+    backup.clusters[cluster] = file.unwind.cluster
+    manifests = {}
+    for manifest in (*file.held_back, *file.items):
+        try:
+            metadata = msgspec.convert(manifest, _Manifest).metadata
+        except msgspec.ValidationError as error:
+            raise Damaged(f"{where} is damaged: in one of its manifests, {error}") from None
+        group, kind = kind_of(manifest)
+        type = f"{kind.lower()}.{group}" if group else kind.lower()
+        manifests[str(Ref(type, metadata.name, metadata.namespace, "" if cluster == HUB else cluster))] = manifest
+    if strangers := manifests.keys() - {entry.ref for entry in file.unwind.objects}:
+        raise Damaged(f"{where} has a manifest for {min(strangers)}, which is not among its `unwind.objects`")
+    backup.objects |= {entry.ref: Saved(cluster, entry, manifests.get(entry.ref)) for entry in file.unwind.objects}

@@ -1,0 +1,53 @@
+"""Who asked for a run and who approved it, from sources that they cannot forge."""
+
+from datetime import datetime, timedelta
+
+from orchestrator.core.model.fields import find, first
+from orchestrator.engine.backup.format import UNKNOWN
+from orchestrator.kube.client import Client, Object
+from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import KubeError
+from orchestrator.packs.kubernetes.kinds import ADMISSION
+
+# The install's admission policy lets each user write only their own name into these.
+REQUESTED_BY = "unwind.dev/requested-by"
+APPROVED_BY = "unwind.dev/approved-by"  # the digest, a space, and the name
+
+_REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+_POLICY = ApiType(ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", namespaced=False)
+_BINDING = ApiType(ADMISSION, "v1", f"{_POLICY.kind}Binding", "validatingadmissionpolicybindings", namespaced=False)
+_TAKES_EFFECT = timedelta(seconds=3)
+
+
+async def who_am_i(client: Client) -> str:
+    """The caller's name, as the API server knows it."""
+    try:
+        review = await client.request(
+            "POST", _REVIEWS, {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+        )
+    except KubeError:
+        return UNKNOWN
+    return str(first(review, "status.userInfo.username") or UNKNOWN)
+
+
+def signatures(user: str, digest: str) -> dict[str, str]:
+    """The annotations with which a user signs a Teardown that they create and approve."""
+    return {} if user == UNKNOWN else {REQUESTED_BY: user, APPROVED_BY: f"{digest} {user}"}
+
+
+async def signers(client: Client, policy: str, teardown: Object) -> tuple[str, str]:
+    """The requester and the approver. They count only if the policy was in force before the Teardown existed."""
+    annotations = teardown["metadata"].get("annotations") or {}
+    if annotations.keys().isdisjoint((REQUESTED_BY, APPROVED_BY)):
+        return UNKNOWN, UNKNOWN
+    pair = [await client.get(api, "", policy) for api in (_POLICY, _BINDING)]
+    in_force = all(each and _created(each) + _TAKES_EFFECT <= _created(teardown) for each in pair)
+    if not (in_force and "Deny" in find(pair[1], "spec.validationActions[*]")):
+        return UNKNOWN, UNKNOWN
+    digest, _, approver = annotations.get(APPROVED_BY, "").partition(" ")
+    current = digest == teardown["spec"].get("approvedDigest")
+    return annotations.get(REQUESTED_BY, UNKNOWN), approver if current else UNKNOWN
+
+
+def _created(obj: Object) -> datetime:
+    return datetime.fromisoformat(obj["metadata"]["creationTimestamp"])

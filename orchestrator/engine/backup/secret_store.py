@@ -1,0 +1,156 @@
+"""Keeps a Teardown's files in Secrets, compressed and cut into chunks.
+
+A file is rewritten by creating its next generation and then deleting the earlier ones. A reader takes the highest
+generation that has all its chunks. The Secrets have no owner, so they outlive the Teardown.
+"""
+
+import asyncio
+import base64
+import gzip
+import hashlib
+import secrets
+import zlib
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+import msgspec
+from msgspec import Struct
+
+from orchestrator.engine.backup.format import RECEIPT, Damaged, StoreError
+from orchestrator.engine.resources import SECRETS
+from orchestrator.kube.client import Client, Object
+from orchestrator.kube.errors import ApiError, KubeError
+
+RUN_LABEL = "unwind.dev/backup"  # the Teardown's UID
+PART_LABEL = "unwind.dev/backup-part"  # receipt or manifests
+# A hash of the Teardown's name, which can be too long for a label.
+_NAME_LABEL = "unwind.dev/backup-name"
+_CHUNK_ANNOTATION = "unwind.dev/chunk"
+_KEY = "v1.json.gz"
+_CHUNK_BYTES = 750_000
+
+Remove = Callable[[Object], Awaitable[None]]
+
+
+class Chunk(Struct, frozen=True):
+    teardown: str
+    file: str
+    generation: int
+    number: int
+    of: int
+    size: int
+
+
+class SecretStore:
+    """Reads one Teardown's files with whatever rights `client` has."""
+
+    def __init__(self, client: Client, namespace: str, teardown: str, uid: str) -> None:
+        self.location = f"teardown/{teardown}"
+        self._client, self._namespace, self._teardown, self._uid = client, namespace, teardown, uid
+
+    async def write(self, name: str, data: bytes) -> None:
+        raise StoreError(f"{self.location} is open for reading only")
+
+    async def read_receipt(self) -> bytes | None:
+        return (await self._read("receipt")).get(RECEIPT)
+
+    async def read_manifests(self) -> dict[str, bytes]:
+        return await self._read("manifests")
+
+    async def _read(self, part: str) -> dict[str, bytes]:
+        copies: dict[tuple[int, str, int], dict[int, str]] = defaultdict(dict)
+        selector = f"{RUN_LABEL}={self._uid},{PART_LABEL}={part}"
+        for secret in await list_chunks(self._client, self._namespace, selector, full=True):
+            chunk = chunk_of(secret)
+            copies[chunk.generation, chunk.file, chunk.of][chunk.number] = (secret.get("data") or {}).get(_KEY, "")
+        whole = {file: pieces for (_, file, of), pieces in sorted(copies.items()) if len(pieces) == of}
+        try:
+            return {file: await asyncio.to_thread(_unpack, pieces) for file, pieces in whole.items()}
+        except (OSError, EOFError, zlib.error) as error:
+            raise Damaged(f"{self.location} is damaged: {error}") from None
+
+
+class WritableSecretStore(SecretStore):
+    """`limit` is the most compressed bytes of manifests. `remove` deletes a Secret, given its metadata."""
+
+    def __init__(
+        self, client: Client, namespace: str, teardown: Object, labels: Mapping[str, str], limit: int, remove: Remove
+    ) -> None:
+        super().__init__(client, namespace, teardown["metadata"]["name"], teardown["metadata"]["uid"])
+        self._labels = {**labels, RUN_LABEL: self._uid, _NAME_LABEL: _hashed(self._teardown)}
+        self._limit, self._remove = limit, remove
+
+    async def write(self, name: str, data: bytes) -> None:
+        part = "receipt" if name == RECEIPT else "manifests"
+        packed = await asyncio.to_thread(gzip.compress, data, 6, mtime=0)
+        stored = await list_chunks(self._client, self._namespace, f"{RUN_LABEL}={self._uid},{PART_LABEL}={part}")
+        earlier = [secret for secret in stored if chunk_of(secret).file == name]
+        if name != RECEIPT and sum(chunk_of(secret).size for secret in stored) + len(packed) > self._limit:
+            raise StoreError(f"it would pass the limit of {self._limit / 2**20:g} MiB (setting backupMebibytes)")
+        generation = 1 + max((chunk_of(secret).generation for secret in earlier), default=0)
+        pieces = [packed[start : start + _CHUNK_BYTES] for start in range(0, len(packed), _CHUNK_BYTES)]
+        with _as_store_error("write", self._namespace):
+            for number, piece in enumerate(pieces):
+                await self._create(
+                    part, Chunk(self._teardown, name, generation, number, len(pieces), len(piece)), piece
+                )
+            for secret in earlier:
+                await self._remove(secret["metadata"])
+
+    async def _create(self, part: str, chunk: Chunk, piece: bytes) -> None:
+        metadata = {
+            "name": f"{part}-{self._uid}-{secrets.token_hex(6)}",
+            "labels": {**self._labels, PART_LABEL: part},
+            "annotations": {_CHUNK_ANNOTATION: msgspec.json.encode(chunk).decode()},
+        }
+        body = {"metadata": metadata, "type": "unwind.dev/backup", "immutable": True}
+        try:
+            await self._client.create(
+                SECRETS, self._namespace, body | {"data": {_KEY: base64.b64encode(piece).decode()}}
+            )
+        except ApiError as error:
+            # The name is new, so a Secret that has it is this one, from an attempt whose reply was lost.
+            if error.reason != "AlreadyExists":
+                raise
+
+
+async def find_store(client: Client, namespace: str, teardown: str, uid: str = "") -> SecretStore | None:
+    """The files of the Teardown with this UID or, without one, of the last that had this name."""
+    if not uid:
+        found = await list_chunks(client, namespace, f"{_NAME_LABEL}={_hashed(teardown)},{PART_LABEL}=receipt")
+        if not found:
+            return None
+        uid = max((each["metadata"] for each in found), key=lambda each: each["creationTimestamp"])["labels"][RUN_LABEL]
+    return SecretStore(client, namespace, teardown, uid)
+
+
+async def list_chunks(client: Client, namespace: str, selector: str = RUN_LABEL, full: bool = False) -> list[Object]:
+    with _as_store_error("read", namespace):
+        return [
+            each async for page in client.list(SECRETS, namespace, full=full, selector=selector) for each in page.items
+        ]
+
+
+def chunk_of(secret: Object) -> Chunk:
+    metadata = secret["metadata"]
+    try:
+        return msgspec.json.decode((metadata.get("annotations") or {}).get(_CHUNK_ANNOTATION, ""), type=Chunk)
+    except msgspec.MsgspecError as error:
+        raise Damaged(f"{metadata['namespace']}/secret/{metadata['name']} is damaged: {error}") from None
+
+
+def _unpack(pieces: dict[int, str]) -> bytes:
+    return gzip.decompress(b"".join(base64.b64decode(pieces[number]) for number in sorted(pieces)))
+
+
+def _hashed(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:32]
+
+
+@contextmanager
+def _as_store_error(verb: str, namespace: str) -> Iterator[None]:
+    try:
+        yield
+    except KubeError as error:
+        raise StoreError(f"cannot {verb} Secrets in namespace {namespace}: {error}") from None

@@ -1,0 +1,43 @@
+"""What the backup adds to a delete, and a restore beside `kubectl apply` of the same files."""
+
+import statistics
+
+from orchestrator.sandbox.binaries import binary
+from tests.benchmarks.bench import UNWIND, Bench, header, row
+from tests.benchmarks.workloads import layers
+from tests.support import manifests as m
+from tests.support.cluster import create_namespace
+
+_SIZE = 10_000
+# kubectl is stopped after this many seconds.
+_LIMIT = 600
+
+
+def run(options):
+    seconds = {name: [] for name in ("delete --no-backup", "delete", "restore", "kubectl apply")}
+    with Bench() as bench:
+        namespace = create_namespace(bench.hub)
+        bench.hub.api.create_all(layers(_SIZE // 10).manifests(namespace))
+        delete = (*UNWIND, "delete", "-n", namespace, "configmaps", "-l", "bench", "--yes")
+
+        def check_all_are_back():
+            assert len(bench.hub.api.list("v1", "ConfigMap", namespace, "bench")) == _SIZE
+
+        # In turns, so that a slow minute hits each alike.
+        for _ in range(options.runs):
+            folder = bench.folder / m.unique("backup")
+            for name, flags in (("delete", ("--backup", folder)), ("delete --no-backup", ("--no-backup",))):
+                seconds[name].append(bench.time(*delete, *flags))
+                seconds["restore"].append(bench.time(*UNWIND, "restore", folder, "--yes"))
+                check_all_are_back()
+        if "kubectl" in options.tools:
+            bench.time(*delete, "--no-backup")
+            (files,) = folder.glob("*/manifests/hub")
+            seconds["kubectl apply"].append(bench.time(binary("kubectl"), "apply", "-f", files, limit=_LIMIT))
+            check_all_are_back()
+
+    medians = {name: statistics.median(each) for name, each in seconds.items() if each}
+    header("Command", "Seconds", "Each run", "Ratio")
+    for name, median in medians.items():
+        base = medians["delete --no-backup" if name.startswith("delete") else "restore"]
+        row(name, f"{median:.2f}", " ".join(f"{each:.2f}" for each in seconds[name]), f"{median / base:.2f}")
