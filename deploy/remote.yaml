@@ -52,6 +52,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  # The notice of an expiry. Nothing expires without one.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
   # The guard's own policy, named after the Helm release on the hub.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]

@@ -39,6 +39,10 @@ class Selector(Struct, frozen=True):
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self.requirements)
 
+    def required_labels(self) -> dict[str, str]:
+        """Returns the fewest labels with which an object matches."""
+        return {r.key: next(iter(r.values), "") for r in self.requirements if r.operator in ("In", "Exists")}
+
     def as_object(self) -> dict[str, Any]:
         expressions = [{"key": r.key, "operator": r.operator, "values": list(r.values)} for r in self.requirements]
         return {"matchExpressions": expressions} if expressions else {}

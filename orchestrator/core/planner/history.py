@@ -17,7 +17,7 @@ class History:
         self.gone: dict[Id, Step] = {}
         self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
         self.returned: dict[Id, Id] = {}  # each object that took the name of one that the run deleted, and that one
-        self._vacated: dict[_Place, Id] = {}
+        self.vacated: dict[_Place, Id] = {}
         self._comebacks: Counter[_Place] = Counter()
 
     def copy(self) -> "History":
@@ -27,17 +27,17 @@ class History:
 
     def deleting(self, record: Record) -> None:
         self.in_flight.add(record.id)
-        self._vacated[_place(record)] = record.id
+        self.vacated[place_of(record)] = record.id
 
     def appeared(self, record: Record) -> None:
-        if deleted := self._vacated.pop(place := _place(record), None):
+        if deleted := self.vacated.pop(place := place_of(record), None):
             self._comebacks[place] += 1
             if not record.series:
                 self.returned[record.id] = deleted
 
     def keeps_coming_back(self, record: Record) -> bool:
-        return bool(self._comebacks) and self._comebacks[_place(record)] >= MAX_COMEBACKS
+        return bool(self._comebacks) and self._comebacks[place_of(record)] >= MAX_COMEBACKS
 
 
-def _place(record: Record) -> _Place:
+def place_of(record: Record) -> _Place:
     return (record.cluster, record.type.resource, record.namespace, record.series or record.name)

@@ -48,7 +48,7 @@ class _Planning:
 
 
 class RunState:
-    """Add `observe` to the graph's observers."""
+    """`observe` must hear of every change that may concern the run: see `Subscriptions`."""
 
     def __init__(self, graph: Graph, request: Request, memory: Memory) -> None:
         self.graph = graph
@@ -67,7 +67,7 @@ class RunState:
         self._safeguards: dict[Id, Ruling] = {}
         self._schedule = Schedule(make_plan(Graph(), Request(())))
         self._planning: _Planning | None = None
-        self._unplanned: dict[Id, set[Id]] = {}  # each changed object that holds only some steps, and those steps
+        self.unplanned: dict[Id, set[Id]] = {}  # each changed object that holds only some steps, and those steps
         self._holds: Counter[Id] = Counter()
         # The clusters that a Teardown touches. None for the CLI, which needs every cluster.
         self.clusters = {HUB, *(target.cluster for target in request.targets)} if request.teardown else None
@@ -85,12 +85,12 @@ class RunState:
     @property
     def behind(self) -> bool:
         """Whether a new plan could differ from this one."""
-        return self.outdated or bool(self._unplanned)
+        return self.outdated or bool(self.unplanned)
 
     @property
     def needs_plan(self) -> bool:
         """Whether the run is waiting for a new plan: to work on a step, to finish, or to say what blocks it."""
-        if self.outdated or not self._unplanned:
+        if self.outdated or not self.unplanned:
             return self.outdated
         if not self.remaining or any(blocker.reason is Reason.DEPENDENT for blocker in self.plan.blockers):
             return True
@@ -152,7 +152,7 @@ class RunState:
             self._outdate()
             return
         self._schedule, self.planned_at, self.outdated_since = schedule, planning.revision, planning.outdated_since
-        self._unplanned, self._holds = {}, Counter()
+        self.unplanned, self._holds = {}, Counter()
         if self.clusters is not None:
             self.clusters |= schedule.clusters
         # Removals come first: a newcomer may be the child of an object that has gone.
@@ -270,38 +270,38 @@ class RunState:
 
     def _lose_sight(self, schedule: Schedule, record: Record) -> None:
         note_hidden(schedule.plan, self.memory, record)
-        if self._unplanned.get(record.id):
+        if self.unplanned.get(record.id):
             self.memory.out_of_sight.add(BlindSpot(record.cluster, record.type.resource))
         schedule.remaining.discard(record.id)
 
     def _apply(self, old: Record | None, new: Record | None) -> None:
         record = new or old
         assert record is not None
-        if not self.outdated and outdates(self.graph, self.plan, self.history, self._unplanned, old, new):
+        if not self.outdated and outdates(self.graph, self.plan, self.history, self.unplanned, old, new):
             self._hold(record.id, old, new)
         if new is None:
             self._gone(record.id)
         elif old and new.terminating and not old.terminating:
             self._offer(new.id)
-        if self._unplanned:
+        if self.unplanned:
             self.on_change()
 
     def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
         plan = self.plan
-        if new is None and id in self._unplanned and not (id in plan.considered or id in plan.steps):
+        if new is None and id in self.unplanned and not (id in plan.considered or id in plan.steps):
             # It came and went between two plans, so this one is as good as it was.
-            for held in self._unplanned.pop(id):
+            for held in self.unplanned.pop(id):
                 self._holds[held] -= 1
                 if not self._holds[held]:
                     del self._holds[held]
                     self._offer(held)
             return
-        steps = steps_concerned(self.graph, plan, self.request, self.history, self._unplanned, old, new)
+        steps = steps_concerned(self.graph, plan, self.request, self.history, self.unplanned, old, new)
         if steps is None or id in self._safeguards:
             self.outdated_since = self.graph.revision
             self.on_change()
         else:
-            known = self._unplanned.setdefault(id, set())
+            known = self.unplanned.setdefault(id, set())
             self._holds.update(steps - known)
             known |= steps
 
@@ -310,7 +310,7 @@ class RunState:
         raised = {
             id: ruling
             for id, ruling in safeguards.items()
-            if (id in plan.considered or id in plan.steps or id in self._unplanned)
+            if (id in plan.considered or id in plan.steps or id in self.unplanned)
             and (id not in floors or floors[id].policy < ruling.policy)
         }
         floors.update(raised)

@@ -14,7 +14,9 @@ from orchestrator.core.model.plan import Action, Change, Copy, Mark
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.request import Dependents, Memory
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
+from orchestrator.core.scheduler.invalidation import outdates
 from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.core.scheduler.subscriptions import Subscription, Subscriptions
 from tests.unit.core import kinds as k
 from tests.unit.core import scenario
 from tests.unit.core.judge import Broken, Cause, Judge
@@ -93,6 +95,8 @@ class Simulation:
         self._list("hub")
         self._follow_edge()
         self.states, self.planning = [], {}
+        self.subscriptions, self.subscription_of = Subscriptions(self.graph), {}
+        self.graph.observers.append(self._route)
         for request in self.requests:
             if not request.teardown:
                 self.memories[request] = Memory()
@@ -101,8 +105,19 @@ class Simulation:
             memory = msgspec.json.decode(msgspec.json.encode(self.memories[request]), type=Memory)
             self.memories[request] = memory
             self.states.append(self._state(self.graph, request, memory))
-            self.graph.observers.append(self.states[-1].observe)
+            self.subscription_of[self.states[-1]] = subscription = Subscription(self.states[-1])
+            self.subscriptions.add(subscription)
             replan(self.states[-1])
+            self.subscriptions.narrow(subscription)
+
+    def _route(self, old, new):
+        """Tells only the subscribed runs, and checks that the change would have outdated no other."""
+        told = []
+        for state, subscription in self.subscription_of.items():
+            subscription.observers[1:] = [lambda *_, state=state: told.append(state)]
+        self.subscriptions.observe(old, new)
+        for state in self.states:
+            assert state in told or not outdates(self.graph, state.plan, state.history, state.unplanned, old, new)
 
     def _set_edge(self, contact):
         host = self.kube.host and Ref("fleets", "edge")
@@ -165,7 +180,9 @@ class Simulation:
             make, snapshot, stack = self.planning.pop(state)
             with stack:
                 state.publish(make(snapshot))
+            self.subscriptions.narrow(self.subscription_of[state])
         else:
+            self.subscriptions.widen(self.subscription_of[state])
             stack = ExitStack()
             snapshot = stack.enter_context(self.graph.snapshot())
             self.planning[state] = state.begin_plan(state.plan.number + 1), snapshot, stack

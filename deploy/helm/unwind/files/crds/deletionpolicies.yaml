@@ -62,13 +62,14 @@ spec:
                       - rule: >-
                           size(dyn(self)) == [true, has(self.name), has(self.policy), has(self.enforce), has(self.data),
                           has(self.dependsOn), has(self.require), has(self.prepare), has(self.mirrorOwnership),
-                          has(self.allowHolds), has(self.settle)].filter(x, x).size()
+                          has(self.allowHolds), has(self.settle), has(self.expire)].filter(x, x).size()
                         message: >-
                           unknown field; a rule has match, name, policy, enforce, data, dependsOn, require, prepare,
-                          settle, mirrorOwnership and allowHolds
+                          settle, expire, mirrorOwnership and allowHolds
                       - rule: >-
                           has(self.policy) || has(self.data) || has(self.dependsOn) || has(self.require) ||
-                          has(self.prepare) || has(self.mirrorOwnership) || has(self.allowHolds) || has(self.settle)
+                          has(self.prepare) || has(self.mirrorOwnership) || has(self.allowHolds) || has(self.settle) ||
+                          has(self.expire)
                         message: the rule does nothing
                       - rule: has(self.policy) || !has(self.enforce) || !self.enforce
                         message: enforce needs a policy
@@ -77,8 +78,10 @@ spec:
                       - rule: >-
                           !has(self.match.whenDeleting) ||
                           !(has(self.data) || has(self.dependsOn) || has(self.mirrorOwnership) || has(self.allowHolds) ||
-                          has(self.settle))
+                          has(self.settle) || has(self.expire))
                         message: whenDeleting works only with policy, require and prepare
+                      - rule: "!has(self.expire) || has(self.match.types)"
+                        message: a rule with expire must name its types in match.types
                     properties:
                       name:
                         description: What plans call this rule. The default is its position.
@@ -263,6 +266,26 @@ spec:
                             type: string
                             minLength: 2
                             pattern: *duration
+                      expire:
+                        description: The daemon tears the object down once it is this old, after giving notice.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                          - rule: >-
+                              size(dyn(self)) == [has(self.after), has(self.notice), has(self.deleteData)].filter(x,
+                              x).size()
+                            message: unknown or empty field; expire has after, notice and deleteData
+                        properties:
+                          after:
+                            description: An age such as 3d, or forever. Without it, only annotations give a date.
+                            type: string
+                            nullable: true
+                            pattern: '^(forever|(\d+(\.\d+)?[smhdw])+)$'
+                          notice:
+                            description: How long ahead the expiry is announced. The default is 1h.
+                            type: string
+                            pattern: '^(\d+(\.\d+)?[smhdw])+$'
+                          deleteData: {description: Consent to destroy the data that goes with it., type: boolean}
                       mirrorOwnership:
                         description: The guard mirrors the object's declared needs as ownerReferences.
                         type: boolean

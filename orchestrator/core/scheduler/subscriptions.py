@@ -1,0 +1,115 @@
+"""Passes each change in the graph only to the runs that it may concern, so that many runs do not slow each other.
+
+Invariant: a run that is not told of a change would have done nothing about it. `_keys_of_change` and `_keys_of_run`
+mirror what `RunState.observe` and `outdates` look at, and must change with them.
+"""
+
+from collections.abc import Hashable, Iterator
+
+from orchestrator.core.graph.index import Graph, Observer
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.planner.history import place_of
+from orchestrator.core.scheduler.invalidation import is_host, is_superficial
+from orchestrator.core.scheduler.run_state import RunState
+
+# Indexing a larger plan would stall the event loop, and there are never many of them.
+_LARGEST_INDEXED = 2000
+
+
+class Subscription:
+    """One run's share of the changes. Its `observers` hear of them in order."""
+
+    def __init__(self, state: RunState) -> None:
+        self.state = state
+        self.observers: list[Observer] = [state.observe]
+        self.keys: set[Hashable] = set()
+
+
+class Subscriptions:
+    """Add `observe` to the graph's observers. Dicts stand for sets, so that runs are told in a fixed order."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._all: dict[Subscription, None] = {}
+        self._wide: dict[Subscription, None] = {}
+        self._by_key: dict[Hashable, dict[Subscription, None]] = {}
+
+    def add(self, subscription: Subscription) -> None:
+        self._all[subscription] = None
+
+    def remove(self, subscription: Subscription) -> None:
+        self._unindex(subscription)
+        del self._all[subscription]
+
+    def widen(self, subscription: Subscription) -> None:
+        """Passes on every change. A plan in the making may turn out to touch anything."""
+        self._wide[subscription] = None
+
+    def narrow(self, subscription: Subscription) -> None:
+        """Passes on only what may concern the run's plan as it now stands."""
+        state = subscription.state
+        if len(state.plan.considered) + len(state.plan.steps) + len(state.history.gone) <= _LARGEST_INDEXED:
+            self._unindex(subscription)
+            for key in _keys_of_run(state):
+                self._index(subscription, key)
+
+    def observe(self, old: Record | None, new: Record | None) -> None:
+        record = new or old
+        if record is None or len(self._wide) == len(self._all) or _concerns_all(self._graph, record, old, new):
+            concerned = dict(self._all)
+        else:
+            concerned = dict(self._wide)
+            for key in _keys_of_change(self._graph, record, old, new):
+                concerned.update(self._by_key.get(key, ()))
+        for subscription in concerned:
+            for observer in subscription.observers:
+                observer(old, new)
+            if record and record.id in subscription.state.unplanned:
+                self._index(subscription, record.id)
+
+    def _index(self, subscription: Subscription, key: Hashable) -> None:
+        subscription.keys.add(key)
+        self._by_key.setdefault(key, {})[subscription] = None
+
+    def _unindex(self, subscription: Subscription) -> None:
+        self._wide.pop(subscription, None)
+        while subscription.keys:
+            del self._by_key[key := subscription.keys.pop()][subscription]
+            if not self._by_key[key]:
+                del self._by_key[key]
+
+
+def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record | None) -> bool:
+    if old and new and is_superficial(old, new):
+        return False
+    return (
+        graph.is_hiding
+        or Trait.PIVOTAL in record.traits
+        or is_host(graph, record)
+        or (record.stamp is not None and bool(record.stamp.copy_of))
+        or (new is None and any(link.settle for link in record.links))
+    )
+
+
+def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Record | None) -> Iterator[Hashable]:
+    yield record.id
+    if new is None:
+        yield from (part.id for part in graph.wanting(record.id))
+    elif not (old and is_superficial(old, new)):
+        yield place_of(new)
+        if Trait.OPERATED in new.traits:
+            yield (new.cluster, new.namespace)
+        yield from (("in", container.id) for container in graph.containers(new))
+        yield from (link.to for link in new.links if isinstance(link.to, str))
+        yield from (end.id for edge in graph.edges(new) for end in (edge.source, edge.target))
+
+
+def _keys_of_run(state: RunState) -> Iterator[Hashable]:
+    plan, history = state.plan, state.history
+    for ids in (plan.steps, plan.considered, plan.wary, state.unplanned, state.sent, state.failed):
+        yield from ids
+    for ids in (history.gone, history.in_flight, history.returned, history.vacated):
+        yield from ids
+    for id, step in plan.steps.items():
+        yield from (("in", id), place_of(step.record))
+        yield from (wait.record.id for wait in step.waits())
