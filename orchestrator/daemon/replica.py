@@ -1,11 +1,13 @@
 """What the parts of one daemon process share."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
 from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.expiry import State
 from orchestrator.daemon.settings import Settings
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.store import Store
@@ -35,6 +37,7 @@ class Replica:
     remnants: Store
     # Only the leader has these.
     runs: dict[str, Run] = field(default_factory=dict)
+    expiries: Counter[State] = field(default_factory=Counter)
     guard: dict[str, GuardState] = field(default_factory=dict)
     guard_listeners: list[Callable[[], None]] = field(default_factory=list)
 

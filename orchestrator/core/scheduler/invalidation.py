@@ -9,6 +9,7 @@ from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action, Change, Plan, Step
 from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.planner.history import History
 
 
@@ -27,6 +28,12 @@ def is_host(graph: Graph, record: Record) -> bool:
     return any(view.host and view.host.name == record.name for view in graph.clusters.values())
 
 
+def is_pivotal(record: Record, old: Record | None, new: Record | None) -> bool:
+    """Whether a change may add an edge between other objects. A Namespace can only by its labels, not by going."""
+    goes = record.type.key == NAMESPACE and old is not None and (new is None or only_terminates(old, new))
+    return Trait.PIVOTAL in record.traits and not goes
+
+
 def outdates(
     graph: Graph, plan: Plan, history: History, unplanned: Container[Id], old: Record | None, new: Record | None
 ) -> bool:
@@ -43,7 +50,7 @@ def outdates(
             halted = any(blocker.holds is None for blocker in plan.blockers)
             return halted or record.id in plan.contested or step.action is Action.KEEP
         return old is None or record.id in unplanned or not _is_progress(step, old, new)
-    if record.id in plan.considered or record.id in unplanned or Trait.PIVOTAL in record.traits:
+    if record.id in plan.considered or record.id in unplanned or is_pivotal(record, old, new):
         return True
     return new is not None and (
         new.id in history.returned

@@ -5,11 +5,12 @@ mirror what `RunState.observe` and `outdates` look at, and must change with them
 """
 
 from collections.abc import Hashable, Iterator
+from itertools import chain
 
 from orchestrator.core.graph.index import Graph, Observer
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.planner.history import place_of
-from orchestrator.core.scheduler.invalidation import is_host, is_superficial
+from orchestrator.core.scheduler.invalidation import is_host, is_pivotal, is_superficial
 from orchestrator.core.scheduler.run_state import RunState
 
 # Indexing a larger plan would stall the event loop, and there are never many of them.
@@ -84,7 +85,7 @@ def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record 
         return False
     return (
         graph.is_hiding
-        or Trait.PIVOTAL in record.traits
+        or is_pivotal(record, old, new)
         or is_host(graph, record)
         or (record.stamp is not None and bool(record.stamp.copy_of))
         or (new is None and any(link.settle for link in record.links))
@@ -106,10 +107,8 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
 
 def _keys_of_run(state: RunState) -> Iterator[Hashable]:
     plan, history = state.plan, state.history
-    for ids in (plan.steps, plan.considered, plan.wary, state.unplanned, state.sent, state.failed):
-        yield from ids
-    for ids in (history.gone, history.in_flight, history.returned, history.vacated):
-        yield from ids
+    yield from chain(plan.steps, plan.considered, plan.wary, state.unplanned, state.sent, state.failed)
+    yield from chain(history.gone, history.in_flight, history.returned, history.vacated)
     for id, step in plan.steps.items():
         yield from (("in", id), place_of(step.record))
         yield from (wait.record.id for wait in step.waits())

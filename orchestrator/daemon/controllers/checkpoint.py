@@ -26,7 +26,7 @@ class Checkpoint(Struct):
 
 
 def store_of(replica: Replica, teardown: Object) -> ConfigMapStore:
-    return ConfigMapStore(replica, TEARDOWNS, teardown)
+    return ConfigMapStore.about(replica, TEARDOWNS, teardown)
 
 
 async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoint:

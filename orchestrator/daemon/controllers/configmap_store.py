@@ -1,9 +1,9 @@
-"""State that outgrows a status: compressed JSON in a ConfigMap, which goes with the object that it is about."""
+"""State that outgrows a status: compressed JSON in a ConfigMap in the daemon's namespace."""
 
 import asyncio
 import base64
 import gzip
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import msgspec
 
@@ -20,17 +20,16 @@ _T = TypeVar("_T")
 
 
 class ConfigMapStore:
-    def __init__(self, replica: Replica, api: ApiType, owner: Object) -> None:
-        metadata = owner["metadata"]
+    def __init__(self, replica: Replica, name: str, *owners: Object) -> None:
         self._replica, self._namespace = replica, replica.settings.namespace
-        self._name = state_name(api, owner)
-        self._owner = {
-            "apiVersion": api.api_version,
-            "kind": api.kind,
-            "name": metadata["name"],
-            "uid": metadata["uid"],
-        }
+        self._name, self._owners = name, list(owners)
         self._stored = b""
+
+    @classmethod
+    def about(cls, replica: Replica, api: ApiType, owner: Object) -> Self:
+        """Returns a store that goes with its owner."""
+        identity = {key: owner["metadata"][key] for key in ("name", "uid")}
+        return cls(replica, state_name(api, owner), {"apiVersion": api.api_version, "kind": api.kind, **identity})
 
     async def load(self, shape: type[_T]) -> _T | None:
         """None if nothing was saved. Raises KubeError, or InputError for what cannot be read."""
@@ -46,7 +45,7 @@ class ConfigMapStore:
         if len(packed := await asyncio.to_thread(gzip.compress, data, 6, mtime=0)) > _LARGEST:
             raise InputError("too many objects to remember in one ConfigMap (about 40,000)")
         body = {
-            "metadata": {"name": self._name, "labels": OWN_LABELS, "ownerReferences": [self._owner]},
+            "metadata": {"name": self._name, "labels": OWN_LABELS, "ownerReferences": self._owners},
             "binaryData": {KEY: base64.b64encode(packed).decode()},
         }
         await self._replica.clusters.hub.client.apply(CONFIG_MAPS, self._namespace, self._name, body)

@@ -61,7 +61,7 @@ async def keep_last_known(replica: Replica) -> None:
         for name, remote in clusters.remotes.objects.items():
             if name != HUB and name in graph.clusters and graph.clusters[name].contact is Contact.READY:
                 uid = remote["metadata"]["uid"]
-                stores[uid] = earlier.get(uid) or ConfigMapStore(replica, REMOTE_CLUSTERS, remote)
+                stores[uid] = earlier.get(uid) or ConfigMapStore.about(replica, REMOTE_CLUSTERS, remote)
                 due.append((name, stores[uid], _known(graph, name, crossings)))
         saved = [await _save(*each) for each in due]
         await asyncio.sleep(_REST * cost)

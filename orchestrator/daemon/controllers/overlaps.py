@@ -3,6 +3,7 @@
 import copy
 from contextlib import suppress
 from functools import partial
+from itertools import count
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Ruling
@@ -24,9 +25,30 @@ class Overlaps:
         self._safeguards: dict[str, dict[Id, Ruling]] = {}  # of the runs that have any
         # The Teardowns that have no run yet, or an outdated plan. Each has the runs to wake when that changes.
         self._unknown: dict[str, set[Run]] = {}
+        self._turns = count(1)
+        self._arrivals: dict[str, int] = {}  # each new Teardown's place in the order of arrival
+        self._latecomers: set[str] = set()  # those that have no plan yet, and hold only the runs that came after them
+
+    def arrive(self, teardown: Object) -> None:
+        """Expect a Teardown that was created while this leader ran.
+
+        Unless it asks to keep something, earlier runs go on, as they would have if it had come a moment later.
+        Otherwise a steady stream of new Teardowns would hold them for good.
+        """
+        uid, spec = teardown["metadata"]["uid"], teardown["spec"]
+        self._arrivals[uid] = next(self._turns)
+        if not (spec.get("retain") or spec.get("orphan")):
+            self._latecomers.add(uid)
+        self.expect(uid)
+
+    def depart(self, uid: str) -> None:
+        """The Teardown has finished, or is gone."""
+        self.leave(uid)
+        self._arrivals.pop(uid, None)
+        self._latecomers.discard(uid)
 
     def expect(self, uid: str) -> None:
-        """No run may write until this Teardown has joined or left."""
+        """Runs may not write until this Teardown has joined or left."""
         self._unknown.setdefault(uid, set())
 
     def join(self, uid: str, run: Run) -> None:
@@ -55,9 +77,11 @@ class Overlaps:
 
     def allows(self, uid: str) -> bool:
         """Whether a run may write now. If not, it is woken when that may have changed."""
-        run = self._runs[uid]
+        run, arrival = self._runs[uid], self._arrivals.get(uid, 0)
         # The latest is likely to be the last to be planned, so the run is woken only once.
         for other, waiters in reversed(self._unknown.items()):
+            if other in self._latecomers and self._arrivals[other] > arrival:
+                continue
             if other not in self._runs or run.state.waits_for(self._runs[other].state):
                 waiters.add(run)
                 return False
@@ -71,6 +95,8 @@ class Overlaps:
     def _plan_changed(self, uid: str, run: Run) -> None:
         if self._runs.get(uid) is not run:
             return
+        if run.state.plan.number:
+            self._latecomers.discard(uid)
         safeguards = run.state.plan.safeguards
         if safeguards is not self._safeguards.get(uid):
             if safeguards != self._safeguards.pop(uid, {}):

@@ -9,15 +9,14 @@ from msgspec import Struct
 
 from orchestrator.core.model.plan import Action, Blocker, Plan
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
+from orchestrator.daemon.events import record_event
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.kube.client import Object
-from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
 
-_EVENTS = ApiType("", "v1", "Event", "events")
 _LISTED = 10
 
 
@@ -87,21 +86,9 @@ async def report(replica: Replica, teardown: Object, standing: Standing, details
 async def _announce(replica: Replica, teardown: Object, standing: Standing) -> None:
     metadata, phase = teardown["metadata"], standing.phase
     log.info("phase", teardown=metadata["name"], phase=phase, reason=standing.reason, message=standing.message)
-    event = {
-        "metadata": {"generateName": f"{metadata['name'][:200].rstrip('.')}-"},
-        "involvedObject": {"apiVersion": TEARDOWNS.api_version, "kind": TEARDOWNS.kind}
-        | {key: metadata[key] for key in ("name", "uid")},
-        "type": "Warning" if phase in (Phase.BLOCKED, Phase.FAILED, Phase.EXPIRED) else "Normal",
-        "reason": phase.value,
-        "message": brief(standing.message),
-        "source": {"component": "unwind"},
-        "firstTimestamp": now(),
-        "lastTimestamp": now(),
-        "count": 1,
-    }
+    type = "Warning" if phase in (Phase.BLOCKED, Phase.FAILED, Phase.EXPIRED) else "Normal"
     try:
-        # Where the Events of cluster-scoped objects live.
-        await replica.clusters.hub.client.create(_EVENTS, "default", event)
+        await record_event(replica.clusters.hub.client, TEARDOWNS, metadata, type, phase.value, standing.message)
     except KubeError as error:
         log.warning("cannot record an Event", teardown=metadata["name"], error=str(error))
 

@@ -24,7 +24,7 @@ async def run_teardowns(replica: Replica) -> None:
         replica.teardowns.listeners.append(attendants.changed)
         try:
             for name in list(replica.teardowns.objects):
-                attendants.changed(name)
+                attendants.changed(name, is_new=False)
             await asyncio.Event().wait()
         finally:
             replica.teardowns.listeners.remove(attendants.changed)
@@ -37,13 +37,14 @@ class _Attendants:
         self._overlaps = Overlaps(replica.clusters)
         self._attended: dict[str, Teardown | asyncio.Event] = {}
 
-    def changed(self, name: str) -> None:
+    def changed(self, name: str, is_new: bool = True) -> None:
         if attendant := self._attended.get(name):
             attendant.notice() if isinstance(attendant, Teardown) else attendant.set()
         elif obj := self._unfinished(name):
-            self._overlaps.expect(uid := obj["metadata"]["uid"])
+            uid = obj["metadata"]["uid"]
+            self._overlaps.arrive(obj) if is_new else self._overlaps.expect(uid)
             self._attended[name] = asyncio.Event()
-            self._tasks.start(self._attend(name, uid)).add_done_callback(lambda _: self._overlaps.leave(uid))
+            self._tasks.start(self._attend(name, uid)).add_done_callback(lambda _: self._overlaps.depart(uid))
 
     def _unfinished(self, name: str) -> Object | None:
         obj = self._replica.teardowns.objects.get(name)

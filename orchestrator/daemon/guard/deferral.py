@@ -101,9 +101,8 @@ def is_deferrable(deletion: Deletion, instance: str) -> bool:
 def teardown_for(deletion: Deletion, selector: Selector, now: datetime) -> Object:
     """Builds the Teardown that replays a delete, with labels that match this instance's `teardownSelector`."""
     record = deletion.record
-    wanted = (each for each in selector.requirements if each.operator in ("In", "Exists"))
     return {
-        "metadata": {"name": record.uid, "labels": {each.key: next(iter(each.values), "") for each in wanted}},
+        "metadata": {"name": record.uid, "labels": selector.required_labels()},
         "spec": {
             "targets": [{"ref": record.ref, "uid": record.uid}],
             "dependents": "Wait",

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 
 from msgspec import Struct
 
@@ -73,6 +74,8 @@ class Cluster:
         self._in_doubt = False  # something was seen that only a fresh discovery can explain
         self._examining = asyncio.Lock()
         self._refreshing = asyncio.Lock()
+        # Two fill the client's slots for lists. With more, another run's single list would queue behind them all.
+        self._sweeps = asyncio.Semaphore(2)
         self._fresh_until = 0.0
 
     @property
@@ -186,9 +189,10 @@ class Cluster:
         """List a Namespace, one type, or the whole cluster again, for what a watch has yet to deliver."""
         if self._informers is None:
             raise self._not_reached()
-        await self._examine()
-        informers = (each for each in self._informers.within(namespace) if resource in ("", each.type.resource))
-        await together(self._list(informer, namespace) for informer in informers)
+        async with nullcontext() if resource else self._sweeps:
+            await self._examine()
+            informers = (each for each in self._informers.within(namespace) if resource in ("", each.type.resource))
+            await together(self._list(informer, namespace) for informer in informers)
 
     async def list_again(self, kind: GroupKind, namespace: str) -> None:
         """List one type in one namespace for what its watch has yet to deliver, if the type is still served."""
