@@ -142,10 +142,9 @@ class Policies:
 
     def _stated(self, record: Record) -> list[Ruling]:
         found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
-        if record.is_data and not (self._standing and Trait.SCRATCH in record.traits):
+        lasting_data = record.is_data and Trait.SCRATCH not in record.traits
+        if lasting_data or (not self._standing and (record.is_data or record.is_unknown)):
             found += self._of_namespace(record)
-        elif record.is_unknown and not self._standing:
-            found += [r for r in self._of_namespace(record) if r.policy in (Policy.PROTECT, Policy.DELETE)]
         if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
             found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
         found += self._flagged(record)

@@ -49,6 +49,16 @@ def test_data_is_not_destroyed_under_an_owner_that_cannot_be_read():
         assert world.plan(claim, delete_data=True).reasons == reasons
 
 
+@pytest.mark.parametrize(
+    ("policy", "action", "reasons"), [("Retain", Action.KEEP, []), ("Orphan", Action.DELETE, [Reason.NO_ORPHAN_SWITCH])]
+)
+def test_a_namespace_policy_covers_what_may_be_data(policy, action, reasons):
+    shop = m.namespace("shop", annotations={"unwind.dev/policy": policy})
+    world = World(shop, widget := m.manifest("acme.io/v1", "Widget", "w", "shop", finalizers=["acme.io/cleanup"]))
+    outcome = world.plan(widget, delete_data=True)
+    assert (outcome.action(widget), outcome.reasons) == (action, reasons)
+
+
 def held_in(group, inner, outer, **fields):
     """An object of a catalogue kind, and the server that holds it."""
     kinds = [Kind(f"{group}/v1", kind, True) for kind in (inner, outer)]
