@@ -32,7 +32,7 @@ def test_a_kustomization_and_its_inventory_go_before_the_one_it_depends_on(hub, 
     apps = deploy(p.kustomization("apps", ns, widget, dependsOn=[{"name": "base"}]))
 
     assert "spec.dependsOn" in unwind("delete", "-n", ns, "kustomization/base", *GO, expect=3).output
-    unwind("delete", "-n", ns, "kustomization/base", "kustomization/apps", *GO)
+    unwind("delete", "-n", ns, "kustomization/base", "kustomization/apps", "--destroy", kind.resource, *GO)
     order.assert_order([apps, widget], base, [operator, crd])
 
 
