@@ -53,6 +53,8 @@ def longhorn(plane, ecosystem, controller):
     # The sandbox admits no privileged container.
     for container in (each for document in manifests for each in find(document, "spec.template.spec.containers[*]")):
         container.pop("securityContext", None)
+        for mount in container.get("volumeMounts", ()):
+            mount.pop("mountPropagation", None)
     operator = _install(plane, manifests, "longhorn-manager")
     name = m.unique("pvc")
     volume = m.manifest("longhorn.io/v1beta2", "Volume", name, "longhorn-system", spec={"size": str(2**30)})
