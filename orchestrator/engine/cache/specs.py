@@ -1,22 +1,26 @@
 """Reads the specs of the custom resources that a plan is about. Watches carry only their metadata."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import of_type
+from orchestrator.core.model.links import Id, of_type
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import GroupKind
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.informer import Informer
 from orchestrator.engine.resources import CRDS
-from orchestrator.engine.tasks import together
+from orchestrator.engine.tasks import listening, together
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.packs.evidence.classify import is_current, read_spec
 from orchestrator.packs.evidence.data import names_in
 from orchestrator.packs.evidence.fields import Schema, spec_schema
 from orchestrator.packs.kubernetes.kinds import CLAIM, VOLUME
+
+# Objects read between two turns of the event loop, in which the request for the next page makes progress.
+_SLICE = 25
 
 
 async def read_specs(graph: Graph, cluster: Cluster, records: Collection[Record]) -> None:
@@ -25,12 +29,22 @@ async def read_specs(graph: Graph, cluster: Cluster, records: Collection[Record]
     for record in records:
         by_type[record.type.key][record.namespace].append(record)
     reader = _SpecReader(graph, cluster)
-    await together(reader.read_type(list(by_namespace.values())) for by_namespace in by_type.values())
+    with listening(graph.observers, reader.observe):
+        await together(reader.read_type(list(by_namespace.values())) for by_namespace in by_type.values())
 
 
 class _SpecReader:
     def __init__(self, graph: Graph, cluster: Cluster) -> None:
         self._graph, self._cluster = graph, cluster
+        self._neighbours: dict[str, dict[Id, Record]] = defaultdict(dict)  # claims and volumes, by the names they carry
+        for kind in (CLAIM, VOLUME):
+            for record in graph.tagged(of_type(cluster.name, kind)):
+                self.observe(None, record)
+
+    def observe(self, _: Record | None, new: Record | None) -> None:
+        if new and new.type.key in (CLAIM, VOLUME) and new.cluster == self._cluster.name:
+            for name in names_in(new):
+                self._neighbours[name][new.id] = new
 
     async def read_type(self, groups: list[list[Record]]) -> None:
         try:
@@ -55,26 +69,29 @@ class _SpecReader:
         # A field selector would read these characters as syntax.
         alone = len(records) == 1 and set(first.name).isdisjoint(",=\\")
         fields = f"metadata.name={first.name}" if alone else ""
-        async for page in self._cluster.client.list(informer.api, first.namespace, full=True, fields=fields):
-            neighbours = self._neighbours()
-            for obj in page.items:
-                if id := wanted.pop(obj["metadata"].get("uid"), None):
-                    self._cluster.hear(informer, obj)
-                    if record := self._graph.records.get(id):
-                        self._keep(record, obj, schema, neighbours.get(record.name, []))
+        pages: asyncio.Queue[list[Object] | None] = asyncio.Queue(1)
+
+        async def fetch() -> None:
+            async for page in self._cluster.client.list(informer.api, first.namespace, full=True, fields=fields):
+                await pages.put(page.items)
+            await pages.put(None)
+
+        async def read() -> None:
+            while (objects := await pages.get()) is not None:
+                for number, obj in enumerate(objects):
+                    if number % _SLICE == 0:
+                        await asyncio.sleep(0)
+                    if id := wanted.pop(obj["metadata"].get("uid"), None):
+                        self._cluster.hear(informer, obj)
+                        self._keep(id, obj, schema)
+
+        await together((fetch(), read()))
         for id in wanted.values():
             self._cluster.informer_for(first).bury(id)
 
-    def _keep(self, record: Record, obj: Object, schema: Schema, neighbours: list[Record]) -> None:
-        if Trait.UNREAD in record.traits and is_current(record, obj["metadata"]):
+    def _keep(self, id: Id, obj: Object, schema: Schema) -> None:
+        record = self._graph.records.get(id)
+        if record and Trait.UNREAD in record.traits and is_current(record, obj["metadata"]):
+            neighbours = list(self._neighbours.get(record.name, {}).values())
             reading = read_spec(record, obj.get("spec"), schema, self._cluster.view.catalog, neighbours)
             self._cluster.writer.readings.put(record, reading)
-
-    def _neighbours(self) -> dict[str, list[Record]]:
-        """Returns the claims and volumes by the names that they carry."""
-        found = defaultdict(list)
-        for kind in (CLAIM, VOLUME):
-            for neighbour in self._graph.tagged(of_type(self._cluster.name, kind)):
-                for name in names_in(neighbour):
-                    found[name].append(neighbour)
-        return found

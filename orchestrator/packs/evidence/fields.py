@@ -47,13 +47,17 @@ def maps_in(spec: object, schema: Schema = _NO_SCHEMA) -> Iterator[tuple[Path, d
             pending += [(path, item, shape.get("items", _NO_SCHEMA)) for item in value]
         elif isinstance(value, dict):
             fields = shape.get("properties", _NO_SCHEMA)
-            filled = {key: field["default"] for key, field in fields.items() if "default" in field} | value
+            filled = _defaults(fields) | value if fields else value
             if len(path) > 1 and filled.get("enabled") is False:
                 continue
             yield path, filled, fields
             for key, inner in filled.items():
-                if isinstance(inner, dict | list) and "skipped" not in meanings(key):
+                if isinstance(inner, (dict, list)) and "skipped" not in meanings(key):
                     pending.append(((*path, key), inner, fields.get(key, _NO_SCHEMA)))
+
+
+def _defaults(fields: Schema) -> dict[str, Any]:
+    return {key: field["default"] for key, field in fields.items() if "default" in field}
 
 
 def show(path: Path) -> str:

@@ -26,6 +26,8 @@ def find_references(record: Record, spec: object, catalog: Catalog) -> tuple[Lin
     links: dict[Link, None] = {}
     for path, fields, _ in maps_in(spec):
         for key, value in fields.items():
+            if not (isinstance(value, (dict, list)) or _takes_a_name(key)):
+                continue
             for type, namespace, name in _referents(record.type, key, value, catalog):
                 tag = named(record.cluster, (namespace or record.namespace) if type.namespaced else "", name)
                 reason = intern(f"named in {show((*path, key))}")
