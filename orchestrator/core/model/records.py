@@ -44,6 +44,8 @@ class Trait(Enum):
     UNREAD = auto()  # a plan wants its spec, which has not been read since it last changed
     DISCLAIMED = auto()  # its own annotation says that it holds no data
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and a plan tests traits for every object
+
 
 class External(Struct, frozen=True):
     """What stands behind an object, outside Kubernetes."""
@@ -131,7 +133,10 @@ class Record(Struct, gc=False):
         return Ref(str(self.type), self.name, self.namespace, "" if self.cluster == cluster else self.cluster)
 
     def fact(self, kind: builtins.type[_Fact]) -> _Fact | None:
-        return next((fact for fact in self.facts if isinstance(fact, kind)), None)
+        for fact in self.facts:
+            if isinstance(fact, kind):
+                return fact
+        return None
 
     def __repr__(self) -> str:
         return f"<{self.ref}>"
