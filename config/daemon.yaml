@@ -33,6 +33,9 @@ leaseSeconds: 10
 backupDays: 7
 backupMebibytes: 128
 
+# An object that has been terminating for this long is reported as stuck.
+stuckAfterSeconds: 300
+
 # To share the work, give each instance its own name and labels to select by.
 instance: unwind
 # teardownSelector: shard=eu

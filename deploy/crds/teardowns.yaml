@@ -45,10 +45,14 @@ spec:
                     type: object
                     x-kubernetes-validations:
                       - rule: >-
-                          has(self.ref)
+                          has(self.drain)
+                          ? !(has(self.ref) || has(self.uid) || has(self.namespace) || has(self.type) || has(self.selector))
+                          : has(self.ref)
                           ? !(has(self.cluster) || has(self.namespace) || has(self.type) || has(self.selector))
                           : has(self.type) && has(self.selector) && !has(self.uid)
-                        message: give either ref, with an optional uid, or type and selector, with cluster and namespace
+                        message: >-
+                          give either ref, with an optional uid, or type and selector, with cluster and namespace,
+                          or drain, with cluster
                     properties:
                       ref:
                         description: "[cluster:][namespace/]type/name"
@@ -57,6 +61,7 @@ spec:
                         pattern: '^\s*[^\s/]+(/[^\s/]+){1,2}\s*$'
                       uid: {description: Only the object with this UID., type: string, minLength: 1, maxLength: 128}
                       cluster: {description: "A RemoteCluster's name. Default: hub.", type: string, maxLength: 253}
+                      drain: {description: All that would outlast the cluster., type: boolean, enum: [true]}
                       namespace: {type: string, maxLength: 63}
                       type: {description: Any name that kubectl accepts., type: string, minLength: 1, maxLength: 512}
                       selector:

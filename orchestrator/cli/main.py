@@ -150,6 +150,42 @@ def why(
 
 @app.command()
 @o.with_flag_groups
+def doctor(
+    access: o.ClusterFlags,
+    namespace: Annotated[
+        str | None, Option("-n", "--namespace", metavar="NAME", help="Only this namespace. Default: everywhere.")
+    ] = None,
+    older_than: Annotated[str, Option(metavar="DURATION", help="Terminating for this long is stuck.")] = "5m",
+    output: o.Format = o.Output.TEXT,
+) -> None:
+    """Find all that is stuck, will stick or was left behind, by root cause.
+
+    It writes nothing, and exits 1 if it finds something.
+    """
+    from orchestrator.cli.commands.doctor import doctor
+
+    _run(doctor(access, namespace, older_than, output))
+
+
+@app.command()
+@o.with_flag_groups
+def abandon(
+    targets: Annotated[o.TargetFlags, "words", "namespace"],
+    flags: o.AbandonFlags,
+    backup: Annotated[o.BackupFlags, "backup", "backup_secrets"],
+    access: o.ClusterFlags,
+) -> None:
+    """Let go of terminating objects whose controller is gone for good.
+
+    It records what may leak, and then removes their finalizers. A Namespace or a CRD stands for what is stuck in it.
+    """
+    from orchestrator.cli.commands.abandon import abandon
+
+    _run(abandon(access, targets, flags, backup))
+
+
+@app.command()
+@o.with_flag_groups
 def graph(
     targets: o.TargetFlags,
     consent: Annotated[o.ConsentFlags, "with_dependents", "ignore_clusters"],

@@ -81,6 +81,19 @@ class TargetFlags:
     all_namespaces: bool = _switch("-A --all-namespaces", "Select in every namespace.")
     older_than: str | None = _one("--older-than", "DURATION", "Only targets created this long ago: 90m, 12h, 3d, 2w.")
     kustomize: str | None = _one("-k --kustomize", "DIR", "The objects of this kustomization. Needs kubectl.")
+    drain: list[str] = _many("--drain", "CLUSTER", "All that would outlast this cluster, or hub, if it were destroyed.")
+
+
+@dataclass(frozen=True)
+class AbandonFlags:
+    """What `abandon` may do beyond its defaults."""
+
+    HEADING = "What is let go"
+
+    alike: bool = _switch("--alike", "Also all that is stuck for the same root cause; with -n, in that namespace.")
+    force: bool = _switch("--force", "Even where the finalizer's controller may still be running.")
+    delete_data: bool = _switch("--delete-data", "Consent to the garbage collector taking the data that they own.")
+    yes: bool = _switch("-y --yes", "Do not ask. Needed where there is no terminal.")
 
 
 @dataclass(frozen=True)

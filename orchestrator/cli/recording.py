@@ -2,7 +2,7 @@
 
 import asyncio
 import shlex
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -21,7 +21,6 @@ from orchestrator.engine.backup.intents import is_safety_copy
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import who_am_i
 from orchestrator.engine.backup.writer import BackupWriter
-from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
 from orchestrator.engine.teardown_spec import Backup, TeardownSpec
 from orchestrator.packs.kubernetes.kinds import SECRET
@@ -66,9 +65,9 @@ class Recording:
     def receipt(self) -> Receipt:
         return self._recorder.receipt
 
-    async def prepare(self, run: Run, plan: Plan, prompted: bool) -> list[str]:
+    async def prepare(self, plan: Plan, named: Iterable[object], prompted: bool) -> list[str]:
         """Finds the run that this one resumes, if any, and reads the objects. Returns remarks, and writes nothing."""
-        clusters, targets = run.clusters, sorted(map(str, run.state.request.targets))
+        clusters, targets = self._connection.clusters, sorted(map(str, named))
         receipt = Receipt(VERSION, new_run_name(), targets, now(), clusters.hub.server, digest=plan.digest)
         self._store, receipt, writer = await self._resumed(plan, receipt) or self._fresh(receipt)
         receipt.requester = receipt.approver = await who_am_i(clusters.hub.client)
@@ -82,7 +81,7 @@ class Recording:
         listed = [FolderStore(runs_folder() / receipt.run)] if self._root != runs_folder() else []
         backup = writer if self._spec.backup != "None" else None
         self._recorder = Recorder(clusters, receipt, [self._store, *listed], backup, self._failed)
-        await self._recorder.read_ahead(run.state.plan)
+        await self._recorder.read_ahead(plan)
         return list(self._remarks())
 
     def _remarks(self) -> Iterator[str]:
@@ -101,20 +100,19 @@ class Recording:
                 yield f"{why.format(count(len(refs), 'object'))}: {', '.join(sorted(refs)[:_NAMED])}"
 
     @asynccontextmanager
-    async def running(self, run: Run) -> AsyncIterator[None]:
+    async def running(self, plan: Plan) -> AsyncIterator[Recorder]:
         """Saves the plan's objects, keeps the receipt while the block runs, and closes it."""
         with self._recorder as recorder:
             try:
                 with suppress(StoreError):  # the first write says why
                     self._store.acquire()
-                await recorder.save(run.state.plan)
+                await recorder.save(plan)
             except StoreError as error:
                 raise Stop(Exit.REFUSED, f"{error}. Nothing was changed") from None
-            run.record_with(recorder)
             try:
                 async with Tasks() as tasks:
                     tasks.start(self._keep_receipt())
-                    yield
+                    yield recorder
             finally:
                 try:
                     await recorder.finish(_RESULTS.get(self.code, "stopped"))

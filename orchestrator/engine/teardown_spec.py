@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrator.core.graph.targets import Wanted, check_type_words, resolve_targets
+from orchestrator.core.graph.targets import Wanted, check_type_words, matches, resolve_targets, wanted_drain
 from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, parse_ref
 from orchestrator.core.model.request import Dependents, Request, Target
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.resources import EVENTS
+from orchestrator.engine.resources import EVENTS, REMOTE_CLUSTERS, kind_of
 from orchestrator.packs.kubernetes.kinds import is_built_in
 
 Backup = Literal["Manifests", "WithSecrets", "None"]
@@ -30,8 +30,11 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
     namespace: str = ""
     type: str = ""
     selector: dict[str, Any] | None = None
+    drain: bool = False
 
     def wanted(self) -> Wanted:
+        if self.drain:
+            return wanted_drain(self.cluster or HUB)
         if self.ref:
             return wanted_ref(self.ref, self.uid)
         selector = selector_from_object(self.selector or {})
@@ -128,12 +131,15 @@ def make_request(
     clusters: ClusterSet, spec: TeardownSpec, targets: tuple[Target, ...], namespace: str = "", teardown: str = ""
 ) -> Request:
     """Anything that will write must pass `check_spec` first."""
+    # Nothing in a cluster needs its RemoteCluster, which is most often removed because the cluster is gone.
+    unregisters = all(target.type.key == kind_of(REMOTE_CLUSTERS) for target in targets)
+    forgotten = (record.name for target in targets if unregisters for record in matches(clusters.graph, target))
     return Request(
         targets,
         spec.dependents,
         resolve_some(clusters, (partial(wanted_ref, text) for text in spec.ignore_dependents), namespace),
         # Whether a target is gone is never taken on trust.
-        frozenset(spec.ignore_clusters) - {HUB, *(target.cluster for target in targets)},
+        frozenset((*spec.ignore_clusters, *forgotten)) - {HUB, *(target.cluster for target in targets)},
         spec.delete_data,
         spec.lift_protection,
         spec.retain,

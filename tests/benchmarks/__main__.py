@@ -7,7 +7,7 @@ import tempfile
 
 import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import capacity, churn, fleet, growth, speed, startup, stuck, undo, waves, webhook
+from tests.benchmarks import capacity, churn, doctor, fleet, growth, speed, startup, stuck, undo, waves, webhook
 
 BENCHMARKS = {
     "startup": startup.run,
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "waves": waves.run,
     "churn": churn.run,
     "stuck": stuck.run,
+    "doctor": doctor.run,
     "webhook": webhook.run,
     "fleet": fleet.run,
     "capacity": capacity.run,

@@ -19,16 +19,35 @@ def destroys(node):
     return False
 
 
-def test_only_the_writes_module_deletes():
+def sets_finalizers(node):
+    """Whether code builds a patch of metadata.finalizers."""
+    if isinstance(node, ast.Dict):
+        return any(isinstance(key, ast.Constant) and key.value == "finalizers" for key in node.keys)
+    return isinstance(node, ast.Constant) and "/metadata/finalizers" in str(node.value)
+
+
+def modules_where(test, *words):
+    """`words` only spare the parsing of modules that have none of them."""
     # The sandbox plays the cluster's own controllers, and the demo plays a user.
     product = (path for path in ROOT.rglob("*.py") if {"sandbox", "demo"}.isdisjoint(path.relative_to(ROOT).parts))
     sources = {str(path.relative_to(ROOT)): path.read_text() for path in product}
-    found = {
+    return {
         name
         for name, text in sources.items()
-        if (".delete" in text or "DELETE" in text) and any(map(destroys, ast.walk(ast.parse(text))))
+        if any(word in text for word in words) and any(map(test, ast.walk(ast.parse(text))))
     }
-    assert found == {"engine/executor/writes.py", "kube/client.py"}
+
+
+def test_only_the_writes_module_deletes():
+    assert modules_where(destroys, ".delete", "DELETE") == {"engine/executor/writes.py", "kube/client.py"}
+
+
+def test_only_abandon_removes_a_finalizer():
+    # The Teardown controller sets and removes its own, and Argo CD's switch for not cascading is a finalizer.
+    others = {"daemon/controllers/teardown.py", "packs/ecosystem/argo.py"}
+    assert modules_where(sets_finalizers, "finalizers") == {"engine/executor/writes.py", *others}
+    callers = modules_where(lambda node: getattr(node, "attr", "") == "remove_finalizers", "remove_finalizers")
+    assert callers == {"engine/executor/abandon.py"}
 
 
 @pytest.mark.parametrize("code", ["hub.client.delete(api)", "partial(client.delete)", "c.request('DELETE', path)"])

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrator.cli.aftermath import check_drained, unguard_unregistered
 from orchestrator.cli.commands.plan import Proposal, check_digest, propose, request_for, show_plan
 from orchestrator.cli.commands.submit import check_can_submit, submit_run
 from orchestrator.cli.connection import connect
@@ -77,7 +78,7 @@ async def delete(
             idle, recording = plan.blockers or run.finished, Recording(connection, access, saving, spec)
             proposal.remarks = backup_remarks(plan, spec.backup)
             if not (idle or how.submit):
-                proposal.remarks += await recording.prepare(run, plan, prompted=keys is not None)
+                proposal.remarks += await recording.prepare(run.state.plan, run.state.request.targets, keys is not None)
             screen.lines(proposal.lines())
             if idle:
                 pass
@@ -87,12 +88,17 @@ async def delete(
             elif how.submit:
                 result["teardown"] = await submit_run(connection, run, spec, plan, seconds, screen)
             else:
-                async with recording.running(run):
+                async with recording.running(run.state.plan) as recorder:
+                    run.record_with(recorder)
                     code = await _carry_out(proposal, progress, seconds, screen, wait=how.wait is not False)
                     recording.code = code
+                await unguard_unregistered(run, screen)
                 result["run"] = recording.receipt.run
                 result["remaining"] = sorted(connection.clusters.graph.records[id].ref for id in run.state.remaining)
                 plan = replace(plan, blockers=run.blockers, notes=[*plan.notes, *proposal.remarks, *run.came_back()])
+            if request.drained and code in (Exit.DONE, Exit.KEPT) and not how.submit:
+                result["risks"] = await check_drained(run, screen)
+                code = Exit.KEPT if any(result["risks"].values()) else code
             if (flags.keep_going or targets.older_than) and code is not Exit.REFUSED:
                 result["targets"] = proposal.results("submitted" if how.submit else "pending")
                 screen.lines(target_lines(result["targets"]))

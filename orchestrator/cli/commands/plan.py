@@ -168,6 +168,7 @@ def as_shown(connection: Connection, run: Run, blockers: list[Blocker]) -> Plan:
     unserved = {
         f"cluster {target.cluster} serves no type {target.type}"
         for target in run.state.request.targets
-        if (view := views[target.cluster]).contact is Contact.READY and target.type.key not in view.catalog.types
+        if (view := views[target.cluster]).contact is Contact.READY
+        and not (target.is_drain or target.type.key in view.catalog.types)
     }
     return replace(plan, blockers=blockers, notes=[*plan.notes, *sorted(unserved), *connection.notes()])

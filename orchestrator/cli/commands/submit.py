@@ -56,7 +56,9 @@ async def submit_run(
     targets = [
         target
         for target in request.targets
-        if target.type.key in views[target.cluster].catalog.types or views[target.cluster].contact is not Contact.READY
+        if target.is_drain
+        or target.type.key in views[target.cluster].catalog.types
+        or views[target.cluster].contact is not Contact.READY
     ]
     spec = replace(
         spec,
@@ -89,6 +91,8 @@ async def submit_run(
 
 def _specs(run: Run, target: Target) -> list[TargetSpec]:
     pinned = run.state.memory.pins.get(str(target), ())
+    if target.is_drain:
+        return [TargetSpec(cluster=target.cluster, drain=True)]
     if target.selector is None:
         return [
             TargetSpec(escape_ref(str(target)), pinned[0].removeprefix(identify(target.cluster, "")) if pinned else "")
@@ -97,5 +101,11 @@ def _specs(run: Run, target: Target) -> list[TargetSpec]:
         # A Teardown's selector cannot say what narrowed this one, so the objects are named.
         records = run.clusters.graph.records
         return [TargetSpec(escape_ref(records[id].ref), records[id].uid) for id in pinned if id in records]
-    place = {"cluster": target.cluster, "namespace": target.namespace, "type": target.type.resource}
-    return [TargetSpec(**place, selector=target.selector.as_object())]
+    return [
+        TargetSpec(
+            cluster=target.cluster,
+            namespace=target.namespace,
+            type=target.type.resource,
+            selector=target.selector.as_object(),
+        )
+    ]

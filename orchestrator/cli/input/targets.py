@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from orchestrator.cli.input.manifests import read_kustomization, read_manifests
 from orchestrator.cli.options import ConsentFlags, TargetFlags
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.graph.targets import Wanted
-from orchestrator.core.model.references import HUB, NAMESPACE_NAME, InputError, split_list
+from orchestrator.core.graph.targets import Wanted, wanted_drain
+from orchestrator.core.model.references import CLUSTER_NAME, HUB, NAMESPACE_NAME, InputError, split_list
 from orchestrator.core.model.request import Dependents
 from orchestrator.core.model.selectors import Selector, parse_selector
 from orchestrator.core.model.times import parse_duration
@@ -15,9 +15,9 @@ from orchestrator.engine.teardown_spec import TeardownSpec, wanted_ref
 
 def read_targets(targets: TargetFlags) -> list[Wanted]:
     """Parse the targets without contacting a cluster. Raises InputError."""
-    # An unset shell variable must never widen or move a deletion.
-    if targets.namespace is not None and not NAMESPACE_NAME.fullmatch(targets.namespace):
-        raise InputError(f"-n {targets.namespace!r} is not a namespace name")
+    check_namespace(targets.namespace)
+    if targets.drain:
+        return _drains(targets)
     selector = None if targets.selector is None else parse_selector(targets.selector)
     _check_filters(targets)
     if targets.kustomize is not None:
@@ -43,6 +43,22 @@ def read_targets(targets: TargetFlags) -> list[Wanted]:
     if mixed := [name for name in names if "/" in name]:
         raise InputError(f"{mixed[0]!r} cannot follow the type {head!r}: use references throughout, or TYPE NAME...")
     return [wanted_ref(f"{type}/{name}") for type in split_list(head) for name in names]
+
+
+def check_namespace(name: str | None) -> None:
+    # An unset shell variable must never widen or move a deletion.
+    if name is not None and not NAMESPACE_NAME.fullmatch(name):
+        raise InputError(f"-n {name!r} is not a namespace name")
+
+
+def _drains(targets: TargetFlags) -> list[Wanted]:
+    if targets != TargetFlags(drain=targets.drain):
+        raise InputError("--drain covers a whole cluster, so it does not go with -n, a filter or other targets")
+    if wrong := [name for name in targets.drain if not CLUSTER_NAME.fullmatch(name)]:
+        raise InputError(
+            f"--drain {wrong[0]!r} is not a cluster's name: give hub, or that of a RemoteCluster or --cluster"
+        )
+    return [wanted_drain(name) for name in targets.drain]
 
 
 def _check_filters(targets: TargetFlags) -> None:

@@ -26,7 +26,14 @@ _REPEAT_EVERY = 60.0
 _WAITS_SHOWN = 5
 _COUNT_EVERY = 5.0
 _LARGE_RUN = 50
-_VERBS = {"delete": "deleting", "change": "changing", "revert": "reverted", "restore": "restored", "copy": "copied"}
+_VERBS = {
+    "abandon": "abandoned",
+    "delete": "deleting",
+    "change": "changing",
+    "revert": "reverted",
+    "restore": "restored",
+    "copy": "copied",
+}
 
 
 class Progress(Monitor):

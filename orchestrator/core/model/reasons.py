@@ -23,6 +23,9 @@ class Reason(StrEnum):
     RECREATED = "Recreated"
     NOT_SETTLED = "ChangeNotApplied"
     DENIED = "Denied"
+    NOT_TERMINATING = "NotTerminating"
+    CONTROLLER_RUNS = "ControllerMayRun"
+    KUBERNETES_FINALIZER = "KubernetesFinalizer"
     PLAN_CHANGED = "PlanChanged"
     NOT_SAVED = "BackupFailed"
 

@@ -18,6 +18,7 @@ from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.diagram.grouping import Group
 from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH
 from orchestrator.daemon.api.diagram.snapshot import paced
+from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
@@ -36,7 +37,8 @@ _LISTED = 100
 
 
 class Endpoints:
-    def __init__(self, replica: Replica, diagrams: DiagramCache, holds: HoldCounts) -> None:
+    def __init__(self, replica: Replica, diagrams: DiagramCache, holds: HoldCounts, findings: Findings) -> None:
+        self._findings = findings
         self._replica, self._graph, self._diagrams, self._holds = replica, replica.clusters.graph, diagrams, holds
 
     @property
@@ -48,6 +50,7 @@ class Endpoints:
             "/api/v1/teardowns/{name}/receipt": self.receipt,
             "/api/v1/clusters": self.clusters,
             "/api/v1/remnants": self.remnants,
+            "/api/v1/findings": self.findings,
             "/api/v1/graph": self.graph,
             "/api/v1/layout": self.layout,
             "/api/v1/why": self.why,
@@ -104,6 +107,13 @@ class Endpoints:
     async def remnants(self, query: Paging) -> Page[shapes.Remnant]:
         """What was left behind, by name."""
         return page_of(self._replica.remnants.objects, query, lambda name: describe_remnant(self._replica, name))
+
+    async def findings(self, query: shapes.FindingsQuery) -> shapes.Findings:
+        """What is stuck, will stick or was left behind, by root cause, the worst first."""
+        if (report := self._findings.report) is None:
+            raise Refusal(503, "the clusters have not been examined yet")
+        shown = msgspec.convert(msgspec.to_builtins(report.findings[: query.limit]), tuple[shapes.Finding, ...])
+        return shapes.Findings(shown, report.unchecked, len(report.findings))
 
     async def graph(self, query: shapes.GraphQuery) -> shapes.GraphPage:
         """Objects with their state, and the edges between them with their reasons."""

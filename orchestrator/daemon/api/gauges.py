@@ -16,6 +16,7 @@ from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
+from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.api.listings import phase_of
 from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
 from orchestrator.daemon.replica import Replica
@@ -44,8 +45,8 @@ class HoldCounts:
 
 
 class Gauges(Collector):
-    def __init__(self, replica: Replica, holds: HoldCounts) -> None:
-        self._replica, self._holds = replica, holds
+    def __init__(self, replica: Replica, holds: HoldCounts, findings: Findings) -> None:
+        self._replica, self._holds, self._findings = replica, holds, findings
         self._mine = selector(replica.settings.teardown_selector)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -63,6 +64,8 @@ class Gauges(Collector):
         yield _by("cluster", "graph_objects", "Objects in the graph.", sizes)
         yield _by("cluster", "holds", "Objects that the guard holds.", {name: self._holds[name] for name in sizes})
 
+        yield self._count_findings()
+
         states = Counter((r.get("status") or {}).get("state", State.UNKNOWN) for r in replica.remnants.objects.values())
         yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in State})
         mine = [t for t in replica.teardowns.objects.values() if self._mine.matches(t["metadata"].get("labels") or {})]
@@ -79,6 +82,14 @@ class Gauges(Collector):
                 labels = self._labels(ref, reason)
                 oldest[labels] = max(oldest.get(labels, 0), time.time() - datetime.fromisoformat(since).timestamp())
         yield _by_cause("oldest_wait_seconds", "The longest that a Teardown has been blocked or stalled.", oldest)
+
+    def _count_findings(self) -> GaugeMetricFamily:
+        help = "Root causes of what is stuck, will stick or was left behind."
+        family = GaugeMetricFamily("unwind_findings", help, labels=["cluster", "stage", "reason"])
+        findings = self._findings.report.findings if self._findings.report else ()
+        for labels, number in Counter((f.cluster, f.stage.value, f.reason.value) for f in findings).items():
+            family.add_metric(labels, number)
+        return family
 
     def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
         """The status lists only a few. The run has them all."""

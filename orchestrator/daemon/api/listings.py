@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import in_cluster
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.daemon.api.shapes import Cluster, Page, Paging, Remnant, TeardownSummary
 from orchestrator.daemon.controllers.teardown_status import Phase
@@ -83,6 +83,8 @@ def _guard(replica: Replica, name: str) -> tuple[bool | None, str]:
 def _target(target: Object) -> str:
     if "ref" in target:
         return str(target["ref"])
+    if target.get("drain"):
+        return f"--drain {target.get('cluster', HUB)}"
     try:
         selector = str(selector_from_object(target.get("selector") or {}))
     except InputError:

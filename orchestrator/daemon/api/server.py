@@ -17,6 +17,7 @@ from orchestrator.daemon.api.certificate import serving_context
 from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.endpoints import Endpoints, Handler
 from orchestrator.daemon.api.events import Events
+from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.openapi import EVENTS_PATH, openapi
@@ -24,6 +25,7 @@ from orchestrator.daemon.api.shapes import EventsQuery, Failure, Refusal
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import address
+from orchestrator.engine.tasks import together
 from orchestrator.kube.errors import KubeError
 
 _OPEN = ("/healthz", "/readyz", "/metrics")
@@ -46,12 +48,12 @@ _T = TypeVar("_T")
 
 async def serve_api(replica: Replica, metrics: Metrics) -> None:
     """Until cancelled. Raises InputError for an unusable certificate, and OSError if it cannot listen."""
-    settings, diagrams = replica.settings, DiagramCache(replica)
+    settings, diagrams, findings = replica.settings, DiagramCache(replica), Findings(replica)
     context = serving_context(settings.tls) if settings.tls else None
     logger = logging.getLogger(__name__)
     logger.addFilter(_is_not_a_malformed_request)
     runner = web.AppRunner(
-        _application(replica, metrics, diagrams),
+        _application(replica, metrics, diagrams, findings),
         access_log=None,
         logger=logger,
         shutdown_timeout=_SHUT_DOWN_WITHIN,
@@ -61,15 +63,15 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
         host, port = address(settings.listen)
         await web.TCPSite(runner, host or None, port, ssl_context=context).start()
         log.info("listening", port=runner.addresses[0][1], tls=context is not None)
-        await diagrams.tidy()
+        await together((diagrams.tidy(), findings.follow()))
     finally:
         await runner.cleanup()
 
 
-def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache) -> web.Application:
+def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, findings: Findings) -> web.Application:
     holds, access = HoldCounts(replica.clusters.graph), Authorizer(replica.client)
-    metrics.follow(replica, holds)
-    endpoints, events = Endpoints(replica, diagrams, holds), Events(replica, diagrams, access, holds)
+    metrics.follow(replica, holds, findings)
+    endpoints, events = Endpoints(replica, diagrams, holds, findings), Events(replica, diagrams, access, holds)
 
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ok") if replica.synced else web.Response(status=503, text="not synced")

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from msgspec import Meta, Struct, field
 
+from orchestrator.core.explain.findings import Stage
 from orchestrator.core.model.plan import Action
 from orchestrator.daemon.controllers.teardown_status import Phase
 from orchestrator.engine.executor.remnants import State as RemnantState
@@ -58,6 +59,10 @@ class WhyQuery(Shape, frozen=True):
     ref: Annotated[str, Meta(description="[cluster:][namespace/]type/name")] = ""
     id: Annotated[str, Meta(description="Instead of `ref`: a node's id.")] = ""
     teardown: Annotated[str, Meta(description="Explain it as a step of this Teardown.")] = ""
+
+
+class FindingsQuery(Shape, frozen=True):
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 200
 
 
 class EventsQuery(Shape, frozen=True):
@@ -253,6 +258,29 @@ class Why(Shape, frozen=True):
     ref: str
     state: Annotated[str, Meta(pattern="^(Terminating|Blocked|Waiting|Kept|Free|Gone)$")]
     causes: tuple[Cause, ...]
+
+
+class Finding(Shape, frozen=True):
+    """One root cause. It holds `count` objects, and `objects` are the first few. `since` is in Unix seconds."""
+
+    stage: Stage
+    reason: str
+    cluster: str
+    ref: str
+    message: str
+    remedy: str
+    leaks: str
+    count: int
+    objects: tuple[str, ...]
+    since: float | None
+
+
+class Findings(Shape, frozen=True):
+    """The same as `unwind doctor -o json`, but with only the first `limit` of `total` findings."""
+
+    findings: tuple[Finding, ...]
+    unchecked: tuple[str, ...]
+    total: int
 
 
 class ObjectEvent(Shape, frozen=True):

@@ -22,6 +22,7 @@ from orchestrator.daemon.controllers.status import brief, now
 from orchestrator.daemon.controllers.teardown_rules import (
     REPORT_EVERY,
     completed,
+    drained,
     has_expired,
     next_pass_in,
     not_saved,
@@ -42,6 +43,7 @@ from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.backup.format import Damaged, StoreError
+from orchestrator.engine.executor.drain import look_again, seconds_to_settle
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.engine.tasks import Tasks, wait_for
@@ -184,9 +186,16 @@ class Teardown:
             run.record_with(recorder)
             await (recorder.write_when_due() if self._running else recorder.save(run.state.plan))
             if run.finished:
-                return completed(run.state.plan, run.came_back())
+                return await self._conclude(run)
             await self._carry_on(run, generation)
         return standing_of(spec, checkpoint.accepted, digest, self._blockers)
+
+    async def _conclude(self, run: Run) -> Standing:
+        if not run.state.request.drained:
+            return completed(run.state.plan, run.came_back())
+        if seconds_to_settle(run):
+            return Standing(Phase.RUNNING, "Running", "waiting for the controllers that use no finalizer to clean up")
+        return drained(await look_again(run))
 
     def _run_for(self, spec: TeardownSpec, checkpoint: Checkpoint) -> Run:
         request = make_request(self._clusters, spec, checkpoint.targets, teardown=self.name)

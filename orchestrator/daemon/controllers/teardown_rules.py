@@ -1,6 +1,6 @@
 """The Teardown controller's decisions, as pure functions. `accepted` is the digest that consent is bound to, if any."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from orchestrator.core.model.plan import Blocker, Plan
@@ -37,6 +37,14 @@ def completed(plan: Plan, came_back: Sequence[str] = ()) -> Standing:
     if kept := plan.kept_targets:
         return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
     return Standing(Phase.COMPLETED, "Completed", f"finished, but {came_back[0]}" if came_back else "done")
+
+
+def drained(risks: Mapping[str, Sequence[str]]) -> Standing:
+    """A drain that leaves a risk fails, so that nothing which waits for Complete goes on to destroy the cluster."""
+    for cluster, found in risks.items():
+        if found:
+            return Standing(Phase.FAILED, "NotSafeToDestroy", f"{cluster} is not safe to destroy: {'; '.join(found)}")
+    return Standing(Phase.COMPLETED, "Completed", f"done, and safe to destroy: {', '.join(risks)}")
 
 
 def not_saved(error: Exception) -> Standing:

@@ -3,6 +3,8 @@
 Each names its object by UID. Those of `Writes` also call `permit` at the last moment before each attempt is sent.
 """
 
+from collections.abc import Collection
+
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import SECRETS
@@ -71,6 +73,11 @@ class Writes:
         """Take the guard's hold off an object whose turn has come."""
         patch = {"metadata": {"labels": {HOLD_LABEL: None}}}
         await self.patch("release", record, patch, "nothing holds it any more", permit, record.version)
+
+    async def remove_finalizers(self, record: Record, names: Collection[str], why: str) -> None:
+        """The one write that removes a finalizer from a user's object. Only `unwind abandon` makes it."""
+        patch = {"metadata": {"finalizers": [each for each in record.finalizers if each not in names]}}
+        await self.patch("abandon", record, patch, why, lambda: None, record.version)
 
     async def create_secret(self, verb: str, beside: Record, body: Object, why: str, permit: Permit) -> Object:
         cluster = self._clusters.by_name[beside.cluster]

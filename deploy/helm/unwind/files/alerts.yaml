@@ -16,6 +16,17 @@ groups:
             A Teardown has waited {{ $value | humanizeDuration }} in cluster {{ $labels.cluster }}, with reason
             {{ $labels.reason }}. `kubectl get teardowns` names it.
           runbook: docs/monitoring.md#unwindteardownstuck
+      - alert: UnwindObjectsStuck
+        # With the five minutes before an object counts as stuck, this is half an hour too.
+        expr: max by (namespace, job, cluster, reason) (unwind_findings{stage="Stuck"}) > 0
+        for: 25m
+        labels:
+          severity: warning
+        annotations:
+          summary: Objects are stuck terminating in cluster {{ $labels.cluster }}
+          description: >-
+            The root cause is {{ $labels.reason }}. `unwind doctor` names the objects and gives the remedy.
+          runbook: docs/monitoring.md#unwindobjectsstuck
       - alert: UnwindClusterUnreachable
         expr: min by (namespace, job, cluster) (unwind_cluster_reachable) == 0
         for: 5m

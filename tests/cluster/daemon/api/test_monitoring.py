@@ -72,7 +72,7 @@ def processes():
 
 
 def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, daemon, processes):
-    first, second = daemon(guard="Enforce"), daemon(guard="Enforce", until="synced")
+    first, second = daemon(stuckAfterSeconds=2, guard="Enforce"), daemon(guard="Enforce", until="synced")
     prometheus = Prometheus(processes, [first, second])
     wait_for(lambda: prometheus.values("sum(unwind_cluster_guarded)") == [1], "the guard")
     prometheus.wait_firing()
@@ -91,7 +91,9 @@ def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, dae
     wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/needy", approval="Manual")), "AwaitingApproval")
     stalled, blocked = (hub.api.create(teardown(f"{ns}/cm/{name}")) for name in ("slow", "db"))
     stuck = ("UnwindTeardownStuck hub ControllerGone unwind", "UnwindTeardownStuck edge OutsideDependent unwind")
-    prometheus.wait_firing(unguarded, *stuck)
+    prometheus.wait_firing(unguarded, *stuck, "UnwindObjectsStuck hub ControllerGone unwind")
+    found = Reader(first.url, hub.tokens["admin"]).get("findings")["findings"]
+    assert (found[0]["stage"], found[0]["objects"]) == ("Stuck", [f"{ns}/configmap/slow"])
 
     panels = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]
     readings = {}

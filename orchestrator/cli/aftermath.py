@@ -1,0 +1,48 @@
+"""What `unwind delete` does about whole clusters once its run is over: the drained, and those no longer registered."""
+
+import asyncio
+
+from orchestrator.cli.output.terminal import Screen
+from orchestrator.daemon.guard.removal import GuardRemoval, instances_guarding, what_is_left
+from orchestrator.engine.executor.drain import look_again, seconds_to_settle
+from orchestrator.engine.executor.run import Run
+from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
+
+_RISKS_SHOWN = 20
+
+
+async def check_drained(run: Run, screen: Screen) -> dict[str, list[str]]:
+    """Say whether each drained cluster is safe to destroy, and return the risks of doing so."""
+    if seconds := seconds_to_settle(run):
+        screen.line(f"Waiting {seconds:.0f}s, for the controllers that use no finalizer to clean up.")
+        await asyncio.sleep(seconds)
+    found = await look_again(run)
+    for cluster, risks in found.items():
+        if risks:
+            screen.line((f"Cluster {cluster} is not safe to destroy:", "red"))
+            screen.lines(["  ", risk] for risk in risks[:_RISKS_SHOWN])
+            screen.lines([[f"  and {len(risks) - _RISKS_SHOWN:,} more"]] if len(risks) > _RISKS_SHOWN else [])
+        else:
+            screen.line(
+                (f"Cluster {cluster} is safe to destroy", "green"), ": nothing in it is seen to hold anything outside."
+            )
+    return found
+
+
+async def unguard_unregistered(run: Run, screen: Screen) -> None:
+    """Take the guard out of each cluster whose RemoteCluster the run deleted. A daemon does too, if one is running."""
+    clusters, gone = run.clusters, (step.record for step in run.state.history.gone.values())
+    for name in (record.name for record in gone if record.type.key == kind_of(REMOTE_CLUSTERS)):
+        cluster = clusters.by_name.get(name)
+        if cluster is None or cluster is clusters.hub or clusters.graph.is_losing_host(name):
+            continue
+        # A guard that the hub does not share belongs to another hub, unless this one has lost its own.
+        removals = [GuardRemoval(cluster, each) for each in instances_guarding(clusters.hub) or [None]]
+        for removal in (each for each in removals if each.is_reachable):
+            await removal.run(cluster.client)
+        if problems := [problem for removal in removals for problem in removal.problems]:
+            screen.line(("warning: ", "yellow"), f"{name}: {problems[0]}")
+            screen.line("  ", what_is_left(name))
+        else:
+            screen.line(f"The guard's policy and labels are out of cluster {name}.")
+        screen.line(f"Its credentials stay in {cluster.secret}; revoke them in that cluster, if it is to live on.")
