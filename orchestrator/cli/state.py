@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.backup.folders import FolderStore, runs_in
-from orchestrator.engine.backup.format import RECEIPT, Damaged, Receipt, Store, StoreError, Summary, decode
+from orchestrator.engine.backup.format import RECEIPT, Damaged, Receipt, Store, StoreError, Summary, decode, encode, now
 from orchestrator.engine.backup.reading import read_receipt
 
 KEPT_SECONDS = 30 * 86400
@@ -36,6 +37,15 @@ async def receipt_of(store: Store) -> Receipt:
     if (receipt := await read_receipt(store)) is None:
         raise Damaged(f"{store.location} is damaged, or has expired: it has no {RECEIPT}")
     return receipt
+
+
+async def note_restore(store: FolderStore, receipt: Receipt) -> None:
+    """Marks a run as restored, so that a later delete of the same targets begins a backup of its own."""
+    receipt.restored_at = now()
+    for path in {store.path, runs_folder() / store.path.name}:
+        with suppress(StoreError):
+            if await (each := FolderStore(path)).read_receipt():
+                await each.write(RECEIPT, encode(receipt))
 
 
 async def summaries(root: Path) -> AsyncIterator[tuple[FolderStore, Summary | Exception]]:

@@ -5,7 +5,7 @@ import copy
 from tests.support import wait_for
 
 _SERVER_SET = ("uid", "resourceVersion", "creationTimestamp", "generation", "managedFields", "finalizers")
-_CONTROLLERS_NOTES = ("deployment.kubernetes.io/", "pv.kubernetes.io/b")
+_CONTROLLERS_NOTES = ("deployment.kubernetes.io/", "deprecated.daemonset.", "pv.kubernetes.io/b")
 
 
 def comparable(plane, obj):

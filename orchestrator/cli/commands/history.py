@@ -68,6 +68,7 @@ def _receipt_lines(receipt: Receipt) -> Iterator[Line]:
             ("Result:", f"{receipt.result}, as of {_time(receipt.updated_at)}"),
             ("Backup:", receipt.backup or "none"),
             ("To undo:", receipt.restore or "-"),
+            ("Restored:", _time(receipt.restored_at)),
         ]
     )
     yield []

@@ -9,7 +9,7 @@ from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import read_duration
 from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, Line, confirm, count, keyboard
-from orchestrator.cli.state import find_run, receipt_of
+from orchestrator.cli.state import find_run, note_restore, receipt_of
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.fields import first
@@ -37,7 +37,7 @@ async def restore(
     if keys is None and not (yes or dry_run):
         raise Stop(Exit.USAGE, "there is no terminal to confirm on: look at it with --dry-run first, then add --yes")
     screen = ERR if output is Output.JSON else OUT
-    receipt, backup = await _load(access, source, namespace)
+    store, receipt, backup = await _load(access, source, namespace)
     namespaces = {first(saved.manifest, "metadata.namespace") for saved in backup.objects.values()} - {None}
     wanted = [Wanted("namespace", name) for name in namespaces]
 
@@ -53,6 +53,8 @@ async def restore(
             screen.line("Nothing was changed.")
             return Exit.REFUSED
         if not dry_run:
+            if isinstance(store, FolderStore):
+                await note_restore(store, receipt)
             began = time.monotonic()
             await restorer.run()
             screen.lines(_result_lines(plan, restorer, time.monotonic() - began))
@@ -64,7 +66,7 @@ async def restore(
     return Exit.DONE if whole else Exit.KEPT
 
 
-async def _load(access: ClusterFlags, source: str, namespace: str | None) -> tuple[Receipt, Backup]:
+async def _load(access: ClusterFlags, source: str, namespace: str | None) -> tuple[Store, Receipt, Backup]:
     type, slash, name = source.partition("/")
     try:
         if slash and type.lower().removesuffix(".unwind.dev") in ("teardown", "teardowns"):
@@ -93,12 +95,12 @@ async def _teardown_store(hub: Client, name: str, namespace: str | None) -> Stor
     )
 
 
-async def _read(store: Store) -> tuple[Receipt, Backup]:
+async def _read(store: Store) -> tuple[Store, Receipt, Backup]:
     receipt = await receipt_of(store)
     backup = await read_backup(store, receipt.files)
     if not backup.objects:
         raise Stop(Exit.REFUSED, f"{store.location} has no manifests: none were saved, or they have expired")
-    return receipt, backup
+    return store, receipt, backup
 
 
 def _plan_lines(receipt: Receipt, plan: RestorePlan) -> Iterator[Line]:

@@ -3,7 +3,7 @@
     receipt.json                  who asked for what, and each object's fate; rewritten as the run goes on
     manifests/CLUSTER/00001.json  objects as they were; numbered across clusters, and never rewritten
 
-A later file's copy of an object replaces an earlier one's.
+A later file's copy of an object replaces an earlier one's. A new object under the same name does not.
 """
 
 import json
@@ -89,7 +89,7 @@ class Summary(_Stored, omit_defaults=False):
     backup: str = ""  # where the manifests are; empty if none were saved
     files: int = 0  # of manifests, at least
     restore: str = ""  # the command that undoes the run
-    notes: list[str] = []
+    restored_at: datetime | None = None  # when `unwind restore` last began on it, for a run in a folder
 
 
 class Receipt(Summary):
@@ -137,6 +137,7 @@ class Index(_Stored):
     version: int
     cluster: Identity
     objects: list[Entry]
+    with_secrets: bool = False
 
 
 class Manifests(_Stored):
@@ -164,7 +165,7 @@ def encode(document: Receipt | Manifests) -> bytes:
 def decode(data: bytes, shape: type[_T], where: str) -> _T:
     """Raises Damaged. Editors change a file's encoding, so any that JSON allows is read."""
     try:
-        document = msgspec.json.decode(data.decode(json.detect_encoding(data)))
+        document = json.loads(data)
         version = document.get("unwind", document).get("version")
         if version == VERSION:
             return msgspec.convert(document, shape)

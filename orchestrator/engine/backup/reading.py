@@ -4,13 +4,16 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
+from orchestrator.core.model.fields import first
 from orchestrator.core.model.references import HUB, Ref
 from orchestrator.engine.backup.format import (
     MANIFESTS,
     RECEIPT,
     Damaged,
     Entry,
+    Fate,
     Identity,
     Manifests,
     Receipt,
@@ -19,6 +22,7 @@ from orchestrator.engine.backup.format import (
 )
 from orchestrator.kube.client import Object
 from orchestrator.packs.manifests.restorable import kind_of
+from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION
 
 _Text = Annotated[str, Meta(min_length=1)]
 
@@ -40,6 +44,7 @@ class Saved(Struct):
     cluster: str
     entry: Entry
     manifest: Object | None  # None if it could not be read, or someone has taken it out
+    with_secrets: bool = False
 
 
 class Backup(Struct):
@@ -84,4 +89,17 @@ def _add(backup: Backup, file: Manifests, where: str) -> None:
         manifests[str(Ref(type, metadata.name, metadata.namespace, "" if cluster == HUB else cluster))] = manifest
     if strangers := manifests.keys() - {entry.ref for entry in file.unwind.objects}:
         raise Damaged(f"{where} has a manifest for {min(strangers)}, which is not among its `unwind.objects`")
-    backup.objects |= {entry.ref: Saved(cluster, entry, manifests.get(entry.ref)) for entry in file.unwind.objects}
+    for entry in file.unwind.objects:
+        with_secrets = file.unwind.with_secrets and entry.fate is not Fate.KEPT
+        saved, earlier = Saved(cluster, entry, manifests.get(entry.ref), with_secrets), backup.objects.get(entry.ref)
+        backup.objects[entry.ref] = _better(earlier, saved) if earlier else saved
+
+
+def _better(earlier: Saved, later: Saved) -> Saved:
+    if earlier.entry.uid != later.entry.uid:
+        # Something made it again while the run went on, perhaps blank.
+        return later if earlier.entry.fate is Fate.KEPT else earlier
+    if earlier.with_secrets and WITHHELD_ANNOTATION in (first(later.manifest, "metadata.annotations") or ()):
+        # The run was resumed without its secret values.
+        return replace(earlier, entry=replace(later.entry, skip=earlier.entry.skip))
+    return later

@@ -85,12 +85,15 @@ class Recorder:
 
     async def finish(self, result: str) -> None:
         """Writes the receipt as the run leaves it. Raises StoreError."""
+        planned = self._intents.plan.steps if self._intents else self._outcomes
         for id, outcome in self._outcomes.items():
             # The event for an object can trail that of its container, and an earlier process may have seen neither.
             step = self._steps.get(id)
             container = step and step.container and self._outcomes.get(step.container.id)
             if outcome.fate is Fate.PENDING and (container.time if container else self._is_gone(id, outcome)):
                 self._mark_gone(id, outcome)
+            elif outcome.fate is Fate.PENDING and id in self._graph.records and id not in planned:
+                outcome.fate, outcome.reason, outcome.destroys = Fate.KEPT, "it left the scope", ""
         self.receipt.result, self._changed = result, True
         await self.write()
 
@@ -117,10 +120,14 @@ class Recorder:
         if self._intents is None or self._intents.plan is not plan:
             self._intents = Intents(self._graph, plan)
             for id, step in plan.steps.items():
-                known = self._outcomes.get(id)
-                if not (known and known.time) and not is_safety_copy(step.record):
+                last, known = self._steps.get(id), self._outcomes.get(id)
+                if (
+                    not (last and _is_alike(last, step))
+                    and not (known and known.time)
+                    and not is_safety_copy(step.record)
+                ):
                     self._steps[id], self._outcomes[id] = step, _planned(step, known)
-                    self._changed |= self._outcomes[id] != known
+                    self._changed = True
         return self._intents
 
     def _failed(self, store: Store, error: StoreError) -> None:
@@ -143,6 +150,10 @@ class Recorder:
         cluster = _cluster_of(outcome)
         view = self._graph.clusters.get(cluster)
         return id not in self._graph.records and view is not None and (not view.error or self._graph.has_ended(cluster))
+
+
+def _is_alike(one: Step, other: Step) -> bool:
+    return one.action is other.action and one.destroys == other.destroys
 
 
 def _planned(step: Step, known: Outcome | None) -> Outcome:

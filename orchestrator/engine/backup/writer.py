@@ -74,7 +74,11 @@ class BackupWriter:
             read.version = obj["metadata"].get("resourceVersion", "") if obj else ""
             earlier, digest = self._written.get(id, (None, 0))
             step, order = intents.plan.steps.get(id), intents.order[id]
-            new = draft(record, obj, step, read.intent, order, earlier, self._with_secrets)
+            try:
+                new = draft(record, obj, step, read.intent, order, earlier, self._with_secrets)
+            except RecursionError:
+                # It is nested too deeply to search for secret values.
+                new = draft(record, None, step, read.intent, order, earlier, self._with_secrets)
             if earlier and (obj is None or (new.entry, hash(new.manifest)) == (earlier, digest)):
                 self.drafts.pop(id, None)
             else:
@@ -113,7 +117,9 @@ class BackupWriter:
                 await self._write(cluster, by_cluster[cluster][start : start + _OBJECTS_IN_A_FILE])
 
     async def _write(self, cluster: str, drafts: list[Draft]) -> None:
-        index = Index(VERSION, identity_of(self._clusters, cluster), [each.entry for each in drafts])
+        index = Index(
+            VERSION, identity_of(self._clusters, cluster), [each.entry for each in drafts], self._with_secrets
+        )
         items = [msgspec.Raw(each.manifest) for each in drafts if each.manifest and each.is_appliable]
         held_back = [msgspec.Raw(each.manifest) for each in drafts if each.manifest and not each.is_appliable]
         data = encode(Manifests("v1", "List", index, items, held_back))

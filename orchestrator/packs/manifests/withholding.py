@@ -38,13 +38,15 @@ _WORDS = r"pass(word|wd|phrase)|token|(api|private|secret[-_]?access)[-_]?key|cl
 _FIELD = re.compile(rf".*({_WORDS})", re.IGNORECASE)
 _VARIABLE = re.compile(r"(?!.*(TLS|CERT|PULL))([A-Z0-9_]*_)?(SECRET(_KEY(_BASE)?)?|PASS|PWD)")
 _NOT_A_VALUE = re.compile(r"|true|false|\$\(\w+\)|\$\{\w+\}|\{\{.*\}\}", re.IGNORECASE)
-# In any text: a URL with a password, a private key, a command's flag, a line of settings, or a Secret's manifest.
+# In any text: a URL with a password, a private key, or a setting of a password.
 _TEXT = re.compile(
     r"""://[^\s:/@]{0,200}:[^\s/@$%{<][^\s/@]{0,500}@ | PRIVATE\ KEY-----
-      | pass(word|wd)["']?(=|:\ *)["']?[\w+/] | \bkind["']?:\ *["']?Secret\b(?=(?s:.{0,2000}?)data["']?:)
+      | pass(word|wd)["']?(=|:\ *)["']?[\w+/]
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# Text with both of these holds a Secret's manifest.
+_MANIFEST = (re.compile(r"""\bkind["']?: *["']?Secret\b"""), re.compile(r"""\b(data|stringData)["']?:"""))
 # Whatever the rules above find has one of these in it. Most objects have none, and need no walk.
 _HINT = re.compile(rb"pass|pwd|token|secret|key|://|applied|original")
 _SELECTORS = frozenset({"labels", "matchLabels", "selector", "nodeSelector"})
@@ -95,7 +97,7 @@ def _walk(node: Any, path: str) -> Iterator[str]:
             flag = node[index - 1] if index else None
             follows_flag = isinstance(flag, str) and flag.startswith("--") and "=" not in flag and _is_secret_name(flag)
             if isinstance(item, str) and (
-                _TEXT.search(item) or _sets_secret(item) or (follows_flag and item[:1] != "-")
+                _holds_secret(item) or _sets_secret(item) or (follows_flag and item[:1] != "-")
             ):
                 node[index] = ""
                 yield f"{path}[{index}]"
@@ -123,7 +125,11 @@ def _is_secret(node: Manifest, key: str) -> bool:
         return _is_value(value.get("value")) and (_is_secret_name(key) or "secret" in key.lower())
     # As in a container's `env`.
     name = node["name"] if key == "value" and isinstance(node.get("name"), str) else key
-    return _is_value(value) and (_is_secret_name(name) or _TEXT.search(value) is not None)
+    return _is_value(value) and (_is_secret_name(name) or _holds_secret(value))
+
+
+def _holds_secret(text: str) -> bool:
+    return bool(_TEXT.search(text)) or all(part.search(text) for part in _MANIFEST)
 
 
 def _sets_secret(argument: str) -> bool:

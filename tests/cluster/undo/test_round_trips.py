@@ -5,8 +5,8 @@ import shlex
 
 import yaml
 
+from tests.support import backends, providers, volumes, wait_for
 from tests.support import manifests as m
-from tests.support import providers, volumes, wait_for
 from tests.support import providers_manifests as p
 from tests.support.cluster import install_crds
 from tests.support.daemon import API_VERSION, install_unwind
@@ -152,3 +152,21 @@ def test_seeded_random_stacks_come_back(hub, edge, ns, edge_ns, unwind):
     undo(unwind, deleted)
 
     before.assert_as_it_was()
+
+
+def test_what_a_webhook_guards_waits_for_its_backend(hub, ns, unwind, writes):
+    guarded, service = m.configmap("guarded", ns, labels={"guarded": ns}), m.service("backend", ns)
+    hub.api.create_all([guarded, service])
+    hook = backends.delete_webhook(hub, m.unique(), "configmaps", service=service)
+    hook["webhooks"][0]["rules"][0]["operations"] = ["CREATE"]
+    hook["webhooks"][0]["objectSelector"] = {"matchLabels": {"guarded": ns}}
+    hub.api.create(hook)
+    waiver = ("--ignore-dependent", f"validatingwebhookconfiguration/{hook['metadata']['name']}")
+    run = unwind("delete", "-n", ns, "cm/guarded", "svc/backend", *waiver, "--yes", "-o", "json").json()["run"]
+
+    restoring = unwind.start("restore", run, "--yes")
+    wait_for(lambda: hub.api.find(service) and len(writes(verb="create", resource="configmaps")) > 5, "further tries")
+    assert not hub.api.find(guarded)
+    hub.api.delete(hook)
+    assert restoring.wait() == 0
+    assert hub.api.find(guarded)

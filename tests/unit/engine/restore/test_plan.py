@@ -1,0 +1,89 @@
+"""From a delete's plan, through a backup's entries, to a restore's plan."""
+
+import copy
+import json
+
+from orchestrator.engine.backup.entries import draft
+from orchestrator.engine.backup.format import Entry, Fate, Identity, Reversal
+from orchestrator.engine.backup.intents import Intents
+from orchestrator.engine.backup.reading import Backup, Saved
+from orchestrator.engine.restore.plan import Move, plan_restore
+from orchestrator.engine.restore.repairs import fill_patch, repair_patch
+from tests.support import manifests as m
+from tests.unit.packs.world import World
+
+HUB = Identity("hub", "https://hub", "system")
+
+
+def undo_of(objects, *targets, **options):
+    """The restore's items by name, once all that the plan takes is gone."""
+    world = World()
+    bodies = {}
+    for obj in objects:
+        obj = world.add(obj(bodies) if callable(obj) else obj)
+        bodies[obj["metadata"]["name"]] = obj
+    plan = world.plan(*targets, **options).plan
+    intents, backup = Intents(world.graph, plan), Backup({"hub": HUB})
+    for record in intents.everything():
+        step, body = plan.steps.get(record.id), copy.deepcopy(bodies[record.name])
+        saved = draft(record, body, step, intents.of(record.id), intents.order[record.id], None, False)
+        backup.objects[record.ref] = Saved("hub", saved.entry, json.loads(saved.manifest))
+    for id in plan.steps:
+        world.graph.remove(id)
+    return {item.place[3]: item for item in plan_restore(world.graph, backup, {"hub": HUB}).items}
+
+
+def test_containers_and_needs_come_first_and_webhooks_last():
+    namespace = m.namespace("shop")
+    hook = m.manifest("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "hook", webhooks=[])
+    chain = [m.configmap("a", "shop", depends_on="configmap/b"), m.configmap("b", "shop", depends_on="configmap/c")]
+    items = undo_of([namespace, hook, *chain, m.configmap("c", "shop"), m.configmap("inert", "shop")], namespace, hook)
+    assert list(items) == ["shop", "inert", "c", "b", "a", "hook"]
+
+
+def test_what_waits_behind_a_barrier_is_created_first():
+    finalized = [m.manifest("acme.io/v1", "Widget", f"a{n}", "shop", finalizers=["acme.io/x"]) for n in range(3)]
+    rest = [m.deployment(f"z{n}", "shop") for n in range(3)]
+    assert [name[0] for name in undo_of([*finalized, *rest], *finalized, *rest)] == list("zzzaaa")
+
+
+def test_what_is_not_created_and_why():
+    namespace = m.namespace("shop")
+    done = m.job("done", "shop", status={"conditions": [{"type": "Complete", "status": "True"}]})
+    objects = [
+        *(namespace, done, m.secret("values", "shop", {"k": "v"}), m.secret("empty", "shop")),
+        lambda made: m.pod("child", "shop", owner=made["done"], controller=True),
+        m.pvc("data", "shop", {"volumeName": "gone"}),
+    ]
+    items = undo_of(objects, namespace, delete_data=True)
+    assert {name: item.move for name, item in items.items() if item.move is not Move.CREATE} == {
+        "done": Move.SKIP,
+        "child": Move.SKIP,
+        "values": Move.MISSING,
+    }
+    assert (items["data"].lost, "volumeName" in items["data"].manifest["spec"]) == ("volume gone", False)
+
+
+def test_a_repair_leaves_what_someone_has_changed_since():
+    changes = tuple(Reversal({"spec": {key: "run"}}, {"spec": {key: "before"}}) for key in ("ours", "theirs"))
+    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": "old"}
+    entry = Entry("x", "uid", "widgets", 0, Fate.KEPT, owners=(owner,), changes=changes)
+    other = owner | {"name": "other", "uid": "other"}
+    metadata = {"uid": "uid", "annotations": {"unwind.dev/run": "{}"}, "ownerReferences": [other]}
+    obj = {"metadata": metadata, "spec": {"ours": "run", "theirs": "edited"}}
+
+    assert repair_patch(entry, obj, lambda _: None) == {"spec": {"ours": "before"}}
+    assert repair_patch(entry, obj, lambda _: "new")["metadata"] == {
+        "ownerReferences": [other, owner | {"uid": "new"}],
+        "annotations": {"unwind.dev/run": None},
+    }
+
+
+def test_filling_a_blank_account_overwrites_nothing():
+    saved = {
+        "metadata": {"name": "default", "labels": {"a": "old", "b": "old"}},
+        "imagePullSecrets": [1],
+        "secrets": [1],
+    }
+    live = {"metadata": {"name": "default", "labels": {"a": "new"}}, "secrets": [2]}
+    assert fill_patch(saved, live) == {"metadata": {"labels": {"b": "old"}}, "imagePullSecrets": [1]}
