@@ -9,12 +9,12 @@ from tests.support import manifests as m
 from tests.support.cluster import create_namespace
 
 _SIZE = 10_000
-# kubectl is stopped after this many seconds.
-_LIMIT = 600
+# kubectl is stopped once it has had this many times as long as a restore takes.
+_PATIENCE = 2.5
 
 
 def run(options):
-    seconds = {name: [] for name in ("delete --no-backup", "delete", "restore", "kubectl apply")}
+    seconds = {name: [] for name in ("delete --no-backup", "delete", "restore")}
     with Bench() as bench:
         namespace = create_namespace(bench.hub)
         bench.hub.api.create_all(layers(_SIZE // 10).manifests(namespace))
@@ -30,14 +30,16 @@ def run(options):
                 seconds[name].append(bench.time(*delete, *flags))
                 seconds["restore"].append(bench.time(*UNWIND, "restore", folder, "--yes"))
                 check_all_are_back()
+        medians = {name: statistics.median(each) for name, each in seconds.items()}
+        header("Command", "Seconds", "Each run", "Ratio")
+        for name, median in medians.items():
+            base = medians["delete --no-backup" if name.startswith("delete") else "restore"]
+            row(name, f"{median:.2f}", " ".join(f"{each:.2f}" for each in seconds[name]), f"{median / base:.2f}")
+
         if "kubectl" in options.tools:
             bench.time(*delete, "--no-backup")
-            (files,) = folder.glob("*/manifests/hub")
-            seconds["kubectl apply"].append(bench.time(binary("kubectl"), "apply", "-f", files, limit=_LIMIT))
-            check_all_are_back()
-
-    medians = {name: statistics.median(each) for name, each in seconds.items() if each}
-    header("Command", "Seconds", "Each run", "Ratio")
-    for name, median in medians.items():
-        base = medians["delete --no-backup" if name.startswith("delete") else "restore"]
-        row(name, f"{median:.2f}", " ".join(f"{each:.2f}" for each in seconds[name]), f"{median / base:.2f}")
+            (files,), limit = folder.glob("*/manifests/hub"), _PATIENCE * medians["restore"]
+            took = bench.time(binary("kubectl"), "apply", "-f", files, limit=limit)
+            made = len(bench.hub.api.list("v1", "ConfigMap", namespace, "bench"))
+            ratio = f"{took / medians['restore']:.2f}" if took else f"over {_PATIENCE}"
+            row("kubectl apply", f"{took or limit:.2f}", f"{made:,} created", ratio)

@@ -171,6 +171,6 @@ def decode(data: bytes, shape: type[_T], where: str) -> _T:
             return msgspec.convert(document, shape)
     except (ValueError, AttributeError, RecursionError) as error:
         raise Damaged(f"{where} is damaged: {error}") from None
-    if version is None:
-        raise Damaged(f"{where} is damaged, or Unwind did not write it: it has no version")
+    if not isinstance(version, int):
+        raise Damaged(f"{where} is damaged, or Unwind did not write it: it has no version number")
     raise Damaged(f"{where} has format version {version!r}, and this release reads {VERSION}: upgrade Unwind")
