@@ -1,7 +1,11 @@
 """Planning a Namespace of 5,000 custom resources, whose specs must all be read."""
 
+import argparse
+import os
 import statistics
+import tempfile
 
+from orchestrator.sandbox.binaries import cache_folder
 from tests.benchmarks.bench import UNWIND, Bench, header, row
 from tests.support import manifests as m
 from tests.support.cluster import create_namespace, install_crds
@@ -34,3 +38,12 @@ def run(options):
                 for _ in range(options.runs)
             ]
             row(f"{_OBJECTS:,} {label}", *(f"{statistics.median(times):.2f}" for times in zip(*turns, strict=True)))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=5, help="runs to take a median of")
+    parser.add_argument("--baseline", metavar="PYTHON", help="a Python that has another version installed")
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home}
+        run(parser.parse_args())
