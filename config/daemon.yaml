@@ -33,6 +33,9 @@ leaseSeconds: 10
 backupDays: 7
 backupMebibytes: 128
 
+# The most expiries that start in any minute. With 0, notices are given and none starts.
+expiriesPerMinute: 20
+
 # An object that has been terminating for this long is reported as stuck.
 stuckAfterSeconds: 300
 

@@ -65,3 +65,21 @@ groups:
           summary: Unwind cannot save a backup or a receipt
           description: A Teardown deletes nothing that it has not saved. `kubectl get teardowns` gives the error.
           runbook: docs/monitoring.md#unwindbackupfailing
+      - alert: UnwindManyExpiries
+        expr: sum by (namespace, job) (unwind_expiries{state=~"Announced|Due"}) > 50
+        labels:
+          severity: warning
+        annotations:
+          summary: Many objects are about to expire
+          description: >-
+            {{ $value }} objects are on notice. `unwind expiries` lists them. Removing their rule cancels it.
+          runbook: docs/monitoring.md#unwindmanyexpiries
+      - alert: UnwindExpiryHeld
+        expr: max by (namespace, job, state) (unwind_expiries{state=~"Unreadable|Unannounced|Due"}) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Objects that should expire are {{ $labels.state }}
+          description: "`unwind expiries` lists them, with the reason."
+          runbook: docs/monitoring.md#unwindexpiryheld

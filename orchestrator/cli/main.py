@@ -139,6 +139,24 @@ def history(
 
 @app.command()
 @o.with_flag_groups
+def expiries(
+    access: o.AllClusters,
+    files: Annotated[
+        list[str] | None, Option("-f", "--filename", metavar="FILE", help="DeletionPolicies to treat as applied.")
+    ] = None,
+    config: Annotated[
+        str | None, Option(metavar="FILE", help="The daemon's settings, for the notices that it has given.")
+    ] = None,
+    output: o.Format = o.Output.TEXT,
+) -> None:
+    """List what expires and when, or what a rule file would expire."""
+    from orchestrator.cli.commands.expiries import show_expiries
+
+    _run(show_expiries(access, files or [], config, output))
+
+
+@app.command()
+@o.with_flag_groups
 def why(
     targets: Annotated[o.TargetFlags, "words", "namespace"], access: o.ClusterFlags, output: o.Format = o.Output.TEXT
 ) -> None:

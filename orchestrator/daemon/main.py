@@ -15,6 +15,7 @@ from orchestrator.daemon.controllers.last_known import keep_last_known
 from orchestrator.daemon.controllers.remnants import report_remnants
 from orchestrator.daemon.controllers.remotes import follow_remotes
 from orchestrator.daemon.controllers.teardowns import run_teardowns
+from orchestrator.daemon.expiry.controller import run_expiries
 from orchestrator.daemon.guard.controller import run_guard
 from orchestrator.daemon.guard.webhook import serve_webhook
 from orchestrator.daemon.logs import log
@@ -40,6 +41,7 @@ _LEADERS_DUTIES: tuple[_Duty, ...] = (
     keep_last_known,
     report_remnants,
     prune_backups,
+    run_expiries,
     run_guard,
 )
 

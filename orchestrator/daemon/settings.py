@@ -34,6 +34,7 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     lease_seconds: Annotated[float, Meta(ge=1, le=600)] = 10
     backup_days: Annotated[float, Meta(gt=0, le=3650)] = 7
     backup_mebibytes: Annotated[float, Meta(gt=0, le=2048)] = 128
+    expiries_per_minute: Annotated[int, Meta(ge=0, le=10_000)] = 20
     stuck_after_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 300
     teardown_selector: str = ""
     cluster_selector: str = ""

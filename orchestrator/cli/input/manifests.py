@@ -1,4 +1,4 @@
-"""Reads the targets of `-f` and `-k` from files, folders, standard input and kustomizations."""
+"""Reads the targets of `-f` and `-k`, and rule files, from files, folders, standard input and kustomizations."""
 
 import json
 import subprocess
@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.references import NAMESPACE_NAME, InputError
 from orchestrator.core.model.selectors import Selector
+from orchestrator.engine.resources import POLICIES, kind_of
 from orchestrator.packs.documents import MAX_BYTES, Document, parse_documents
 from orchestrator.safe_yaml import MAX_VALUES
 
@@ -33,6 +34,20 @@ def read_kustomization(folder: str, namespace: str | None, selector: Selector) -
     if built.returncode:
         raise InputError(f"kubectl kustomize {folder}: {' '.join(built.stderr.decode(errors='replace').split())}")
     return _read([(f"kubectl kustomize {folder}", built.stdout)], folder, namespace, selector)
+
+
+def read_policies(names: list[str]) -> list[dict[str, Any]]:
+    """Returns the DeletionPolicies among the objects in these files."""
+    policies = []
+    for source, data in _inputs(names, recursive=False):
+        for line, document in _documents(data, source):
+            try:
+                policies += [obj for obj in _objects(document) if _wanted(obj, None).type == kind_of(POLICIES)]
+            except InputError as error:
+                raise InputError(f"{source}:{line}: {error}") from None
+    if not policies:
+        raise InputError(f"no DeletionPolicy in {', '.join(names)}")
+    return policies
 
 
 def _read(inputs: Iterable[tuple[str, bytes]], where: str, namespace: str | None, selector: Selector) -> list[Wanted]:

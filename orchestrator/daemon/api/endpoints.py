@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from orchestrator.core.explain.causes import Cause, Explanation, State
+from orchestrator.core.model.expiry import Now
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.references import InputError
@@ -22,6 +23,7 @@ from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
+from orchestrator.daemon.expiry.notices import ExpirySummary, list_expiries, load_notices, wall_time
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.backup.format import Damaged, Receipt, StoreError
 from orchestrator.engine.backup.reading import read_receipt
@@ -29,6 +31,7 @@ from orchestrator.engine.backup.secret_store import find_store
 from orchestrator.engine.executor.planner import on_snapshot, read_specs_behind
 from orchestrator.engine.teardown_spec import resolve, wanted_ref
 from orchestrator.engine.why import explain_target
+from orchestrator.kube.errors import KubeError
 from orchestrator.packs.why import why
 
 Handler = Callable[..., Awaitable[Any]]
@@ -51,6 +54,7 @@ class Endpoints:
             "/api/v1/clusters": self.clusters,
             "/api/v1/remnants": self.remnants,
             "/api/v1/findings": self.findings,
+            "/api/v1/expiries": self.expiries,
             "/api/v1/graph": self.graph,
             "/api/v1/layout": self.layout,
             "/api/v1/why": self.why,
@@ -114,6 +118,20 @@ class Endpoints:
             raise Refusal(503, "the clusters have not been examined yet")
         shown = msgspec.convert(msgspec.to_builtins(report.findings[: query.limit]), tuple[shapes.Finding, ...])
         return shapes.Findings(shown, report.unchecked, len(report.findings))
+
+    async def expiries(self, query: shapes.ExpiriesQuery) -> Page[ExpirySummary]:
+        """What expire rules match, soonest first."""
+        hub = self._replica.client
+        try:
+            notices, wall = await load_notices(hub, self._replica.settings), await wall_time(hub)
+        except (KubeError, InputError) as error:
+            raise Refusal(503, f"cannot read the notices that were given: {error}") from None
+        expiries = {
+            expiry.urgency: expiry
+            for expiry in list_expiries(self._graph, notices.given, Now(wall, notices.uptime))
+            if query.state in (None, expiry.verdict.state)
+        }
+        return page_of(expiries, query, lambda key: expiries[key].summary())
 
     async def graph(self, query: shapes.GraphQuery) -> shapes.GraphPage:
         """Objects with their state, and the edges between them with their reasons."""

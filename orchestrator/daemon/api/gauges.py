@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.expiry import State as ExpiryState
 from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
@@ -68,6 +69,9 @@ class Gauges(Collector):
 
         states = Counter((r.get("status") or {}).get("state", State.UNKNOWN) for r in replica.remnants.objects.values())
         yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in State})
+        if replica.elector.leading:
+            expiries: dict[str, float] = {state: replica.expiries[state] for state in ExpiryState}
+            yield _by("state", "expiries", "Objects that an expire rule matches.", expiries)
         mine = [t for t in replica.teardowns.objects.values() if self._mine.matches(t["metadata"].get("labels") or {})]
         phases = Counter(map(phase_of, mine))
         yield _by("phase", "teardowns", "Teardowns.", {phase: phases[phase] for phase in Phase})

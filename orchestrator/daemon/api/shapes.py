@@ -6,6 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from msgspec import Meta, Struct, field
 
 from orchestrator.core.explain.findings import Stage
+from orchestrator.core.model.expiry import State as ExpiryState
 from orchestrator.core.model.plan import Action
 from orchestrator.daemon.controllers.teardown_status import Phase
 from orchestrator.engine.executor.remnants import State as RemnantState
@@ -36,6 +37,10 @@ class Paging(Shape, frozen=True, kw_only=True):
 
 class TeardownsQuery(Paging, frozen=True):
     phase: Phase | None = None
+
+
+class ExpiriesQuery(Paging, frozen=True):
+    state: ExpiryState | None = None
 
 
 class Subject(Shape, frozen=True, kw_only=True):

@@ -39,6 +39,7 @@ from orchestrator.daemon.controllers.teardown_status import (
     is_finished,
     report,
 )
+from orchestrator.daemon.expiry.teardowns import is_withdrawn
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
@@ -237,7 +238,9 @@ class Teardown:
         return not held_from_elsewhere(record, self._replica.settings.instance)
 
     def _may_write(self) -> bool:
-        """A spec that has changed stops the run until it has been read."""
+        """A spec that has changed stops the run until it has been read. A withdrawn expiry never begins."""
+        if is_withdrawn(self._clusters.graph, self._obj) and not self._has_started():
+            return False
         current = self._cleared == self._obj["metadata"]["generation"] and not self._deleted
         return current and self._overlaps.allows(self.uid)
 

@@ -9,6 +9,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, Type
+from orchestrator.core.scheduler.subscriptions import Subscriptions
 from orchestrator.engine.cache.cluster import Cluster, Reach
 from orchestrator.engine.cache.informer_set import Start
 from orchestrator.engine.cache.specs import read_specs
@@ -21,6 +22,9 @@ from orchestrator.kube.discovery import ApiType
 from orchestrator.packs.inferences import inferences
 from orchestrator.packs.reader import Reader
 from orchestrator.packs.tables import Pack
+
+# Two, so that a small plan need not queue behind a large one. More would only take the GIL from the event loop.
+PLANS_AT_ONCE = 2
 
 
 class ClusterSet:
@@ -47,7 +51,10 @@ class ClusterSet:
         self._running: dict[str, asyncio.Task[None]] = {}
         self._tasks = Tasks()
         self._exit = AsyncExitStack()
-        self.graph.observers.append(self._observe)
+        self.subscriptions = Subscriptions(self.graph)
+        # A plan in the making hears of every change, so no more begin than there are threads to make them.
+        self.plan_slots = asyncio.Semaphore(PLANS_AT_ONCE)
+        self.graph.observers += [self._observe, self.subscriptions.observe]
 
         self.hub = self._create(HUB)
         self.hub.connect(hub)

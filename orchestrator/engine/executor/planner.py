@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
@@ -13,11 +13,11 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.request import Memory, Request, Target
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.core.scheduler.schedule import Schedule
-from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.core.scheduler.subscriptions import Subscription
+from orchestrator.engine.cache.clusters import PLANS_AT_ONCE, ClusterSet
 from orchestrator.engine.tasks import wait_for
 
-# Two, so that a small plan need not queue behind a large one. More would only take the GIL from the event loop.
-_THREADS = ThreadPoolExecutor(2, "planner")
+_THREADS = ThreadPoolExecutor(PLANS_AT_ONCE, "planner")
 # Changes that no step is waiting on are collected for this many times as long as a plan takes.
 _BATCH_FOR = 30
 # Specs that have been read can widen the scope to others, so a plan may take this many attempts.
@@ -34,20 +34,13 @@ async def on_snapshot(graph: Graph, read: Callable[[Graph], _T]) -> _T:
 
 
 class Planner:
-    """A context manager: inside it, `state` follows the graph. `listeners` hear when its plan is outdated or new.
+    """A context manager: inside it, `state` follows the graph. `listeners` hear when its plan is outdated or new."""
 
-    `settle` waits while the given clusters are being read. `read_specs` says whether it has read any.
-    """
-
-    def __init__(
-        self,
-        state: RunState,
-        settle: Callable[[set[str] | None], Awaitable[None]],
-        read_specs: Callable[[Iterable[Record]], Awaitable[bool]],
-    ) -> None:
+    def __init__(self, state: RunState, clusters: ClusterSet) -> None:
         self.state = state
         self.listeners: list[Callable[[], None]] = []
-        self._settle, self._read_specs = settle, read_specs
+        self.subscription = Subscription(state)
+        self._clusters = clusters
         self._poked = asyncio.Event()
         self._published = asyncio.Event()
         self._begun = self._wanted = 0  # plan numbers
@@ -55,13 +48,13 @@ class Planner:
         state.on_change = self._changed
 
     def __enter__(self) -> Self:
-        self.state.graph.observers.append(self.state.observe)
+        self._clusters.subscriptions.add(self.subscription)
         self._task = asyncio.create_task(self._follow())
         self._task.add_done_callback(lambda _: self._announce())
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.state.graph.observers.remove(self.state.observe)
+        self._clusters.subscriptions.remove(self.subscription)
         self._task.cancel()
 
     async def catch_up(self, fully: bool = False) -> None:
@@ -70,7 +63,7 @@ class Planner:
         Later changes do not prolong the wait, so the plan may be outdated again. Raises what planning raised.
         """
         state = self.state
-        await self._settle(state.clusters)
+        await self._clusters.settle(state.clusters)
         wanted = self._begun + 1
         while not self._task.done() and (state.behind if fully else state.outdated) and state.plan.number < wanted:
             self._wanted = max(self._wanted, wanted)
@@ -96,7 +89,7 @@ class Planner:
             await self._collect_changes()
             # Planning pins targets, which must not happen while their clusters are being read.
             if not state.plan.number or len(state.memory.pins) < len(state.request.targets):
-                await self._settle(state.clusters)
+                await self._clusters.settle(state.clusters)
             # What had come may have gone again.
             if state.behind:
                 await self._plan()
@@ -108,7 +101,7 @@ class Planner:
         state = self.state
         while not state.behind:
             await wait_for(self._poked, _REREAD_AFTER if state.plan.unread else None)
-            await self._read_specs(state.plan.unread)
+            await self._clusters.read_specs(state.plan.unread)
         deadline = time.monotonic() + _BATCH_FOR * self._cost
         while not (state.needs_plan or self._wanted > state.plan.number) and (left := deadline - time.monotonic()) > 0:
             await wait_for(self._poked, left)
@@ -116,12 +109,13 @@ class Planner:
     async def _plan(self) -> None:
         # Reading what is certain to be in the scope first saves most runs a second attempt.
         if not self.state.plan.number:
-            await self._read_specs(self._targets_and_contents())
+            await self._clusters.read_specs(self._targets_and_contents())
         for _ in range(_ATTEMPTS):
             schedule = await self._attempt()
-            if not (schedule.plan.unread and await self._read_specs(schedule.plan.unread)):
+            if not (schedule.plan.unread and await self._clusters.read_specs(schedule.plan.unread)):
                 break
         self.state.publish(schedule)
+        self._clusters.subscriptions.narrow(self.subscription)
 
     def _targets_and_contents(self) -> Iterator[Record]:
         graph = self.state.graph
@@ -130,21 +124,22 @@ class Planner:
                 yield from (record, *graph.contents(record))
 
     async def _attempt(self) -> Schedule:
-        self._begun += 1
-        make = self.state.begin_plan(self._begun)
-
         def timed(graph: Graph) -> Schedule:
             began = time.thread_time()
             schedule = make(graph)
             self._cost = time.thread_time() - began
             return schedule
 
-        return await on_snapshot(self.state.graph, timed)
+        async with self._clusters.plan_slots:
+            self._begun += 1
+            self._clusters.subscriptions.widen(self.subscription)
+            make = self.state.begin_plan(self._begun)
+            return await on_snapshot(self.state.graph, timed)
 
 
 async def plan_once(clusters: ClusterSet, request: Request) -> Plan:
     """Makes one plan, with the specs in its scope read, for a command that only shows it."""
-    with Planner(RunState(clusters.graph, request, Memory()), clusters.settle, clusters.read_specs) as planner:
+    with Planner(RunState(clusters.graph, request, Memory()), clusters) as planner:
         await planner.catch_up()
         return planner.state.plan
 

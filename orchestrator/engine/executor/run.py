@@ -69,7 +69,8 @@ class Run:
         may_write: Callable[[], bool] = lambda: True,
     ) -> None:
         self.state = RunState(clusters.graph, request, memory)
-        self.planner = Planner(self.state, clusters.settle, clusters.read_specs)
+        self.planner = Planner(self.state, clusters)
+        self.planner.subscription.observers.append(self._observe)
         self.planner.listeners.append(self.wake)
         self.writes = Writes(clusters, request.teardown, requester)
         self.changed = asyncio.Event()
@@ -88,11 +89,9 @@ class Run:
 
     def __enter__(self) -> Self:
         self.planner.__enter__()
-        self.clusters.graph.observers.append(self._observe)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.clusters.graph.observers.remove(self._observe)
         self.planner.__exit__()
 
     @property

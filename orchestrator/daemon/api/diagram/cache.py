@@ -142,7 +142,7 @@ class DiagramCache:
             request = make_request(self._clusters, spec, checkpoint.targets, teardown=name)
             self._end_preview(diagram)
             state = RunState(self._clusters.graph, request, checkpoint.memory)
-            planner = Planner(state, self._clusters.settle, self._clusters.read_specs)
+            planner = Planner(state, self._clusters)
             diagram.preview, diagram.fresh_until = (source, planner.__enter__()), 0.0
         return diagram.preview[1]
 

@@ -103,6 +103,7 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
     hub.api.patch(slow, {"metadata": {"finalizers": None}})
     for reader, stream in zip(both, streams, strict=True):
         assert until(stream, "teardown", name=name, phase="Completed")["gone"] == 3
+        assert reader.get("expiries")["items"] == []
         assert [(r["ref"], r["state"]) for r in reader.get("remnants")["items"]] == [(f"{ns}/secret/kept", "Kept")]
         receipt = reader.get(f"teardowns/{name}/receipt")
         assert (receipt["result"], receipt["counts"]) == ("done", {"deleted": 3, "kept": 1})

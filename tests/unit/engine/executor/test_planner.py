@@ -1,11 +1,13 @@
 """The planner task, on a real graph and real threads."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.core.scheduler.subscriptions import Subscriptions
 from orchestrator.engine.executor.planner import Planner
 from tests.unit.core.world import World, actions, ready
 
@@ -18,7 +20,10 @@ def planner_for(world, target, settled=None):
     async def read_specs(_records):
         return False
 
-    return Planner(RunState(world.graph, Request(world.targets(target)), Memory()), settle, read_specs)
+    subscriptions, slots = Subscriptions(world.graph), asyncio.Semaphore(2)
+    world.graph.observers.append(subscriptions.observe)
+    clusters = SimpleNamespace(settle=settle, read_specs=read_specs, subscriptions=subscriptions, plan_slots=slots)
+    return Planner(RunState(world.graph, Request(world.targets(target)), Memory()), clusters)
 
 
 async def test_a_batch_of_changes_makes_one_plan_and_leaves_the_last_as_it_was():

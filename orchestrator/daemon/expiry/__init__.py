@@ -1,0 +1,1 @@
+"""Tears down what DeletionPolicy rules say has expired, after giving notice."""

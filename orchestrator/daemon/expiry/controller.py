@@ -1,0 +1,241 @@
+"""Gives notice of expiries, makes their Teardowns, and cancels those whose terms have changed.
+
+A notice is recorded only after its Event, and a start only after its Teardown. So a crash can repeat an Event or
+lengthen a notice, and nothing worse.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable
+from itertools import islice
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from orchestrator.core.model.expiry import EXPIRING, Notice, Now, State, lifetime_of
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import InputError
+from orchestrator.core.model.times import format_date
+from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
+from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.events import record_event
+from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
+from orchestrator.daemon.expiry.teardowns import PREFIX, expired_object, is_withdrawn, teardown_for, teardown_name
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.settings import selector
+from orchestrator.engine.cache.cluster import Cluster
+from orchestrator.engine.executor.writes import delete_own
+from orchestrator.engine.resources import POLICIES, TEARDOWNS, kind_of
+from orchestrator.engine.tasks import listening, together, wait_for
+from orchestrator.kube.client import Object
+from orchestrator.kube.errors import ApiError, KubeError, Unreachable
+
+_PAUSE = 0.2
+_RETRY_AFTER = 5.0
+# A clock can jump without an event. This is also the most uptime that a failover loses.
+_RESYNC_AFTER = 30.0
+# Requests in flight, and Teardowns that await their first plan. More would only make other users' work queue.
+_WIDTH = 8
+
+_T = TypeVar("_T")
+
+
+async def run_expiries(replica: Replica) -> None:
+    clusters, changed = replica.clusters, asyncio.Event()
+
+    def observe(old: Record | None, new: Record | None) -> None:
+        if not (old or new) or _watched(old) != _watched(new):
+            changed.set()
+
+    def on_teardown(name: str) -> None:
+        if name.startswith(PREFIX):
+            changed.set()
+
+    controller = _Controller(replica)
+    with listening(clusters.graph.observers, observe), listening(replica.teardowns.listeners, on_teardown):
+        try:
+            while True:
+                try:
+                    wait = await controller.reconcile()
+                except (KubeError, InputError) as error:
+                    log.warning("cannot attend to expiries", error=str(error))
+                    wait = _RETRY_AFTER
+                await asyncio.sleep(_PAUSE)
+                await wait_for(changed, wait - _PAUSE)
+        finally:
+            replica.expiries.clear()
+
+
+def _watched(record: Record | None) -> object:
+    return (lifetime_of(record), record.terminating) if record and EXPIRING in record.tags else None
+
+
+class _Controller:
+    def __init__(self, replica: Replica) -> None:
+        self._replica, self._clusters, self._graph = replica, replica.clusters, replica.clusters.graph
+        self._mine = selector(replica.settings.teardown_selector)
+        self._store = ConfigMapStore(replica, configmap_name(replica.settings))
+        self._notices, self._loaded = Notices(), False
+        self._saved: dict[Id, Given] = {}
+        self._epoch = 0.0  # the monotonic time at which the uptime was zero
+        self._reported: dict[Id, str] = {}  # why each unreadable date is so
+
+    async def reconcile(self) -> float:
+        """Makes one pass, and returns the seconds until the next is needed. Raises KubeError or InputError."""
+        await self._load()
+        # What a failed pass left unsaved comes first: nothing starts while starts cannot be recorded.
+        await self._save()
+        wall = await wall_time(self._replica.client) if self._graph.tagged(EXPIRING) else 0
+        await self._clusters.settle()
+        if not self._clusters.hub.view.can_see(kind_of(POLICIES), ""):
+            return _RESYNC_AFTER
+        expiries = list_expiries(self._graph, self._notices.given, Now(wall, self._uptime()))
+        by_state: dict[State, list[Expiry]] = {state: [] for state in State}
+        for expiry in expiries:
+            if self._can_see(expiry.record):
+                by_state[expiry.verdict.state].append(expiry)
+        self._replica.expiries = Counter(expiry.verdict.state for expiry in expiries)
+
+        withdrawn = self._drop_notices()
+        await self._cancel_teardowns()
+        await self._each(withdrawn, self._say_cancelled)
+        await self._each(self._startable(by_state[State.DUE]), self._start)
+        await self._each(by_state[State.UNANNOUNCED], self._announce)
+        await self._report_unreadable(by_state[State.UNREADABLE])
+        await self._save(with_uptime=bool(by_state[State.ANNOUNCED]))
+
+        waits = [expiry.verdict.changes_in for expiry in expiries]
+        if by_state[State.DUE] or by_state[State.UNANNOUNCED]:
+            waits.append(1)
+        return min([_RESYNC_AFTER, *waits])
+
+    def _uptime(self) -> float:
+        return time.monotonic() - self._epoch
+
+    def _can_see(self, record: Record) -> bool:
+        view = self._graph.clusters.get(record.cluster)
+        return view is not None and view.can_see(record.type.key, record.namespace)
+
+    def _cluster_of(self, record: Record) -> Cluster:
+        if record.cluster not in self._clusters.by_name:
+            raise Unreachable(f"cluster {record.cluster} is no longer registered")
+        return self._clusters.by_name[record.cluster]
+
+    async def _load(self) -> None:
+        if not self._loaded:
+            try:
+                self._notices = await self._store.load(Notices) or Notices()
+            except InputError as error:
+                log.warning("every notice of expiry will be given again", error=str(error))
+            self._saved, self._loaded = dict(self._notices.given), True
+            self._epoch = time.monotonic() - self._notices.uptime
+
+    async def _save(self, with_uptime: bool = False) -> None:
+        notices = self._notices
+        if notices.given != self._saved or (with_uptime and self._uptime() - notices.uptime >= _RESYNC_AFTER):
+            notices.uptime = self._uptime()
+            await self._store.save(notices)
+            self._saved = dict(notices.given)
+
+    def _drop_notices(self) -> list[Record]:
+        """Drops the notices of objects that are gone, and running ones whose terms have changed. Returns the latter."""
+        withdrawn = []
+        for id, given in list(self._notices.given.items()):
+            view = self._graph.clusters.get(given.cluster)
+            if view and not view.can_see(given.kind, ""):
+                continue
+            if (record := self._graph.records.get(id)) is None:
+                del self._notices.given[id]
+            elif not given.notice.started and given.notice.terms != ((found := lifetime_of(record)) and found.terms):
+                del self._notices.given[id]
+                withdrawn.append(record)
+        return withdrawn
+
+    def _unfinished_teardowns(self) -> list[Object]:
+        return [
+            teardown
+            for teardown in self._replica.teardowns.objects.values()
+            if expired_object(teardown) and not (is_finished(teardown) or "deletionTimestamp" in teardown["metadata"])
+            if self._mine.matches(teardown["metadata"].get("labels") or {})
+        ]
+
+    async def _cancel_teardowns(self) -> None:
+        """A withdrawn Teardown makes no first write, so one that has not begun cannot begin meanwhile."""
+        for teardown in self._unfinished_teardowns():
+            name, id = teardown["metadata"]["name"], expired_object(teardown)
+            run = self._replica.runs.get(name)
+            begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
+            if not begun and is_withdrawn(self._graph, teardown) and self._can_see(record := self._graph.records[id]):
+                await delete_own(self._clusters.hub.client, TEARDOWNS, name, teardown["metadata"]["uid"])
+                if (given := self._notices.given.get(id)) and given.notice.started:
+                    del self._notices.given[id]
+                    await self._each([record], self._say_cancelled)
+
+    def _startable(self, due: list[Expiry]) -> Iterable[Expiry]:
+        starts = self._notices.starts = [at for at in self._notices.starts if self._uptime() - at < 60]
+        planning = sum("status" not in teardown for teardown in self._unfinished_teardowns())
+        room = min(self._replica.settings.expiries_per_minute - len(starts), _WIDTH - planning)
+        return islice(due, max(room, 0))
+
+    async def _start(self, expiry: Expiry) -> None:
+        record, hub = expiry.record, self._clusters.hub
+        given = self._notices.given[record.id]
+        teardown = teardown_for(record, given.notice.terms, expiry.lifetime.reason, self._mine)
+        name = teardown_name(record, given.notice.terms)
+        # The watch may not yet have brought an extension that was made at the last moment.
+        if await self._cluster_of(record).read(record) is None or is_withdrawn(self._graph, teardown):
+            return
+        if "deletionTimestamp" in self._replica.teardowns.objects.get(name, teardown)["metadata"]:
+            return
+        try:
+            created = await hub.client.create(TEARDOWNS, "", teardown)
+            if informer := hub.informer(kind_of(TEARDOWNS)):
+                hub.hear(informer, created)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+        self._notices.given[record.id] = replace(given, notice=replace(given.notice, started=True))
+        self._notices.starts.append(self._uptime())
+        self._clusters.monitor.wrote("expire", record, expiry.lifetime.reason, name)
+        await self._say(record, "Warning", "Expired", f"{record.ref} has expired: teardown/{name} deletes it")
+
+    async def _announce(self, expiry: Expiry) -> None:
+        record, terms, date = expiry.record, expiry.lifetime.terms, expiry.verdict.not_before
+        assert terms is not None and date is not None
+        data = ", and its data will be destroyed" if terms.delete_data else ""
+        message = f"{record.ref} expires at {format_date(date)}{data} ({expiry.lifetime.reason})"
+        await self._say(record, "Warning", "Expiring", f"{message}. To keep it, set a later unwind.dev/expires.")
+        self._notices.given[record.id] = Given(record.cluster, record.type.key, Notice(terms, date, self._uptime()))
+
+    async def _say_cancelled(self, record: Record) -> None:
+        await self._say(record, "Normal", "ExpiryCancelled", f"the announced expiry of {record.ref} is cancelled")
+
+    async def _report_unreadable(self, unreadable: list[Expiry]) -> None:
+        async def say(expiry: Expiry) -> None:
+            message = f"{expiry.record.ref} will not expire: {expiry.lifetime.reason}"
+            await self._say(expiry.record, "Warning", "ExpiryUnreadable", message)
+
+        await self._each((e for e in unreadable if self._reported.get(e.record.id) != e.lifetime.reason), say)
+        self._reported = {expiry.record.id: expiry.lifetime.reason for expiry in unreadable}
+
+    async def _say(self, record: Record, type: str, reason: str, message: str) -> None:
+        cluster = self._cluster_of(record)
+        metadata = {"name": record.name, "uid": record.uid, "namespace": record.namespace}
+        await record_event(cluster.client, cluster.informer_for(record).api, metadata, type, reason, message)
+        log.info("expiry", ref=record.ref, reason=reason, message=message)
+
+    async def _each(self, items: Iterable[_T], act: Callable[[_T], Awaitable[None]]) -> None:
+        """Acts on a few at a time. One that fails holds no other."""
+        queue = iter(items)
+
+        async def work() -> None:
+            for item in queue:
+                try:
+                    await act(item)
+                except KubeError as error:
+                    log.warning("cannot attend to an expiry", error=str(error))
+
+        await together(work() for _ in range(_WIDTH))
