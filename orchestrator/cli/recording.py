@@ -136,12 +136,12 @@ class Recording:
         return store, receipt, self._writer(store)
 
     async def _resumed(self, plan: Plan, new: Receipt) -> tuple[FolderStore, Receipt, BackupWriter] | None:
-        """The last run with these targets, if it stopped short, no process holds it, and no target is a new object."""
+        """The last run with these targets, if it stopped short and has been left so, and no target is a new object."""
         with suppress(StoreError, Damaged):
             async for store, last in summaries(self._root):
                 if not isinstance(last, Summary) or (last.server, last.targets) != (new.server, new.targets):
                     continue
-                if last.result in _RESULTS.values() or last.backup not in ("", store.location):
+                if last.result in _RESULTS.values() or last.restored_at or last.backup not in ("", store.location):
                     return None
                 receipt, writer = await receipt_of(store), self._writer(store)
                 uids = {outcome.ref: outcome.uid for outcome in receipt.objects}
