@@ -36,7 +36,8 @@ def test_apply_use_and_remove(private_plane, kubeconfig, tmp_path):
         kubectl("-n", HOME, "wait", "pods", "-l", "app.kubernetes.io/name=unwind", "--for=delete", "--timeout=60s")
         unwind("unguard")
         assert guard_left(hub, kept, *everything) == []
-        kubectl("delete", "-f", DEPLOY / "manifests")
+        # Kubernetes lets no policy guard an admission policy, so the denied delete took that one.
+        kubectl("delete", "-f", DEPLOY / "manifests", "--ignore-not-found")
         wait_gone(hub, *(each.pod for each in replicas))
 
     assert {obj["kind"] for obj in installed()} == {"CustomResourceDefinition", "Namespace"}

@@ -57,7 +57,7 @@ def test_a_backup_survives_a_failover_and_its_teardown_and_then_expires(hub, ns,
     before.assert_as_it_was()
 
     second.process.stop()
-    third = daemon(guard="Enforce", backupDays=1e-6)
+    third = daemon(guard="Enforce", backupDays=1.5e-6)
     wait_for(lambda: not api.list("v1", "Secret", third.namespace, "unwind.dev/backup"), "the backup to expire")
 
 
