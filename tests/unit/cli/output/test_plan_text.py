@@ -48,6 +48,14 @@ def test_a_huge_plan_fits_the_screen(monkeypatch, width, long, consent):
         assert any("--full" in line for line in danger[:-2])
 
 
+def test_what_is_destroyed_stays_by_the_prompt_although_there_is_room_for_more():
+    world = World()
+    claims = [world.add(f"pvc/disk{n:02}").ref for n in range(20)]
+    lines = text(world.plan(*claims, delete_data=True), width=120, remarks=["a remark"])
+    assert lines[-11] == "Destroyed for good"
+    assert lines[-5] == "  and 15 PersistentVolumeClaims; --full lists all"
+
+
 def test_the_full_plan_names_every_object():
     plan = crowded().plan("ns/a", delete_data=True)
     whole = "\n".join(text(plan, full=True))
