@@ -23,7 +23,7 @@ def test_zalando_postgres(hub, ns, ecosystem, order, writes, unwind):
     refusal = said(unwind(*command, stdin=install.text, expect=3))
     assert writes() == []
 
-    unwind(*refusal.rpartition("these types: unwind ")[2].split(), stdin=install.text)
+    unwind(*refusal.rpartition("run: unwind ")[2].replace("\\", "").split(), stdin=install.text)
     order.assert_order(install.data, list(install.made))
     order.wait_gone(install.operator)
 
