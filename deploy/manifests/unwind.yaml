@@ -75,6 +75,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
+  # A Helm release's delete hooks. No roles or bindings: whoever may write a Secret can write a release's hooks.
+  - apiGroups: ["", batch]
+    resources: [jobs, pods, configmaps, serviceaccounts]
+    verbs: [create]
   # The status of Unwind's own objects, and a Teardown's finalizer.
   - apiGroups: [unwind.dev]
     resources: [teardowns, teardowns/status, remoteclusters/status, deletionpolicies/status, remnants/status]

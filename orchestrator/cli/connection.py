@@ -1,7 +1,7 @@
 """Connects the CLI to its clusters: the hub, those named by flags, and the hub's RemoteClusters."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
@@ -11,6 +11,7 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.last_known import load_last_known
 from orchestrator.engine.cache.remotes import apply_spec, check_host, connect_remote
 from orchestrator.engine.executor.errors import is_forbidden
 from orchestrator.engine.monitor import Monitor
@@ -22,6 +23,7 @@ from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
 from orchestrator.packs.loading import load_folders
 
+_DAEMON_NAMESPACE = "unwind-system"
 _NAMESPACE = Type("", "Namespace", "namespaces", False, short_names=("ns",))
 
 
@@ -35,7 +37,9 @@ class Connection:
     @property
     def sees_everything(self) -> bool:
         views = self.clusters.graph.clusters.values()
-        return not self.forbidden and not any(gap.forbidden for view in views for gap in view.gaps)
+        return not self.forbidden and not any(
+            view.recalled or any(gap.forbidden for gap in view.gaps) for view in views
+        )
 
     def heading(self) -> dict[str, str]:
         """Say which context and server each cluster's name stands for."""
@@ -104,6 +108,8 @@ async def connect(
         clusters.stir()
         await clusters.settle()
         _check_hosts(clusters, hosts)
+        await together(_recall(connection, remote) for remote in remotes)
+        await clusters.settle()
         yield connection
 
 
@@ -119,6 +125,17 @@ async def _add_remote(connection: Connection, remote: Object, allowed: Sequence[
         if isinstance(error, KubeError) and is_forbidden(error):
             connection.forbidden.add(name)
         cluster.lacks_credentials(f"{error}; to use a context of your own, add --cluster {name}=CONTEXT")
+
+
+async def _recall(connection: Connection, remote: Object) -> None:
+    """Go by what the daemon recorded of a cluster that does not answer. Without that, the cluster holds everything."""
+    clusters = connection.clusters
+    cluster = clusters.by_name[remote["metadata"]["name"]]
+    if cluster.view.contact is Contact.UNREAD and cluster.name not in connection.forbidden:
+        # Any tenant could write a ConfigMap of that name, so only these two namespaces are believed.
+        for namespace in dict.fromkeys((_DAEMON_NAMESPACE, *([cluster.secret.namespace] if cluster.secret else ()))):
+            with suppress(InputError, KubeError):
+                await load_last_known(clusters.hub.client, namespace, cluster, remote)
 
 
 def _check_hosts(clusters: ClusterSet, hosts: dict[str, Ref]) -> None:

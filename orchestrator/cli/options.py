@@ -81,6 +81,7 @@ class TargetFlags:
     all_namespaces: bool = _switch("-A --all-namespaces", "Select in every namespace.")
     older_than: str | None = _one("--older-than", "DURATION", "Only targets created this long ago: 90m, 12h, 3d, 2w.")
     kustomize: str | None = _one("-k --kustomize", "DIR", "The objects of this kustomization. Needs kubectl.")
+    releases: list[str] = _many("--helm-release", "NAME", "Uninstall this Helm release.")
     drain: list[str] = _many("--drain", "CLUSTER", "All that would outlast this cluster, or hub, if it were destroyed.")
 
 
@@ -110,6 +111,7 @@ class ConsentFlags:
     lift_protection: bool = _switch("--lift-protection", "Consent to switch off a provider's deletion protection.")
     retain: list[str] = _many("--retain", "TYPE", "Keep these objects, and what they need, such as their Namespace.")
     orphan: list[str] = _many("--orphan", "TYPE", "Delete these objects, but keep the volume or cloud resource behind.")
+    no_hooks: bool = _switch("--no-hooks", "Do not run a Helm release's delete hooks.")
     ignore_not_found: bool = _switch("--ignore-not-found", "Succeed although none of the named targets exists.")
 
 

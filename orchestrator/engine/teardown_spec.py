@@ -1,5 +1,6 @@
 """What a user asked for, as a Teardown's spec. The CLI's flags fill the same shape, so `--submit` carries them all."""
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.graph.targets import Wanted, check_type_words, matches, resolve_targets, wanted_drain
 from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, parse_ref
+from orchestrator.core.model.release import RELEASE
 from orchestrator.core.model.request import Dependents, Request, Target
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.engine.cache.clusters import ClusterSet
@@ -20,10 +22,11 @@ from orchestrator.packs.kubernetes.kinds import is_built_in
 
 Backup = Literal["Manifests", "WithSecrets", "None"]
 
+_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
 _EVENT = Type("events.k8s.io", "Event", "events", True, short_names=("ev",))
 
 
-class TargetSpec(Struct, frozen=True, omit_defaults=True):
+class TargetSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     ref: str = ""
     uid: str = ""
     cluster: str = ""
@@ -31,12 +34,15 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True):
     type: str = ""
     selector: dict[str, Any] | None = None
     drain: bool = False
+    helm_release: str = ""
 
     def wanted(self) -> Wanted:
         if self.drain:
             return wanted_drain(self.cluster or HUB)
         if self.ref:
             return wanted_ref(self.ref, self.uid)
+        if self.helm_release:
+            return wanted_release(self.helm_release, self.namespace, self.cluster)
         selector = selector_from_object(self.selector or {})
         if not selector.requirements:
             raise InputError(f"the selector for {self.type} is empty, and would match everything")
@@ -70,6 +76,7 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     backup: Backup = "Manifests"
     approval: Literal["Automatic", "Manual"] = "Automatic"
     approved_digest: str = ""
+    no_hooks: bool = False
     suspend: bool = False
     expires_at: datetime | None = None
     replay: Replay | None = None
@@ -91,13 +98,19 @@ def wanted_ref(text: str, uid: str = "") -> Wanted:
     return Wanted(ref.type, ref.name, namespace=ref.namespace, cluster=ref.cluster, uid=uid)
 
 
+def wanted_release(name: str, namespace: str = "", cluster: str = "") -> Wanted:
+    if not _RELEASE_NAME.fullmatch(name):
+        raise InputError(f"{name[:100]!r} is not the name of a Helm release")
+    return Wanted(RELEASE.key, name, namespace=namespace, cluster=cluster, release=True)
+
+
 def resolve(clusters: ClusterSet, wanted: list[Wanted], namespace: str = "") -> tuple[Target, ...]:
     """Raises InputError. `namespace` is the default."""
     for item in wanted:
         if _is_event(item.type):
             raise InputError("Unwind does not delete Events: nothing needs them, and they expire by themselves")
     targets = resolve_targets(clusters.graph, wanted, namespace)
-    for target in targets:
+    for target in (target for target in targets if not target.release):
         view, type = clusters.graph.clusters[target.cluster], target.type
         # A custom type may have gone with its CRD. One of Kubernetes' own is misspelt, or in the wrong group.
         if is_built_in(type) and type.key not in view.catalog.types and view.can_see(type.key, target.namespace):
@@ -147,6 +160,7 @@ def make_request(
         teardown,
         spec.replay.propagation_policy if spec.replay else "",
         destroy=spec.destroy,
+        no_hooks=spec.no_hooks,
         admits_new_dependents=bool(teardown) and spec.approval == "Automatic",
     )
 

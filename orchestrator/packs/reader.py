@@ -22,7 +22,7 @@ from orchestrator.packs.entry_index import EntryIndex
 from orchestrator.packs.erased import offer_labels
 from orchestrator.packs.evidence.classify import classify
 from orchestrator.packs.kubernetes.finalizers import read_finalizers
-from orchestrator.packs.kubernetes.kinds import SECRET, is_built_in
+from orchestrator.packs.kubernetes.kinds import INERT, SECRET, is_built_in
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook
@@ -75,6 +75,14 @@ class Reader:
 
     def needs_body(self, type: Type) -> bool:
         return self._recipe(type).body
+
+    def is_harmless(self, type: Type) -> bool:
+        """Whether it is known, without reading them, that no object of this type holds data."""
+        entries = self._entries.matching(type)
+        if any(entry.external or entry.erases for entry in entries):
+            return False
+        vouched = any(entry.harmless and not entry.when for entry in entries)
+        return type.key in INERT or (vouched and not self._rulebook.covering(type))
 
     def signature(self, type: Type) -> object:
         """Equal between two Readers when they read this type alike."""

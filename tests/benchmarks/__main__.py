@@ -7,7 +7,20 @@ import tempfile
 
 import orchestrator
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import capacity, churn, doctor, fleet, growth, speed, startup, stuck, undo, waves, webhook
+from tests.benchmarks import (
+    capacity,
+    churn,
+    doctor,
+    fleet,
+    growth,
+    speed,
+    startup,
+    stuck,
+    undo,
+    uninstall,
+    waves,
+    webhook,
+)
 
 BENCHMARKS = {
     "startup": startup.run,
@@ -16,6 +29,7 @@ BENCHMARKS = {
     "undo": undo.run,
     "waves": waves.run,
     "churn": churn.run,
+    "uninstall": uninstall.run,
     "stuck": stuck.run,
     "doctor": doctor.run,
     "webhook": webhook.run,

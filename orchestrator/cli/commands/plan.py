@@ -26,6 +26,7 @@ from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.planner.set_aside import LeftOut, SetAside
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.run import Run
+from orchestrator.engine.helm.releases import read_releases
 from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, resolve
 
 
@@ -125,7 +126,7 @@ async def propose(connection: Connection, request: Request, flags: PlanFlags, su
 async def request_for(connection: Connection, wanted: list[Wanted], spec: TeardownSpec, flags: TargetFlags) -> Request:
     clusters = connection.clusters
     resolved = resolve(clusters, expand_categories(clusters.graph, wanted), connection.namespace)
-    targets = await narrow(clusters, resolved, flags)
+    targets = await read_releases(clusters, await narrow(clusters, resolved, flags))
     crds = [target.name for target in targets if target.type.key == CRD]
     check_spec(clusters, spec, connection.namespace, lambda word: went_with_its_crd(word, crds))
     _presume_hosts_gone(clusters, spec, targets)
@@ -169,6 +170,6 @@ def as_shown(connection: Connection, run: Run, blockers: list[Blocker]) -> Plan:
         f"cluster {target.cluster} serves no type {target.type}"
         for target in run.state.request.targets
         if (view := views[target.cluster]).contact is Contact.READY
-        and not (target.is_drain or target.type.key in view.catalog.types)
+        and not (target.is_drain or target.release or target.type.key in view.catalog.types)
     }
     return replace(plan, blockers=blockers, notes=[*plan.notes, *sorted(unserved), *connection.notes()])

@@ -17,6 +17,7 @@ from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import InputError, escape_ref
 from orchestrator.core.model.request import Target
+from orchestrator.core.planner.releases import hooks_outside
 from orchestrator.engine.backup.requester import signatures, who_am_i
 from orchestrator.engine.cache.remotes import read_spec
 from orchestrator.engine.executor.run import Run
@@ -45,7 +46,8 @@ def check_can_submit(connection: Connection, access: ClusterFlags) -> None:
 def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
     """Return the blockers that bind the daemon too. It may have credentials for a cluster that the caller lacks."""
     theirs = {f"{name}:" for name, cluster in connection.clusters.by_name.items() if not cluster.has_credentials}
-    return [b for b in run.blockers if not (b.reason is Reason.UNREACHABLE and b.ref in theirs)]
+    shared = [b for b in run.blockers if not (b.reason is Reason.UNREACHABLE and b.ref in theirs)]
+    return [*shared, *hooks_outside(run.state.request)]
 
 
 async def submit_run(
@@ -57,6 +59,7 @@ async def submit_run(
         target
         for target in request.targets
         if target.is_drain
+        or target.release
         or target.type.key in views[target.cluster].catalog.types
         or views[target.cluster].contact is not Contact.READY
     ]
@@ -90,6 +93,8 @@ async def submit_run(
 
 
 def _specs(run: Run, target: Target) -> list[TargetSpec]:
+    if target.release:
+        return [TargetSpec(cluster=target.cluster, namespace=target.namespace, helm_release=target.name)]
     pinned = run.state.memory.pins.get(str(target), ())
     if target.is_drain:
         return [TargetSpec(cluster=target.cluster, drain=True)]

@@ -10,7 +10,7 @@ from orchestrator.core.model.references import CLUSTER_NAME, HUB, NAMESPACE_NAME
 from orchestrator.core.model.request import Dependents
 from orchestrator.core.model.selectors import Selector, parse_selector
 from orchestrator.core.model.times import parse_duration
-from orchestrator.engine.teardown_spec import TeardownSpec, wanted_ref
+from orchestrator.engine.teardown_spec import TeardownSpec, wanted_ref, wanted_release
 
 
 def read_targets(targets: TargetFlags) -> list[Wanted]:
@@ -22,6 +22,10 @@ def read_targets(targets: TargetFlags) -> list[Wanted]:
     _check_filters(targets)
     if targets.kustomize is not None:
         return read_kustomization(targets.kustomize, targets.namespace, selector or Selector())
+    if targets.releases:
+        if selector or targets.older_than:
+            raise InputError("a release goes whole, so -l and --older-than do not go with --helm-release")
+        return [wanted_release(name) for name in targets.releases]
     if targets.files:
         return read_manifests(targets.files, targets.recursive, targets.namespace, selector or Selector())
     if not targets.words or not split_list(targets.words[0]):
@@ -68,7 +72,12 @@ def _check_filters(targets: TargetFlags) -> None:
         raise InputError("--field-selector is empty")
     if targets.everything and (targets.selector or targets.field_selector):
         raise InputError("give --all or a selector, not both")
-    sources = {"arguments": targets.words, "-f": targets.files, "-k": targets.kustomize is not None}
+    sources = {
+        "arguments": targets.words,
+        "-f": targets.files,
+        "-k": targets.kustomize is not None,
+        "--helm-release": targets.releases,
+    }
     if len(given := [name for name, value in sources.items() if value]) > 1:
         raise InputError(f"give targets with either {given[0]} or {given[1]}, not both")
     if given and not targets.words and (targets.everything or targets.all_namespaces or targets.field_selector):
@@ -95,6 +104,7 @@ def read_teardown_spec(consent: ConsentFlags) -> TeardownSpec:
         delete_data=consent.delete_data,
         lift_protection=consent.lift_protection,
         destroy=_items(consent.destroy),
+        no_hooks=consent.no_hooks,
         retain=_items(consent.retain),
         orphan=_items(consent.orphan),
         ignore_clusters=_items(consent.ignore_clusters),

@@ -40,13 +40,14 @@ class PlanText:
         heading = self._texts(None, self._places(), lines_each=2, most=4)
         notes = self._texts("Notes", plan.notes if self.full else _distinct_notes(plan), lines_each=2, most=8)
         changed = self._rows("Changed first", "yellow", [(c.record, c.switch.summary) for c in changes.values()])
+        hooks = self._rows("Hooks to run", "yellow", [(hook.record, hook.phase.value) for hook in plan.hooks])
         left_out = self._rows("Left out", "yellow", [(each.record, why_left_out(each)) for each in self.left_out])
         kept = self._rows("Kept", "green", [(s.record, s.reason) for s in steps if s.action is Action.KEEP])
         orphaned = self._rows("Orphaned", "yellow", [_orphaned(s) for s in steps if s.action is Action.ORPHAN])
         destroyed = self._rows("Destroyed for good", "red", [_destroyed(s) for s in steps if s.destroys])
         destroyed.most = max(1, _BY_THE_PROMPT - 2 - len(ending))
         refused = blocker_section("Refused", plan.blockers, self.width, self.full)
-        others = [refused, destroyed, heading, left_out, kept, orphaned, changed, notes]
+        others = [refused, destroyed, heading, hooks, left_out, kept, orphaned, changed, notes]
         if self.full:
             order = self._tree()
             for section in others:
@@ -54,7 +55,7 @@ class PlanText:
         else:
             order = self._stages(_HEIGHT - len(ending) - sum(min(7, _wanted(section)) for section in others))
             fit(others, _HEIGHT - len(ending) - len(order))
-        body = (notes, changed, left_out, kept, orphaned, destroyed, refused)
+        body = (notes, hooks, changed, left_out, kept, orphaned, destroyed, refused)
         return [*heading.lines(), *order, *(line for section in body for line in section.lines()), *ending]
 
     def _places(self) -> list[str]:

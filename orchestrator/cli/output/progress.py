@@ -33,6 +33,7 @@ _VERBS = {
     "revert": "reverted",
     "restore": "restored",
     "copy": "copied",
+    "hook": "running",
 }
 
 

@@ -7,7 +7,7 @@ Whoever may write in a namespace can state any edge there, and Unwind may have r
 - Waiving an object lifts all that it says across the boundary.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 from orchestrator.core.graph.index import Graph
@@ -38,12 +38,20 @@ def is_claim(edge: Edge) -> bool:
     return link.reverse or (link.to in target.tags and target.namespace not in link.to)
 
 
+def _hooks(graph: Graph, request: Request) -> Iterator[Record]:
+    """Yield the objects of the targeted releases' hooks. They outlast a release, and must not hold it."""
+    for target in request.targets:
+        for kind, name in target.release.hook_names if target.release else ():
+            if record := graph.find(target.cluster, kind, target.namespace, name):
+                yield record
+
+
 class Claims:
     """Judges claims for one request."""
 
     def __init__(self, graph: Graph, request: Request) -> None:
         self._graph, self._request = graph, request
-        self.waived = self._find(request.ignore_dependents)
+        self.waived = self._find(request.ignore_dependents) | {record.id for record in _hooks(graph, request)}
 
     def is_unconfirmed(self, edge: Edge) -> bool:
         """Whether an edge is a claim that nothing at its other end, and no target, backs."""

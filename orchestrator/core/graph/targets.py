@@ -9,6 +9,7 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, identify, in_namespace, of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, HUB, GroupKind, InputError, Type, UnknownType
+from orchestrator.core.model.release import RELEASE, Release
 from orchestrator.core.model.request import DRAIN, Memory, Target
 from orchestrator.core.model.selectors import Selector
 from orchestrator.core.model.stamps import run_tag
@@ -23,6 +24,7 @@ class Wanted(Struct, frozen=True):
     namespace: str = ""
     cluster: str = ""
     uid: str = ""
+    release: bool = False  # the name is a release's, and the type is not used
 
 
 def wanted_drain(cluster: str) -> Wanted:
@@ -55,6 +57,8 @@ def went_with_its_crd(word: str, crds: Iterable[str]) -> bool:
 
 
 def matches(graph: Graph, target: Target) -> list[Record]:
+    if target.release:
+        return [graph.records[id] for id in sorted(target.release.ids) if id in graph.records]
     if target.selector is None:
         record = graph.find(target.cluster, target.type.key, target.namespace, target.name)
         return [record] if record else []
@@ -94,11 +98,13 @@ def _resolve(graph: Graph, item: Wanted, default_namespace: str, crds: list[str]
     cluster = item.cluster or HUB
     if cluster not in graph.clusters:
         raise InputError(f"no cluster is called {cluster!r}; known: {', '.join(sorted(graph.clusters))}")
-    type = _resolve_type(graph, cluster, item, crds)
+    type = RELEASE if item.release else _resolve_type(graph, cluster, item, crds)
     namespace = (item.namespace or default_namespace) if type.namespaced else ""
     if type.namespaced and not namespace:
         raise InputError(f"{type}/{item.name or item.selector} needs a namespace")
-    return Target(cluster, type, namespace, item.name, item.selector, item.uid)
+    return Target(
+        cluster, type, namespace, item.name, item.selector, item.uid, release=Release() if item.release else None
+    )
 
 
 def _resolve_type(graph: Graph, cluster: str, item: Wanted, crds: list[str]) -> Type:

@@ -22,6 +22,7 @@ class Gap(Struct, frozen=True):
     version: str = ""
     forbidden: bool = False
     readable: frozenset[str] = frozenset()  # the namespaces in which it could be listed after all
+    harmless: bool = False  # no object of the type holds data
 
     def hides(self, kind: GroupKind, namespace: str) -> bool:
         mine = self.type.key == kind if self.type else self.group == kind[0]
@@ -40,6 +41,7 @@ class ClusterView(Struct, frozen=True):
     host: Ref | None = None  # the object that is this cluster
     host_seen: bool = False  # so its absence means that it is gone, and not that the reference is wrong
     credentials: Ref | None = None  # the Secret through which Unwind reaches it
+    recalled: bool = False  # it has not been read: its records are what an earlier process saved
 
     def gap(self, kind: GroupKind, namespace: str) -> Gap | None:
         return next((gap for gap in self.gaps if gap.hides(kind, namespace)), None)

@@ -11,6 +11,7 @@ from orchestrator.core.model.patches import Switch
 from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record
+from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Origin
 from orchestrator.core.model.stamps import Stamp
 
@@ -48,6 +49,7 @@ class Mark(Struct, frozen=True):
     stamp: Stamp | None
     unlink: frozenset[str] = frozenset()
     anchor: Record | None = None
+    optional: bool = False  # it only helps a second run to wait for the collector, so RBAC may refuse it
 
 
 class Unanchor(Struct, frozen=True):
@@ -153,6 +155,7 @@ class Plan(Struct, frozen=True):
     kept_along: set[Id]  # kept neither by their own policy nor as mere containers
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
     unread: list[Record]  # the objects in the scope whose specs it would have read
+    hooks: list[Hook] = []  # in the order of their release and phase
     number: int = 0  # rises with each plan of a run
 
     @property
@@ -183,4 +186,5 @@ class Plan(Struct, frozen=True):
             ],
             "blockers": [{"ref": b.ref, "reason": b.reason.value, "message": str(b)} for b in self.blockers],
             "notes": self.notes,
+            **({"hooks": [{"ref": h.record.ref, "phase": h.phase.value} for h in self.hooks]} if self.hooks else {}),
         }

@@ -26,6 +26,8 @@ class Reason(StrEnum):
     NOT_TERMINATING = "NotTerminating"
     CONTROLLER_RUNS = "ControllerMayRun"
     KUBERNETES_FINALIZER = "KubernetesFinalizer"
+    HOOK = "HookRefused"
+    HOOK_FAILED = "HookFailed"
     PLAN_CHANGED = "PlanChanged"
     NOT_SAVED = "BackupFailed"
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.references import HUB, Ref, Type, escape_ref
+from orchestrator.core.model.release import Release
 from orchestrator.core.model.selectors import Selector
 
 _SPEC_FIELDS = {
@@ -17,6 +18,7 @@ _SPEC_FIELDS = {
     "--with-dependents": "spec.dependents: Delete",
     "--ignore-dependent": "spec.ignoreDependents: [{}]",
     "--ignore-cluster": "spec.ignoreClusters: [{}]",
+    "--no-hooks": "spec.noHooks: true",
     "--retain": "spec.retain: [{}]",
     "--orphan": "spec.orphan: [{}]",
 }
@@ -33,7 +35,7 @@ class Dependents(StrEnum):
 
 
 class Target(Struct, frozen=True):
-    """One object by name, or all of a type that match a selector. Build it with `core.targets`."""
+    """One object by name, all of a type that match a selector, or a release. Build it with `core.targets`."""
 
     cluster: str
     type: Type
@@ -42,6 +44,7 @@ class Target(Struct, frozen=True):
     selector: Selector | None = None
     uid: str = ""
     among: frozenset[Id] | None = None  # narrows a selector to these objects: those of a certain age, say
+    release: Release | None = None  # with this, the target stands for that release's objects
 
     def ref_from(self, cluster: str) -> Ref:
         name = self.name if self.selector is None else f"?{self.selector}"
@@ -73,6 +76,7 @@ class Request(Struct, frozen=True):
     # Nobody approves this run's list, so a dependent that appears after it has begun joins it.
     admits_new_dependents: bool = False
     destroy: tuple[str, ...] = ()  # the types whose data may be destroyed
+    no_hooks: bool = False
 
     @property
     def drained(self) -> list[str]:

@@ -11,7 +11,8 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Change, Plan, Step, Wait
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
-from orchestrator.core.model.records import Trait
+from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.barriers import add_barriers
 from orchestrator.core.planner.blockers import check_steps
@@ -22,6 +23,8 @@ from orchestrator.core.planner.cycles import Order, peel
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.order import build_order
 from orchestrator.core.planner.pre_delete import assign_pre_deletes
+from orchestrator.core.planner.releases import plan_releases
+from orchestrator.core.planner.scope import Member
 from orchestrator.core.planner.visibility_checks import check_coverage
 
 _EXCEPTIONS_SHOWN = 5
@@ -35,6 +38,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     check_boundary(builder)
     assign_pre_deletes(builder, cascade)
     add_barriers(builder, order)
+    hooks = plan_releases(builder, order)
     check_steps(builder)
     check_coverage(builder)
     _note_exceptions(builder, cascade)
@@ -52,10 +56,11 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     }
     return Plan(
         steps={step.record.id: step for step in _in_order(builder, order)},
-        targets=[member.record for member in builder.scope.members.values() if member.named],
+        targets=_targets(builder),
         blockers=sorted(blockers, key=lambda blocker: (blocker.reason, blocker.ref, blocker.message)),
         notes=list(builder.notes),
-        digest=_digest(builder),
+        digest=_digest(builder, hooks),
+        hooks=hooks,
         examined=examined,
         considered=considered,
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
@@ -65,6 +70,16 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         unread=[m.record for m in builder.scope.members.values() if Trait.UNREAD in m.record.traits],
         safeguards=dict(_safeguards(builder, kept_along)) if request.teardown else {},
     )
+
+
+def _targets(builder: PlanBuilder) -> list[Record]:
+    """A release counts as deleted although some of its objects are kept, so those are not among the targets."""
+
+    def is_left(member: Member) -> bool:
+        id, release = member.record.id, member.origin.target.release
+        return release is not None and id in release.members and builder.steps[id].action is Action.KEEP
+
+    return [member.record for member in builder.scope.members.values() if member.named and not is_left(member)]
 
 
 def _in_order(builder: PlanBuilder, order: Order) -> Iterator[Step]:
@@ -155,9 +170,9 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
     note([f"{target} is already gone" for target in builder.scope.absent], "targets are already gone")
 
 
-def _digest(builder: PlanBuilder) -> str:
-    """Covers targets, dependents brought in, data and policy actions. Pods come and go without changing it."""
-    lines = []
+def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:
+    """Covers targets, dependents brought in, data, policy actions and hooks. Pods come and go without changing it."""
+    lines = [f"{hook} {position} {hook.fingerprint}" for position, hook in enumerate(hooks)]
     for id, step in builder.steps.items():
         member = builder.scope.members.get(id)
         switches = [c.switch.summary for c in step.pre_deletes if isinstance(c, Change) and c.record.id == id]

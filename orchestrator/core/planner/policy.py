@@ -56,8 +56,13 @@ class Policies:
         self._standing, self._opted_in = standing, opted_in
         self._floors = floors
         self._rulings: dict[Id, Ruling | None] = {}
-        self._target_types = {target.type for target in edges.request.targets}
         request = edges.request
+        self._target_types = {type for t in request.targets for type in (t.release.types if t.release else (t.type,))}
+        self._kept_by_release = {
+            id: Ruling(Policy.RETAIN, f"a keep marker in the manifest of {target}", Level.RUN)
+            for target in request.targets
+            for id in (target.release.kept if target.release else ())
+        }
         self._flags = [
             (word, Ruling(policy, request.option(flag, word), Level.RUN))
             for flag, policy, words in (
@@ -81,7 +86,7 @@ class Policies:
 
     def only_here(self, record: Record) -> Policy | None:
         """The policy that this run gives an object and another run would not know of."""
-        if not (self._flags or self._floors or record.rulings):
+        if not (self._flags or self._kept_by_release or self._floors or record.rulings):
             return None
         found = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
         found += [self._floors[record.id]] if record.id in self._floors else []
@@ -197,6 +202,8 @@ class Policies:
             seen.update(owners)
 
     def _flagged(self, record: Record) -> list[Ruling]:
+        if record.id in self._kept_by_release:
+            return [self._kept_by_release[record.id]]
         if not self._flags:
             return []
         catalog = self._edges.graph.clusters[record.cluster].catalog

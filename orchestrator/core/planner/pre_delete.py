@@ -21,7 +21,7 @@ from orchestrator.core.planner.cascade import Cascade
 
 
 def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
-    """Call once the order is known: that decides some of the detaching, and the chores decide the rest."""
+    """Call once the order is known: that decides some of the detaching, and the pre-delete writes decide the rest."""
     restrained = set()
     _stamp_keys(builder)
     for id, step in builder.removing.items():
@@ -217,7 +217,9 @@ def _add_childrens(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
         found_anyway = namespace is not None and namespace.id in builder.removing
         wanted = first_owner and (detached or stamp.needs or stamp.policy or not found_anyway)
         if wanted or unlink:
-            before.append(Mark(record, stamp if wanted else None, frozenset({owner.uid} if unlink else ())))
+            optional = cascade.takes(edge) and not (detached or stamp.policy or record.external or record.finalizers)
+            unlinked = frozenset({owner.uid} if unlink else ())
+            before.append(Mark(record, stamp if wanted else None, unlinked, optional=optional))
         if cascade.takes(edge):
             if record.id in cascade.detached and record.pause:
                 before.append(Change(record, record.pause))

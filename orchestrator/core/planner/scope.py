@@ -138,6 +138,7 @@ class Scope:
 
     def _add_targets(self, memory: Memory) -> None:
         graph, targets = self._edges.graph, self._edges.request.targets
+        hooks = not self._edges.request.no_hooks
         found: dict[Target, bool] = {}
         for target in targets:
             if target.is_drain:
@@ -150,7 +151,9 @@ class Scope:
                 continue
             live = [graph.records[id] for id in pinned if id in graph.records]
             for record in live:
-                self._add(Member(record, "target", Origin(target, record.uid), named=True))
+                reason = target.release.why_taken(record, hooks) if target.release else "target"
+                if reason:
+                    self._add(Member(record, reason, Origin(target, record.uid), named=True))
             found[target] = bool(live)
         for target in found:
             for record, stamp in self._stamped(target):

@@ -77,7 +77,7 @@ def _check_pruned(builder: PlanBuilder, record: Record) -> None:
 def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
     name, request = view.name, builder.request
     holds = None
-    if request.teardown and view.contact is Contact.LOST and name != HUB:
+    if (request.teardown or view.recalled) and view.contact is Contact.LOST and name != HUB:
         # What it was last known to need is still in the graph, and holds as any outsider does.
         holds = frozenset(id for id, step in builder.steps.items() if step.record.cluster == name)
         holds |= {id for id, step in builder.removing.items() if _may_inherit_from(builder, step.record, name)}
@@ -129,6 +129,9 @@ def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Rec
     if container.cluster != view.name:
         return False
     if container.type.key == NAMESPACE:
+        # A tenant's rights end with their RoleBinding, which goes before its terminating Namespace does.
+        if gap.forbidden and (gap.harmless or container.terminating):
+            return False
         return (gap.type is None or gap.type.namespaced) and container.name not in gap.readable
     return container.type.key == CRD and gap.type is not None and gap.type.resource == container.name
 

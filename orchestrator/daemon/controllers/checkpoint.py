@@ -11,6 +11,7 @@ from orchestrator.core.model.request import Memory, Target
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.helm.releases import read_releases
 from orchestrator.engine.resources import TEARDOWNS
 from orchestrator.engine.tasks import together
 from orchestrator.engine.teardown_spec import TeardownSpec, resolve
@@ -48,6 +49,11 @@ async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoin
         if not clusters.graph.has_ended(target.cluster)
     }
     await together(clusters.by_name[cluster].sweep(namespace, resource) for cluster, namespace, resource in places)
+    targets = await read_releases(clusters, targets)
+    # A checkpoint is for good, so it must not hold a release that could only be read in part.
+    for problem in (problem for target in targets if target.release for problem in target.release.problems):
+        if problem.reason:
+            raise Unreachable(problem.message)
     if targets and all(_is_mistaken(clusters.graph, target) for target in targets):
         more = ", nor was any other target" if len(targets) > 1 else ""
         raise InputError(f"{targets[0]} was not found{more}")

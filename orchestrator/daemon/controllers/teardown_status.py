@@ -50,6 +50,7 @@ def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
         "destroys": [step.record.ref for step in steps if step.destroys],
         "keeps": [f"{step.record.ref}: {step.reason}" for step in steps if step.action is Action.KEEP],
         "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps if step.leaves and step.removes],
+        "hooks": list(map(str, plan.hooks)),
         "notes": [*([f"unchecked, as this instance does not read them: {unread}"] if unread else []), *plan.notes],
     }
     return {"digest": plan.digest} | {key: _shortened(items) for key, items in lists.items() if items}

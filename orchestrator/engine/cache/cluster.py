@@ -68,6 +68,7 @@ class Cluster:
         self._trouble = ""  # with its credentials or its discovery
         self._error = ""
         self._contact = Contact.UNREAD
+        self._recalled = False
         self._catalog = Catalog()
         self._unserved: list[Gap] = []
         self._look_again = asyncio.Event()
@@ -135,7 +136,7 @@ class Cluster:
     def remember(self, catalog: Catalog, records: Collection[Record]) -> None:
         """Start from what an earlier process last knew of it."""
         if self._contact is Contact.UNREAD and not self.discovered:
-            self._contact, self._catalog = Contact.LOST, catalog
+            self._contact, self._catalog, self._recalled = Contact.LOST, catalog, True
             self.publish()
             for record in records:
                 self._graph.put(record)
@@ -262,14 +263,22 @@ class Cluster:
         if self._informers and self.discovered:
             self._catalog = self._informers.catalog
             if not (error or self._informers.pending):
-                self._contact = Contact.READY
+                self._contact, self._recalled = Contact.READY, False
         if error and self._contact is Contact.READY:
             self._contact = Contact.LOST
         # Once it has failed, it stays out of reach until all of it has been read.
         error = self._error = "" if self._contact is Contact.READY else error or self._error
         every = (*gaps, *self._unserved)
         view = ClusterView(
-            self.name, self._contact, error, self._catalog, every, self.host, self.host_seen, self.secret
+            self.name,
+            self._contact,
+            error,
+            self._catalog,
+            every,
+            self.host,
+            self.host_seen,
+            self.secret,
+            self._recalled,
         )
         self._graph.set_cluster(view)
 

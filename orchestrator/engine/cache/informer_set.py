@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from orchestrator.core.model.coverage import Gap
 from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Type
@@ -140,9 +142,10 @@ class InformerSet:
                 working = (
                     name for name, other in self._informers[type.key].items() if not (other.error or other.pending)
                 )
-                gaps.append(
-                    Gap(type.group, str(informer.error), type, informer.api.version, status == 403, frozenset(working))
+                gap = Gap(
+                    type.group, str(informer.error), type, informer.api.version, status == 403, frozenset(working)
                 )
+                gaps.append(replace(gap, harmless=self._writer.reader.is_harmless(type)))
         return sorted(gaps, key=str), min(troubles, default="")
 
     def _is_behind_a_dead_backend(self, informer: Informer) -> bool:

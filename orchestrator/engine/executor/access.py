@@ -41,11 +41,14 @@ async def check_access(clusters: ClusterSet, writes: Writes, plan: Plan) -> list
 
 
 def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
+    yield from (("create", hook.record) for hook in plan.hooks)
     for step in plan.steps.values():
         record = step.record
         if step.removes and not (step.cascade or record.terminating or Trait.PASSIVE in record.traits):
             yield "delete", record
         for pre_delete in step.pre_deletes:
+            if isinstance(pre_delete, Mark) and pre_delete.optional:
+                continue
             if isinstance(pre_delete, Mark) or (isinstance(pre_delete, Change) and pre_delete.switch.patch):
                 yield "patch", pre_delete.record
             elif isinstance(pre_delete, Copy):

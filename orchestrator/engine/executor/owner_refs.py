@@ -7,7 +7,7 @@ from orchestrator.core.model.plan import Mark
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION
 from orchestrator.engine.cache.cluster import Cluster
-from orchestrator.engine.executor.errors import is_conflict, is_missing
+from orchestrator.engine.executor.errors import is_conflict, is_forbidden, is_missing
 from orchestrator.engine.executor.writes import Writes
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
@@ -40,6 +40,8 @@ async def mark(cluster: Cluster, writes: Writes, pre_delete: Mark, why: str, per
         try:
             await writes.patch("unlink" if version else "stamp", record, {"metadata": metadata}, why, permit, version)
         except KubeError as error:
+            if pre_delete.optional and is_forbidden(error):
+                return
             if not (is_conflict(error) or is_missing(error)) or attempt == _TRIES - 1:
                 raise
         else:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.graph.index import Graph
@@ -19,12 +20,13 @@ from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE, GroupKind
-from orchestrator.core.model.request import Memory, Request
+from orchestrator.core.model.request import Dependents, Memory, Request, Target
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.access import check_access
 from orchestrator.engine.executor.errors import StepError, step_error_for
+from orchestrator.engine.executor.hooks import Hooks
 from orchestrator.engine.executor.patches import is_doomed
 from orchestrator.engine.executor.planner import Planner, on_snapshot
 from orchestrator.engine.executor.settling import Settling
@@ -80,7 +82,9 @@ class Run:
         self._steps = Steps(clusters, self.planner, self.writes, may_release, may_write)
         self._settling = Settling(clusters.graph, clusters.reader.settle_times)
         self._unconfirmed: set[tuple[str, GroupKind, str]] = set()  # where objects went, and nobody has looked since
-        self._may_write = may_write
+        self._hooks = Hooks(clusters, self.state, self.writes, self._remove_hook, self._back_up, may_write, self.wake)
+        self._inner: Run | None = None  # the run that is deleting a hook's object
+        self._may_write, self._may_release = may_write, may_release
         self._wake = asyncio.Event()
         self._active: dict[str, set[Id]] = {}
         self._failures: Counter[Id] = Counter()
@@ -98,7 +102,8 @@ class Run:
     def blockers(self) -> list[Blocker]:
         forgotten = {target.cluster for target in self.state.request.targets} - self.clusters.by_name.keys()
         message = "cluster {} is no longer registered, so whether its targets are gone is unknown"
-        return [*self.state.blockers, *(Blocker(f"{c}:", Reason.UNREACHABLE, message.format(c)) for c in forgotten)]
+        lost = (Blocker(f"{c}:", Reason.UNREACHABLE, message.format(c)) for c in forgotten)
+        return [*self._hooks.blockers, *self.state.blockers, *lost]
 
     @property
     def finished(self) -> bool:
@@ -107,7 +112,8 @@ class Run:
     def came_back(self) -> list[str]:
         """Describes each object that the run deleted and that someone outside it has made again."""
         records = self.clusters.graph.records
-        left = (records[id] for id in self.state.history.returned if id in records and id not in self.state.remaining)
+        returned = (id for id in self.state.history.returned if id not in self._hooks.objects)
+        left = (records[id] for id in returned if id in records and id not in self.state.remaining)
         return [f"{each.ref} was made again by {each.manager or 'someone'}, and is left alone" for each in left]
 
     def record_with(self, recorder: Recorder) -> None:
@@ -117,6 +123,8 @@ class Run:
     def wake(self) -> None:
         self._wake.set()
         self.changed.set()
+        if self._inner:
+            self._inner.wake()
 
     async def refusals(self) -> list[Blocker]:
         """What stands against beginning."""
@@ -141,12 +149,12 @@ class Run:
                 self._wake.clear()
                 if not self._is_settled():
                     continue  # the new plan touches another cluster
-                if self._may_write():
+                if self._may_write() and not self._hooks.hold_steps(tasks):
                     self._dispatch(tasks)
                 if self._unconfirmed and state.finished:
                     await self._look_again()
                     continue
-                if not state.in_hand and (self.finished or (not patient and state.stuck)):
+                if not state.in_hand and (self.finished or (not patient and (state.stuck or self._hooks.stuck))):
                     return self.blockers
                 if until_started and self._only_waits():
                     return []
@@ -173,6 +181,8 @@ class Run:
 
     async def waiting(self, most: int) -> list[Stall]:
         """Some of the objects that the run is waiting on, each with the root cause."""
+        if hook := self._hooks.running:
+            return [Stall(hook.record.ref, Why.IN_PROGRESS, f"waiting for {hook} to finish")]
         plan, blockers = self.state.plan, self.state.blockers
         known = [(record, self._stall_in_hand(record)) for record in islice(self.state.awaited(), most)]
 
@@ -206,6 +216,25 @@ class Run:
             return False
         started = all(id in state.sent or steps[id].cascade or steps[id].record.terminating for id in state.remaining)
         return started and not any(step.action is Action.KEEP for step in steps.values())
+
+    async def _back_up(self) -> None:
+        """Save the plan's objects ahead of a hook, which may change or replace them."""
+        if recorder := self._steps.recorder:
+            await recorder.save(self.state.plan)
+
+    async def _remove_hook(self, hook: Target) -> list[Blocker]:
+        """Delete a hook's object ahead of the steps, in a run of its own that has this one's policies and consent."""
+        request, memory = self.state.request, self.state.memory
+        waived = (*request.ignore_dependents, *request.targets)
+        request = replace(request, targets=(hook,), dependents=Dependents.BLOCK, ignore_dependents=waived)
+        memory = Memory(consented=set(memory.consented or ()), kept=set(memory.kept), floors=dict(memory.floors))
+        with Run(self.clusters, request, memory, None, self._may_release, self._may_write) as inner:
+            self._inner = inner
+            try:
+                return await inner.refusals() or await inner.carry_out()
+            finally:
+                self.writes.attempts += inner.writes.attempts
+                self._inner = None
 
     def _stall_in_hand(self, record: Record) -> Stall | None:
         if left := self._settling.left(self.state.plan, record.id):

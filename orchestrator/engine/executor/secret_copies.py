@@ -37,7 +37,7 @@ async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit
     annotations = {STAMP_ANNOTATION: pre_delete.stamp.encode(), _ORIGINAL: json.dumps(outline)}
     body = {"metadata": {"name": name, "annotations": annotations}, "data": original.get("data") or {}}
     if (existing := await cluster.client.get(SECRETS, secret.namespace, name)) is None:
-        await writes.create_secret("copy", secret, body, f"safety copy secret/{name}", permit)
+        await writes.create("copy", secret, SECRETS, body, f"safety copy secret/{name}", permit)
     else:
         cluster.hear(cluster.informer_for(secret), existing)
         await _fill(cluster, writes, existing, original, permit)
@@ -64,7 +64,7 @@ async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit:
         if POLICY_ANNOTATION not in (annotations := metadata.get("annotations", {})):
             metadata["annotations"] = {**annotations, POLICY_ANNOTATION: "Retain", _RESTORED: "true"}
         body = {**outline, "metadata": metadata, "data": held.get("data")}
-        original = await writes.create_secret("restore", copy, body, f"put back secret/{stamp.copy_of}", permit)
+        original = await writes.create("restore", copy, SECRETS, body, f"put back secret/{stamp.copy_of}", permit)
 
     record = _record(cluster, copy, original)
     if record.stamp is None:

@@ -7,7 +7,6 @@ from collections.abc import Collection
 
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.resources import SECRETS
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Client, Object, Outcome
 from orchestrator.kube.discovery import ApiType
@@ -79,18 +78,20 @@ class Writes:
         patch = {"metadata": {"finalizers": [each for each in record.finalizers if each not in names]}}
         await self.patch("abandon", record, patch, why, lambda: None, record.version)
 
-    async def create_secret(self, verb: str, beside: Record, body: Object, why: str, permit: Permit) -> Object:
+    async def create(self, verb: str, beside: Record, api: ApiType, body: Object, why: str, permit: Permit) -> Object:
+        """Create an object of the same type as `beside`, in its namespace."""
         cluster = self._clusters.by_name[beside.cluster]
         try:
             with _Attempt(self, permit) as counted:
-                obj = await cluster.client.create(SECRETS, beside.namespace, body, permit=counted)
+                obj = await cluster.client.create(api, beside.namespace, body, permit=counted)
         except ApiError as error:
             # Most likely by an attempt whose reply was lost. The next pass looks before it creates.
             if error.reason == "AlreadyExists":
                 raise Withdrawn from None
             raise
         self.report(verb, beside, why)
-        cluster.hear(cluster.informer_for(beside), obj)
+        if (informer := cluster.informer_for(beside)).api.version == api.version:
+            cluster.hear(informer, obj)
         return obj
 
     def report(self, verb: str, record: Record, why: str) -> None:

@@ -1,7 +1,10 @@
-"""The objects of a Helm release, for the controllers that would uninstall it."""
+"""The objects of a Helm release, for Unwind itself and for the controllers that would uninstall it."""
+
+from collections.abc import Mapping
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.links import Tag
+from orchestrator.core.model.records import Record, Trait
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, sign, signed_tag
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
@@ -26,17 +29,40 @@ def release_signatures(name: str, namespace: str, storage: str) -> tuple[Signatu
     return (Signature("helm", f"{namespace}/{name}"), Signature("helm history", f"{storage}/{name}"))
 
 
+def release_tag(cluster: str, namespace: str, name: str) -> Tag:
+    """Offered by each object that Helm has marked as this release's."""
+    return ("helm release", cluster, namespace, name)
+
+
+def history_tag(cluster: str, namespace: str, name: str) -> Tag:
+    """Offered by each Secret or ConfigMap that stores a revision of this release."""
+    return ("helm history", cluster, namespace, name)
+
+
+def owning_release(annotations: Mapping[str, str]) -> tuple[str, str] | None:
+    """Return the namespace and the name of the release that an object's annotations name."""
+    namespace, name = (annotations.get(f"meta.helm.sh/release-{key}") for key in ("namespace", "name"))
+    return (namespace, name) if namespace and name else None
+
+
 def _installed(draft: Draft) -> None:
     # A chart's crds/ folder and its hooks are not annotated, and an uninstall leaves them.
-    name, namespace = (draft.annotations.get(f"meta.helm.sh/release-{key}") for key in ("name", "namespace"))
-    if name and namespace:
+    if owner := owning_release(draft.annotations):
+        namespace, name = owner
+        draft.tags.append(release_tag(draft.record.cluster, namespace, name))
         sign(draft, release_signatures(name, namespace, "")[0])
 
 
 def _history(draft: Draft) -> None:
     record = draft.record
     if _is_history(record):
-        sign(draft, release_signatures(record.labels.get("name", ""), "", record.namespace)[1])
+        name = record.labels.get("name", "")
+        draft.tags.append(history_tag(record.cluster, record.namespace, name))
+        # A new revision stops a run that is uninstalling the release, although no edge leads to it.
+        draft.traits.add(Trait.PIVOTAL)
+        # The controllers that uninstall releases store them only in Secrets.
+        if record.type.kind == "Secret":
+            sign(draft, release_signatures(name, "", record.namespace)[1])
 
 
 def _is_history(record: Record) -> bool:
@@ -45,5 +71,5 @@ def _is_history(record: Record) -> bool:
 
 ADAPTERS = (
     Adapter(_installed, keys=("meta.helm.sh/release-name",)),
-    Adapter(_history, Types(groups=("",), kinds=("Secret",)), keys=("owner",)),
+    Adapter(_history, Types(groups=("",), kinds=("Secret", "ConfigMap")), keys=("owner",)),
 )

@@ -19,3 +19,6 @@ ROLE: GroupKind = (RBAC, "Role")
 CLUSTER_ROLE: GroupKind = (RBAC, "ClusterRole")
 STORAGE_CLASS: GroupKind = ("storage.k8s.io", "StorageClass")
 CSI_DRIVER: GroupKind = ("storage.k8s.io", "CSIDriver")
+
+# The stock `admin` role cannot list these. They describe other things, and hold nothing themselves.
+INERT: frozenset[GroupKind] = frozenset({("", "PodTemplate"), ("storage.k8s.io", "CSIStorageCapacity")})

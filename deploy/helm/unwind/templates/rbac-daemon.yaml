@@ -38,6 +38,12 @@ rules:
     resources: [secrets]
     verbs: [create]
   {{- end }}
+  {{- if has "*" .Values.rbac.writableGroups }}
+  # A Helm release's delete hooks. No roles or bindings: whoever may write a Secret can write a release's hooks.
+  - apiGroups: ["", batch]
+    resources: [jobs, pods, configmaps, serviceaccounts]
+    verbs: [create]
+  {{- end }}
   # The status of Unwind's own objects, and a Teardown's finalizer.
   - apiGroups: [unwind.dev]
     resources: [teardowns, teardowns/status, remoteclusters/status, deletionpolicies/status, remnants/status]

@@ -34,6 +34,8 @@ spec:
               x-kubernetes-validations:
                 - rule: has(self.replay) == has(oldSelf.replay)
                   message: replay is immutable
+                - rule: "!has(oldSelf.noHooks) || !oldSelf.noHooks || (has(self.noHooks) && self.noHooks)"
+                  message: noHooks cannot be taken back, as the accepted plan may have shown no hooks
               properties:
                 targets:
                   description: Immutable. Each is pinned by UID when first resolved.
@@ -46,14 +48,17 @@ spec:
                     type: object
                     x-kubernetes-validations:
                       - rule: >-
-                          has(self.drain)
+                          has(self.helmRelease)
+                          ? has(self.namespace) && !has(self.drain)
+                          && !(has(self.ref) || has(self.uid) || has(self.type) || has(self.selector))
+                          : has(self.drain)
                           ? !(has(self.ref) || has(self.uid) || has(self.namespace) || has(self.type) || has(self.selector))
                           : has(self.ref)
                           ? !(has(self.cluster) || has(self.namespace) || has(self.type) || has(self.selector))
                           : has(self.type) && has(self.selector) && !has(self.uid)
                         message: >-
                           give either ref, with an optional uid, or type and selector, with cluster and namespace,
-                          or drain, with cluster
+                          or drain, with cluster, or helmRelease and namespace
                     properties:
                       ref:
                         description: "[cluster:][namespace/]type/name"
@@ -64,6 +69,7 @@ spec:
                       cluster: {description: "A RemoteCluster's name. Default: hub.", type: string, maxLength: 253}
                       drain: {description: All that would outlast the cluster., type: boolean, enum: [true]}
                       namespace: {type: string, maxLength: 63}
+                      helmRelease: {description: The name of a Helm release., type: string, minLength: 1, maxLength: 53}
                       type: {description: Any name that kubectl accepts., type: string, minLength: 1, maxLength: 512}
                       selector:
                         description: A label selector. It may not be empty.
@@ -96,6 +102,7 @@ spec:
                   description: Types whose data in the accepted plan may be destroyed.
                   type: array
                   items: {type: string, minLength: 1}
+                noHooks: {description: Do not run the delete hooks of Helm releases., type: boolean}
                 liftProtection: {description: Consent to switch off providers' deletion protection., type: boolean}
                 retain:
                   description: Types whose objects are kept.
@@ -161,6 +168,7 @@ spec:
                 gone: {type: integer}
                 remaining: {type: integer}
                 progress: {type: string}
+                hooks: {description: The Helm hooks that it runs., type: array, items: {type: string}}
                 destroys: {description: Data that is lost for good., type: array, items: {type: string}}
                 keeps: {type: array, items: {type: string}}
                 orphans: {type: array, items: {type: string}}

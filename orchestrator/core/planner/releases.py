@@ -1,0 +1,97 @@
+"""What a plan adds for a release: its record goes last, and its hooks must be able to run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.plan import Action, Barrier, Blocker, Wait
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.release import Hook, Release
+from orchestrator.core.model.request import Request, Target
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.cycles import Order
+
+
+def plan_releases(builder: PlanBuilder, order: Order) -> list[Hook]:
+    """Return the hooks that the run will create. Call once every other order is known."""
+    hooks: list[Hook] = []
+    for target in builder.request.targets:
+        if release := target.release:
+            _check_release(builder, target, release)
+            _record_last(builder, order, target, release)
+            if release.revisions and release.revisions[-1] in builder.removing and not builder.request.no_hooks:
+                hooks += release.hooks
+    builder.blockers += _check_hooks(builder, hooks)
+    if builder.request.teardown:
+        builder.blockers += hooks_outside(builder.request)
+    return hooks
+
+
+def hooks_outside(request: Request) -> Iterator[Blocker]:
+    """Refuse what the daemon must not create: a tenant can write a record, but only speaks for its namespace."""
+    for target in request.targets:
+        for hook in target.release.hooks if target.release and not request.no_hooks else ():
+            if hook.namespace != target.namespace:
+                message = f"{hook} is outside namespace {target.namespace}, and the daemon creates no hook there"
+                remedy = f"run `unwind delete` with your own rights, or skip hooks with {request.option('--no-hooks')}"
+                yield Blocker(hook.record.ref, Reason.HOOK, message, remedy)
+
+
+def _check_release(builder: PlanBuilder, target: Target, release: Release) -> None:
+    for problem in release.problems:
+        if problem.reason:
+            builder.blockers.append(Blocker(str(target), problem.reason, problem.message, problem.remedy))
+        else:
+            builder.note(problem.message)
+    stored = {record.id for record in builder.graph.tagged(release.history)}
+    if stored.difference(release.revisions) and stored.intersection(release.revisions):
+        message = f"{target} has a new revision, which this plan does not cover"
+        builder.blockers.append(Blocker(str(target), Reason.RECREATED, message, "start anew"))
+
+
+def _check_hooks(builder: PlanBuilder, hooks: list[Hook]) -> Iterator[Blocker]:
+    for hook in hooks:
+        step, problem = builder.steps.get(hook.replaces), hook.problem
+        if step and step.action is Action.KEEP:
+            problem = f"the object that has its name is kept: {step.reason}"
+        if problem:
+            skip = f"to go on without hooks, add {builder.request.option('--no-hooks')}"
+            yield Blocker(hook.record.ref, Reason.HOOK, f"{hook} cannot be run: {problem}", skip)
+
+
+def _record_last(builder: PlanBuilder, order: Order, target: Target, release: Release) -> None:
+    """A second run reads the latest revision, so that outlasts the older ones, and they outlast the rest."""
+    steps = builder.removing
+    revisions = [steps[id] for id in release.revisions if id in steps]
+    if not revisions:
+        return
+    later = _waiting_for(builder, order, {step.record.id for step in revisions})
+    earlier = [
+        step
+        for id, step in steps.items()
+        if id not in later and (id in release.members or (step.origin and step.origin.target is target))
+    ]
+    for waiters in filter(None, (revisions[:-1], revisions[-1:])):
+        barrier = Barrier(tuple(Wait(step.record, "the release's record goes last") for step in earlier))
+        for step in waiters if earlier else ():
+            step.barriers += (barrier,)
+        earlier = waiters
+
+
+def _waiting_for(builder: PlanBuilder, order: Order, ids: set[Id]) -> set[Id]:
+    """Return these steps and all that wait for them, such as their Namespace."""
+    waiters: dict[Id | Barrier, list[Id | Barrier]] = defaultdict(list)
+    for id, step in builder.removing.items():
+        for first in order[id]:
+            waiters[first].append(id)
+        for barrier in step.barriers:
+            for wait in () if barrier in waiters else barrier.waits:
+                waiters[wait.record.id].append(barrier)
+            waiters[barrier].append(id)
+    found: set[Id | Barrier] = set(ids)
+    pending = list(found)
+    while pending:
+        fresh = set(waiters[pending.pop()]) - found
+        found |= fresh
+        pending += fresh
+    return {each for each in found if isinstance(each, str)}

@@ -1,0 +1,1 @@
+"""Reads Helm releases: their stored records, and the objects of their hooks."""
