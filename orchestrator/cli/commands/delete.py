@@ -96,7 +96,7 @@ async def delete(
                 result["run"] = recording.receipt.run
                 result["remaining"] = sorted(connection.clusters.graph.records[id].ref for id in run.state.remaining)
                 plan = replace(plan, blockers=run.blockers, notes=[*plan.notes, *proposal.remarks, *run.came_back()])
-            if request.drained and code in (Exit.DONE, Exit.KEPT) and not how.submit:
+            if request.drained and code in (Exit.DONE, Exit.KEPT) and "teardown" not in result:
                 result["risks"] = await check_drained(run, screen)
                 code = Exit.KEPT if any(result["risks"].values()) else code
             if (flags.keep_going or targets.older_than) and code is not Exit.REFUSED:
