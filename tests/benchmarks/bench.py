@@ -20,8 +20,12 @@ UNWIND = [sys.executable, "-m", "orchestrator"]
 
 
 class Bench(contextlib.ExitStack):
+    def __init__(self, **plane):
+        super().__init__()
+        self._plane = plane
+
     def __enter__(self):
-        self.hub = self.enter_context(ControlPlane(audit=False))
+        self.hub = self.enter_context(ControlPlane(audit=False, **self._plane))
         self._group = self.enter_context(ProcessGroup())
         self.folder = self._group.folder
         self.kubeconfig = write_kubeconfig(self.folder / "kubeconfig", {"hub": self.hub.context()})

@@ -1,4 +1,4 @@
-"""Runs the daemon with a wall clock that a test can move: `python -m tests.support.skewed_clock FILE ARGUMENT...`.
+"""Runs the daemon with a wall clock that a test can move: `python skewed_clock.py FILE ARGUMENT...`.
 
 FILE holds the seconds to add to this machine's clock, and then those to add to what the API server says.
 """
