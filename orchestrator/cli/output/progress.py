@@ -51,7 +51,9 @@ class Progress(Monitor):
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
         # The watch can be quicker than the reply.
         if verb in _VERBS and not (verb == "delete" and (self._terse or record.id in self._gone)):
-            self._lines.append([f"{_VERBS[verb]:<9} {record.ref}", (f"  {why}" if verb != "delete" else "", "dim")])
+            self._lines.append(
+                [f"{_VERBS[verb]:<9} {record.ref}", (f"  {why}" if verb not in ("delete", "abandon") else "", "dim")]
+            )
 
     def gone(self, step: Step, seconds: float | None, teardown: str) -> None:
         self._gone.add(step.record.id)
