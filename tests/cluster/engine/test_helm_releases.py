@@ -94,6 +94,19 @@ def test_a_failed_hook_stops_the_run_and_a_killed_run_goes_on(hub, ns, install, 
     assert names(hub, "Secret", ns) == set()
 
 
+def test_a_failure_cleans_up_by_policy_but_spares_what_is_protected(hub, ns, install, uninstall, controller):
+    Kubelet(hub, ns, controller, check="Failed")
+    earlier = (m.configmap("plain", ns), m.configmap("guarded", ns, annotations=PROTECT))
+    install(
+        "web",
+        *(hook(obj, policy="hook-succeeded") for obj in earlier),
+        hook(pod("check", ns), weight=1, policy="hook-failed"),
+    )
+
+    assert "guarded stays" in uninstall(expect=1).output
+    assert (names(hub, "ConfigMap", ns), names(hub, "Pod", ns)) == ({"guarded"}, set())
+
+
 def test_a_hooks_own_deletes_obey_protect_and_consent(hub, ns, install, uninstall, writes):
     guarded = hook(m.configmap("guarded", ns, annotations=PROTECT), "pre-install,pre-delete")
     data = hook(m.configmap("data", ns, annotations={"unwind.dev/data": "true"}), "pre-install,pre-delete")
