@@ -1,7 +1,7 @@
 """Background tasks that end with the block that owns them."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -38,6 +38,22 @@ class Tasks:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return task
+
+
+class Coalescer:
+    """Lets callers share one piece of work. Each returns only after an attempt that began after its call succeeded."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._begun = self._succeeded = 0
+
+    async def run(self, work: Callable[[], Awaitable[object]]) -> None:
+        too_old = self._begun
+        async with self._lock:
+            if self._succeeded <= too_old:
+                self._begun += 1
+                await work()
+                self._succeeded = self._begun
 
 
 async def together(works: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:

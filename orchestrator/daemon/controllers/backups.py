@@ -42,6 +42,10 @@ class Recording:
         self._recorder: Recorder | None = None
         self._spec: TeardownSpec | None = None
 
+    def assume_empty(self) -> None:
+        """Call it for a Teardown that no leader has attended to."""
+        self._store.assume_empty()
+
     async def recorder(self, teardown: Object, spec: TeardownSpec, digest: str) -> Recorder:
         """Returns the recorder, set to the spec as it is now."""
         recorder = self._recorder = self._recorder or (await self._open(teardown)).__enter__()

@@ -157,7 +157,10 @@ class Teardown:
                 self._checkpoint = await self._store.load(Checkpoint)
                 if self._checkpoint is None and self._started_at:
                     raise InputError("its ConfigMap is gone, so what it was pinned to is unknown; create a new one")
-                self._checkpoint = self._checkpoint or await open_checkpoint(self._clusters, spec)
+                if self._checkpoint is None:
+                    self._checkpoint = await open_checkpoint(self._clusters, spec)
+                    if "status" not in self._obj:
+                        self._recording.assume_empty()
             except (InputError, KubeError) as error:
                 if isinstance(error, KubeError):
                     return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))

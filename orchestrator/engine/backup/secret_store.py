@@ -80,25 +80,39 @@ class WritableSecretStore(SecretStore):
         super().__init__(client, namespace, teardown["metadata"]["name"], teardown["metadata"]["uid"])
         self._labels = {**labels, RUN_LABEL: self._uid, _NAME_LABEL: _hashed(self._teardown)}
         self._limit, self._remove = limit, remove
+        # Each part's Secrets, where they are known. The API server scans the whole namespace to answer a list.
+        self._stored: dict[str, list[Object]] = {}
+
+    def assume_empty(self) -> None:
+        """Call it if nothing can have been written for this Teardown."""
+        self._stored = {"receipt": [], "manifests": []}
+
+    async def _read(self, part: str) -> dict[str, bytes]:
+        return {} if self._stored.get(part) == [] else await super()._read(part)
 
     async def write(self, name: str, data: bytes) -> None:
         part = "receipt" if name == RECEIPT else "manifests"
         packed = await asyncio.to_thread(gzip.compress, data, 6, mtime=0)
-        stored = await list_chunks(self._client, self._namespace, f"{RUN_LABEL}={self._uid},{PART_LABEL}={part}")
+        # After a write that fails or is cancelled, only a list can say what is there.
+        if (stored := self._stored.pop(part, None)) is None:
+            stored = await list_chunks(self._client, self._namespace, f"{RUN_LABEL}={self._uid},{PART_LABEL}={part}")
         earlier = [secret for secret in stored if chunk_of(secret).file == name]
         if name != RECEIPT and sum(chunk_of(secret).size for secret in stored) + len(packed) > self._limit:
             raise StoreError(f"it would pass the limit of {self._limit / 2**20:g} MiB (setting backupMebibytes)")
         generation = 1 + max((chunk_of(secret).generation for secret in earlier), default=0)
         pieces = [packed[start : start + _CHUNK_BYTES] for start in range(0, len(packed), _CHUNK_BYTES)]
         with _as_store_error("write", self._namespace):
-            for number, piece in enumerate(pieces):
-                await self._create(
-                    part, Chunk(self._teardown, name, generation, number, len(pieces), len(piece)), piece
-                )
+            created = [
+                await self._create(part, Chunk(self._teardown, name, generation, n, len(pieces), len(piece)), piece)
+                for n, piece in enumerate(pieces)
+            ]
             for secret in earlier:
                 await self._remove(secret["metadata"])
+        if all(created):
+            self._stored[part] = [*(secret for secret in stored if secret not in earlier), *filter(None, created)]
 
-    async def _create(self, part: str, chunk: Chunk, piece: bytes) -> None:
+    async def _create(self, part: str, chunk: Chunk, piece: bytes) -> Object | None:
+        """Returns the Secret without its data, or None if the reply was lost."""
         metadata = {
             "name": f"{part}-{self._uid}-{secrets.token_hex(6)}",
             "labels": {**self._labels, PART_LABEL: part},
@@ -106,13 +120,15 @@ class WritableSecretStore(SecretStore):
         }
         body = {"metadata": metadata, "type": "unwind.dev/backup", "immutable": True}
         try:
-            await self._client.create(
+            created = await self._client.create(
                 SECRETS, self._namespace, body | {"data": {_KEY: base64.b64encode(piece).decode()}}
             )
         except ApiError as error:
             # The name is new, so a Secret that has it is this one, from an attempt whose reply was lost.
             if error.reason != "AlreadyExists":
                 raise
+            return None
+        return {"metadata": created["metadata"]}
 
 
 async def find_store(client: Client, namespace: str, teardown: str, uid: str = "") -> SecretStore | None:

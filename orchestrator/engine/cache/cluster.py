@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
+from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
@@ -17,7 +18,7 @@ from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.cache.informer_set import InformerSet, Start
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import CRDS, NAMESPACES
-from orchestrator.engine.tasks import Tasks, together, wait_for
+from orchestrator.engine.tasks import Coalescer, Tasks, together, wait_for
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import Credentials
 from orchestrator.kube.discovery_client import DiscoveryClient
@@ -77,6 +78,8 @@ class Cluster:
         self._refreshing = asyncio.Lock()
         # Two fill the client's slots for lists. With more, another run's single list would queue behind them all.
         self._sweeps = asyncio.Semaphore(2)
+        self._examinations = Coalescer()
+        self._lists: WeakValueDictionary[tuple[Informer, str], Coalescer] = WeakValueDictionary()
         self._fresh_until = 0.0
 
     @property
@@ -191,15 +194,15 @@ class Cluster:
         if self._informers is None:
             raise self._not_reached()
         async with nullcontext() if resource else self._sweeps:
-            await self._examine()
+            await self._examinations.run(self._examine)
             informers = (each for each in self._informers.within(namespace) if resource in ("", each.type.resource))
-            await together(self._list(informer, namespace) for informer in informers)
+            await together(self._share_list(informer, namespace) for informer in informers)
 
     async def list_again(self, kind: GroupKind, namespace: str) -> None:
         """List one type in one namespace for what its watch has yet to deliver, if the type is still served."""
         if (informer := self.informer(kind, namespace)) and not informer.error:
             try:
-                await self._list(informer, namespace)
+                await self._share_list(informer, namespace)
             except ApiError as error:
                 if error.status != 404:
                     raise
@@ -234,6 +237,10 @@ class Cluster:
         for uid in known.keys() - present:
             informer.bury(known[uid])
         informer.alive()
+
+    async def _share_list(self, informer: Informer, namespace: str) -> None:
+        """Many runs in one namespace would otherwise each list what all the others delete."""
+        await self._lists.setdefault((informer, namespace), Coalescer()).run(lambda: self._list(informer, namespace))
 
     async def _list(self, informer: Informer, namespace: str) -> set[str]:
         """Put what a list shows into the graph, and return the UIDs."""

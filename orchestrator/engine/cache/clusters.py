@@ -54,6 +54,8 @@ class ClusterSet:
         self.subscriptions = Subscriptions(self.graph)
         # A plan in the making hears of every change, so no more begin than there are threads to make them.
         self.plan_slots = asyncio.Semaphore(PLANS_AT_ONCE)
+        # Explaining many stalled runs leaves a thread free to plan.
+        self.explain_slot = asyncio.Lock()
         self.graph.observers += [self._observe, self.subscriptions.observe]
 
         self.hub = self._create(HUB)

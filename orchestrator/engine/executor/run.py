@@ -192,7 +192,11 @@ class Run:
                 record.ref, explanation.roots[0].reason if explanation.roots else Why.WAITS, explanation.summary
             )
 
-        return await on_snapshot(self.clusters.graph, lambda graph: [stall or explain(graph, r) for r, stall in known])
+        def explain_all(graph: Graph) -> list[Stall]:
+            return [stall or explain(graph, record) for record, stall in known if record.id in graph.records]
+
+        async with self.clusters.explain_slot:
+            return await on_snapshot(self.clusters.graph, explain_all)
 
     async def _look_again(self) -> None:
         """List the places where objects went, since a watch may not yet have shown that one was put back."""
