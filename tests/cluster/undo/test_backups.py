@@ -158,3 +158,19 @@ def test_a_caller_who_may_list_but_not_get_is_covered(hub, ns, unwind, kubeconfi
     assert saved(state)["a"]["data"] == {"k": "v"}
     refused = unwind("restore", state, "--yes", kubeconfig=kubeconfig(user="alice"), expect=4)
     assert "cannot create" in refused.stdout
+
+
+def test_what_joins_a_namespace_is_saved_before_the_namespace_goes(hub, ns, unwind, state):
+    api = hub.api
+    slow = api.create(m.configmap("slow", ns, finalizers=[HOLD]))
+    inert = api.create(m.configmap("inert", ns, data={"edited": "no"}))
+    running = unwind.start("delete", f"namespace/{ns}", "--yes")
+    wait_for(lambda: "deletionTimestamp" in api.get(slow)["metadata"], "the first DELETE")
+    api.patch(inert, {"data": {"edited": "yes"}})
+    api.create(m.configmap("late", ns))
+    release(hub, slow)
+
+    wait_for(lambda: "deletionTimestamp" in api.get(m.namespace(ns))["metadata"], "the Namespace to start")
+    running.kill()
+    assert "late" in saved(state)
+    assert saved(state)["inert"]["data"] == {"edited": "yes"}

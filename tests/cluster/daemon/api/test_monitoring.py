@@ -27,7 +27,7 @@ class Prometheus:
     def __init__(self, group, replicas):
         rules = yaml.safe_load(ALERTS.read_text().replace("> 1800", "> 3"))
         for rule in rules["groups"][0]["rules"]:
-            del rule["for"]
+            rule.pop("for", None)
         targets = [{"targets": [r.url.removeprefix("http://") for r in replicas], "labels": {"namespace": "ops"}}]
         settings = {
             "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
@@ -72,7 +72,10 @@ def processes():
 
 
 def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, daemon, processes):
-    first, second = daemon(stuckAfterSeconds=2, guard="Enforce"), daemon(guard="Enforce", until="synced")
+    first, second = (
+        daemon(stuckAfterSeconds=2, guard="Enforce"),
+        daemon(guard="Enforce", until="synced", backupMebibytes=0.0001),
+    )
     prometheus = Prometheus(processes, [first, second])
     wait_for(lambda: prometheus.values("sum(unwind_cluster_guarded)") == [1], "the guard")
     prometheus.wait_firing()
@@ -126,12 +129,16 @@ def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, dae
 
     for request in (stalled, blocked):
         hub.api.delete(request)
+    too_large = hub.api.create(teardown(f"{ns}/cm/needy"))
+    wait_phase(hub, too_large, "Blocked")
+    hub.api.delete(too_large)
+    unsaved = "UnwindBackupFailing unwind"
     register(hub, first.namespace, "not a kubeconfig", name="lost")
     unreachable = "UnwindClusterUnreachable lost unwind"
-    prometheus.wait_firing(unguarded, unreachable, "UnwindClusterUnguarded lost unwind")
+    prometheus.wait_firing(unsaved, unguarded, unreachable, "UnwindClusterUnguarded lost unwind")
 
     lease = m.named("coordination.k8s.io/v1", "Lease", "unwind", first.namespace)
     hub.api.patch(lease, {"spec": {"holderIdentity": "nobody", "leaseDurationSeconds": 3600}})
-    prometheus.wait_firing(unreachable, "UnwindNoLeader unwind")
+    prometheus.wait_firing(unsaved, unreachable, "UnwindNoLeader unwind")
     second.process.kill()
-    prometheus.wait_firing("UnwindNoLeader")
+    prometheus.wait_firing(unsaved, "UnwindNoLeader")

@@ -106,7 +106,7 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
         assert reader.get("expiries")["items"] == []
         assert [(r["ref"], r["state"]) for r in reader.get("remnants")["items"]] == [(f"{ns}/secret/kept", "Kept")]
         receipt = reader.get(f"teardowns/{name}/receipt")
-        assert (receipt["result"], receipt["counts"]) == ("done", {"deleted": 3, "kept": 1})
+        assert (receipt["result"], receipt["counts"]) == ("kept", {"deleted": 3, "kept": 1})
     assert leader.get("findings")["unchecked"] == []
     assert leader.visited == leader.document["paths"].keys()
     assert [leader.metric("unwind_deletions_total", cluster=c, result="deleted") for c in ("hub", "edge")] == [2, 1]
