@@ -11,7 +11,7 @@ _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0"
 # What these flags mean when they are given no value.
 _BARE = {"--dry-run": "client", "--cascade": "background"}
 
-_FORCE = "Unwind never cuts a deletion short. See what holds an object with `unwind why TARGET`"
+_FORCE = "no run cuts a deletion short. See what holds an object with `unwind why TARGET`, or `unwind abandon` it"
 _GRACE = "each Pod gets its own terminationGracePeriodSeconds. To hurry one, use `kubectl delete pod NAME --now`"
 _CLUSTER = "put it in a kubeconfig with `kubectl config set-cluster`, and use --kubeconfig or --context"
 _USER = "put it in a kubeconfig with `kubectl config set-credentials`, and use --kubeconfig or --context"

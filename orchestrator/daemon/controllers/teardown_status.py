@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from orchestrator.core.model.plan import Action, Blocker, Plan
+from orchestrator.core.model.tally import tally
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
 from orchestrator.daemon.events import record_event
 from orchestrator.daemon.logs import log
@@ -53,7 +54,8 @@ def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
         "hooks": list(map(str, plan.hooks)),
         "notes": [*([f"unchecked, as this instance does not read them: {unread}"] if unread else []), *plan.notes],
     }
-    return {"digest": plan.digest} | {key: _shortened(items) for key, items in lists.items() if items}
+    outline = {"digest": plan.digest, "summary": tally(steps).describe("to delete")}
+    return outline | {key: _shortened(items) for key, items in lists.items() if items}
 
 
 def describe_blockers(blockers: Iterable[Blocker]) -> list[dict[str, str]]:

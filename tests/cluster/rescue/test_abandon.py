@@ -9,6 +9,7 @@ from tests.support.cluster import wait_gone
 from tests.support.daemon import API_VERSION, install_unwind
 from tests.support.operator_stack import OperatorStack
 from tests.support.running_operator import install, report_ready
+from tests.support.terminal import at_the_prompt
 
 DEAD = {"finalizers": ["gone.example.com/cleanup"]}
 PACK = "name: widgets\ntypes: [{kinds: [Widget], external: {what: database, namePath: spec.id}}]"
@@ -117,3 +118,14 @@ def test_without_the_remnant_type_the_receipt_is_the_record(edge, edge_ns, unwin
     [outcome] = unwind("history", said.split()[-1], "-o", "json", **options).json()["objects"]
     assert (outcome["ref"], outcome["fate"]) == (f"{edge_ns}/configmap/stuck", "orphaned")
     assert "gone.example.com/cleanup" in outcome["reason"]
+
+
+def test_what_changes_while_the_user_reads_is_not_abandoned(hub, ns, kubeconfig, writes, start_deleting):
+    install_unwind(hub)
+    start_deleting(stuck := hub.api.create(m.configmap("stuck", ns, **DEAD)))
+    with at_the_prompt(kubeconfig(), "abandon", "-n", ns, "cm/stuck") as terminal:
+        hub.api.patch(stuck, {"data": {"a controller": "is at work after all"}})
+        terminal.type("y\n")
+        assert terminal.wait() == 1
+        assert terminal.shows("it has changed since it was shown")
+    assert writes() == []

@@ -49,6 +49,7 @@ def test_the_daemon_drains_a_cluster_and_leaves_it_unguarded(hub, edge, edge_ns,
     remote, web = register(hub, running.namespace, edge.context("unwind")), balancer("web")
     status = wait_phase(hub, hub.api.create(teardown({"cluster": "edge", "drain": True})), "Completed")
     assert "safe to destroy" in status["message"]
+    assert status["summary"].endswith("to delete")
     order.wait_gone(web)
 
     wait_held(edge, held := edge.api.create(m.configmap("notes", edge_ns, annotations=PROTECT)))

@@ -1,5 +1,6 @@
 """Teardowns that failed in public reports, and others of their kind. No object here mentions Unwind."""
 
+import re
 import shlex
 
 import pytest
@@ -116,7 +117,9 @@ def test_a_hosted_cluster_gets_one_delete(hub, edge, ns, edge_ns, create, run, o
     host = create(p.CAPI_CLUSTER("edge", ns, finalizers=["cluster.cluster.x-k8s.io"]))
 
     ref = f"{ns}/{p.CAPI_CLUSTER.resource}/edge"
-    unwind("delete", ref, "--cluster", "edge", "--host", f"edge={ref}", "--delete-data", *GO)
+    said = unwind("delete", ref, "--cluster", "edge", "--host", f"edge={ref}", "--delete-data", *GO).stdout
+    planned, done = re.findall(r"(\d+) objects (?:to delete|gone).*plus ([\d,]+) with their cluster", said)
+    assert (planned, planned[0]) == (done, "2")
     order.assert_order(balancer, host)
     assert [(write.verb, write.resource) for write in writes(edge)] == [("delete", "services")]
 

@@ -159,6 +159,9 @@ spec:
                   type: string
                   enum: [Planning, AwaitingApproval, Blocked, Running, Completed, Failed, Expired]
                 message: {type: string}
+                summary:
+                  description: What the latest plan deletes, and what goes with a Namespace or a cluster's host.
+                  type: string
                 digest: {description: "Covers targets, data and policy actions.", type: string}
                 observedGeneration: {type: integer}
                 startedAt: {description: When it made its first write., type: string, format: date-time}
