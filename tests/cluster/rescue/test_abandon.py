@@ -124,7 +124,7 @@ def test_what_changes_while_the_user_reads_is_not_abandoned(hub, ns, kubeconfig,
     install_unwind(hub)
     start_deleting(stuck := hub.api.create(m.configmap("stuck", ns, **DEAD)))
     with at_the_prompt(kubeconfig(), "abandon", "-n", ns, "cm/stuck") as terminal:
-        hub.api.patch(stuck, {"data": {"a controller": "is at work after all"}})
+        hub.api.patch(stuck, {"data": {"controller": "at work after all"}})
         terminal.type("y\n")
         assert terminal.wait() == 1
         assert terminal.shows("it has changed since it was shown")
