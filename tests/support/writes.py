@@ -1,5 +1,10 @@
 """What a user tried to write, from the API servers' audit logs."""
 
+import re
+
+# The Secrets in which a daemon keeps backups and receipts. They are no user's objects.
+_BACKUP = re.compile(r"(manifests|receipt)-[0-9a-f-]{36}-")
+
 
 class Writes:
     """Call it for the list of `Write`s since the test began or since `reset`: `assert writes() == []`."""
@@ -21,6 +26,7 @@ class Writes:
             if (user is None or user in (write.user, write.impersonated))
             and verb in (None, write.verb)
             and resource in (None, write.resource)
+            and not (write.resource == "secrets" and _BACKUP.match(write.name or ""))
         ]
         return sorted(found, key=lambda write: write.received)
 
