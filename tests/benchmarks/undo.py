@@ -5,7 +5,6 @@ import statistics
 from orchestrator.sandbox.binaries import binary
 from tests.benchmarks.bench import UNWIND, Bench, header, row
 from tests.benchmarks.workloads import layers
-from tests.support import manifests as m
 from tests.support.cluster import create_namespace
 
 _SIZE = 10_000
@@ -23,10 +22,11 @@ def run(options):
         def check_all_are_back():
             assert len(bench.hub.api.list("v1", "ConfigMap", namespace, "bench")) == _SIZE
 
-        # In turns, so that a slow minute hits each alike.
-        for _ in range(options.runs):
-            folder = bench.folder / m.unique("backup")
-            for name, flags in (("delete", ("--backup", folder)), ("delete --no-backup", ("--no-backup",))):
+        folder = bench.folder / "backups"
+        turns = [("delete", ("--backup", folder)), ("delete --no-backup", ("--no-backup",))]
+        # In turns, and each first as often as the other, so that a slow minute hits both alike.
+        for round in range(options.runs):
+            for name, flags in reversed(turns) if round % 2 else turns:
                 seconds[name].append(bench.time(*delete, *flags))
                 seconds["restore"].append(bench.time(*UNWIND, "restore", folder, "--yes"))
                 check_all_are_back()
@@ -38,7 +38,7 @@ def run(options):
 
         if "kubectl" in options.tools:
             bench.time(*delete, "--no-backup")
-            (files,), limit = folder.glob("*/manifests/hub"), _PATIENCE * medians["restore"]
+            files, limit = max(folder.glob("*/manifests/hub")), _PATIENCE * medians["restore"]
             took = bench.time(binary("kubectl"), "apply", "-f", files, limit=limit)
             made = len(bench.hub.api.list("v1", "ConfigMap", namespace, "bench"))
             ratio = f"{took / medians['restore']:.2f}" if took else f"over {_PATIENCE}"
