@@ -10,6 +10,7 @@ from orchestrator.sandbox.binaries import cache_folder
 from tests.benchmarks import (
     capacity,
     churn,
+    crowd,
     doctor,
     fleet,
     growth,
@@ -30,6 +31,8 @@ BENCHMARKS = {
     "waves": waves.run,
     "churn": churn.run,
     "uninstall": uninstall.run,
+    "together": crowd.run_together,
+    "expiry": crowd.run_expiry,
     "stuck": stuck.run,
     "doctor": doctor.run,
     "webhook": webhook.run,

@@ -37,3 +37,26 @@ async def test_no_run_writes_until_it_is_known_what_a_newcomer_keeps(hub, ns, ku
         assert overlaps.allows("careless") and fate_of_the_key() is Action.KEEP
         overlaps.leave("newcomer")
         overlaps.leave("careless")
+
+
+async def test_a_newcomer_that_asks_to_keep_nothing_holds_only_later_runs(hub, ns, kubeconfig):
+    hub.api.create(m.configmap("one", ns))
+
+    def arrival(uid, **spec):
+        obj = teardown(f"{ns}/cm/one", **spec)
+        obj["metadata"]["uid"] = uid
+        overlaps.arrive(obj)
+        return obj
+
+    async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), Reach(), Monitor()) as clusters:
+        await clusters.settle()
+        overlaps = Overlaps(clusters)
+        early, _, late = arrival("early"), arrival("unplanned"), arrival("late")
+        for obj in (early, late):
+            overlaps.join(obj["metadata"]["uid"], run := preview_run(clusters, obj, None))
+            await run.planner.catch_up()
+        assert overlaps.allows("early") and not overlaps.allows("late")
+        arrival("careful", retain=["secrets"])
+        assert not overlaps.allows("early")
+        overlaps.depart("early")
+        overlaps.depart("late")
