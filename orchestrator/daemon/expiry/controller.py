@@ -88,7 +88,7 @@ class _Controller:
         await self._load()
         # What a failed pass left unsaved comes first: nothing starts while starts cannot be recorded.
         await self._save()
-        wall = await wall_time(self._replica.client) if self._graph.tagged(EXPIRING) else 0
+        wall = await wall_time(self._replica.client)
         await self._clusters.settle()
         if not self._clusters.hub.view.can_see(kind_of(POLICIES), ""):
             return _RESYNC_AFTER
@@ -100,7 +100,7 @@ class _Controller:
         self._replica.expiries = Counter(expiry.verdict.state for expiry in expiries)
 
         withdrawn = self._drop_notices()
-        await self._cancel_teardowns()
+        await self._each(self._unfinished_teardowns(), self._cancel_if_withdrawn)
         await self._each(withdrawn, self._say_cancelled)
         await self._each(self._startable(by_state[State.DUE]), self._start)
         await self._each(by_state[State.UNANNOUNCED], self._announce)
@@ -108,7 +108,7 @@ class _Controller:
         await self._save(with_uptime=bool(by_state[State.ANNOUNCED]))
 
         waits = [expiry.verdict.changes_in for expiry in expiries]
-        if by_state[State.DUE] or by_state[State.UNANNOUNCED]:
+        if by_state[State.DUE] or any(each.record.id in self._notices.given for each in by_state[State.UNANNOUNCED]):
             waits.append(1)
         return min([_RESYNC_AFTER, *waits])
 
@@ -162,17 +162,16 @@ class _Controller:
             if self._mine.matches(teardown["metadata"].get("labels") or {})
         ]
 
-    async def _cancel_teardowns(self) -> None:
+    async def _cancel_if_withdrawn(self, teardown: Object) -> None:
         """A withdrawn Teardown makes no first write, so one that has not begun cannot begin meanwhile."""
-        for teardown in self._unfinished_teardowns():
-            name, id = teardown["metadata"]["name"], expired_object(teardown)
-            run = self._replica.runs.get(name)
-            begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
-            if not begun and is_withdrawn(self._graph, teardown) and self._can_see(record := self._graph.records[id]):
-                await delete_own(self._clusters.hub.client, TEARDOWNS, name, teardown["metadata"]["uid"])
-                if (given := self._notices.given.get(id)) and given.notice.started:
-                    del self._notices.given[id]
-                    await self._each([record], self._say_cancelled)
+        name, id = teardown["metadata"]["name"], expired_object(teardown)
+        run = self._replica.runs.get(name)
+        begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
+        if not begun and is_withdrawn(self._graph, teardown) and self._can_see(record := self._graph.records[id]):
+            await delete_own(self._clusters.hub.client, TEARDOWNS, name, teardown["metadata"]["uid"])
+            if (given := self._notices.given.get(id)) and given.notice.started:
+                del self._notices.given[id]
+                await self._say_cancelled(record)
 
     def _startable(self, due: list[Expiry]) -> Iterable[Expiry]:
         starts = self._notices.starts = [at for at in self._notices.starts if self._uptime() - at < 60]
