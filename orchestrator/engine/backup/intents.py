@@ -1,13 +1,14 @@
 """What one plan means to do to each object, as far as a backup is concerned. No I/O."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.model.links import Id, Tie, in_cluster
 from orchestrator.core.model.plan import Action, Barrier, Change, Plan, Step
 from orchestrator.core.model.records import Record
 from orchestrator.engine.backup.format import Fate
@@ -28,6 +29,7 @@ class Intents:
         self.plan, self._graph = plan, graph
         self._patches: dict[Id, list[dict[str, Any]]] = defaultdict(list)
         self._passengers: dict[Id, list[Id]] = defaultdict(list)
+        self._latecomers: set[Id] = set()  # inert contents that no plan has yet, as they need no step of their own
         for id, step in plan.steps.items():
             if carrier := step.container or (step.cascade and step.owner):
                 self._passengers[carrier.id].append(id)
@@ -37,7 +39,7 @@ class Intents:
 
     def of(self, id: Id) -> Intent:
         step = self.plan.steps.get(id)
-        fate = _FATES.get(step.action, Fate.DELETED) if step else Fate.KEPT
+        fate = _FATES.get(step.action, Fate.DELETED) if step else Fate.DELETED if id in self._latecomers else Fate.KEPT
         return Intent(fate, tuple(self._patches[id])) if id in self._patches else _PLAIN[fate]
 
     def affected(self, id: Id) -> list[Record]:
@@ -47,6 +49,9 @@ class Intents:
             if step := self.plan.steps.get(each):
                 found.update((other.id, None) for other in self._touched(step))
                 taken += self._passengers.get(each, ())
+                late = [other.id for other in self._contents(step) if other.id not in self.plan.steps]
+                self._latecomers.update(late)
+                taken += late
         found.update(dict.fromkeys(taken))
         return [record for each in found if (record := records.get(each)) and not is_safety_copy(record)]
 
@@ -77,6 +82,15 @@ class Intents:
             if step.container:
                 order[id] = order[step.container.id] + 1
         return order
+
+    def _contents(self, step: Step) -> Iterator[Record]:
+        """What a Namespace, a CRD or a cluster's host takes with it, as the graph has it now."""
+        record, graph = step.record, self._graph
+        if step.removes:
+            yield from graph.contents(record)
+            for name, view in graph.clusters.items():
+                if view.host and view.host.name == record.name and (host := graph.host(name)) and host.id == record.id:
+                    yield from graph.tagged(in_cluster(name))
 
     def _touched(self, step: Step) -> list[Record]:
         """What is patched for a step's sake, the volume that it leaves, and the parts that lose it as an owner."""

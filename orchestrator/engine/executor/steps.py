@@ -189,11 +189,9 @@ class Steps:
             self._state.sent.add(record.id)
 
     def _deletion_permit(self, step: Step) -> Permit:
-        plan = self._state.plan  # all that the step takes under this plan is saved
-
         def check() -> None:
             id = step.record.id
-            ready = self._is_open() and not self._fresh.is_due and (self._state.plan is plan or self._is_saved(id))
+            ready = self._is_open() and not self._fresh.is_due and self._is_saved(id)
             if not (ready and self._state.may_delete(id, step.propagation)):
                 raise Withdrawn
 

@@ -87,3 +87,12 @@ def test_filling_a_blank_account_overwrites_nothing():
     }
     live = {"metadata": {"name": "default", "labels": {"a": "new"}}, "secrets": [2]}
     assert fill_patch(saved, live) == {"metadata": {"labels": {"b": "old"}}, "imagePullSecrets": [1]}
+
+
+def test_a_namespace_takes_what_came_after_the_plan():
+    world = World(namespace := m.namespace("shop"))
+    intents = Intents(world.graph, world.plan(namespace).plan)
+    late = world.record(world.add(m.configmap("late", "shop")))
+
+    assert late in intents.affected(world.record(namespace).id)
+    assert intents.of(late.id).fate is Fate.DELETED
