@@ -6,6 +6,7 @@ resources:
   - crds/deletionpolicies.yaml
   - crds/remnants.yaml
   - crds/remoteclusters.yaml
+  - crds/teardownrequests.yaml
   - crds/teardowns.yaml
   - manifests/unwind.yaml
 

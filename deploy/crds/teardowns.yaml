@@ -134,6 +134,11 @@ spec:
                   type: string
                 suspend: {description: "Stops the run, and takes back what it changed.", type: boolean}
                 expiresAt: {description: When it stops for good., type: string, format: date-time}
+                ttlSecondsAfterFinished:
+                  description: Deletes it this long after it has finished. Its backup stays.
+                  type: integer
+                  format: int32
+                  minimum: 0
                 replay:
                   description: Set by the guard on a deferred delete. Every DELETE is sent in the requester's name.
                   type: object

@@ -83,6 +83,14 @@ rules:
   - apiGroups: [unwind.dev]
     resources: [teardowns, teardowns/status, remoteclusters/status, deletionpolicies/status, remnants/status]
     verbs: [patch]
+  # The same for a tenant's request.
+  - apiGroups: [unwind.dev]
+    resources: [teardownrequests, teardownrequests/status]
+    verbs: [patch]
+  # ttlSecondsAfterFinished.
+  - apiGroups: [unwind.dev]
+    resources: [teardowns, teardownrequests]
+    verbs: [delete]
   # The record of what was left behind.
   - apiGroups: [unwind.dev]
     resources: [remnants]
@@ -104,9 +112,9 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # A deferred delete becomes a Teardown,
+  # A deferred delete becomes a Teardown, shown in its namespace as a TeardownRequest,
   - apiGroups: [unwind.dev]
-    resources: [teardowns]
+    resources: [teardowns, teardownrequests]
     verbs: [create]
   # which acts as the requester, so that it takes nothing that they could not have taken.
   - apiGroups: [""]
@@ -142,9 +150,38 @@ metadata:
 rules:
   # Bound to nobody. Listing Teardowns opens the status API, which names objects in every namespace and cluster.
   - apiGroups: [unwind.dev]
-    resources: [teardowns, remoteclusters, remnants, deletionpolicies]
+    resources: [teardowns, teardownrequests, remoteclusters, remnants, deletionpolicies]
     verbs: [get, list, watch]
 
+---
+# Source: unwind/templates/requests.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unwind-requester
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [unwind.dev]
+    resources: [teardownrequests]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Source: unwind/templates/requests.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: unwind-requests
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+rules:
+  # A request acts as its service account. The API server adds that account's groups itself.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
 ---
 # Source: unwind/templates/rbac-daemon.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -170,6 +207,19 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind-p
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
+# Source: unwind/templates/requests.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: unwind-requests
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind-requests}
+subjects:
+  - {kind: ServiceAccount, name: unwind, namespace: "unwind-system"}
+
+---
 # Source: unwind/templates/rbac-daemon.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -192,7 +242,7 @@ rules:
   # What the next leader must know: each Teardown's targets and consent, and what each remote cluster needs.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, patch]
+    verbs: [create, patch, delete]
   # Each Teardown's backup and receipt, and the webhook's certificate, which the replicas share.
   - apiGroups: [""]
     resources: [secrets]
@@ -327,6 +377,40 @@ spec:
           configMap: {name: unwind}
 
 ---
+# Source: unwind/templates/requests.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: unwind-requests
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardownrequests]}
+  # Giving consent or an approval uses the account as much as creating the request does.
+  matchConditions:
+    - name: writes-the-spec
+      expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+    - name: account
+      expression: object.spec.?serviceAccountName.orValue('')
+  validations:
+    - expression: >-
+        variables.account == ''
+        || request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':' + variables.account
+        || authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(variables.account)
+        .check('impersonate').allowed()
+      message: spec.serviceAccountName must be your own account, or one that you may impersonate
+      reason: Forbidden
+    - expression: >-
+        variables.account != ''
+        || authorizer.group('unwind.dev').resource('teardowns').check('create').allowed()
+      message: only the daemon writes the spec of a deferred delete; delete it to cancel
+      reason: Forbidden
+---
 # Source: unwind/templates/signatures.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -339,7 +423,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardowns]}
+      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardowns, teardownrequests]}
   variables:
     - name: now
       expression: object.metadata.?annotations.orValue({})
@@ -358,6 +442,18 @@ spec:
         variables.approval in ['', variables.before[?'unwind.dev/approved-by'].orValue('')]
         || variables.approval == object.spec.?approvedDigest.orValue('') + ' ' + request.userInfo.username
       message: unwind.dev/approved-by must be spec.approvedDigest, a space, and your own user name
+---
+# Source: unwind/templates/requests.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: unwind-requests
+  labels:
+    app.kubernetes.io/name: unwind
+    app.kubernetes.io/instance: "unwind"
+spec:
+  policyName: unwind-requests
+  validationActions: [Deny]
 ---
 # Source: unwind/templates/signatures.yaml
 apiVersion: admissionregistration.k8s.io/v1

@@ -161,6 +161,7 @@ class RunFlags:
     wait: bool | None = _one("--wait/--no-wait", "", "With --wait=false, end once the last objects are terminating.")
     timeout: str | None = _one("--timeout", "DURATION", "Stop after this long, such as 90s; 0 is never. Default: 10m.")
     submit: bool = _switch("--submit", "Hand the run to the daemon, as a Teardown, and return at once.")
+    service_account: str | None = _one("--service-account", "NAME", "With --submit: make a TeardownRequest as NAME.")
 
 
 @dataclass(frozen=True)

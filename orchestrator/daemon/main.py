@@ -9,21 +9,24 @@ from typing import Any
 
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.server import serve_api
-from orchestrator.daemon.controllers.backups import prune_backups
+from orchestrator.daemon.controllers.backups import prune_backups, prune_tenants_backups
 from orchestrator.daemon.controllers.clusters import report_clusters
 from orchestrator.daemon.controllers.last_known import keep_last_known
 from orchestrator.daemon.controllers.remnants import report_remnants
 from orchestrator.daemon.controllers.remotes import follow_remotes
 from orchestrator.daemon.controllers.teardowns import run_teardowns
+from orchestrator.daemon.controllers.tidy import tidy_teardowns
 from orchestrator.daemon.expiry.controller import run_expiries
 from orchestrator.daemon.guard.controller import run_guard
 from orchestrator.daemon.guard.webhook import serve_webhook
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import Settings
+from orchestrator.daemon.tenants.mirror import is_mirror
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.resources import NAMESPACES, REMNANTS, TEARDOWNS
+from orchestrator.engine.cache.store import Store
+from orchestrator.engine.resources import NAMESPACES, REMNANTS, REQUESTS, TEARDOWNS
 from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.kube.client import Client
 from orchestrator.kube.credentials import Credentials
@@ -37,10 +40,12 @@ _PACE = 0.006
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
 _LEADERS_DUTIES: tuple[_Duty, ...] = (
     run_teardowns,
+    tidy_teardowns,
     report_clusters,
     keep_last_known,
     report_remnants,
     prune_backups,
+    prune_tenants_backups,
     run_expiries,
     run_guard,
 )
@@ -55,7 +60,8 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         metrics = Metrics()
         reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence)
         clusters = ClusterSet(credentials, reach, metrics, packs, settings.namespace)
-        replica = Replica(settings, clusters, client, elector, clusters.store(TEARDOWNS), clusters.store(REMNANTS))
+        teardowns = clusters.store(REQUESTS, clusters.store(TEARDOWNS, Store(lambda each: not is_mirror(each))))
+        replica = Replica(settings, clusters, client, elector, teardowns, clusters.store(REMNANTS))
         log.info("starting", identity=identity, server=credentials.server)
         async with clusters, Tasks() as tasks:
             tasks.start(serve_api(replica, metrics))

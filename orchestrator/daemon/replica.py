@@ -33,7 +33,7 @@ class Replica:
     clusters: ClusterSet
     client: Client
     elector: Elector
-    teardowns: Store
+    teardowns: Store  # and TeardownRequests, as NAMESPACE/NAME
     remnants: Store
     # Only the leader has these.
     runs: dict[str, Run] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """The types that Unwind addresses by name."""
 
 from orchestrator.core.model.references import GroupKind
+from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
 
 GROUP = "unwind.dev"
@@ -11,12 +12,17 @@ SECRETS = ApiType("", "v1", "Secret", "secrets")
 CRDS = ApiType("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 
 TEARDOWNS = ApiType(GROUP, "v1alpha1", "Teardown", "teardowns", namespaced=False)
+REQUESTS = ApiType(GROUP, "v1alpha1", "TeardownRequest", "teardownrequests")
 REMOTE_CLUSTERS = ApiType(GROUP, "v1alpha1", "RemoteCluster", "remoteclusters", namespaced=False)
 POLICIES = ApiType(GROUP, "v1alpha1", "DeletionPolicy", "deletionpolicies", namespaced=False)
 REMNANTS = ApiType(GROUP, "v1alpha1", "Remnant", "remnants", namespaced=False)
 
 # Nothing needs an Event, they expire by themselves, and they are most of a cluster's churn.
 EVENTS: frozenset[GroupKind] = frozenset({("", "Event"), ("events.k8s.io", "Event")})
+
+
+def teardown_type(teardown: Object) -> ApiType:
+    return REQUESTS if teardown["metadata"].get("namespace") else TEARDOWNS
 
 
 def kind_of(api: ApiType) -> GroupKind:

@@ -14,10 +14,12 @@ from msgspec.structs import replace
 from orchestrator.core.graph.targets import Wanted, check_type_words, matches, resolve_targets, wanted_drain
 from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, parse_ref
 from orchestrator.core.model.release import RELEASE
-from orchestrator.core.model.request import Dependents, Request, Target
+from orchestrator.core.model.request import Dependents, Request, Target, Tenant
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.resources import EVENTS, REMOTE_CLUSTERS, kind_of
+from orchestrator.kube.client import Client, Object
 from orchestrator.packs.kubernetes.kinds import is_built_in
 
 Backup = Literal["Manifests", "WithSecrets", "None"]
@@ -55,6 +57,9 @@ class Requester(Struct, frozen=True, omit_defaults=True):
     groups: tuple[str, ...] = ()
     extra: dict[str, list[str]] = {}
 
+    def acting(self, client: Client) -> Client:
+        return client.impersonating(self.username, self.groups, self.uid or None, self.extra)
+
 
 class Replay(Struct, frozen=True, rename="camel"):
     """A deferred DELETE: who sent it, and how."""
@@ -80,6 +85,7 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     suspend: bool = False
     expires_at: datetime | None = None
     replay: Replay | None = None
+    service_account_name: str = ""  # only in a TeardownRequest
 
     @property
     def type_words(self) -> tuple[str, ...]:
@@ -91,6 +97,12 @@ def read_teardown_spec(spec: object) -> TeardownSpec:
         return msgspec.convert(spec, TeardownSpec)
     except msgspec.ValidationError as error:
         raise InputError(f"the spec is wrong: {error}") from None
+
+
+def tenant_of(teardown: Object) -> Tenant | None:
+    """Who a TeardownRequest runs for. None for a Teardown."""
+    namespace = teardown["metadata"].get("namespace")
+    return Tenant(namespace, teardown["spec"]["serviceAccountName"]) if namespace else None
 
 
 def wanted_ref(text: str, uid: str = "") -> Wanted:
@@ -124,7 +136,8 @@ def check_spec(clusters: ClusterSet, spec: TeardownSpec, namespace: str, excused
     """Raises InputError. A type may be unknown only if it is `excused`, as one that the run itself has removed."""
     if HUB in spec.ignore_clusters:
         raise InputError("the hub cannot be ignored")
-    check_type_words(clusters.graph, [word for word in spec.type_words if not excused(word)])
+    views = [view for name, view in clusters.graph.clusters.items() if name == HUB or not spec.service_account_name]
+    check_type_words(views, [word for word in spec.type_words if not excused(word)])
     waived = map(wanted_ref, spec.ignore_dependents)
     resolve(clusters, [item for item in waived if not excused(str(item.type))], namespace)
 
@@ -163,6 +176,11 @@ def make_request(
         no_hooks=spec.no_hooks,
         admits_new_dependents=bool(teardown) and spec.approval == "Automatic",
     )
+
+
+def request_of(clusters: ClusterSet, teardown: Object, spec: TeardownSpec, targets: tuple[Target, ...]) -> Request:
+    """The request of a Teardown or a TeardownRequest. Every run of the latter is confined by what is set here."""
+    return replace(make_request(clusters, spec, targets, teardown=key_of(teardown)), tenant=tenant_of(teardown))
 
 
 def _is_event(type: str | GroupKind) -> bool:

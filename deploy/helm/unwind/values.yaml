@@ -18,6 +18,11 @@ settings:
 deferral:
   enabled: true
 
+# Tenants' TeardownRequests. The daemon impersonates service accounts in these namespaces, or with none listed, in all.
+requests:
+  enabled: true
+  namespaces: []
+
 # Your own packs, as file name: content. For example, --set-file 'packs.db\.yaml=db.yaml'.
 packs: {}
 

@@ -50,6 +50,8 @@ async def delete(
     seconds = read_duration(how.timeout if how.timeout is not None else "0" if how.submit else "10m")
     if how.submit and how.wait:
         raise InputError("--submit cannot carry --wait: it prints the `kubectl wait` command that does that")
+    if how.service_account is not None and not (how.submit and how.service_account):
+        raise InputError("--service-account needs a name, and --submit")
     if how.dry_run is not DryRun.NONE:
         return await show_plan(access, targets, consent, flags, saving, how.submit)
     wanted, spec = read_targets(targets), read_teardown_spec(consent)
@@ -59,6 +61,7 @@ async def delete(
     screen = OUT if flags.output is Report.TEXT else ERR
     progress = Progress(screen, flags.full)
     result: dict[str, Any] = {}
+    submitted: dict[str, str] = {}
 
     async with connect(access, targets.namespace, wanted, watch=not how.submit, monitor=progress) as connection:
         if how.submit:
@@ -86,7 +89,8 @@ async def delete(
                 screen.line("Nothing was changed.")
                 code = Exit.REFUSED
             elif how.submit:
-                result["teardown"] = await submit_run(connection, run, spec, plan, seconds, screen)
+                spec = replace(spec, service_account_name=how.service_account or "")
+                result |= (submitted := await submit_run(connection, run, spec, plan, seconds, screen))
             else:
                 async with recording.running(run.state.plan) as recorder:
                     run.record_with(recorder)
@@ -106,7 +110,7 @@ async def delete(
                 screen.lines(recording.closing_lines())
             if flags.output is Report.NAME:
                 OUT.lines([short_name(record, connection.namespace, targets)] for record in _started(run))
-                OUT.lines([[f"teardown/{result['teardown']}"]] if "teardown" in result else [])
+                OUT.lines([f"{kind}/{name}"] for kind, name in submitted.items())
     if flags.output in (Report.JSON, Report.YAML):
         whole = {**plan.as_json(), "result": code.name.lower(), "remnants": progress.remnants, **result}
         OUT.document(whole, flags.output)

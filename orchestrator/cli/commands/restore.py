@@ -13,13 +13,13 @@ from orchestrator.cli.state import find_run, note_restore, receipt_of
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.fields import first
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.references import HUB, InputError, escape_ref, parse_ref
 from orchestrator.engine.backup.bodies import identity_of
 from orchestrator.engine.backup.folders import FolderStore
 from orchestrator.engine.backup.format import Damaged, Receipt, Store, StoreError
 from orchestrator.engine.backup.reading import Backup, read_backup
 from orchestrator.engine.backup.secret_store import find_store
-from orchestrator.engine.resources import REMNANTS, TEARDOWNS
+from orchestrator.engine.resources import REMNANTS, REQUESTS, TEARDOWNS
 from orchestrator.engine.restore.plan import Item, Move, RestorePlan, plan_restore
 from orchestrator.engine.restore.restorer import Restorer
 from orchestrator.kube.client import Client
@@ -68,8 +68,13 @@ async def restore(
 
 async def _load(access: ClusterFlags, source: str, namespace: str | None) -> tuple[Store, Receipt, Backup]:
     type, slash, name = source.partition("/")
+    kind = type.lower().removesuffix(".unwind.dev").removesuffix("s") if slash else ""
     try:
-        if slash and type.lower().removesuffix(".unwind.dev") in ("teardown", "teardowns"):
+        if kind == "teardownrequest":
+            credentials = await hub_credentials(access)
+            async with Client(credentials) as hub:
+                return await _read_request(hub, namespace or credentials.namespace, name)
+        if kind == "teardown":
             async with Client(await hub_credentials(access)) as hub:
                 return await _read(await _teardown_store(hub, name, namespace))
         store = find_run(source)
@@ -93,6 +98,20 @@ async def _teardown_store(hub: Client, name: str, namespace: str | None) -> Stor
     raise InputError(
         f"namespace {namespace} has no backup of teardown/{name}; if the daemon's is another, give it with -n"
     )
+
+
+async def _read_request(hub: Client, namespace: str, name: str) -> tuple[Store, Receipt, Backup]:
+    """Whoever may create Secrets there can write this backup, so it may name nothing outside the namespace."""
+    uid = first(await hub.get(REQUESTS, namespace, name), "metadata.uid") or ""
+    if (store := await find_store(hub, namespace, f"{namespace}/{name}", uid)) is None:
+        raise InputError(f"namespace {namespace} has no backup of teardownrequest/{name}")
+    _, receipt, backup = await _read(store)
+    for ref, saved in backup.objects.items():
+        if saved.cluster != HUB or parse_ref(escape_ref(ref)).namespace != namespace:
+            raise Damaged(f"{store.location} names {ref}, which is outside its namespace")
+    # It was read from the cluster that it is about, which the tenant may have no other way to identify.
+    backup.clusters = {}
+    return store, receipt, backup
 
 
 async def _read(store: Store) -> tuple[Store, Receipt, Backup]:

@@ -16,13 +16,17 @@ from orchestrator.core.model.links import identify
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import InputError, escape_ref
-from orchestrator.core.model.request import Target
+from orchestrator.core.model.request import Target, Tenant
 from orchestrator.core.planner.releases import hooks_outside
 from orchestrator.engine.backup.requester import signatures, who_am_i
 from orchestrator.engine.cache.remotes import read_spec
+from orchestrator.engine.executor.access import may
 from orchestrator.engine.executor.run import Run
-from orchestrator.engine.resources import TEARDOWNS, kind_of
+from orchestrator.engine.resources import REQUESTS, TEARDOWNS, kind_of
 from orchestrator.engine.teardown_spec import TargetSpec, TeardownSpec
+from orchestrator.engine.tenancy import check_request, check_targets
+from orchestrator.kube.client import Client
+from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError
 
 
@@ -52,8 +56,8 @@ def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
 
 async def submit_run(
     connection: Connection, run: Run, spec: TeardownSpec, plan: Plan, seconds: float | None, screen: Screen
-) -> str:
-    """Create the Teardown and return its name. It runs only if the daemon arrives at the plan that was shown."""
+) -> dict[str, str]:
+    """Create the Teardown or request, and return its name by its kind. It runs only on the plan that was shown."""
     request, views = run.state.request, connection.clusters.graph.clusters
     targets = [
         target
@@ -75,21 +79,44 @@ async def submit_run(
     name = (
         f"{re.sub('[^a-z0-9]+', '-', first.name.lower())[:40].strip('-') or first.type.plural}-{secrets.token_hex(3)}"
     )
-    signed = signatures(await who_am_i(connection.clusters.hub.client), plan.digest)
-    body = {"metadata": {"name": name, "annotations": signed}, "spec": msgspec.to_builtins(spec)}
+    hub = connection.clusters.hub.client
+    user = await who_am_i(hub)
+    api, namespace = TEARDOWNS, ""
+    if tenant := await _tenant(hub, user, spec.service_account_name, first.home):
+        api, namespace, spec = REQUESTS, tenant.namespace, replace(spec, service_account_name=tenant.account)
+        check_targets(targets, tenant)
+        check_request(spec, tenant)
+    body = {"metadata": {"name": name, "annotations": signatures(user, plan.digest)}, "spec": msgspec.to_builtins(spec)}
     try:
-        await connection.clusters.hub.client.create(TEARDOWNS, "", body)
+        await hub.create(api, namespace, body)
     except ApiError as error:
         # The name is new, so an object that has it is this one, from an attempt whose reply was lost.
         if error.reason != "AlreadyExists":
             raise Stop(Exit.FAILED if error.transient else Exit.REFUSED, str(error)) from None
-    screen.line((f"Submitted teardown/{name}.", "bold"))
-    screen.line(f"  follow it:  kubectl get teardown/{name} --watch")
-    screen.line(f"  wait:       kubectl wait teardown/{name} --for=condition=Complete --timeout=1h")
-    screen.line(f"  cancel it:  kubectl delete teardown/{name}")
+    made = f"{api.kind.lower()}/{name}"
+    handle = f"{made} -n {namespace}" if namespace else made
+    screen.line((f"Submitted {made}.", "bold"))
+    screen.line(f"  follow it:  kubectl get {handle} --watch")
+    screen.line(f"  wait:       kubectl wait {handle} --for=condition=Complete --timeout=1h")
+    screen.line(f"  cancel it:  kubectl delete {handle}")
     if spec.backup != "None":
-        screen.line(f"  undo it:    unwind restore teardown/{name}")
-    return name
+        screen.line(f"  undo it:    unwind restore {handle}")
+    return {api.kind.lower(): name}
+
+
+async def _tenant(hub: Client, user: str, account: str, namespace: str) -> Tenant | None:
+    """Who a TeardownRequest would run for, if one was asked for or is all that the caller may create."""
+
+    async def may_create(api: ApiType, namespace: str) -> bool:
+        return await may(hub, "create", group=api.group, resource=api.plural, namespace=namespace)
+
+    if account:
+        return Tenant(namespace, account)
+    if await may_create(TEARDOWNS, "") or not await may_create(REQUESTS, namespace):
+        return None
+    if (own := Tenant(namespace, user.rpartition(":")[2])).user == user:
+        return own
+    raise InputError("you may only make a TeardownRequest, which runs as an account: add --service-account NAME")
 
 
 def _specs(run: Run, target: Target) -> list[TargetSpec]:

@@ -86,6 +86,8 @@ class EdgeCache:
             for edge in self.graph.edges(record):
                 if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):
                     continue
+                if self.request.tenant and _is_volume_of_claim(edge):
+                    continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
                 if edge.link.relation is Relation.PART_OF and self.claims.is_unconfirmed(edge):
                     unconfirmed.append(edge)
                 elif not (self.claims.waived and self.claims.is_waived(edge)):
@@ -166,3 +168,7 @@ class EdgeCache:
                 considered.add(edge.source.id)
                 considered.add(edge.target.id)
         return examined, considered
+
+
+def _is_volume_of_claim(edge: Edge) -> bool:
+    return edge.link.relation is Relation.PART_OF and edge.target.stored_in in edge.source.tags

@@ -22,6 +22,10 @@ class Pruning(Struct, frozen=True):
         """What it would delete that may be data, and is of a type that cannot be listed."""
         raise NotImplementedError
 
+    def leaves_namespace(self, record: Record) -> bool:
+        """Whether it says that it would delete anything outside its namespace, be that there or not."""
+        raise NotImplementedError
+
     def overreach(self, graph: Graph, record: Record) -> str:
         """Why its finalizer may delete more than its parts, if it may."""
         raise NotImplementedError

@@ -1,11 +1,11 @@
 """From what the user named to targets, and from targets to the objects that they are pinned to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.links import Id, identify, in_namespace, of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, HUB, GroupKind, InputError, Type, UnknownType
@@ -37,9 +37,8 @@ def resolve_targets(graph: Graph, wanted: Sequence[Wanted], default_namespace: s
     return tuple(dict.fromkeys(_resolve(graph, item, default_namespace, crds) for item in wanted))
 
 
-def check_type_words(graph: Graph, words: Iterable[str]) -> None:
+def check_type_words(views: Collection[ClusterView], words: Iterable[str]) -> None:
     """A misspelt `--retain` would keep nothing, so each word must be a type in some cluster. Raises InputError."""
-    views = graph.clusters.values()
     for word in words:
         serving = [view for view in views if view.catalog.candidates(word)]
         for view in serving:

@@ -24,6 +24,11 @@ def named(cluster: str, namespace: str, name: str) -> Tag:
     return ("name", cluster, namespace, name)
 
 
+def is_named_elsewhere(tag: Tag, cluster: str, namespace: str) -> bool:
+    """Whether a tag is a name outside this namespace."""
+    return tag[0] == "name" and tag[1:3] != (cluster, namespace)
+
+
 def of_type(cluster: str, kind: GroupKind) -> Tag:
     return ("type", cluster, *kind)
 

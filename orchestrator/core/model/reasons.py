@@ -23,6 +23,7 @@ class Reason(StrEnum):
     RECREATED = "Recreated"
     NOT_SETTLED = "ChangeNotApplied"
     DENIED = "Denied"
+    OUTSIDE = "OutsideNamespace"
     NOT_TERMINATING = "NotTerminating"
     CONTROLLER_RUNS = "ControllerMayRun"
     KUBERNETES_FINALIZER = "KubernetesFinalizer"

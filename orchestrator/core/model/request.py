@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Ruling
-from orchestrator.core.model.references import HUB, Ref, Type, escape_ref
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB, NAMESPACE, Ref, Type, escape_ref
 from orchestrator.core.model.release import Release
 from orchestrator.core.model.selectors import Selector
 
@@ -46,6 +47,11 @@ class Target(Struct, frozen=True):
     among: frozenset[Id] | None = None  # narrows a selector to these objects: those of a certain age, say
     release: Release | None = None  # with this, the target stands for that release's objects
 
+    @property
+    def home(self) -> str:
+        """The namespace that it is in, or that it is."""
+        return self.name if self.type.key == NAMESPACE else self.namespace
+
     def ref_from(self, cluster: str) -> Ref:
         name = self.name if self.selector is None else f"?{self.selector}"
         return Ref(str(self.type), name, self.namespace, "" if self.cluster == cluster else self.cluster)
@@ -58,6 +64,20 @@ class Target(Struct, frozen=True):
         if self.is_drain:
             return f"--drain {self.cluster}"
         return str(self.ref_from(HUB)).replace("/?", " -l ", 1)
+
+
+class Tenant(Struct, frozen=True):
+    """The namespace on the hub that a run is confined to, and the service account there that makes its writes."""
+
+    namespace: str
+    account: str
+
+    @property
+    def user(self) -> str:
+        return f"system:serviceaccount:{self.namespace}:{self.account}"
+
+    def contains(self, what: Record | Target) -> bool:
+        return what.cluster == HUB and what.namespace == self.namespace
 
 
 class Request(Struct, frozen=True):
@@ -81,6 +101,12 @@ class Request(Struct, frozen=True):
     @property
     def drained(self) -> list[str]:
         return [target.cluster for target in self.targets if target.is_drain]
+
+    tenant: Tenant | None = None
+
+    def reaches(self, record: Record) -> bool:
+        """Whether the run may delete or change an object. A tenant's run still plans around all that it may not."""
+        return self.tenant is None or self.tenant.contains(record)
 
     def option(self, flag: str, value: str = "") -> str:
         """A flag, spelled as this run's user would give it."""

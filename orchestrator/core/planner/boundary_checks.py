@@ -1,8 +1,12 @@
-"""What stands against a scope that has grown by someone else's word: a claim, or a dependent that nobody approved."""
+"""What stands against a scope that passes its bounds: a claim, an unapproved dependent, a tenant's namespace."""
 
-from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.graph.pruning import Pruning
+from orchestrator.core.graph.targets import matches
+from orchestrator.core.model.links import Id, Relation, Strength, Tie, is_named_elsewhere
 from orchestrator.core.model.plan import Blocker, Change, Step
+from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
 from orchestrator.core.model.request import Dependents
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.scope import Member
@@ -14,6 +18,55 @@ def check_boundary(builder: PlanBuilder) -> None:
         _check_instance(builder, builder.scope.members[step.record.id])
     if builder.memory.consented is not None and not builder.request.admits_new_dependents:
         _check_new_dependents(builder)
+
+
+def check_confinement(builder: PlanBuilder) -> None:
+    """A tenant's scope holds nothing outside its namespace. Refuse each step that would still have an effect there."""
+    request = builder.request
+    if request.tenant is None:
+        return
+    for target in request.targets:
+        if target.release and not all(map(request.reaches, matches(builder.graph, target))):
+            builder.blockers.append(Blocker(str(target), Reason.OUTSIDE, f"{target} has objects outside its namespace"))
+    for step in builder.removing.values():
+        if _names_elsewhere(builder, step.record) or _acts_elsewhere(builder, step) or _volume_objects(builder, step):
+            message = f"deleting {step.record.ref} would reach outside its namespace"
+            builder.block(step.record, Reason.OUTSIDE, message, "make a Teardown instead", everything=True)
+
+
+def _names_elsewhere(builder: PlanBuilder, record: Record) -> bool:
+    """Go by what the tenant wrote alone, or the verdict would tell them whether the object that they named exists."""
+    if (
+        (pruning := record.fact(Pruning))
+        and pruning.leaves_namespace(record)
+        and not builder.policies.fate(record).switch
+    ):
+        return True
+    # Links that make something a part of this object, or give one of its parts a second owner.
+    links = [link for link in record.links if link.reverse]
+    for part in (edge.source for edge in builder.edges.of(record).parts):
+        if not ((member := builder.scope.members.get(part.id)) and member.named):
+            links += [link for link in part.links if not link.reverse]
+    ties = (link.to for link in links if link.relation is Relation.PART_OF)
+    return any(is_named_elsewhere(tag, record.cluster, record.namespace) for tag in ties)
+
+
+def _acts_elsewhere(builder: PlanBuilder, step: Step) -> bool:
+    neighbours = builder.edges.of(step.record)
+    taken = [edge.source for edge in neighbours.parts if not builder.scope.spares(edge)]
+    written = [pre_delete.record for pre_delete in step.pre_deletes]
+    return step.record.id in builder.edges.hosted or not all(map(builder.request.reaches, (*taken, *written)))
+
+
+def _volume_objects(builder: PlanBuilder, step: Step) -> bool:
+    """Whether a claim's volume, which is no step of a tenant's plan, has anything against being erased."""
+    fate = builder.policies.fate(step.record)
+    if (volume := fate.holder) is None or fate.survives_as_is:
+        return False
+    needs = (edge for edge in builder.edges.of(volume).dependents if edge.source.id not in builder.removing)
+    needed = any(edge.link.strength >= Strength.VITAL for edge in needs)
+    conditional = bool(volume.prepare) or any(problem.reason for problem in volume.problems)
+    return needed or conditional or builder.policies.policy(volume) not in (None, Policy.DELETE)
 
 
 def _check_claims(builder: PlanBuilder, step: Step) -> None:

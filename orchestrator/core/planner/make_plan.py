@@ -16,7 +16,7 @@ from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.barriers import add_barriers
 from orchestrator.core.planner.blockers import check_steps
-from orchestrator.core.planner.boundary_checks import check_boundary
+from orchestrator.core.planner.boundary_checks import check_boundary, check_confinement
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.cycles import Order, peel
@@ -41,6 +41,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     hooks = plan_releases(builder, order)
     check_steps(builder)
     check_coverage(builder)
+    check_confinement(builder)
     _note_exceptions(builder, cascade)
 
     for id, step in builder.removing.items():
@@ -111,7 +112,8 @@ def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id,
         elif policy := builder.policies.only_here(step.record):
             yield id, Ruling(policy, source, Level.RUN)
     for id in builder.scope.kept.keys() - builder.steps.keys():
-        if policy := builder.policies.only_here(builder.graph.records[id]):
+        record = builder.graph.records[id]
+        if builder.request.reaches(record) and (policy := builder.policies.only_here(record)):
             yield id, Ruling(policy, source, Level.RUN)
 
 

@@ -64,6 +64,7 @@ class Scope:
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
         self._edges = edges
+        self._reaches = edges.request.reaches
         self._policies = policies
         self._queue: deque[Member] = deque()
         self._crds: deque[Member] = deque()  # whose instances have yet to be added
@@ -127,8 +128,9 @@ class Scope:
         return reaches_out(part, owner) and self.waived(part)
 
     def _add(self, member: Member) -> None:
-        if member.record.id not in self.members and member.record.cluster not in self._edges.silent:
-            self.members[member.record.id] = member
+        record = member.record
+        if record.id not in self.members and record.cluster not in self._edges.silent and self._reaches(record):
+            self.members[record.id] = member
             self._queue.append(member)
 
     def _add_with(self, sake: Member, record: Record, reason: str, volunteers: bool = False) -> None:
@@ -188,7 +190,7 @@ class Scope:
             assert stamp is not None
             # A part whose owner lives comes in through that owner, or not at all.
             ownerless = stamp.copy_of or not self._edges.of(record).owners
-            if ownerless and target.uid in ("", stamp.uid) and not self.waived(record):
+            if ownerless and target.uid in ("", stamp.uid) and not self.waived(record) and self._reaches(record):
                 yield record, stamp
 
     def _add_latecomers(self, history: History) -> None:
@@ -257,7 +259,7 @@ class Scope:
         for edge in self._edges.of(record).parts:
             if edge.source.id not in self.members and self._takes(edge):
                 self._add_with(member, edge.source, f"part of {record.ref}", reaches_out(edge.source, record))
-        for cluster in self._edges.hosted.get(record.id, ()):
+        for cluster in () if self._edges.request.tenant else self._edges.hosted.get(record.id, ()):
             self.hosts[cluster] = member
             self.ending.add(cluster)
             for content in holders_in(self._edges, cluster):
@@ -315,7 +317,7 @@ class Scope:
                 self._add_with(member, edge.source, f"would put {record.ref} back")
 
     def _is_settled(self, outsider: Record) -> bool:
-        return outsider.id in self.members or self.waived(outsider)
+        return outsider.id in self.members or self.waived(outsider) or not self._reaches(outsider)
 
     def _own_controllers(self, record: Record) -> Iterator[Record]:
         """The controllers that a dependent may bring: those in its namespace, or in its cluster if that is dying."""

@@ -95,7 +95,7 @@ class Endpoints:
         replica = self._replica
         uid = first(replica.teardowns.objects.get(name), "metadata.uid") or ""
         try:
-            store = await find_store(replica.client, replica.settings.namespace, name, uid)
+            store = await find_store(replica.client, name.rpartition("/")[0] or replica.settings.namespace, name, uid)
             receipt = store and await read_receipt(store)
         except (Damaged, StoreError) as error:
             raise Refusal(503, str(error)) from None

@@ -23,6 +23,7 @@ from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
 from orchestrator.engine.executor.remnants import State
+from orchestrator.engine.teardown_spec import tenant_of
 from orchestrator.kube.client import Object
 
 _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
@@ -76,7 +77,8 @@ class Gauges(Collector):
         phases = Counter(map(phase_of, mine))
         yield _by("phase", "teardowns", "Teardowns.", {phase: phases[phase] for phase in Phase})
 
-        unfinished = [teardown for teardown in mine if phase_of(teardown) not in FINISHED]
+        # What holds a tenant's request is the tenant's to clear, and must page nobody.
+        unfinished = [each for each in mine if phase_of(each) not in FINISHED and not tenant_of(each)]
         blockers = {blocker for teardown in unfinished for blocker in self._blockers(teardown)}
         blocked = Counter(self._labels(*blocker) for blocker in blockers)
         yield _by_cause("blocked_objects", "Objects that block a Teardown.", blocked)

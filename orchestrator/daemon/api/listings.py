@@ -11,6 +11,7 @@ from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.daemon.api.shapes import Cluster, Page, Paging, Remnant, TeardownSummary
 from orchestrator.daemon.controllers.teardown_status import Phase
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.remnants import read_remnant, state_of
 from orchestrator.kube.client import Object
 
@@ -36,7 +37,7 @@ def describe_teardown(teardown: Object) -> TeardownSummary:
     status, targets = teardown.get("status") or {}, teardown["spec"]["targets"]
     more = [f"and {len(targets) - _TARGETS_SHOWN} more"] if len(targets) > _TARGETS_SHOWN else []
     return TeardownSummary(
-        teardown["metadata"]["name"],
+        key_of(teardown),
         phase_of(teardown),
         status.get("message", ""),
         [*map(_target, targets[:_TARGETS_SHOWN]), *more],

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
 
 import msgspec
 
@@ -12,39 +13,53 @@ from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import OWN_LABELS, Replica
+from orchestrator.daemon.tenants.backups import TenantStore
+from orchestrator.daemon.tenants.viewer import Viewer
 from orchestrator.engine.backup.format import VERSION, Receipt, Store, StoreError, now
 from orchestrator.engine.backup.reading import read_receipt
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import signers
 from orchestrator.engine.backup.retention import Usage, expired
-from orchestrator.engine.backup.secret_store import PART_LABEL, RUN_LABEL, WritableSecretStore, chunk_of, list_chunks
+from orchestrator.engine.backup.secret_store import (
+    PART_LABEL,
+    RUN_LABEL,
+    WritableSecretStore,
+    chunk_of,
+    list_chunks,
+)
 from orchestrator.engine.backup.writer import BackupWriter
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import SECRETS
 from orchestrator.engine.tasks import listening
 from orchestrator.engine.teardown_spec import TeardownSpec
-from orchestrator.kube.client import Object
+from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
 
 _PRUNE_PAUSE = 2.0
+# On the Secrets of a request. Its value is the instance that removes them.
+_REQUEST_LABEL = "unwind.dev/backup-instance"
 
 
 class Recording:
     """One Teardown's recorder. It begins where the last leader left off. Methods raise KubeError or StoreError."""
 
-    def __init__(self, replica: Replica, teardown: Object) -> None:
-        self._replica, self._name = replica, teardown["metadata"]["name"]
-        settings, remove = replica.settings, partial(_remove, replica)
-        client = replica.clusters.hub.client
-        self._store = WritableSecretStore(
-            client, settings.namespace, teardown, OWN_LABELS, settings.backup_bytes, remove
+    def __init__(self, replica: Replica, teardown: Object, viewer: Viewer | None) -> None:
+        """A request has the `viewer` of its account, which writes its files into its own namespace."""
+        self._replica, self._name = replica, key_of(teardown)
+        settings, client = replica.settings, replica.clusters.hub.client
+        self._namespace = viewer.namespace if viewer else settings.namespace
+        labels, writer = ({_REQUEST_LABEL: settings.instance}, viewer.client) if viewer else (OWN_LABELS, client)
+        self._secrets = WritableSecretStore(
+            client, self._namespace, teardown, labels, settings.backup_bytes, writer, _remove
         )
+        self._store: Store = TenantStore(self._secrets, viewer) if viewer else self._secrets
         self._recorder: Recorder | None = None
         self._spec: TeardownSpec | None = None
 
     def assume_empty(self) -> None:
         """Call it for a Teardown that no leader has attended to."""
-        self._store.assume_empty()
+        self._secrets.assume_empty()
 
     async def recorder(self, teardown: Object, spec: TeardownSpec, digest: str) -> Recorder:
         """Returns the recorder, set to the spec as it is now."""
@@ -82,7 +97,7 @@ class Recording:
             recorder.backup = writer
         recorder.backup.save_secrets(spec.backup == "WithSecrets")
         recorder.receipt.backup = self._store.location
-        recorder.receipt.restore = f"unwind restore {self._store.location} -n {self._replica.settings.namespace}"
+        recorder.receipt.restore = f"unwind restore {self._store.location} -n {self._namespace}"
 
     def _failed(self, _: Store, error: StoreError) -> None:
         """A Teardown never goes on without its backup. One that wants none is not held up for its receipt."""
@@ -99,16 +114,43 @@ async def prune_backups(replica: Replica) -> None:
             changed.set()
 
     async def reconcile() -> bool:
-        try:
-            for secret in _due(replica, await list_chunks(replica.client, replica.settings.namespace)):
-                await _remove(replica, secret["metadata"])
-        except (KubeError, StoreError, InputError) as error:
-            log.warning("cannot prune backups", error=str(error))
-            return False
-        return True
+        with _logging_failure():
+            await _prune(replica, await list_chunks(replica.client, replica.settings.namespace))
+            return True
+        return False
 
     with listening(replica.teardowns.listeners, notice):
         await reconcile_forever(reconcile, changed, _PRUNE_PAUSE)
+
+
+async def prune_tenants_backups(replica: Replica) -> None:
+    """Each namespace has its own size limit. Finding them lists Secrets everywhere, so no event hastens a pass."""
+
+    async def reconcile() -> bool:
+        namespaces = defaultdict(list)
+        with _logging_failure():
+            selector = f"{RUN_LABEL},{_REQUEST_LABEL}={replica.settings.instance}"
+            for secret in await list_chunks(replica.client, "", selector):
+                namespaces[secret["metadata"]["namespace"]].append(secret)
+        for chunks in namespaces.values():
+            with _logging_failure():
+                await _prune(replica, chunks)
+        return True
+
+    await reconcile_forever(reconcile, asyncio.Event(), _PRUNE_PAUSE)
+
+
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    try:
+        yield
+    except (KubeError, StoreError, InputError) as error:
+        log.warning("cannot prune backups", error=str(error))
+
+
+async def _prune(replica: Replica, chunks: list[Object]) -> None:
+    for secret in _due(replica, chunks):
+        await _remove(replica.clusters.hub.client, secret)
 
 
 def _due(replica: Replica, chunks: list[Object]) -> list[Object]:
@@ -132,5 +174,6 @@ def _due(replica: Replica, chunks: list[Object]) -> list[Object]:
     ]
 
 
-async def _remove(replica: Replica, metadata: Object) -> None:
-    await delete_own(replica.clusters.hub.client, SECRETS, metadata["name"], metadata["uid"], metadata["namespace"])
+async def _remove(client: Client, secret: Object) -> None:
+    metadata = secret["metadata"]
+    await delete_own(client, SECRETS, metadata["name"], metadata["uid"], metadata["namespace"])

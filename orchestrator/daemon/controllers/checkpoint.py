@@ -12,7 +12,7 @@ from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.helm.releases import read_releases
-from orchestrator.engine.resources import TEARDOWNS
+from orchestrator.engine.resources import teardown_type
 from orchestrator.engine.tasks import together
 from orchestrator.engine.teardown_spec import TeardownSpec, resolve
 from orchestrator.kube.client import Object
@@ -24,13 +24,14 @@ class Checkpoint(Struct):
     memory: Memory = field(default_factory=Memory)
     accepted: str = ""  # the digest of the plan that consent is bound to
     known_words: set[str] = set()  # types in its options that were once served; the run may since have removed them
+    mirror: str = ""  # the UID of the TeardownRequest that shows a deferred delete to its namespace
 
 
 def store_of(replica: Replica, teardown: Object) -> ConfigMapStore:
-    return ConfigMapStore.about(replica, TEARDOWNS, teardown)
+    return ConfigMapStore.about(replica, teardown_type(teardown), teardown)
 
 
-async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoint:
+async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec, namespace: str) -> Checkpoint:
     """Resolve the targets for the first time. Raises InputError, or KubeError while a cluster cannot be read."""
     wanted = [target.wanted() for target in spec.targets]
     touched = {HUB, *(item.cluster for item in wanted if item.cluster)}
@@ -40,7 +41,7 @@ async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec) -> Checkpoin
             raise Unreachable(f"no RemoteCluster is called {name}")
         if (view := clusters.by_name[name].view).contact is not Contact.READY and not clusters.graph.has_ended(name):
             raise Unreachable(f"cluster {name} cannot be read: {view.error}")
-    targets = resolve(clusters, wanted)
+    targets = resolve(clusters, wanted, namespace)
     # A target created just before its Teardown may not have come down the watch yet, and would count as gone.
     unseen = (target for target in targets if identify(target.cluster, target.uid) not in clusters.graph.records)
     places = {

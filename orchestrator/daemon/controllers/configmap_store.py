@@ -19,6 +19,10 @@ _LARGEST = 1_000_000
 _T = TypeVar("_T")
 
 
+def owner_reference(api: ApiType, owner: Object) -> Object:
+    return {"apiVersion": api.api_version, "kind": api.kind} | {key: owner["metadata"][key] for key in ("name", "uid")}
+
+
 class ConfigMapStore:
     def __init__(self, replica: Replica, name: str, *owners: Object) -> None:
         self._replica, self._namespace = replica, replica.settings.namespace
@@ -27,9 +31,8 @@ class ConfigMapStore:
 
     @classmethod
     def about(cls, replica: Replica, api: ApiType, owner: Object) -> Self:
-        """Returns a store that goes with its owner."""
-        identity = {key: owner["metadata"][key] for key in ("name", "uid")}
-        return cls(replica, state_name(api, owner), {"apiVersion": api.api_version, "kind": api.kind, **identity})
+        """Returns a store that goes with its owner. For one in a namespace, `tidy_teardowns` sees to that."""
+        return cls(replica, state_name(api, owner), *([] if api.namespaced else [owner_reference(api, owner)]))
 
     async def load(self, shape: type[_T]) -> _T | None:
         """None if nothing was saved. Raises KubeError, or InputError for what cannot be read."""

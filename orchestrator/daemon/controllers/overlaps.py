@@ -7,17 +7,20 @@ from itertools import count
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Ruling
-from orchestrator.core.model.references import InputError
-from orchestrator.core.model.request import Memory
+from orchestrator.core.model.references import HUB, InputError
+from orchestrator.core.model.request import Memory, Tenant
 from orchestrator.daemon.controllers.checkpoint import Checkpoint
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.run import Run
-from orchestrator.engine.teardown_spec import make_request, read_teardown_spec, resolve_some
+from orchestrator.engine.teardown_spec import read_teardown_spec, request_of, resolve_some, tenant_of
 from orchestrator.kube.client import Object
 
 
 class Overlaps:
-    """Passes each run's safer policies to the others, and holds a run while what another keeps is not known."""
+    """Passes each run's safer policies to the others, and holds a run while what another keeps is not known.
+
+    A tenant's request does either only to the runs that lie wholly in its namespace.
+    """
 
     def __init__(self, clusters: ClusterSet) -> None:
         self._clusters = clusters
@@ -25,6 +28,7 @@ class Overlaps:
         self._safeguards: dict[str, dict[Id, Ruling]] = {}  # of the runs that have any
         # The Teardowns that have no run yet, or an outdated plan. Each has the runs to wake when that changes.
         self._unknown: dict[str, set[Run]] = {}
+        self._tenants: dict[str, Tenant] = {}
         self._turns = count(1)
         self._arrivals: dict[str, int] = {}  # each new Teardown's place in the order of arrival
         self._latecomers: set[str] = set()  # those that have no plan yet, and hold only the runs that came after them
@@ -39,7 +43,7 @@ class Overlaps:
         self._arrivals[uid] = next(self._turns)
         if not (spec.get("retain") or spec.get("orphan")):
             self._latecomers.add(uid)
-        self.expect(uid)
+        self.expect(uid, tenant_of(teardown))
 
     def depart(self, uid: str) -> None:
         """The Teardown has finished, or is gone."""
@@ -47,16 +51,19 @@ class Overlaps:
         self._arrivals.pop(uid, None)
         self._latecomers.discard(uid)
 
-    def expect(self, uid: str) -> None:
-        """Runs may not write until this Teardown has joined or left."""
+    def expect(self, uid: str, tenant: Tenant | None = None) -> None:
+        """The runs that it binds may not write until this Teardown has joined or left."""
+        if tenant:
+            self._tenants[uid] = tenant
         self._unknown.setdefault(uid, set())
 
     def join(self, uid: str, run: Run) -> None:
         """The run follows the graph until it leaves, or another joins in its place."""
         self.leave(uid)
-        self.expect(uid)
-        for safeguards in self._safeguards.values():
-            run.state.honour(safeguards)
+        self.expect(uid, run.state.request.tenant)
+        for other, safeguards in self._safeguards.items():
+            if self._binds(other, run):
+                run.state.honour(safeguards)
         run.planner.listeners.append(partial(self._plan_changed, uid, run))
         self._runs[uid] = run.__enter__()
 
@@ -73,6 +80,7 @@ class Overlaps:
         if uid in self._runs:
             self._runs.pop(uid).__exit__()
         self._safeguards.pop(uid, None)
+        self._tenants.pop(uid, None)
         self._wake_waiters(uid)
 
     def allows(self, uid: str) -> bool:
@@ -82,7 +90,7 @@ class Overlaps:
         for other, waiters in reversed(self._unknown.items()):
             if other in self._latecomers and self._arrivals[other] > arrival:
                 continue
-            if other not in self._runs or run.state.waits_for(self._runs[other].state):
+            if self._binds(other, run) and (other not in self._runs or run.state.waits_for(self._runs[other].state)):
                 waiters.add(run)
                 return False
         return True
@@ -91,6 +99,12 @@ class Overlaps:
         """Wait until the others have a stand-in's safer policies as they are now. They keep them for good."""
         if uid in self._runs:
             await self._runs[uid].planner.catch_up()
+
+    def _binds(self, uid: str, run: Run) -> bool:
+        tenant = self._tenants.get(uid)
+        return tenant is None or all(
+            (target.cluster, target.home) == (HUB, tenant.namespace) for target in run.state.request.targets
+        )
 
     def _plan_changed(self, uid: str, run: Run) -> None:
         if self._runs.get(uid) is not run:
@@ -101,7 +115,7 @@ class Overlaps:
         if safeguards is not self._safeguards.get(uid):
             if safeguards != self._safeguards.pop(uid, {}):
                 for other in self._runs.values():
-                    if other is not run:
+                    if other is not run and self._binds(uid, other):
                         other.state.honour(safeguards)
             if safeguards:
                 self._safeguards[uid] = safeguards
@@ -117,6 +131,8 @@ class Overlaps:
 def preview_run(clusters: ClusterSet, teardown: Object, checkpoint: Checkpoint | None) -> Run:
     """A run to plan with, and never to carry out: what it cannot understand it leaves out. Raises InputError."""
     spec = read_teardown_spec(teardown["spec"])
+    if checkpoint is None and tenant_of(teardown):
+        raise InputError("it has not been admitted")
     targets = checkpoint.targets if checkpoint else resolve_some(clusters, (target.wanted for target in spec.targets))
-    request = make_request(clusters, spec, targets, teardown=teardown["metadata"]["name"])
+    request = request_of(clusters, teardown, spec, targets)
     return Run(clusters, request, copy.deepcopy(checkpoint.memory) if checkpoint else Memory())

@@ -5,6 +5,7 @@ from typing import Any
 
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.errors import is_missing
 from orchestrator.engine.resources import kind_of
 from orchestrator.kube.client import Object
@@ -44,10 +45,12 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
         {"op": "add", "path": "/status", "value": status},
     ]
     try:
-        written = await hub.client.patch(api, "", metadata["name"], patch, subresource="status")
+        written = await hub.client.patch(
+            api, metadata.get("namespace", ""), metadata["name"], patch, subresource="status"
+        )
     except KubeError as error:
         if not is_missing(error):
-            log.warning("cannot write status", ref=f"{api.kind.lower()}/{metadata['name']}", error=str(error))
+            log.warning("cannot write status", ref=f"{api.kind.lower()}/{key_of(obj)}", error=str(error))
         return False
     if informer := hub.informer(kind_of(api)):
         hub.hear(informer, written)

@@ -1,4 +1,4 @@
-"""One Teardown from its creation to its end.
+"""One Teardown or TeardownRequest from its creation to its end.
 
 Each pass reads the spec afresh, decides whether the run may go on, and reports. The checkpoint is saved before the run
 makes its first write, so that whoever leads next goes on with the same targets and the same consent.
@@ -43,12 +43,23 @@ from orchestrator.daemon.expiry.teardowns import is_withdrawn
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.tenants.admission import Admission
+from orchestrator.daemon.tenants.disclosure import disclose
+from orchestrator.daemon.tenants.mirror import Mirror
 from orchestrator.engine.backup.format import Damaged, StoreError
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.drain import look_again, seconds_to_settle
 from orchestrator.engine.executor.run import Run
-from orchestrator.engine.resources import TEARDOWNS
+from orchestrator.engine.resources import teardown_type
 from orchestrator.engine.tasks import Tasks, wait_for
-from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, read_teardown_spec
+from orchestrator.engine.teardown_spec import (
+    Requester,
+    TeardownSpec,
+    check_spec,
+    read_teardown_spec,
+    request_of,
+    tenant_of,
+)
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
@@ -65,12 +76,14 @@ class Teardown:
     """`notice` must be called when the object changes."""
 
     def __init__(self, replica: Replica, overlaps: Overlaps, obj: Object) -> None:
-        self.name, self.uid = obj["metadata"]["name"], obj["metadata"]["uid"]
+        self.name, self.uid = key_of(obj), obj["metadata"]["uid"]
         self._replica, self._clusters, self._overlaps = replica, replica.clusters, overlaps
         self._obj, self._deleted = obj, False
         self._store = store_of(replica, obj)
-        self._recording = Recording(replica, obj)
+        self._admission = Admission(replica, tenant) if (tenant := tenant_of(obj)) else None
+        self._recording = Recording(replica, obj, self._admission.viewer if self._admission else None)
         self._checkpoint: Checkpoint | None = None
+        self._mirror: Mirror | None = None
         self._run: Run | None = None
         self._running: asyncio.Task[object] | None = None
         self._cleared = 0  # the generation of the spec under which the run may write
@@ -113,13 +126,15 @@ class Teardown:
         finally:
             self._drop_run()
             self._recording.close()
+            if self._mirror:
+                self._mirror.close()
 
     async def _pass(self) -> bool:
         """Whether the Teardown has ended."""
-        spec = TeardownSpec()
+        spec, generation = TeardownSpec(), self._obj["metadata"]["generation"]
         try:
             spec = read_teardown_spec(self._obj["spec"])
-            standing = await self._open(spec) or await self._advance(spec)
+            standing = await self._open(spec) or await self._advance(spec, generation)
         except InputError as error:
             standing = Standing(Phase.BLOCKED, _INVALID, str(error))
         except StoreError as error:
@@ -144,11 +159,19 @@ class Teardown:
         if standing.phase in FINISHED and (failure := await self._close_receipt(spec, result_of(standing))):
             standing = not_saved(failure)
         if due:
-            if not await report(self._replica, self._obj, standing, details):
+            if not await self._report(standing, details):
                 self._reported = (0.0, None)
                 return False
             self._reported = (time.monotonic(), standing.phase)
         return standing.phase in FINISHED
+
+    async def _report(self, standing: Standing, details: dict[str, Any]) -> bool:
+        plan = self._run.state.plan if self._run else None
+        if self._mirror:
+            await self._mirror.report(standing, details, plan)
+        if self._admission:
+            standing, details = await disclose(self._admission.viewer, standing, details, plan)
+        return await report(self._replica, self._obj, standing, details)
 
     async def _open(self, spec: TeardownSpec) -> Standing | None:
         """Load or begin the checkpoint. Returns what stands in the way of that."""
@@ -158,7 +181,10 @@ class Teardown:
                 if self._checkpoint is None and self._started_at:
                     raise InputError("its ConfigMap is gone, so what it was pinned to is unknown; create a new one")
                 if self._checkpoint is None:
-                    self._checkpoint = await open_checkpoint(self._clusters, spec)
+                    if self._admission and (refusal := await self._admission.check(self._obj, spec)):
+                        return refusal
+                    namespace = self._obj["metadata"].get("namespace", "")
+                    self._checkpoint = await open_checkpoint(self._clusters, spec, namespace)
                     if "status" not in self._obj:
                         self._recording.assume_empty()
             except (InputError, KubeError) as error:
@@ -170,15 +196,22 @@ class Teardown:
                 return Standing(Phase.FAILED, _INVALID, str(error))
         return None
 
-    async def _advance(self, spec: TeardownSpec) -> Standing:
-        checkpoint, generation = self._checkpoint, self._obj["metadata"]["generation"]
+    async def _advance(self, spec: TeardownSpec, generation: int) -> Standing:
+        checkpoint = self._checkpoint
         assert checkpoint is not None
         await self._clusters.settle({HUB})
+        if self._admission:
+            await self._admission.check_spec(self._obj, spec)
+        elif spec.replay:
+            await self._keep_mirror(checkpoint, spec.replay.requester)
         run = self._run_for(spec, checkpoint)
         await run.planner.catch_up()
         self._blockers = run.blockers if checkpoint.accepted else await run.refusals()
-        digest = run.state.plan.digest
-        if should_accept(spec, checkpoint.accepted, digest, self._blockers):
+        plan = run.state.plan
+        if self._admission and not checkpoint.accepted:
+            self._blockers += await self._admission.refusals(plan)
+        digest = plan.digest
+        if plan is run.state.plan and should_accept(spec, checkpoint.accepted, digest, self._blockers):
             run.state.accept()
             checkpoint.accepted, self._cleared = digest, 0
             await run.planner.catch_up()
@@ -201,8 +234,14 @@ class Teardown:
             return Standing(Phase.RUNNING, "Running", "waiting for the controllers that use no finalizer to clean up")
         return drained(await look_again(run))
 
+    async def _keep_mirror(self, checkpoint: Checkpoint, requester: Requester) -> None:
+        self._mirror = self._mirror or Mirror(self._replica, self._obj, checkpoint, requester, self._changed.set)
+        await self._mirror.open()
+        if await self._mirror.cancel_if_deleted():
+            self._deleted = True
+
     def _run_for(self, spec: TeardownSpec, checkpoint: Checkpoint) -> Run:
-        request = make_request(self._clusters, spec, checkpoint.targets, teardown=self.name)
+        request = request_of(self._clusters, self._obj, spec, checkpoint.targets)
         if self._run:
             self._run.state.amend(request)
         check_spec(self._clusters, spec, "", checkpoint.known_words.__contains__)
@@ -229,6 +268,8 @@ class Teardown:
             self._running.add_done_callback(lambda _: self._changed.set())
 
     async def _close_receipt(self, spec: TeardownSpec, result: str) -> StoreError | None:
+        if self._admission and self._checkpoint is None:
+            return None  # nothing is written as an account that has not been admitted
         try:
             await self._recording.finish(self._obj, spec, self._checkpoint.accepted if self._checkpoint else "", result)
         except StoreError as error:
@@ -245,7 +286,7 @@ class Teardown:
         if is_withdrawn(self._clusters.graph, self._obj) and not self._has_started():
             return False
         current = self._cleared == self._obj["metadata"]["generation"] and not self._deleted
-        return current and self._overlaps.allows(self.uid)
+        return current and not (self._mirror and self._mirror.is_missing) and self._overlaps.allows(self.uid)
 
     async def _halt(self) -> None:
         """Stop, and take back what was changed on objects that now stay."""
@@ -291,7 +332,10 @@ class Teardown:
                 {"op": "test", "path": "/metadata/finalizers", "value": finalizers or None},
                 {"op": "add", "path": "/metadata/finalizers", "value": changed},
             ]
-            self._obj = await self._clusters.hub.client.patch(TEARDOWNS, "", self.name, patch)
+            api, metadata = teardown_type(self._obj), self._obj["metadata"]
+            self._obj = await self._clusters.hub.client.patch(
+                api, metadata.get("namespace", ""), metadata["name"], patch
+            )
 
     def _has_expired(self, spec: TeardownSpec) -> bool:
         return has_expired(spec, self._has_started(), datetime.now(UTC))

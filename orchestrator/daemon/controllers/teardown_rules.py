@@ -10,6 +10,8 @@ from orchestrator.engine.teardown_spec import TeardownSpec
 from orchestrator.kube.client import Object
 
 REPORT_EVERY = 1.0
+# The ttlSecondsAfterFinished of the Teardowns that the daemon makes itself.
+DEFAULT_TTL = 24 * 3600
 _LOOK_AT_LEAST_EVERY = 30.0
 
 
@@ -61,6 +63,15 @@ def result_of(standing: Standing) -> str:
 def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:
     # A deferred delete that has begun is seen through, as Kubernetes would have.
     return spec.expires_at is not None and spec.expires_at <= now and not (spec.replay and started)
+
+
+def seconds_to_live(teardown: Object, now: datetime) -> float | None:
+    """None for one that is to stay. A deferred delete that an earlier release made has no time to live of its own."""
+    spec, finished = teardown["spec"], (teardown.get("status") or {}).get("finishedAt")
+    ttl = spec.get("ttlSecondsAfterFinished", DEFAULT_TTL if "replay" in spec else None)
+    if ttl is None or not finished or "deletionTimestamp" in teardown["metadata"]:
+        return None
+    return float(ttl) - (now - datetime.fromisoformat(finished.upper())).total_seconds()
 
 
 def next_pass_in(teardown: Object, quiet: float, now: datetime) -> float:

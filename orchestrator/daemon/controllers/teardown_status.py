@@ -7,14 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.model.plan import Action, Blocker, Plan
+from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.tally import tally
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
 from orchestrator.daemon.events import record_event
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.resources import TEARDOWNS
+from orchestrator.engine.cache.store import key_of
+from orchestrator.engine.resources import teardown_type
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
@@ -44,18 +45,27 @@ def is_finished(teardown: Object) -> bool:
     return (teardown.get("status") or {}).get("phase") in FINISHED
 
 
+def listed_steps(plan: Plan) -> dict[str, list[Step]]:
+    """The steps that a status lists, by its field."""
+    steps = plan.steps.values()
+    return {
+        "destroys": [step for step in steps if step.destroys],
+        "keeps": [step for step in steps if step.action is Action.KEEP],
+        "orphans": [step for step in steps if step.leaves and step.removes],
+    }
+
+
 def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
     unread = ", ".join(sorted(clusters.remotes.objects.keys() - clusters.by_name.keys()))
-    steps = plan.steps.values()
+    steps = listed_steps(plan)
     lists = {
-        "destroys": [step.record.ref for step in steps if step.destroys],
-        "keeps": [f"{step.record.ref}: {step.reason}" for step in steps if step.action is Action.KEEP],
-        "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps if step.leaves and step.removes],
-        "hooks": list(map(str, plan.hooks)),
+        "destroys": [step.record.ref for step in steps["destroys"]],
+        "keeps": [f"{step.record.ref}: {step.reason}" for step in steps["keeps"]],
+        "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps["orphans"] if step.leaves],
         "notes": [*([f"unchecked, as this instance does not read them: {unread}"] if unread else []), *plan.notes],
     }
-    outline = {"digest": plan.digest, "summary": tally(steps).describe("to delete")}
-    return outline | {key: _shortened(items) for key, items in lists.items() if items}
+    outline = {"digest": plan.digest, "summary": tally(plan.steps.values()).describe("to delete")}
+    return outline | {key: shortened(items) for key, items in lists.items() if items}
 
 
 def describe_blockers(blockers: Iterable[Blocker]) -> list[dict[str, str]]:
@@ -79,7 +89,7 @@ async def report(replica: Replica, teardown: Object, standing: Standing, details
     status["progressedAt"] = now() if moved else before.get("progressedAt") or now()
     if phase in FINISHED:
         status["finishedAt"] = now()
-    if not await write_status(replica, TEARDOWNS, teardown, status):
+    if not await write_status(replica, teardown_type(teardown), teardown, status):
         return False
     if before.get("phase") != phase:
         await _announce(replica, teardown, standing)
@@ -88,14 +98,16 @@ async def report(replica: Replica, teardown: Object, standing: Standing, details
 
 async def _announce(replica: Replica, teardown: Object, standing: Standing) -> None:
     metadata, phase = teardown["metadata"], standing.phase
-    log.info("phase", teardown=metadata["name"], phase=phase, reason=standing.reason, message=standing.message)
+    log.info("phase", teardown=key_of(teardown), phase=phase, reason=standing.reason, message=standing.message)
     type = "Warning" if phase in (Phase.BLOCKED, Phase.FAILED, Phase.EXPIRED) else "Normal"
     try:
-        await record_event(replica.clusters.hub.client, TEARDOWNS, metadata, type, phase.value, standing.message)
+        await record_event(
+            replica.clusters.hub.client, teardown_type(teardown), metadata, type, phase.value, standing.message
+        )
     except KubeError as error:
-        log.warning("cannot record an Event", teardown=metadata["name"], error=str(error))
+        log.warning("cannot record an Event", teardown=key_of(teardown), error=str(error))
 
 
-def _shortened(items: list[str]) -> list[str]:
+def shortened(items: list[str]) -> list[str]:
     more = [f"and {len(items) - _LISTED} more"] if len(items) > _LISTED else []
     return [*map(brief, items[:_LISTED]), *more]

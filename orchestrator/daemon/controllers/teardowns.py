@@ -1,4 +1,4 @@
-"""Attends to each unfinished Teardown in a task of its own, so that one's trouble is never another's."""
+"""Attends to each unfinished Teardown or request in a task of its own, so that one's trouble is never another's."""
 
 import asyncio
 from contextlib import suppress
@@ -11,7 +11,9 @@ from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
+from orchestrator.daemon.tenants.queue import Queue
 from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.teardown_spec import tenant_of
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.lease import NotLeader
@@ -23,7 +25,9 @@ async def run_teardowns(replica: Replica) -> None:
         attendants = _Attendants(replica, tasks)
         replica.teardowns.listeners.append(attendants.changed)
         try:
-            for name in list(replica.teardowns.objects):
+            objects = replica.teardowns.objects
+            # Oldest first, so that the requests which were at work keep their places.
+            for name in sorted(objects, key=lambda name: objects[name]["metadata"]["creationTimestamp"]):
                 attendants.changed(name, is_new=False)
             await asyncio.Event().wait()
         finally:
@@ -35,6 +39,7 @@ class _Attendants:
         self._replica, self._tasks = replica, tasks
         self._mine = selector(replica.settings.teardown_selector)
         self._overlaps = Overlaps(replica.clusters)
+        self._queue = Queue(replica)
         self._attended: dict[str, Teardown | asyncio.Event] = {}
 
     def changed(self, name: str, is_new: bool = True) -> None:
@@ -42,18 +47,29 @@ class _Attendants:
             attendant.notice() if isinstance(attendant, Teardown) else attendant.set()
         elif obj := self._unfinished(name):
             uid = obj["metadata"]["uid"]
-            self._overlaps.arrive(obj) if is_new else self._overlaps.expect(uid)
+            if tenant_of(obj):
+                work = self._attend_in_turn(name, obj)
+            else:
+                self._overlaps.arrive(obj) if is_new else self._overlaps.expect(uid)
+                work = self._attend(name, uid)
             self._attended[name] = asyncio.Event()
-            self._tasks.start(self._attend(name, uid)).add_done_callback(lambda _: self._overlaps.depart(uid))
+            self._tasks.start(work).add_done_callback(lambda _: self._overlaps.depart(uid))
 
     def _unfinished(self, name: str) -> Object | None:
         obj = self._replica.teardowns.objects.get(name)
-        holds_on = obj is not None and FINALIZER in obj["metadata"].get("finalizers", ()) and self._is_mine(obj)
-        cancelled = obj is not None and "deletionTimestamp" in obj["metadata"]
-        return obj if obj and (holds_on or not (cancelled or is_finished(obj))) else None
+        if obj is None or (tenant_of(obj) and not self._is_mine(obj)):
+            return None
+        holds_on = FINALIZER in obj["metadata"].get("finalizers", ()) and self._is_mine(obj)
+        cancelled = "deletionTimestamp" in obj["metadata"]
+        return obj if holds_on or not (cancelled or is_finished(obj)) else None
 
     def _is_mine(self, obj: Object) -> bool:
         return self._mine.matches(obj["metadata"].get("labels") or {})
+
+    async def _attend_in_turn(self, name: str, request: Object) -> None:
+        async with self._queue.turn(request):
+            self._overlaps.arrive(request)
+            await self._attend(name, request["metadata"]["uid"])
 
     async def _attend(self, name: str, uid: str) -> None:
         failures = 0

@@ -8,6 +8,7 @@ from orchestrator.core.model.expiry import Terms, lifetime_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import Selector
+from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
 from orchestrator.kube.client import Object
 
 PREFIX = "expiry-"
@@ -33,13 +34,16 @@ def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector) -> O
             "targets": [{"ref": record.ref, "uid": record.uid}],
             "dependents": "Block",
             "deleteData": terms.delete_data,
+            "ttlSecondsAfterFinished": DEFAULT_TTL,
         },
     }
 
 
 def expired_object(teardown: Object) -> Id:
     """Returns the id of the object whose expiry a Teardown is, or nothing for any other Teardown."""
-    return str((teardown["metadata"].get("annotations") or {}).get(_OBJECT, ""))
+    metadata = teardown["metadata"]
+    # A tenant can put any annotation on a request.
+    return "" if "namespace" in metadata else str((metadata.get("annotations") or {}).get(_OBJECT, ""))
 
 
 def is_withdrawn(graph: Graph, teardown: Object) -> bool:

@@ -14,6 +14,7 @@ from orchestrator.core.model.policy_types import POLICY_ANNOTATION
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.core.model.selectors import Selector
+from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
 from orchestrator.daemon.guard.denials import DenialReason
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.teardown_spec import Requester
@@ -107,6 +108,7 @@ def teardown_for(deletion: Deletion, selector: Selector, now: datetime) -> Objec
             "targets": [{"ref": record.ref, "uid": record.uid}],
             "dependents": "Wait",
             "expiresAt": (now + EXPIRY).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "ttlSecondsAfterFinished": DEFAULT_TTL,
             "replay": {
                 "requester": msgspec.to_builtins(deletion.user_info),
                 "propagationPolicy": _propagation(deletion),

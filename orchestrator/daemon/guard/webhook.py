@@ -17,12 +17,13 @@ from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.guard.admission import WEBHOOK_SECONDS
 from orchestrator.daemon.guard.certificate import read_keys, secret_name
 from orchestrator.daemon.guard.deferral import Deletion, Review, is_deferrable, teardown_for
+from orchestrator.daemon.guard.hold_rules import namespace_of
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import address, selector
 from orchestrator.engine.executor.writes import delete_own
-from orchestrator.engine.resources import SECRETS, TEARDOWNS
+from orchestrator.engine.resources import REQUESTS, SECRETS, TEARDOWNS, kind_of
 from orchestrator.engine.tasks import listening
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.tls import nameless_file
@@ -105,7 +106,9 @@ class _Webhook:
                 why = error.reason if isinstance(error, ApiError) else "the API server did not answer"
                 log.warning("cannot defer a delete", ref=record.ref, error=why)
                 return f"Unwind could not queue this delete ({why})"
-        return f"queued as teardown/{name}, which deletes {record.ref} in order; delete the Teardown to cancel"
+        mirrored = namespace_of(record) and replica.clusters.hub.informer(kind_of(REQUESTS))
+        handle = f"-n {namespace_of(record)} teardownrequest/{name}" if mirrored else f"teardown/{name}"
+        return f"queued as teardown/{name}, which deletes {record.ref} in order; to cancel: kubectl delete {handle}"
 
     async def _load(self, namespace: str, name: str) -> bool:
         """Loads the certificate. Returns False if the read failed. The leader replaces a missing or damaged Secret."""

@@ -75,18 +75,22 @@ async def read_backup(store: Store, files: int = 0) -> Backup:
     return backup
 
 
+def ref_of(manifest: Object, cluster: str) -> str:
+    (group, kind), metadata = kind_of(manifest), manifest["metadata"]
+    type = f"{kind.lower()}.{group}" if group else kind.lower()
+    return str(Ref(type, metadata["name"], metadata.get("namespace", ""), "" if cluster == HUB else cluster))
+
+
 def _add(backup: Backup, file: Manifests, where: str) -> None:
     cluster = file.unwind.cluster.name
     backup.clusters[cluster] = file.unwind.cluster
     manifests = {}
     for manifest in (*file.held_back, *file.items):
         try:
-            metadata = msgspec.convert(manifest, _Manifest).metadata
+            msgspec.convert(manifest, _Manifest)
         except msgspec.ValidationError as error:
             raise Damaged(f"{where} is damaged: in one of its manifests, {error}") from None
-        group, kind = kind_of(manifest)
-        type = f"{kind.lower()}.{group}" if group else kind.lower()
-        manifests[str(Ref(type, metadata.name, metadata.namespace, "" if cluster == HUB else cluster))] = manifest
+        manifests[ref_of(manifest, cluster)] = manifest
     if strangers := manifests.keys() - {entry.ref for entry in file.unwind.objects}:
         raise Damaged(f"{where} has a manifest for {min(strangers)}, which is not among its `unwind.objects`")
     for entry in file.unwind.objects:

@@ -40,13 +40,18 @@ async def signers(client: Client, policy: str, teardown: Object) -> tuple[str, s
     annotations = teardown["metadata"].get("annotations") or {}
     if annotations.keys().isdisjoint((REQUESTED_BY, APPROVED_BY)):
         return UNKNOWN, UNKNOWN
-    pair = [await client.get(api, "", policy) for api in (_POLICY, _BINDING)]
-    in_force = all(each and _created(each) + _TAKES_EFFECT <= _created(teardown) for each in pair)
-    if not (in_force and "Deny" in find(pair[1], "spec.validationActions[*]")):
+    if not await was_enforced(client, policy, teardown):
         return UNKNOWN, UNKNOWN
     digest, _, approver = annotations.get(APPROVED_BY, "").partition(" ")
     current = digest == teardown["spec"].get("approvedDigest")
     return annotations.get(REQUESTED_BY, UNKNOWN), approver if current else UNKNOWN
+
+
+async def was_enforced(client: Client, policy: str, obj: Object) -> bool:
+    """Whether an admission policy has been denying since before an object was created."""
+    pair = [await client.get(api, "", policy) for api in (_POLICY, _BINDING)]
+    in_force = all(each and _created(each) + _TAKES_EFFECT <= _created(obj) for each in pair)
+    return in_force and "Deny" in find(pair[1], "spec.validationActions[*]")
 
 
 def _created(obj: Object) -> datetime:

@@ -8,7 +8,9 @@ import asyncio
 import base64
 import gzip
 import hashlib
+import io
 import secrets
+import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -18,6 +20,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.engine.backup.format import RECEIPT, Damaged, StoreError
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.resources import SECRETS
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import ApiError, KubeError
@@ -27,10 +30,13 @@ PART_LABEL = "unwind.dev/backup-part"  # receipt or manifests
 # A hash of the Teardown's name, which can be too long for a label.
 _NAME_LABEL = "unwind.dev/backup-name"
 _CHUNK_ANNOTATION = "unwind.dev/chunk"
+_TYPE = "unwind.dev/backup"
 _KEY = "v1.json.gz"
 _CHUNK_BYTES = 750_000
+# A tenant can write these Secrets, and a megabyte can unpack to a thousand.
+_MOST_UNPACKED_FOR_A_REQUEST = 64 * 2**20
 
-Remove = Callable[[Object], Awaitable[None]]
+Remove = Callable[[Client, Object], Awaitable[None]]
 
 
 class Chunk(Struct, frozen=True):
@@ -46,7 +52,10 @@ class SecretStore:
     """Reads one Teardown's files with whatever rights `client` has."""
 
     def __init__(self, client: Client, namespace: str, teardown: str, uid: str) -> None:
-        self.location = f"teardown/{teardown}"
+        """`teardown` is a Teardown's name, or a request's NAMESPACE/NAME."""
+        tenant, _, name = teardown.rpartition("/")
+        self.location = f"teardownrequest/{name}" if tenant else f"teardown/{name}"
+        self._most_unpacked = _MOST_UNPACKED_FOR_A_REQUEST if tenant else sys.maxsize
         self._client, self._namespace, self._teardown, self._uid = client, namespace, teardown, uid
 
     async def write(self, name: str, data: bytes) -> None:
@@ -66,20 +75,27 @@ class SecretStore:
             copies[chunk.generation, chunk.file, chunk.of][chunk.number] = (secret.get("data") or {}).get(_KEY, "")
         whole = {file: pieces for (_, file, of), pieces in sorted(copies.items()) if len(pieces) == of}
         try:
-            return {file: await asyncio.to_thread(_unpack, pieces) for file, pieces in whole.items()}
+            return await asyncio.to_thread(_unpack, whole, self._most_unpacked)
         except (OSError, EOFError, zlib.error) as error:
             raise Damaged(f"{self.location} is damaged: {error}") from None
 
 
 class WritableSecretStore(SecretStore):
-    """`limit` is the most compressed bytes of manifests. `remove` deletes a Secret, given its metadata."""
+    """`limit` is the most compressed bytes of manifests. `writer` creates Secrets, and `remove` deletes one."""
 
     def __init__(
-        self, client: Client, namespace: str, teardown: Object, labels: Mapping[str, str], limit: int, remove: Remove
+        self,
+        client: Client,
+        namespace: str,
+        teardown: Object,
+        labels: Mapping[str, str],
+        limit: int,
+        writer: Client,
+        remove: Remove,
     ) -> None:
-        super().__init__(client, namespace, teardown["metadata"]["name"], teardown["metadata"]["uid"])
+        super().__init__(client, namespace, key_of(teardown), teardown["metadata"]["uid"])
         self._labels = {**labels, RUN_LABEL: self._uid, _NAME_LABEL: _hashed(self._teardown)}
-        self._limit, self._remove = limit, remove
+        self._limit, self._writer, self._remove = limit, writer, remove
         # Each part's Secrets, where they are known. The API server scans the whole namespace to answer a list.
         self._stored: dict[str, list[Object]] = {}
 
@@ -107,7 +123,7 @@ class WritableSecretStore(SecretStore):
                 for n, piece in enumerate(pieces)
             ]
             for secret in earlier:
-                await self._remove(secret["metadata"])
+                await self._remove(self._writer, secret)
         if all(created):
             self._stored[part] = [*(secret for secret in stored if secret not in earlier), *filter(None, created)]
 
@@ -118,9 +134,9 @@ class WritableSecretStore(SecretStore):
             "labels": {**self._labels, PART_LABEL: part},
             "annotations": {_CHUNK_ANNOTATION: msgspec.json.encode(chunk).decode()},
         }
-        body = {"metadata": metadata, "type": "unwind.dev/backup", "immutable": True}
+        body = {"metadata": metadata, "type": _TYPE, "immutable": True}
         try:
-            created = await self._client.create(
+            created = await self._writer.create(
                 SECRETS, self._namespace, body | {"data": {_KEY: base64.b64encode(piece).decode()}}
             )
         except ApiError as error:
@@ -143,9 +159,9 @@ async def find_store(client: Client, namespace: str, teardown: str, uid: str = "
 
 async def list_chunks(client: Client, namespace: str, selector: str = RUN_LABEL, full: bool = False) -> list[Object]:
     with _as_store_error("read", namespace):
-        return [
-            each async for page in client.list(SECRETS, namespace, full=full, selector=selector) for each in page.items
-        ]
+        # Unlike a label, the type cannot be put on someone else's Secret.
+        pages = client.list(SECRETS, namespace, full=full, selector=selector, fields=f"type={_TYPE}")
+        return [each async for page in pages for each in page.items]
 
 
 def chunk_of(secret: Object) -> Chunk:
@@ -156,8 +172,18 @@ def chunk_of(secret: Object) -> Chunk:
         raise Damaged(f"{metadata['namespace']}/secret/{metadata['name']} is damaged: {error}") from None
 
 
-def _unpack(pieces: dict[int, str]) -> bytes:
-    return gzip.decompress(b"".join(base64.b64decode(pieces[number]) for number in sorted(pieces)))
+def _unpack(files: dict[str, dict[int, str]], most: int) -> dict[str, bytes]:
+    unpacked, left = {}, most
+    for name, pieces in files.items():
+        packed = b"".join(base64.b64decode(pieces[number]) for number in sorted(pieces))
+        blocks = []
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
+            while block := file.read(2**20):
+                if (left := left - len(block)) < 0:
+                    raise OSError(f"it unpacks to more than {most >> 20} MiB")
+                blocks.append(block)
+        unpacked[name] = b"".join(blocks)
+    return unpacked
 
 
 def _hashed(name: str) -> str:

@@ -109,9 +109,9 @@ class ClusterSet:
         )
         return len(self.unread(wanted)) < len(wanted)
 
-    def store(self, api: ApiType) -> Store:
+    def store(self, api: ApiType, shared: Store | None = None) -> Store:
         """Keep the hub's whole objects of a type. Call before entering."""
-        return self.hub.writer.stores.setdefault(kind_of(api), Store())
+        return self.hub.writer.stores.setdefault(kind_of(api), shared or Store())
 
     def add(self, name: str) -> Cluster:
         """A remote cluster. It holds everything until it has been given credentials and read."""

@@ -39,7 +39,7 @@ class GraphWriter:
 
     def remove(self, record: Record) -> None:
         if store := self.stores.get(record.type.key):
-            store.remove(record.name, record.uid)
+            store.remove(record.namespace, record.name, record.uid)
         self.readings.forget(record)
         self.graph.remove(record.id)
 

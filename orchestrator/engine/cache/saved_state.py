@@ -18,8 +18,12 @@ KEY = "v1.json.gz"
 _T = TypeVar("_T")
 
 
+def state_prefix(api: ApiType) -> str:
+    return f"{api.kind.lower()}-"
+
+
 def state_name(api: ApiType, owner: Object) -> str:
-    return f"{api.kind.lower()}-{owner['metadata']['uid']}"
+    return f"{state_prefix(api)}{owner['metadata']['uid']}"
 
 
 async def load_state(client: Client, namespace: str, name: str, shape: type[_T]) -> _T | None:

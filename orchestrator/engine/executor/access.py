@@ -11,7 +11,6 @@ from orchestrator.core.model.plan import Blocker, Change, Copy, Mark, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import Type
-from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.writes import Writes
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Client
@@ -20,17 +19,18 @@ from orchestrator.kube.errors import KubeError
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
-async def check_access(clusters: ClusterSet, writes: Writes, plan: Plan) -> list[Blocker]:
+async def check_access(writes: Writes, plan: Plan) -> list[Blocker]:
     needed: dict[tuple[str, str], dict[tuple[Type, str], dict[str, Record]]] = defaultdict(lambda: defaultdict(dict))
     for verb, record in _writes(plan):
         needed[record.cluster, verb][record.type, record.namespace][record.name] = record
 
     async def check(cluster: str, verb: str) -> list[Blocker]:
         try:
-            client = writes.deleter(cluster) if verb == "delete" else clusters.by_name[cluster].client
-            if await _may(client, verb, group="*", resource="*"):
+            groups = [list(each.values()) for each in needed[cluster, verb].values()]
+            client = writes.client(verb, groups[0][0])
+            if await may(client, verb, group="*", resource="*"):
                 return []
-            found = [await _refused(client, verb, list(each.values())) for each in needed[cluster, verb].values()]
+            found = [await _refused(client, verb, records) for records in groups]
         except KubeError as error:
             return [Blocker(f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in cluster {cluster}: {error}")]
         message = "you may not {} {}, which the run would have to do"
@@ -59,18 +59,22 @@ async def _refused(client: Client, verb: str, records: list[Record]) -> list[Rec
     """Return those of some objects, all of one type and namespace, that the verb is refused on."""
     type = records[0].type
     where = {"group": type.group, "resource": type.plural, "namespace": records[0].namespace}
-    if await _may(client, verb, **where):
+    if await may(client, verb, **where):
         return []
 
-    async def may(record: Record) -> bool:
+    async def may_by_name(record: Record) -> bool:
         # A Namespace counts as being in itself.
         own = {"namespace": record.name} if type.resource == "namespaces" else {}
-        return await _may(client, verb, **where | own, name=record.name)
+        return await may(client, verb, **where | own, name=record.name)
 
-    return [record for record, allowed in zip(records, await together(map(may, records)), strict=True) if not allowed]
+    return [
+        record
+        for record, allowed in zip(records, await together(map(may_by_name, records)), strict=True)
+        if not allowed
+    ]
 
 
-async def _may(client: Client, verb: str, **attributes: str) -> bool:
+async def may(client: Client, verb: str, **attributes: str) -> bool:
     review = {
         "apiVersion": "authorization.k8s.io/v1",
         "kind": "SelfSubjectAccessReview",

@@ -40,6 +40,7 @@ from orchestrator.packs.why import why
 
 # Steps in hand in one cluster. Runs queue for the cluster's request slots in turn, so a small one is never starved.
 _WIDTH = 32
+_TENANTS_WIDTH = 6
 _CONFIRM_AFTER = 2.0
 _CONFIRM_AT_MOST = 30.0
 _CONFIRMED_AT_ONCE = 20
@@ -74,7 +75,7 @@ class Run:
         self.planner = Planner(self.state, clusters)
         self.planner.subscription.observers.append(self._observe)
         self.planner.listeners.append(self.wake)
-        self.writes = Writes(clusters, request.teardown, requester)
+        self.writes = Writes(clusters, request.teardown, requester, request.tenant)
         self.changed = asyncio.Event()
         self.gone = 0
         self.progressed_at = time.monotonic()
@@ -129,7 +130,7 @@ class Run:
     async def refusals(self) -> list[Blocker]:
         """What stands against beginning."""
         await self.planner.catch_up()
-        refused = [] if self.blockers else await check_access(self.clusters, self.writes, self.state.plan)
+        refused = [] if self.blockers else await check_access(self.writes, self.state.plan)
         await self.planner.catch_up()
         return [*self.blockers, *refused]
 
@@ -275,9 +276,10 @@ class Run:
         return namespace is not None and namespace.id in self.state.remaining
 
     def _dispatch(self, tasks: Tasks) -> None:
+        width = _TENANTS_WIDTH if self.state.request.tenant else _WIDTH
         for cluster in self.clusters.by_name:
             active = self._active.setdefault(cluster, set())
-            while len(active) < _WIDTH and (step := self.state.take(cluster)):
+            while len(active) < width and (step := self.state.take(cluster)):
                 active.add(step.record.id)
                 task = tasks.start(self._work(tasks, step))
                 task.add_done_callback(lambda _, record=step.record: self._hand_back(record))  # type: ignore[misc]

@@ -30,13 +30,14 @@ _RESTORED = "unwind.dev/restored"
 
 async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit: Permit) -> None:
     secret = pre_delete.record
-    if (original := await cluster.read(secret, full=True)) is None:
+    if (original := await _read(writes, secret, secret.name)) is None or original["metadata"]["uid"] != secret.uid:
+        await cluster.read(secret)
         return
     name = f"{secret.name[:200].rstrip('.-')}-unwind-{pre_delete.stamp.owner[:8]}"
     outline = {key: value for key, value in adoptable_secret(original).items() if key != "data"}
     annotations = {STAMP_ANNOTATION: pre_delete.stamp.encode(), _ORIGINAL: json.dumps(outline)}
     body = {"metadata": {"name": name, "annotations": annotations}, "data": original.get("data") or {}}
-    if (existing := await cluster.client.get(SECRETS, secret.namespace, name)) is None:
+    if (existing := await _read(writes, secret, name)) is None:
         await writes.create("copy", secret, SECRETS, body, f"safety copy secret/{name}", permit)
     else:
         cluster.hear(cluster.informer_for(secret), existing)
@@ -49,7 +50,7 @@ async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit:
     assert stamp is not None
     if (held := await cluster.read(copy, full=True)) is None:
         return
-    original = await cluster.client.get(SECRETS, copy.namespace, stamp.copy_of)
+    original = await _read(writes, copy, stamp.copy_of)
     if original is not None:
         record = _record(cluster, copy, original)
         linked = any(owner["uid"] == stamp.owner for owner in original["metadata"].get("ownerReferences") or ())
@@ -73,6 +74,11 @@ async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit:
     if _RESTORED in (original["metadata"].get("annotations") or {}):
         patch = {"metadata": {"annotations": {POLICY_ANNOTATION: None, _RESTORED: None}}}
         await writes.patch("stamp", record, patch, "its stamp now keeps it", permit)
+
+
+async def _read(writes: Writes, beside: Record, name: str) -> Object | None:
+    """Read as whoever will write. Otherwise a forged stamp would have any Secret copied for a tenant to read."""
+    return await writes.client("get", beside).get(SECRETS, beside.namespace, name)
 
 
 def _record(cluster: Cluster, beside: Record, secret: Object) -> Record:

@@ -6,11 +6,12 @@ Each names its object by UID. Those of `Writes` also call `permit` at the last m
 from collections.abc import Collection
 
 from orchestrator.core.model.records import HOLD_LABEL, Record
+from orchestrator.core.model.request import Tenant
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Client, Object, Outcome
 from orchestrator.kube.discovery import ApiType
-from orchestrator.kube.errors import ApiError
+from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.transport import Permit
 
 
@@ -19,19 +20,29 @@ class Withdrawn(Exception):
 
 
 class Writes:
-    """`made` is whether any write may have taken effect. With a `requester`, DELETEs are sent in that user's name."""
+    """`made` is whether any write may have taken effect. With a `requester`, DELETEs are sent in that user's name.
 
-    def __init__(self, clusters: ClusterSet, teardown: str = "", requester: Requester | None = None) -> None:
-        self._clusters, self._teardown, self._requester = clusters, teardown, requester
+    With a `tenant`, every write is sent in its account's name, and none outside its namespace.
+    """
+
+    def __init__(
+        self, clusters: ClusterSet, teardown: str = "", requester: Requester | None = None, tenant: Tenant | None = None
+    ) -> None:
+        self._clusters, self._teardown, self._requester, self._tenant = clusters, teardown, requester, tenant
         self.attempts = 0
 
     @property
     def made(self) -> bool:
         return self.attempts > 0
 
-    def deleter(self, cluster: str) -> Client:
-        client, user = self._clusters.by_name[cluster].client, self._requester
-        return client.impersonating(user.username, user.groups, user.uid or None, user.extra) if user else client
+    def client(self, verb: str, record: Record) -> Client:
+        """Whoever makes the run's requests with this verb, for this object or one beside it."""
+        client, tenant = self._clusters.by_name[record.cluster].client, self._tenant
+        if tenant and not tenant.contains(record):
+            raise KubeError(f"refusing to {verb} {record.ref}, which is outside namespace {tenant.namespace}")
+        if tenant:
+            return client.impersonating(tenant.user)
+        return self._requester.acting(client) if self._requester and verb == "delete" else client
 
     async def delete(
         self, record: Record, propagation: str, why: str, permit: Permit, exact: bool = True, verb: str = "delete"
@@ -39,7 +50,7 @@ class Writes:
         """With `exact`, only this version of the object is deleted."""
         cluster = self._clusters.by_name[record.cluster]
         with _Attempt(self, permit) as counted:
-            outcome = await self.deleter(record.cluster).delete(
+            outcome = await self.client("delete", record).delete(
                 cluster.informer_for(record).api,
                 record.namespace,
                 record.name,
@@ -62,7 +73,7 @@ class Writes:
         guard = {"uid": record.uid, "resourceVersion": version} if version else {"uid": record.uid}
         patch = {**patch, "metadata": {**patch.get("metadata", {}), **guard}}
         with _Attempt(self, permit) as counted:
-            obj = await cluster.client.patch(
+            obj = await self.client("patch", record).patch(
                 informer.api, record.namespace, record.name, patch, full=informer.full, permit=counted
             )
         self.report(verb, record, why)
@@ -83,7 +94,7 @@ class Writes:
         cluster = self._clusters.by_name[beside.cluster]
         try:
             with _Attempt(self, permit) as counted:
-                obj = await cluster.client.create(api, beside.namespace, body, permit=counted)
+                obj = await self.client("create", beside).create(api, beside.namespace, body, permit=counted)
         except ApiError as error:
             # Most likely by an attempt whose reply was lost. The next pass looks before it creates.
             if error.reason == "AlreadyExists":

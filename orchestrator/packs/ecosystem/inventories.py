@@ -58,6 +58,10 @@ class Inventory(Pruning, frozen=True):
         """Whether a signed member's word reaches the applier itself, and so holds across namespaces."""
         return self.proof in member.facts
 
+    def leaves_namespace(self, record: Record) -> bool:
+        places = {address.namespace for address in self.listed if address.kind not in self.leaves}
+        return self.prunes and not (self.route.local and places <= {record.namespace})
+
     def overreach(self, graph: Graph, record: Record) -> str:
         cluster = destination(graph, record.cluster, self.route)
         if not self.prunes or self.checks:

@@ -20,6 +20,7 @@ _REGISTERED = {("", "Node"), ("storage.k8s.io", "CSINode"), ("storage.k8s.io", "
 _INERT_OWNERS = {"ConfigMap", "Secret", "Namespace", "ServiceAccount"}
 # The field in which a volume names the claim that it is bound to.
 BINDINGS = {VOLUME: "claimRef", (_SNAPSHOTS, "VolumeSnapshotContent"): "volumeSnapshotRef"}
+_TEARDOWNS = {("unwind.dev", "Teardown"), ("unwind.dev", "TeardownRequest")}
 
 
 class Skip(StrEnum):
@@ -78,6 +79,8 @@ def why_skip(record: Record, obj: Manifest, owners: list[Manifest], survives: bo
         return Skip.CONTROLLED
     if kind == ("", "Endpoints") and record.manager == "kube-controller-manager":
         return Skip.CONTROLLED
+    if kind in _TEARDOWNS:
+        return Skip.FINISHED  # a new one would delete again
     if kind == ("batch", "Job"):
         ended = {"Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"}
         return Skip.FINISHED if ended.intersection(find(obj, "status.conditions[status=True].type")) else None

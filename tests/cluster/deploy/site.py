@@ -71,7 +71,7 @@ def wait_held(plane, obj):
 def guard_left(plane, *once_held):
     """Whatever of the guard is still there."""
     found = [obj for kind in _ADMISSION for obj in plane.api.list("admissionregistration.k8s.io/v1", kind)]
-    found = [obj for obj in found if obj["metadata"]["name"] != "unwind-signatures"]
+    found = [obj for obj in found if obj["metadata"]["name"] not in ("unwind-signatures", "unwind-requests")]
     found += filter(None, [plane.api.find(m.secret("unwind-webhook", HOME))])
     for obj in map(plane.api.get, once_held):
         keys = [*obj["metadata"].get("labels", ()), *obj["metadata"].get("annotations", ())]

@@ -38,6 +38,7 @@ def settings_of(objects, folder, name="east"):
 def test_generated_files_are_current():
     expected = runpy.run_path(str(DEPLOY / "generate.py"))["generated"]()
     present = [path for folder in (CHART / "files", DEPLOY / "manifests") for path in folder.rglob("*.yaml")]
+    present.append(DEPLOY / "crds" / "teardownrequests.yaml")
     assert {path: path.read_text() for path in present} == expected, "run `python deploy/generate.py`"
     listed = yaml.safe_load((DEPLOY / "kustomization.yaml").read_text())["resources"]
     assert {f"crds/{path.name}" for path in (DEPLOY / "crds").iterdir()} <= set(listed)
@@ -48,11 +49,12 @@ def test_the_chart_has_the_version_of_the_package():
     assert chart["appVersion"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 
-def test_everything_is_labelled_and_no_role_is_aggregated():
+def test_everything_is_labelled_and_only_requests_are_aggregated():
     objects = [*render(*EVERYTHING).values(), *yaml.safe_load_all((DEPLOY / "remote.yaml").read_text())]
     for obj in objects:
         assert obj["metadata"]["labels"]["app.kubernetes.io/name"] == "unwind"
-        assert not any("aggregate-to" in key for key in obj["metadata"]["labels"])
+        if any("aggregate-to" in key for key in obj["metadata"]["labels"]):
+            assert [rule["resources"] for rule in obj["rules"]] == [["teardownrequests"]]
         assert not any("*" in rule["verbs"] for rule in obj.get("rules", ()))
 
 
@@ -84,10 +86,30 @@ def test_rights_shrink_with_the_job(tmp_path):
     objects = render("deferral.enabled=false", "rbac.writableGroups={apps}")
     rules = objects["ClusterRole", "east"]["rules"]
     assert not any("impersonate" in rule["verbs"] or "secrets" in rule["resources"] for rule in rules)
-    assert [r["apiGroups"] for r in rules if "delete" in r["verbs"] and "resourceNames" not in r] == [["apps"]]
+    assert [r["apiGroups"] for r in rules if "delete" in r["verbs"] and "resourceNames" not in r] == [
+        ["apps"],
+        ["unwind.dev"],
+    ]
     assert not settings_of(objects, tmp_path).webhook_listen
     every = [rule for obj in objects.values() for rule in obj.get("rules", ())]
     assert not any({"escalate", "bind"} & set(rule["verbs"]) for rule in every)
+
+
+def test_requests_take_only_service_accounts_only_where_asked_and_can_be_switched_off():
+    def impersonation(*values):
+        objects = render("deferral.enabled=false", *values)
+        return {
+            (obj["metadata"].get("namespace"), *rule["resources"])
+            for obj in objects.values()
+            if "roleRef" in obj
+            for rule in objects[obj["roleRef"]["kind"], obj["roleRef"]["name"]]["rules"]
+            if "impersonate" in rule["verbs"]
+        }
+
+    assert impersonation() == {(None, "serviceaccounts")}
+    assert impersonation("requests.namespaces={shop}") == {("shop", "serviceaccounts")}
+    assert impersonation("requests.enabled=false") == set()
+    assert not any(name.startswith("east-request") for _, name in render("requests.enabled=false"))
 
 
 def test_a_network_policy_with_no_peers_does_not_open_the_http_port():

@@ -48,6 +48,14 @@ rules:
   - apiGroups: [unwind.dev]
     resources: [teardowns, teardowns/status, remoteclusters/status, deletionpolicies/status, remnants/status]
     verbs: [patch]
+  # The same for a tenant's request.
+  - apiGroups: [unwind.dev]
+    resources: [teardownrequests, teardownrequests/status]
+    verbs: [patch]
+  # ttlSecondsAfterFinished.
+  - apiGroups: [unwind.dev]
+    resources: [teardowns, teardownrequests]
+    verbs: [delete]
   # The record of what was left behind.
   - apiGroups: [unwind.dev]
     resources: [remnants]
@@ -70,9 +78,9 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
   {{- if .Values.deferral.enabled }}
-  # A deferred delete becomes a Teardown,
+  # A deferred delete becomes a Teardown, shown in its namespace as a TeardownRequest,
   - apiGroups: [unwind.dev]
-    resources: [teardowns]
+    resources: [teardowns, teardownrequests]
     verbs: [create]
   # which acts as the requester, so that it takes nothing that they could not have taken.
   - apiGroups: [""]
@@ -114,7 +122,7 @@ rules:
   # What the next leader must know: each Teardown's targets and consent, and what each remote cluster needs.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create, patch]
+    verbs: [create, patch, delete]
   # Each Teardown's backup and receipt, and the webhook's certificate, which the replicas share.
   - apiGroups: [""]
     resources: [secrets]

@@ -30,5 +30,5 @@ metadata:
 rules:
   # Bound to nobody. Listing Teardowns opens the status API, which names objects in every namespace and cluster.
   - apiGroups: [unwind.dev]
-    resources: [teardowns, remoteclusters, remnants, deletionpolicies]
+    resources: [teardowns, teardownrequests, remoteclusters, remnants, deletionpolicies]
     verbs: [get, list, watch]

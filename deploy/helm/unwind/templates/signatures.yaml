@@ -9,7 +9,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardowns]}
+      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardowns, teardownrequests]}
   variables:
     - name: now
       expression: object.metadata.?annotations.orValue({})

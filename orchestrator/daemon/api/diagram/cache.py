@@ -16,8 +16,9 @@ from orchestrator.daemon.api.shapes import Refusal, Subject
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.planner import Planner
-from orchestrator.engine.teardown_spec import make_request, read_teardown_spec
+from orchestrator.engine.teardown_spec import read_teardown_spec, request_of
 from orchestrator.kube.client import Object
 
 _KEPT_FOR = 120.0
@@ -113,7 +114,7 @@ class DiagramCache:
             return diagram.made[what][1]  # type: ignore[return-value]
 
     async def _follow(self, diagram: Diagram, teardown: Object) -> None:
-        run = self._replica.runs.get(teardown["metadata"]["name"])
+        run = self._replica.runs.get(key_of(teardown))
         if run or is_finished(teardown):
             self._end_preview(diagram)
         planner = None if is_finished(teardown) else run.planner if run else await self._preview(diagram, teardown)
@@ -138,8 +139,7 @@ class DiagramCache:
         if diagram.preview is None or diagram.preview[0] != source:
             if (checkpoint := await store_of(self._replica, teardown).load(Checkpoint)) is None:
                 return None
-            spec, name = read_teardown_spec(teardown["spec"]), teardown["metadata"]["name"]
-            request = make_request(self._clusters, spec, checkpoint.targets, teardown=name)
+            request = request_of(self._clusters, teardown, read_teardown_spec(teardown["spec"]), checkpoint.targets)
             self._end_preview(diagram)
             state = RunState(self._clusters.graph, request, checkpoint.memory)
             planner = Planner(state, self._clusters)

@@ -80,7 +80,7 @@ def test_a_wrong_target_is_bad_input(world):
     with pytest.raises(InputError, match="needs a namespace"):
         resolve_targets(world.graph, [Wanted("cm", "x")], "")
     with pytest.raises(UnknownType, match="pvcc"):
-        check_type_words(world.graph, ["pvc", "pvcc"])
+        check_type_words(world.graph.clusters.values(), ["pvc", "pvcc"])
 
 
 def test_a_command_can_be_run_again_after_it_deleted_the_crd(world):

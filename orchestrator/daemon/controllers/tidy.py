@@ -1,0 +1,78 @@
+"""Deletes finished Teardowns and requests when their time is up, and the checkpoints that requests leave behind."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from orchestrator.core.model.links import identify, in_namespace
+from orchestrator.core.model.references import HUB
+from orchestrator.daemon.controllers.teardown_rules import seconds_to_live
+from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.logs import log
+from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.settings import selector
+from orchestrator.engine.cache.saved_state import state_prefix
+from orchestrator.engine.executor.writes import delete_own
+from orchestrator.engine.resources import CONFIG_MAPS, REQUESTS, kind_of, teardown_type
+from orchestrator.engine.tasks import listening, wait_for
+from orchestrator.kube.errors import KubeError
+
+_PAUSE = 0.5
+_RETRY_AFTER = 5.0
+# The clock may jump.
+_LOOK_AT_LEAST_EVERY = 60.0
+
+
+async def tidy_teardowns(replica: Replica) -> None:
+    changed = asyncio.Event()
+
+    def notice(key: str) -> None:
+        if (teardown := replica.teardowns.objects.get(key)) is None or is_finished(teardown):
+            changed.set()
+
+    with listening(replica.teardowns.listeners, notice):
+        while True:
+            try:
+                seconds = await _delete_outlived(replica)
+                await _delete_stray_checkpoints(replica)
+            except KubeError as error:
+                log.warning("cannot tidy up", error=str(error))
+                seconds = _RETRY_AFTER
+            await asyncio.sleep(_PAUSE)
+            await wait_for(changed, seconds - _PAUSE)
+
+
+async def _delete_outlived(replica: Replica) -> float:
+    """Returns the seconds until the next one is due. One that cannot be deleted keeps no other."""
+    mine, soonest = selector(replica.settings.teardown_selector), _LOOK_AT_LEAST_EVERY
+    for key in list(replica.teardowns.objects):
+        teardown = replica.teardowns.objects.get(key)
+        left = seconds_to_live(teardown, datetime.now(UTC)) if teardown else None
+        if teardown is None or left is None or not mine.matches(teardown["metadata"].get("labels") or {}):
+            continue
+        if left > 0:
+            soonest = min(soonest, left)
+            continue
+        api, metadata = teardown_type(teardown), teardown["metadata"]
+        try:
+            where = (metadata["name"], metadata["uid"], metadata.get("namespace", ""))
+            await delete_own(replica.clusters.hub.client, api, *where)
+        except KubeError as error:
+            log.warning("cannot delete it after its time to live", teardown=key, error=str(error))
+    return soonest
+
+
+async def _delete_stray_checkpoints(replica: Replica) -> None:
+    """An owner in another namespace would have the garbage collector take a checkpoint at once, so these have none."""
+    hub, graph, prefix = replica.clusters.hub, replica.clusters.graph, state_prefix(REQUESTS)
+    saved = {
+        identify(HUB, record.name.removeprefix(prefix)): record
+        for record in graph.tagged(in_namespace(HUB, replica.settings.namespace))
+        if record.type.key == kind_of(CONFIG_MAPS) and record.name.startswith(prefix)
+    }
+    if all(id in graph.records for id in saved) or hub.informer(kind_of(REQUESTS)) is None:
+        return
+    # The watch on requests may be behind the one on ConfigMaps.
+    pages = hub.client.list(REQUESTS)
+    present = {identify(HUB, each["metadata"]["uid"]) async for page in pages for each in page.items}
+    for id in saved.keys() - present:
+        await delete_own(hub.client, CONFIG_MAPS, saved[id].name, saved[id].uid, saved[id].namespace)

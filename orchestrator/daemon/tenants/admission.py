@@ -1,0 +1,66 @@
+"""Decides whether a TeardownRequest may be planned at all.
+
+The daemon cannot know who wrote a request. The install's admission policy can, and lets only those who may already act
+as an account name it. So a request counts only while that policy stands, and only if it is older than the request.
+"""
+
+from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import HUB, InputError, Type
+from orchestrator.core.model.request import Target, Tenant
+from orchestrator.daemon.controllers.teardown_status import Phase, Standing
+from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.tenants.disclosure import NOT_ADMITTED
+from orchestrator.daemon.tenants.viewer import Viewer
+from orchestrator.engine.backup.requester import was_enforced
+from orchestrator.engine.teardown_spec import TeardownSpec, resolve
+from orchestrator.engine.tenancy import check_request, check_targets
+from orchestrator.kube.client import Object
+
+_SECRETS = Type("", "Secret", "secrets", True)
+
+
+class Admission:
+    """One request's. Methods raise InputError for what can never be admitted, and KubeError."""
+
+    def __init__(self, replica: Replica, tenant: Tenant) -> None:
+        self._replica, self._tenant, clusters = replica, tenant, replica.clusters
+        self.viewer = Viewer(clusters.graph, clusters.hub.client.impersonating(tenant.user), tenant.namespace)
+        self._checked: TeardownSpec | None = None
+
+    async def check_spec(self, request: Object, spec: TeardownSpec) -> None:
+        if spec == self._checked:
+            return
+        settings = self._replica.settings
+        if self._tenant.namespace == settings.namespace:
+            raise InputError("a TeardownRequest is refused in the daemon's own namespace")
+        if not await was_enforced(self._replica.client, f"{settings.instance}-requests", request):
+            raise InputError("TeardownRequests are switched off, or were when this one was made: ask an administrator")
+        check_request(spec, self._tenant)
+        self._checked = spec
+
+    async def check(self, request: Object, spec: TeardownSpec) -> Standing | None:
+        """Also checks that the account can read each target, or the outcome would tell it whether that exists."""
+        await self.check_spec(request, spec)
+        clusters, tenant = self._replica.clusters, self._tenant
+        await clusters.settle({HUB})
+        targets = resolve(clusters, [target.wanted() for target in spec.targets], tenant.namespace)
+        check_targets(targets, tenant)
+        for target in targets:
+            if not await self._may_read(target):
+                message = f"account {tenant.account} may not read {target}, or the daemon may not act as that account"
+                return Standing(Phase.BLOCKED, NOT_ADMITTED, message)
+        return None
+
+    async def refusals(self, plan: Plan) -> list[Blocker]:
+        """An approval covers only what it showed, so a plan is refused if its digest covers what cannot be shown."""
+        if await self.viewer.can_approve(plan):
+            return []
+        return [Blocker("", Reason.FORBIDDEN, "the account may not read all the data and dependents in the plan")]
+
+    async def _may_read(self, target: Target) -> bool:
+        if target.release:
+            return await self.viewer.may("list", _SECRETS)
+        if target.selector is None:
+            return await self.viewer.may_read(target.type, target.name)
+        return await self.viewer.may("list", target.type)

@@ -1,0 +1,72 @@
+"""Keeps a request's backup and receipt in its own namespace, with only what its account may read."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from orchestrator.core.model.references import HUB
+from orchestrator.daemon.tenants.viewer import Viewer
+from orchestrator.engine.backup.format import (
+    RECEIPT,
+    Identity,
+    Index,
+    Manifests,
+    Outcome,
+    Receipt,
+    Store,
+    StoreError,
+    decode,
+    encode,
+)
+from orchestrator.engine.backup.reading import ref_of
+from orchestrator.kube.errors import KubeError
+
+# Stand in for the plan's own words, which may name anything.
+_DATA = "what it stored"
+_SURVIVES = "it survives, or what is behind it does"
+
+
+class TenantStore:
+    """A `Store` through which every file passes on its way to the tenant."""
+
+    def __init__(self, store: Store, viewer: Viewer) -> None:
+        self.location = store.location
+        self._store, self._viewer = store, viewer
+
+    async def read_receipt(self) -> bytes | None:
+        return await self._store.read_receipt()
+
+    async def read_manifests(self) -> dict[str, bytes]:
+        return await self._store.read_manifests()
+
+    async def write(self, name: str, data: bytes) -> None:
+        try:
+            if name == RECEIPT:
+                data = encode(await self._receipt(decode(data, Receipt, name)))
+            else:
+                data = encode(await self._manifests(decode(data, Manifests, name)))
+        except KubeError as error:
+            raise StoreError(f"cannot tell what the account may read: {error}") from None
+        await self._store.write(name, data)
+
+    async def _receipt(self, receipt: Receipt) -> Receipt:
+        objects = [
+            Outcome(each.ref, each.uid, each.fate, each.time, each.reason and _SURVIVES, each.destroys and _DATA)
+            for each in receipt.objects
+            if await self._viewer.sees_ref(each.ref)
+        ]
+        counts = dict(Counter(each.fate for each in objects))
+        return replace(receipt, server="", objects=objects, counts=counts)
+
+    async def _manifests(self, file: Manifests) -> Manifests:
+        entries = {
+            each.ref: replace(each, destroys=each.destroys and _DATA, volume="")
+            for each in file.unwind.objects
+            if await self._viewer.sees_ref(each.ref)
+        }
+        items, held_back = (
+            [each for each in manifests if ref_of(each, file.unwind.cluster.name) in entries]
+            for manifests in (file.items, file.held_back)
+        )
+        index = Index(file.unwind.version, Identity(HUB, ""), list(entries.values()))
+        return Manifests(file.api_version, file.kind, index, items, held_back)

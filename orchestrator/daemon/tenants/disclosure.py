@@ -1,0 +1,103 @@
+"""Builds the status that a tenant reads.
+
+Invariant: no text of a plan, a blocker or a server is copied, since any of it may name anything. A status is made of
+counts, the fixed sentences below, and references that the viewer may read. `unwind why` gives the tenant the rest,
+with their own rights.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from orchestrator.core.explain.causes import Why
+from orchestrator.core.model.commands import unwind
+from orchestrator.core.model.plan import Plan
+from orchestrator.core.model.reasons import Reason
+from orchestrator.daemon.controllers.teardown_status import Phase, Standing, listed_steps, shortened
+from orchestrator.daemon.tenants.viewer import Viewer
+
+NOT_ADMITTED = "NotAdmitted"
+
+_COPIED = ("startedAt", "gone", "remaining", "progress")
+# The messages of these standings quote nothing but the request's own spec and digest.
+_OWN_WORDS = frozenset({"InvalidSpec", "Planning", "Suspended", "AwaitingApproval", NOT_ADMITTED})
+_UNSEEN = "something outside the namespace, or hidden from the account,"
+_ABOUT_AN_OBJECT: dict[str, str] = {
+    Reason.DEPENDENT: "needs what would be deleted, and has to go first",
+    Why.WAITS: "has to go first",
+    Reason.PUT_BACK: "would put back what is deleted",
+    Reason.CYCLE: "is in a cycle of declared needs",
+    Reason.PROTECTED: "is protected",
+    Reason.NO_CONSENT: "holds data, or may: consent with spec.destroy or spec.deleteData, or keep it with spec.retain",
+    Reason.NEW_DATA: "holds data that was not in the accepted plan: approve the new digest",
+    Reason.DELETION_PROTECTION: "has deletion protection on: consent with spec.liftProtection",
+    Reason.REQUIREMENT: "does not meet a DeletionPolicy's requirement",
+    Reason.INVALID_DECLARATION: "has a declaration that cannot be understood",
+    Reason.INVALID_POLICY: "is under a policy that cannot be understood",
+    Reason.FORBIDDEN: "would have to be read, patched or deleted, and the account may not do that",
+    Reason.HOOK: "is a hook that cannot be run: go on without hooks with spec.noHooks",
+    Reason.HOOK_FAILED: "is a hook that failed: fix it, or go on without hooks with spec.noHooks",
+    Reason.DENIED: "was refused by the API server",
+    Reason.OUTSIDE: "cannot go without reaching outside the namespace: ask an administrator for a Teardown",
+}
+_ABOUT_THE_RUN: dict[str, str] = {
+    Reason.UNREACHABLE: "the daemon cannot read all that it has to, and keeps trying",
+    Reason.NOT_SAVED: "the backup cannot be saved: let the account create and delete Secrets, or set backup: None",
+    "Running": "deleting",
+    "Completed": "done",
+    "TargetKept": "done, but a target is kept: see status.keeps",
+    "Expired": "spec.expiresAt has passed",
+}
+
+
+async def disclose(
+    viewer: Viewer, standing: Standing, details: dict[str, Any], plan: Plan | None
+) -> tuple[Standing, dict[str, Any]]:
+    """Takes what an administrator would read, and returns what a tenant does. Raises KubeError."""
+    blockers = details.get("blockers", ())
+    if outside := [each for each in blockers if each["reason"] == Reason.OUTSIDE]:
+        # The rest of such a plan depends on what exists elsewhere.
+        shown = {"gone": details["gone"], "blockers": await _causes(viewer, outside)}
+        shown |= {key: details[key] for key in details.keys() & {"startedAt"}}
+    else:
+        shown = {key: details[key] for key in _COPIED if key in details}
+        shown["blockers"] = await _causes(viewer, blockers)
+        # Why an object that the viewer cannot see is slow to go is none of their business.
+        shown["waiting"] = await _causes(viewer, details.get("waiting", ()), Why.WAITS)
+        shown |= await _describe_plan(viewer, plan) if plan else {}
+
+    phase, reason = standing.phase, standing.reason
+    if reason in _OWN_WORDS:
+        return standing, shown
+    if phase is Phase.BLOCKED and reason not in _ABOUT_THE_RUN and shown["blockers"]:
+        reason, message = shown["blockers"][0]["reason"], shown["blockers"][0]["message"]
+    elif phase is Phase.RUNNING and shown.get("waiting"):
+        message = shown["waiting"][0]["message"]
+    else:
+        message = _ABOUT_THE_RUN.get(reason, reason)
+    return Standing(phase, reason, message), shown
+
+
+async def _causes(viewer: Viewer, causes: Iterable[dict[str, str]], unseen: str = "") -> list[dict[str, str]]:
+    """Objects that cannot be named share one item for each reason, so not even their number shows."""
+    pairs = [
+        (each["ref"], each["reason"]) if await viewer.sees_ref(each["ref"]) else ("", unseen or each["reason"])
+        for each in causes
+    ]
+    return [{"ref": ref, "reason": reason, "message": _sentence(ref, reason)} for ref, reason in dict.fromkeys(pairs)]
+
+
+def _sentence(ref: str, reason: str) -> str:
+    if reason in _ABOUT_THE_RUN:
+        return _ABOUT_THE_RUN[reason]
+    state = _ABOUT_AN_OBJECT.get(reason, f"holds the run ({reason})")
+    return f"{ref} {state}; see {unwind('why', ref)}" if ref else f"{_UNSEEN} {state}"
+
+
+async def _describe_plan(viewer: Viewer, plan: Plan) -> dict[str, Any]:
+    if not await viewer.can_approve(plan):
+        return {}
+    lists = {
+        key: shortened([step.record.ref for step in steps if await viewer.sees(step.record)])
+        for key, steps in listed_steps(plan).items()
+    }
+    return {"digest": plan.digest} | lists
