@@ -4,11 +4,14 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import yaml
+
 from tests.benchmarks.bench import Bench, cpu_seconds, header, row
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
 from tests.support.daemon import API_VERSION, install_unwind, teardown, wait_phase
+from tests.support.paths import ROOT
 
 _PREVIEWS = 500
 
@@ -50,6 +53,7 @@ def _timed(daemon, line, count, act):
 def run_expiry(_):
     with Bench(controller_qps=500) as bench:
         hub, daemon = bench.hub, _daemon(bench, expiriesPerMinute=_PREVIEWS)
+        _enable_requests(hub)
         names = [f"preview-{n}" for n in range(_PREVIEWS)]
         hub.api.create_all(map(m.namespace, names))
         hub.api.create_all(m.secret("password", name) for name in names)
@@ -74,6 +78,14 @@ def run_expiry(_):
             took = (statistics.median(requests), max(requests), alone)
             row(stage, *(f"{s:.0f}" for s in spent), len(requests), *(f"{s:.2f}" for s in took))
         assert not [each for each in hub.api.list("v1", "Namespace") if each["metadata"]["name"] in names]
+
+
+def _enable_requests(hub):
+    """Requests run only once the chart's admission policy has been in force for a moment."""
+    for obj in yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()):
+        if obj and obj["metadata"]["name"].startswith("unwind-request"):
+            hub.api.apply(obj)
+    time.sleep(3)
 
 
 def _request(hub, ns):
