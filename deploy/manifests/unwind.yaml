@@ -87,7 +87,11 @@ rules:
   - apiGroups: [unwind.dev]
     resources: [teardownrequests, teardownrequests/status]
     verbs: [patch]
-  # ttlSecondsAfterFinished.
+  # An expiry becomes a Teardown.
+  - apiGroups: [unwind.dev]
+    resources: [teardowns]
+    verbs: [create]
+  # ttlSecondsAfterFinished, and cancelling an expiry.
   - apiGroups: [unwind.dev]
     resources: [teardowns, teardownrequests]
     verbs: [delete]
@@ -95,7 +99,7 @@ rules:
   - apiGroups: [unwind.dev]
     resources: [remnants]
     verbs: [create, patch]
-  # A Teardown's Events. A Role in `default`, where they live, would put part of the release outside its namespace.
+  # A Teardown's Events, and the notice of an expiry, which goes in its object's namespace.
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
