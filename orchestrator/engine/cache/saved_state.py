@@ -34,4 +34,5 @@ async def load_state(client: Client, namespace: str, name: str, shape: type[_T])
     try:
         return msgspec.json.decode(gzip.decompress(base64.b64decode(found["binaryData"][KEY])), type=shape)
     except (KeyError, OSError, EOFError, zlib.error, msgspec.MsgspecError) as error:
-        raise InputError(f"{namespace}/configmap/{name} cannot be read: {error!r}") from None
+        # A tenant may read this, so it does not name the daemon's namespace.
+        raise InputError(f"the daemon's configmap/{name} cannot be read: {error!r}") from None

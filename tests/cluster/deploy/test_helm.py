@@ -147,6 +147,15 @@ class Release:
         assert {each["impersonatedUser"]["username"] for each in replays} == {"system:serviceaccount:shop:ci"}
         assert all(each["impersonatedUser"]["extra"] for each in replays)
 
+    def run_a_tenants_request(self):
+        """`alice` has the stock `admin` role."""
+        hub = self.hub
+        hub.api.create(m.binding(hub.api.create(m.role("backups", "shop")), m.service_account("ci", "shop")))
+        cache = hub.api.create(m.configmap("cache", "shop"))
+        spec = {"serviceAccountName": "ci", "targets": [{"ref": "cm/cache"}], "ttlSecondsAfterFinished": 0}
+        request = hub.client("alice").create(m.manifest(API_VERSION, "TeardownRequest", "cache", "shop", spec=spec))
+        wait_gone(hub, cache, request, m.configmap(f"teardownrequest-{request['metadata']['uid']}", HOME))
+
     def upgrade(self):
         """From the packaged chart, with every option on."""
         hub, old = self.hub, self.kubelet.serving
@@ -221,6 +230,7 @@ def test_install_use_upgrade_and_uninstall(private_plane, kubeconfig, order, slo
         release.tear_down_across_clusters()
         release.stamp_an_operators_rights()
         release.defer_a_delete()
+        release.run_a_tenants_request()
         release.upgrade()
         assert forbidden(hub, "unwind") == set()
         release.uninstall()
