@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
+from orchestrator.cli.output.terminal import Line
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
@@ -41,7 +42,7 @@ class Connection:
             view.recalled or any(gap.forbidden for gap in view.gaps) for view in views
         )
 
-    def heading(self) -> dict[str, str]:
+    def places(self) -> dict[str, str]:
         """Say which context and server each cluster's name stands for."""
         places = {}
         for name, cluster in self.clusters.by_name.items():
@@ -49,6 +50,9 @@ class Connection:
             source = f"context {context}" if context else "this Pod's" if name == HUB else "registered"
             places[name] = f"{source} ({cluster.server})" if cluster.server else source
         return places
+
+    def heading(self) -> list[Line]:
+        return [[f"{name}: {place}"] for name, place in self.places().items()]
 
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]

@@ -1,5 +1,6 @@
 """Gets consent to destroy data at the terminal."""
 
+from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, confirm, count
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.reasons import Reason
@@ -14,8 +15,7 @@ def types_to_consent_to(plan: Plan) -> tuple[str, ...]:
 
 
 async def confirm_destruction(keys: int, plan: Plan) -> bool:
-    """Asks the second question, which lists all that the plan destroys."""
+    """Asks the second question, under a list of what the plan destroys."""
+    ERR.lines(PlanText(plan).destruction_lines())
     destroyed = [step for step in plan.steps.values() if step.destroys]
-    ERR.line(("This cannot be undone:", "red"))
-    ERR.lines(["  ", step.record.ref, (f"  {step.destroys}", "dim")] for step in destroyed)
     return await confirm(keys, f"Destroy the data of {count(len(destroyed), 'object')}?")

@@ -39,7 +39,7 @@ async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlag
         if flags.alike:
             records = stuck_alike(clusters.graph, records, targets.namespace or "")
         shown = await _plan(clusters, records, flags)
-        OUT.lines([*connection.heading(), *_lines(connection, shown)])
+        OUT.lines([*connection.heading(), [], *_lines(connection, shown)])
         if shown.plan.blockers:
             OUT.lines([*blocker_lines("Refused", shown.plan.blockers, full=True), [_UNCHANGED]])
             return Exit.REFUSED

@@ -25,7 +25,7 @@ async def doctor(access: ClusterFlags, namespace: str | None, older_than: str, o
     async with connect(access, namespace) as connection:
         graph, now = connection.clusters.graph, time.time()
         report, notes = examine(graph, now - age, namespace or "", connection.forbidden), connection.notes()
-        heading = list(connection.heading())
+        heading = connection.heading()
         if namespace and all(
             view.can_see(NAMESPACE, "") and not graph.find(name, NAMESPACE, "", namespace)
             for name, view in graph.clusters.items()
@@ -35,7 +35,7 @@ async def doctor(access: ClusterFlags, namespace: str | None, older_than: str, o
     if output is not Output.TEXT:
         OUT.document(report, output)
     else:
-        OUT.lines([*heading, *_lines(report, now)])
+        OUT.lines([*heading, [], *_lines(report, now)])
     return Exit.FAILED if report.findings else Exit.DONE
 
 

@@ -16,8 +16,8 @@ async def show_history(run: str | None, output: Output) -> Exit:
     try:
         if run is None:
             await _list(output)
-        elif output is Output.JSON:
-            OUT.json(await receipt_of(find_run(run)))
+        elif output is not Output.TEXT:
+            OUT.document(await receipt_of(find_run(run)), output)
         else:
             OUT.lines(_receipt_lines(await receipt_of(find_run(run))))
     except StoreError as error:
@@ -32,8 +32,10 @@ async def _list(output: Output) -> None:
             runs.append(found)
         else:
             ERR.line(("warning: ", "yellow"), str(found))
-    if output is Output.JSON:
-        OUT.json(runs)
+    # A restore writes to an old receipt, so the order of writing is not that of the runs.
+    runs.sort(key=lambda run: run.started_at, reverse=True)
+    if output is not Output.TEXT:
+        OUT.document(runs, output)
     elif not runs:
         OUT.line(f"No run has left a receipt in {runs_folder()}.")
     else:

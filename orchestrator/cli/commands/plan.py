@@ -58,7 +58,7 @@ class Proposal:
             check_found(self.run, self.plan)
 
     def lines(self) -> list[Line]:
-        return PlanText(self.plan, self.connection.heading(), self.left_out, self.remarks, full=self.flags.full).lines()
+        return PlanText(self.plan, self.connection.places(), self.left_out, self.remarks, full=self.flags.full).lines()
 
     def results(self, unfinished: str = "pending") -> list[TargetResult]:
         return target_results(self.plan, self.left_out, self.run.state, unfinished)

@@ -18,7 +18,10 @@ from orchestrator.core.planner.set_aside import LeftOut
 
 _HEIGHT = 38  # 40, less two questions
 _BY_THE_PROMPT = 11  # from the heading of what is destroyed to the plan's last line
+_BY_THE_SECOND_PROMPT = 20  # with its heading and the question, it fits a terminal of 24 lines
 _REFERENCE = re.compile(r"\S+/\S+")
+# Ends a note that every Deployment and Service gets. The order says the same with "taking along".
+_TAKEN_ALONG = ": they follow it"
 _MORE = re.compile(r"(\d+) more ")
 
 _Row = tuple[Record, str]
@@ -57,6 +60,14 @@ class PlanText:
             fit(others, _HEIGHT - len(ending) - len(order))
         body = (notes, hooks, changed, left_out, kept, orphaned, destroyed, refused)
         return [*heading.lines(), *order, *(line for section in body for line in section.lines()), *ending]
+
+    def destruction_lines(self) -> list[Line]:
+        """Lists what is destroyed once more, for the question that asks for consent."""
+        rows = [_destroyed(step) for step in self.plan.steps.values() if step.destroys]
+        section = self._rows("This cannot be undone:", "red", rows)
+        section.most = _BY_THE_SECOND_PROMPT
+        fit([section], _HEIGHT)
+        return section.lines()
 
     def _places(self) -> list[str]:
         """kubectl's `--cluster` switches cluster and ours adds one, so say where nothing will happen."""
@@ -147,7 +158,11 @@ def _distinct_notes(plan: Plan) -> list[str]:
             others[pattern] += int(more[1])
         elif first.setdefault(pattern := _REFERENCE.sub("", note), note) is not note:
             others[pattern] += 1
-    return [f"{note} (and {others[key]:,} more like it)" if others[key] else note for key, note in first.items()]
+    return [
+        f"{note} (and {others[key]:,} more like it)" if others[key] else note
+        for key, note in first.items()
+        if not note.endswith(_TAKEN_ALONG)
+    ]
 
 
 def _destroyed(step: Step) -> _Row:

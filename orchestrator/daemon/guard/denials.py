@@ -47,7 +47,7 @@ def describe(
     """Explains why `record` is held for the sake of `subject`. `source` is empty if it may not be named."""
     reason = _REASONS.get(kind, DenialReason.ORDERED if ordered else DenialReason.NEEDED)
     held, also = f"{record.ref} {_relation(record, held_as, subject)}{_state(kind, source)}", REMOTE if remote else ""
-    text = f"{held}. {also}{_advice(record, held_as, kind)}"
+    text = f"{held}. {also}{_advice(record, held_as, kind, subject)}"
     # A Role's name can be of any length and hold any character. A command that was cut or altered is worse than none.
     if len(text) > LONGEST or not text.isprintable():
         text = f"it {_state(kind, '')}. {also}Ask `unwind why` about it"
@@ -58,8 +58,12 @@ def _relation(record: Record, held_as: HeldAs, subject: Record) -> str:
     if held_as is HeldAs.ITSELF:
         return ""
     verb = "owns" if held_as is HeldAs.OWNER else "contains" if record.type.key == NAMESPACE else "defines"
-    near = (record.cluster, namespace_of(record)) == (subject.cluster, namespace_of(subject))
-    return f"{verb} {subject.ref}, which " if near else f"{verb} an object that "
+    return f"{verb} {subject.ref}, which " if _may_name(record, subject) else f"{verb} an object that "
+
+
+def _may_name(record: Record, subject: Record) -> bool:
+    """Whoever tries to delete `record` learns nothing of another namespace or cluster."""
+    return (record.cluster, namespace_of(record)) == (subject.cluster, namespace_of(subject))
 
 
 def _state(kind: HoldKind, source: str) -> str:
@@ -76,12 +80,12 @@ def _state(kind: HoldKind, source: str) -> str:
     return f"is needed {f'by {source}' if source else _ELSEWHERE}"
 
 
-def _advice(record: Record, held_as: HeldAs, kind: HoldKind) -> str:
+def _advice(record: Record, held_as: HeldAs, kind: HoldKind, subject: Record) -> str:
     if kind is HoldKind.PROTECTED:
         return f"Run: {unwind('why', record.ref)}"
     if kind is HoldKind.MIRRORED:
         return f"Run: {kubectl('delete', record, '--cascade=foreground')}"
-    if kind is HoldKind.DATA:
-        return f"Run: {unwind('delete', record.ref, '--delete-data')}"
+    if kind is HoldKind.DATA and _may_name(record, subject):
+        return f"Run: {unwind('delete', record.ref, '--destroy', str(subject.type))}"
     flags = ("--with-dependents",) if held_as is HeldAs.ITSELF and kind in (HoldKind.NEEDED, HoldKind.FINALIZER) else ()
     return f"Run: {unwind('delete', record.ref, *flags)}"

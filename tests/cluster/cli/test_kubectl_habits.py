@@ -9,8 +9,8 @@ import sys
 import yaml
 from typer.main import get_command
 
+from orchestrator.cli.app import app
 from orchestrator.cli.arguments import REFUSED, options_of
-from orchestrator.cli.main import app
 from orchestrator.sandbox.binaries import binary
 from tests.support import manifests as m
 from tests.support import wait_for

@@ -4,9 +4,9 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
+from orchestrator.cli.app import app
 from orchestrator.cli.arguments import normalise
 from orchestrator.cli.exits import Stop
-from orchestrator.cli.main import app
 
 ROOT = get_command(app)
 

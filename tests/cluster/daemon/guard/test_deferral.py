@@ -152,7 +152,7 @@ def test_what_must_not_be_queued(hub, ns, shop, daemon, kubectl, kubeconfig, ord
     kubectl("delete", "-n", shop, "secret/db", "--dry-run=server", expect=1)
     kubectl("delete", "-n", shop, "secret/db", kubeconfig=kubeconfig(hub, user="bob"), expect=1)
     kubectl("delete", "-n", shop, "secret/vault", f"ns/{shop}", expect=1)
-    assert "--delete-data" in kubectl("delete", "-n", shop, "pvc/disk", expect=1).stderr
+    assert "--destroy persistentvolumeclaim" in kubectl("delete", "-n", shop, "pvc/disk", expect=1).stderr
     assert f"Run: unwind delete {ns}/secret/db" in kubectl("delete", "-n", ns, "secret/db", expect=1).stderr
 
     client = hub.api.get(WEBHOOK)["webhooks"][0]["clientConfig"]

@@ -79,15 +79,27 @@ def test_a_small_plan_names_each_object_and_the_clusters_that_it_only_reads():
     ]
 
 
-def test_like_notes_are_said_once():
+def test_like_notes_are_said_once_and_what_the_order_says_is_not_repeated():
     world = World()
     for n in range(9):
         world.add(f"cm/child{n}", controller=world.add(f"cm/owner{n}"))
-    lines = text(world.plan(*(f"cm/owner{n}" for n in range(9))), width=120)
+    owners = world.plan(*(f"cm/owner{n}" for n in range(9)))
+    assert "Notes" not in text(owners) and "     taking along 9 ConfigMaps" in text(owners)
+    assert "  a/configmap/owner0 goes before the parts that it controls: they follow it" in text(owners, full=True)
+
+    lines = text(world.plan(*(f"cm/child{n}" for n in range(9))), width=120)
     assert lines[lines.index("Notes") + 1 :][:2] == [
-        "  a/configmap/owner0 goes before the parts that it controls: they follow it (and 8 more like it)",
+        "  a/configmap/child0 is controlled by a/configmap/owner0, which stays and may create another"
+        " (and 8 more like it)",
         "",
     ]
+
+
+def test_the_second_question_fits_a_small_terminal_and_shows_the_rare_type():
+    lines = [plain(line) for line in PlanText(crowded().plan("ns/a", delete_data=True), width=80).destruction_lines()]
+    assert len(lines) < 24
+    assert lines[0] == "This cannot be undone:" and "/zzz" in lines[1]
+    assert "PersistentVolumeClaims" in lines[-2] and "--full" in lines[-2]
 
 
 def test_a_refusal_ends_with_the_command_to_run(monkeypatch):

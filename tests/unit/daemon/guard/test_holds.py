@@ -132,6 +132,12 @@ def test_data_is_held_in_an_ordered_namespace_unless_it_has_consent(given, verdi
     assert world.verdicts["namespace/shop"] == (verdict or "Ordered")
 
 
+def test_a_denial_suggests_consent_for_the_one_type_that_it_names():
+    held = Guarded(m.namespace("shop", labels=ORDERED), m.pvc("disk", "shop")).held
+    for ref in ("shop/persistentvolumeclaim/disk", "namespace/shop"):
+        assert held[ref].text.endswith(f"Run: unwind delete {ref} --destroy persistentvolumeclaim")
+
+
 def test_a_protected_volume_holds_the_claim_that_would_erase_it():
     world = Guarded()
     claim = world.add(m.pvc("disk", "shop", {"volumeName": "pv"}))

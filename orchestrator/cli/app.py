@@ -1,0 +1,60 @@
+"""Puts the commands together, in the order in which `--help` lists them."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from orchestrator.cli.help import EXAMPLES, OVERVIEW, App
+from orchestrator.cli.verbs import deleting, diagnosing, remnants, setup
+
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
+
+app = App(
+    help="Delete Kubernetes objects, and the cloud resources behind them, in dependency order across clusters.",
+    epilog=OVERVIEW,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings=_SETTINGS,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"unwind {version('unwind')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def version() -> None:
+    """Show the version. Needs no cluster."""
+    _show_version(True)
+
+
+for verb in (deleting.plan, deleting.delete):
+    app.command(epilog=EXAMPLES.format(verb=verb.__name__))(verb)
+for command in (
+    *(deleting.restore, deleting.history, deleting.expiries),
+    *(diagnosing.why, diagnosing.doctor, diagnosing.abandon, diagnosing.graph),
+    *(setup.serve, setup.register, setup.unguard, setup.demo, setup.completion),
+):
+    app.command()(command)
+app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(version)
+
+_remnants = App(help="List, export or forget what was left behind.", no_args_is_help=True)
+_remnants.command("list")(remnants.list_remnants)
+_remnants.command()(remnants.export)
+_remnants.command()(remnants.forget)
+app.add_typer(_remnants, name="remnants")

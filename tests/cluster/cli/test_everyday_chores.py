@@ -1,0 +1,27 @@
+"""What a user sees over a week of small chores is the same from one command to the next."""
+
+import yaml
+
+from tests.support import manifests as m
+
+
+def test_every_command_says_which_context_it_works_in(hub, ns, unwind):
+    stuck = hub.api.create(m.configmap("stuck", ns, finalizers=["example.com/gone"]))
+    hub.api.create(m.configmap("wrong", ns))
+    hub.api.delete(stuck)
+    deleted = unwind("delete", "-n", ns, "cm/wrong", "--yes").stdout
+    heading = deleted.splitlines()[0]
+    assert heading.startswith("hub: context hub (https://")
+
+    assert heading in unwind("restore", deleted.split()[-1], "--yes").stdout
+    assert heading in unwind("doctor", "-n", ns, expect=1).stdout
+    assert heading in unwind("abandon", "-n", ns, "cm/stuck", "--force", "--yes").stdout
+
+
+def test_undoing_a_wrong_delete(hub, ns, unwind):
+    hub.api.create_all(m.configmap(name, ns) for name in ("first", "second"))
+    first, second = (unwind("delete", "-n", ns, "cm", name, "--yes").stdout.split()[-1] for name in ("first", "second"))
+    unwind("restore", first, "--yes")
+
+    assert [each["run"] for each in yaml.safe_load(unwind("history", "-o", "yaml").stdout)][:2] == [second, first]
+    assert yaml.safe_load(unwind("history", first, "-o", "yaml").stdout)["targets"] == [f"{ns}/configmap/first"]
