@@ -6,7 +6,10 @@ import typer
 from typer import Option
 
 from orchestrator.cli.help import EXAMPLES, OVERVIEW, App
-from orchestrator.cli.verbs import deleting, diagnosing, remnants, setup
+from orchestrator.cli.verbs import remnants
+from orchestrator.cli.verbs.deleting import delete, expiries, history, plan, restore
+from orchestrator.cli.verbs.diagnosing import abandon, doctor, graph, why
+from orchestrator.cli.verbs.setup import completion, demo, register, serve, unguard
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
 
@@ -43,13 +46,9 @@ def version() -> None:
     _show_version(True)
 
 
-for verb in (deleting.plan, deleting.delete):
+for verb in (plan, delete):
     app.command(epilog=EXAMPLES.format(verb=verb.__name__))(verb)
-for command in (
-    *(deleting.restore, deleting.history, deleting.expiries),
-    *(diagnosing.why, diagnosing.doctor, diagnosing.abandon, diagnosing.graph),
-    *(setup.serve, setup.register, setup.unguard, setup.demo, setup.completion),
-):
+for command in (restore, history, expiries, why, doctor, abandon, graph, serve, register, unguard, demo, completion):
     app.command()(command)
 app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(version)
 

@@ -59,8 +59,7 @@ def _switch(names: str, help: str) -> Any:
 
 _TARGETS = Argument(
     metavar="TARGETS",
-    help="As for kubectl: TYPE/NAME, or TYPE and names, or TYPE[,TYPE] with -l or --all. In full, a target is "
-    "[CLUSTER:][NAMESPACE/]TYPE/NAME.",
+    help="As for kubectl: TYPE/NAME, or TYPE and names. In full, a target is [CLUSTER:][NAMESPACE/]TYPE/NAME.",
     show_default=False,
 )
 
@@ -75,9 +74,9 @@ class TargetFlags:
     namespace: str | None = _one("-n --namespace", "NAME", "For targets that name none.")
     files: list[str] = _many("-f --filename", "FILE|DIR|-", "The objects in these manifests.")
     recursive: bool = _switch("-R --recursive", "Read folders below DIR too.")
-    selector: str | None = _one("-l --selector", "SELECTOR", "The objects with these labels, as in app=web.")
+    selector: str | None = _one("-l --selector", "SELECTOR", "The objects of TYPE[,TYPE] with these labels: app=web.")
     field_selector: str | None = _one("--field-selector", "SELECTOR", "The objects with these fields.")
-    everything: bool = _switch("--all", "Every object of the type, in the namespace.")
+    everything: bool = _switch("--all", "Every object of TYPE[,TYPE], in the namespace.")
     all_namespaces: bool = _switch("-A --all-namespaces", "Select in every namespace.")
     older_than: str | None = _one("--older-than", "DURATION", "Only targets created this long ago: 90m, 12h, 3d, 2w.")
     kustomize: str | None = _one("-k --kustomize", "DIR", "The objects of this kustomization. Needs kubectl.")

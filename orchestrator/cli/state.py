@@ -20,8 +20,12 @@ def runs_folder() -> Path:
     return (state if state.is_absolute() else Path(os.path.expanduser("~/.local/state"))) / "unwind" / "runs"
 
 
-def find_run(text: str) -> FolderStore:
-    """Takes a run's name, its folder, or a folder of runs, which stands for the last of them. Raises InputError."""
+async def find_run(text: str) -> FolderStore:
+    """Takes a run's name, `last`, a run's folder, or a folder of runs, which stands for the last of them."""
+    return await _last_run() if text == "last" else _named_run(text)
+
+
+def _named_run(text: str) -> FolderStore:
     if not text:
         raise InputError("name a run: see `unwind history`")
     for path in (runs_folder() / text, Path(text)) if "/" not in text else (Path(text),):
@@ -30,6 +34,18 @@ def find_run(text: str) -> FolderStore:
     if runs := runs_in(Path(text).absolute()):
         return runs[0]
     raise InputError(f"{text!r} is neither a run nor a folder with a backup; see `unwind history`")
+
+
+async def _last_run() -> FolderStore:
+    """Goes by when each run began: a restore writes to an old receipt."""
+    runs = []
+    async for store, found in summaries(runs_folder()):
+        if not isinstance(found, Summary):
+            raise InputError(f"cannot tell which run is the last, so name one: {found}")
+        runs.append((found.started_at, store))
+    if not runs:
+        raise InputError(f"no run has left a receipt in {runs_folder()}")
+    return max(runs, key=lambda run: run[0])[1]
 
 
 async def receipt_of(store: Store) -> Receipt:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.graph.targets import Wanted, check_type_words, matches, resolve_targets, wanted_drain
-from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, parse_ref
+from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, is_built_in, parse_ref
 from orchestrator.core.model.release import RELEASE
 from orchestrator.core.model.request import Dependents, Request, Target, Tenant
 from orchestrator.core.model.selectors import selector_from_object
@@ -20,7 +20,6 @@ from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.resources import EVENTS, REMOTE_CLUSTERS, kind_of
 from orchestrator.kube.client import Client, Object
-from orchestrator.packs.kubernetes.kinds import is_built_in
 
 Backup = Literal["Manifests", "WithSecrets", "None"]
 

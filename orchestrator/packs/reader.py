@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.policy_types import Ruling, parse_policy
 from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record, Trait
-from orchestrator.core.model.references import Type
+from orchestrator.core.model.references import Type, is_built_in
 from orchestrator.packs import metadata as generic
 from orchestrator.packs.adapters import ADAPTERS
 from orchestrator.packs.catalogue import catalogue_packs
@@ -22,7 +22,7 @@ from orchestrator.packs.entry_index import EntryIndex
 from orchestrator.packs.erased import offer_labels
 from orchestrator.packs.evidence.classify import classify
 from orchestrator.packs.kubernetes.finalizers import read_finalizers
-from orchestrator.packs.kubernetes.kinds import INERT, SECRET, is_built_in
+from orchestrator.packs.kubernetes.kinds import INERT, SECRET
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook

@@ -17,9 +17,9 @@ async def show_history(run: str | None, output: Output) -> Exit:
         if run is None:
             await _list(output)
         elif output is not Output.TEXT:
-            OUT.document(await receipt_of(find_run(run)), output)
+            OUT.document(await receipt_of(await find_run(run)), output)
         else:
-            OUT.lines(_receipt_lines(await receipt_of(find_run(run))))
+            OUT.lines(_receipt_lines(await receipt_of(await find_run(run))))
     except StoreError as error:
         raise Stop(Exit.FAILED, str(error)) from None
     return Exit.DONE

@@ -36,7 +36,7 @@ async def restore(
     keys = None if yes or dry_run else keyboard(stdin_is_taken=False)
     if keys is None and not (yes or dry_run):
         raise Stop(Exit.USAGE, "there is no terminal to confirm on: look at it with --dry-run first, then add --yes")
-    screen = ERR if output is Output.JSON else OUT
+    screen = OUT if output is Output.TEXT else ERR
     store, receipt, backup = await _load(access, source, namespace)
     namespaces = {first(saved.manifest, "metadata.namespace") for saved in backup.objects.values()} - {None}
     wanted = [Wanted("namespace", name) for name in namespaces]
@@ -47,7 +47,7 @@ async def restore(
         plan = plan_restore(clusters.graph, backup, {name: identity_of(clusters, name) for name in readable})
         if plan.refusals:
             raise Stop(Exit.REFUSED, f"{'; '.join(plan.refusals)}. Nothing was changed")
-        screen.lines([*connection.heading(), *_plan_lines(receipt, plan)])
+        screen.lines([*connection.heading(), [], *_plan_lines(receipt, plan)])
         restorer = Restorer(clusters, plan, patience)
         if keys is not None and not await confirm(keys, "Go ahead?"):
             screen.line("Nothing was changed.")
@@ -59,10 +59,10 @@ async def restore(
             await restorer.run()
             screen.lines(_result_lines(plan, restorer, time.monotonic() - began))
     whole = not (restorer.failures or plan.having(Move.MISSING) or any(item.lost for item in plan.items))
-    if output is Output.JSON:
+    if output is not Output.TEXT:
         failed = [{"ref": item.ref, "message": why} for item, why in restorer.failures.items()]
         done = {"created": [item.ref for item in restorer.created], "failed": failed}
-        OUT.json(plan.as_json() | done | {"result": "done" if whole else "incomplete"})
+        OUT.document(plan.as_json() | done | {"result": "done" if whole else "incomplete"}, output)
     return Exit.DONE if whole else Exit.KEPT
 
 
@@ -77,7 +77,7 @@ async def _load(access: ClusterFlags, source: str, namespace: str | None) -> tup
         if kind == "teardown":
             async with Client(await hub_credentials(access)) as hub:
                 return await _read(await _teardown_store(hub, name, namespace))
-        store = find_run(source)
+        store = await find_run(source)
         elsewhere = (await receipt_of(store)).backup if not (store.path / "manifests").is_dir() else ""
         return await _read(FolderStore(store.path / elsewhere))
     except (Damaged, StoreError) as error:
@@ -163,6 +163,8 @@ def _result_lines(plan: RestorePlan, restorer: Restorer, seconds: float) -> Iter
     repaired = f", and put {len(restorer.repaired):,} back as they were," if restorer.repaired else ""
     yield [(f"Created {count(len(restorer.created), 'object')}{repaired} in {seconds:.1f}s.", "bold")]
     if absent := len(restorer.failures) + len(plan.having(Move.MISSING)):
-        yield [(f"Not back: {count(absent, 'object')}.", "yellow"), " Remove the cause, and run this again."]
+        # What the backup lacks is still missing on a second try.
+        advice = "Remove what made it fail, and run this again." if restorer.failures else 'See "Cannot come back".'
+        yield [(f"Not back: {count(absent, 'object')}.", "yellow"), f" {advice}"]
     if lost := sum(bool(item.lost) for item in plan.items):
         yield [(f"Not back: the data of {count(lost, 'object')}, which was destroyed.", "red")]

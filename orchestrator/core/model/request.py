@@ -63,7 +63,7 @@ class Target(Struct, frozen=True):
     def __str__(self) -> str:
         if self.is_drain:
             return f"--drain {self.cluster}"
-        return str(self.ref_from(HUB)).replace("/?", " -l ", 1)
+        return str(self.ref_from(HUB)).removesuffix("/?").replace("/?", " -l ", 1)
 
 
 class Tenant(Struct, frozen=True):

@@ -169,7 +169,9 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
     note(leaders, "owners go before the parts that they control")
     note(begun, "objects are already terminating")
     note(recreated, "targets have a controller that stays")
-    note([f"{target} is already gone" for target in builder.scope.absent], "targets are already gone")
+    absent = builder.scope.absent
+    note([f"{target} is already gone" for target in absent if target.selector is None], "targets are already gone")
+    note([f"nothing matches {target}" for target in absent if target.selector is not None], "selectors match nothing")
 
 
 def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:

@@ -10,14 +10,13 @@ from collections.abc import Callable, Collection
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, identify, of_type
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import GroupKind, Type
+from orchestrator.core.model.references import GroupKind, Type, is_built_in
 from orchestrator.engine.cache.readings import Readings
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.monitor import Monitor
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
-from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.reader import Reader
 
 

@@ -9,7 +9,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.links import of_type
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.references import NAMESPACE, is_built_in
 from orchestrator.packs.diagnosis.faults import bring_back, missing_needs
 from orchestrator.packs.kubernetes.clearers import Clearer, clearers, resemblance
 from orchestrator.packs.kubernetes.finalizers import Duty
@@ -20,7 +20,6 @@ from orchestrator.packs.kubernetes.kinds import (
     RBAC,
     ROLE,
     STATEFUL_SET,
-    is_built_in,
 )
 from orchestrator.packs.kubernetes.rbac import Grants
 from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO, Runs, driver_tag

@@ -8,10 +8,10 @@ from typing import Any
 
 from orchestrator.core.model.links import Link, Relation, Strength, named
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import Catalog, Type
+from orchestrator.core.model.references import Catalog, Type, is_built_in
 from orchestrator.packs.evidence.fields import maps_in, show
 from orchestrator.packs.evidence.words import split_words
-from orchestrator.packs.kubernetes.kinds import CLAIM, SECRET, is_built_in
+from orchestrator.packs.kubernetes.kinds import CLAIM, SECRET
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _SUFFIX = re.compile(r" (key )?(refs?|references?|names?|selector)$")

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import is_built_in
 from orchestrator.packs.kubernetes.finalizers import Duty
-from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.kubernetes.rbac import Account, Binds, Grant, bindings_of, bindings_that_may_update, rules_of
 from orchestrator.packs.kubernetes.workloads import Runs, called_tag, runs_tag
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.records import Trait
-from orchestrator.packs.kubernetes.kinds import is_built_in
+from orchestrator.core.model.references import is_built_in
 from orchestrator.packs.metadata import operator_finalizers
 from orchestrator.packs.record_draft import Draft
 

@@ -10,11 +10,11 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, of_type
 from orchestrator.core.model.records import Edge, Record, Trait
-from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Type
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Type, is_built_in
 from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred
-from orchestrator.packs.kubernetes.kinds import ADMISSION, SERVICE, is_built_in
+from orchestrator.packs.kubernetes.kinds import ADMISSION, SERVICE
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 

@@ -25,3 +25,17 @@ def test_undoing_a_wrong_delete(hub, ns, unwind):
 
     assert [each["run"] for each in yaml.safe_load(unwind("history", "-o", "yaml").stdout)][:2] == [second, first]
     assert yaml.safe_load(unwind("history", first, "-o", "yaml").stdout)["targets"] == [f"{ns}/configmap/first"]
+    assert yaml.safe_load(unwind("restore", "last", "--yes", "-o", "yaml").stdout)["created"] == [
+        f"{ns}/configmap/second"
+    ]
+
+
+def test_an_undo_does_not_advise_a_second_try_for_what_was_never_saved(hub, ns, unwind):
+    hub.api.create(m.secret("key", ns, {"key": "value"}))
+    unwind("delete", "-n", ns, "secret/key", "--yes")
+    assert unwind("restore", "last", "--yes", expect=4).stdout.endswith('Not back: 1 object. See "Cannot come back".\n')
+
+
+def test_a_selection_that_is_empty_says_so(ns, unwind):
+    assert f"  nothing matches {ns}/pod\n" in unwind("plan", "-n", ns, "pods", "--all").stdout
+    assert f"  nothing matches {ns}/pod -l app=web\n" in unwind("plan", "-n", ns, "pods", "-l", "app=web").stdout

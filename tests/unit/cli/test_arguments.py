@@ -40,3 +40,8 @@ def test_no_help_is_cut_short(command):
     assert "Usage:" in text
     assert "[[" not in text
     assert not [line for line in text.splitlines()[1:] if line.endswith("...") and line[-4].islower()]
+
+
+@pytest.mark.parametrize("command", ["why", "abandon"])
+def test_help_offers_no_selector_to_a_command_that_takes_none(command):
+    assert not {"-l", "--all"} & set(CliRunner().invoke(app, [command, "--help"]).output.replace(".", " ").split())

@@ -7,9 +7,8 @@ import pytest
 import yaml
 
 from orchestrator.core.model.fields import as_text, parse_path
-from orchestrator.core.model.references import Type
+from orchestrator.core.model.references import Type, is_built_in
 from orchestrator.packs.catalogue import catalogue_packs
-from orchestrator.packs.kubernetes.kinds import is_built_in
 from orchestrator.packs.spelling import is_slip
 from orchestrator.packs.tables import Outside, Types
 
