@@ -10,18 +10,23 @@ from typing import Any
 import msgspec
 
 from orchestrator.core.explain.causes import Cause, Explanation, State
-from orchestrator.core.model.expiry import Now
+from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.expiry import Now, Verdict
+from orchestrator.core.model.expiry import State as ExpiryState
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
-from orchestrator.daemon.api.diagram.cache import DiagramCache
-from orchestrator.daemon.api.diagram.grouping import Group
+from orchestrator.daemon.api.attention import phase_of
+from orchestrator.daemon.api.diagram.cache import Diagram, DiagramCache
+from orchestrator.daemon.api.diagram.grouping import Group, Grouped
 from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH
-from orchestrator.daemon.api.diagram.snapshot import paced
+from orchestrator.daemon.api.diagram.snapshot import Snapshot, paced
 from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.api.gauges import HoldCounts
-from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown, page_of, phase_of
+from orchestrator.daemon.api.listings import describe_cluster, describe_teardown, list_remnants, list_teardowns, page_of
+from orchestrator.daemon.api.objects import Objects
+from orchestrator.daemon.api.review import Reviews
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
 from orchestrator.daemon.expiry.notices import ExpirySummary, list_expiries, load_notices, wall_time
 from orchestrator.daemon.replica import Replica
@@ -37,19 +42,23 @@ from orchestrator.packs.why import why
 Handler = Callable[..., Awaitable[Any]]
 
 _LISTED = 100
+_SOON = 24 * 3600
 
 
 class Endpoints:
     def __init__(self, replica: Replica, diagrams: DiagramCache, holds: HoldCounts, findings: Findings) -> None:
         self._findings = findings
+        self._reviews, self._objects = Reviews(replica, diagrams), Objects(replica.clusters.graph, diagrams)
         self._replica, self._graph, self._diagrams, self._holds = replica, replica.clusters.graph, diagrams, holds
 
     @property
     def routes(self) -> dict[str, Handler]:
         return {
+            "/api/v1/replica": self.replica,
             "/api/v1/teardowns": self.teardowns,
             "/api/v1/teardowns/{name}": self.teardown,
             "/api/v1/teardowns/{name}/plan": self.plan,
+            "/api/v1/teardowns/{name}/review": self._reviews.review,
             "/api/v1/teardowns/{name}/receipt": self.receipt,
             "/api/v1/clusters": self.clusters,
             "/api/v1/remnants": self.remnants,
@@ -57,14 +66,20 @@ class Endpoints:
             "/api/v1/expiries": self.expiries,
             "/api/v1/graph": self.graph,
             "/api/v1/layout": self.layout,
+            "/api/v1/objects": self._objects.objects,
+            "/api/v1/object": self._objects.object,
             "/api/v1/why": self.why,
         }
 
+    async def replica(self, query: Shape) -> shapes.ReplicaState:
+        """Whether this replica leads, and whether it can read the hub."""
+        hub = self._replica.clusters.hub.view
+        error = "" if hub.contact is Contact.READY else hub.error or "contact is lost"
+        return shapes.ReplicaState(self._replica.elector.leading, error)
+
     async def teardowns(self, query: shapes.TeardownsQuery) -> Page[shapes.TeardownSummary]:
-        """Teardowns, by name."""
-        objects = self._replica.teardowns.objects
-        names = (name for name, teardown in objects.items() if query.phase in (None, phase_of(teardown)))
-        return page_of(names, query, lambda name: describe_teardown(objects[name]))
+        """Teardowns, by name or with those that need a person first."""
+        return list_teardowns(self._replica.teardowns.objects, query)
 
     async def teardown(self, query: Shape, name: str) -> shapes.TeardownDetail:
         """One Teardown."""
@@ -108,9 +123,9 @@ class Endpoints:
         replica, holds = self._replica, self._holds
         return page_of(self._graph.clusters, query, lambda name: describe_cluster(replica, name, holds[name]))
 
-    async def remnants(self, query: Paging) -> Page[shapes.Remnant]:
+    async def remnants(self, query: shapes.RemnantsQuery) -> Page[shapes.Remnant]:
         """What was left behind, by name."""
-        return page_of(self._replica.remnants.objects, query, lambda name: describe_remnant(self._replica, name))
+        return list_remnants(self._replica, query)
 
     async def findings(self, query: shapes.FindingsQuery) -> shapes.Findings:
         """What is stuck, will stick or was left behind, by root cause, the worst first."""
@@ -129,7 +144,7 @@ class Endpoints:
         expiries = {
             expiry.urgency: expiry
             for expiry in list_expiries(self._graph, notices.given, Now(wall, notices.uptime))
-            if query.state in (None, expiry.verdict.state)
+            if query.state in (None, expiry.verdict.state) and (not query.soon or _is_soon(expiry.verdict, wall))
         }
         return page_of(expiries, query, lambda key: expiries[key].summary())
 
@@ -161,6 +176,13 @@ class Endpoints:
         diagram = await self._diagrams.diagram(query)
         snapshot = diagram.snapshot
         folded = await self._diagrams.folded(diagram, snapshot, query.focus)
+        # Reading every object's state is the costly part, and many tabs may ask for it.
+        source = (folded, self._graph.revision, diagram.blockers)
+        if diagram.drawn is None or diagram.drawn[0] != source:
+            diagram.drawn = (source, await self._draw(diagram, snapshot, folded))
+        return diagram.drawn[1]
+
+    async def _draw(self, diagram: Diagram, snapshot: Snapshot, folded: Grouped) -> shapes.Layout:
         placed, blocked = await self._diagrams.placed(diagram, folded), diagram.blocked
 
         async def box(id: str, group: Group) -> shapes.Box:
@@ -204,6 +226,12 @@ class Endpoints:
         if explanation is None:
             return shapes.Why(ref, "Gone", ())
         return msgspec.convert(msgspec.to_builtins(explanation), shapes.Why)
+
+
+def _is_soon(verdict: Verdict, now: float) -> bool:
+    if verdict.state is ExpiryState.SCHEDULED:
+        return verdict.not_before is not None and verdict.not_before - now < _SOON
+    return verdict.state not in (ExpiryState.NEVER, ExpiryState.STARTED)
 
 
 def _step(step: Step) -> shapes.PlanStep:

@@ -17,8 +17,8 @@ from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
+from orchestrator.daemon.api.attention import phase_of, waits_of
 from orchestrator.daemon.api.findings import Findings
-from orchestrator.daemon.api.listings import phase_of
 from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
@@ -107,21 +107,6 @@ class Gauges(Collector):
         cluster, colon, _ = ref.partition("/")[0].partition(":")
         known = colon and cluster in self._replica.clusters.by_name
         return cluster if known else HUB, str(reason) if reason in _REASONS else "Other"
-
-
-def waits_of(teardown: Object) -> list[tuple[str, str, str]]:
-    """Returns what a Teardown waits on, why, and since when. It reads the status, so a failover resets nothing."""
-    spec, status, phase = teardown["spec"], teardown.get("status") or {}, phase_of(teardown)
-    # These wait by someone's choice, and a deferred delete that never begins expires by itself.
-    if phase is Phase.AWAITING_APPROVAL or spec.get("suspend") or ("replay" in spec and "startedAt" not in status):
-        return []
-    since = status.get("progressedAt", teardown["metadata"]["creationTimestamp"])
-    if phase is Phase.BLOCKED:
-        blocked = next(each for each in status["conditions"] if each["type"] == "Blocked")
-        causes, since = status.get("blockers") or [blocked], blocked["lastTransitionTime"]
-    else:
-        causes = status.get("waiting") or [{"reason": Why.IN_PROGRESS if phase is Phase.RUNNING else phase}]
-    return [(cause.get("ref", ""), cause.get("reason", ""), since) for cause in causes]
 
 
 def _by(label: str, name: str, help: str, values: Mapping[str, float]) -> GaugeMetricFamily:

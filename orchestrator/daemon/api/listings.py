@@ -1,15 +1,23 @@
 """Teardowns, clusters and Remnants as the API gives them. Annotations and adoption manifests are left out."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.selectors import selector_from_object
-from orchestrator.daemon.api.shapes import Cluster, Page, Paging, Remnant, TeardownSummary
-from orchestrator.daemon.controllers.teardown_status import Phase
+from orchestrator.daemon.api.attention import attention_of, phase_of, urgency, waiting_since
+from orchestrator.daemon.api.shapes import (
+    Cluster,
+    Page,
+    Paging,
+    Remnant,
+    RemnantsQuery,
+    TeardownsQuery,
+    TeardownSummary,
+)
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.remnants import read_remnant, state_of
@@ -29,8 +37,31 @@ def page_of(names: Iterable[str], paging: Paging, describe: Callable[[str], _Ite
     return Page([*map(describe, chosen)], len(ordered), chosen[-1] if start + paging.limit < len(ordered) else "")
 
 
-def phase_of(teardown: Object) -> Phase:
-    return Phase((teardown.get("status") or {}).get("phase", Phase.PLANNING))
+def matching(texts: Iterable[str], search: str) -> Iterable[str]:
+    wanted = search.lower()
+    return (text for text in texts if wanted in text.lower()) if wanted else texts
+
+
+def list_teardowns(teardowns: Mapping[str, Object], query: TeardownsQuery) -> Page[TeardownSummary]:
+    found = {
+        f"{urgency(teardown)} {name}" if query.order == "urgency" else name: teardown
+        for name, teardown in teardowns.items()
+        if query.phase in (None, phase_of(teardown))
+        and query.attention in (None, attention_of(teardown))
+        and (not query.search or any(matching((name, *map(_target, teardown["spec"]["targets"])), query.search)))
+    }
+    return page_of(found, query, lambda key: describe_teardown(found[key]))
+
+
+def list_remnants(replica: Replica, query: RemnantsQuery) -> Page[Remnant]:
+    def is_wanted(name: str) -> bool:
+        remnant = describe_remnant(replica, name)
+        texts = (remnant.ref, remnant.external, remnant.external_name, remnant.reason, remnant.teardown)
+        return query.state in (None, remnant.state) and any(matching(texts, query.search))
+
+    names = replica.remnants.objects
+    wanted = filter(is_wanted, names) if query.search or query.state else names
+    return page_of(wanted, query, lambda name: describe_remnant(replica, name))
 
 
 def describe_teardown(teardown: Object) -> TeardownSummary:
@@ -45,6 +76,9 @@ def describe_teardown(teardown: Object) -> TeardownSummary:
         status.get("remaining", 0),
         teardown["metadata"]["creationTimestamp"],
         status.get("finishedAt"),
+        status.get("summary", ""),
+        attention_of(teardown),
+        waiting_since(teardown),
     )
 
 
@@ -64,14 +98,17 @@ def describe_cluster(replica: Replica, name: str, holds: int) -> Cluster:
 
 
 def describe_remnant(replica: Replica, name: str) -> Remnant:
-    spec = read_remnant(replica.remnants.objects[name])
+    remnant = replica.remnants.objects[name]
+    spec, created = read_remnant(remnant), remnant["metadata"]["creationTimestamp"]
     state = state_of(replica.clusters.graph, spec)
-    return Remnant(name, spec.ref, state, spec.reason, spec.external, spec.external_name, spec.teardown)
+    return Remnant(name, spec.ref, state, spec.reason, spec.external, spec.external_name, spec.teardown, created)
 
 
 def _guard(replica: Replica, name: str) -> tuple[bool | None, str]:
     if replica.settings.guard_mode == "Off":
         return None, "the guard is off"
+    if replica.clusters.graph.clusters[name].contact is not Contact.READY:
+        return None, "the cluster cannot be read"
     if state := replica.guard.get(name):
         return state.guarded, state.message
     status = replica.clusters.remotes.objects.get(name, {}).get("status") or {}

@@ -63,7 +63,7 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
         host, port = address(settings.listen)
         await web.TCPSite(runner, host or None, port, ssl_context=context).start()
         log.info("listening", port=runner.addresses[0][1], tls=context is not None)
-        await together((diagrams.tidy(), findings.follow()))
+        await together((diagrams.evict_unused(), findings.follow()))
     finally:
         await runner.cleanup()
 

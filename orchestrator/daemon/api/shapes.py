@@ -1,7 +1,7 @@
 """What the status API takes and gives. The OpenAPI document is made from these, docstrings included."""
 
 from enum import StrEnum
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct, field
 
@@ -35,12 +35,31 @@ class Paging(Shape, frozen=True, kw_only=True):
     after: Annotated[str, Meta(description="The last page's `continue`.")] = field(default="", name="continue")
 
 
-class TeardownsQuery(Paging, frozen=True):
+class SearchQuery(Paging, frozen=True):
+    search: Annotated[str, Meta(description="Only items that have this text, in any letter case.")] = ""
+
+
+class Attention(StrEnum):
+    """What a Teardown needs from a person."""
+
+    APPROVAL = "Approval"
+    STUCK = "Stuck"
+    NONE = "None"
+
+
+class TeardownsQuery(SearchQuery, frozen=True):
     phase: Phase | None = None
+    attention: Attention | None = None
+    order: Literal["name", "urgency"] = "name"
+
+
+class RemnantsQuery(SearchQuery, frozen=True):
+    state: RemnantState | None = None
 
 
 class ExpiriesQuery(Paging, frozen=True):
     state: ExpiryState | None = None
+    soon: Annotated[bool, Meta(description="Only what is on notice, is held up, or expires within a day.")] = False
 
 
 class Subject(Shape, frozen=True, kw_only=True):
@@ -91,6 +110,9 @@ class TeardownSummary(Shape, frozen=True):
     remaining: int
     created_at: str
     finished_at: str | None
+    summary: str
+    attention: Attention
+    waiting_since: str | None
 
 
 class TeardownDetail(Shape, frozen=True):
@@ -133,8 +155,15 @@ class PlanPage(Shape, frozen=True):
     next: str = field(name="continue")
 
 
+class ReplicaState(Shape, frozen=True):
+    """While `hubError` is not empty, every answer of this replica is only what it last knew."""
+
+    leading: bool
+    hub_error: str
+
+
 class Cluster(Shape, frozen=True):
-    """`guarded` is null where the guard is off, and for the hub on a standby."""
+    """`guarded` is null where the guard is off or the cluster cannot be read, and for the hub on a standby."""
 
     name: str
     state: Annotated[str, Meta(pattern="^(Ready|Unreachable|Unread|Ended)$")]
@@ -155,6 +184,7 @@ class Remnant(Shape, frozen=True):
     external: str
     external_name: str
     teardown: str
+    created_at: str
 
 
 class NodeState(StrEnum):

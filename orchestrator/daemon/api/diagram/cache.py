@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.references import InputError
+from orchestrator.core.model.request import Memory
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.daemon.api.diagram.grouping import Grouped, fold
 from orchestrator.daemon.api.diagram.layout import Placed, place
 from orchestrator.daemon.api.diagram.snapshot import Snapshot, snapshot_graph, snapshot_plan
-from orchestrator.daemon.api.shapes import Refusal, Subject
+from orchestrator.daemon.api.shapes import Layout, Refusal, Subject
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
@@ -32,15 +33,17 @@ _T = TypeVar("_T")
 
 
 class Diagram:
-    """One subject. `plan` is None for a part of the graph, and for a Teardown that has not begun or has ended."""
+    """A Teardown or a part of the graph. Only an unfinished Teardown that has been planned has a `plan`."""
 
     def __init__(self) -> None:
         self.snapshot = Snapshot()
         self.plan: Plan | None = None
         self.blockers: list[Blocker] = []
+        self.memory = Memory()
+        self.drawn: tuple[object, Layout] | None = None  # the last layout, after what it was made from
         self.lock = asyncio.Lock()
         self.seen_at = self.fresh_until = 0.0
-        # Where another process runs the Teardown: a planner whose plans are never worked on, and what it was made from.
+        # Where another process runs the Teardown: what the local planner was made from, and that planner.
         self.preview: tuple[object, Planner] | None = None
         self.made: dict[str, tuple[object, object]] = {}
 
@@ -55,7 +58,7 @@ class DiagramCache:
         self._diagrams: dict[tuple[str, ...], Diagram] = {}
         self._thread = asyncio.Lock()
 
-    async def tidy(self) -> None:
+    async def evict_unused(self) -> None:
         while True:
             await asyncio.sleep(_KEPT_FOR / 4)
             for key in [
@@ -107,7 +110,7 @@ class DiagramCache:
         return await self.once(diagram, "placed", folded.outline, partial(place, folded.outline))
 
     async def once(self, diagram: Diagram, what: str, source: object, make: Callable[[], _T]) -> _T:
-        """`make()`, remembered until its source changes. One thread at a time competes with the event loop."""
+        """Returns `make()`, which is cached until its source changes. It runs in a thread, and one at a time."""
         async with self._thread:
             if what not in diagram.made or diagram.made[what][0] != source:
                 diagram.made[what] = (source, await asyncio.to_thread(make))
@@ -122,12 +125,13 @@ class DiagramCache:
             diagram.plan, diagram.blockers = None, []
             return
         state = planner.state
-        if state.outdated and time.monotonic() >= diagram.fresh_until:
+        # A run plans at its own pace, so only its first plan is waited for.
+        if not state.plan.number or (not run and state.outdated and time.monotonic() >= diagram.fresh_until):
             await self.settle(planner.catch_up())
         if not state.plan.number:
             return
         began = time.monotonic()
-        plan, diagram.blockers = state.plan, state.blockers
+        plan, diagram.blockers, diagram.memory = state.plan, state.blockers, state.memory
         if plan is not diagram.plan and (diagram.plan is None or began >= diagram.fresh_until):
             diagram.snapshot = await snapshot_plan(self._clusters.graph, plan, state.history.gone, diagram.snapshot)
             diagram.plan, diagram.fresh_until = plan, began + _REST * (time.monotonic() - began)

@@ -1,184 +1,132 @@
-// One event stream keeps the lists current and says when to draw again.
+// Shows the view that the address names, and asks for it again every two seconds.
+//
+// A view is a function from the address and a client to everything on the screen, heading included. It is shown whole
+// or not at all, so one object's data cannot stand under another's name.
 
-import { get, getAll, listen } from "./client.js";
-import { byId, html, notice, show } from "./dom.js";
-import { drawGraph, drawNothing, rescale, zoomBy } from "./graph.js";
-import { membersPanel, objectPanel, teardownPanel } from "./inspector.js";
-import { clusterTable, newestFirst, remnantTable, teardownHeading, teardownList } from "./lists.js";
-import { href, place, takeToken } from "./place.js";
+import { Client } from "./client.js";
+import { clustersView } from "./clusters.js";
+import { byId, html, show } from "./dom.js";
+import { graphView } from "./explorer.js";
+import * as freshness from "./freshness.js";
+import { overview } from "./overview.js";
+import { filtering, href, place, selecting, takeToken } from "./place.js";
+import { remnantsView } from "./remnants.js";
+import { teardownView } from "./teardown.js";
+import { teardownsView } from "./teardowns.js";
+import { notice } from "./widgets.js";
 
-const PAUSE = 250;
-const LOOK_EVERY = 3000;
-const RECONNECT_AFTER = 2000;
+const POLL_EVERY = 2000;
+const TYPING_PAUSE = 200;
+const TABS = new Map([
+  ["", { title: "Overview", view: overview }],
+  ["teardowns", { title: "Teardowns", view: teardownsView }],
+  ["graph", { title: "Graph", view: graphView }],
+  ["clusters", { title: "Clusters", view: clustersView }],
+  ["remnants", { title: "Remnants", view: remnantsView }],
+]);
+
+let following = null;
+let subject = null; // the view or Teardown on the screen
+let typing = null;
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-let known = null;
-let stream = null;
-let drawing = false;
-let stale = false;
-
 function signOut(why = "") {
   sessionStorage.removeItem("token");
-  stream?.stop.abort();
-  known = stream = null;
-  drawNothing("");
-  for (const id of ["teardowns", "heading", "details", "sheet", "link"]) show(byId(id));
-  for (const id of ["tabs", "sign-out", "stage", "sheet"]) byId(id).hidden = true;
+  following?.abort();
+  subject = null;
+  freshness.forget();
+  for (const id of ["tabs", "replica", "view"]) show(byId(id));
+  document.title = "Unwind";
+  byId("sign-out").hidden = true;
   byId("sign-in").hidden = false;
   show(byId("refusal"), why);
   byId("token").focus();
 }
 
-function setLink(state, text) {
-  show(byId("link"), html("span", { "data-state": state }, text));
+function arrive() {
+  takeToken();
+  if (!sessionStorage.getItem("token")) return signOut(byId("refusal").textContent);
+  const here = place();
+  const tab = here.teardown ? "teardowns" : TABS.has(here.view) ? here.view : "";
+  const link = ([view, { title }]) => html("a", { href: href({ view }), "aria-current": view === tab && "page" }, title);
+  show(byId("tabs"), [...TABS].map(link));
+  document.title = `${here.teardown ?? TABS.get(tab).title} · Unwind`;
+  byId("sign-out").hidden = false;
+  byId("sign-in").hidden = true;
+  const next = href({ tab, teardown: here.teardown });
+  if (subject !== next) {
+    byId("view").replaceChildren(notice("Loading…"));
+    byId("view").scrollTop = 0;
+    if (subject) byId("view").focus();
+    subject = next;
+    freshness.forget();
+  }
+  following?.abort();
+  following = new AbortController();
+  follow(here.teardown ? teardownView : TABS.get(tab).view, here, following.signal);
 }
 
-async function follow(teardown) {
-  stream?.stop.abort();
-  stream = { teardown, stop: new AbortController() };
-  const { signal } = stream.stop;
+async function follow(view, here, signal) {
+  const client = new Client(signal);
+  let isShown = false;
   while (!signal.aborted) {
+    const began = Date.now();
     try {
-      await listen({ teardown }, signal, (name, data) => hear(name, data, signal));
+      const [replica, content] = await Promise.all([client.get("replica"), view(here, client)]);
+      if (signal.aborted) return;
+      show(byId("view"), content);
+      show(byId("replica"), !replica.leading && html("span", { class: "badge", title: "Another replica runs the Teardowns" }, "Standby"));
+      isShown = true;
+      if (replica.hubError) freshness.doubt(`the daemon cannot read the hub: ${replica.hubError}`);
+      else freshness.confirm(began);
     } catch (error) {
       if (signal.aborted) return;
       if (error.status === 401 || error.status === 403) return signOut(error.message);
-      if (error.status === 404 && teardown) {
-        teardown = "";
-        continue;
+      if (error.status === undefined) reportError(error);
+      if (!isShown) {
+        show(byId("view"), html("p", { class: "notice fault", role: "alert" }, `Cannot show this: ${error.message}. Trying again.`));
+        freshness.forget();
       }
-      setLink("Unreachable", `Not live: ${error.status ? error.message : "the daemon cannot be reached"}`);
-      await sleep(RECONNECT_AFTER);
+      freshness.doubt(error.message);
     }
-    await sleep(PAUSE);
+    await sleep(POLL_EVERY);
+    if (document.hidden) return;
   }
 }
 
-async function hear(name, data, signal) {
-  if (name === "reset") {
-    const [teardown, cluster, remnant] = await Promise.all(["teardowns", "clusters", "remnants"].map(getAll));
-    if (signal.aborted) return;
-    known = { teardown, cluster, remnant };
-    setLink("Ready", "Live");
-  } else if (name === "removed") {
-    known?.[data.kind].delete(data.name);
-  } else {
-    known?.[name]?.set(data.name, data);
-  }
-  redraw();
+function filter({ name, value }) {
+  history.replaceState(null, "", filtering({ [name]: value.trim() }));
+  arrive();
 }
 
-async function redraw() {
-  stale = true;
-  if (drawing) return;
-  drawing = true;
-  try {
-    while (stale && known && !document.hidden) {
-      stale = false;
-      await draw();
-      await sleep(PAUSE);
-    }
-  } finally {
-    drawing = false;
-  }
-}
-
-async function draw() {
-  const { view = "teardowns", teardown = "", cluster = "", namespace = "" } = place();
-  const table = { clusters: () => clusterTable(known.cluster), remnants: () => remnantTable(known.remnant) };
-  const isSheet = Object.hasOwn(table, view);
-  for (const tab of byId("tabs").children) tab.setAttribute("aria-current", tab.dataset.view === view);
-  byId("sign-in").hidden = true;
-  byId("tabs").hidden = byId("sign-out").hidden = false;
-  byId("sheet").hidden = !isSheet;
-  byId("stage").hidden = isSheet;
-  byId("narrow").hidden = view !== "graph";
-  byId("picker").hidden = byId("heading").hidden = view === "graph";
-  if (isSheet) return show(byId("sheet"), table[view]());
-
-  if (view === "graph") {
-    const options = [...known.cluster.keys()].map((name) => html("option", {}, name));
-    show(byId("cluster"), html("option", { value: "" }, "All clusters"), options);
-    byId("cluster").value = cluster;
-    if (document.activeElement !== byId("namespace")) byId("namespace").value = namespace;
-    return drawSubject({ cluster, namespace }, "No object here has an edge.");
-  }
-
-  const chosen = known.teardown.get(teardown);
-  show(byId("teardowns"), teardownList(known.teardown, teardown, byId("filter").value));
-  show(byId("heading"), chosen && teardownHeading(chosen));
-  if (chosen) {
-    const ended = "It has finished. A graph is kept only for a Teardown that was watched.";
-    return drawSubject({ teardown }, chosen.finishedAt ? ended : "Nothing is planned yet.");
-  }
-  if (!teardown && known.teardown.size) return location.replace(href({ teardown: newestFirst(known.teardown)[0].name }));
-  show(byId("details"));
-  drawNothing(teardown ? `No Teardown is called ${teardown}.` : "No Teardowns yet. Start one with: unwind delete TARGET --submit");
-}
-
-async function drawSubject(subject, whenEmpty) {
-  const [address, { object, group }, search] = [location.hash, place(), byId("search").value.trim()];
-  const isCurrent = () => known && address === location.hash;
-  let panel = [];
-  try {
-    const layout = await get("layout", { ...subject, focus: object });
-    if (!isCurrent()) return;
-    const hint = subject.teardown ? "The top goes first" : "Dependents and parts are on top";
-    if (layout.boxes.length) drawGraph(layout, object ?? group, hint);
-    else drawNothing(whenEmpty);
-    panel = await choosePanel(subject, layout, object, group, search).catch((error) => notice(error.message));
-  } catch (error) {
-    // While the daemon is away the last picture stays, and the header says that it is not live.
-    if (!error.status || !isCurrent()) return;
-    drawNothing(error.message);
-  }
-  if (isCurrent()) show(byId("details"), panel);
-}
-
-async function choosePanel(subject, layout, object, group, search) {
-  if (object && !search) return objectPanel(layout, object, subject.teardown);
-  if (group || search) return membersPanel(subject, group, search);
-  const report = subject.teardown && (await teardownPanel(subject.teardown, known.remnant));
-  return [report, layout.boxes.length > 0 && notice("Select an object to see why it waits.")];
-}
-
-function arrive() {
-  const { teardown = "" } = place();
-  const isNewToken = takeToken();
-  if (!sessionStorage.getItem("token")) return signOut();
-  if (isNewToken || stream?.teardown !== teardown) follow(teardown);
-  byId("search").value = "";
-  redraw();
-}
-
-function onSubmit(id, handler) {
-  byId(id).addEventListener("submit", (event) => {
-    event.preventDefault();
-    handler();
-  });
-}
-
-function narrow() {
-  location.hash = href({ view: "graph", cluster: byId("cluster").value, namespace: byId("namespace").value.trim() });
-}
-
-onSubmit("sign-in", () => {
+byId("sign-in").addEventListener("submit", (event) => {
+  event.preventDefault();
   sessionStorage.setItem("token", byId("token").value.trim());
   byId("token").value = "";
-  follow(place().teardown ?? "");
+  arrive();
 });
-onSubmit("narrow", narrow);
-byId("narrow").addEventListener("change", narrow);
 byId("sign-out").addEventListener("click", () => signOut());
-byId("filter").addEventListener("input", redraw);
-byId("search").addEventListener("input", redraw);
-byId("smaller").addEventListener("click", () => zoomBy(0.8));
-byId("larger").addEventListener("click", () => zoomBy(1.25));
-byId("fit").addEventListener("click", () => zoomBy(null));
-new ResizeObserver(rescale).observe(byId("middle"));
-addEventListener("hashchange", arrive);
-document.addEventListener("visibilitychange", redraw);
-// No event tells of a new edge, or of a change in why an object waits.
-setInterval(redraw, LOOK_EVERY);
+byId("skip").addEventListener("click", () => byId("view").focus());
+byId("view").addEventListener("input", ({ target }) => {
+  clearTimeout(typing);
+  if (target.matches("select")) filter(target);
+  else typing = setTimeout(filter, TYPING_PAUSE, target);
+});
+byId("view").addEventListener("click", ({ target }) => {
+  if (target.matches(".copy")) navigator.clipboard.writeText(target.previousSibling.textContent);
+});
+addEventListener("keydown", (event) => {
+  if (event.target.matches("input, select")) return;
+  if (event.key === "Escape" && document.querySelector(".close")) location.hash = selecting({});
+  if (event.key === "/") {
+    event.preventDefault();
+    document.querySelector("input[name=search]")?.focus();
+  }
+});
+addEventListener("hashchange", () => {
+  clearTimeout(typing);
+  arrive();
+});
+document.addEventListener("visibilitychange", () => document.hidden || arrive());
 arrive();

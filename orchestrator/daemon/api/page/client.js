@@ -1,4 +1,8 @@
-// The status API. The token goes in a header and never in an address, which rules out EventSource.
+// The status API. Requests are short, since a browser shares six connections among all its tabs.
+
+const GIVE_UP_AFTER = 8000;
+// A costly answer is kept for this many times as long as it took.
+const KEPT_FOR = 20;
 
 export class Refusal extends Error {
   constructor(status, message) {
@@ -7,37 +11,45 @@ export class Refusal extends Error {
   }
 }
 
-async function request(path, query, signal) {
-  const parameters = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
-  const headers = { Authorization: `Bearer ${encodeURI(sessionStorage.getItem("token"))}` };
-  const response = await fetch(`api/v1/${path}?${parameters}`, { headers, signal });
-  if (response.ok) return response;
-  const { message } = await response.json().catch(() => ({ message: `HTTP ${response.status}` }));
-  throw new Refusal(response.status, message);
-}
+export const teardownPath = (name, part) => ["teardowns", encodeURIComponent(name), part].filter(Boolean).join("/");
 
-export const get = async (path, query = {}) => (await request(path, query)).json();
+// For `catch`: turns these refusals into `{ refusal }`, for a part of a view that can say so by itself.
+export const allowing = (...statuses) => (error) => {
+  if (statuses.includes(error.status)) return { refusal: error.message };
+  throw error;
+};
 
-export async function getAll(path) {
-  const items = new Map();
-  let page = {};
-  do {
-    page = await get(path, { limit: 1000, continue: page.continue });
-    for (const item of page.items) items.set(item.name, item);
-  } while (page.continue);
-  return items;
-}
+// One client serves one address, and is aborted with it. So no answer can reach another view.
+export class Client {
+  #signal;
+  #kept = new Map();
 
-export async function listen(query, signal, onEvent) {
-  const response = await request("events", query, signal);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const blocks = (rest + chunk.value).split("\n\n");
-    rest = blocks.pop();
-    for (const block of blocks) {
-      const [, name, data] = block.match(/^event: (\w+)\ndata: (.*)$/s) ?? [];
-      if (name) await onEvent(name, JSON.parse(data));
+  constructor(signal) {
+    this.#signal = signal;
+  }
+
+  async get(path, query = {}) {
+    const parameters = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+    const headers = { Authorization: `Bearer ${encodeURI(sessionStorage.getItem("token"))}` };
+    const signal = AbortSignal.any([this.#signal, AbortSignal.timeout(GIVE_UP_AFTER)]);
+    let response, body;
+    try {
+      response = await fetch(`api/v1/${path}?${parameters}`, { headers, signal });
+      body = await response.json();
+    } catch {
+      if (response?.ok === false) throw new Refusal(response.status, `HTTP ${response.status}`);
+      throw new Refusal(0, signal.aborted ? "the daemon does not answer" : "the daemon cannot be reached");
     }
+    if (!response.ok) throw new Refusal(response.status, body.message);
+    return body;
+  }
+
+  // Like `get`, but asks again only after a while, or when `version` changes. The answer's `asOf` is its time.
+  async getSeldom(path, query, { version = "", keepFor = 0 } = {}) {
+    const [kept, asOf] = [this.#kept.get(path), Date.now()];
+    if (kept?.version === version && asOf < kept.until) return kept.answer;
+    const answer = { ...(await this.get(path, query)), asOf };
+    this.#kept.set(path, { answer, version, until: asOf + Math.max(keepFor, KEPT_FOR * (Date.now() - asOf)) });
+    return answer;
   }
 }

@@ -13,19 +13,25 @@ export const html = (tag, attributes = {}, ...children) => build(document.create
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// What has not changed is left alone, so that a refresh takes no selection, focus or click away.
-export function show(parent, ...children) {
-  const wanted = [...html("div", {}, children).childNodes];
+// Changes only what differs, so that a refresh takes no selection, focus, scroll position or click away.
+export const show = (parent, ...children) => updateChildren(parent, html("div", {}, children));
+
+function updateChildren(parent, model) {
+  const wanted = [...model.childNodes];
   wanted.forEach((child, index) => {
     const present = parent.childNodes[index];
-    if (!present) parent.append(child);
-    else if (!present.isEqualNode(child)) present.replaceWith(child);
+    if (present) update(present, child);
+    else parent.append(child);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
 
-export const count = (number) => number.toLocaleString("en");
-
-export const badge = (state) => html("span", { class: "badge", "data-state": state }, state.replace(/\B[A-Z]/g, " $&"));
-
-export const notice = (text) => html("p", { class: "notice" }, text);
+function update(present, wanted) {
+  if (present.isEqualNode(wanted)) return;
+  if (!(present instanceof Element) || present.nodeName !== wanted.nodeName) return present.replaceWith(wanted);
+  const { value } = wanted;
+  for (const name of present.getAttributeNames()) if (!wanted.hasAttribute(name)) present.removeAttribute(name);
+  for (const attribute of wanted.attributes) present.setAttribute(attribute.name, attribute.value);
+  updateChildren(present, wanted);
+  if (present.matches("input:not(:focus), select")) present.value = value;
+}

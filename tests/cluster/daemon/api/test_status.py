@@ -66,6 +66,11 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
         assert reader.get(f"teardowns/{name}")["status"]["blockers"][0]["reason"] == "OutsideDependent"
         assert states(reader, name) == {"creds": "Waiting", "db": "Waiting", "kept": "Kept", "web": "Blocked"}
         assert reader.get("why", ref=f"edge:{ns}/cm/web", teardown=name)["causes"][0]["reason"] == "OutsideDependent"
+        review = reader.get(f"teardowns/{name}/review")
+        assert (review["command"], review["totals"]["deleted"], review["totals"]["kept"]) == (None, 2, 1)
+        (db,) = reader.get("objects", search=f"{ns}/configmap/DB")["items"]
+        assert [each["incoming"] for each in reader.get("object", id=db["id"])["edges"]["items"]] == [False, True]
+        assert reader.get("replica") == {"leading": reader is leader, "hubError": ""}
         pages = reader.pages(f"teardowns/{name}/plan", limit=2)
         assert [step["ref"].rpartition("/")[2] for page in pages for step in page["steps"]] == ["db", "creds", "kept"]
         assert pages[0]["digest"] == hub.api.get(request)["status"]["digest"]

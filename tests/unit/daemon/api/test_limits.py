@@ -6,9 +6,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api.access import require_privacy
+from orchestrator.daemon.api.attention import waits_of
 from orchestrator.daemon.api.certificate import serving_context
 from orchestrator.daemon.api.events import MOST_CHANGES, Changes
-from orchestrator.daemon.api.gauges import HoldCounts, waits_of
+from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.shapes import Refusal
 from orchestrator.daemon.settings import Tls

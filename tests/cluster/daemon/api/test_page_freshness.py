@@ -1,0 +1,73 @@
+"""The web page while its connection, its token and its daemon fail."""
+
+import signal
+
+from playwright.sync_api import expect
+
+from orchestrator.sandbox.certificates import Authority
+from tests.cluster.daemon.api.reader import grant_token
+from tests.cluster.daemon.api.relay import Relay
+from tests.support import manifests as m
+from tests.support.daemon import teardown, wait_phase
+
+
+def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon, page, tmp_path):
+    certificate, key = Authority().server().write(tmp_path, "tls")
+    tls = {"certFile": str(certificate), "keyFile": str(key)}
+    leader, standby = daemon(tls=tls), daemon(tls=tls, until="synced")
+    ports = [each.wait_for_log("listening")["port"] for each in (leader, standby)]
+    token, _ = grant_token(hub, ns)
+    hub.api.create_all(m.configmap(name, ns) for name in ("done", "first", "second"))
+    wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/done", name="done")), "Completed")
+    first, second = (hub.api.create(teardown(f"{ns}/cm/{n}", name=n, approval="Manual")) for n in ("first", "second"))
+    digest = wait_phase(hub, first, "AwaitingApproval")["digest"]
+    status, command = page.get_by_role("status"), page.locator("#approval code")
+
+    # The hub rejects a deleted account's token as it does an expired one. That takes a while, so it is checked last.
+    doomed_token, binding = grant_token(hub, ns)
+    doomed = page.context.new_page()
+    doomed.goto(f"https://127.0.0.1:{ports[1]}/#teardown=first&token={doomed_token}")
+    expect(doomed.locator("#replica")).to_have_text("Standby")
+    expect(doomed.locator("#approval code")).to_contain_text(digest)
+    hub.api.delete(m.service_account(binding["subjects"][0]["name"], ns))
+
+    with Relay(ports[0]) as relay:
+        page.goto(f"https://127.0.0.1:{relay.server_address[1]}/#teardown=first&token={token}")
+        expect(command).to_contain_text(digest)
+        expect(status).to_have_text("Live")
+        expect(page.locator("#replica")).to_be_empty()
+
+        relay.stalled = True
+        expect(status).to_contain_text("Not current since", timeout=10_000)
+        expect(command).to_be_hidden()
+        relay.stalled = False
+        expect(status).to_have_text("Live")
+        expect(command).to_be_visible()
+
+        leader.process.process.send_signal(signal.SIGSTOP)
+        try:
+            expect(status).to_contain_text("Not current since", timeout=10_000)
+        finally:
+            leader.process.kill()
+
+        # With no daemon, another Teardown shows an error and nothing of the first.
+        page.evaluate("location.hash = 'teardown=second'")
+        expect(page.locator("main [role=alert]")).to_contain_text("cannot be reached")
+        assert digest not in page.content()
+
+        relay.port = ports[1]
+        standby.wait_for_log("leading")
+        digest = wait_phase(hub, second, "AwaitingApproval")["digest"]
+        expect(command).to_contain_text(digest)
+        expect(status).to_have_text("Live")
+        hub.api.patch(second, {"spec": {"approvedDigest": digest}})
+        expect(page.locator("#deleted")).to_contain_text(f"{ns}/configmap/second")
+        expect(page.locator("#receipt")).to_contain_text(digest)
+
+        # The process that ran this one is dead.
+        page.evaluate("location.hash = 'teardown=done'")
+        expect(page.locator("#deleted")).to_contain_text(f"{ns}/configmap/done")
+        expect(page.locator("#restore")).to_contain_text("unwind restore teardown/done")
+
+    expect(doomed.locator("#refusal")).to_contain_text("it may have expired")
+    assert ns not in doomed.content()
