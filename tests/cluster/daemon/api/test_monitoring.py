@@ -110,6 +110,7 @@ def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, dae
     assert readings["Oldest wait"][0] > 3
     assert [readings[title] for title in ("Blocked Teardowns", "Leaders", "Unguarded clusters")] == [[1]] * 3
     assert len(readings["Where and why"]) == 2
+    assert readings["Root causes of stuck objects"] == [1]
     assert prometheus.values('max(unwind_holds{cluster="hub"})')[0] >= 1
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", DASHBOARD["templating"]["list"][1]["query"]).groups()
     assert prometheus.ask(f"label/{label}/values", **{"match[]": metric}) == ["edge", "hub"]
