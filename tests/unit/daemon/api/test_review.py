@@ -47,7 +47,7 @@ def test_who_is_needed(obj, attention):
 def test_what_needs_someone_sorts_first_and_what_has_finished_last():
     finished = [teardown("Completed", finished=f"{year}-01-01T00:00:00Z") for year in (2031, 2030)]
     ordered = [teardown("AwaitingApproval", 9), teardown("Running", 5), teardown("Running"), *finished]
-    assert sorted(ordered[::-1], key=urgency) == ordered
+    assert sorted([*finished[::-1], *ordered[2::-1]], key=urgency) == ordered
 
 
 def test_the_command_names_a_request_in_its_namespace_and_signs_for_whoever_runs_it():
