@@ -3,7 +3,6 @@
 import asyncio
 
 from orchestrator.cli.output.terminal import Screen
-from orchestrator.daemon.guard.removal import GuardRemoval, instances_guarding, what_is_left
 from orchestrator.engine.executor.drain import look_again, seconds_to_settle
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
@@ -36,6 +35,9 @@ async def unguard_unregistered(run: Run, screen: Screen) -> None:
         cluster = clusters.by_name.get(name)
         if cluster is None or cluster is clusters.hub or clusters.graph.is_losing_host(name):
             continue
+        # It brings in the daemon's logging and certificates, which take longer to import than most runs take.
+        from orchestrator.daemon.guard.removal import GuardRemoval, instances_guarding, what_is_left
+
         # A guard that the hub does not share belongs to another hub, unless this one has lost its own.
         removals = [GuardRemoval(cluster, each) for each in instances_guarding(clusters.hub) or [None]]
         for removal in (each for each in removals if each.is_reachable):

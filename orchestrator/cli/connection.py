@@ -12,6 +12,7 @@ from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.cache.last_known import load_last_known
 from orchestrator.engine.cache.remotes import apply_spec, check_host, connect_remote
 from orchestrator.engine.executor.errors import is_forbidden
@@ -82,6 +83,7 @@ async def connect(
     wanted: Sequence[Wanted] = (),
     *,
     watch: bool = False,
+    delay: DelayedWatches | None = None,
     monitor: Monitor | None = None,
     stores: Collection[ApiType] = (),
     allowed_commands: Sequence[str] = (),
@@ -91,7 +93,8 @@ async def connect(
     credentials = await hub_credentials(access)
     others = {n: await credentials_for(access, c) for n, c in contexts.items()}
     default = namespace or credentials.namespace
-    clusters = ClusterSet(credentials, Reach(watch, _namespaces(default, wanted)), monitor or Monitor(), packs)
+    reach = Reach(watch, _namespaces(default, wanted), delay=delay, impatient=True)
+    clusters = ClusterSet(credentials, reach, monitor or Monitor(), packs)
     for api in stores:
         clusters.store(api)
     async with clusters:

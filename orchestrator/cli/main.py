@@ -14,9 +14,8 @@ from orchestrator.cli.streams import prepare_streams
 
 
 def main() -> None:
-    # Importing, and reading a cluster, make many objects and free few. Python would scan them again and again, and
-    # once more on the way out.
-    gc.set_threshold(50_000, 20, 100)
+    # Importing makes many objects and frees few. Python would scan them again and again, and once more on the way out.
+    gc.disable()
     # While a thread plans, the event loop waits this long for the GIL after each system call.
     sys.setswitchinterval(0.0005)
     prepare_streams()

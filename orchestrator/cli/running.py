@@ -1,6 +1,7 @@
 """Runs a command and returns its exit code. Bad input and clusters' failures end in one message, never a traceback."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Coroutine
 from typing import Any
@@ -13,6 +14,7 @@ from orchestrator.kube.errors import CredentialsError, KubeError
 
 def run(command: Coroutine[Any, Any, Exit]) -> Exit:
     """SIGINT and SIGTERM cancel the command, which may catch that to stop in its own way."""
+    collect_garbage_rarely()
     try:
         code = asyncio.run(_interruptible(command))
         if not OUT.failure:
@@ -28,6 +30,13 @@ def run(command: Coroutine[Any, Any, Exit]) -> Exit:
         failure = stop
     ERR.line(("error: ", "red"), str(failure))
     return failure.code
+
+
+def collect_garbage_rarely() -> None:
+    """Spares what has been imported. Reading a cluster, too, makes many objects and frees few."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    gc.enable()
 
 
 async def _interruptible(command: Coroutine[Any, Any, Exit]) -> Exit:

@@ -140,17 +140,30 @@ class Client:
     async def list(
         self, type: ApiType, namespace: str = "", *, full: bool = False, selector: str = "", fields: str = ""
     ) -> AsyncIterator[Page]:
-        """Yield one consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised."""
+        """Yield one consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised.
+
+        The server prepares each page while the caller works on the one before.
+        """
         path = _collection_path(type, namespace)
         query = {"limit": str(PAGE_SIZE), "labelSelector": selector, "fieldSelector": fields}
-        while True:
+
+        async def fetch(after: str = "") -> tuple[Page, str]:
+            target = path + _query(query | {"continue": after})
             async with self._lists:
-                reply = await self.send("GET", path + _query(query), accept=_JSON if full else _METADATA_LIST)
-            page = reply.decode(_List)
-            yield Page(page.items or [], page.metadata.resource_version)
-            if not page.metadata.next:
-                return
-            query["continue"] = page.metadata.next
+                reply = await self.send("GET", target, accept=_JSON if full else _METADATA_LIST)
+            found = reply.decode(_List)
+            return Page(found.items or [], found.metadata.resource_version), found.metadata.next
+
+        page, more = await fetch()
+        while more:
+            ahead = asyncio.create_task(fetch(more))
+            try:
+                await asyncio.sleep(0)  # lets the request go out
+                yield page
+                page, more = await ahead
+            finally:
+                ahead.cancel()
+        yield page
 
     async def watch(self, type: ApiType, namespace: str, version: str, *, full: bool, seconds: int) -> Stream:
         """Open one watch, which the server ends after `seconds`. The caller closes it; most callers want `follow`."""

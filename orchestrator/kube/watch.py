@@ -4,6 +4,8 @@ import asyncio
 import math
 import random
 import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Protocol
 
 import msgspec
@@ -25,6 +27,8 @@ _EMPTY_WATCH_LIMIT = 3
 _LIST_RESTARTS = 2
 _REFUSED = (403, 404, 405)
 _REFUSED_WAIT = 30.0
+
+_Opening = Callable[[], AbstractAsyncContextManager[None]]
 
 
 class Sink(Protocol):
@@ -71,16 +75,17 @@ async def follow(
     watch: bool = True,
     window: float = 20.0,
     poll: float = 5.0,
+    opening: _Opening = nullcontext,
 ) -> None:
     """Report to `sink` until cancelled, or for one list if `watch` is false. Only the sink's exceptions are raised.
 
     A quiet stream looks just like a dead one, so the server is asked to end each watch after about `window` seconds
     (longer while the type is idle), and one that outlasts that is dropped. A type that can be listed but not watched
-    is listed every `poll` seconds.
+    is listed every `poll` seconds. The first watch is opened inside `opening`, which may hold it back.
     """
     reflector = _Reflector(client, type, sink, namespace, full, window, poll)
     if watch:
-        await reflector.run()
+        await reflector.run(opening)
         return
     try:
         await reflector.list()
@@ -101,8 +106,8 @@ class _Reflector:
         self._failures = 0
         self._stretch = 1
 
-    async def run(self) -> None:
-        polling = False
+    async def run(self, opening: _Opening) -> None:
+        self._opening, polling = opening, False
         while True:
             try:
                 if not self._version:
@@ -145,10 +150,12 @@ class _Reflector:
     async def _watch(self) -> bool:
         """Follow one stream to its end. False when the server or our rights do not allow a watch."""
         seconds = math.ceil(self._window * self._stretch * random.uniform(1.0, 1.25))
+        opening, self._opening = self._opening, nullcontext
         try:
-            stream = await self._client.watch(
-                self._type, self._namespace, self._version, full=self._full, seconds=seconds
-            )
+            async with opening():
+                stream = await self._client.watch(
+                    self._type, self._namespace, self._version, full=self._full, seconds=seconds
+                )
         except ApiError as error:
             if error.status in (403, 405):
                 return False

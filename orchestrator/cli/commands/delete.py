@@ -33,6 +33,7 @@ from orchestrator.cli.recording import Recording, backup_remarks, read_backup_fl
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
+from orchestrator.engine.cache.delayed_watches import DelayedWatches, needs_watches
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
 
@@ -62,8 +63,13 @@ async def delete(
     progress = Progress(screen, flags.full)
     result: dict[str, Any] = {}
     submitted: dict[str, str] = {}
+    watches = DelayedWatches()
+    if keys is not None:
+        watches.release()
 
-    async with connect(access, targets.namespace, wanted, watch=not how.submit, monitor=progress) as connection:
+    async with connect(
+        access, targets.namespace, wanted, watch=not how.submit, delay=watches, monitor=progress
+    ) as connection:
         if how.submit:
             check_can_submit(connection, access)
         request = await request_for(connection, wanted, spec, targets)
@@ -81,6 +87,8 @@ async def delete(
             idle, recording = plan.blockers or run.finished, Recording(connection, access, saving, spec)
             proposal.remarks = backup_remarks(plan, spec.backup)
             if not (idle or how.submit):
+                if needs_watches(plan):
+                    watches.release()
                 proposal.remarks += await recording.prepare(run.state.plan, run.state.request.targets, keys is not None)
             screen.lines(proposal.lines())
             if idle:
@@ -94,6 +102,7 @@ async def delete(
             else:
                 async with recording.running(run.state.plan) as recorder:
                     run.record_with(recorder)
+                    await watches.opened()
                     code = await _carry_out(proposal, progress, seconds, screen, wait=how.wait is not False)
                     recording.code = code
                 await unguard_unregistered(run, screen)

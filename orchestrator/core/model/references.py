@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
@@ -43,7 +44,7 @@ class UnknownType(InputError):
     """No served type answers to a word."""
 
 
-class Type(Struct, frozen=True, cache_hash=True):
+class Type(Struct, frozen=True, cache_hash=True, dict=True):
     """A kind of object. API versions play no part in identity."""
 
     group: str
@@ -54,11 +55,11 @@ class Type(Struct, frozen=True, cache_hash=True):
     short_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def key(self) -> GroupKind:
         return (self.group, self.kind)
 
-    @property
+    @cached_property
     def resource(self) -> str:
         """`plural.group`, which is also the name of a custom type's CRD."""
         return f"{self.plural}.{self.group}" if self.group else self.plural

@@ -60,7 +60,7 @@ class Subscriptions:
             concerned = dict(self._all)
         else:
             concerned = dict(self._wide)
-            for key in _keys_of_change(self._graph, record, old, new):
+            for key in _keys_of_change(self._graph, record, old, new) if self._by_key else ():
                 concerned.update(self._by_key.get(key, ()))
         for subscription in concerned:
             for observer in subscription.observers:

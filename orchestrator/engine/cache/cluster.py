@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Collection
 from contextlib import nullcontext
+from functools import partial
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -14,6 +15,8 @@ from orchestrator.core.model.fields import find, first
 from orchestrator.core.model.links import of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref, Type
+from orchestrator.engine.cache.conversion import give_up_on_hanging_conversions
+from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.cache.informer_set import InformerSet, Start
 from orchestrator.engine.monitor import Monitor
@@ -25,6 +28,7 @@ from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
 from orchestrator.kube.retry import backoff
 from orchestrator.kube.transport import Permit
+from orchestrator.kube.watch import follow
 from orchestrator.packs.reader import Reader
 
 # Discovery is also the heartbeat that notices a cluster which has fallen silent.
@@ -41,6 +45,8 @@ class Reach(Struct, frozen=True):
     max_requests: int = 32
     pace: float = 0  # seconds between one type's first list and the next's, over all clusters
     fence: Permit | None = None  # raises unless this process may write
+    delay: DelayedWatches | None = None
+    impatient: bool = False  # a type whose conversion webhook hangs is soon left unchecked
 
 
 class Cluster:
@@ -150,7 +156,11 @@ class Cluster:
         reach = self._reach
         async with self._client, Tasks() as tasks:
             self._discovery = DiscoveryClient(self._client)
-            self._informers = InformerSet(self.writer, self._client, tasks, reach.watch, reach.namespaces, self._start)
+            opening = reach.delay.opening if reach.delay else nullcontext
+            following = partial(follow, self._client, watch=reach.watch, opening=opening)
+            self._informers = InformerSet(self.writer, following, tasks, reach.namespaces, self._start)
+            if reach.impatient:
+                tasks.start(give_up_on_hanging_conversions(self._client, self._informers))
             quiet = 20
             while True:
                 # Discovery trails a change to a CRD, so it is asked a few times in quick succession.

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -12,14 +12,13 @@ from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Typ
 from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.resources import EVENTS, POLICIES, kind_of
 from orchestrator.engine.tasks import Tasks
-from orchestrator.kube.client import Client
 from orchestrator.kube.discovery import ApiType, Discovery
-from orchestrator.kube.errors import ApiError
-from orchestrator.kube.watch import follow
+from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.packs.kubernetes.kinds import is_built_in
 
 # How long the objects of a type that has vanished without explanation stay in the graph, as last known.
 _VANISHED_GRACE = 60.0
+_TRY_AGAIN_AFTER = 30.0
 
 
 class Start:
@@ -40,22 +39,24 @@ class Start:
 
 
 class InformerSet:
-    """Where a type may not be listed everywhere, it is listed in `namespaces`."""
+    """Where a type may not be listed everywhere, it is listed in `namespaces`.
+
+    `follow` is `kube.watch.follow`, with the cluster's client and options filled in.
+    """
 
     def __init__(
         self,
         writer: GraphWriter,
-        client: Client,
+        follow: Callable[..., Awaitable[None]],
         tasks: Tasks,
-        watch: bool,
         namespaces: Collection[str],
         start: Start,
     ) -> None:
         self.catalog = Catalog()
         self.pending: set[Informer] = set()
         self.failing: dict[Informer, None] = {}
-        self._writer, self._client, self._tasks = writer, client, tasks
-        self._watch, self._namespaces, self._may_start = watch, namespaces, start
+        self._writer, self._reflect, self._tasks = writer, follow, tasks
+        self._namespaces, self._may_start = namespaces, start
         self._stale: frozenset[tuple[str, str]] = frozenset()
         self._informers: dict[GroupKind, dict[str, Informer]] = {}
         self._running: dict[Informer, asyncio.Task[None]] = {}
@@ -78,6 +79,17 @@ class InformerSet:
     def unconfirmed_since(self, moment: float) -> list[Informer]:
         """The working informers whose watches have shown no sign of life since then."""
         return [each for each in self._running if each.confirmed_at < moment and not (each.pending or each.error)]
+
+    def longest_pending(self) -> Iterator[Informer]:
+        """Yields the informers whose lists are unanswered, the oldest first."""
+        return (each for each in self._running if each.pending)
+
+    def give_up(self, informer: Informer, error: KubeError) -> None:
+        """Counts an unanswered list as failed, and frees its request slot. It is tried again later."""
+        if informer in self.pending:
+            self._running[informer].cancel()
+            self._running[informer] = self._tasks.start(self._follow(informer, _TRY_AGAIN_AFTER))
+            informer.failed(error)
 
     def observe_crd(self, name: str, deleted: bool) -> None:
         (self._deleted_crds.add if deleted and name in self.catalog.by_resource else self._deleted_crds.discard)(name)
@@ -198,12 +210,11 @@ class InformerSet:
             self.pending.discard(informer)
             self.failing.pop(informer, None)
 
-    async def _follow(self, informer: Informer) -> None:
+    async def _follow(self, informer: Informer, after: float = 0) -> None:
+        await asyncio.sleep(after)
         if (self._writer.cluster, informer.type.key) != (HUB, kind_of(POLICIES)):
             await self._may_start.wait()
-        await follow(
-            self._client, informer.api, informer, namespace=informer.namespace, full=informer.full, watch=self._watch
-        )
+        await self._reflect(informer.api, informer, namespace=informer.namespace, full=informer.full)
 
 
 def _status(informer: Informer) -> int:

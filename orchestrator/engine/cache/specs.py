@@ -69,23 +69,13 @@ class _SpecReader:
         # A field selector would read these characters as syntax.
         alone = len(records) == 1 and set(first.name).isdisjoint(",=\\")
         fields = f"metadata.name={first.name}" if alone else ""
-        pages: asyncio.Queue[list[Object] | None] = asyncio.Queue(1)
-
-        async def fetch() -> None:
-            async for page in self._cluster.client.list(informer.api, first.namespace, full=True, fields=fields):
-                await pages.put(page.items)
-            await pages.put(None)
-
-        async def read() -> None:
-            while (objects := await pages.get()) is not None:
-                for number, obj in enumerate(objects):
-                    if number % _SLICE == 0:
-                        await asyncio.sleep(0)
-                    if id := wanted.pop(obj["metadata"].get("uid"), None):
-                        self._cluster.hear(informer, obj)
-                        self._keep(id, obj, schema)
-
-        await together((fetch(), read()))
+        async for page in self._cluster.client.list(informer.api, first.namespace, full=True, fields=fields):
+            for number, obj in enumerate(page.items):
+                if number % _SLICE == 0:
+                    await asyncio.sleep(0)
+                if id := wanted.pop(obj["metadata"].get("uid"), None):
+                    self._cluster.hear(informer, obj)
+                    self._keep(id, obj, schema)
         for id in wanted.values():
             self._cluster.informer_for(first).bury(id)
 
