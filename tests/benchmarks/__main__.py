@@ -6,6 +6,7 @@ import os
 import tempfile
 
 import orchestrator
+from orchestrator.cli.running import collect_garbage_rarely
 from orchestrator.sandbox.binaries import cache_folder
 from tests.benchmarks import (
     capacity,
@@ -22,11 +23,17 @@ from tests.benchmarks import (
     waves,
     webhook,
 )
+from tests.benchmarks.cli import crowded, latency, pods, specs, wide
 
 BENCHMARKS = {
     "startup": startup.run,
     "speed": speed.run,
     "growth": growth.run,
+    "crowded": crowded.run,
+    "specs": specs.run,
+    "pods": pods.run,
+    "latency": latency.run,
+    "wide": wide.run,
     "undo": undo.run,
     "waves": waves.run,
     "churn": churn.run,
@@ -46,10 +53,13 @@ parser.add_argument("--runs", type=int, default=3, help="runs to take a median o
 parser.add_argument("--workloads", nargs="+", choices=speed.WORKLOADS, default=list(speed.WORKLOADS))
 parser.add_argument("--tools", nargs="+", choices=speed.TOOLS, default=list(speed.TOOLS))
 parser.add_argument("--objects", type=int, default=100_000, help="for capacity")
+parser.add_argument("--baseline", metavar="PYTHON", help="a Python that has another version installed")
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():
     parser.error(f"no benchmark is called {unknown.pop()}")
 
+# For what is timed in this process, as the CLI and the daemon do.
+collect_garbage_rarely()
 # As pip does when it installs the package.
 compileall.compile_dir(orchestrator.__path__[0], quiet=1)
 with tempfile.TemporaryDirectory() as home:

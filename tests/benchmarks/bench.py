@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -41,6 +42,18 @@ class Bench(contextlib.ExitStack):
             return None
         assert not (check and done.returncode), (command, done.stdout[-2000:], done.stderr[-2000:])
         return time.perf_counter() - began
+
+    def versions(self, baseline):
+        """Names the command of this version, and that of the baseline if there is one."""
+        # From the scratch folder, so that the other Python finds its own package and not the working directory's.
+        return {"unwind": UNWIND} | (
+            {"baseline": ["env", "-C", self.folder, baseline, *UNWIND[1:]]} if baseline else {}
+        )
+
+    def in_turns(self, commands, *words, runs):
+        """Returns each command's median seconds."""
+        turns = [[self.time(*command, *words) for command in commands] for _ in range(runs)]
+        return [statistics.median(seconds) for seconds in zip(*turns, strict=True)]
 
     def daemon(self, **settings):
         name = m.unique("daemon")

@@ -15,12 +15,12 @@ import yaml
 
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.controller import Controller, clears_finalizer, terminating
-from tests.benchmarks.bench import UNWIND, Bench, header, row
+from tests.benchmarks.bench import Bench, header, row
 from tests.benchmarks.workloads import FINALIZER, WORKLOADS
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
 
-TOOLS = ("floor", "unwind", "unwind-f", "kapp", "helm", "kubectl")
+TOOLS = ("floor", "unwind", "unwind-f", "baseline", "kapp", "kapp-default", "helm", "kubectl")
 
 # A tool that takes longer is stopped, and not run on that workload again.
 _LIMIT = 60
@@ -45,7 +45,8 @@ class Trial:
 
 
 def run(options):
-    tools = [tool for tool in options.tools if tool != "kapp" or shutil.which("kapp")]
+    needs = {"baseline": options.baseline, "kapp": shutil.which("kapp"), "kapp-default": shutil.which("kapp")}
+    tools = [tool for tool in options.tools if needs.get(tool, True)]
     header(
         "Workload",
         "Tool",
@@ -61,7 +62,7 @@ def run(options):
             # In turns, so that a slow minute hits every tool alike.
             for _ in range(options.runs):
                 for tool in (tool for tool in tools if None not in trials[tool]):
-                    trials[tool].append(_trial(bench, workload, tool))
+                    trials[tool].append(_trial(bench, workload, tool, options.baseline))
         for tool in tools:
             row(name, tool, *_cells(workload, trials[tool], trials.get("floor")))
 
@@ -84,9 +85,9 @@ def _cells(workload, trials, floor):
     )
 
 
-def _trial(bench, workload, tool):
+def _trial(bench, workload, tool, baseline):
     api, namespace = bench.hub.api, create_namespace(bench.hub)
-    command, stdin = _install(bench, workload, tool, namespace)
+    command, stdin = _install(bench, workload, tool, namespace, baseline)
     with contextlib.ExitStack() as stack:
         since, writes, events = str(api.revision()), _writes(api), []
 
@@ -116,9 +117,9 @@ def _trial(bench, workload, tool):
         return Trial(seconds, events[-1][0] - events[0][0], path, _writes(api) - writes, _is_ordered(workload, events))
 
 
-def _install(bench, workload, tool, namespace):
+def _install(bench, workload, tool, namespace, baseline):
     """Create the objects in the way that the tool expects. Returns its command and standard input."""
-    hub, objects = bench.hub, workload.manifests(namespace, for_kapp=tool == "kapp")
+    hub, objects = bench.hub, workload.manifests(namespace, for_kapp=tool.startswith("kapp"))
     chart = bench.folder / namespace
     (chart / "templates").mkdir(parents=True)
     (file := chart / "templates" / "all.yaml").write_text(yaml.dump_all(objects, Dumper=yaml.CSafeDumper))
@@ -126,9 +127,10 @@ def _install(bench, workload, tool, namespace):
         (chart / "Chart.yaml").write_text(yaml.safe_dump({"apiVersion": "v2", "name": "bench", "version": "1.0.0"}))
         bench.time(binary("helm"), "install", "bench", chart, "-n", namespace)
         return (binary("helm"), "uninstall", "bench", "-n", namespace, "--wait"), b""
-    if tool == "kapp":
+    if tool.startswith("kapp"):
         bench.time("kapp", "deploy", "-a", "bench", "-n", namespace, "-f", file, "--yes", *_KAPP_TUNING)
-        return ("kapp", "delete", "-a", "bench", "-n", namespace, "--yes", *_KAPP_TUNING), b""
+        tuning = _KAPP_TUNING if tool == "kapp" else ()
+        return ("kapp", "delete", "-a", "bench", "-n", namespace, "--yes", *tuning), b""
     hub.api.create_all(objects)
     if tool == "floor":
         told = {"url": f"{hub.url}/api/v1/namespaces/{namespace}/configmaps", "names": list(workload.needs)}
@@ -137,7 +139,7 @@ def _install(bench, workload, tool, namespace):
     if tool == "kubectl":
         return (binary("kubectl"), "delete", "-f", file), b""
     targets = ("-f", file) if tool == "unwind-f" else ("-n", namespace, "configmaps", "-l", "bench")
-    return (*UNWIND, "delete", *targets, "--yes"), b""
+    return (*bench.versions(baseline)[tool.removesuffix("-f")], "delete", *targets, "--yes"), b""
 
 
 def _writes(api):
