@@ -19,9 +19,10 @@ def run(options):
         time_listing(bench)
         versions = bench.versions(options.baseline)
         turns = [(time_listing(bench), *map(delete, versions.values())) for _ in range(options.runs)]
-        seconds = dict(zip(("listing", *versions), map(median, zip(*turns, strict=True)), strict=True))
+        floor, *others = map(median, zip(*turns, strict=True))
+        header("Command", "Seconds", "Ratio")
+        for name, seconds in zip(("listing", *versions), (floor, *others), strict=True):
+            row(name, f"{seconds:.2f}", f"{seconds / floor:.2f}")
         with hanging_conversion(bench.hub, "team-1"):
-            seconds["unwind, as a conversion webhook hangs"] = median(delete() for _ in range(options.runs))
-    header("Command", "Seconds", "Ratio")
-    for name, each in seconds.items():
-        row(name, f"{each:.2f}", f"{each / seconds['listing']:.2f}")
+            seconds = median(delete() for _ in range(options.runs))
+            row("unwind, as a conversion webhook hangs", f"{seconds:.2f}", f"{seconds / floor:.2f}")
