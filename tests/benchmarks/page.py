@@ -15,7 +15,7 @@ _PLAN, _GRAPH = "teardown=large", "teardown=large&tab=graph"
 
 def run(options):
     header("Measure", "Result")
-    with Bench(controllers=False) as bench, chromium() as browser:
+    with Bench() as bench, chromium() as browser:
         hub = bench.hub
         install_unwind(hub)
         create_namespace(hub, "unwind-system")

@@ -53,7 +53,7 @@ async function readTopics(place, client) {
     { id: "findings", heading: "Findings", state: "Stuck", row: findingRow, ...findings, items: findings.findings, caveat: unchecked },
     { id: "clusters", heading: "Clusters in trouble", state: "Unreachable", row: clusterRow, items: troubled, total: troubled.length },
     { id: "expiries", heading: "Expiring soon", state: "Announced", row: expiryRow, ...expiries },
-    { id: "recent", heading: "Running and recent", row: teardownRow, ...recent },
+    { id: "recent", heading: "Other Teardowns", row: teardownRow, ...recent },
   ];
 }
 

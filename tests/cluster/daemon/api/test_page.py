@@ -259,7 +259,7 @@ def test_the_first_screen_says_what_needs_someone(hub, edge, running, cloud_oper
 
     register(hub, running.namespace, "not a kubeconfig", name="lost")
     expect(page.locator("#clusters")).to_contain_text("lost")
-    page.get_by_role("link", name="Clusters").click()
+    page.get_by_role("link", name="Clusters", exact=True).click()
     lost = page.get_by_role("row").filter(has_text="lost")
     expect(lost.locator("td")).to_contain_text(["lost", "Unre", *["unknown"] * 4])
     expect(lost.locator(".badge")).to_have_count(1)
