@@ -15,6 +15,7 @@ from tests.benchmarks import (
     doctor,
     fleet,
     growth,
+    page,
     speed,
     startup,
     stuck,
@@ -45,6 +46,7 @@ BENCHMARKS = {
     "webhook": webhook.run,
     "fleet": fleet.run,
     "capacity": capacity.run,
+    "page": page.run,
 }
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
