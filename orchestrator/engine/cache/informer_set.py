@@ -8,13 +8,12 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.coverage import Gap
 from orchestrator.core.model.links import in_cluster
-from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Type
+from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Type, is_built_in
 from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.resources import EVENTS, POLICIES, kind_of
 from orchestrator.engine.tasks import Tasks
 from orchestrator.kube.discovery import ApiType, Discovery
 from orchestrator.kube.errors import ApiError, KubeError
-from orchestrator.packs.kubernetes.kinds import is_built_in
 
 # How long the objects of a type that has vanished without explanation stay in the graph, as last known.
 _VANISHED_GRACE = 60.0

@@ -1,7 +1,6 @@
 """Kubernetes' own types."""
 
 from orchestrator.core.model.references import GroupKind
-from orchestrator.core.model.references import is_built_in as is_built_in
 
 RBAC = "rbac.authorization.k8s.io"
 ADMISSION = "admissionregistration.k8s.io"
