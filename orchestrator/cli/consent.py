@@ -4,7 +4,7 @@ from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, confirm, count
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.planner.consent import lacking_consent
+from orchestrator.core.planner.checks.consent import lacking_consent
 
 
 def types_to_consent_to(plan: Plan) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""Feeds the graph from clusters, and carries plans out."""
+"""Keeps the graph up to date with the clusters, and carries plans out."""

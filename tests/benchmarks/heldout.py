@@ -13,7 +13,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.references import HUB, Catalog, Type
 from orchestrator.core.model.request import Request, Target
-from orchestrator.core.planner.consent import lacking_consent
+from orchestrator.core.planner.checks.consent import lacking_consent
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.packs.evidence.classify import read_spec, with_reading
 from orchestrator.packs.evidence.fields import spec_schema

@@ -12,7 +12,7 @@ from orchestrator.cli.output.terminal import Line
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, escape_ref
-from orchestrator.core.planner.consent import lacking_consent
+from orchestrator.core.planner.checks.consent import lacking_consent
 
 _T = TypeVar("_T")
 _COMMAND_LINES = 4

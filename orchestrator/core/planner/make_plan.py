@@ -15,17 +15,17 @@ from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.planner.barriers import add_barriers
-from orchestrator.core.planner.blockers import check_steps
-from orchestrator.core.planner.boundary_checks import check_boundary, check_confinement
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
+from orchestrator.core.planner.checks.blockers import check_steps
+from orchestrator.core.planner.checks.boundary import check_boundary, check_confinement
+from orchestrator.core.planner.checks.visibility import check_coverage
 from orchestrator.core.planner.cycles import Order, peel
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.order import build_order
 from orchestrator.core.planner.pre_delete import assign_pre_deletes
 from orchestrator.core.planner.releases import plan_releases
 from orchestrator.core.planner.scope import Member
-from orchestrator.core.planner.visibility_checks import check_coverage
 
 _EXCEPTIONS_SHOWN = 5
 

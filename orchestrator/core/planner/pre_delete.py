@@ -1,6 +1,6 @@
 """The writes that come before a DELETE: stamps, unlinking, providers' switches, safety copies and Remnants.
 
-A part that its owner will take gets no turn of its own in time, so its chores are also its owner's.
+A part that its owner will take gets no turn of its own in time, so its writes are also its owner's.
 """
 
 from collections.abc import Iterator

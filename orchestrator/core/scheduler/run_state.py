@@ -23,8 +23,8 @@ from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import BlindSpot, Memory, Request
+from orchestrator.core.planner.checks.lost_sight import note_hidden
 from orchestrator.core.planner.history import History
-from orchestrator.core.planner.lost_sight import note_hidden
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.impact import steps_concerned
 from orchestrator.core.scheduler.invalidation import outdates

@@ -126,7 +126,7 @@ class ClusterSet:
         self.stir()
 
     def stir(self) -> None:
-        """Have the views published again. The fleet is not settled until they are."""
+        """Have the views published again. The clusters are not settled until they are."""
         self._stirred.set()
 
     def _create(self, name: str) -> Cluster:

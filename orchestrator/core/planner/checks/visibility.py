@@ -7,7 +7,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
-from orchestrator.core.planner.lost_sight import check_lost_sight
+from orchestrator.core.planner.checks.lost_sight import check_lost_sight
 
 _TYPES_SHOWN = 6
 _DELETION_POLICY = ("unwind.dev", "DeletionPolicy")

@@ -10,7 +10,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError, UnknownType
 from orchestrator.core.planner.builder import PlanBuilder
-from orchestrator.core.planner.consent import check_consent
+from orchestrator.core.planner.checks.consent import check_consent
 from orchestrator.core.planner.history import MAX_COMEBACKS
 
 _MISDECLARED_SHOWN = 10

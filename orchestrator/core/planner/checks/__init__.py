@@ -1,0 +1,1 @@
+"""Finds the blockers of a plan whose scope and order are known."""
