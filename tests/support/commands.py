@@ -27,6 +27,11 @@ class Result:
     def output(self):
         return self.stdout + self.stderr
 
+    @property
+    def prose(self):
+        """The output as one line, for sentences that the page's width may have broken."""
+        return " ".join(self.output.split())
+
     def json(self):
         return json.loads(self.stdout)
 

@@ -5,10 +5,10 @@ lengthen a notice, and nothing worse.
 """
 
 import asyncio
+import heapq
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
-from itertools import islice
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -174,10 +174,11 @@ class _Controller:
                 await self._say_cancelled(record)
 
     def _startable(self, due: list[Expiry]) -> Iterable[Expiry]:
+        """As many as the rate limit allows, the longest overdue first."""
         starts = self._notices.starts = [at for at in self._notices.starts if self._uptime() - at < 60]
         planning = sum("status" not in teardown for teardown in self._unfinished_teardowns())
         room = min(self._replica.settings.expiries_per_minute - len(starts), _WIDTH - planning)
-        return islice(due, max(room, 0))
+        return heapq.nsmallest(room, due, key=lambda expiry: (expiry.lifetime.date, expiry.record.ref))
 
     async def _start(self, expiry: Expiry) -> None:
         record, hub = expiry.record, self._clusters.hub

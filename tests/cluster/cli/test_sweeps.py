@@ -40,7 +40,9 @@ def test_the_recipe_for_previews(hub, order, kubeconfig, tmp_path):
     run = bash(script.replace("3d", "1s"), kubeconfig(), tmp_path)
 
     assert run.returncode == 0, run.stdout + run.stderr
-    ending = dict(line.split(":")[0].split()[::-1] for line in run.stdout.splitlines()[-3:])
+    *_, first, second, third, undo = run.stdout.splitlines()
+    assert "unwind restore" in undo
+    ending = dict(line.split(":")[0].split()[::-1] for line in (first, second, third))
     assert [ending[f"namespace/{name}"] for name in names] == ["deleted", "refused", "refused"]
     assert hub.api.find(plain) is None
     order.assert_untouched(protected, safe, needed, shared)

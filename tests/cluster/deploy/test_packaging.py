@@ -75,7 +75,7 @@ def test_an_installed_copy_is_whole_and_deletes_in_order(package, source, tmp_pa
         Runner(command, kubeconfig)(*arguments, env=env, cwd=tmp_path)
         order.assert_order(app, db)
     # Python leaves its compiled files beside the modules that it ran.
-    assert list((target / "orchestrator" / "engine" / "__pycache__").glob("writes.*"))
+    assert list((target / "orchestrator" / "engine" / "executor" / "__pycache__").glob("writes.*"))
 
 
 def test_whatever_is_imported_is_a_declared_dependency():

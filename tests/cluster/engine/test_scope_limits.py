@@ -42,7 +42,7 @@ def test_a_tenants_owned_by_and_stamp_can_be_waived(hub, ns, order, unwind):
     refusal = unwind("delete", f"{ns}/cm/target", "--yes", expect=3).output
     waivers = [f"--ignore-dependent {team}/configmap/{name}" for name in ("owned", "stamped")]
     unwind("delete", f"{ns}/cm/target", "--yes", *" ".join(waivers).split())
-    assert all(waiver in refusal for waiver in waivers)
+    assert [waiver for waiver in waivers if waiver not in refusal] == [], refusal
     wait_gone(hub, target)
     order.assert_untouched(owned, stamped)
 

@@ -106,7 +106,7 @@ def test_no_secret_value_is_written_by_default(hub, ns, unwind, kubectl, daemon,
     install_crds(hub, m.crd(group, "Widget"))
     deleted = unwind("delete", *plant(hub, ns, kubectl, group, value), "--yes")
     assert "2 Secrets will not come back" in deleted.stdout
-    assert f"{ns}/deployment.apps/env" in deleted.output.partition("inline secret values")[2]
+    assert f"{ns}/deployment.apps/env" in deleted.prose.partition("inline secret values")[2]
     assert len(saved(state)) == 9
     restored = unwind("restore", state, "--yes", expect=4)
     assert f"{ns}/secret/applied: it was saved without its values" in restored.stdout
