@@ -116,7 +116,9 @@ def test_harmless_objects_cost_no_further_read(hub, ns, unwind, blind, tmp_path)
 
     deleting = dropwhile(lambda call: call.method != "DELETE", blind.calls)
     paths = [call.path for call in deleting if not call.watch and call.path not in ("/api", "/apis")]
-    assert sorted(paths) == sorted(f"/api/v1/namespaces/{ns}/configmaps/plain-{n}" for n in range(100))
+    *deletes, last_look = paths
+    assert last_look == f"/api/v1/namespaces/{ns}/configmaps"
+    assert sorted(deletes) == sorted(f"{last_look}/plain-{n}" for n in range(100))
 
 
 def test_no_delete_rests_on_a_watch_that_has_been_silent_past_the_bound(hub, ns, order, hasty, blind, tmp_path):

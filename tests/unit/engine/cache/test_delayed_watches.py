@@ -16,18 +16,18 @@ def test_one_round_of_plain_deletes_needs_no_watches():
 
 
 @pytest.mark.parametrize(
-    "others",
+    "objects",
     [
-        [m.configmap("c", "shop", depends_on="configmap/a")],
+        [*_TWO, m.configmap("c", "shop", depends_on="configmap/a")],
         [m.configmap("c", "shop", finalizers=["example.com/slow"])],
         [m.configmap("c", "shop", annotations={"unwind.dev/data": "true"})],
         [m.pod("c", "shop")],
         [m.namespace("empty")],
-        [m.configmap(f"c{n}", "shop") for n in range(31)],
+        [m.configmap(f"c{n}", "shop") for n in range(33)],
     ],
 )
-def test_any_other_plan_needs_them(others):
-    assert needs_watches(World(*_TWO, *others).plan(*_TWO, *others).plan)
+def test_any_other_plan_needs_them(objects):
+    assert needs_watches(World(*objects).plan(*objects).plan)
 
 
 async def test_a_run_that_releases_the_watches_waits_until_they_are_open():
