@@ -10,7 +10,7 @@ from tests.benchmarks.workloads import flat, layers
 from tests.support.cluster import create_namespace
 
 _ROUND_TRIP = 0.05
-_WORKLOADS = {"one object": flat(1), "1,000 in ten layers": layers(100), "10,000 in ten layers": layers(1000)}
+_WORKLOADS = {"one object": flat(1), "1,000 in ten layers": layers(100)}
 
 
 def run(_options):
