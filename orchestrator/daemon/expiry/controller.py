@@ -19,7 +19,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
 from orchestrator.core.model.times import format_date
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
-from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.controllers.teardown_status import Phase, is_finished
 from orchestrator.daemon.events import record_event
 from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
 from orchestrator.daemon.expiry.teardowns import PREFIX, expired_object, is_withdrawn, teardown_for, teardown_name
@@ -37,8 +37,8 @@ _PAUSE = 0.2
 _RETRY_AFTER = 5.0
 # A clock can jump without an event. This is also the most uptime that a failover loses.
 _RESYNC_AFTER = 30.0
-# Requests in flight, and Teardowns that await their first plan. More would only make other users' work queue.
-_WIDTH = 8
+# Requests in flight, and Teardowns at work. More would only make other users' work queue.
+_WIDTH = 4
 
 _T = TypeVar("_T")
 
@@ -176,9 +176,15 @@ class _Controller:
     def _startable(self, due: list[Expiry]) -> Iterable[Expiry]:
         """As many as the rate limit allows, the longest overdue first."""
         starts = self._notices.starts = [at for at in self._notices.starts if self._uptime() - at < 60]
-        planning = sum("status" not in teardown for teardown in self._unfinished_teardowns())
-        room = min(self._replica.settings.expiries_per_minute - len(starts), _WIDTH - planning)
+        at_work = sum(map(self._is_at_work, self._unfinished_teardowns()))
+        room = min(self._replica.settings.expiries_per_minute - len(starts), _WIDTH - at_work)
         return heapq.nsmallest(room, due, key=lambda expiry: (expiry.lifetime.date, expiry.record.ref))
+
+    def _is_at_work(self, teardown: Object) -> bool:
+        """Whether it is planning or deleting. One that is blocked, or only waits, takes no other's turn."""
+        status, record = teardown.get("status") or {}, self._graph.records.get(expired_object(teardown))
+        running = status.get("phase", Phase.RUNNING) == Phase.RUNNING and "waiting" not in status
+        return running and record is not None and not record.terminating
 
     async def _start(self, expiry: Expiry) -> None:
         record, hub = expiry.record, self._clusters.hub
