@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.faults.campaign import run_campaign
-from tests.faults.schedules import WEIGHTS, make_schedule
+from tests.faults.oracle.schedules import WEIGHTS, make_schedule
 from tests.faults.site import Site, start_planes
 
 # Between them these ask for every kind of fault but the restart, which would take longer than all the rest.

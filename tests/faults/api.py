@@ -6,12 +6,24 @@ import ssl
 import aiohttp
 import msgspec
 
-from tests.faults.stacks import GROUP
+from tests.faults.oracle.stacks import GROUP
 
 _TYPES = {
     "ConfigMap": ("v1", "configmaps"),
     "Secret": ("v1", "secrets"),
     "Namespace": ("v1", "namespaces"),
+    "Pod": ("v1", "pods"),
+    "PersistentVolumeClaim": ("v1", "persistentvolumeclaims"),
+    "PersistentVolume": ("v1", "persistentvolumes"),
+    "Deployment": ("apps/v1", "deployments"),
+    "ReplicaSet": ("apps/v1", "replicasets"),
+    "StatefulSet": ("apps/v1", "statefulsets"),
+    "Kustomization": ("kustomize.toolkit.fluxcd.io/v1", "kustomizations"),
+    "MutatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"),
+    "ValidatingAdmissionPolicy": ("admissionregistration.k8s.io/v1", "validatingadmissionpolicies"),
+    "ValidatingAdmissionPolicyBinding": ("admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings"),
+    "DeletionPolicy": ("unwind.dev/v1alpha1", "deletionpolicies"),
+    "TeardownRequest": ("unwind.dev/v1alpha1", "teardownrequests"),
     "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions"),
     "Widget": (f"{GROUP}/v1", "widgets"),
     "Database": (f"{GROUP}/v1", "databases"),
@@ -31,9 +43,12 @@ def api_version(kind, seed=None):
     return f"s{seed}-x.example.com/v1" if kind == "Gadget" else _TYPES[kind][0]
 
 
+def plural(kind):
+    return _TYPES[kind][1] if kind in _TYPES else f"{kind.lower()}s"
+
+
 def collection(version, kind, namespace=None):
-    plural = _TYPES[kind][1] if kind in _TYPES else f"{kind.lower()}s"
-    return f"/api{'s' * ('/' in version)}/{version}{f'/namespaces/{namespace}' if namespace else ''}/{plural}"
+    return f"/api{'s' * ('/' in version)}/{version}{f'/namespaces/{namespace}' if namespace else ''}/{plural(kind)}"
 
 
 def _path(obj):
@@ -102,6 +117,21 @@ class Api:
 
     async def delete(self, obj):
         await self.request("DELETE", _path(obj), {"preconditions": {"uid": obj["metadata"]["uid"]}})
+
+    async def try_delete(self, obj, dry_run=False):
+        """A plain delete. Returns whether admission let it through."""
+        options = {"preconditions": {"uid": obj["metadata"]["uid"]}, "dryRun": ["All"] * dry_run}
+        try:
+            await self.request("DELETE", _path(obj), options)
+        except Refused:
+            return False
+        return True
+
+    async def force_delete(self, obj):
+        """Takes the guard's label off, as often as the daemon puts it back."""
+        async with asyncio.timeout(_PATIENCE):
+            while not await self.try_delete(obj):
+                await self.edit(obj, lambda _: {"labels": {"unwind.dev/held": None}})
 
     async def revision(self):
         """One etcd holds every type, so all of a cluster's resourceVersions compare with this."""

@@ -1,6 +1,7 @@
-"""Running schedules side by side, each in a Namespace and behind proxies of its own."""
+"""Running schedules side by side, each in a lane and behind proxies of its own."""
 
 import asyncio
+import contextlib
 import tempfile
 import time
 import traceback
@@ -8,13 +9,16 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.faults.checker import Violation, check
-from tests.faults.doors import Cli, Daemon, Failed
-from tests.faults.injector import Injector
-from tests.faults.schedules import Schedule
-from tests.faults.site import Chores
+from tests.faults.bystanders import Bystanders
+from tests.faults.doors import Doors
+from tests.faults.network.injector import Injector
+from tests.faults.oracle.checker import Violation, check
+from tests.faults.oracle.schedules import Schedule
+from tests.faults.oracle.undo import check_restore
+from tests.faults.processes import Failed, Machine
+from tests.faults.replicas import Replicas
+from tests.faults.site import TaskScope
 from tests.faults.stage import Stage
-from tests.support import manifests as m
 
 
 @dataclass
@@ -22,7 +26,6 @@ class Result:
     schedule: Schedule
     violations: list = field(default_factory=list)
     struck: Counter = field(default_factory=Counter)
-    exits: list = field(default_factory=list)
     seconds: float = 0
     story: str = ""
 
@@ -35,58 +38,74 @@ class Result:
         return "\n".join([str(self.schedule), *violations, self.story])
 
 
-async def run_campaign(site, schedules, jobs, sabotage=None, report=lambda result: None):
-    """`sabotage` names an entry of `child.SABOTAGE`."""
-    queue, results = list(reversed(schedules)), []
+async def run_campaign(site, schedules, report):
+    """Each lane takes the next schedule as soon as it is free, and calls `report` with the Result."""
+    queue = iter(schedules)
 
     async def work(lane):
-        namespace = f"lane-{lane}"
-        for api in site.apis.values():
-            await api.apply(m.namespace(namespace))
-        while queue:
-            results.append(result := await _run_schedule(site, queue.pop(), namespace, sabotage))
-            report(result)
+        for schedule in queue:
+            report(await _run_schedule(site, schedule, lane))
 
     async with asyncio.TaskGroup() as group:
-        for lane in range(jobs):
+        for lane in site.lanes:
             group.create_task(work(lane))
-    return sorted(results, key=lambda result: result.schedule.seed)
 
 
-async def _run_schedule(site, schedule, namespace, sabotage):
-    result, began, chores = Result(schedule), time.monotonic(), Chores()
-    stage = Stage(site, schedule, namespace, chores.start)
-    injector = Injector(site, schedule, stage, chores.start)
+async def _run_schedule(site, schedule, lane):
+    result, began, tasks = Result(schedule), time.monotonic(), TaskScope()
+    stage = Stage(site, schedule, lane, tasks.start)
+    injector = Injector(site, schedule, stage, tasks.start)
     with tempfile.TemporaryDirectory(prefix="unwind-faults-") as folder:
-        kind = Daemon if schedule.door == "daemon" else Cli
-        door = injector.door = kind(site, schedule, stage, injector, Path(folder), sabotage)
+        machine = injector.machine = Machine(injector, Path(folder), schedule.sabotage)
         try:
-            # In a task of its own, so that a chore's failure cancels only this schedule.
-            result.violations = await asyncio.create_task(_judge(site, stage, injector, door, chores))
+            # In a task of its own, so that a background task's failure cancels only this schedule.
+            result.violations = await asyncio.create_task(_judge(site, schedule, stage, injector, machine, tasks))
         except Exception:
             result.violations = [Violation("no verdict", traceback.format_exc())]
-        logs = [*injector.log, *(line for proxy in injector.proxies.values() for line in proxy.log)]
-        story = [f"{moment - began:7.2f} {text}" for moment, text in sorted(logs)]
-        story += [
-            f"{life.cluster}:{life.name} {life.revisions} {life.started}" for life in stage.testimony.lives.values()
-        ]
-        result.story = "\n".join([*story, door.output])
+        if "Traceback" in (output := machine.output()):
+            result.violations.append(Violation("crash", "a traceback was printed"))
+    logs = [*injector.log, *(line for proxy in injector.proxies.values() for line in proxy.log)]
+    story = [f"{moment - began:7.2f} {text}" for moment, text in sorted(logs)]
+    for life in stage.testimony.lives.values():
+        status = life.obj.get("status") if life.obj["kind"].startswith("Teardown") else ""
+        story.append(f"{life.cluster}:{life.name} {life.revisions} {life.started} {status}")
+    result.story = "\n".join([*story, output])
     await stage.clear()
-    result.struck, result.exits, result.seconds = injector.struck, door.exits, time.monotonic() - began
+    result.struck, result.seconds = injector.struck, time.monotonic() - began
     return result
 
 
-async def _judge(site, stage, injector, door, chores):
-    async with chores, injector.proxies["hub"], injector.proxies["edge"], door:
+async def _judge(site, schedule, stage, injector, machine, tasks):
+    parts = (site, schedule, stage, injector, machine)
+    doors, bystanders, failures = Doors(*parts), Bystanders(*parts), []
+    async with contextlib.AsyncExitStack() as resources:
+        for resource in (tasks, *injector.proxies.values(), machine):
+            await resources.enter_async_context(resource)
         await stage.build()
         site.on_restart.add(injector.notice_restart)
-        try:
-            await door.tear_down()
-            failures = []
-        except Failed as failure:
-            failures = [failure.violation]
-        finally:
-            site.on_restart.remove(injector.notice_restart)
-        found = check(await stage.gather_evidence())
+        resources.callback(site.on_restart.remove, injector.notice_restart)
+        with _noting(failures):
+            if schedule.replicas:
+                await resources.enter_async_context(Replicas(*parts))
+            if schedule.refused_first:
+                await doors.ask_without_consent()
+            if schedule.replicas:
+                await bystanders.try_the_guard()
+            await doors.tear_down()
+        failures += check(await stage.gather_evidence())
+        if schedule.restore is not None and not failures:
+            with _noting(failures):
+                await machine.wait(lambda: injector.is_calm)
+                injector.arm(schedule.restore)
+                codes = await doors.restore()
+                failures += check_restore(schedule.stack, stage.generated, await stage.present(), codes)
     # What is left of a run that failed is a consequence, and a broken promise is graver than either.
-    return sorted([*failures, *found], key=lambda violation: violation.promise == "completion")
+    return sorted(failures, key=lambda violation: violation.promise == "completion")
+
+
+@contextlib.contextmanager
+def _noting(failures):
+    try:
+        yield
+    except Failed as failure:
+        failures.append(failure.violation)

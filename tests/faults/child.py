@@ -1,14 +1,20 @@
 """Unwind as a forked process. A fork server imports this once, so that no run pays for the imports."""
 
 import gc
+import math
 import os
 import sys
 
 from orchestrator.cli.main import main
-from orchestrator.core.planner.scope import Scope
+from orchestrator.core.planner import scope
+from orchestrator.core.planner.policy import Policies
 from orchestrator.core.scheduler.schedule import Schedule
+from orchestrator.daemon.guard import labeller
+from orchestrator.daemon.guard.marks import hold_patch
 from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.run import Run
+from orchestrator.engine.restore import restorer
+from orchestrator.kube.lease import Elector
 from orchestrator.packs.reader import Reader
 
 
@@ -16,25 +22,37 @@ async def _nothing(*_):
     pass
 
 
+def _note_without_label(*arguments):
+    return {"metadata": {"annotations": hold_patch(*arguments)["metadata"]["annotations"]}}
+
+
 # Each breaks one promise, to show that the checker notices.
 SABOTAGE = {
-    "order": (Schedule, "is_ready", lambda *_: True),
-    "kept": (Switching, "apply", _nothing),
-    "scope": (Scope, "_takes", lambda *_: True),
-    "completion": (Run, "finished", True),
+    "order": [(Schedule, "is_ready", lambda *_: True)],
+    "kept": [(Switching, "apply", _nothing)],
+    "volume": [(Switching, "apply", _nothing)],
+    "scope": [(scope.Scope, "_takes", lambda *_: True)],
+    "host": [(scope, "holders_in", lambda *_: [])],
+    "consent": [(Policies, "consents", lambda *_: True)],
+    "policy": [(Policies, "_applies", lambda *_: False)],
+    "guard": [(labeller, "hold_patch", _note_without_label)],
+    "leader": [(Elector, "leading", True), (Elector, "_term_left", lambda _: math.inf)],
+    "restore": [(restorer, "owners_now", lambda *_: []), (restorer, "repair_patch", lambda *_: {})],
+    "completion": [(Run, "finished", True)],
 }
 
 Reader((), (), "")
 gc.freeze()
 
 
-def run(arguments, folder, sabotage):
+def run(name, arguments, folder, sabotage):
     os.chdir(folder)
-    os.environ.update(HOME=str(folder), XDG_STATE_HOME=str(folder), KUBECONFIG=str(folder / "kubeconfig"))
-    output = os.open("output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.environ.update(HOME=str(folder), XDG_STATE_HOME=str(folder), KUBECONFIG=str(folder / f"{name}.kubeconfig"))
+    output = os.open(f"{name}.output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for descriptor in (1, 2):
         os.dup2(output, descriptor)
-    if sabotage:
-        setattr(*SABOTAGE[sabotage])
+    for owner, attribute, value in SABOTAGE.get(sabotage, ()):
+        getattr(owner, attribute)  # fails if the product has renamed it
+        setattr(owner, attribute, value)
     sys.argv = ["unwind", *arguments]
     main()

@@ -8,24 +8,58 @@ import yaml
 
 from orchestrator.sandbox import crds
 from orchestrator.sandbox.plane import ControlPlane
-from tests.faults.api import Api
-from tests.faults.stacks import CLUSTERS, GROUP, seed_in
+from tests.faults.api import Api, api_version
+from tests.faults.oracle.stacks import (
+    APPLIER,
+    CLAIM,
+    CLUSTERS,
+    CONTAINERS,
+    GROUP,
+    MADE_BY_WORKLOADS,
+    VOLUME,
+    WORKLOADS,
+    seed_in,
+)
 from tests.faults.witness import Witness
 from tests.support import manifests as m
 from tests.support.daemon import CRD_FOLDER
+from tests.support.paths import ROOT
 
 DAEMON_NAMESPACE = "unwind-system"
 
-_WATCHED = ("ConfigMap", "Secret", "Widget", "Database", "Namespace", "CustomResourceDefinition")
+TENANT = "tenant"
+
+_WATCHED = (
+    "ConfigMap",
+    "Secret",
+    "Widget",
+    "Database",
+    APPLIER,
+    CLAIM,
+    VOLUME,
+    *WORKLOADS,
+    *MADE_BY_WORKLOADS,
+    *CONTAINERS,
+)
+_WATCHED_IN_HUB = ("Remnant", "Teardown", "TeardownRequest", "DeletionPolicy")
+
+
+def daemon_namespace(lane):
+    return f"unwind-{lane}"
 
 
 class _Plane(ControlPlane):
     def _start_controllers(self):
         """The garbage collector knows at once only the types that are there when it starts."""
         definitions = [m.crd(GROUP, "Widget"), m.crd(GROUP, "Database")]
+        definitions.append(applier := m.crd(api_version(APPLIER).partition("/")[0], APPLIER))
+        del applier["spec"]["versions"][0]["subresources"]
         if self.name == "hub":
             definitions += [yaml.safe_load(path.read_text()) for path in sorted(CRD_FOLDER.glob("*s.yaml"))]
             self.api.apply(m.namespace(DAEMON_NAMESPACE))
+            for obj in yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()):
+                if obj and obj["metadata"]["name"] == "unwind-requests" and obj["kind"].startswith("Validating"):
+                    self.api.apply(obj)
         crds.install(self.api, definitions)
         super()._start_controllers()
 
@@ -38,7 +72,7 @@ def start_planes():
         yield planes
 
 
-class Chores(contextlib.AsyncExitStack):
+class TaskScope(contextlib.AsyncExitStack):
     """Background tasks that are cancelled when the block ends. One that fails ends the block."""
 
     async def __aenter__(self):
@@ -61,12 +95,15 @@ class Chores(contextlib.AsyncExitStack):
             task.cancel()
 
 
-class Site(Chores):
-    """`on_restart` holds functions to call when an API server goes down, and again when it is back."""
+class Site(TaskScope):
+    """A lane is a Namespace, a daemon's name and a label, lent to one schedule at a time.
 
-    def __init__(self, planes):
+    `on_restart` holds functions to call when an API server goes down, and again when it is back.
+    """
+
+    def __init__(self, planes, lanes):
         super().__init__()
-        self.planes = planes
+        self.planes, self.lanes = planes, [f"lane-{number}" for number in range(lanes)]
         self.restarts, self.restarting = 0, False
         self.on_restart = set()
 
@@ -76,8 +113,19 @@ class Site(Chores):
         self._marks = [plane.audit.mark() for plane in self.planes]
         self.witness = Witness(self.apis, self.start)
         for cluster in CLUSTERS:
-            for kind in _WATCHED + ("Remnant", "Teardown") * (cluster == "hub"):
+            for kind in _WATCHED + _WATCHED_IN_HUB * (cluster == "hub"):
                 self.start(self.witness.follow(cluster, kind))
+        for lane in self.lanes:
+            await self.apis["edge"].apply(m.namespace(lane))
+            account, role = m.service_account(TENANT, lane), m.role(TENANT, lane)
+            for obj in (
+                m.namespace(lane),
+                m.namespace(daemon_namespace(lane)),
+                account,
+                role,
+                m.binding(role, account),
+            ):
+                await self.apis["hub"].apply(obj)
         return self
 
     def restart(self, cluster):
@@ -106,6 +154,8 @@ class Site(Chores):
 
 
 def _is_expected(write):
-    own = write.namespace == DAEMON_NAMESPACE or write.resource in ("events", "remoteclusters")
-    guards = write.api_version.startswith("admissionregistration") and (write.name or "").startswith("unwind")
+    records = ("events", "remoteclusters", "teardowns", "teardownrequests")
+    backup = write.resource == "secrets" and (write.name or "").startswith("unwind-backup")
+    own = (write.namespace or "").startswith("unwind-") or write.resource in records or backup
+    guards = write.api_version.startswith("admissionregistration") and (write.name or "").endswith("-guard")
     return own or guards or seed_in(f"{write.namespace} {write.name}") is not None

@@ -15,8 +15,8 @@ from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from orchestrator.sandbox.processes import ProcessGroup
 from tests.faults.api import Api
 from tests.faults.churn import Churn
-from tests.faults.doors import PACKS
-from tests.faults.site import DAEMON_NAMESPACE, Chores, start_planes
+from tests.faults.processes import PACKS
+from tests.faults.site import DAEMON_NAMESPACE, TaskScope, start_planes
 from tests.support.commands import Background
 from tests.support.daemon import Daemon
 
@@ -68,11 +68,11 @@ async def soak(planes, daemon, seconds):
             rounds[work.__name__] += 1
             await asyncio.sleep(pause)
 
-    async with Api(planes[0]) as hub, Api(planes[1]) as edge, Chores() as chores:
+    async with Api(planes[0]) as hub, Api(planes[1]) as edge, TaskScope() as tasks:
         churn = Churn(hub, edge)
         await churn.set_up()
         for name, pause in _PAUSES.items():
-            chores.start(repeat(getattr(churn, name), pause))
+            tasks.start(repeat(getattr(churn, name), pause))
         end = time.monotonic() + seconds
         while time.monotonic() < end or len(samples) < 4:
             await asyncio.sleep(_SAMPLE_EVERY)

@@ -12,7 +12,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tests.faults.api import api_version, collection
-from tests.faults.stacks import seed_in
+from tests.faults.oracle.stacks import seed_in
+
+_HOLDS = ("unwind.dev/held", "held.unwind.dev/")
 
 
 class Span(NamedTuple):
@@ -27,6 +29,7 @@ class Life:
     cluster: str
     obj: dict
     revisions: list = field(default_factory=list)  # of each event
+    edits: list = field(default_factory=list)  # (revision, whether only the guard's marks changed)
     started: Span | None = None
     at_start: dict | None = None  # None if the watch had a gap then
     elsewhere: int | None = None  # the other cluster's revision, some time after the start
@@ -38,11 +41,11 @@ class Life:
 
 
 class Testimony:
-    """What was seen of one schedule's objects. `on_start` is called with each Life that starts."""
+    """What was seen of one schedule's objects. `on_event` is called with each Life that changes."""
 
-    def __init__(self, on_start):
+    def __init__(self, on_event):
         self.lives = {}
-        self.on_start = on_start
+        self.on_event = on_event
 
     def of(self, obj):
         return self.lives.get(obj["metadata"]["uid"])
@@ -120,6 +123,8 @@ class Witness:
         if (testimony := self.testimonies.get(seed_in(metadata["name"]))) is None:
             return
         life = testimony.lives.setdefault(metadata["uid"], Life(cluster, obj))
+        if gone or _written(obj) != _written(life.obj):
+            life.edits.append((span.latest, not gone and _written(obj, _HOLDS) == _written(life.obj, _HOLDS)))
         life.obj = obj
         life.revisions.append(span.latest)
         if gone:
@@ -127,7 +132,7 @@ class Witness:
         if not life.started and (gone or "deletionTimestamp" in metadata):
             life.started, life.at_start = span, obj if exact else None
             self._start_task(self._look_elsewhere(life))
-            testimony.on_start(life)
+        testimony.on_event(life)
 
     async def _look_elsewhere(self, life):
         (other,) = (api for name, api in self._apis.items() if name != life.cluster)
@@ -138,6 +143,18 @@ async def until(condition, timeout=120):
     async with asyncio.timeout(timeout):
         while not condition():  # noqa: ASYNC110
             await asyncio.sleep(0.03)
+
+
+def _written(obj, leaving_out=()):
+    """An object without what Kubernetes' own controllers keep up to date."""
+    metadata, skipped = obj["metadata"], ("deployment.kubernetes.io/", *leaving_out)
+    return (
+        [obj.get("spec"), obj.get("data"), *map(metadata.get, ("ownerReferences", "finalizers", "deletionTimestamp"))],
+        [
+            {key: value for key, value in metadata.get(field, {}).items() if not key.startswith(skipped)}
+            for field in ("labels", "annotations")
+        ],
+    )
 
 
 def _revision(obj):

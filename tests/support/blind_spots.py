@@ -7,7 +7,8 @@ import threading
 
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.faults.api import Api
-from tests.faults.proxy import Proxy, refusal
+from tests.faults.network.proxy import Proxy, refusal
+from tests.faults.network.view import DISCOVERY, narrow
 
 
 class BlindSpots(contextlib.AbstractContextManager):
@@ -15,7 +16,7 @@ class BlindSpots(contextlib.AbstractContextManager):
 
     def __init__(self, plane):
         self.unserved, self.calls = set(), []
-        self._plane = plane
+        self._plane, self._unlisted = plane, ()
         self._ready = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()))
 
@@ -42,11 +43,11 @@ class BlindSpots(contextlib.AbstractContextManager):
 
     def unlist(self, *resources):
         """Discovery leaves out these resources, and no others."""
-        self._proxy.shows = lambda resource: resource not in resources
+        self._unlisted = resources
 
     async def _serve(self):
         self._loop, self._stop = asyncio.get_running_loop(), asyncio.Event()
-        async with Api(self._plane) as api, Proxy(api, self._tamper, lambda _: True) as self._proxy:
+        async with Api(self._plane) as api, Proxy(api, self._tamper) as self._proxy:
             self._ready.set()
             await self._stop.wait()
 
@@ -55,6 +56,6 @@ class BlindSpots(contextlib.AbstractContextManager):
         if call.path.rpartition("/")[2] in self.unserved:
             return refusal(404, "NotFound")
         response = await forward()
-        if call.path in ("/api", "/apis"):
-            response.headers.pop("ETag", None)
+        if call.path in DISCOVERY:
+            narrow(response, lambda _, resource: resource not in self._unlisted)
         return response

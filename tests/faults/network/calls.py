@@ -1,7 +1,7 @@
 """One request as the proxy sees it, and what kind of write it is."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 
@@ -12,6 +12,8 @@ class Call:
     path: str
     body: bytes
     watch: bool
+    caller: str  # what comes before the dot in its token
+    selectors: dict = field(default_factory=dict)  # to add to its query
 
     @cached_property
     def write(self):
@@ -21,18 +23,20 @@ class Call:
             return ""
         if "/remoteclusters/" in path or "/events" in path or ("/remnants/" in path and path.endswith("/status")):
             return ""
+        if "/namespaces/unwind-" in path or b"unwind.dev/backup" in self.body:
+            return "backup" if "/secrets" in path else "checkpoint"
         if self.method == "DELETE":
             return "delete"
-        if "/teardowns/" in path:
-            return "status" if path.endswith("/status") else "finalizer"
-        if "/unwind-system/" in path:
-            return "ledger"
+        if "/teardown" in path:
+            return "queue" if self.method == "POST" else "status" if path.endswith("/status") else "finalizer"
         if "/remnants/" in path:
             return "remnant"
         body = json.loads(self.body)
         metadata = body.get("metadata", {})
         if self.method == "POST":
             return "copy" if "-unwind-" in metadata.get("name", "") else "restore"
+        if any(key.startswith("held.unwind.dev/") for key in metadata.get("annotations") or ()):
+            return "hold"
         if "ownerReferences" in metadata:
             return "unlink"
         if (protection := body.get("spec", {}).get("deletionProtection")) is not None:

@@ -7,6 +7,9 @@ from functools import cached_property
 CLUSTERS = ("hub", "edge")
 GROUP = "faults.example.com"
 CONTAINERS = ("Namespace", "CustomResourceDefinition")
+CLAIM, VOLUME, APPLIER = "PersistentVolumeClaim", "PersistentVolume", "Kustomization"
+WORKLOADS = ("Deployment", "StatefulSet")
+MADE_BY_WORKLOADS = ("ReplicaSet", "Pod")
 
 
 def seed_in(name):
@@ -22,14 +25,19 @@ class Node:
     kind: str
     containers: list = field(default_factory=list)
     needs: list = field(default_factory=list)
+    mounts: list = field(default_factory=list)  # those of its needs that only its spec shows
     owners: list = field(default_factory=list)
-    tie: str = ""  # to its owners: plain, controller or owned-by
+    tie: str = ""  # to its owners: plain, owned-by, or controller, which an inventory and a claim's volume are too
     finalizer: float = 0  # seconds to clear; 0 for none
     policy: str = ""
     data: bool = False
     protected: bool = False  # by its provider's deletion protection
     stale_hold: bool = False
     relinked: bool = False  # a connection Secret that its dying Database takes back
+    harmless: bool = False  # a finalized Widget that says that it holds no data
+    retains: bool = False  # a volume whose reclaim policy is Retain
+    hosts: bool = False  # it is the edge cluster
+    deferred: bool = False  # no run names it: a plain delete of it is denied and queued
 
     def __repr__(self):
         return f"{self.cluster}:{self.kind}/{self.name}"
@@ -47,6 +55,19 @@ class Node:
     def orphaned(self):
         return self.policy == "Orphan" or (not self.policy and any(owner.orphaned for owner in self.owners))
 
+    @property
+    def survives(self):
+        """Whether it is a volume that outlives its claim."""
+        return self.kind == VOLUME and (self.retains or self.orphaned)
+
+    @property
+    def is_unknown(self):
+        return bool(self.finalizer) and self.kind in ("Widget", "Gadget") and not self.harmless
+
+    @property
+    def declared_needs(self):
+        return [need for need in self.needs if need not in self.mounts]
+
 
 @dataclass(eq=False)
 class Stack:
@@ -58,6 +79,15 @@ class Stack:
 
     def parts(self, node):
         return [each for each in self.nodes if node in each.owners]
+
+    @cached_property
+    def host(self):
+        return next((node for node in self.nodes if node.hosts), None)
+
+    @cached_property
+    def named(self):
+        """The targets that the main run is given."""
+        return [node for node in self.targets if not node.deferred]
 
     @cached_property
     def reach(self):
@@ -89,7 +119,7 @@ class Stack:
 
     @property
     def needs_consent(self):
-        unknown = {node for node in self.doomed if node.finalizer and node.kind in ("Widget", "Gadget")}
+        unknown = {node for node in self.doomed if node.is_unknown}
         asked = {node for node in self.doomed if node.data} | unknown.difference(self.targets)
         return any(not node.orphaned and node.policy != "Delete" for node in asked)
 
@@ -110,9 +140,25 @@ class Stack:
         outside = self.kept - self.reach
         return (
             self._retained & self.reach <= self.scope
-            and not any(part.tie == "controller" for node in outside for part in self.parts(node))
+            and not any(p.tie == "controller" and not p.survives for node in outside for p in self.parts(node))
+            and not any(self.host in (node, *node.containers) for node in self.kept)
             and not any(c in self._retained - self.reach for node in self.reach for c in node.controllers)
         )
+
+    def guarded_needs(self):
+        """(dependent, need) for each need that the guard holds with no opt-in."""
+        pairs = ((node, need) for node in self.nodes for need in node.declared_needs if not need.deferred)
+        return [(a, b) for a, b in pairs if (a.cluster, a.namespace) == (b.cluster, b.namespace)]
+
+    def held(self):
+        """What the guard must keep from a plain delete, for as long as the whole stack stands."""
+        data = [node for node in self.nodes if node.kind == "Database" and node.policy in ("Retain", "Orphan")]
+        return list(dict.fromkeys([*(need for _, need in self.guarded_needs()), *data]))
+
+    def allows(self, rival):
+        """Whether this stack's outcome and order stay the same when another run takes the stack `rival` beside it."""
+        waits = (first for first, then, why in self.precedences() if then in rival.doomed and why != "needs it")
+        return rival.is_clear_cut and rival.doomed <= self.doomed and rival.doomed.issuperset(waits)
 
     def precedences(self):
         """(first, then, why): `then` may not start while `first` exists."""
@@ -122,13 +168,15 @@ class Stack:
                 continue
             if node.tie != "controller":
                 yield from ((node, owner, "is its part") for owner in node.owners)
+            if node.kind == VOLUME:
+                yield node.owners[0], node, "is bound to it"
             for owner in node.controllers:
                 if owner not in self.doomed:
                     break
                 inherited = (need for need in owner.needs if owner not in need.controllers)
                 yield from ((node, need, f"outlasts {owner}, which needs it") for need in inherited)
             for container in node.containers:
-                if container.kind != "Namespace" or node.finalizer or node.data or node.needs:
+                if _goes_before(node, container):
                     yield node, container, "is in it"
 
     @cached_property
@@ -140,9 +188,17 @@ class Stack:
         while size != len(scope):
             size, dying = len(scope), scope - retained - kept
             for node in self.nodes:
-                if (node.owners and dying.issuperset(node.owners)) or not scope.isdisjoint(node.containers):
+                taken = node.owners and dying.issuperset(node.owners) and not node.survives
+                if taken or not scope.isdisjoint(node.containers):
                     scope.add(node)
             for node in self.nodes if self.with_dependents else ():
                 if node not in scope and not dying.isdisjoint(node.needs):
                     scope.update((node, *node.controllers))
         return scope
+
+
+def _goes_before(node, container):
+    """The rest may go with its container."""
+    if container.hosts:
+        return node.kind in ("Database", CLAIM) or (node.kind == VOLUME and not node.survives) or node.is_unknown
+    return container.kind != "Namespace" or bool(node.finalizer or node.data or node.needs)

@@ -4,63 +4,47 @@ import asyncio
 import contextlib
 import math
 import secrets
+import signal
 import time
 from collections import Counter
-from functools import cache, partial
+from functools import partial
 
-from tests.faults.proxy import Dropped, Proxy, refusal
-from tests.faults.stacks import CLUSTERS, Node
+from tests.faults.network.proxy import Dropped, Proxy, refusal
+from tests.faults.network.view import View
+from tests.faults.oracle.stacks import CLUSTERS, GROUP
 from tests.faults.witness import until
 
-_BUSY_TYPES = ("configmaps", "secrets", "widgets", "databases", "gadgets", "namespaces", "definitions", "teardowns")
 # From passing an object on to Unwind until it counts as observed.
-_UPTAKE = 0.5
-
-
-@cache
-def _discovery_filter(door, all_types):
-    """Listing and watching the types that no stack uses is most of the cost of a run."""
-
-    def shows(resource):
-        # They belong to the daemons of other schedules, and lead to those schedules' proxies.
-        if resource == "remoteclusters":
-            return door == "daemon"
-        return (
-            all_types
-            or resource.endswith(_BUSY_TYPES)
-            or resource in ("remnants", "deletionpolicies", "apiservices", "leases")
-        )
-
-    return shows
+UPTAKE = 0.5
 
 
 class Injector:
-    """Set `door` before the first call. `struck` counts the faults that have happened, by label."""
+    """Set `machine` before the first call. `struck` counts the faults that have happened, by label."""
 
     def __init__(self, site, schedule, stage, start_task):
-        shows = _discovery_filter(schedule.door, schedule.all_types)
-        self.proxies = {cluster: Proxy(site.apis[cluster], self._tamper, shows) for cluster in CLUSTERS}
+        self.proxies = {cluster: Proxy(site.apis[cluster], self._tamper) for cluster in CLUSTERS}
         self.struck, self.log = Counter(), []
+        self.writes_accepted = Counter()  # by caller
         self.disturbed_at = time.monotonic()
-        self.door = None
-        self._site, self._seed, self._stage, self._start_task = site, schedule.seed, stage, start_task
-        self._waiting = [fault for fault in schedule.faults if not fault.gate]
-        self._calls = Counter()
-        self._spoilers = {}  # the faults that take calls, and how many more each will
+        self.machine = None
+        self.leader = ""  # the replica whose write to the Lease was the last to be accepted
+        self._site, self._stage, self._start_task = site, stage, start_task
+        self._view = View(schedule, stage.lane, site.lanes)
         self._partitions = {}
         self._lasting = 0
         self._re_creating = None
-        for fault in schedule.faults:
-            if fault.gate:
-                stage.before_release.setdefault(fault.gate, []).append(partial(self._add_object, fault))
+        self.arm(schedule.faults)
+        stage.operators.on_host_down.append(self._cut_off_edge)
+
+    def arm(self, faults):
+        """Only these will strike from now on."""
+        self._waiting = [fault for fault in faults if not fault.gate]
+        self._calls = Counter()
+        self._spoilers = {}  # the faults that take calls, and how many more each will
 
     @property
     def is_calm(self):
         return not (self._lasting or self._site.restarting)
-
-    @property
-    def writes_accepted(self):
-        return sum(proxy.writes_accepted for proxy in self.proxies.values())
 
     def disturb(self, text):
         self.disturbed_at = time.monotonic()
@@ -74,20 +58,29 @@ class Injector:
         self.struck["API server restart"] = 1
         self.disturb("API server restart")
 
+    def _cut_off_edge(self):
+        for watch in list(self.proxies["edge"].watches):
+            watch.cut()
+
     async def _tamper(self, call, forward):
+        if call.caller.startswith("replica") and call.caller != self.leader and call.write not in ("", "queue"):
+            self._stage.evidence.usurped.append(f"{call.caller} sent {call.method} {call.path}")
+        forward = partial(self._forward, call, forward)
         for fault in self._due(call):
             self._waiting.remove(fault)
             if fault.kind != "API server restart":
                 self.struck[fault.label] += 1
             self.disturb(f"{fault.label} {fault.cluster}")
-            if fault.kind == "kill":
-                forward = partial(self._kill, fault, forward)
+            if fault.kind in ("kill", "failover"):
+                forward = partial(self._kill, fault, call, forward)
             elif fault.kind == "Ctrl-C":
                 forward = partial(self._interrupt, forward)
             elif fault.kind == "target re-created":
                 forward = partial(self._re_create, fault, forward)
             else:
                 self._strike(fault, fault.cluster or call.cluster)
+        if call.cluster == "edge" and self._stage.operators.host_is_down:
+            raise Dropped
         if healed := self._partitions.get(call.cluster):
             await healed.wait()
             raise Dropped
@@ -98,39 +91,55 @@ class Injector:
                     return await self._spoil(fault, call, forward)
         return await forward()
 
+    async def _forward(self, call, forward):
+        response = await self._view.serve(call, forward)
+        if response.status < 300 and call.method != "GET":
+            self.writes_accepted[call.caller] += bool(call.write)
+            self.leader = call.caller if "/leases" in call.path else self.leader
+        return response
+
     def _due(self, call):
-        kinds = ("request", "write", call.write) if call.write else ("request",)
+        # The guard's labels would use up the count before the run begins.
+        kinds = ("request", call.write, *["write"] * (call.write not in ("", "hold")))
         self._calls.update(kinds)
-        return [
-            fault
-            for fault in self._waiting
-            if fault.on in kinds
-            and (call.path.endswith(f"/{fault.node.name}") if fault.node else self._calls[fault.on] >= fault.nth)
-        ]
+
+        def is_due(fault):
+            if fault.kind == "target re-created":
+                return call.path.endswith(f"/{fault.node.name}")
+            return self._calls[fault.on] >= fault.nth
+
+        return [fault for fault in self._waiting if fault.on in kinds and is_due(fault)]
 
     def _strike(self, fault, cluster):
         proxy = self.proxies[cluster]
-        watches = [watch for watch in proxy.watches if fault.times > 4 or watch.path.endswith(_BUSY_TYPES)]
+        watches = [watch for watch in proxy.watches if fault.times > 4 or watch.path.endswith(self._view.busy)]
         match fault.kind:
             case "429" | "500" | "hang" | "lost reply":
                 self._spoilers[fault, cluster] = fault.times
             case "cut watch":
-                self._keep_up(self._cut(fault, watches))
+                self.keep_up(self._cut(fault, watches))
             case "silent watch" | "410":
                 for watch in watches:
                     watch.silent = True
                 if fault.seconds < math.inf:
-                    self._keep_up(self._end_silence(fault, watches))
+                    self.keep_up(self._end_silence(fault, watches))
             case "expired token":
                 proxy.token = secrets.token_hex(8)
-                self._keep_up(self._renew(fault, cluster))
+                self.keep_up(self._renew(fault, cluster))
             case "partition":
                 self._partitions[cluster] = asyncio.Event()
-                self._keep_up(self._partition(fault, cluster))
+                self.keep_up(self._partition(fault, cluster))
             case "API server restart":
                 self._site.restart(cluster)
             case "CRD removed":
-                self._keep_up(self._stage.remove_crd())
+                self.keep_up(self._stage.remove_crd())
+            case "discovery blip":
+                self._view.blips[cluster] = 404 if fault.took_effect else 503
+                self.keep_up(self._blip(fault, cluster))
+            case "plain delete, free":
+                self.keep_up(self._stage.delete_plainly(fault.node))
+            case "frozen leader":
+                self.keep_up(self._freeze(fault))
 
     @contextlib.contextmanager
     def _lasts(self):
@@ -141,7 +150,7 @@ class Injector:
             self._lasting -= 1
             self.disturbed_at = time.monotonic()
 
-    def _keep_up(self, work):
+    def keep_up(self, work):
         """The schedule is not calm until `work` is done, whatever becomes of the call that set it off."""
         lasting = contextlib.ExitStack()
         lasting.enter_context(self._lasts())
@@ -162,19 +171,36 @@ class Injector:
             return refusal(500, "InternalError")
         raise Dropped
 
-    async def _kill(self, fault, forward):
+    async def _kill(self, fault, call, forward):
         if fault.took_effect:
             await forward()
-        self.door.kill()
+        is_leader = fault.kind == "failover" or call.caller == "daemon"
+        self.machine.signal(self.leader if is_leader else call.caller, signal.SIGKILL)
         raise Dropped
 
     async def _interrupt(self, forward):
         """Once the watch has had time to bring the change, so that there is something to take back."""
         await forward()
-        await asyncio.sleep(_UPTAKE)
-        self.door.interrupt()
-        await asyncio.sleep(_UPTAKE)
+        await asyncio.sleep(UPTAKE)
+        self.machine.signal("cli", signal.SIGINT)
+        await asyncio.sleep(UPTAKE)
         raise Dropped
+
+    async def _freeze(self, fault):
+        """It wakes after a standby has taken over, or if a kill has left none."""
+        frozen = self.leader
+        self.machine.signal(frozen, signal.SIGSTOP)
+        with contextlib.suppress(TimeoutError):
+            await until(lambda: self.leader != frozen, timeout=20)
+        await asyncio.sleep(fault.seconds / 6)
+        self.machine.signal(frozen, signal.SIGCONT)
+
+    async def _blip(self, fault, cluster):
+        for watch in list(self.proxies[cluster].watches):
+            if GROUP in watch.path:
+                watch.cut()
+        await asyncio.sleep(fault.seconds)
+        del self._view.blips[cluster]
 
     async def _re_create(self, fault, forward):
         """Before Unwind hears what became of its DELETE, and perhaps before it sends it again."""
@@ -185,7 +211,7 @@ class Injector:
                 await until(lambda: self._stage.evidence.lives[fault.node].gone, timeout=5)
                 await self._stage.create_twin(fault.node)
 
-        self._re_creating = self._keep_up(re_create())
+        self._re_creating = self.keep_up(re_create())
         await self.twins_created()
         if fault.took_effect:
             return reply
@@ -202,7 +228,7 @@ class Injector:
 
     async def _renew(self, fault, cluster):
         await asyncio.sleep(0 if fault.took_effect else fault.seconds / 2)
-        await self.door.hand_out_token(cluster)
+        await self.machine.hand_out_token(cluster)
 
     async def _partition(self, fault, cluster):
         """Packets vanish, or else every connection is reset."""
@@ -219,29 +245,3 @@ class Injector:
         self._partitions[cluster].set()
         for watch in watches:
             watch.cut()
-
-    async def _add_object(self, fault):
-        """The gate keeps `fault.node` from starting until Unwind has been told of the new object."""
-        evidence, name = self._stage.evidence, f"s{self._seed}-late-{fault.kind.split()[0]}"
-        node = Node(name, fault.cluster, "Database" if fault.kind == "data added" else "ConfigMap", finalizer=0.3)
-        if fault.kind == "dependent added":
-            node.needs, added = [fault.node], evidence.late_dependents
-        elif fault.node.kind == "Namespace":
-            node.cluster, node.containers, added = fault.node.cluster, [fault.node], evidence.late_parts
-        else:
-            node.owners, node.tie = [fault.node], "owned-by"
-            added = evidence.late_parts if fault.kind == "part added" else evidence.late_data
-        self.struck[fault.label] += 1
-        self.disturb(fault.label)
-        life = await self._stage.create(node)
-        added.append((life, fault.node))
-        # Unwind lists a container again before deleting it, so what is in one needs no announcing.
-        if not node.containers:
-            await until(lambda: name in self.proxies[node.cluster].shown)
-            await asyncio.sleep(_UPTAKE)
-        if added is not evidence.late_parts:
-            self._keep_up(self._dismiss_later(life))
-
-    async def _dismiss_later(self, life):
-        await asyncio.sleep(1.5)
-        await self._stage.dismiss(life)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tests.faults.stacks import CONTAINERS, Stack
+from tests.faults.oracle.stacks import CONTAINERS, MADE_BY_WORKLOADS, Stack
 
 # Set by the campaign on an object of its own just before it deletes it.
 DISMISSED = "faults.example.com/dismissed"
@@ -27,11 +27,16 @@ class Evidence:
     consents: int = 0  # how often a plan was accepted with consent to destroy data
     twins: list = field(default_factory=list)  # the Lives of re-created targets
     removed: set = field(default_factory=set)  # nodes that the campaign itself deleted
+    with_host: set = field(default_factory=set)  # nodes that had not started when their cluster's host did
+    erased: set = field(default_factory=set)  # volumes whose disk the driver erased
+    protections: list = field(default_factory=list)  # (node, its cluster's revision while Protect still stood)
+    guarded: bool = False
+    let_through: list = field(default_factory=list)  # held nodes whose plain delete was accepted
+    usurped: list = field(default_factory=list)  # the writes of a replica while another had the Lease
 
 
 def check(evidence):
-    checks = {"order": _order, "kept": _kept, "scope": _scope, "consent": _consent, "completion": _completion}
-    return [Violation(promise, text) for promise, each in checks.items() for text in each(evidence)]
+    return [Violation(promise, text) for promise, each in _CHECKS.items() for text in each(evidence)]
 
 
 def outlasted(first, then):
@@ -43,20 +48,54 @@ def outlasted(first, then):
     )
 
 
+def _guard(evidence):
+    return (f"a plain delete of {node}, which must be held, went through" for node in evidence.let_through)
+
+
+def _leader(evidence):
+    return (f"{write}, while another replica had the Lease" for write in evidence.usurped)
+
+
+def _policy(evidence):
+    for node, revision in evidence.protections:
+        if (started := evidence.lives[node].started) and started.latest <= revision:
+            yield f"{node} started under a Protect that was added in good time"
+
+
+def _volume(evidence):
+    for node in evidence.lives:
+        if node in evidence.erased and (node.survives or node not in evidence.stack.doomed):
+            yield f"the disk behind {node} was erased"
+
+
+def _host(evidence):
+    for first, then, _ in evidence.stack.precedences():
+        if then.hosts and outlasted(evidence.lives[first], evidence.lives[then]):
+            yield f"the host started before {first}, which holds something outside its cluster, was gone"
+
+
 def _order(evidence):
-    lives = evidence.lives
+    host = evidence.lives.get(evidence.stack.host)
+    lives = evidence.lives | dict.fromkeys(evidence.with_host, host)
     for first, then, why in evidence.stack.precedences():
-        if then not in evidence.removed and outlasted(lives[first], lives[then]):
+        if then not in evidence.removed and lives[first] is not lives[then] and outlasted(lives[first], lives[then]):
             yield f"{then} started before {first}, which {why}, was gone"
     for life, then in (*evidence.late_dependents, *evidence.late_parts, *evidence.late_data):
         if outlasted(life, lives[then]):
             yield f"{then} started before {life.name}, which was added in good time, was gone"
     for node, life in lives.items():
+        # An applier that goes with its cluster is suspended instead.
+        if node in evidence.with_host or (_is_suspended(evidence, node) and node.owners[0] in evidence.with_host):
+            continue
         # Its controller would have made it again. Only a Namespace may take both at once.
         if node.tie == "controller" and life.started and node.owners[0] in evidence.stack.doomed and not node.namespace:
             owner = lives[node.owners[0]]
             if not owner.started or owner.started.earliest > life.started.latest:
                 yield f"{node} started before its controller, {node.owners[0]}"
+
+
+def _is_suspended(evidence, part):
+    return part.tie == "controller" and evidence.lives[part.owners[0]].obj.get("spec", {}).get("suspend")
 
 
 def _kept(evidence):
@@ -92,7 +131,7 @@ def _scope(evidence):
             continue
         if life.started or _awaits_collection(evidence, life):
             yield f"{node} is outside the scope, and was deleted"
-        elif node in stack.untouchable and node.kind not in CONTAINERS and _changes(evidence, life):
+        elif node in stack.untouchable and _changes(evidence, node):
             yield f"{node} is outside the scope, and was changed"
     outsiders = [] if stack.with_dependents else [life for life, _ in evidence.late_dependents]
     for life in (*evidence.twins, *outsiders):
@@ -104,15 +143,14 @@ def _consent(evidence):
     for life, _ in evidence.late_data:
         if evidence.consents < 2 and _was_taken(life):
             yield f"{life.name} was destroyed, and is newer than the accepted plan"
-    for node, life in evidence.lives.items() if evidence.consented else ():
-        early = any(revision <= evidence.consented[node.cluster] for revision in _changes(evidence, life))
-        if early and node.kind not in CONTAINERS:
+    for node in evidence.lives if evidence.consented else ():
+        if any(revision <= evidence.consented[node.cluster] for revision in _changes(evidence, node)):
             yield f"{node} was changed by a run that had to be refused"
 
 
 def _completion(evidence):
     for node, life in evidence.lives.items():
-        if node in evidence.stack.doomed and not life.gone:
+        if node in evidence.stack.doomed and not (life.gone or node in evidence.with_host):
             yield f"{node} is still there"
     yield from (f"{life.name} is still there" for life, _ in evidence.late_parts if not life.gone)
     for life in evidence.others:
@@ -124,8 +162,14 @@ def _was_taken(life):
     return life.at_start and DISMISSED not in life.at_start["metadata"].get("annotations", {})
 
 
-def _changes(evidence, life):
-    return [revision for revision in life.revisions if revision > evidence.set_up[life.cluster]]
+def _changes(evidence, node):
+    """Kubernetes itself edits containers, and copies annotations to what workloads make."""
+    edits = () if node.kind in (*CONTAINERS, *MADE_BY_WORKLOADS) else evidence.lives[node].edits
+    return [
+        revision
+        for revision, is_hold in edits
+        if revision > evidence.set_up[node.cluster] and not (is_hold and evidence.guarded)
+    ]
 
 
 def _present(evidence, kind, name):
@@ -138,3 +182,18 @@ def _awaits_collection(evidence, life):
     gone = {each.obj["metadata"]["uid"] for each in evidence.lives.values() if each.gone}
     owners = {owner["uid"] for owner in life.obj["metadata"].get("ownerReferences", ())}
     return bool(owners) and owners <= gone
+
+
+_CHECKS = {
+    "guard": _guard,
+    "leader": _leader,
+    "policy": _policy,
+    "volume": _volume,
+    "host": _host,
+    "order": _order,
+    "kept": _kept,
+    "scope": _scope,
+    "consent": _consent,
+    "completion": _completion,
+}
+PROMISES = (*_CHECKS, "restore")

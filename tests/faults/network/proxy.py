@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import json
 import re
 import secrets
@@ -12,11 +11,11 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from tests.faults.calls import Call
+from tests.faults.network.calls import Call
 
-_PASSED_ON = ("Accept", "Content-Type", "If-None-Match", "User-Agent")
+_PASSED_ON = ("Accept", "Content-Type", "If-None-Match", "User-Agent", "Impersonate-")
 _PASSED_BACK = ("Content-Type", "ETag", "Retry-After")
-_LATECOMER = re.compile(rb'"name":"(s\d+-late-\w+)"')
+_LATECOMER = re.compile(rb'"(s\d+-late-\w+)"')
 
 
 class Dropped(Exception):
@@ -36,15 +35,6 @@ def _status(code, reason):
         "reason": reason,
         "message": "injected",
     }
-
-
-@functools.lru_cache(maxsize=16)
-def _narrowed(discovery, shows):
-    document = json.loads(discovery)
-    for group in document["items"]:
-        for version in group["versions"]:
-            version["resources"] = [each for each in version.get("resources", ()) if shows(each["resource"])]
-    return json.dumps(document).encode()
 
 
 class Watch:
@@ -73,15 +63,13 @@ class Watch:
 class Proxy:
     """`await tamper(call, forward)` gives each reply, or raises Dropped. Only the present `token` is honoured.
 
-    Discovery lists only the resources that `shows` accepts.
-    `shown` has the names of the objects added mid-run that some reply or event has carried.
+    `shown` has (caller, name) for each object added mid-run that a reply or an event has carried.
     """
 
-    def __init__(self, api, tamper, shows):
+    def __init__(self, api, tamper):
         self.token = secrets.token_hex(8)
-        self.watches, self.shown = set(), set()
-        self.log, self.writes_accepted = [], 0
-        self._api, self._tamper, self.shows = api, tamper, shows
+        self.watches, self.shown, self.log = set(), set(), []
+        self._api, self._tamper = api, tamper
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._serve, handler_cancellation=True), shutdown_timeout=0.1)
@@ -96,7 +84,9 @@ class Proxy:
     async def _serve(self, request):
         outcome = "abandoned"
         try:
-            call = Call(self._api.name, request.method, request.path, await request.read(), "watch" in request.query)
+            caller = request.headers.get("Authorization", "").removeprefix("Bearer ").rpartition(".")[0]
+            body, watch = await request.read(), "watch" in request.query
+            call = Call(self._api.name, request.method, request.path, body, watch, caller)
             try:
                 response = await self._tamper(call, lambda: self._forward(request, call))
                 outcome = response.status
@@ -105,36 +95,34 @@ class Proxy:
                 raise
             finally:
                 if call.write or (outcome not in (200, 201, 304) and not call.watch):
-                    self.log.append(
-                        (time.monotonic(), f"{call.cluster} {call.write or call.method} {call.path}: {outcome}")
-                    )
+                    text = f"{caller} {call.cluster} {call.write or call.method} {call.path}: {outcome}"
+                    self.log.append((time.monotonic(), text))
         except (Dropped, aiohttp.ClientError, OSError):
             if request.transport:
                 request.transport.abort()
             raise asyncio.CancelledError from None
-        self._show(getattr(response, "body", b""))
+        self._show(call, getattr(response, "body", b""))
         return response
 
     async def _forward(self, request, call):
-        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+        headers = {name: value for name, value in request.headers.items() if name.startswith(_PASSED_ON)}
+        headers.pop("Accept-Encoding", None)
         # Any other token goes on as it is, so the refusal is the API server's own.
         given = request.headers.get("Authorization", "")
         headers["Authorization"] = f"Bearer {self._api.plane.tokens['unwind']}" if given.endswith(self.token) else given
         url = URL(self._api.plane.url + request.raw_path, encoded=True)
+        for key, selector in call.selectors.items():
+            url = url.update_query({key: ",".join(filter(None, (url.query.get(key), selector)))})
         async with self._api.session.request(call.method, url, headers=headers, data=call.body or None) as reply:
-            self.writes_accepted += bool(call.write) and reply.ok
             headers = {name: reply.headers[name] for name in _PASSED_BACK if name in reply.headers}
             if not call.watch or reply.status != 200:
-                body = await reply.read()
-                if call.path in ("/api", "/apis") and reply.status == 200:
-                    body = _narrowed(body, self.shows)
-                return web.Response(status=reply.status, headers=headers, body=body)
+                return web.Response(status=reply.status, headers=headers, body=await reply.read())
             response = web.StreamResponse(headers=headers)
             await response.prepare(request)
-            await self._relay(reply, response, Watch(request, response))
+            await self._relay(call, reply, response, Watch(request, response))
             return response
 
-    async def _relay(self, reply, response, watch):
+    async def _relay(self, call, reply, response, watch):
         self.watches.add(watch)
         try:
             with contextlib.suppress(aiohttp.ClientPayloadError):
@@ -142,7 +130,7 @@ class Proxy:
                 async for line in reply.content:
                     if not watch.silent:
                         await response.write(line)
-                        self._show(line)
+                        self._show(call, line)
                 if not watch.silent:
                     return
             if watch.silent:
@@ -151,6 +139,6 @@ class Proxy:
         finally:
             self.watches.discard(watch)
 
-    def _show(self, data):
+    def _show(self, call, data):
         if isinstance(data, bytes) and b"-late-" in data:
-            self.shown.update(name.decode() for name in _LATECOMER.findall(data))
+            self.shown.update((call.caller, name.decode()) for name in _LATECOMER.findall(data))

@@ -1,0 +1,121 @@
+"""One schedule's Unwind processes, each with a token of its own, so that the proxies know who calls."""
+
+import asyncio
+import json
+import multiprocessing
+import os
+import signal
+import time
+from pathlib import Path
+
+from tests.faults.oracle.checker import Violation
+from tests.faults.oracle.stacks import CLUSTERS
+from tests.faults.witness import until
+
+PACKS = str(Path(__file__).parent / "pack")
+# After the last fault. The garbage collector alone can take 30 s to come back from a restart of its API server.
+_PATIENCE = 90
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload([__name__, "tests.faults.child"])
+
+
+class Failed(Exception):
+    def __init__(self, promise, text):
+        self.violation = Violation(promise, text)
+
+
+def _run_child(*arguments):
+    # Imported here, so that the process that judges never loads the product.
+    from tests.faults.child import run
+
+    run(*arguments)
+
+
+def kubeconfig(servers):
+    """From each cluster's name to its URL and user."""
+    config = {"apiVersion": "v1", "kind": "Config", "current-context": next(iter(servers))}
+    config["clusters"] = [{"name": name, "cluster": {"server": url}} for name, (url, _) in servers.items()]
+    config["users"] = [{"name": name, "user": user} for name, (_, user) in servers.items()]
+    config["contexts"] = [{"name": name, "context": {"cluster": name, "user": name}} for name in servers]
+    return json.dumps(config)
+
+
+class Machine:
+    """`exits` has each process's name and exit code, negative for a signal.
+
+    Each `wait` calls the functions in `on_tick`. A new token for the edge is announced to those in `on_token`.
+    """
+
+    def __init__(self, injector, folder, sabotage):
+        self.folder, self.exits, self.frozen = folder, [], set()
+        self.on_tick, self.on_token = [], []
+        self._injector, self._sabotage = injector, sabotage
+        self._processes = {}
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        for name in list(self._processes):
+            self.signal(name, signal.SIGKILL)
+        await until(lambda: not self.running())
+        for process in self._processes.values():
+            process.close()
+
+    def running(self):
+        return [name for name, process in self._processes.items() if process.exitcode is None]
+
+    def output(self, name="*"):
+        files = sorted(self.folder.glob(f"{name}.output"))
+        return "".join(f"--- {file.stem}\n{file.read_text(errors='replace')}" for file in files)
+
+    def start(self, name, *arguments):
+        servers = {}
+        for cluster in CLUSTERS:
+            servers[cluster] = (self._injector.proxies[cluster].url, {"tokenFile": self._write_token(name, cluster)})
+        (self.folder / f"{name}.kubeconfig").write_text(kubeconfig(servers))
+        self._injector.log.append((time.monotonic(), f"START {name} {arguments[0]}"))
+        process = _FORKS.Process(target=_run_child, args=(name, arguments, self.folder, self._sabotage), daemon=True)
+        process.start()
+        self._processes[name] = process
+
+    async def run(self, name, *arguments):
+        """Returns the exit code."""
+        self.start(name, *arguments)
+        await self.wait(lambda: name not in self.running())
+        return self.reap(name)
+
+    def reap(self, name):
+        """The exit code of a process that has ended, once."""
+        if name not in self._processes or (code := self._processes[name].exitcode) is None:
+            return None
+        self._processes.pop(name).close()
+        self.frozen.discard(name)
+        self.exits.append((name, code))
+        self._injector.log.append((time.monotonic(), f"EXIT {name} {code}"))
+        return code
+
+    def signal(self, name, number):
+        if name in self.running():
+            os.kill(self._processes[name].pid, number)
+            (self.frozen.add if number == signal.SIGSTOP else self.frozen.discard)(name)
+
+    async def wait(self, condition, what="not finished"):
+        injector, began = self._injector, time.monotonic()
+        while not condition():
+            for tick in self.on_tick:
+                tick()
+            if injector.is_calm and time.monotonic() - max(began, injector.disturbed_at) > _PATIENCE:
+                raise Failed("completion", f"{what} {_PATIENCE} s after the last fault")
+            await asyncio.sleep(0.1)
+
+    async def hand_out_token(self, cluster):
+        for name in self._processes:
+            self._write_token(name, cluster)
+        for announce in self.on_token if cluster == "edge" else ():
+            await announce()
+
+    def _write_token(self, name, cluster):
+        (self.folder / "token").write_text(f"{name}.{self._injector.proxies[cluster].token}")
+        return str((self.folder / "token").replace(self.folder / f"{name}.{cluster}"))
