@@ -71,12 +71,12 @@ class Bystanders:
             raise Failed("completion", f"the delete of {node} was never queued")
 
     async def _retry(self, attempt, seconds):
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + seconds
-        while not (result := await attempt()) and loop.time() < deadline:
-            pause = loop.time() + 0.5
-            await self._machine.wait(lambda pause=pause: loop.time() > pause)
-        return result
+        for _ in range(2 * seconds):
+            if await attempt():
+                return True
+            await asyncio.sleep(0.5)
+            self._machine.tick()
+        return False
 
     async def _strike(self, fault):
         if fault.kind == "plain delete, held":

@@ -1,10 +1,15 @@
 """Unwind as a forked process. A fork server imports this once, so that no run pays for the imports."""
 
 import gc
+import importlib
 import math
+import multiprocessing
 import os
+import pkgutil
 import sys
+import threading
 
+import orchestrator
 from orchestrator.cli.main import main
 from orchestrator.core.planner import scope
 from orchestrator.core.planner.policy import Policies
@@ -41,11 +46,20 @@ SABOTAGE = {
     "completion": [(Run, "finished", True)],
 }
 
+for module in pkgutil.walk_packages(orchestrator.__path__, "orchestrator."):
+    if not module.name.startswith(("orchestrator.__main__", "orchestrator.sandbox", "orchestrator.cli.demo")):
+        importlib.import_module(module.name)
 Reader((), (), "")
 gc.freeze()
 
 
+def _end_with_parent():
+    multiprocessing.parent_process().join()
+    os._exit(1)
+
+
 def run(name, arguments, folder, sabotage):
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     os.chdir(folder)
     os.environ.update(HOME=str(folder), XDG_STATE_HOME=str(folder), KUBECONFIG=str(folder / f"{name}.kubeconfig"))
     output = os.open(f"{name}.output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)

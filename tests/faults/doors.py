@@ -17,7 +17,7 @@ class Doors:
     """Each public method returns once the work is done, or raises Failed."""
 
     def __init__(self, site, schedule, stage, injector, machine):
-        self._hub, self._schedule, self._stack = site.apis["hub"], schedule, schedule.stack
+        self._site, self._schedule, self._stack = site, schedule, schedule.stack
         self._stage, self._injector, self._machine = stage, injector, machine
         self._ref, self._edge = stage.manifests.ref, stage.manifests.clusters["edge"]
         self._name = f"s{schedule.seed}-run"
@@ -48,7 +48,7 @@ class Doors:
         """Restores each backup, the latest first. Returns the exit codes."""
         runs = sorted((self._machine.folder / "unwind" / "runs").glob("*/manifests"), key=lambda p: -p.stat().st_mtime)
         sources = [run.parent.name for run in runs] if self._schedule.door == "cli" else [f"teardown/{self._name}"]
-        flags = ["--cluster", f"{self._edge}=edge", "--packs", PACKS, "--yes", "-n", daemon_namespace(self._stage.lane)]
+        flags = ["--cluster", f"{self._edge}=edge", "--yes", "-n", daemon_namespace(self._stage.lane)]
         return [await self._repeat(["restore", source, *flags], (0, 4)) for source in sources]
 
     async def _main(self, delay):
@@ -69,6 +69,7 @@ class Doors:
         elif rival.door == "daemon":
             await self._complete("Teardown", name, rival.stack, "Wait")
         else:
+            await asyncio.sleep(self._site.tenants_admitted_at - time.monotonic())
             await self._complete("TeardownRequest", name, rival.stack, "Wait", serviceAccountName=TENANT)
 
     def _command(self, stack):
@@ -121,7 +122,7 @@ class Doors:
     async def _submit(self, kind, name, spec):
         lane = self._stage.lane
         namespace = lane if kind == "TeardownRequest" else None
-        obj = await self._hub.apply(
+        obj = await self._site.apis["hub"].apply(
             m.manifest(api_version(kind), kind, name, namespace, labels={"lane": lane}, spec=spec)
         )
         return await self._stage.life_of(obj)

@@ -57,7 +57,9 @@ class Manifests:
 
     def _body(self, node):
         name, home, parts = node.name, self.home(node), self._stack.parts(node)
-        if node.kind in WORKLOADS:
+        if node.kind == "Pod":
+            return m.pod(name, home, _pod_spec(node))
+        if node.kind in (*WORKLOADS, "ReplicaSet"):
             return self._workload(node)
         if node.kind == "CustomResourceDefinition":
             return m.crd(name.partition(".")[2], "Gadget")
@@ -84,16 +86,9 @@ class Manifests:
         return obj
 
     def _workload(self, node):
-        def source(each):
-            is_claim = each.kind == CLAIM
-            return (
-                {"persistentVolumeClaim": {"claimName": each.name}} if is_claim else {"configMap": {"name": each.name}}
-            )
-
-        pod_spec = {"volumes": [{"name": f"v{number}", **source(each)} for number, each in enumerate(node.mounts)]}
-        build = m.deployment if node.kind == "Deployment" else m.statefulset
-        obj = build(node.name, self.home(node), pod_spec=pod_spec)
-        pod = next(each for each in self._stack.nodes if _is_pod_of(each, node))
+        build = m.statefulset if node.kind == "StatefulSet" else m.deployment
+        obj = build(node.name, self.home(node), pod_spec=_pod_spec(node)) | {"kind": node.kind}
+        pod = next(each for each in self._stack.nodes if each.name == f"{node.name.removesuffix('-replicas')}-0")
         template = obj["spec"]["template"]["metadata"]
         template["labels"]["lane"] = self._lane
         if pod.finalizer:
@@ -113,5 +108,9 @@ def has_owner_references(node):
     return node.tie in ("plain", "controller") and node.kind != VOLUME and not is_applied(node)
 
 
-def _is_pod_of(node, workload):
-    return node.kind == "Pod" and next(each for each in node.controllers if each.kind in WORKLOADS) is workload
+def _pod_spec(node):
+    sources = (
+        {"persistentVolumeClaim": {"claimName": each.name}} if each.kind == CLAIM else {"configMap": {"name": each.name}}
+        for each in node.mounts
+    )
+    return {"volumes": [{"name": f"v{number}", **source} for number, source in enumerate(sources)]}

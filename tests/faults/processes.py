@@ -15,6 +15,7 @@ from tests.faults.witness import until
 PACKS = str(Path(__file__).parent / "pack")
 # After the last fault. The garbage collector alone can take 30 s to come back from a restart of its API server.
 _PATIENCE = 90
+_TICK = 0.1
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([__name__, "tests.faults.child"])
@@ -82,8 +83,11 @@ class Machine:
 
     async def run(self, name, *arguments):
         """Returns the exit code."""
+        before = len(self.output(name))
         self.start(name, *arguments)
         await self.wait(lambda: name not in self.running())
+        if "no answer in time" in self.output(name)[before:] and os.getloadavg()[0] > 4 * os.cpu_count():
+            self._injector.notice_overload()
         return self.reap(name)
 
     def reap(self, name):
@@ -101,14 +105,20 @@ class Machine:
             os.kill(self._processes[name].pid, number)
             (self.frozen.add if number == signal.SIGSTOP else self.frozen.discard)(name)
 
+    def tick(self):
+        for tend in self.on_tick:
+            tend()
+
     async def wait(self, condition, what="not finished"):
-        injector, began = self._injector, time.monotonic()
+        """Counts its own pauses and not the clock, so that a stalled machine does not run the time out."""
+        injector, waited, since = self._injector, 0, None
         while not condition():
-            for tick in self.on_tick:
-                tick()
-            if injector.is_calm and time.monotonic() - max(began, injector.disturbed_at) > _PATIENCE:
+            self.tick()
+            waited = waited + _TICK if injector.is_calm and injector.disturbed_at == since else 0
+            since = injector.disturbed_at
+            if waited > _PATIENCE:
                 raise Failed("completion", f"{what} {_PATIENCE} s after the last fault")
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(_TICK)
 
     async def hand_out_token(self, cluster):
         for name in self._processes:

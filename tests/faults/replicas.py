@@ -11,7 +11,6 @@ from tests.faults.processes import PACKS, Failed, kubeconfig
 from tests.faults.site import daemon_namespace
 from tests.support import manifests as m
 
-_LEASE_SECONDS = 6
 _WEBHOOK_PORT = re.compile(r'^(?=.*"event": "webhook").*"port": (\d+)', re.MULTILINE)
 
 
@@ -29,7 +28,6 @@ class Replicas:
         self._service = await asyncio.start_server(self._relay, "127.0.0.1")
         settings = {"listen": "127.0.0.1:0", "packs": [PACKS], "instance": lane, "namespace": self._namespace}
         settings |= dict.fromkeys(("teardownSelector", "clusterSelector"), f"lane={lane}")
-        settings["leaseSeconds"] = _LEASE_SECONDS
         if any(node.deferred for node in self._stage.evidence.stack.targets):
             port = self._service.sockets[0].getsockname()[1]
             settings |= {"webhookListen": "127.0.0.1:0", "webhookUrl": f"https://127.0.0.1:{port}"}

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import yaml
@@ -28,6 +29,8 @@ from tests.support.paths import ROOT
 DAEMON_NAMESPACE = "unwind-system"
 
 TENANT = "tenant"
+# The lane of what the CLI is not shown.
+DAEMONS_ONLY = "daemons"
 
 _WATCHED = (
     "ConfigMap",
@@ -41,6 +44,8 @@ _WATCHED = (
     *MADE_BY_WORKLOADS,
     *CONTAINERS,
 )
+# The daemon refuses a TeardownRequest unless its admission policy is older by three whole seconds.
+_POLICY_AGE = 4.5
 _WATCHED_IN_HUB = ("Remnant", "Teardown", "TeardownRequest", "DeletionPolicy")
 
 
@@ -56,10 +61,9 @@ class _Plane(ControlPlane):
         del applier["spec"]["versions"][0]["subresources"]
         if self.name == "hub":
             definitions += [yaml.safe_load(path.read_text()) for path in sorted(CRD_FOLDER.glob("*s.yaml"))]
+            remotes = next(each for each in definitions if each["spec"]["names"]["kind"] == "RemoteCluster")
+            remotes["metadata"].setdefault("labels", {})["lane"] = DAEMONS_ONLY
             self.api.apply(m.namespace(DAEMON_NAMESPACE))
-            for obj in yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()):
-                if obj and obj["metadata"]["name"] == "unwind-requests" and obj["kind"].startswith("Validating"):
-                    self.api.apply(obj)
         crds.install(self.api, definitions)
         super()._start_controllers()
 
@@ -115,17 +119,12 @@ class Site(TaskScope):
         for cluster in CLUSTERS:
             for kind in _WATCHED + _WATCHED_IN_HUB * (cluster == "hub"):
                 self.start(self.witness.follow(cluster, kind))
+        installation = list(yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()))
         for lane in self.lanes:
             await self.apis["edge"].apply(m.namespace(lane))
-            account, role = m.service_account(TENANT, lane), m.role(TENANT, lane)
-            for obj in (
-                m.namespace(lane),
-                m.namespace(daemon_namespace(lane)),
-                account,
-                role,
-                m.binding(role, account),
-            ):
+            for obj in _lane_in_hub(lane, installation):
                 await self.apis["hub"].apply(obj)
+        self.tenants_admitted_at = time.monotonic() + _POLICY_AGE
         return self
 
     def restart(self, cluster):
@@ -151,6 +150,16 @@ class Site(TaskScope):
         self.restarting = False
         for notify in self.on_restart:
             notify()
+
+
+def _lane_in_hub(lane, installation):
+    account, role = m.service_account(TENANT, lane), m.role(TENANT, lane)
+    yield from (m.namespace(lane), m.namespace(daemon_namespace(lane)), account, role, m.binding(role, account))
+    for obj in installation:
+        if obj and obj["metadata"]["name"] == "unwind-requests" and obj["kind"].startswith("ValidatingAdmission"):
+            name = f"{lane}-requests"
+            spec = obj["spec"] | ({"policyName": name} if "policyName" in obj["spec"] else {})
+            yield m.manifest(obj["apiVersion"], obj["kind"], name, labels={"lane": lane}, spec=spec)
 
 
 def _is_expected(write):

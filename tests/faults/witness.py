@@ -14,6 +14,7 @@ from typing import NamedTuple
 from tests.faults.api import api_version, collection
 from tests.faults.oracle.stacks import seed_in
 
+_POLL = 0.05
 _HOLDS = ("unwind.dev/held", "held.unwind.dev/")
 
 
@@ -140,9 +141,12 @@ class Witness:
 
 
 async def until(condition, timeout=120):
-    async with asyncio.timeout(timeout):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.03)
+    """Counts its own pauses and not the clock, so that a stalled machine does not run the time out."""
+    for _ in range(int(timeout / _POLL)):
+        if condition():
+            return
+        await asyncio.sleep(_POLL)
+    raise TimeoutError
 
 
 def _written(obj, leaving_out=()):

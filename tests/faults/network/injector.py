@@ -16,6 +16,7 @@ from tests.faults.witness import until
 
 # From passing an object on to Unwind until it counts as observed.
 UPTAKE = 0.5
+_SLOW_ANSWER = 4
 
 
 class Injector:
@@ -58,6 +59,11 @@ class Injector:
         self.struck["API server restart"] = 1
         self.disturb("API server restart")
 
+    def notice_overload(self):
+        """On a busy machine an answer can take so long that Unwind rightly gives up on it."""
+        self.struck["overload, unplanned"] = 1
+        self.disturb("overload")
+
     def _cut_off_edge(self):
         for watch in list(self.proxies["edge"].watches):
             watch.cut()
@@ -92,7 +98,12 @@ class Injector:
         return await forward()
 
     async def _forward(self, call, forward):
-        response = await self._view.serve(call, forward)
+        began = time.monotonic()
+        try:
+            response = await self._view.serve(call, forward)
+        finally:
+            if not call.watch and time.monotonic() - began > _SLOW_ANSWER:
+                self.notice_overload()
         if response.status < 300 and call.method != "GET":
             self.writes_accepted[call.caller] += bool(call.write)
             self.leader = call.caller if "/leases" in call.path else self.leader

@@ -48,12 +48,12 @@ class Watch:
         self._transport.abort()
 
     async def cut_in_mid_event(self):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RuntimeError):  # it has just ended
             await self._response.write(b'{"type":"DELETED","object":{"metad')
         self._transport.close()
 
     async def expire(self):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, RuntimeError):
             await self._response.write(
                 json.dumps({"type": "ERROR", "object": _status(410, "Expired")}).encode() + b"\n"
             )

@@ -11,7 +11,7 @@ from aiohttp import web
 from tests.faults.api import plural
 from tests.faults.network.proxy import refusal
 from tests.faults.oracle.stacks import APPLIER, CONTAINERS, GROUP, seed_in
-from tests.faults.site import daemon_namespace
+from tests.faults.site import DAEMONS_ONLY, daemon_namespace
 
 DISCOVERY = ("/api", "/apis")
 
@@ -48,14 +48,15 @@ class View:
         self.busy = tuple({*map(plural, _KINDS), *(plural(node.kind) for node in schedule.stack.nodes)})
         self._schedule = schedule
         others = [each for each in lanes if each != lane] or ["none"]
-        self._labels = f"lane notin ({','.join(others)})"
+        self._others = ",".join(others)
         self._fields = ",".join(f"metadata.namespace!={n}" for each in others for n in (each, daemon_namespace(each)))
 
     async def serve(self, call, forward):
         if (blip := self.blips.get(call.cluster)) and call.path.startswith(f"/apis/{GROUP}"):
             return web.Response(status=404, text="404 page not found") if blip == 404 else refusal(503, "Unavailable")
         if call.method == "GET" and (collection := _COLLECTION.fullmatch(call.path)):
-            call.selectors["labelSelector"] = self._labels
+            hidden = self._others if _is_daemon(call.caller) else f"{self._others},{DAEMONS_ONLY}"
+            call.selectors["labelSelector"] = f"lane notin ({hidden})"
             if collection[1] in _UNLABELLED:
                 call.selectors["fieldSelector"] = self._fields
         response = await forward()
@@ -64,10 +65,14 @@ class View:
         return response
 
     def _shows(self, caller, group, resource):
-        is_daemon = caller.startswith(("replica", "daemon"))
+        is_daemon = _is_daemon(caller)
         if resource == "gadgets":
             return seed_in(group) == self._schedule.seed
         # The CLI has a context and a token of its own for the edge.
         if resource == "remoteclusters":
             return is_daemon
         return self._schedule.all_types or resource in (*self.busy, *_QUIET, *_GUARD * is_daemon)
+
+
+def _is_daemon(caller):
+    return caller.startswith(("replica", "daemon"))

@@ -173,7 +173,7 @@ class Stack:
             for owner in node.controllers:
                 if owner not in self.doomed:
                     break
-                inherited = (need for need in owner.needs if owner not in need.controllers)
+                inherited = (need for need in owner.declared_needs if owner not in need.controllers)
                 yield from ((node, need, f"outlasts {owner}, which needs it") for need in inherited)
             for container in node.containers:
                 if _goes_before(node, container):
