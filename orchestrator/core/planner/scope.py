@@ -297,8 +297,13 @@ class Scope:
         record, neighbours = member.record, self._edges.of(member.record)
         if record.cluster not in self.hosts or member.named or record.finalizers or record.external or record.prepare:
             return False
+        if Trait.WORKLOAD in record.traits and any(map(self._declares_a_need, self._edges.controllers(record))):
+            return False  # it goes on using what its controller needs after that controller is gone
         alone = len(neighbours.all) == len(neighbours.owners) and not (record.stamp and record.stamp.copy_of)
         return alone and bool(neighbours.owners) and all(e.target.cluster == record.cluster for e in neighbours.owners)
+
+    def _declares_a_need(self, record: Record) -> bool:
+        return any(edge.link.strength is Strength.DECLARED for edge in self._edges.of(record).dependencies)
 
     def _add_dependents(self, member: Member) -> None:
         record = member.record

@@ -66,6 +66,12 @@ def test_a_hosted_cluster_loses_only_what_holds_something_outside(world, host):
     assert actions(plan)["inert"] == actions(plan)["slice"] == "contained" and not pre_deletes(plan, "user")
 
 
+def test_what_a_hosted_workload_needs_waits_for_its_pods(world, host):
+    world.add("cm/db")
+    world.add("edge:pod/web-0", controller=world.add("edge:deploy/web", depends_on="hub:a/cm/db"))
+    assert deleted(world.plan("fleet/edge", "cm/db"))[:2] == ["web", "web-0"]
+
+
 def test_anything_kept_inside_keeps_the_host(world, host):
     world.add("edge:cm/kept", policy="Retain")
     world.add("edge:bucket/files")
