@@ -2,46 +2,35 @@
 
 import subprocess
 import sys
-from dataclasses import replace
-
-import pytest
 
 from tests.faults.campaign import run_campaign
+from tests.faults.oracle.checker import PROMISES
 from tests.faults.oracle.schedules import WEIGHTS, make_schedule
+from tests.faults.sabotage import sabotaged
 from tests.faults.site import Site, start_planes
 
-# Between them these ask for every kind of fault but the restart, which would take longer than all the rest.
-SLICE = (7, 11, 60, 72, 131, 173, 236, 255)
-# For each promise, seeds whose stacks give a broken Unwind the chance to break it.
-BREAKABLE = {"order": (18, 23), "kept": (18,), "scope": (117,), "completion": (18,)}
+# Between them these have every feature, and every fault but the restart, which would take longer than all the rest.
+SLICE = (207, 91, 224, 396, 39, 370, 165, 223)
 
 
-@pytest.fixture(scope="module")
-def planes():
-    with start_planes() as planes:
-        yield planes
-
-
-async def test_a_slice_of_the_campaign_keeps_every_promise(planes):
+async def test_a_slice_keeps_every_promise_and_each_sabotage_is_caught():
+    """One test, because the schedules mostly wait, and so take less time side by side."""
     schedules = [make_schedule(seed) for seed in SLICE]
     assert {fault.kind for each in schedules for fault in each.faults} >= WEIGHTS.keys() - {"API server restart"}
     assert {each.door for each in schedules} == {"cli", "daemon"}
+    assert {rival.door for each in schedules for rival in each.rivals} == {"cli", "daemon", "tenant"}
 
-    async with Site(planes) as site:
-        results = await run_campaign(site, schedules, jobs=6)
-        assert site.stray_writes() == []
+    results = []
+    with start_planes() as planes:
+        async with Site(planes, lanes=10) as site:
+            await run_campaign(site, [*schedules, *sabotaged(PROMISES, first_seed=1000)], results.append)
+            assert site.stray_writes() == []
+    assert len(results) == len(SLICE) + len(PROMISES)
     for result in results:
-        assert not result.violations, str(result)
-        assert result.struck, str(result)
-
-
-@pytest.mark.parametrize("promise", BREAKABLE)
-async def test_the_checker_fails_a_broken_unwind(planes, promise):
-    schedules = [replace(make_schedule(seed), faults=[]) for seed in BREAKABLE[promise]]
-    async with Site(planes) as site:
-        results = await run_campaign(site, schedules, jobs=len(schedules), sabotage=promise)
-    for result in results:
-        assert promise in {violation.promise for violation in result.violations}, str(result)
+        if promise := result.schedule.sabotage:
+            assert promise in {violation.promise for violation in result.violations}, f"{promise}: {result}"
+        else:
+            assert result.struck and not result.violations, str(result)
 
 
 def test_the_process_that_judges_loads_none_of_the_product(pytestconfig):

@@ -7,13 +7,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
 from tests.faults.campaign import run_campaign
 from tests.faults.oracle.checker import PROMISES
 from tests.faults.oracle.schedules import make_schedule
+from tests.faults.sabotage import sabotaged
 from tests.faults.site import Site, start_planes
 from tests.faults.tally import add_to_tally, read_tally, summary
 from tests.support.paths import ROOT
@@ -27,25 +27,36 @@ def parse_arguments():
     parser.add_argument("--jobs", type=int, default=12, help="how many run side by side")
     parser.add_argument("--minutes", type=float, default=math.inf, help="begin no schedule after this long")
     parser.add_argument("--tally", type=Path, help="add the results to this file, and skip the seeds that passed in it")
-    parser.add_argument("--sabotage", choices=PROMISES, default="", help="break Unwind on purpose")
+    parser.add_argument("--sabotage", choices=PROMISES, nargs="+", help="break these promises on purpose instead")
     arguments = parser.parse_args()
+    if arguments.sabotage and arguments.tally:
+        parser.error("a tally counts only runs of the real product")
     if min(arguments.schedules, arguments.jobs) < 1 or min(arguments.replay or [arguments.seed]) < 0:
         parser.error("--schedules and --jobs must be positive, and seeds not negative")
     return arguments
 
 
-async def main(arguments, planes, folder):
-    tally = arguments.tally or folder / "tally.jsonl"
-    commit = subprocess.check_output(["git", "describe", "--always", "--dirty", "--exclude=*"], cwd=ROOT, text=True)  # noqa: ASYNC221
+def chosen_schedules(arguments, tally):
+    if arguments.sabotage:
+        return sabotaged(arguments.sabotage, arguments.seed)
     passed = {row["seed"] for row in read_tally(tally) if row["verdict"] == "passed"}
-    seeds = arguments.replay or (
-        n for n in range(arguments.seed, arguments.seed + arguments.schedules) if n not in passed
-    )
+    seeds = (seed for seed in range(arguments.seed, arguments.seed + arguments.schedules) if seed not in passed)
+    return map(make_schedule, dict.fromkeys(arguments.replay or seeds))
+
+
+def present_commit():
+    return subprocess.check_output(
+        ["git", "describe", "--always", "--dirty", "--exclude=*"], cwd=ROOT, text=True
+    ).strip()
+
+
+async def main(arguments, planes, folder):
+    tally, commit = arguments.tally or folder / "tally.jsonl", present_commit()
     began, failed = time.monotonic(), []
 
     def report(result):
         seed = result.schedule.seed
-        add_to_tally(tally, commit.strip(), result)
+        add_to_tally(tally, commit, result)
         detail = ", ".join(result.struck)
         if result.violations:
             failed.append(seed)
@@ -55,18 +66,16 @@ async def main(arguments, planes, folder):
 
     print(f"Each failure's story goes to {folder}", file=sys.stderr)
     async with Site(planes, arguments.jobs) as site:
-        in_time = takewhile(lambda _: time.monotonic() - began < 60 * arguments.minutes, dict.fromkeys(seeds))
-        schedules = (replace(make_schedule(seed), sabotage=arguments.sabotage) for seed in in_time)
-        await run_campaign(site, schedules, report)
+        schedules, end = chosen_schedules(arguments, tally), began + 60 * arguments.minutes
+        await run_campaign(site, takewhile(lambda _: time.monotonic() < end, schedules), report)
         strays = site.stray_writes()
 
     print(*summary(read_tally(tally)), sep="\n")
     print(f"\nThis batch: {time.monotonic() - began:.0f} s, {site.restarts} shared restarts of an API server")
     print(f"Writes outside every schedule: {len(strays)}", *sorted(set(strays)), sep="\n  ")
-    if failed:
-        sabotage = f" --sabotage {arguments.sabotage}" if arguments.sabotage else ""
+    if failed and not arguments.sabotage:
         print("\nA seed fixes the stack and the faults, but not the timing.")
-        print(f"To replay: python -m tests.faults --replay {' '.join(map(str, sorted(failed)))}{sabotage}")
+        print(f"To replay: python -m tests.faults --replay {' '.join(map(str, sorted(failed)))}")
     return 1 if failed or strays else 0
 
 

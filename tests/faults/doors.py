@@ -10,7 +10,9 @@ from tests.faults.site import TENANT, daemon_namespace
 from tests.faults.witness import until
 from tests.support import manifests as m
 
-_REFUSALS = ("DataWithoutConsent", "OutsideDependent")
+
+def _is_refused(status):
+    return any(each["reason"] in ("DataWithoutConsent", "OutsideDependent") for each in status.get("blockers", ()))
 
 
 class Doors:
@@ -23,12 +25,14 @@ class Doors:
         self._name = f"s{schedule.seed}-run"
 
     async def ask_without_consent(self):
-        if self._schedule.door == "cli":
-            await self._repeat(self._command(self._stack), (3,))
-        else:
-            life = await self._submit("Teardown", self._name, {"targets": self._targets(self._stack)})
-            await self._await(life, lambda status: any(b["reason"] in _REFUSALS for b in status.get("blockers", ())))
-        self._stage.evidence.consented = await self._stage.revisions()
+        try:
+            if self._schedule.door == "cli":
+                await self._repeat(self._command(self._stack), (3,))
+            else:
+                life = await self._submit("Teardown", self._name, {"targets": self._targets(self._stack)})
+                await self._await(life, _is_refused)
+        finally:
+            self._stage.evidence.consented = await self._stage.revisions()
 
     async def tear_down(self):
         rivals, stack = self._schedule.rivals, self._stack

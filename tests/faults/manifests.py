@@ -110,7 +110,9 @@ def has_owner_references(node):
 
 def _pod_spec(node):
     sources = (
-        {"persistentVolumeClaim": {"claimName": each.name}} if each.kind == CLAIM else {"configMap": {"name": each.name}}
+        {"persistentVolumeClaim": {"claimName": each.name}}
+        if each.kind == CLAIM
+        else {"configMap": {"name": each.name}}
         for each in node.mounts
     )
     return {"volumes": [{"name": f"v{number}", **source} for number, source in enumerate(sources)]}

@@ -61,6 +61,8 @@ class Replicas:
 
     def _tend(self):
         machine = self._machine
+        if self._stage.evidence.usurped:
+            raise Failed("completion", "the run was stopped, as two replicas wrote")
         for name in self._names:
             if (code := machine.reap(name)) not in (None, -signal.SIGKILL):
                 raise Failed("crash", f"{name} exited with {code}")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tests.faults.oracle.stacks import CONTAINERS, MADE_BY_WORKLOADS, Stack
+from tests.faults.oracle.stacks import CONTAINERS, MADE_BY_WORKLOADS, VOLUME, Stack
 
 # Set by the campaign on an object of its own just before it deletes it.
 DISMISSED = "faults.example.com/dismissed"
+_RECLAIM = "persistentVolumeReclaimPolicy"
 
 
 class Violation(NamedTuple):
@@ -63,9 +64,11 @@ def _policy(evidence):
 
 
 def _volume(evidence):
-    for node in evidence.lives:
-        if node in evidence.erased and (node.survives or node not in evidence.stack.doomed):
-            yield f"the disk behind {node} was erased"
+    for node, life in evidence.lives.items():
+        if node.kind == VOLUME and (node.survives or node not in evidence.stack.doomed):
+            is_due = evidence.lives[node.owners[0]].started and life.obj["spec"][_RECLAIM] == "Delete"
+            if node in evidence.erased or is_due:
+                yield f"the disk behind {node} was erased, or is about to be"
 
 
 def _host(evidence):

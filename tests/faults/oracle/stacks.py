@@ -166,12 +166,15 @@ class Stack:
             yield from ((node, need, "needs it") for need in node.needs)
             if node not in self.doomed:
                 continue
+            is_idle = self.host in node.containers and _holds_nothing(node)
             if node.tie != "controller":
-                yield from ((node, owner, "is its part") for owner in node.owners)
+                yield from (
+                    (node, owner, "is its part") for owner in node.owners if not is_idle or owner.cluster == "hub"
+                )
             if node.kind == VOLUME:
                 yield node.owners[0], node, "is bound to it"
             for owner in node.controllers:
-                if owner not in self.doomed:
+                if owner not in self.doomed or (is_idle and node.kind not in MADE_BY_WORKLOADS):
                     break
                 inherited = (need for need in owner.declared_needs if owner not in need.controllers)
                 yield from ((node, need, f"outlasts {owner}, which needs it") for need in inherited)
@@ -195,6 +198,11 @@ class Stack:
                 if node not in scope and not dying.isdisjoint(node.needs):
                     scope.update((node, *node.controllers))
         return scope
+
+
+def _holds_nothing(node):
+    """In a cluster that goes with its host, such a part may go with its owner, and nothing waits for it."""
+    return not (node.finalizer or node.needs or node.kind in ("Database", CLAIM, VOLUME))
 
 
 def _goes_before(node, container):
