@@ -10,7 +10,7 @@ from tests.faults.sabotage import sabotaged
 from tests.faults.site import Site, start_planes
 
 # Between them these have every feature, and every fault but the restart, which would take longer than all the rest.
-SLICE = (207, 91, 224, 396, 39, 370, 165, 223)
+SLICE = (39, 91, 165, 207, 223, 224, 370, 396)
 
 
 async def test_a_slice_keeps_every_promise_and_each_sabotage_is_caught():

@@ -76,7 +76,7 @@ class Machine:
         for cluster in CLUSTERS:
             servers[cluster] = (self._injector.proxies[cluster].url, {"tokenFile": self._write_token(name, cluster)})
         (self.folder / f"{name}.kubeconfig").write_text(kubeconfig(servers))
-        self._injector.log.append((time.monotonic(), f"START {name} {arguments[0]}"))
+        self._injector.notice_start(name)
         process = _FORKS.Process(target=_run_child, args=(name, arguments, self.folder, self._sabotage), daemon=True)
         process.start()
         self._processes[name] = process

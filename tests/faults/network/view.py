@@ -41,7 +41,7 @@ def narrow(response, shows, blip=None):
 
 
 class View:
-    """`blips` has the status with which a cluster answers for the stacks' API group while it has lost it."""
+    """`blips` has, by cluster and caller, the status of each answer for the stacks' API group while that is lost."""
 
     def __init__(self, schedule, lane, lanes):
         self.blips = {}
@@ -52,7 +52,7 @@ class View:
         self._fields = ",".join(f"metadata.namespace!={n}" for each in others for n in (each, daemon_namespace(each)))
 
     async def serve(self, call, forward):
-        if (blip := self.blips.get(call.cluster)) and call.path.startswith(f"/apis/{GROUP}"):
+        if (blip := self.blips.get((call.cluster, call.caller))) and call.path.startswith(f"/apis/{GROUP}"):
             return web.Response(status=404, text="404 page not found") if blip == 404 else refusal(503, "Unavailable")
         if call.method == "GET" and (collection := _COLLECTION.fullmatch(call.path)):
             hidden = self._others if _is_daemon(call.caller) else f"{self._others},{DAEMONS_ONLY}"

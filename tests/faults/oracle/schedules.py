@@ -32,7 +32,7 @@ WEIGHTS = {
     "frozen leader": 4,
     "kill": 30,
 }
-_AT_START_UP = ("429", "500", "hang", "expired token", "partition", "discovery blip")
+_AT_START_UP = ("429", "500", "hang", "expired token", "partition")
 _IN_ONE_CLUSTER = ("cut watch", "silent watch", "410", "partition", "expired token", "API server restart")
 _ADDITIONS = ("dependent added", "part added", "data added", "policy added")
 _SIMPLE_KINDS = ("ConfigMap", "Widget", "Database")
@@ -175,7 +175,7 @@ def _fault(rng, kind, schedule):
     doomed = [node for node in stack.nodes if node in stack.doomed and stack.host not in (node, *node.containers)]
     if kind == "lost reply":
         fault.on, fault.nth = rng.choice([("delete", rng.randint(1, 3)), ("write", fault.nth)])
-    elif kind in _NEED_A_STANDBY:
+    elif kind in (*_NEED_A_STANDBY, "discovery blip"):
         fault.on, fault.nth = "delete", rng.randint(1, 3)
     elif kind == "kill":
         fault.on = pick(rng, _likely_writes(schedule))
