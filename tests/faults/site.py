@@ -167,4 +167,7 @@ def _is_expected(write):
     backup = write.resource == "secrets" and (write.name or "").startswith("unwind-backup")
     own = (write.namespace or "").startswith("unwind-") or write.resource in records or backup
     guards = write.api_version.startswith("admissionregistration") and (write.name or "").endswith("-guard")
+    # The guard holds the lanes' Namespaces and the shared CRDs along with what is in them.
+    is_container = write.verb == "patch" and write.resource in ("namespaces", "customresourcedefinitions")
+    guards = guards or (is_container and "held" in str(write.body))
     return own or guards or seed_in(f"{write.namespace} {write.name}") is not None

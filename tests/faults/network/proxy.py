@@ -9,6 +9,7 @@ import time
 
 import aiohttp
 from aiohttp import web
+from multidict import CIMultiDict
 from yarl import URL
 
 from tests.faults.network.calls import Call
@@ -105,7 +106,7 @@ class Proxy:
         return response
 
     async def _forward(self, request, call):
-        headers = {name: value for name, value in request.headers.items() if name.startswith(_PASSED_ON)}
+        headers = CIMultiDict(each for each in request.headers.items() if each[0].startswith(_PASSED_ON))
         headers.pop("Accept-Encoding", None)
         # Any other token goes on as it is, so the refusal is the API server's own.
         given = request.headers.get("Authorization", "")
