@@ -138,7 +138,9 @@ def _decide(graph: Graph, saved: Saved) -> Item:
         return Item(saved, Move.MISSING, why)
     live = graph.find(*_place(saved.cluster, manifest))
     if live and not live.terminating:
-        if live.uid == entry.uid and (entry.changes or entry.owners or entry.bound_to or live.stamp):
+        # A kept Secret that the collector took has been put back by the run, with a new UID and a stamp.
+        is_same = live.uid == entry.uid or any(live.stamp and live.stamp.owner == each["uid"] for each in entry.owners)
+        if is_same and (entry.changes or entry.owners or entry.bound_to or live.stamp):
             return Item(saved, Move.REPAIR, "takes back what the run changed", live)
         return Item(saved, Move.EXISTS, "", live)
     if entry.skip:

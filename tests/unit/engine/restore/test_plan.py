@@ -3,6 +3,8 @@
 import copy
 import json
 
+from orchestrator.core.model.references import Ref
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
 from orchestrator.engine.backup.entries import draft
 from orchestrator.engine.backup.format import Entry, Fate, Identity, Reversal
 from orchestrator.engine.backup.intents import Intents
@@ -31,6 +33,21 @@ def undo_of(objects, *targets, **options):
     for id in plan.steps:
         world.graph.remove(id)
     return {item.place[3]: item for item in plan_restore(world.graph, backup, {"hub": HUB}).items}
+
+
+def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
+    world, owners = World(), ({"apiVersion": "acme.io/v1", "kind": "Bucket", "name": "db", "uid": "old"},)
+    secret = world.add(m.secret("conn", "shop"))
+    entry = Entry(world.ref(secret), "collected", "secrets", 0, Fate.KEPT, owners=owners)
+    backup = Backup({"hub": HUB}, {entry.ref: Saved("hub", entry, secret)})
+
+    def move():
+        return plan_restore(world.graph, backup, {"hub": HUB}).items[0].move
+
+    assert move() is Move.EXISTS
+    stamp = Stamp(Ref("buckets", "db", "shop"), "old", "old", policy="Retain", on=secret["metadata"]["uid"])
+    world.add(m.secret("conn", "shop", annotations={STAMP_ANNOTATION: stamp.encode()}))
+    assert move() is Move.REPAIR
 
 
 def test_containers_and_needs_come_first_and_webhooks_last():
