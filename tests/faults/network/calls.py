@@ -21,7 +21,7 @@ class Call:
         path = self.path
         if self.method == "GET" or (".k8s.io/" in path and "/customresourcedefinitions/" not in path):
             return ""
-        if "/remoteclusters/" in path or "/events" in path or ("/remnants/" in path and path.endswith("/status")):
+        if "/remoteclusters/" in path or "/events" in path or (path.endswith("/status") and "/teardown" not in path):
             return ""
         if "/namespaces/unwind-" in path or b"unwind.dev/backup" in self.body:
             return "backup" if "/secrets" in path else "checkpoint"

@@ -1,6 +1,6 @@
 """Holds one schedule to the promises. It reads the stack as generated and the API servers' events, and nothing else."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tests.faults.oracle.stacks import CONTAINERS, MADE_BY_WORKLOADS, VOLUME, Stack
@@ -81,7 +81,10 @@ def _order(evidence):
     host = evidence.lives.get(evidence.stack.host)
     lives = evidence.lives | dict.fromkeys(evidence.with_host, host)
     for first, then, why in evidence.stack.precedences():
-        if then not in evidence.removed and lives[first] is not lives[then] and outlasted(lives[first], lives[then]):
+        before = lives[first]
+        if before.finished and then.kind == "ConfigMap" and then in first.mounts:
+            before = replace(before, gone=before.finished)  # it will never start, so it needs no configuration
+        if then not in evidence.removed and before is not lives[then] and outlasted(before, lives[then]):
             yield f"{then} started before {first}, which {why}, was gone"
     for life, then in (*evidence.late_dependents, *evidence.late_parts, *evidence.late_data):
         if outlasted(life, lives[then]):

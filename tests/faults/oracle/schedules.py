@@ -209,6 +209,8 @@ def _awaited(stack, kind):
         if then.kind not in CONTAINERS or (then.kind, kind) == ("Namespace", "part added")
         # Once a controller has its DELETE, nothing can hold back its children.
         if first not in then.controllers
+        # A terminating Pod may fail at any moment, and then holds only its claims.
+        if not (first.kind == "Pod" and then.kind == "ConfigMap")
         if not (then.deferred or (then.orphaned and kind == "data added"))
     ]
 

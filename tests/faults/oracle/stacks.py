@@ -174,12 +174,12 @@ class Stack:
             if node.kind == VOLUME:
                 yield node.owners[0], node, "is bound to it"
             for owner in node.controllers:
-                if owner not in self.doomed or (is_idle and node.kind not in MADE_BY_WORKLOADS):
+                if owner not in self.doomed or node.survives or (is_idle and node.kind not in MADE_BY_WORKLOADS):
                     break
                 inherited = (need for need in owner.declared_needs if owner not in need.controllers)
                 yield from ((node, need, f"outlasts {owner}, which needs it") for need in inherited)
             for container in node.containers:
-                if _goes_before(node, container):
+                if _goes_before(node, container, self.scope):
                     yield node, container, "is in it"
 
     @cached_property
@@ -205,8 +205,8 @@ def _holds_nothing(node):
     return not (node.finalizer or node.needs or node.kind in ("Database", CLAIM, VOLUME))
 
 
-def _goes_before(node, container):
+def _goes_before(node, container, scope):
     """The rest may go with its container."""
     if container.hosts:
         return node.kind in ("Database", CLAIM) or (node.kind == VOLUME and not node.survives) or node.is_unknown
-    return container.kind != "Namespace" or bool(node.finalizer or node.data or node.needs)
+    return container.kind != "Namespace" or bool(node.finalizer or node.data or scope.intersection(node.needs))
