@@ -164,7 +164,7 @@ def _lane_in_hub(lane, installation):
 
 def _is_expected(write):
     records = ("events", "remoteclusters", "teardowns", "teardownrequests")
-    backup = write.resource == "secrets" and (write.name or "").startswith("unwind-backup")
+    backup = write.resource == "secrets" and (write.name or "").startswith(("manifests-", "receipt-"))
     own = (write.namespace or "").startswith("unwind-") or write.resource in records or backup
     guards = write.api_version.startswith("admissionregistration") and (write.name or "").endswith("-guard")
     # The guard holds the lanes' Namespaces and the shared CRDs along with what is in them.
