@@ -43,13 +43,13 @@ def kubeconfig(servers):
 
 
 class Machine:
-    """`exits` has each process's name and exit code, negative for a signal.
+    """Each `wait` calls the functions in `on_tick`. A new token for the edge is announced to those in `on_token`.
 
-    Each `wait` calls the functions in `on_tick`. A new token for the edge is announced to those in `on_token`.
+    An exit code is negative for a signal.
     """
 
     def __init__(self, injector, folder, sabotage):
-        self.folder, self.exits, self.frozen = folder, [], set()
+        self.folder, self.frozen = folder, set()
         self.on_tick, self.on_token = [], []
         self._injector, self._sabotage = injector, sabotage
         self._processes = {}
@@ -63,6 +63,11 @@ class Machine:
         await until(lambda: not self.running())
         for process in self._processes.values():
             process.close()
+        self._processes.clear()
+
+    def __contains__(self, name):
+        """Whether a process has been started and not yet reaped."""
+        return name in self._processes
 
     def running(self):
         return [name for name, process in self._processes.items() if process.exitcode is None]
@@ -96,7 +101,6 @@ class Machine:
             return None
         self._processes.pop(name).close()
         self.frozen.discard(name)
-        self.exits.append((name, code))
         self._injector.log.append((time.monotonic(), f"EXIT {name} {code}"))
         return code
 

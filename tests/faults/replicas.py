@@ -66,7 +66,7 @@ class Replicas:
         for name in self._names:
             if (code := machine.reap(name)) not in (None, -signal.SIGKILL):
                 raise Failed("crash", f"{name} exited with {code}")
-            if name not in machine.running() and machine.reap(name) is None:
+            if name not in machine:
                 self._output_before[name] = len(machine.output(name))
                 machine.start(name, "serve", "--config", "settings")
 
