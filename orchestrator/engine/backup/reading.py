@@ -102,7 +102,9 @@ def _add(backup: Backup, file: Manifests, where: str) -> None:
 def _better(earlier: Saved, later: Saved) -> Saved:
     if earlier.entry.uid != later.entry.uid:
         # Something made it again while the run went on, perhaps blank.
-        return later if earlier.entry.fate is Fate.KEPT else earlier
+        # If that was the run, putting back a kept Secret, only the earlier entry has its owners.
+        is_news = later.entry.fate is not Fate.KEPT or later.entry.changes or later.entry.owners
+        return later if earlier.entry.fate is Fate.KEPT and is_news else earlier
     if earlier.with_secrets and WITHHELD_ANNOTATION in (first(later.manifest, "metadata.annotations") or ()):
         # The run was resumed without its secret values.
         return replace(earlier, entry=replace(later.entry, skip=earlier.entry.skip))

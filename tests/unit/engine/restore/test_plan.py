@@ -8,7 +8,7 @@ from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
 from orchestrator.engine.backup.entries import draft
 from orchestrator.engine.backup.format import Entry, Fate, Identity, Reversal
 from orchestrator.engine.backup.intents import Intents
-from orchestrator.engine.backup.reading import Backup, Saved
+from orchestrator.engine.backup.reading import Backup, Saved, _better
 from orchestrator.engine.restore.plan import Move, plan_restore
 from orchestrator.engine.restore.repairs import fill_patch, repair_patch
 from tests.support import manifests as m
@@ -48,6 +48,15 @@ def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
     stamp = Stamp(Ref("buckets", "db", "shop"), "old", "old", policy="Retain", on=secret["metadata"]["uid"])
     world.add(m.secret("conn", "shop", annotations={STAMP_ANNOTATION: stamp.encode()}))
     assert move() is Move.REPAIR
+
+
+def test_a_resumed_run_does_not_save_over_the_owners_of_a_secret_that_it_put_back():
+    def saved(uid, fate, **fields):
+        return Saved("hub", Entry("shop/secret/conn", uid, "secrets", 0, fate, **fields), m.secret("conn", "shop"))
+
+    original = saved("collected", Fate.KEPT, owners=({"uid": "old"},))
+    assert _better(original, saved("put-back", Fate.KEPT)) is original
+    assert _better(original, deleted := saved("new", Fate.DELETED)) is deleted
 
 
 def test_containers_and_needs_come_first_and_webhooks_last():
