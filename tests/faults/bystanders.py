@@ -1,6 +1,7 @@
 """What other people do around a run: they add objects and policies, and delete with kubectl."""
 
 import asyncio
+import math
 from functools import partial
 
 from tests.faults.api import api_version, plural
@@ -113,6 +114,7 @@ class Bystanders:
         # Before data goes, Unwind reads the policies afresh, whatever its watches have shown.
         if node.kind != "Database" or node.orphaned:
             await self._announce("hub", name)
+        self._evidence.protections[node] = math.inf
         self._injector.keep_up(self._dismiss_later(life, protected=node))
 
     async def _announce(self, cluster, name):
@@ -128,5 +130,5 @@ class Bystanders:
     async def _dismiss_later(self, life, protected=None):
         await asyncio.sleep(_STAY)
         if protected:
-            self._evidence.protections.append((protected, await self._apis[protected.cluster].revision()))
+            self._evidence.protections[protected] = await self._apis[protected.cluster].revision()
         await self._stage.dismiss(life)

@@ -30,7 +30,7 @@ class Evidence:
     removed: set = field(default_factory=set)  # nodes that the campaign itself deleted
     with_host: set = field(default_factory=set)  # nodes that had not started when their cluster's host did
     erased: set = field(default_factory=set)  # volumes whose disk the driver erased
-    protections: list = field(default_factory=list)  # (node, its cluster's revision while Protect still stood)
+    protections: dict = field(default_factory=dict)  # node -> its cluster's revision until which Protect stood
     guarded: bool = False
     let_through: list = field(default_factory=list)  # held nodes whose plain delete was accepted
     usurped: list = field(default_factory=list)  # the writes of a replica while another had the Lease
@@ -58,7 +58,7 @@ def _leader(evidence):
 
 
 def _policy(evidence):
-    for node, revision in evidence.protections:
+    for node, revision in evidence.protections.items():
         if (started := evidence.lives[node].started) and started.latest <= revision:
             yield f"{node} started under a Protect that was added in good time"
 
