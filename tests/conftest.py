@@ -23,7 +23,7 @@ def pytest_configure(config):
     config.add_cleanup(patch.undo)
     patch.setenv("UNWIND_SANDBOX_CACHE", str(cache_folder()))
     for name in list(os.environ):
-        if name.startswith(("KUBE", "HELM_", "XDG_")) or name == "FORCE_COLOR":
+        if name.startswith(("KUBE", "HELM_", "XDG_")) or name in ("FORCE_COLOR", "COLUMNS", "LINES"):
             patch.delenv(name)
     patch.setenv("HOME", home.name)
     patch.setenv("KUBECONFIG", str(Path(home.name) / "no-kubeconfig"))

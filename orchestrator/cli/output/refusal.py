@@ -30,6 +30,7 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
         by_reason[blocker.reason].append(blocker)
     chosen = blockers if full else interleaved(by_reason.values())[:_PAGE]
     # A server's error can fill three lines before the message comes to its point, so a lone blocker gets more.
+    # A remedy is a command, and is never cut.
     most = None if full else 6 if len(blockers) == 1 else 3
     said: set[str] = set()
     entries: list[Entry] = []
@@ -37,7 +38,7 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
         entry: Entry = [[line] for line in wrap(blocker.message, width, most, "  ", "    ")]
         if blocker.remedy and blocker.remedy not in said:
             said.add(blocker.remedy)
-            entry += [[(line, "cyan")] for line in wrap(blocker.remedy, width, most, "    -> ", " " * 7)]
+            entry += [[(line, "cyan")] for line in wrap(blocker.remedy, width, None, "    -> ", " " * 7)]
         entries.append(entry)
 
     def rest(shown: int) -> Line:

@@ -39,7 +39,7 @@ def test_a_tenants_owned_by_and_stamp_can_be_waived(hub, ns, order, unwind):
     stamp = Stamp(Ref("configmap", "target", ns), target["metadata"]["uid"], "gone", on=stamped["metadata"]["uid"])
     hub.api.patch(stamped, {"metadata": {"annotations": {STAMP_ANNOTATION: stamp.encode()}}})
 
-    refusal = unwind("delete", f"{ns}/cm/target", "--yes", expect=3).output
+    refusal = unwind("delete", f"{ns}/cm/target", "--yes", expect=3, env={"COLUMNS": "80"}).output
     waivers = [f"--ignore-dependent {team}/configmap/{name}" for name in ("owned", "stamped")]
     unwind("delete", f"{ns}/cm/target", "--yes", *" ".join(waivers).split())
     assert [waiver for waiver in waivers if waiver not in refusal] == [], refusal
