@@ -5,7 +5,7 @@ from sys import intern
 from typing import Any, NamedTuple
 
 from orchestrator.core.model.fields import find
-from orchestrator.core.model.links import Link, Relation, Strength, Tag, named
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem, Record, Trait
@@ -54,6 +54,10 @@ class Draft:
         if name:
             tag = named(self.record.cluster, self.record.namespace if namespace is None else namespace, name)
             self.links.append(Link(Relation.NEEDS, tag, intern(reason), kind, strength=strength, deep=deep))
+
+    def part_of(self, owner: Tag, reason: str, kind: GroupKind | None = None) -> None:
+        """Says that deleting `owner` deletes this object too, with no need for an ownerReference."""
+        self.links.append(Link(Relation.PART_OF, owner, reason, kind, tie=Tie.FINALIZER, controlled=True))
 
     def places(self, kind: GroupKind | None, namespace: str) -> tuple[str, ...]:
         """The namespaces to link to when a type's scope may be unknown. Only one of them can ever match."""

@@ -100,14 +100,14 @@ class Rulebook:
         if not self._catalog.types:
             return
         for word in match.types or ():
-            if doubt := self._doubt(name, word):
-                suspects = tuple(type.resource for type in doubt[1])
-                self._fault(name, f"{where}: {doubt[0]}", replace(match, types=suspects))
+            if wrong := self._check_type_word(name, word):
+                suspects = tuple(type.resource for type in wrong[1])
+                self._fault(name, f"{where}: {wrong[0]}", replace(match, types=suspects))
         for word in (*(match.when_deleting or ()), *(parse_ref(item).type for item in rule.dependencies)):
-            if doubt := self._doubt(name, word):
-                self._fault(name, f"{where}: {doubt[0]}", match)
+            if wrong := self._check_type_word(name, word):
+                self._fault(name, f"{where}: {wrong[0]}", match)
 
-    def _doubt(self, name: str, word: str) -> tuple[str, list[Type]] | None:
+    def _check_type_word(self, name: str, word: str) -> tuple[str, list[Type]] | None:
         """What is wrong with a type word, and the types that it might have meant."""
         served = self._catalog.types.values()
         meant = [type for type in served if self._means(word, type)] if "*" in word else self._catalog.candidates(word)

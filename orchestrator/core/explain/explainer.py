@@ -140,7 +140,7 @@ class Explainer:
         alike: dict[Hashable, list[Record]] = defaultdict(list)
         for record in self._reached.values():
             alike[record is start or self._likeness(record)].append(record)
-        groups = sorted(alike.values(), key=lambda group: self._promise(group[0], start))
+        groups = sorted(alike.values(), key=lambda group: self._priority(group[0], start))
         samples = max(1, min(_SAMPLES, _DIAGNOSED // len(groups)))
         findings = [finding for group in groups[:_DIAGNOSED] for finding in self._sample(group, samples, start)]
         faults = [finding for finding in findings if finding.causes[0].is_fault]
@@ -154,7 +154,7 @@ class Explainer:
         state = (record.terminating, record.finalizers, record.id in self._waiting)
         return (record.cluster, record.type, record.namespace, via, trouble, state)
 
-    def _promise(self, record: Record, start: Record) -> tuple[bool, ...]:
+    def _priority(self, record: Record, start: Record) -> tuple[bool, ...]:
         return (record is not start, record.id not in self._blocked, not record.terminating, record.id in self._waiting)
 
     def _sample(self, group: list[Record], samples: int, start: Record) -> Iterator[_Finding]:

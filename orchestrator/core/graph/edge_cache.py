@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from orchestrator.core.graph.claims import Claims, is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import Id, Relation, Strength, Tie
+from orchestrator.core.model.links import Id, Relation, Strength, Tie, in_cluster
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.model.request import Request
@@ -142,6 +142,20 @@ class EdgeCache:
         """By a controlling ownerReference, or by the stamp that stands for one which a run has removed."""
         owners = self.of(record).owners
         return next((e.target for e in owners if e.link.controlled and e.link.tie is not Tie.FINALIZER), None)
+
+    def with_owners(self, record: Record) -> Iterator[Record]:
+        """Yields `record`, then its owners, their owners, and so on. Ownership can be circular."""
+        family, seen = [record], {record.id}
+        for member in family:
+            yield member
+            owners = {edge.target.id: edge.target for edge in self.of(member).owners}
+            family += [owner for id, owner in owners.items() if id not in seen]
+            seen.update(owners)
+
+    def contents(self, record: Record) -> list[Record]:
+        """Returns what is in a Namespace or a CRD, or in the clusters that `record` hosts."""
+        hosted = (each for name in self.hosted.get(record.id, ()) for each in self.graph.tagged(in_cluster(name)))
+        return [*self.graph.contents(record), *hosted]
 
     def has_unseen_owner(self, record: Record) -> bool:
         """Whether `record` names an owner that may be alive where Unwind cannot look."""

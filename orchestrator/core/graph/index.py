@@ -30,6 +30,7 @@ class Inference(Protocol):
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         """Hear of a change before any observer does. Replace a cache; never clear it, as snapshots share it."""
+        return  # an inference with no cache has nothing to do
 
 
 class Graph:
@@ -169,6 +170,11 @@ class Graph:
     def host(self, cluster: str) -> Record | None:
         view = self.clusters.get(cluster)
         return self.look_up(view.host) if view and view.host else None
+
+    def credentials(self, cluster: str) -> Record | None:
+        """Returns the Secret through which Unwind reaches a cluster."""
+        ref = self.clusters[cluster].credentials
+        return self.look_up(ref) if ref else None
 
     def has_ended(self, cluster: str) -> bool:
         """Whether a cluster has gone with its host, and so holds nothing. One that still answers has not."""

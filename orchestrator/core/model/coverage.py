@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 from orchestrator.core.model.references import Catalog, GroupKind, Ref, Type
 
+_TYPES_NAMED = 6
+
 
 class Contact(Enum):
     UNREAD = auto()  # never fully read: it might hold anything
@@ -49,3 +51,9 @@ class ClusterView(Struct, frozen=True):
     def can_see(self, kind: GroupKind, namespace: str) -> bool:
         """Whether an object of this type that is not in the graph is really absent."""
         return self.contact is Contact.READY and self.gap(kind, namespace) is None
+
+
+def name_types(names: list[str]) -> str:
+    """Joins the first few names, and counts the rest."""
+    more = f" and {len(names) - _TYPES_NAMED} more types" if len(names) > _TYPES_NAMED else ""
+    return ", ".join(names[:_TYPES_NAMED]) + more

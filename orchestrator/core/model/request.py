@@ -97,12 +97,16 @@ class Request(Struct, frozen=True):
     admits_new_dependents: bool = False
     destroy: tuple[str, ...] = ()  # the types whose data may be destroyed
     no_hooks: bool = False
+    tenant: Tenant | None = None
 
     @property
     def drained(self) -> list[str]:
         return [target.cluster for target in self.targets if target.is_drain]
 
-    tenant: Tenant | None = None
+    @property
+    def how_to_accept(self) -> str:
+        """The remedy for an object that was not in the accepted plan."""
+        return "approve the new digest" if self.teardown else "run the command again to see and accept it"
 
     def reaches(self, record: Record) -> bool:
         """Whether the run may delete or change an object. A tenant's run still plans around all that it may not."""

@@ -67,12 +67,15 @@ class PlanBuilder:
         holds = None if everything else frozenset({record.id})
         self.blockers.append(Blocker(record.ref, reason, message, remedy, holds))
 
+    def pruning(self, record: Record) -> Pruning | None:
+        """Returns what an object's finalizer deletes, if this run's DELETE would set that finalizer off."""
+        pruning = record.fact(Pruning) if record.facts else None
+        return None if pruning is None or record.terminating or self.policies.fate(record).switch else pruning
+
     def unseen(self, record: Record) -> list[Unseen]:
         """What may be data, cannot be listed, and would be deleted by the finalizer that this run sets off."""
-        pruning = record.fact(Pruning) if record.facts else None
-        if pruning is None or record.terminating or self.policies.fate(record).switch:
-            return []
-        return list(pruning.unseen(self.graph, record))
+        pruning = self.pruning(record)
+        return list(pruning.unseen(self.graph, record)) if pruning else []
 
     @cached_property
     def ids_by_name(self) -> dict[str, set[Id]]:

@@ -68,16 +68,18 @@ def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]
     import networkx as nx
 
     dropped, declared = [], []
-    for knot in _knots(nx.DiGraph([(first, then) for then in sorted(tangled) for first in order[then]])):
-        arcs = [(first, then, arc) for then in knot for first, arc in order[then].items() if first in knot]
+    for component in _cyclic_components(
+        nx.DiGraph([(first, then) for then in sorted(tangled) for first in order[then]])
+    ):
+        arcs = [(first, then, arc) for then in component for first, arc in order[then].items() if first in component]
         firm: nx.DiGraph[Id] = nx.DiGraph()
         firm.add_edges_from((first, then) for first, then, arc in arcs if arc.strength == Strength.DECLARED)
-        for cycle in list(_knots(firm)):
+        for cycle in list(_cyclic_components(firm)):
             declared.append(cycle)
             for first, then in list(firm.subgraph(cycle).edges):
                 firm.remove_edge(first, then)
                 del order[then][first]
-        firm.add_nodes_from(knot)
+        firm.add_nodes_from(component)
         # Sorted by id as well, so that every replan, and every other run, drops the same arc.
         for first, then, arc in sorted(arcs, key=lambda item: (-item[2].strength, item[0], item[1])):
             if arc.strength == Strength.DECLARED:
@@ -89,7 +91,7 @@ def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]
     return dropped, declared
 
 
-def _knots(graph: "nx.DiGraph[Id]") -> Iterator[set[Id]]:
+def _cyclic_components(graph: "nx.DiGraph[Id]") -> Iterator[set[Id]]:
     from networkx import strongly_connected_components
 
     for component in strongly_connected_components(graph):

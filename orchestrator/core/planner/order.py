@@ -3,7 +3,7 @@
 from itertools import product
 
 from orchestrator.core.graph.claims import is_beside
-from orchestrator.core.model.links import Id, Strength, in_cluster
+from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
@@ -28,7 +28,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
     for step in builder.removing.values():
         _after_parts(builder, cascade, order, step.record)
         _after_contents(builder, order, step.record)
-        _bequeath(builder, cascade, order, step)
+        _hand_down_needs(builder, cascade, order, step)
     _credentials_last(builder, order)
     _after_makers(builder, order)
     ends = StageEnds(builder, order)
@@ -91,11 +91,8 @@ def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: R
 
 def _after_contents(builder: PlanBuilder, order: Order, record: Record) -> None:
     graph = builder.graph
-    contents = list(graph.contents(record))
-    for cluster in builder.edges.hosted.get(record.id, ()):
-        contents.extend(graph.tagged(in_cluster(cluster)))
     contained = Arc(Strength.DECLARED, "it is contained in this")
-    for content in contents:
+    for content in builder.edges.contents(record):
         if content.id in builder.removing:
             add_arc(order, content.id, record.id, contained)
     if record.type.key == NAMESPACE:
@@ -105,7 +102,7 @@ def _after_contents(builder: PlanBuilder, order: Order, record: Record) -> None:
                 add_arc(order, service.id, record.id, Arc(Strength.VITAL, "a dead API keeps a Namespace terminating"))
 
 
-def _bequeath(builder: PlanBuilder, cascade: Cascade, order: Order, step: Step) -> None:
+def _hand_down_needs(builder: PlanBuilder, cascade: Cascade, order: Order, step: Step) -> None:
     """What an owner declares a need for also waits for the children that outlast it."""
     record = step.record
     inherited = builder.scope.members[record.id].inherits
@@ -149,8 +146,7 @@ def _after_makers(builder: PlanBuilder, order: Order) -> None:
 def _credentials_last(builder: PlanBuilder, order: Order) -> None:
     """The Secret through which Unwind reaches a dying cluster outlasts the work to be done there."""
     for cluster, host in builder.scope.hosts.items():
-        ref = builder.graph.clusters[cluster].credentials
-        secret = builder.graph.look_up(ref) if ref else None
+        secret = builder.graph.credentials(cluster)
         if secret and secret.id in builder.removing and host.record.id in builder.removing:
             reason = f"Unwind reaches cluster {cluster} through this"
             add_arc(order, host.record.id, secret.id, Arc(Strength.HINT, reason, quiet=True))

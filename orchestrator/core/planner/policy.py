@@ -5,7 +5,7 @@ are floors: each can only make the outcome safer. Owners hand down Orphan, and t
 Namespace's policy, but never consent.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -183,7 +183,7 @@ class Policies:
 
     def _applies(self, ruling: Ruling, record: Record) -> bool:
         # The tool that asks for an approval enforces it, and must be free to delete once it is given.
-        if ruling.approval and (self._standing or any(map(self._is_approved, self._and_owners(record)))):
+        if ruling.approval and (self._standing or any(map(self._is_approved, self._edges.with_owners(record)))):
             return False
         return self.in_force(ruling.when_deleting) and not (ruling.marker and self._opted_in)
 
@@ -192,14 +192,6 @@ class Policies:
         stamp = record.stamp
         begun = stamp and not stamp.kept and stamp.owner_id(record.cluster) not in self._edges.graph.records
         return bool(begun) or APPROVED in record.tags
-
-    def _and_owners(self, record: Record) -> Iterator[Record]:
-        family, seen = [record], {record.id}
-        for member in family:
-            yield member
-            owners = {edge.target.id: edge.target for edge in self._edges.of(member).owners}
-            family += [owner for id, owner in owners.items() if id not in seen]
-            seen.update(owners)
 
     def _flagged(self, record: Record) -> list[Ruling]:
         if record.id in self._kept_by_release:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.model.links import Tie
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
@@ -53,7 +52,7 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
             step.pre_deletes += (step.leaves,)
 
     for id in cascade.bottom_up():
-        _add_childrens(builder, cascade, builder.steps[id])
+        _add_writes_for_children(builder, cascade, builder.steps[id])
     for step in builder.steps.values():
         if step.action is Action.KEEP:
             step.pre_deletes = (*_unlink_from_the_gone(builder, step.record), *filter(None, [step.leaves]))
@@ -84,10 +83,8 @@ def _secret_stamp(builder: PlanBuilder, step: Step, secret: Record) -> Stamp:
 
 def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
     """Whether to detach an object whose finalizer may delete more than the plan shows."""
-    pruning = record.fact(Pruning) if record.facts else None
-    if pruning is None or record.terminating or builder.policies.fate(record).switch:
-        return False
-    why = pruning.overreach(builder.graph, record)
+    pruning = builder.pruning(record)
+    why = pruning.overreach(builder.graph, record) if pruning else ""
     if why and record.detach:
         builder.note(f"{record.ref}: {why}, so Unwind deletes only the parts shown")
     elif why:
@@ -200,7 +197,7 @@ def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:
     return bool(part.external or neighbours.dependents or neighbours.parts or neighbours.writers)
 
 
-def _add_childrens(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
+def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
     owner = step.record
     detached = owner.id in cascade.detached
     before: list[PreDelete] = []

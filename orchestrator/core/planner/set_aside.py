@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from orchestrator.core.graph.edge_cache import REAL_NEEDS, EdgeCache
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.graph.targets import matches
-from orchestrator.core.model.links import Id, identify, in_cluster
+from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
@@ -61,9 +61,8 @@ class SetAside:
             return
         if step.action is not Action.KEEP and len(neighbours.owners) < 2:
             yield from self._origin(step)
-        hosted = (content for name in edges.hosted.get(record.id, ()) for content in graph.tagged(in_cluster(name)))
         brought = (graph.records[id] for id in step.brings or () if id in graph.records)
-        scope = (*graph.contents(record), *hosted, *brought, *(edge.source for edge in neighbours.parts))
+        scope = (*edges.contents(record), *brought, *(edge.source for edge in neighbours.parts))
         yield from (member for member in scope if member.id in plan.steps)
 
     def _origin(self, step: Step) -> Iterable[Record]:

@@ -20,7 +20,7 @@ from orchestrator.core.planner.cycles import Arc, Order, break_cycles, peel
 from orchestrator.packs.diagnosis.doctor import group_stuck, records_in
 from orchestrator.packs.diagnosis.faults import dead_webhooks
 from orchestrator.packs.diagnosis.holds import Diagnosis
-from orchestrator.packs.kubernetes.finalizers import Duty
+from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
 from orchestrator.packs.metadata import operator_finalizers
 
 # The blockers of a deletion that hold for the objects which an abandon lets go, too.
@@ -101,7 +101,7 @@ def _stuck_in(graph: Graph, diagnosis: Diagnosis, target: Record) -> list[Record
 
 
 def _judge(graph: Graph, diagnosis: Diagnosis, record: Record, force: bool) -> Iterator[tuple[str, Blocker | None]]:
-    duties = {fact.name: fact for fact in record.facts if isinstance(fact, Duty)}
+    duties = {duty.name: duty for duty in duties_of(record)}
     driver = next((duty for duty in duties.values() if duty.driver), None)
     webhook = next(dead_webhooks(graph, record, "UPDATE"), None)
     for name in operator_finalizers(record):

@@ -12,15 +12,8 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE, is_built_in
 from orchestrator.packs.diagnosis.faults import bring_back, missing_needs
 from orchestrator.packs.kubernetes.clearers import Clearer, clearers, resemblance
-from orchestrator.packs.kubernetes.finalizers import Duty
-from orchestrator.packs.kubernetes.kinds import (
-    CLUSTER_ROLE,
-    DEPLOYMENT,
-    POD,
-    RBAC,
-    ROLE,
-    STATEFUL_SET,
-)
+from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
+from orchestrator.packs.kubernetes.kinds import CLUSTER_ROLE, DEPLOYMENT, POD, RBAC, ROLE, STATEFUL_SET
 from orchestrator.packs.kubernetes.rbac import Grants
 from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO, Runs, driver_tag
 
@@ -35,10 +28,6 @@ class Verdict(NamedTuple):
     trouble: tuple[Cause, ...] = ()
     workload: Record | None = None
     stopped: bool = False  # the evidence is that nothing in the cluster runs it
-
-
-def duties_of(record: Record) -> tuple[Duty, ...]:
-    return tuple(fact for fact in record.facts if isinstance(fact, Duty))
 
 
 def can_find_controllers(graph: Graph, cluster: str) -> bool:

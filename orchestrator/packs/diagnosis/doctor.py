@@ -11,17 +11,16 @@ from orchestrator.core.explain.explainer import Explainer
 from orchestrator.core.explain.findings import Report, Stage, make_finding
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
-from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.coverage import ClusterView, Contact, name_types
 from orchestrator.core.model.links import Id, in_cluster, in_namespace
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE
-from orchestrator.packs.diagnosis.controllers import can_find_controllers, duties_of
+from orchestrator.packs.diagnosis.controllers import can_find_controllers
 from orchestrator.packs.diagnosis.faults import dead_backends
 from orchestrator.packs.diagnosis.holds import Diagnosis
 from orchestrator.packs.diagnosis.leftovers import leftovers
-
-_TYPES_NAMED = 6
+from orchestrator.packs.kubernetes.finalizers import duties_of
 
 
 @dataclass
@@ -133,9 +132,8 @@ def _unchecked(graph: Graph, cluster: str, namespace: str) -> Iterator[str]:
     gaps = [gap for gap in graph.clusters[cluster].gaps if namespace not in gap.readable]
     for where in sorted({gap.readable for gap in gaps if gap.forbidden}, key=sorted):
         names = [str(gap) for gap in gaps if gap.forbidden and gap.readable == where]
-        more = f" and {len(names) - _TYPES_NAMED} more types" if len(names) > _TYPES_NAMED else ""
         outside = f" outside {', '.join(sorted(where))}" if where else ""
-        yield f"cluster {cluster}: you may not list {', '.join(names[:_TYPES_NAMED])}{more}{outside}"
+        yield f"cluster {cluster}: you may not list {name_types(names)}{outside}"
     yield from (f"cluster {cluster}: cannot list {gap}: {gap.message}" for gap in gaps if not gap.forbidden)
     if not can_find_controllers(graph, cluster):
         yield f"cluster {cluster}: finding a finalizer's controller takes rights to list all workloads and roles"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from orchestrator.core.model.patches import Purpose
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import declare_need, read_address
-from orchestrator.packs.ecosystem.inventories import Inventory, take_stock
+from orchestrator.packs.ecosystem.inventories import Inventory, add_inventory
 from orchestrator.packs.ecosystem.managed import EXTERNAL_NAME, is_paused, management_policies
 from orchestrator.packs.ecosystem.provider_configs import configs_of
 from orchestrator.packs.ecosystem.routes import Route
@@ -31,7 +31,7 @@ def _object(draft: Draft) -> None:
         listed = frozenset(address._replace(namespace=place) for place in places)
         creates = not {"*", "Create"}.isdisjoint(management_policies(draft)) and not is_paused(draft)
         stop = f"delete {draft.record.ref} instead" if creates else ""
-        take_stock(draft, replace(_applied(draft, Inventory, f"is its {where}"), listed=listed, stop=stop))
+        add_inventory(draft, replace(_applied(draft, Inventory, f"is its {where}"), listed=listed, stop=stop))
 
 
 def _release(draft: Draft) -> None:
@@ -39,7 +39,7 @@ def _release(draft: Draft) -> None:
     namespace = draft.text("spec.forProvider.namespace", draft.record.namespace)
     inventory = _applied(draft, helm.Release, f"is in its Helm release {name}")
     signatures = helm.release_signatures(name, namespace, namespace)
-    take_stock(draft, replace(inventory, signatures=signatures, by_signature=True, distrust=helm.UNLISTED))
+    add_inventory(draft, replace(inventory, signatures=signatures, by_signature=True, distrust=helm.UNLISTED))
 
 
 def _applied(draft: Draft, kind: type[Inventory], evidence: str) -> Inventory:

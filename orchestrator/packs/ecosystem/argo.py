@@ -17,7 +17,14 @@ from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, read_address
-from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
+from orchestrator.packs.ecosystem.inventories import (
+    Inventory,
+    Signature,
+    add_inventory,
+    answer_for_remote,
+    sign,
+    signatures_on,
+)
 from orchestrator.packs.ecosystem.routes import Route
 from orchestrator.packs.kubernetes.kinds import RBAC, SECRET
 from orchestrator.packs.record_draft import Adapter, Draft
@@ -50,7 +57,7 @@ class Resources(Inventory, frozen=True):
     """A fact. A mark gives an Application's namespace, unless that is the one in which Argo CD runs."""
 
     def has_signed(self, graph: Graph, applier: Record, member: Record) -> bool:
-        tracked = [fact.applier for fact in member.facts if isinstance(fact, Signature) and fact.tool == TOOL]
+        tracked = [signature.applier for signature in signatures_on(member) if signature.tool == TOOL]
         labels = [member.labels.get(key) for key in _TRACKING_LABELS]
 
         def names(name: str) -> bool:
@@ -111,7 +118,7 @@ def _application(draft: Draft) -> None:
         record.prepare += (_CARRY_APPROVAL,) if prunes else ()
     elif prunes and "Delete=confirm" in options:
         draft.block(Reason.PROTECTED, "its sync option Delete=confirm asks for approval", _HOW_TO_APPROVE)
-    take_stock(draft, inventory)
+    add_inventory(draft, inventory)
     if not (keeps and record.detach):
         answer_for_remote(draft, inventory)
     if record.finalizers and not inventory.route.local:

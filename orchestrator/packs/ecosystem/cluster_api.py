@@ -1,7 +1,7 @@
 """Cluster API: a Cluster's finalizer takes its machines, control plane and infrastructure, in its own order."""
 
 from orchestrator.core.model.fields import first
-from orchestrator.core.model.links import Link, Relation, Tie, named
+from orchestrator.core.model.links import Tie, named
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem
 from orchestrator.packs.ecosystem.addresses import control, read_address, write_secret
@@ -31,8 +31,7 @@ def _machine(draft: Draft) -> None:
 def _member(draft: Draft) -> None:
     record = draft.record
     if name := record.labels.get(_CLUSTER_NAME):
-        tag, reason = named(record.cluster, record.namespace, name), f"label {_CLUSTER_NAME}"
-        draft.links.append(Link(Relation.PART_OF, tag, reason, (_GROUP, "Cluster"), tie=Tie.FINALIZER, controlled=True))
+        draft.part_of(named(record.cluster, record.namespace, name), f"label {_CLUSTER_NAME}", (_GROUP, "Cluster"))
         paused = ("cluster paused", record.cluster, record.namespace, name)
         remedy = f"set spec.paused to false on Cluster {name}"
         draft.problems.append(Problem(Reason.PAUSED, "its Cluster is paused", remedy, given=paused))

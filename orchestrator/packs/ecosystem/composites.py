@@ -21,7 +21,7 @@ def _composite(draft: Draft) -> None:
     for reference in references:
         if claim := read_address(draft, reference, "spec.claimRef"):
             tag, reason = _binds(draft, claim, itself), "named in spec.resourceRef, and names it in spec.claimRef"
-            draft.links.append(Link(Relation.PART_OF, tag, reason, tie=Tie.FINALIZER, controlled=True))
+            draft.part_of(tag, reason)
     if not references:
         draft.tags.append(_unbound(draft, itself))
 

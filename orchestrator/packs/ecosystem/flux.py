@@ -13,7 +13,7 @@ from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, declare_need, read_address
 from orchestrator.packs.ecosystem.health import read_health
-from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
+from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import kubeconfig_route
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
@@ -90,7 +90,7 @@ def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:
     elif restores:
         inventory = replace(inventory, stop=f"remove it from the source, or run {_suspend(draft, 'true')}")
     read_health(draft, "Ready", "False")
-    take_stock(draft, inventory)
+    add_inventory(draft, inventory)
     answer_for_remote(draft, inventory)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.index import Graph, Inference
 from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.model.links import Link, Relation, Tag, Tie
 from orchestrator.core.model.patches import Purpose
@@ -102,7 +102,7 @@ def signed_tag(cluster: str, signature: Signature) -> Tag:
     return ("signed", cluster, *signature)
 
 
-def take_stock(draft: Draft, inventory: Inventory) -> None:
+def add_inventory(draft: Draft, inventory: Inventory) -> None:
     draft.facts.append(inventory)
     draft.tags += map(_lists_tag, sorted(inventory.listed))
     if inventory.by_signature:
@@ -126,16 +126,13 @@ def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
         )
 
 
-class Inventories:
+class Inventories(Inference):
     def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for applier in appliers(graph, record):
             yield from _edges(graph, applier, record)
         if record.fact(Inventory):
             for member in members(graph, record):
                 yield from _edges(graph, record, member)
-
-    def observe(self, old: Record | None, new: Record | None) -> None:
-        """Nothing is cached."""
 
 
 def appliers(graph: Graph, record: Record) -> list[Record]:
@@ -161,7 +158,7 @@ def members(graph: Graph, applier: Record) -> list[Record]:
 
 def _holds(applier: Record, record: Record) -> bool:
     ours = _of(applier).signatures
-    rivals = (each for each in _signatures(record) if each not in ours)
+    rivals = (each for each in signatures_on(record) if each not in ours)
     return applier.id != record.id and not any(rival.tool == each.tool for rival in rivals for each in ours)
 
 
@@ -186,13 +183,13 @@ def _of(applier: Record) -> Inventory:
     return inventory
 
 
-def _signatures(record: Record) -> Iterable[Signature]:
+def signatures_on(record: Record) -> list[Signature]:
     return [fact for fact in record.facts if isinstance(fact, Signature)]
 
 
 def _own_signatures(record: Record) -> Iterable[Signature]:
     """The signatures that cannot be a controller's copies."""
-    return [each for each in _signatures(record) if signed_tag(record.cluster, each) in record.tags]
+    return [each for each in signatures_on(record) if signed_tag(record.cluster, each) in record.tags]
 
 
 def _lists_tag(address: Address) -> Tag:

@@ -8,7 +8,7 @@ from orchestrator.core.model.links import Tie
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.records import Trait
 from orchestrator.packs.ecosystem.addresses import Address, control
-from orchestrator.packs.ecosystem.inventories import Inventory, Signature, answer_for_remote, sign, take_stock
+from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import kubeconfig_route
 from orchestrator.packs.kubernetes.kinds import CONFIG_MAP
 from orchestrator.packs.metadata import controller
@@ -48,7 +48,7 @@ def _app(draft: Draft) -> None:
         state = Address(CONFIG_MAP, record.namespace, f"{record.name}.app")
         control(draft, state, "kapp's record of it", Tie.FINALIZER)
         draft.need(CONFIG_MAP, state.name, "kapp finds its objects through this")
-    take_stock(draft, inventory)
+    add_inventory(draft, inventory)
     answer_for_remote(draft, inventory)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.index import Graph, Inference
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, named, of_type
 from orchestrator.core.model.reasons import Reason
@@ -46,7 +46,7 @@ class Use(Struct, frozen=True):
     by: End | None
 
 
-class Usages:
+class Usages(Inference):
     """A Usage states an edge between two other objects."""
 
     def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
@@ -55,9 +55,6 @@ class Usages:
             yield from (e for e in _edges(graph, usage) if record.id in (e.source.id, e.target.id))
         if record.fact(Use):
             yield from (edge for edge in _edges(graph, record) if edge.source.id == record.id)
-
-    def observe(self, old: Record | None, new: Record | None) -> None:
-        """Nothing is cached."""
 
 
 def _edges(graph: Graph, usage: Record) -> Iterator[Edge]:

@@ -8,7 +8,7 @@ from orchestrator.core.graph.sequences import Sequence, Sequenced, Stage
 from orchestrator.core.model.links import Id, Tag
 from orchestrator.core.model.records import Record
 from orchestrator.packs.ecosystem import argo
-from orchestrator.packs.ecosystem.inventories import Signature, appliers, members, signed_tag
+from orchestrator.packs.ecosystem.inventories import appliers, members, signatures_on, signed_tag
 from orchestrator.packs.record_draft import Adapter, Draft
 
 _KEYS = ("argocd.argoproj.io/sync-wave", "helm.sh/hook-weight")
@@ -25,9 +25,9 @@ class Wave(Sequenced, frozen=True):
         yield from (_Listed(application.id) for application in applications)
         if record.stamp and (owner := record.stamp.owner_id(record.cluster)) not in graph.records:
             yield _Stamped(owner)
-        for fact in () if applications else record.facts:
-            if isinstance(fact, Signature) and fact.tool == argo.TOOL:
-                yield _Tracked(signed_tag(record.cluster, fact))
+        for signature in () if applications else signatures_on(record):
+            if signature.tool == argo.TOOL:
+                yield _Tracked(signed_tag(record.cluster, signature))
 
 
 class _Listed(Sequence, frozen=True):

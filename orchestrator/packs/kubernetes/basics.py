@@ -1,6 +1,6 @@
 """What the control plane makes and removes by itself, and built-in objects that stand for something outside."""
 
-from orchestrator.core.model.links import Link, Relation, Tie, identify, named
+from orchestrator.core.model.links import identify, named
 from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.kubernetes.kinds import SERVICE, SERVICE_ACCOUNT
 from orchestrator.packs.metadata import operator_finalizers
@@ -23,8 +23,7 @@ def _namespace(draft: Draft) -> None:
 def _endpoints(draft: Draft) -> None:
     record = draft.record
     service = named(record.cluster, record.namespace, record.name)
-    reason = "Kubernetes deletes it with its Service"
-    draft.links.append(Link(Relation.PART_OF, service, reason, SERVICE, tie=Tie.FINALIZER, controlled=True))
+    draft.part_of(service, "Kubernetes deletes it with its Service", SERVICE)
 
 
 def _token(draft: Draft) -> None:
@@ -32,8 +31,7 @@ def _token(draft: Draft) -> None:
     # Copies of the Secret in other namespaces keep the annotation, so the namespace must match too.
     if uid := draft.annotations.get(_TOKEN_OF):
         account = ("account-uid", record.namespace, identify(record.cluster, uid))
-        reason = "Kubernetes deletes a token with its ServiceAccount"
-        draft.links.append(Link(Relation.PART_OF, account, reason, SERVICE_ACCOUNT, tie=Tie.FINALIZER, controlled=True))
+        draft.part_of(account, "Kubernetes deletes a token with its ServiceAccount", SERVICE_ACCOUNT)
 
 
 def _account(draft: Draft) -> None:

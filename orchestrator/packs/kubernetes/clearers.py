@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import is_built_in
-from orchestrator.packs.kubernetes.finalizers import Duty
+from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
 from orchestrator.packs.kubernetes.rbac import Account, Binds, Grant, bindings_of, bindings_that_may_update, rules_of
 from orchestrator.packs.kubernetes.workloads import Runs, called_tag, runs_tag
 
@@ -52,7 +52,7 @@ class Clearer(Struct, frozen=True):
 
 def clearers(graph: Graph, record: Record) -> list[Clearer]:
     """The candidates for each of an object's finalizers, best first."""
-    duties = [fact for fact in record.facts if isinstance(fact, Duty)]
+    duties = duties_of(record)
     bindings = {binding.id: binding for binding in bindings_that_may_update(graph, record)} if duties else {}
     found = []
     for duty in duties:

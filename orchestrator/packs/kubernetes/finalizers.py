@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from orchestrator.core.model.links import Tag
-from orchestrator.core.model.records import Trait
+from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import is_built_in
 from orchestrator.packs.metadata import operator_finalizers
 from orchestrator.packs.record_draft import Draft
@@ -18,6 +18,10 @@ class Duty(Struct, frozen=True):
     name: str
     managers: tuple[str, ...] = ()  # the field managers that wrote the finalizer or, failing that, the status
     driver: bool = False
+
+
+def duties_of(record: Record) -> tuple[Duty, ...]:
+    return tuple(fact for fact in record.facts if isinstance(fact, Duty))
 
 
 def operated_tag(cluster: str, namespace: str, group: str) -> Tag:

@@ -1,15 +1,15 @@
 """What the Kubernetes inferences have in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from functools import lru_cache
 
-from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.index import Graph, Inference
 from orchestrator.core.model.links import Link, Relation, Strength
 from orchestrator.core.model.records import Edge, Record
 
 
-class Join(ABC):
+class Join(Inference):
     """An inference in two halves, which must agree. What needs an operator can be most of a cluster."""
 
     @abstractmethod
@@ -20,10 +20,6 @@ class Join(ABC):
 
     def edges(self, graph: Graph, record: Record) -> Iterable[Edge]:
         return (*self.outgoing(graph, record), *self.incoming(graph, record))
-
-    def observe(self, old: Record | None, new: Record | None) -> None:
-        """Only an inference that caches has anything to do."""
-        return
 
 
 @lru_cache(maxsize=4096)

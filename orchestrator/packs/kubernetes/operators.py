@@ -6,7 +6,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Link, Strength
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.packs.kubernetes.clearers import clearers
-from orchestrator.packs.kubernetes.finalizers import Duty, operated_tag
+from orchestrator.packs.kubernetes.finalizers import duties_of, operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred
 from orchestrator.packs.kubernetes.kinds import RBAC, SERVICE_ACCOUNT
 from orchestrator.packs.kubernetes.rbac import Account, Binds, Grants, bindings_of, rules_of
@@ -55,7 +55,7 @@ class Operators(Join):
         return [record] if record.fact(Binds) else []
 
     def _needed(self, graph: Graph, record: Record) -> dict[Id, Link]:
-        if not (duties := tuple(fact for fact in record.facts if isinstance(fact, Duty))):
+        if not (duties := duties_of(record)):
             return {}
         key = (record.cluster, record.type, record.namespace, duties, record.name in self._named and record.name)
         if (answer := self._answers.get(key)) is None:

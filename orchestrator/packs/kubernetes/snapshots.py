@@ -1,6 +1,6 @@
 """Snapshots and their contents, which stand to each other as claims and volumes do."""
 
-from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External
 from orchestrator.packs.kubernetes.volumes import need_driver
@@ -36,8 +36,7 @@ def _content(draft: Draft) -> None:
         draft.tags.append(_bound_tag(record.cluster, snapshot))
         if not retained:
             owner, reason = identify(record.cluster, snapshot), "its deletion policy is Delete"
-            key = (record.type.group, kind)
-            draft.links.append(Link(Relation.PART_OF, owner, reason, key, tie=Tie.FINALIZER, controlled=True))
+            draft.part_of(owner, reason, (record.type.group, kind))
 
 
 ADAPTERS = (

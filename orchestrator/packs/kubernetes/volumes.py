@@ -1,7 +1,7 @@
 """Claims and volumes: where the data is, what erases it, and what must be there to do so."""
 
 from orchestrator.core.model.fields import Check
-from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, identify
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.kubernetes.finalizers import Duty, await_operator
@@ -66,8 +66,7 @@ def _volume(draft: Draft) -> None:
     if claim:
         draft.tags.append(_bound_tag(record.cluster, claim))
     if claim and erased:
-        owner, reason = identify(record.cluster, claim), "its reclaim policy is Delete"
-        draft.links.append(Link(Relation.PART_OF, owner, reason, CLAIM, tie=Tie.FINALIZER, controlled=True))
+        draft.part_of(identify(record.cluster, claim), "its reclaim policy is Delete", CLAIM)
     provisioner = draft.annotations.get("pv.kubernetes.io/provisioned-by", "")
     if provisioner and erased and claim and phase != "Failed" and _ERASE_FINALIZERS.isdisjoint(record.finalizers):
         draft.traits.add(Trait.PASSIVE)

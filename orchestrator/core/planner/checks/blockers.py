@@ -98,13 +98,11 @@ def _check_protect(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
 
 
 def _check_credentials(builder: PlanBuilder) -> None:
-    for name, view in builder.graph.clusters.items():
-        secret = builder.graph.look_up(view.credentials) if view.credentials else None
-        doomed = (
-            secret is not None and secret.id in builder.steps and builder.steps[secret.id].action is not Action.KEEP
-        )
+    for name in builder.graph.clusters:
+        secret = builder.graph.credentials(name)
+        step = builder.steps.get(secret.id) if secret else None
         needed = not (name in builder.scope.hosts or name in builder.edges.silent or builder.graph.is_losing_host(name))
-        if secret and doomed and needed:
+        if secret and step and step.action is not Action.KEEP and needed:
             message = f"{secret.ref} is protected: Unwind reaches cluster {name} through it"
             builder.block(secret, Reason.PROTECTED, message, f"delete remotecluster/{name} first", everything=True)
 

@@ -29,7 +29,7 @@ def check_confinement(builder: PlanBuilder) -> None:
         if target.release and not all(map(request.reaches, matches(builder.graph, target))):
             builder.blockers.append(Blocker(str(target), Reason.OUTSIDE, f"{target} has objects outside its namespace"))
     for step in builder.removing.values():
-        if _names_elsewhere(builder, step.record) or _acts_elsewhere(builder, step) or _volume_objects(builder, step):
+        if _names_elsewhere(builder, step.record) or _acts_elsewhere(builder, step) or _volume_must_stay(builder, step):
             message = f"deleting {step.record.ref} would reach outside its namespace"
             builder.block(step.record, Reason.OUTSIDE, message, "make a Teardown instead", everything=True)
 
@@ -58,7 +58,7 @@ def _acts_elsewhere(builder: PlanBuilder, step: Step) -> bool:
     return step.record.id in builder.edges.hosted or not all(map(builder.request.reaches, (*taken, *written)))
 
 
-def _volume_objects(builder: PlanBuilder, step: Step) -> bool:
+def _volume_must_stay(builder: PlanBuilder, step: Step) -> bool:
     """Whether a claim's volume, which is no step of a tenant's plan, has anything against being erased."""
     fate = builder.policies.fate(step.record)
     if (volume := fate.holder) is None or fate.survives_as_is:
@@ -106,7 +106,7 @@ def _check_new_dependents(builder: PlanBuilder) -> None:
         dependent = scope.dependent_of(scope.members[id])
         if dependent and dependent.record.id not in builder.memory.dependents:
             held.setdefault(dependent.record.id, set()).add(id)
-    again = "approve the new digest" if builder.request.teardown else "run the command again to see and accept it"
+    again = builder.request.how_to_accept
     for id, ids in held.items():
         member = scope.members[id]
         message = f"{member.record.ref} was not in the accepted plan, and {member.reason}"

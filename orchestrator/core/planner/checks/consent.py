@@ -33,8 +33,8 @@ def check_consent(builder: PlanBuilder, step: Step) -> None:
         remedy = f"consent with {consent}{approve}, or keep it with {keep}"
         builder.block(record, Reason.NO_CONSENT, f"{holds} that would be destroyed{detail}", remedy)
     elif is_new:
-        again = "approve the new digest" if request.teardown else "run the command again to see and accept it"
-        builder.block(record, Reason.NEW_DATA, f"{holds}{detail} that was not in the accepted plan", again)
+        message = f"{holds}{detail} that was not in the accepted plan"
+        builder.block(record, Reason.NEW_DATA, message, request.how_to_accept)
 
 
 def lacking_consent(plan: Plan) -> list[Step]:

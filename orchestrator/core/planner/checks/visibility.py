@@ -1,7 +1,7 @@
 """What the plan could not see. Unreadable policies and contents refuse the run; the rest is only named."""
 
 from orchestrator.core.model.commands import unwind
-from orchestrator.core.model.coverage import ClusterView, Contact, Gap
+from orchestrator.core.model.coverage import ClusterView, Contact, Gap, name_types
 from orchestrator.core.model.plan import Action, Blocker
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
@@ -9,7 +9,6 @@ from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.checks.lost_sight import check_lost_sight
 
-_TYPES_SHOWN = 6
 _DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
 
 
@@ -93,12 +92,8 @@ def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
 
 def _may_inherit_from(builder: PlanBuilder, record: Record, cluster: str) -> bool:
     """Whether an owner in a lost cluster might be saying Orphan for what stands behind `record`."""
-    family = {record.id: record} if record.external or Trait.OPAQUE in record.traits else {}
-    pending = list(family.values())
-    while pending:
-        owners = (edge.target for edge in builder.edges.of(pending.pop()).owners)
-        pending += [family.setdefault(owner.id, owner) for owner in owners if owner.id not in family]
-    return any(member.cluster == cluster for member in family.values())
+    may_hold_outside = bool(record.external) or Trait.OPAQUE in record.traits
+    return may_hold_outside and cluster in {member.cluster for member in builder.edges.with_owners(record)}
 
 
 def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
@@ -151,6 +146,4 @@ def _is_being_removed(builder: PlanBuilder, view: ClusterView, gap: Gap) -> bool
 
 
 def _listing(gaps: list[Gap]) -> str:
-    names = sorted(map(str, gaps))
-    more = f" and {len(names) - _TYPES_SHOWN} more types" if len(names) > _TYPES_SHOWN else ""
-    return ", ".join(names[:_TYPES_SHOWN]) + more
+    return name_types(sorted(map(str, gaps)))
