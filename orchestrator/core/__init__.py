@@ -1,1 +1,1 @@
-"""The synchronous heart: observations in, decisions with typed reasons out. No I/O, and no tool's name."""
+"""Turns observations into decisions with typed reasons. It is synchronous, does no I/O, and names no tool."""

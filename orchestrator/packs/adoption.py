@@ -1,6 +1,6 @@
 """Manifests that adopt what a run left behind, in this cluster or another, through each provider's own mechanism.
 
-No manifest holds Secret data. One that had to lose a field says so in `unwind.dev/withheld` and is switched off,
+No manifest holds Secret data. One that had a field removed says so in `unwind.dev/withheld` and is paused,
 since a controller that applied it as it stands would erase the very values that are missing.
 """
 
@@ -39,7 +39,7 @@ _ACK_IDENTIFIER = re.compile(r"name|id|.*(Identifier|ID|Name|ARN|URL)")
 
 
 def adoption_manifest(record: Record, obj: Manifest) -> Manifest:
-    """`obj` is the full object, with apiVersion and kind. It is not changed."""
+    """Returns the manifest that adopts `obj`, which must be the full object, with apiVersion and kind."""
     manifest = _cleaned(obj)
     adopt(record.type, manifest, obj)
     release(record.type, manifest)
@@ -87,7 +87,7 @@ def _is_portable(key: str) -> bool:
 
 
 def _adopt_ack(manifest: Manifest, obj: Manifest) -> None:
-    """Each kind reads its own identifier from the fields and ignores the rest. `adopt` never creates anything."""
+    """Sets ACK's adoption annotations. Each kind picks its own identifier from the fields; `adopt` never creates."""
     fields = {
         key: value
         for section in (obj.get("status"), obj.get("spec"))
@@ -104,7 +104,7 @@ def _adopt_ack(manifest: Manifest, obj: Manifest) -> None:
 
 
 def _adopt_config_connector(manifest: Manifest, obj: Manifest) -> None:
-    """With no resourceID it acquires by the object's name, and some kinds have no such field."""
+    """Sets resourceID if the status gives one. Otherwise Config Connector adopts by the object's name."""
     if reference := first(obj, "status.externalRef"):
         manifest.setdefault("spec", {}).setdefault("resourceID", str(reference).rpartition("/")[2])
 
@@ -120,7 +120,7 @@ def _adopt_azure(manifest: Manifest, obj: Manifest) -> None:
 
 
 def _adopt_snapshot(manifest: Manifest, obj: Manifest) -> None:
-    """A content that still named its volume would take a new snapshot."""
+    """Points the content at its existing snapshot. If it still named its volume, it would take a new one."""
     spec = manifest.setdefault("spec", {})
     if handle := first(obj, "status.snapshotHandle"):
         spec["source"] = {"snapshotHandle": handle}

@@ -1,4 +1,4 @@
-"""Finds the table entries that speak of a type, without trying every one."""
+"""Finds the table entries that match a type, without trying every one."""
 
 from collections.abc import Iterable
 

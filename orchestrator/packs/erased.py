@@ -1,4 +1,4 @@
-"""Makes parts of the objects that an operator erases by label or by name, with no ownerReference."""
+"""Links an object to the parts that its operator erases by label or by name, with no ownerReference."""
 
 from collections.abc import Iterable, Iterator
 

@@ -68,7 +68,7 @@ def _date(draft: Draft, expire: Expire, source: str) -> tuple[float | None, str]
 
 
 def _refuse_near_misses(draft: Draft) -> None:
-    """Whoever mistyped one of the keys may have meant to extend the date."""
+    """Raises InputError for a mistyped key, since its author may have meant to extend the date."""
     for key in draft.annotations:
         if (meant := _meant(key)) and meant != key:
             raise InputError(f"annotation {key} means nothing to Unwind: did you mean {meant}?")

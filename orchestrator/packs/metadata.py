@@ -95,7 +95,7 @@ def meant_declaration(key: str) -> str | None:
 
 
 def read_run_state(draft: Draft) -> None:
-    """What earlier runs wrote on the object, or whoever may annotate it: Unwind can have rights that they lack."""
+    """Reads the annotations of earlier runs. Anyone who may annotate the object can forge them, so they are checked."""
     record = draft.record
     if anchor := draft.annotations.get(ANCHOR_ANNOTATION):
         links = tuple(
@@ -111,7 +111,7 @@ def read_run_state(draft: Draft) -> None:
             if key == STAMP_ANNOTATION:
                 stamp, owner = decode_stamp(text, record.uid), controller(record)
                 adopted = stamp and owner and owner.to != identify(record.cluster, stamp.owner)
-                # A safety copy gets a Secret created.
+                # Restoring a safety copy creates a Secret, so only a Secret may claim to be one.
                 forged = stamp and stamp.copy_of and record.type.key != ("", "Secret")
                 record.stamp = None if adopted or forged else stamp
             # A note holds a patch, which on a role or a binding could grant anything.

@@ -199,7 +199,7 @@ def _outline(cluster: str, type: Type, metadata: dict[str, Any]) -> Record:
 
 
 def _sound_fields(cluster: str, type: Type, metadata: Any) -> dict[str, Any]:
-    """An aggregated API server need not validate metadata."""
+    """Returns the metadata fields that can be read. An aggregated API server need not validate metadata."""
     sound: dict[str, Any] = {}
     for key, value in metadata.items() if isinstance(metadata, dict) else ():
         try:
@@ -239,7 +239,7 @@ def _is_hashable(value: object) -> bool:
 
 @lru_cache(maxsize=512)
 def _shared(value: _Value) -> _Value:
-    """One copy of what the Pods of one workload all have."""
+    """Returns one shared copy of equal values, which the Pods of a workload mostly have."""
     return value
 
 

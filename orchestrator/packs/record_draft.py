@@ -1,4 +1,4 @@
-"""A record in the making, and the adapters that write to it where a table won't do."""
+"""A record that is being built, and the adapters: code that fills it in where a table is not enough."""
 
 from collections.abc import Callable
 from sys import intern

@@ -84,7 +84,7 @@ class Rulebook:
                 self._fault(name, f"spec.packs[{index}]: {message}", Match(), [types])
 
     def _slips(self, pack: Pack) -> Iterator[tuple[str, Types]]:
-        """A group or kind that no cluster serves, but that resembles one which is served, and that type."""
+        """Yields a message for each group or kind that looks like a misspelling of a served type, and that type."""
         served = self._catalog.types.values()
         for entry in pack.types:
             for group, kind in product(entry.groups or ("*",), entry.kinds or ("*",)):
@@ -183,7 +183,7 @@ def _resembles(word: str, type: Type) -> bool:
 
 
 def _pack_types(pack: Any) -> list[Types | None]:
-    """The types that a wrong pack might speak of. Keep markers speak of all."""
+    """Returns the types that a wrong pack might cover. None means all, as for a pack with keep markers."""
     try:
         if pack.keys() <= {"name", "types"}:
             lists = ("groups", "kinds", "categories")

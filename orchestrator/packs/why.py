@@ -1,4 +1,4 @@
-"""Why an object is not gone: the core's walk, with what is known of Kubernetes."""
+"""Explains why an object is not gone, by giving the core's Explainer what is known about Kubernetes."""
 
 from collections.abc import Iterable
 
@@ -13,7 +13,7 @@ from orchestrator.packs.diagnosis.holds import Diagnosis
 
 
 def why(graph: Graph, record: Record, plan: Plan | None = None, blockers: Iterable[Blocker] = ()) -> Explanation:
-    """With a running plan and its blockers, why that step waits. With none, what would hold a deletion, or does."""
+    """Says why a step of a running plan waits or, with no plan, what holds or would hold the object's deletion."""
     record = graph.records.get(record.id, record)
     knowledge = Diagnosis(graph, running=plan is not None)
     # Kubernetes asks for no consent, so a plan's refusals say nothing about an object that is already terminating.

@@ -75,7 +75,7 @@ class Cause(Struct, frozen=True):
 
     @property
     def is_fault(self) -> bool:
-        """Whether waiting will not cure it."""
+        """Whether someone has to act, because waiting will not fix it."""
         return self.rank < _RANK[_HEALTHY[0]]
 
 

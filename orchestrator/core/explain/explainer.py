@@ -1,6 +1,6 @@
-"""Follows what an object waits for, and keeps the few paths that end in something worth telling.
+"""Follows what an object waits for, and reports the few paths that end in a cause.
 
-The walk is linear in the objects that it reaches. Diagnosis costs more, so alike objects are only sampled.
+The walk is linear in the objects that it reaches. Diagnosis costs more, so similar objects are only sampled.
 """
 
 from collections import Counter, defaultdict
@@ -46,7 +46,7 @@ class _Finding(NamedTuple):
 
 
 class Explainer:
-    """Use once. With no plan, only Kubernetes' own waits are followed."""
+    """Explains one object or one trace; make a new one each time. With no plan, it follows only Kubernetes' waits."""
 
     def __init__(self, graph: Graph, knowledge: Knowledge, plan: Plan | None, blockers: Iterable[Blocker]) -> None:
         self._graph = graph
@@ -132,7 +132,7 @@ class Explainer:
             subject = by_ref.get(blocker.ref)
             held = (self._reached[id] for id in sorted(blocker.holds or ()) if id in self._reached)
             record = subject or next(held, start if blocker.holds is None else None)
-            # No blocker holds back an object that has begun to go.
+            # A blocker on particular objects no longer holds one that is already terminating.
             if record and (blocker.holds is None or not record.terminating):
                 self._blocked[record.id].append(blocker)
 
@@ -218,7 +218,7 @@ def _link(waiter: Record, obstacle: Obstacle) -> Cause:
 
 
 def _merged(causes: Iterable[Cause]) -> tuple[Cause, ...]:
-    """Paths that begin alike share their beginning."""
+    """Merges the paths that start with the same cause."""
     below: dict[Cause, list[Cause]] = defaultdict(list)
     for cause in causes:
         below[replace(cause, causes=())] += cause.causes

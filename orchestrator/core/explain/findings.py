@@ -25,11 +25,11 @@ class Finding(Struct, frozen=True):
     stage: Stage
     reason: Why | Reason
     cluster: str
-    ref: str  # the object at fault or, where there is none, one that suffers from it
+    ref: str  # the object at fault or, if there is none, one of the affected objects
     message: str
     remedy: str
     leaks: str  # what abandoning `ref` would leave behind
-    count: int  # of the objects that it holds or has left
+    count: int  # how many objects it holds or has left behind
     objects: tuple[str, ...]  # the first few of them, those stuck the longest first
     since: float | None  # seconds since the epoch at which the first of them began to terminate
 

@@ -1,4 +1,4 @@
-"""Claims: edges by which an object in one namespace speaks for an object outside it.
+"""Checks claims: edges that an object in one namespace states about an object outside it.
 
 Whoever may write in a namespace can state any edge there, and Unwind may have rights that they lack. So:
 
@@ -39,7 +39,7 @@ def is_claim(edge: Edge) -> bool:
 
 
 def _hooks(graph: Graph, request: Request) -> Iterator[Record]:
-    """Yield the objects of the targeted releases' hooks. They outlast a release, and must not hold it."""
+    """Yields the hook objects of the targeted releases. They outlast their release, so they must not block it."""
     for target in request.targets:
         for kind, name in target.release.hook_names if target.release else ():
             if record := graph.find(target.cluster, kind, target.namespace, name):
@@ -54,7 +54,7 @@ class Claims:
         self.waived = self._find(request.ignore_dependents) | {record.id for record in _hooks(graph, request)}
 
     def is_unconfirmed(self, edge: Edge) -> bool:
-        """Whether an edge is a claim that nothing at its other end, and no target, backs."""
+        """Whether an edge is a claim that neither its other end nor the user's choice of targets confirms."""
         # The guard has no targets and no scope to widen. It must see all that a finalizer would delete.
         if not (self._request.targets and is_claim(edge)):
             return False
@@ -64,7 +64,7 @@ class Claims:
         return not any(end.id in self._targets for end in ends)
 
     def is_waived(self, edge: Edge) -> bool:
-        """Whether the user has waived the object that says, from another namespace, that it writes or is needed."""
+        """Whether to ignore an edge because the user waived the object in another namespace that states it."""
         if edge.link.relation is Relation.WRITES:
             return edge.source.id in self.waived and reaches_out(edge.source, edge.target)
         return edge.link.relation is Relation.NEEDS and edge.target.id in self.waived and is_claim(edge)

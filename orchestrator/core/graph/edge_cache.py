@@ -12,7 +12,7 @@ from orchestrator.core.model.records import Edge, Record
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.model.request import Request
 
-# The needs that are more than order: a kept object keeps their targets.
+# These needs do more than set the order: a kept object keeps their targets.
 REAL_NEEDS = frozenset({Strength.USES, Strength.VITAL, Strength.DECLARED})
 
 
@@ -66,7 +66,7 @@ class EdgeCache:
         self.graph = graph
         self.request = request
         self.claims = Claims(graph, request)
-        # Clusters that hold nothing: gone with their host, or out of reach and waived.
+        # Clusters that the plan ignores: they went with their host, or are unreachable and waived.
         self.silent = {
             name
             for name, view in graph.clusters.items()
@@ -102,7 +102,7 @@ class EdgeCache:
         return self._namespaces[key]
 
     def needers(self, record: Record, inside: Container[Id], confirmed: bool = False) -> Iterator[Edge]:
-        """What needs `record`: directly, or deeply by way of objects that are not `inside`.
+        """Yields an edge from each object that needs `record`, directly or deeply through objects not `inside`.
 
         With `confirmed`, no unconfirmed claim is followed.
         """
@@ -139,7 +139,7 @@ class EdgeCache:
         return list(chain.values())
 
     def controller(self, record: Record) -> Record | None:
-        """By a controlling ownerReference, or by the stamp that stands for one which a run has removed."""
+        """Returns the controlling owner. If a run has removed the ownerReference, the stamp names the owner."""
         owners = self.of(record).owners
         return next((e.target for e in owners if e.link.controlled and e.link.tie is not Tie.FINALIZER), None)
 
@@ -174,7 +174,7 @@ class EdgeCache:
         return False
 
     def footprint(self) -> tuple[set[Id], set[Id]]:
-        """The objects whose edges were read; and those, their neighbours and their Namespaces."""
+        """Returns the ids of the objects whose edges were read, and then those plus their neighbours and Namespaces."""
         examined = set(self._neighbours)
         considered = examined | {namespace.id for namespace in self._namespaces.values() if namespace}
         for neighbours in self._neighbours.values():

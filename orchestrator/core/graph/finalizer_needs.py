@@ -1,7 +1,7 @@
 """What an object's finalizer may still need, although nobody declared it.
 
-The guard holds such objects, and a deferred delete waits for them. Both ask here. The guard only narrows the answer, to
-what one namespace may hold, so a deferred delete waits for at least what it was denied for.
+The guard holds such objects and a deferred delete waits for them, so both use this module. The guard only narrows the
+answer to what one namespace may hold. So a deferred delete always waits for whatever made the guard deny it.
 """
 
 from orchestrator.core.graph.edge_cache import REAL_NEEDS

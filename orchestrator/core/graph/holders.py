@@ -15,9 +15,9 @@ def holders_in(edges: EdgeCache, cluster: str) -> list[Record]:
 
 
 def still_needed(edges: EdgeCache, cluster: str, going: Iterable[Record]) -> dict[Id, Record]:
-    """Map what a drain leaves running to the node or controller for whose sake it stays.
+    """Maps each object that a drain leaves running to the node or controller that needs it.
 
-    That is the nodes, the controllers that clean up after `going`, and all that those need or would go with.
+    A drain leaves the nodes, the controllers that clean up after `going`, and all that those need or are tied to.
     """
     needs = (edge for record in going for edge in edges.of(record).dependencies if Trait.WORKLOAD in edge.target.traits)
     cleaners = (e.target for e in needs if e.link.settle or (e.link.deep and e.link.strength is Strength.VITAL))

@@ -29,7 +29,7 @@ class Inference(Protocol):
         """Every such edge with `record` at either end. Called for each object in a plan, so it must be cheap."""
 
     def observe(self, old: Record | None, new: Record | None) -> None:
-        """Hear of a change before any observer does. Replace a cache; never clear it, as snapshots share it."""
+        """Runs on each change, before any observer. Snapshots share a cache, so replace it rather than clear it."""
         return  # an inference with no cache has nothing to do
 
 
@@ -42,7 +42,7 @@ class Graph:
         self._snapshots: list[tuple[TableSnapshot, ...]] = []
         self._hiding = False
         self._inferences = tuple(inferences)
-        # Most tags have one record, and most records one link to a tag. A container for each would double the graph.
+        # Most tags have one record, and most records one link per tag. A container for each would double the memory.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
         self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
 
@@ -78,14 +78,14 @@ class Graph:
         self._announce(old, record)
 
     def remove(self, id: Id) -> None:
-        """The server has said that this object is deleted."""
+        """Removes an object that the server has reported deleted."""
         self._preserve(self.records.get(id))
         if (old := self.records.pop(id, None)) is not None:
             self._unindex(old)
             self._announce(old, None)
 
     def hide(self, records: Iterable[Record]) -> None:
-        """These objects are no longer visible. They leave the graph, but they may still exist."""
+        """Removes objects that Unwind can no longer see. They may still exist."""
         self._hiding = True
         try:
             for record in list(records):
@@ -197,7 +197,7 @@ class Graph:
         if link.kind is not None and other.type.key != link.kind:
             return False
         if link.word:
-            # An ambiguous need holds every candidate; an ambiguous owner takes nothing.
+            # If the type word is ambiguous, a need links to every candidate type, and an owned-by to none.
             types = self.clusters[other.cluster].catalog.candidates(link.word)
             if other.type not in types or (len(types) > 1 and link.relation is Relation.PART_OF):
                 return False

@@ -1,4 +1,4 @@
-"""What a finalizer would delete, going by its object's own word, and that the plan cannot check."""
+"""Describes what an object says that its finalizer will delete, where the plan cannot check it."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,16 +16,16 @@ class Unseen(NamedTuple):
 
 
 class Pruning(Struct, frozen=True):
-    """The base of a pack's fact."""
+    """A pack subclasses this, and puts it in the facts of an object whose finalizer deletes other objects."""
 
     def unseen(self, graph: Graph, record: Record) -> Iterable[Unseen]:
-        """What it would delete that may be data, and is of a type that cannot be listed."""
+        """Returns the objects that it would delete, that may be data, and whose type cannot be listed."""
         raise NotImplementedError
 
     def leaves_namespace(self, record: Record) -> bool:
-        """Whether it says that it would delete anything outside its namespace, be that there or not."""
+        """Whether it says that it would delete anything outside its namespace, even an object that does not exist."""
         raise NotImplementedError
 
     def overreach(self, graph: Graph, record: Record) -> str:
-        """Why its finalizer may delete more than its parts, if it may."""
+        """Says why its finalizer may delete more than its known parts. Empty if it will not."""
         raise NotImplementedError

@@ -1,6 +1,6 @@
-"""Order that another tool states between whole groups of objects. It is not made of edges, which would join every pair.
+"""Order that another tool sets between groups of objects. Edges would need one for every pair, so none are used.
 
-It ranks as Strength.ORDER does: it orders the steps of a plan, and gives an outsider no say.
+It ranks as Strength.ORDER: it orders the steps of a plan, but an object outside the scope blocks nothing by it.
 """
 
 from collections.abc import Collection, Iterable
@@ -18,15 +18,15 @@ class Stage(NamedTuple):
 
 
 class Sequence(Struct, frozen=True):
-    """The base of a pack's sequence. A plan reads equal sequences once."""
+    """A pack subclasses this to list the stages. A plan reads equal sequences only once."""
 
     def stages(self, graph: Graph) -> Iterable[Stage]:
-        """From first to last. No object is in two of them."""
+        """Returns the stages from first to last. No object is in two of them."""
         raise NotImplementedError
 
 
 class Sequenced(Struct, frozen=True):
-    """The base of a pack's fact. Of any two stages, the objects of at least one must carry it."""
+    """A fact that gives an object's sequences. Of any two stages, the objects of at least one must have it."""
 
     def sequences(self, graph: Graph, record: Record) -> Iterable[Sequence]:
         raise NotImplementedError

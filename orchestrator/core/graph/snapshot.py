@@ -35,7 +35,7 @@ class TableSnapshot(Mapping[Hashable, Any]):
 
 
 def preserve(snapshots: Sequence[TableSnapshot], keys: Sequence[Hashable]) -> None:
-    """Call before changing these entries of the dict that the snapshots share. They keep a nested dict for good."""
+    """Saves these entries in the snapshots before the live dict changes. A nested dict is copied for the writer."""
     live = snapshots[0].live
     for key in keys:
         if lacking := [snapshot for snapshot in snapshots if key not in snapshot.saved]:

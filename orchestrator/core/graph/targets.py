@@ -1,4 +1,4 @@
-"""From what the user named to targets, and from targets to the objects that they are pinned to."""
+"""Resolves what the user named into targets, and pins each target to its objects."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -32,7 +32,7 @@ def wanted_drain(cluster: str) -> Wanted:
 
 
 def resolve_targets(graph: Graph, wanted: Sequence[Wanted], default_namespace: str) -> tuple[Target, ...]:
-    """Raises InputError. With no default namespace, a namespaced type needs its own."""
+    """Resolves each target, or raises InputError. With no default namespace, a namespaced target must give one."""
     crds = [item.name for item in wanted if _names_a_crd(item)]
     return tuple(dict.fromkeys(_resolve(graph, item, default_namespace, crds) for item in wanted))
 
@@ -74,7 +74,7 @@ def is_not_found(graph: Graph, target: Target) -> bool:
 
 
 def pin(graph: Graph, target: Target, memory: Memory) -> tuple[Id, ...] | None:
-    """The objects that a target stands for, for good: one re-created later is left alone. None while unknown."""
+    """Fixes which objects a target means, so that one re-created later is left alone. None until that is known."""
     key = str(target)
     if key not in memory.pins:
         view = graph.clusters.get(target.cluster)

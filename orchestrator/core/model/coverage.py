@@ -1,4 +1,4 @@
-"""What is known about each cluster, and where that knowledge ends. Unknown is never gone."""
+"""Describes what Unwind can and cannot see in each cluster. An object that it cannot see never counts as gone."""
 
 from enum import Enum, auto
 
@@ -41,7 +41,7 @@ class ClusterView(Struct, frozen=True):
     catalog: Catalog = field(default_factory=Catalog)
     gaps: tuple[Gap, ...] = ()
     host: Ref | None = None  # the object that is this cluster
-    host_seen: bool = False  # so its absence means that it is gone, and not that the reference is wrong
+    host_seen: bool = False  # the host once existed, so a missing host is gone and not a wrong reference
     credentials: Ref | None = None  # the Secret through which Unwind reaches it
     recalled: bool = False  # it has not been read: its records are what an earlier process saved
 

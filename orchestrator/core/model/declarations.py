@@ -31,7 +31,7 @@ def declare(
 
 
 def is_own_declaration(link: Link) -> bool:
-    """Whether a user wrote it in Unwind's terms. Only those name a type by a word alone: other tools give the kind."""
+    """Whether the link comes from one of Unwind's own declarations. Only those give a type word and no kind."""
     return bool(link.word) and link.kind is None
 
 

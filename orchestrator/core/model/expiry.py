@@ -1,7 +1,7 @@
 """Decides when an object expires, from its rules and annotations, the notice that it was given, and the time.
 
-Invariant: an object is Due only when its date has come and a notice on exactly its present terms has run in full.
-A notice runs on uptime, which no wall clock sets, so neither downtime nor a clock that jumps can shorten it.
+Invariant: an object is Due only when its date has come and a notice of its current terms has run for its full time.
+A notice is timed by uptime and not by the wall clock, so neither downtime nor a clock jump can shorten it.
 """
 
 import math
@@ -71,7 +71,7 @@ class Verdict(Struct, frozen=True):
 
 
 def lifetime_of(record: Record) -> Lifetime | None:
-    """Combines the rules that match a record. The latest date and the longest notice win, and consent takes all."""
+    """Combines a record's rules. The latest date and longest notice win, and all must consent to deleting data."""
     lifetimes = [fact for fact in record.facts if isinstance(fact, Lifetime)]
     if not lifetimes:
         return None

@@ -1,4 +1,4 @@
-"""How objects relate. A link is what one object says, about others that may not have been seen; an edge joins two.
+"""How objects relate. A link is one object's reference to others, seen or not. An edge joins two known objects.
 
 Links meet their other end through tags. Every record offers the tags below and any that a pack gives it; a link
 names one tag and may narrow it by type or labels.
@@ -16,7 +16,7 @@ Tag = Id | tuple[str, ...]
 
 
 def identify(cluster: str, uid: str) -> Id:
-    """Identity is cluster and UID. An id is also the tag that only that object offers."""
+    """Returns an object's id, made of its cluster and UID. The id is also a tag that only this object offers."""
     return f"{cluster}/{uid}"
 
 
@@ -57,17 +57,17 @@ class Strength(IntEnum):
     """How far a need is trusted. All order a run; a cycle drops the weakest."""
 
     HINT = 1  # weak evidence: does nothing but order
-    USES = 2  # inferred: an outsider's is noted, and a kept object keeps what it uses
+    USES = 2  # inferred: a dependent outside the scope gets a note, and a kept object keeps what it uses
     ORDER = 3  # another tool's stated deletion order: does nothing but order
-    VITAL = 4  # inferred, and the source would lose its volume, API or operator: an outsider's blocks
-    DECLARED = 5  # an outsider's blocks, and a cycle of these is refused
+    VITAL = 4  # inferred: the source would lose its volume, API or operator, so an outside dependent blocks
+    DECLARED = 5  # an outside dependent blocks, and a cycle of these is refused
 
 
 class Tie(Enum):
     """What takes a part when its owner goes."""
 
     NONE = auto()  # only Unwind does
-    COLLECTOR = auto()  # an ownerReference: the garbage collector does, unless every other owner lives
+    COLLECTOR = auto()  # an ownerReference: the garbage collector does, once all its owners are gone
     FINALIZER = auto()  # the owner's finalizer does, whatever other owners there are
 
 
@@ -82,7 +82,7 @@ class Link(Struct, frozen=True, gc=False):
     selector: Selector | None = None
     reverse: bool = False
     strength: Strength = Strength.DECLARED
-    agreed: bool | None = None  # whether the source bears out what the target says, where only a pack can tell
+    agreed: bool | None = None  # whether the source confirms the target's claim; set where only a pack can tell
     deep: bool = False  # NEEDS: the source also needs all that the target needs
     tie: Tie = Tie.NONE  # PART_OF
     controlled: bool = False  # PART_OF: the owner goes first, since it re-creates or erases the part

@@ -1,4 +1,4 @@
-"""Changes that Unwind makes to an object ahead of a deletion, and its note of how to take them back."""
+"""The patches that Unwind applies to an object before a deletion, and the annotation that says how to undo them."""
 
 from enum import StrEnum
 from typing import Any
@@ -26,7 +26,7 @@ class Switch(Struct, frozen=True):
     patch: dict[str, Any]
     until: tuple[Check, ...] = ()
     timeout: float = 300
-    blocks: bool = True  # whether a change that never settles holds the delete, or lets it proceed
+    blocks: bool = True  # whether the delete stays blocked if `until` times out
     when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
 
 

@@ -33,7 +33,7 @@ class Wait(Struct, frozen=True, gc=False):
 
 
 class Barrier(Struct, frozen=True, eq=False):
-    """Waits that many steps share."""
+    """A set of waits that many steps share, so that each step needs no copy of them."""
 
     waits: tuple[Wait, ...]
 
@@ -53,7 +53,7 @@ class Mark(Struct, frozen=True):
 
 
 class Unanchor(Struct, frozen=True):
-    """Take a kept part's anchor off, once the owner in its stamp is gone."""
+    """Remove a kept part's anchor, once the owner named in its stamp is gone."""
 
     record: Record
 
@@ -77,7 +77,7 @@ class Leave(Struct, frozen=True):
     why: str
     kept: bool  # the object itself stays
     secrets: tuple[Record, ...] = ()  # its kept connection Secrets
-    holder: Record | None = None  # the object that goes on standing for the resource: a claim's volume
+    holder: Record | None = None  # the object that still represents the resource: a claim's volume
 
 
 PreDelete = Mark | Unanchor | Change | Copy | Leave
@@ -98,7 +98,7 @@ class Step(Struct):
     destroys: External | None = None  # data that is lost for good
     leaves: Leave | None = None
     origin: Origin | None = None
-    brings: dict[Id, str] | None = None  # who is in the scope for its sake, and why
+    brings: dict[Id, str] | None = None  # the objects that it brought into the scope, and why
     bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
 
     @property
@@ -127,7 +127,7 @@ def unknown_data(record: Record) -> External:
 
 
 class Blocker(Struct, frozen=True):
-    """Refuses a run that has not begun. Later it holds `holds` and what is downstream; with None, everything."""
+    """Refuses a new run. In a running one it stops the steps in `holds` (None: all) and those that wait for them."""
 
     ref: str
     reason: Reason
@@ -152,9 +152,9 @@ class Plan(Struct, frozen=True):
     contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
     wary: set[tuple[str, str]]  # the clusters and namespaces in which a new operated object outdates it
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
-    kept_along: set[Id]  # kept neither by their own policy nor as mere containers
+    kept_along: set[Id]  # kept because of another object, and not only as its container
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
-    unread: list[Record]  # the objects in the scope whose specs it would have read
+    unread: list[Record]  # the objects in the scope whose specs have yet to be read
     hooks: list[Hook] = []  # in the order of their release and phase
     number: int = 0  # rises with each plan of a run
 

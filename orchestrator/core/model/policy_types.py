@@ -8,7 +8,7 @@ from orchestrator.core.model.links import Tag
 from orchestrator.core.model.references import InputError
 
 POLICY_ANNOTATION = "unwind.dev/policy"
-# Offered by an owner whose deletion has been approved, in the tool that asks for that.
+# Offered by an owner once its deletion is approved in the tool that asks for approval.
 APPROVED: Tag = ("approved",)
 
 

@@ -33,7 +33,7 @@ class Reason(StrEnum):
     NOT_SAVED = "BackupFailed"
 
 
-# These may clear with nobody changing the run, so a run that has begun waits them out.
+# These can clear by themselves, so a run that has begun waits instead of giving up.
 PASSING = frozenset(
     {Reason.DEPENDENT, Reason.REQUIREMENT, Reason.PAUSED, Reason.UNREACHABLE, Reason.UNLISTABLE, Reason.DENIED}
 )

@@ -55,17 +55,17 @@ class External(Struct, frozen=True):
     data: bool = False  # destroying it needs consent
     survives: str = ""  # why it outlives the object as things stand
     orphan: Switch | None = None  # makes it outlive the object
-    warning: str = ""  # said wherever it would be destroyed: "no final snapshot"
+    warning: str = ""  # shown when a plan destroys it: "no final snapshot"
     spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
     evidence: str = ""  # why it is taken for data, where no pack says so: "asks for 50Gi in spec.volume.size"
-    survives_by_default: bool = False  # so `survives` is no sign that anyone wants it kept
+    survives_by_default: bool = False  # it survives by the operator's default, not because anyone asked
 
     def __str__(self) -> str:
         return self.evidence or f"{self.what} {self.name}".strip()
 
 
 class Problem(Struct, frozen=True):
-    """Something about one object. With a reason it blocks that object's deletion; without, it is a note."""
+    """A finding about one object. With a reason it blocks that object's deletion; without, it is only a note."""
 
     reason: Reason | None
     message: str
@@ -92,14 +92,14 @@ class Record(Struct, gc=False):
 
     links: tuple[Link, ...] = ()
     tags: tuple[Tag, ...] = ()
-    facts: tuple[object, ...] = ()  # a pack's own comparable notes, for its inferences
+    facts: tuple[object, ...] = ()  # what a pack stores for its own inferences; each must support ==
     traits: frozenset[Trait] = frozenset()
     stamp: Stamp | None = None
 
     rulings: tuple[Ruling, ...] = ()  # from the object itself and from the rules that match it
     secret_policy: Policy | None = None  # unwind.dev/connection-secret-policy: Retain or Delete
     external: External | None = None
-    stored_in: Tag | None = None  # offered by the object whose `external` is this one's too: a claim's volume
+    stored_in: Tag | None = None  # finds the object that shares this one's `external`: a claim's volume
     problems: tuple[Problem, ...] = ()
 
     prepare: tuple[Switch, ...] = ()  # LIFT and PREPARE switches, applied in order just before its turn
@@ -143,7 +143,7 @@ class Record(Struct, gc=False):
 
 
 class Edge(Struct, frozen=True, gc=False):
-    """`source` stands in `link.relation` to `target`. Only the link's description counts, not its address."""
+    """Joins `source` to `target` by `link.relation`. The link's `to` and `reverse` do not set the direction here."""
 
     source: Record
     target: Record

@@ -1,4 +1,4 @@
-"""A release: objects that a package manager installed together, as its stored record lists them.
+"""A release: the objects that a package manager installed together, as its stored record lists them.
 
 Whoever may write in a namespace can write such a record. So a listed object counts only while it offers the release's
 `mark`, and a hook is known by the fingerprint of its manifest. Nothing here holds a manifest or a value.
@@ -35,7 +35,7 @@ class Hook(Struct, frozen=True):
 
     @property
     def record(self) -> Record:
-        """Stands for the object, which may not exist yet, in messages and access reviews."""
+        """A stand-in record for messages and access reviews, since the hook's object may not exist yet."""
         return Record("", self.cluster, self.type, self.namespace, self.name)
 
     def __str__(self) -> str:

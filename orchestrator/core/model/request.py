@@ -25,7 +25,7 @@ _SPEC_FIELDS = {
 }
 
 
-# The type of the target that stands for what holds something outside a cluster. No server has it.
+# The type of a `--drain` target: a cluster's objects that hold something outside it. No server serves it.
 DRAIN = Type("unwind.dev", "Drain", "drains", namespaced=False)
 
 
@@ -36,7 +36,7 @@ class Dependents(StrEnum):
 
 
 class Target(Struct, frozen=True):
-    """One object by name, all of a type that match a selector, or a release. Build it with `core.targets`."""
+    """One object by name, all of a type that match a selector, or a release. `resolve_targets` builds these."""
 
     cluster: str
     type: Type
@@ -89,7 +89,7 @@ class Request(Struct, frozen=True):
     lift_protection: bool = False
     retain: tuple[str, ...] = ()  # type words
     orphan: tuple[str, ...] = ()
-    # The Teardown's name. A Teardown goes on past a lost cluster on what was last known of it; the CLI does not.
+    # The Teardown's name. If a cluster is lost, a Teardown carries on with its last known state; the CLI stops.
     teardown: str = ""
     # The propagation policy of a deferred DELETE. Its replay takes only what Kubernetes would have taken.
     replay: str = ""
@@ -109,7 +109,7 @@ class Request(Struct, frozen=True):
         return "approve the new digest" if self.teardown else "run the command again to see and accept it"
 
     def reaches(self, record: Record) -> bool:
-        """Whether the run may delete or change an object. A tenant's run still plans around all that it may not."""
+        """Whether the run may delete or change an object. A tenant's plan still takes the others into account."""
         return self.tenant is None or self.tenant.contains(record)
 
     def option(self, flag: str, value: str = "") -> str:
@@ -132,9 +132,9 @@ class Memory(Struct, omit_defaults=True):
     pins: dict[str, tuple[Id, ...]] = {}  # target -> the objects that it first named
     consented: set[Id] | None = None  # the data in the accepted plan; None until a plan is accepted
     dependents: set[Id] = set()  # the dependents that the accepted plan brought in
-    kept: set[Id] = set()  # what an accepted plan kept for another object's sake, which may since have gone
+    kept: set[Id] = set()  # what an accepted plan kept because of another object, which may now be gone
     floors: dict[Id, Ruling] = {}  # safer policies that outlast their source: an overlapping run, or an owner
-    out_of_sight: set[BlindSpot] = set()  # where something that holds the run was, when it could last be seen
+    out_of_sight: set[BlindSpot] = set()  # where the run last saw objects that it waits for and can no longer see
 
 
 class Origin(Struct, frozen=True):

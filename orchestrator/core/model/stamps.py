@@ -14,7 +14,7 @@ from orchestrator.core.model.links import Id, Link, Relation, Tag, identify, nam
 from orchestrator.core.model.references import Ref
 
 STAMP_ANNOTATION = "unwind.dev/run"
-# The UID of the Namespace that stands in as a kept part's owner while its real one goes.
+# The UID of the Namespace that temporarily owns a kept part while its real owner is deleted.
 ANCHOR_ANNOTATION = "unwind.dev/anchor"
 
 
@@ -26,7 +26,7 @@ class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):
     needs: tuple[Ref, ...] = ()
     policy: Literal["", "Orphan", "Retain"] = ""
     kept: bool = False  # the run leaves this part: a second one shows it, and keeps what it needs
-    controlled: bool = True  # only a kept part is stamped without being controlled
+    controlled: bool = True  # false only on a kept part whose owner is not its controller
     opens: str = ""  # this Secret is kept for as long as the volume or claim with this UID keeps its data
     copy_of: str = ""  # this object is a safety copy of the Secret with this name
     on: str = ""  # the stamped object's UID: annotations get copied, and a copy does not count

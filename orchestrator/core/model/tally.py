@@ -17,7 +17,7 @@ class Tally(Struct):
     kept: int = 0
 
     def describe(self, verb: str) -> str:
-        """Return, for the verb "to delete": "9 objects to delete (1 with data), plus 40 with their Namespace"."""
+        """Returns text such as "9 objects to delete (1 with data), plus 40 with their Namespace"."""
         text = (
             f"{self.deleted:,} object{'' if self.deleted == 1 else 's'} {verb}" if self.deleted else f"Nothing {verb}"
         )

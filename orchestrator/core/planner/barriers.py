@@ -1,4 +1,4 @@
-"""Order that no edge states: what an operator must finalize goes before what is beside it."""
+"""Adds order that no edge states: objects with an operator's finalizer go before the rest of their namespace."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _KEEP_OPERATORS_RUNNING = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
 
 
 def add_barriers(builder: PlanBuilder, order: Order) -> None:
-    """A barrier is the weakest order of all: it does not hold a step that its own members wait for."""
+    """Adds each namespace's barriers. To avoid a cycle, a barrier skips any step that its own members wait for."""
     neighbours: dict[_Place, list[Step]] = defaultdict(list)
     operated: dict[_Place, dict[Id, Step]] = defaultdict(dict)
     for id, step in builder.removing.items():
@@ -36,7 +36,7 @@ def add_barriers(builder: PlanBuilder, order: Order) -> None:
         waiters = [step for step in steps if reads_config or step.record.traits & _KEEP_OPERATORS_RUNNING]
         _barrier(builder, order, operated[place].values(), waiters, "its operator may need this to clear a finalizer")
         if namespace and emptied and namespace.id not in builder.removing:
-            # With no Namespace deletion to sweep up, what workloads write, such as Leases, has to outlast them.
+            # The Namespace stays, so what workloads write, such as Leases, must be deleted after them.
             workloads = [step for step in steps if Trait.WORKLOAD in step.record.traits]
             rest = [step for step in steps if Trait.WORKLOAD not in step.record.traits]
             _barrier(builder, order, workloads, rest, "it could create this again")

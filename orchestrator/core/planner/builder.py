@@ -1,4 +1,4 @@
-"""A plan in the making: one step for each object in the scope, and the findings that later passes add."""
+"""Builds one step for each object in the scope, and collects the blockers and notes that later passes add."""
 
 from functools import cached_property
 
@@ -51,7 +51,7 @@ class PlanBuilder:
             reason, ruling = f"goes with {host.record.ref}", self.policies.ruling(record)
             self.steps[record.id] = Step(record, Action.CONTAINED, reason, ruling, container=host.record)
         for id, why in kept.items():
-            # What keeps a host is shown, although the host's contents are then no longer in the scope.
+            # Show the object that causes a host to be kept, though the host's contents have left the scope.
             if why.own and id not in self.steps:
                 record = self.graph.records[id]
                 self.steps[id] = Step(record, Action.KEEP, why.reason, self.policies.ruling(record))
@@ -73,7 +73,7 @@ class PlanBuilder:
         return None if pruning is None or record.terminating or self.policies.fate(record).switch else pruning
 
     def unseen(self, record: Record) -> list[Unseen]:
-        """What may be data, cannot be listed, and would be deleted by the finalizer that this run sets off."""
+        """Returns what the object's finalizer would delete that may be data and cannot be listed."""
         pruning = self.pruning(record)
         return list(pruning.unseen(self.graph, record)) if pruning else []
 
@@ -85,7 +85,7 @@ class PlanBuilder:
         return names
 
     def _abandoned(self) -> dict[Id, Ruling]:
-        """Orphan for each instance that its operator would leave with its CRD, and that the user did not ask for."""
+        """Gives Orphan to each instance that the user did not name, if its operator abandons it when its CRD goes."""
         scope, found = self.scope, {}
         for crd in (member.record for member in scope.members.values() if member.record.type.key == CRD):
             for record in self.graph.contents(crd) if scope.dying(crd) else ():
@@ -145,7 +145,7 @@ class PlanBuilder:
         return tuple(edge.target for edge in self.edges.of(record).secrets if not self.scope.dying(edge.target))
 
     def _goes_with_namespace(self, member: Member) -> Record | None:
-        """The dying Namespace that an inert object can be left to."""
+        """Returns the object's Namespace if deleting that is enough, so that the object needs no DELETE of its own."""
         record, members = member.record, self.scope.members
         namespace = self.edges.namespace(record)
         if namespace is None or not self.scope.dying(namespace):

@@ -1,7 +1,7 @@
-"""The one exception to bottom-up: a controlling owner goes before its children.
+"""Orders a controlling owner before its children. All other parts go before their owner.
 
-Whatever a child waits for, the owner that would cascade to it waits for too. Where that cannot work, because the
-wait is for a sibling or the child must not simply be collected, the owner is detached from its children instead.
+An owner's deletion cascades, so the owner must wait for whatever its children wait for. That cannot work if a child
+waits for a sibling, or must not simply be collected. Then the owner is detached from its children instead.
 """
 
 from orchestrator.core.graph.edge_cache import REAL_NEEDS
@@ -38,7 +38,7 @@ class Cascade:
         return _walk(self.children, id, up=False)
 
     def bottom_up(self) -> list[Id]:
-        """The owners, each after those among its children."""
+        """Returns the owners, with each one after any of its children that are owners too."""
         found: dict[Id, None] = {}
         entered: set[Id] = set()
         stack = list(self.children)
@@ -70,7 +70,7 @@ class Cascade:
 
     def lift_waits(self, order: Order, ends: StageEnds) -> None:
         lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
-        # Children with the same owners hand up the same waits for a stage, so one child does it for all.
+        # Children with the same owners pass up the same waits for a stage, so only the first does it.
         handed_up = set()
         for child, ties in self.parents.items():
             for first, arc in list(order[child].items()):

@@ -16,7 +16,7 @@ from orchestrator.core.model.links import Id, Strength
 if TYPE_CHECKING:
     import networkx as nx
 
-# Weaker than any need: a child's wait, handed to its owner. Dropping one costs only a detach.
+# A child's wait that was passed up to its owner. It is the weakest, since dropping it only means a detach.
 LIFTED = -1
 # The weakest need: one that rests on a naming convention alone.
 GUESSED = 0
@@ -57,7 +57,7 @@ def peel(order: Mapping[Id, Collection[Id]]) -> list[Id]:
 
 
 def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]:
-    """Make `order` acyclic. Returns the arcs dropped, weakest first in each cycle, and the cycles of declared arcs.
+    """Makes `order` acyclic by dropping the weakest arcs. Returns those arcs, and the cycles of declared arcs.
 
     Those cycles lose their arcs too, so that the rest of the plan can still be shown.
     """
@@ -68,13 +68,11 @@ def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]
     import networkx as nx
 
     dropped, declared = [], []
-    for component in _cyclic_components(
-        nx.DiGraph([(first, then) for then in sorted(tangled) for first in order[then]])
-    ):
+    for component in _cycles_in(nx.DiGraph([(first, then) for then in sorted(tangled) for first in order[then]])):
         arcs = [(first, then, arc) for then in component for first, arc in order[then].items() if first in component]
         firm: nx.DiGraph[Id] = nx.DiGraph()
         firm.add_edges_from((first, then) for first, then, arc in arcs if arc.strength == Strength.DECLARED)
-        for cycle in list(_cyclic_components(firm)):
+        for cycle in list(_cycles_in(firm)):
             declared.append(cycle)
             for first, then in list(firm.subgraph(cycle).edges):
                 firm.remove_edge(first, then)
@@ -91,7 +89,7 @@ def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]
     return dropped, declared
 
 
-def _cyclic_components(graph: "nx.DiGraph[Id]") -> Iterator[set[Id]]:
+def _cycles_in(graph: "nx.DiGraph[Id]") -> Iterator[set[Id]]:
     from networkx import strongly_connected_components
 
     for component in strongly_connected_components(graph):

@@ -1,4 +1,4 @@
-"""The say that objects outside the scope have in a plan."""
+"""Decides how objects outside the scope affect a plan: they block it, delay it, or get a note."""
 
 from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
 from orchestrator.core.model.links import Id, Link, Relation, Strength, in_namespace
@@ -12,7 +12,7 @@ _MAY_NEED = Link(Relation.NEEDS, "", "its operator may need this to clear a fina
 
 
 class ExternalDependents:
-    """Collects outsiders' edges, and reports each outsider once: a Deployment speaks for its Pods."""
+    """Collects the edges from outside the scope. Each is reported under its top controller, so Pods appear once."""
 
     def __init__(self, builder: PlanBuilder) -> None:
         self._builder = builder
@@ -22,7 +22,7 @@ class ExternalDependents:
         self._operated: dict[tuple[str, str], list[Record]] = {}
 
     def holds(self, edge: Edge) -> bool:
-        """Whether an outsider's need makes its target wait."""
+        """Records an outside dependent's need for the report, and returns whether its target must wait."""
         strength = edge.link.strength
         # A deferred DELETE waits for whatever the guard denied it for.
         guarded = bool(self._builder.request.replay) and finalizer_needs(edge)
@@ -33,7 +33,7 @@ class ExternalDependents:
         return holds
 
     def unstated_needs(self, record: Record) -> list[Edge]:
-        """In a replay: the operated objects beside some credentials, which the guard holds those credentials for."""
+        """For a deferred DELETE of credentials, returns an edge from each object that the guard holds them for."""
         builder = self._builder
         if not (builder.request.replay and Trait.CREDENTIALS in record.traits):
             return []
@@ -68,7 +68,7 @@ class ExternalDependents:
                 builder.note(f"{message}: waiting for it to go")
                 continue
             include, waive = request.option("--with-dependents"), request.option("--ignore-dependent", outsider.ref)
-            # A dependent that is still outside although dependents are included is one only by another's claim.
+            # With dependents included, one stays outside only if its need is an unconfirmed claim.
             delete = (
                 "make it a target too" if request.dependents is Dependents.DELETE else f"delete it too with {include}"
             )

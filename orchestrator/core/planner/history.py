@@ -1,4 +1,4 @@
-"""What one process has seen of its run. Losing it costs nothing that the stamps in the cluster do not restore."""
+"""What this process has seen of its run. It is not saved: after a restart, the stamps in the cluster replace it."""
 
 from collections import Counter
 from copy import copy
@@ -16,7 +16,7 @@ class History:
     def __init__(self) -> None:
         self.gone: dict[Id, Step] = {}
         self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
-        self.returned: dict[Id, Id] = {}  # each object that took the name of one that the run deleted, and that one
+        self.returned: dict[Id, Id] = {}  # a re-created object -> the deleted one whose name it has
         self.vacated: dict[_Place, Id] = {}
         self._comebacks: Counter[_Place] = Counter()
 

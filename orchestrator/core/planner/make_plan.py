@@ -1,4 +1,4 @@
-"""From a graph and a request to a plan. The cost follows the scope and its neighbours, not the cluster."""
+"""Makes a plan from a graph and a request. The cost grows with the scope and its neighbours, not the cluster."""
 
 import hashlib
 from collections.abc import Collection, Iterator
@@ -31,7 +31,7 @@ _EXCEPTIONS_SHOWN = 5
 
 
 def make_plan(graph: Graph, request: Request, memory: Memory | None = None, history: History | None = None) -> Plan:
-    """Pins the targets in `memory` the first time that they can be resolved."""
+    """Makes the plan. It also pins the targets in `memory`, the first time that they can be resolved."""
     builder = PlanBuilder(EdgeCache(graph, request), memory or Memory(), history or History())
     cascade = Cascade(builder)
     order = build_order(builder, cascade)
@@ -74,7 +74,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
 
 
 def _targets(builder: PlanBuilder) -> list[Record]:
-    """A release counts as deleted although some of its objects are kept, so those are not among the targets."""
+    """Returns the named objects, except a release's kept ones: the release counts as deleted although they stay."""
 
     def is_left(member: Member) -> bool:
         id, release = member.record.id, member.origin.target.release
@@ -84,7 +84,7 @@ def _targets(builder: PlanBuilder) -> list[Record]:
 
 
 def _in_order(builder: PlanBuilder, order: Order) -> Iterator[Step]:
-    """By the length of the longest chain that each waits for, then by name."""
+    """Yields the steps, sorted by the length of the longest chain that each waits for, then by name."""
     earlier: dict[Id, Collection[Id]] = dict(order)
     barriers: dict[Barrier, Id] = {}
     for id, step in builder.removing.items():
@@ -104,7 +104,7 @@ def _in_order(builder: PlanBuilder, order: Order) -> Iterator[Step]:
 
 
 def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id, Ruling]]:
-    """What another run could not work out: this one's flags, and what it keeps for the sake of its own scope."""
+    """Yields the policies that an overlapping run could not know: this run's flags, and what it keeps for others."""
     source = f"overlapping teardown {builder.request.teardown}"
     for id, step in builder.steps.items():
         if id in kept_along:
@@ -118,7 +118,7 @@ def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id,
 
 
 def _dependents(builder: PlanBuilder) -> set[Id]:
-    """Includes their parts, and controllers that are in the scope anyway: either may come in as a dependent later."""
+    """Returns the added dependents, with their parts and controllers: a later plan may count those as dependents."""
     scope = builder.scope
     return {id for id, member in scope.members.items() if member.dependent}.union(*scope.brought.values())
 
@@ -129,7 +129,7 @@ def _by_name(step: Step) -> tuple[str, str, str, str]:
 
 
 def _widen(builder: PlanBuilder, cascade: Cascade, blocker: Blocker) -> Blocker:
-    """Holding an object means holding whatever would take it along: its container, and its controlling owners."""
+    """Extends a blocker to the containers and controlling owners of what it holds, since they would delete that too."""
     if not blocker.holds:
         return blocker
     held = set(blocker.holds)
@@ -162,7 +162,7 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
                 for edge in builder.edges.of(record).owners
                 if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in builder.removing
             ]
-    # Only the plan that is shown says this, since it takes a look at the whole cluster.
+    # This scans the whole cluster, so it is skipped once a plan has been accepted.
     for cluster in builder.request.drained if builder.memory.consented is None else ():
         left = left_by_drain(builder.edges, cluster) if cluster in builder.graph.clusters else ()
         note([f"{record.ref} stays for now: {why}" for record, why in left], "stay for nodes and controllers")
@@ -175,7 +175,7 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
 
 
 def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:
-    """Covers targets, dependents brought in, data, policy actions and hooks. Pods come and go without changing it."""
+    """Hashes the targets, added dependents, data, policy actions and hooks. Pod churn does not change the result."""
     lines = [f"{hook} {position} {hook.fingerprint}" for position, hook in enumerate(hooks)]
     for id, step in builder.steps.items():
         member = builder.scope.members.get(id)

@@ -18,7 +18,7 @@ _INHERITED = "its owner declared the need"
 
 
 def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
-    """An acyclic graph of the steps that remove an object, and of the outsiders that they wait for."""
+    """Returns an acyclic graph of the steps that remove an object, and of the outside objects that they wait for."""
     order: Order = {id: {} for id in builder.removing}
     outsiders = ExternalDependents(builder)
     for step in builder.steps.values():
@@ -103,7 +103,7 @@ def _after_contents(builder: PlanBuilder, order: Order, record: Record) -> None:
 
 
 def _hand_down_needs(builder: PlanBuilder, cascade: Cascade, order: Order, step: Step) -> None:
-    """What an owner declares a need for also waits for the children that outlast it."""
+    """Makes what an owner declared a need for wait for the owner's children too, since they outlast it."""
     record = step.record
     inherited = builder.scope.members[record.id].inherits
     for need in inherited:
@@ -130,21 +130,21 @@ def _hand_down_needs(builder: PlanBuilder, cascade: Cascade, order: Order, step:
 
 
 def _after_makers(builder: PlanBuilder, order: Order) -> None:
-    """What a workload has put back waits for that workload and its Pods, whatever else it is inferred to need."""
+    """Makes a re-created object wait for the workload that made it and for its Pods, overriding inferred needs."""
     if not builder.scope.put_back:
         return
     arc = Arc(Strength.DECLARED, "it has put this back, and would again")
     workloads = [step.record for step in builder.removing.values() if Trait.WORKLOAD in step.record.traits]
     for id, makers in builder.scope.put_back.items():
         for maker, workload in product(makers, workloads) if id in builder.removing else ():
-            # A Pod outlasts the ReplicaSet that tied it to the maker, and then only its name does.
+            # Once its ReplicaSet is gone, only its generateName ties a Pod to the workload.
             is_pod = is_beside(workload, maker) and workload.series.startswith(f"{maker.name}-")
             if workload.id == maker.id or is_pod:
                 add_arc(order, workload.id, id, arc)
 
 
 def _credentials_last(builder: PlanBuilder, order: Order) -> None:
-    """The Secret through which Unwind reaches a dying cluster outlasts the work to be done there."""
+    """Deletes the Secret through which Unwind reaches a dying cluster only after every step in that cluster."""
     for cluster, host in builder.scope.hosts.items():
         secret = builder.graph.credentials(cluster)
         if secret and secret.id in builder.removing and host.record.id in builder.removing:

@@ -25,7 +25,7 @@ class Fate(Struct, frozen=True):
     external: External | None = None
     holder: Record | None = None  # another object that stands for the same resource: a claim's volume
     survives: str = ""  # why the resource outlives the object
-    switch: Change | None = None  # what must first be done for it to
+    switch: Change | None = None  # the patch that must be applied first for it to survive
     unswitchable: bool = False  # the policy is Orphan, and no switch is known
 
     @property
@@ -43,9 +43,9 @@ _PLAIN = Fate()
 
 
 class Policies:
-    """With `standing`, the policies that hold against every delete by anyone, and not only against one run.
+    """Works out each object's policy. With `standing`, only those that apply to every delete, not just to one run.
 
-    With `opted_in`, other tools' keep markers do not count, nor does an owner that only its own word makes one.
+    With `opted_in`, it ignores other tools' keep markers, and owners whose tie is not `is_firm`.
     """
 
     def __init__(
@@ -106,7 +106,7 @@ class Policies:
         if behind and behind.survives:
             return Fate(behind, holder, behind.survives)
         if external and external.spared_by and self._edges.graph.tagged(external.spared_by[0]):
-            # The switch pins it on the object itself, as what spares it now may go first.
+            # Patch the object itself too, since the neighbour that spares it now may be deleted first.
             switch = Change(record, external.orphan) if external.orphan else None
             return Fate(external, None, external.spared_by[1], switch)
         if ruling is None or ruling.policy is Policy.DELETE:
@@ -123,7 +123,7 @@ class Policies:
         return request.delete_data or by_type or self.policy(record) is Policy.DELETE
 
     def _settle(self, record: Record) -> None:
-        """Rule on `record` and on the owners that it could inherit from. Ownership can be deep, and circular."""
+        """Decides the policy of `record` and of the owners it may inherit from. Ownership can be deep or circular."""
         rulings, pending = self._rulings, [record]
         heirs: dict[Id, list[Record]] = {}
         for heir in pending:
@@ -167,9 +167,9 @@ class Policies:
         ]
 
     def _inherited(self, record: Record, has_own: bool) -> list[Ruling]:
-        """Floors, so that a run stamps and remembers them: the owners that they come through go first."""
+        """Returns the policies inherited from owners. They are floors, which a run saves, since the owners go first."""
         if self._standing and not record.is_data:
-            return []  # whatever holds data holds its owners too
+            return []  # the guard already holds the owners of any data that it holds
         protect, patron, firm = self.inheritance.inherited(record)
         found = [protect] if protect else []
         if patron and (firm or not self._opted_in) and (rulings := self._of_namespace(patron)):
@@ -188,7 +188,7 @@ class Policies:
         return self.in_force(ruling.when_deleting) and not (ruling.marker and self._opted_in)
 
     def _is_approved(self, record: Record) -> bool:
-        """A run that has deleted an owner ahead of its parts had the approval, which went with that owner."""
+        """Whether its deletion was approved. If a run has already deleted its owner, that owner had the approval."""
         stamp = record.stamp
         begun = stamp and not stamp.kept and stamp.owner_id(record.cluster) not in self._edges.graph.records
         return bool(begun) or APPROVED in record.tags

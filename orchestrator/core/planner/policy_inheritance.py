@@ -1,7 +1,7 @@
-"""Whose data an object is: what the chain of controlling owners above it hands down.
+"""Finds the policies that an object inherits from its chain of controlling owners.
 
-Data that has no namespace, such as a cloud resource, is often made for an owner that has one. It is as much that
-Namespace's data as a claim inside it is.
+Cluster-scoped data, such as a cloud resource, is often made for an owner in a namespace. That Namespace's policy then
+covers it, as it covers a claim inside it.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,9 +14,9 @@ from orchestrator.core.model.records import Edge, Record, Trait
 
 
 class Inherited(NamedTuple):
-    protect: Ruling | None = None  # an owner's
-    patron: Record | None = None  # the owner in whose Namespace the chain ends
-    firm: bool = True  # of every edge up to the patron
+    protect: Ruling | None = None  # the Protect that some owner has
+    patron: Record | None = None  # the namespaced owner whose Namespace's policy applies
+    firm: bool = True  # whether `is_firm` holds for every edge up to that owner
 
 
 _NONE = Inherited()
@@ -40,7 +40,7 @@ class Inheritance:
         return known.get(record.id, _NONE)
 
     def chain(self, record: Record) -> Iterator[Edge]:
-        """Upwards, by one controlling owner at a time. Ownership can be deep, and circular."""
+        """Yields the edge to each controlling owner, going upwards. Ownership can be deep or circular."""
         seen = set()
         while record.id not in seen and Trait.SCRATCH not in record.traits:
             seen.add(record.id)
@@ -70,14 +70,14 @@ class Inheritance:
             protect = Ruling(Policy.PROTECT, f"its owner {owner.ref}", Level.RUN, approval=own.approval)
             protect = above.protect if above.protect and own.approval else protect
         if owner.stored_in in part.tags:
-            return Inherited(protect)  # the same data as its owner's, which answers for both
+            return Inherited(protect)  # a volume holds the same data as its claim, whose policy covers it
         if owner.namespace and not part.namespace:
             return Inherited(protect, owner, firm)
         return Inherited(protect, above.patron, above.firm and firm)
 
 
 def is_firm(edge: Edge) -> bool:
-    """Whether the tie is more than the word of whoever may write in some other namespace, as an inventory is."""
+    """Whether a tie can be trusted. One that only an owner in another namespace states, as in an inventory, cannot."""
     part, owner, link = edge.source, edge.target, edge.link
     if part.cluster != owner.cluster:
         return False

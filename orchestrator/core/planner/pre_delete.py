@@ -1,6 +1,6 @@
 """The writes that come before a DELETE: stamps, unlinking, providers' switches, safety copies and Remnants.
 
-A part that its owner will take gets no turn of its own in time, so its writes are also its owner's.
+A part that goes by cascade gets no DELETE of its own, so its writes are made before its owner's DELETE.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from orchestrator.core.planner.cascade import Cascade
 
 
 def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
-    """Call once the order is known: that decides some of the detaching, and the pre-delete writes decide the rest."""
+    """Gives each step its writes and propagation. Call it after ordering, which already detaches some owners."""
     restrained = set()
     _stamp_keys(builder)
     for id, step in builder.removing.items():
@@ -61,7 +61,7 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
 
 
 def _stamp_keys(builder: PlanBuilder) -> None:
-    """Stamp each volume's key before anything goes that ties the two together. Its owners do so as they unlink it."""
+    """Stamps a volume's key Secret before the objects that link the two are deleted. Its owners stamp it themselves."""
     for id, kept in builder.scope.kept.items():
         secret = builder.graph.records[id]
         if kept.key is None or not _is_kept(builder, secret) or (secret.stamp and secret.stamp.opens):
@@ -75,7 +75,7 @@ def _stamp_keys(builder: PlanBuilder) -> None:
 
 
 def _secret_stamp(builder: PlanBuilder, step: Step, secret: Record) -> Stamp:
-    """Once the step's object is gone, only this stamp says why the Secret stays."""
+    """Returns a kept Secret's stamp. Once the step's object is gone, only this says why the Secret stays."""
     stamp = replace(_stamp(step, step.record, secret), policy="Retain", needs=())
     key = builder.scope.kept[secret.id].key
     return replace(stamp, policy="", kept=True, opens=key.opens) if key else stamp
@@ -104,7 +104,7 @@ def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:
         # The resource lives on, and keeps its protection.
         yield from (Change(record, switch) for switch in due if switch.purpose is not Purpose.LIFT)
         return
-    # A run that was killed after its patch left the waiting to this one. The patch is never taken from the note.
+    # If a run was killed after its patch, this one does the waiting. It never applies a patch from the annotation.
     begun = [undo.switch for undo in record.undo if undo.switch.purpose is Purpose.LIFT]
     if not any(switch.purpose is Purpose.LIFT for switch in due):
         due = [replace(switch, patch={}) for switch in begun] + due
@@ -154,12 +154,12 @@ def _is_owned_key(builder: PlanBuilder, edge: Edge) -> bool:
 
 
 def _anchor(builder: PlanBuilder, part: Record) -> Record | None:
-    """An object that cannot go before the part does."""
+    """Returns a temporary owner that cannot be deleted before the part: its Namespace, or else kube-system."""
     return builder.graph.find(part.cluster, NAMESPACE, "", part.namespace or "kube-system")
 
 
 def _kept_stamp(builder: PlanBuilder, step: Step, edge: Edge) -> Stamp | None:
-    """Without it an unlinked part would drop out of the plan, while its controller can still link it again."""
+    """Returns the stamp that keeps an unlinked part in the plan, since its controller can still link it again."""
     part = edge.source
     if (part.stamp and part.stamp.policy) or ((kept := builder.scope.kept.get(part.id)) and kept.key):
         return None
@@ -188,7 +188,7 @@ def _at_risk(builder: PlanBuilder, edge: Edge) -> bool:
 
 
 def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:
-    """Another run may be deleting a shared part's other owner right now, counting on this one to stay."""
+    """Whether to unlink a shared part anyway: another run may be deleting its other owner, expecting ours to stay."""
     part, neighbours = edge.source, builder.edges.of(edge.source)
     if (builder.policies.policy(part) or Policy.DELETE) > Policy.DELETE:
         return True

@@ -28,7 +28,7 @@ def plan_releases(builder: PlanBuilder, order: Order) -> list[Hook]:
 
 
 def hooks_outside(request: Request) -> Iterator[Blocker]:
-    """Refuse what the daemon must not create: a tenant can write a record, but only speaks for its namespace."""
+    """Blocks hooks outside the release's namespace. A tenant can write the record, so the daemon must not trust it."""
     for target in request.targets:
         for hook in target.release.hooks if target.release and not request.no_hooks else ():
             if hook.namespace != target.namespace:
@@ -60,7 +60,7 @@ def _check_hooks(builder: PlanBuilder, hooks: list[Hook]) -> Iterator[Blocker]:
 
 
 def _record_last(builder: PlanBuilder, order: Order, target: Target, release: Release) -> None:
-    """A second run reads the latest revision, so that outlasts the older ones, and they outlast the rest."""
+    """Deletes the release's objects, then its old revisions, and last the latest one, which a second run needs."""
     steps = builder.removing
     revisions = [steps[id] for id in release.revisions if id in steps]
     if not revisions:

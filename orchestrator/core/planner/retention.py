@@ -1,4 +1,4 @@
-"""What is kept survives, and so does what it needs: its containers, its dependencies, its controlled children."""
+"""Finds what a run must keep: retained objects, with their containers, dependencies and controlled children."""
 
 from collections.abc import Iterator, Set
 
@@ -12,9 +12,9 @@ from orchestrator.core.planner.volume_keys import VolumeKeys
 
 
 def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[Id]) -> dict[Id, Kept]:
-    """`reach` is the scope as it would be if nothing were kept for another object's sake."""
+    """Returns what is kept, and why. `reach` is the scope before anything is kept because of another object."""
     kept: dict[Id, Kept] = {}
-    # Each with whether its children are in question: those of a mere outside dependency are not.
+    # The flag says whether to keep its children too. It is false for a dependency outside the scope.
     pending: list[tuple[Record, bool]] = []
     whole: set[Id] = set()
 
@@ -52,7 +52,7 @@ def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[
     for secret, why in VolumeKeys(edges, policies, reach, kept).find():
         keep(secret, why)
     spread()
-    # Last, so that a reason which still stands is the one shown.
+    # This comes last, so that the plan shows the original reason if that still applies.
     for record in candidates:
         if record.id in promised:
             keep(record, Kept("kept in the accepted plan"))
@@ -61,7 +61,7 @@ def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[
 
 
 def _outside_controllers(edges: EdgeCache, reach: Scope) -> Iterator[Record]:
-    """A retained controller keeps its children whether or not it is in the scope, as it may not be in a second run."""
+    """Yields the controllers outside the scope. A retained one keeps its children even from there."""
     seen = set(reach.members)
     for member in reach.members.values():
         record = member.record
@@ -82,7 +82,7 @@ def _keeps_secret(policies: Policies, writer: Record, secret: Record, going: boo
 
 
 def _orphans_a_part(policies: Policies, writer: Record) -> bool:
-    """An object with nothing of its own outside can only be orphaned for its parts' sake."""
+    """Whether it has Orphan but no external resource, so that the policy can only be meant for its parts."""
     return writer.external is None and policies.policy(writer) is Policy.ORPHAN
 
 

@@ -29,7 +29,7 @@ class Member(Struct, gc=False):
     drained: bool = False  # a drain takes it for what it holds outside its cluster
     spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
     dependent: Id | None = None  # the dependent with which it came into the scope: itself, or one of its owners
-    volunteer: Record | None = None  # the same, for a part or stamped object that joined from another namespace
+    volunteer: Record | None = None  # the part or stamped object that it came in with, if that joined by itself
     crd: Record | None = None  # its CRD, if nothing else brings it into the scope
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
@@ -57,9 +57,9 @@ class Scope:
     ) -> None:
         self.members: dict[Id, Member] = {}
         self.kept = kept
-        self.brought: dict[Id, dict[Id, str]] = {}  # member -> who is in the scope for its sake, and why
+        self.brought: dict[Id, dict[Id, str]] = {}  # member -> the objects that it brought in, and why
         self.hosts: dict[str, Member] = {}  # dying cluster -> its host
-        self.ending = set(edges.request.drained)  # the clusters that are about to be destroyed: those, and the drained
+        self.ending = set(edges.request.drained)  # the clusters about to be destroyed: drained, or in `hosts`
         self.put_back: dict[Id, list[Record]] = {}  # member that came back -> the workloads that may have made it
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
@@ -67,7 +67,7 @@ class Scope:
         self._reaches = edges.request.reaches
         self._policies = policies
         self._queue: deque[Member] = deque()
-        self._crds: deque[Member] = deque()  # whose instances have yet to be added
+        self._crds: deque[Member] = deque()  # the CRDs whose instances have yet to be added
         self._staying: dict[Id, Record] = {}  # what a drain leaves running
         self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
@@ -94,7 +94,7 @@ class Scope:
         return bool(waived) and any(r.id in waived for r in (outsider, *self._edges.controllers(outsider)))
 
     def dependent_of(self, member: Member) -> Member | None:
-        """The dependent with which a member came into the scope, if any. A controller speaks for its Pods."""
+        """Returns the dependent with which a member came into the scope, if any. For a Pod, that is its controller."""
         if member.dependent not in self.members:
             return None
         speaker = self.members[member.dependent]
@@ -103,7 +103,7 @@ class Scope:
         return self.members.get(speaker.dependent) if speaker.dependent else None
 
     def hosted_rest(self) -> Iterator[tuple[Record, Member]]:
-        """What goes with a dying cluster's host and gets no request, each with that host."""
+        """Yields each object that needs no DELETE because it goes with its cluster's host, and that host."""
         for cluster, host in self.hosts.items():
             for record in self._edges.graph.tagged(in_cluster(cluster)):
                 if record.id not in self.members:
@@ -169,7 +169,7 @@ class Scope:
                 self.absent.append(target)
 
     def _add_drain(self, target: Target, memory: Memory) -> None:
-        """A drain is pinned like a selector, so it never grows to take a controller that has finished its cleaning."""
+        """Adds a drain's objects. They are pinned, so a controller is not added once it has finished cleaning up."""
         edges, cluster, key = self._edges, target.cluster, str(target)
         view = edges.graph.clusters.get(cluster)
         if key not in memory.pins and view and view.contact is Contact.READY:
@@ -194,7 +194,7 @@ class Scope:
                 yield record, stamp
 
     def _add_latecomers(self, history: History) -> None:
-        """Children that still name an owner which this run has seen go, and whatever else a gone object brought."""
+        """Adds the children that still name an owner which this run saw deleted, and all that it had brought in."""
         records = self._edges.graph.records
         for id, step in history.gone.items():
             for other, reason in (step.brings or {}).items():
@@ -309,7 +309,7 @@ class Scope:
         record = member.record
         if record.cluster in self.ending:
             self._bring_controllers(record, member)
-        # Direct dependents come first and join as they come, so the search for deep ones does not pass through them.
+        # Direct dependents are yielded and added first, so the search for deep ones does not pass through them.
         for edge in self._edges.needers(record, self.members, confirmed=record.cluster not in self.ending):
             outsider = edge.source
             wanted = outsider.cluster in self.ending or self._edges.request.dependents is Dependents.DELETE
@@ -325,7 +325,7 @@ class Scope:
         return outsider.id in self.members or self.waived(outsider) or not self._reaches(outsider)
 
     def _own_controllers(self, record: Record) -> Iterator[Record]:
-        """The controllers that a dependent may bring: those in its namespace, or in its cluster if that is dying."""
+        """Yields the controllers that a dependent brings: those in its namespace, or anywhere in a dying cluster."""
         dying = record.cluster in self.ending
         for owner in self._edges.controllers(record):
             if not (owner.cluster == record.cluster if dying else is_beside(owner, record)):

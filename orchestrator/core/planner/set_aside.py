@@ -30,12 +30,12 @@ class SetAside:
     def __init__(self, graph: Graph) -> None:
         self.targets: dict[Id, LeftOut] = {}
         self._graph = graph
-        self._held: dict[Id, Blocker] = {}  # what must not be touched, and the refusal that it is spared for
+        self._held: dict[Id, Blocker] = {}  # what must not be touched, and the blocker that is the cause
 
     def reduce(self, request: Request, plan: Plan) -> Request | None:
         """Return the request without the refused targets, or None if no blocker is the fault of a target."""
         edges = EdgeCache(self._graph, request)
-        # A part that has several owners shows only now, in a plan without some of them, whether it would still go.
+        # If a held part has several owners, only a plan without the refused ones shows whether it would still go.
         touched = [
             (s, self._held[id]) for id, s in plan.steps.items() if id in self._held and s.action is not Action.KEEP
         ]
@@ -87,7 +87,7 @@ def _subjects(edges: EdgeCache, plan: Plan) -> Iterator[tuple[Step, Blocker]]:
             yield by_ref[blocker.ref], blocker
         elif blocker.reason is Reason.PUT_BACK:
             yield from ((plan.steps[id], blocker) for id in sorted(blocker.holds or ()) if id in plan.steps)
-    # An outside dependent holds no step: those that it needs wait for it, or for its Pods.
+    # An outside dependent's blocker lists no steps, so find the steps that wait for it or for its Pods.
     outsiders = {blocker.ref: blocker for blocker in plan.blockers if blocker.reason is Reason.DEPENDENT}
     for step in plan.steps.values() if outsiders else ():
         for outsider in (wait.record for wait in step.after if wait.record.id not in plan.steps):

@@ -1,4 +1,4 @@
-"""Puts a sequence's stages into a plan's order, at a cost that follows the objects and not their pairs.
+"""Adds a sequence's stages to a plan's order, at a cost that is linear in the objects.
 
 While the order is worked out, a node stands for the end of each stage. Only the arcs from a stage's own objects into
 that node are weak. So a cycle drops just the object that cannot be gone in time, and the rest keep their order.

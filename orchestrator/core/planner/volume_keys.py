@@ -1,4 +1,4 @@
-"""Keys: the Secrets without which a volume that outlives the run may be unreadable, such as a database's password."""
+"""Finds keys: the Secrets, such as a database's password, that may be needed to read a volume which the run keeps."""
 
 from collections.abc import Container, Iterator
 
@@ -60,7 +60,7 @@ class VolumeKeys:
                 paths += [(*path, owner) for owner in owners if is_beside(owner, member)]
 
     def _stamped(self, secret: Record) -> Iterator[tuple[Record, Kept]]:
-        """Once the objects that tied a key to its volume are gone, only the key's stamp does."""
+        """Yields a Secret if its stamp names a volume that stays. The objects that once linked the two may be gone."""
         if secret.stamp and secret.stamp.opens:
             volume = self._edges.graph.records.get(identify(secret.cluster, secret.stamp.opens))
             if volume and self._outlives(volume):
@@ -82,5 +82,5 @@ class VolumeKeys:
 
 
 def _generates(edge: Edge) -> bool:
-    """An applier's Secrets come from its source, so it does not count as an owner."""
+    """Whether the owner may have generated its part. An applier only copies Secrets from its source."""
     return edge.link.tie is not Tie.FINALIZER

@@ -1,4 +1,4 @@
-"""Which steps a change concerns, when it outdates a plan.
+"""Finds the steps that must wait for a new plan after a change.
 
 Most churn is plain objects at the edge of the graph, such as Pods. Such an object cannot widen the scope, keep anything
 or refuse the run. It can only make the objects that it points at wait, so the other steps go on under the old plan.
@@ -75,7 +75,7 @@ def steps_concerned(
 
 
 def _is_structural(graph: Graph, record: Record) -> bool:
-    """Whether it holds other objects, or may be the way into a cluster."""
+    """Whether it contains or serves other objects, or may hold a cluster's credentials."""
     credentials = any(view.credentials and view.credentials.name == record.name for view in graph.clusters.values())
     return credentials or record.type.key in (NAMESPACE, CRD, API_SERVICE) or is_host(graph, record)
 
@@ -101,7 +101,7 @@ def _ties(record: Record) -> list[Link]:
 
 
 def _only_frees(plan: Plan, outsider: Record, edges: list[Edge]) -> bool:
-    """Whether an outsider's going only ends waits. It does more if it owns something, or the scope relies on it."""
+    """Whether deleting an outside object only ends waits. It does more if it owns something, or the scope needs it."""
     if outsider.external or outsider.rulings or Trait.PIVOTAL in outsider.traits:
         return False
     return all(
@@ -122,7 +122,7 @@ def _only_orders(plan: Plan, unplanned: Container[Id], record: Record, edge: Edg
     if not outgoing:
         return link.relation is Relation.NEEDS and not (owned or link.deep) and step is not None and step.removes
     if other.stored_in and not (step and step.action is Action.DELETE):
-        return False  # whoever uses a kept volume has its Secrets kept
+        return False  # a workload that uses a kept volume causes its Secrets to be kept
     if link.relation is Relation.NEEDS:
         # A deep need passes through an outsider to whatever that needs.
         return not link.deep or (step.removes if step else other.id not in plan.examined)
@@ -130,7 +130,7 @@ def _only_orders(plan: Plan, unplanned: Container[Id], record: Record, edge: Edg
 
 
 def _goes_first_regardless(plan: Plan, edge: Edge) -> bool:
-    """Whether a controller in a dying Namespace has nothing to do for a new child. Its going is what ends the churn."""
+    """Whether a controller in a dying Namespace can be deleted despite a new child. Deleting it ends the churn."""
     owner = plan.steps.get(edge.target.id) if edge.link.controlled else None
     return owner is not None and owner.propagation == "Background" and not (owner.bequeaths or owner.pre_deletes)
 

@@ -1,4 +1,4 @@
-"""Whether a change in the cluster outdates a plan. A run's own progress does not, so it is not paid for in replans."""
+"""Decides whether a change in the cluster outdates a plan. A run's own progress does not, so it causes no replans."""
 
 from collections.abc import Container
 
@@ -29,7 +29,7 @@ def is_host(graph: Graph, record: Record) -> bool:
 
 
 def is_pivotal(record: Record, old: Record | None, new: Record | None) -> bool:
-    """Whether a change may add an edge between other objects. A Namespace can only by its labels, not by going."""
+    """Whether a change may add an edge between other objects. A Namespace's labels can, but its deletion cannot."""
     goes = record.type.key == NAMESPACE and old is not None and (new is None or only_terminates(old, new))
     return Trait.PIVOTAL in record.traits and not goes
 
@@ -37,7 +37,7 @@ def is_pivotal(record: Record, old: Record | None, new: Record | None) -> bool:
 def outdates(
     graph: Graph, plan: Plan, history: History, unplanned: Container[Id], old: Record | None, new: Record | None
 ) -> bool:
-    """`unplanned` are the objects whose changes have outdated the plan already."""
+    """Whether a change outdates the plan. `unplanned` are the objects whose changes have done so already."""
     record = new or old
     if record is None:
         return True
@@ -73,7 +73,7 @@ def _is_progress(step: Step, old: Record, new: Record) -> bool:
         lost = set(old.links) - set(new.links)
         if new.stamp and all(link.tie is Tie.COLLECTOR for link in lost):
             same = replace(same, links=old.links)
-    # Each switch is verified again on the version that is deleted, so the step is as good as a new one.
+    # Each switch is checked again on the version that is deleted, so applying one needs no new plan.
     for switch in (
         pre_delete.switch
         for pre_delete in step.pre_deletes

@@ -33,7 +33,7 @@ from orchestrator.core.scheduler.schedule import Schedule
 
 
 class _Planning:
-    """A plan in the making: its own copies of what it reads, and what it is missing."""
+    """A plan that is being made: its own copies of the run's state, and the changes that it has missed."""
 
     def __init__(self, state: "RunState", number: int) -> None:
         self.revision = state.graph.revision
@@ -57,13 +57,13 @@ class RunState:
         self.history = History()
         self.in_hand: set[Id] = set()  # taken, and not yet handed back
         self.sent: set[Id] = set()  # the DELETE was accepted
-        self.failed: dict[Id, Blocker] = {}  # what the shell ran into; each holds its step until `retry`
+        self.failed: dict[Id, Blocker] = {}  # errors from requests; each holds its step until `retry`
         self.on_change: Callable[[], None] = lambda: None  # called when `behind` or `needs_plan` may have become true
         # Revisions of the graph: the plan's, and the first that outdated it. 0 stands for a cause outside the graph.
         self.planned_at = 0
         self.outdated_since: int | None = 0
         self._log = PreDeleteLog(graph)
-        # Only those that a plan comes to touch go into the memory, which has to stay small.
+        # Overlapping runs' policies. Only those that a plan touches are copied to the memory, to keep that small.
         self._safeguards: dict[Id, Ruling] = {}
         self._schedule = Schedule(make_plan(Graph(), Request(())))
         self._planning: _Planning | None = None
@@ -74,7 +74,7 @@ class RunState:
 
     @property
     def plan(self) -> Plan:
-        """The latest. Before the first is published, an empty one with number 0."""
+        """The latest plan. Until the first is published, it is empty and has number 0."""
         return self._schedule.plan
 
     @property
@@ -136,7 +136,7 @@ class RunState:
         return since <= self.planned_at or not self.plan.steps.keys().isdisjoint(other.plan.steps.keys())
 
     def begin_plan(self, number: int) -> Callable[[Graph], Schedule]:
-        """Returns the work of planning. Give it the graph as it is now, in any thread, and `publish` its result."""
+        """Returns a function that plans. Call it on a snapshot taken now, in any thread, and `publish` its result."""
         self._planning = _Planning(self, number)
         return self._planning.make
 
@@ -163,14 +163,14 @@ class RunState:
             self.outdated_since = planning.revision + 1
 
     def awaited(self) -> Iterator[Record]:
-        """The objects whose going or settling would move the run on: those whose turn has come, then outsiders."""
+        """Yields the objects that the run waits for now: those whose turn has come, then outside dependents."""
         records, steps, remaining = self.graph.records, self.plan.steps, self.remaining
         yield from (records[id] for id in steps if id in remaining and (id in self.sent or self._has_turn(id)))
         waits = (wait.record.id for id in remaining for wait in steps[id].after)
         yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
 
     def accept(self) -> None:
-        """Bind consent to the data and dependents in the plan as it stands. What it keeps or orphans stays safe."""
+        """Records consent for the current plan's data and dependents, and remembers what it keeps or orphans."""
         plan = self.plan
         self.memory.consented = {id for id, step in plan.steps.items() if step.destroys}
         self.memory.dependents = plan.dependents
@@ -191,7 +191,7 @@ class RunState:
             self._outdate()
 
     def honour(self, safeguards: Mapping[Id, Ruling]) -> None:
-        """Take on an overlapping run's safer policies, for good."""
+        """Adopts an overlapping run's safer policies for the rest of this run."""
         known = self._safeguards
         safer = {id: ruling for id, ruling in safeguards.items() if id not in known or known[id].policy < ruling.policy}
         known.update(safer)
@@ -243,7 +243,7 @@ class RunState:
         return self.plan.steps[id] if not (self.outdated or id in self._holds) and self._has_turn(id) else None
 
     def pre_deletes(self, step: Step) -> list[PreDelete]:
-        """Those still to be done, in order."""
+        """Returns the step's writes that are still due, in order."""
         begun = step.action is Action.KEEP or self._has_begun(step.record.id)
         return [pre_delete for pre_delete in step.pre_deletes if self._log.is_due(pre_delete, begun)]
 
@@ -262,7 +262,7 @@ class RunState:
         return True
 
     def _outdate(self, since: int = 0) -> None:
-        """Hold every step, for a cause that a plan in the making has missed too."""
+        """Holds every step until the next plan, and marks any plan that is being made as outdated too."""
         self.outdated_since = min(since, self.outdated_since or 0) if self.outdated else since
         if self._planning and (not since or self._planning.outdated_since is None):
             self._planning.outdated_since = since
@@ -289,7 +289,7 @@ class RunState:
     def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
         plan = self.plan
         if new is None and id in self.unplanned and not (id in plan.considered or id in plan.steps):
-            # It came and went between two plans, so this one is as good as it was.
+            # The object appeared and was deleted between two plans, so the current plan is valid again.
             for held in self.unplanned.pop(id):
                 self._holds[held] -= 1
                 if not self._holds[held]:
@@ -338,7 +338,7 @@ class RunState:
         record, blocked = self.graph.records.get(id), self._schedule.blocked
         if record is None or id not in self.plan.steps or blocked is None or id in blocked or id in self.failed:
             return False
-        # What protects the parts of a terminating owner cannot wait for its turn.
+        # A terminating owner is about to take its parts, so the writes that protect them cannot wait.
         return record.terminating or self._schedule.is_ready(id)
 
     def _has_work(self, id: Id) -> bool:

@@ -9,7 +9,7 @@ from orchestrator.core.model.records import Record
 
 
 class Schedule:
-    """What changes while one plan is carried out. It takes long to make, so it is made along with the plan."""
+    """Tracks one plan's progress. Building it is slow, so that is done with the plan, off the event loop."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -47,7 +47,7 @@ class Schedule:
         return self._open[id] == 0
 
     def gone(self, id: Id | Barrier) -> list[Id]:
-        """The steps that were waiting only for this."""
+        """Marks an object or barrier as gone, and returns the steps that were waiting only for it."""
         ready = []
         for follower in self._followers.pop(id, ()):
             self._open[follower] -= 1

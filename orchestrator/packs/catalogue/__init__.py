@@ -1,4 +1,4 @@
-"""Packs for widely used operators, one file to a field. Each was written from the source that it names."""
+"""Packs for widely used operators, grouped into files by subject. Each names the source that it was written from."""
 
 from functools import cache
 from pathlib import Path
@@ -11,7 +11,7 @@ from orchestrator.packs.tables import Pack
 
 @cache
 def catalogue_packs() -> tuple[Pack, ...]:
-    """Every start pays for this, so it skips the checks that users' files get. A test makes those."""
+    """Loads the catalogue. This runs at every start, so a test makes the checks that users' files get on loading."""
     files = sorted(Path(__file__).parent.glob("*.yaml"))
     documents = (value for file in files for value in yaml.load_all(file.read_bytes(), yaml.CSafeLoader))
     return tuple(msgspec.convert(value, Pack) for value in documents)

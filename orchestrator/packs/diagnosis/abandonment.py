@@ -23,7 +23,7 @@ from orchestrator.packs.diagnosis.holds import Diagnosis
 from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
 from orchestrator.packs.metadata import operator_finalizers
 
-# The blockers of a deletion that hold for the objects which an abandon lets go, too.
+# These blockers of a deletion also block an abandon.
 _BINDING = (Reason.PROTECTED, Reason.INVALID_POLICY)
 
 
@@ -143,7 +143,7 @@ def _steps(graph: Graph, diagnosis: Diagnosis, finalizers: dict[Id, tuple[str, .
         below = [(edge.source.id, edge.link.strength) for edge in edges]
         for first, strength in (*below, *((content.id, Strength.VITAL) for content in graph.contents(record))):
             if first in order and first != id:
-                # Nothing can be un-deleted, so even a cycle of declared needs is broken and not refused.
+                # These are already terminating, so even a cycle of declared needs is broken and not refused.
                 firsts[first] = Arc(min(strength, Strength.VITAL), "it is below this")
     break_cycles(order)
     for id in reversed(peel(order)):

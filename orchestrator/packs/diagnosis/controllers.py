@@ -1,4 +1,4 @@
-"""The state of whoever should clear a finalizer: running, down, without its rights, or gone."""
+"""Finds the controller that should clear a finalizer, and says if it is running, down, lacking rights, or gone."""
 
 from collections.abc import Hashable
 from functools import cached_property
@@ -104,11 +104,11 @@ def _lost_rights(record: Record, workload: Record) -> Cause:
 
 
 def _gone(graph: Graph, record: Record, duty: Duty, candidates: list[Clearer]) -> tuple[Cause, ...]:
-    """A field manager is never named: it may only be the client that created the object."""
+    """Reports a missing controller. It names no field manager, which may only be the client that created the object."""
     idle = next((clearer for clearer in candidates if clearer.rank and not clearer.workload), None)
     domain = duty.name.partition("/")[0]
     native = is_built_in(record.type) and (duty.driver or domain.endswith(".kubernetes.io"))
-    # Until a deletion shows otherwise, a workload with rights to everything may be the controller.
+    # Unless the object is already stuck, a workload with rights to everything may be the controller.
     possible = not record.terminating and any(clearer.workload for clearer in candidates)
     if not idle and (native or domain.endswith(_MANAGED) or possible):
         return ()

@@ -37,7 +37,7 @@ class Group:
 def examine(graph: Graph, stuck_before: float, namespace: str = "", forbidden: Container[str] = ()) -> Report:
     """An object is stuck if it began to terminate before `stuck_before`. With a namespace, only that is examined.
 
-    The caller may not read the `forbidden` clusters, which is no fault of theirs.
+    The caller has no right to read the `forbidden` clusters, so they are skipped and not reported.
     """
     views = [view for name, view in sorted(graph.clusters.items()) if not (graph.has_ended(name) or name in forbidden)]
     readable = [view.name for view in views if view.contact is Contact.READY]

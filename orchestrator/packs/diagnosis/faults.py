@@ -1,4 +1,4 @@
-"""What is missing around an object or behind a webhook, for explanations. Unknown is never reported as missing."""
+"""Finds missing dependencies and dead webhooks or APIs. What Unwind cannot see is never reported as missing."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _FOLLOWED = 20
 
 
 def missing_needs(graph: Graph, record: Record) -> Iterator[Cause]:
-    """What an object names and does not exist, and the same for what it needs deeply, such as a provider's settings."""
+    """Yields each missing object that `record` needs, following deep needs such as a provider's settings."""
     chain = {record.id: record}
     for holder in (queue := [record]):
         # A reference whose type may or may not have namespaces is two links, of which one finds nothing.
@@ -58,7 +58,7 @@ def dead_webhooks(graph: Graph, record: Record, operation: str) -> Iterator[Caus
 
 
 def dead_apis(graph: Graph, container: Record) -> Iterator[Cause]:
-    """Kubernetes cannot empty a Namespace or a CRD while it cannot list what might be inside."""
+    """Yields the dead APIs that keep Kubernetes from listing, and so from emptying, a Namespace or a CRD."""
     cluster, whole = container.cluster, container.type.key == NAMESPACE
     if whole:
         yield from _dead_api_services(graph, cluster)
@@ -113,7 +113,7 @@ class _Outage(NamedTuple):
     workload: Record | None = None  # the backend, where it exists and is down
 
     def cause(self, ref: str, reason: Why, message: str, removal: str, condition: str = "") -> Cause:
-        """A workload that is down is one fault, whether it serves a webhook or clears finalizers."""
+        """Builds the cause. A workload that is down is reported once, though it may also clear finalizers."""
         if self.workload is None:
             return Cause(
                 ref, reason, message, f"restore its backend or, if that is gone for good{condition}: {removal}"
@@ -148,7 +148,7 @@ def _type_of(graph: Graph, link: Link) -> Type | None:
 
 def _matters(holder: Record, link: Link, type: Type) -> bool:
     if link.guessed:
-        # It may be something that the object has yet to make, so its absence matters only to a finalizer at work.
+        # The object may not have created it yet, so its absence matters only once the finalizer is running.
         return holder.terminating
     if Trait.WORKLOAD in holder.traits:
         # A Pod that is running has read its configuration already.

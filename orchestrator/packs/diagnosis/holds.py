@@ -34,7 +34,7 @@ class Diagnosis:
     def holds(self, record: Record) -> Iterator[Obstacle]:
         frozen = bool(self._freezing(record))
         for content in self._graph.contents(record):
-            # The Pods are reported as the freeze, and what has not begun is only waiting for them.
+            # The Pods get their own cause, and contents that are not yet terminating only wait for them.
             if not frozen or (content.terminating and content.type.key != POD):
                 yield Obstacle(content, Why.CONTENTS, "part of its contents")
         for edge in self._graph.edges(record) if record.finalizers else ():
@@ -118,7 +118,7 @@ class Diagnosis:
 
 
 def _hold(edge: Edge) -> Obstacle | None:
-    """Whether a terminating object's finalizers are waiting for the other end of an edge."""
+    """Returns the other end of an edge as an obstacle, if a terminating object's finalizers wait for it."""
     other, record, link = edge.source, edge.target, edge.link
     operated = Trait.OPERATED in record.traits
     if link.relation is Relation.PART_OF:

@@ -22,7 +22,7 @@ def address_of(record: Record) -> Address:
 
 
 def read_address(draft: Draft, reference: dict[str, Any], where: str, default: GroupKind = ("", "")) -> Address | None:
-    """From Kubernetes' usual reference fields. The namespace defaults to that of the object being read."""
+    """Reads Kubernetes' usual reference fields. The namespace defaults to that of the object being read."""
     version = reference.get("apiVersion")
     group = str(version).rpartition("/")[0] if version else reference.get("apiGroup", reference.get("group"))
     group = default[0] if group is None else group
@@ -35,14 +35,14 @@ def read_address(draft: Draft, reference: dict[str, Any], where: str, default: G
 
 
 def declare_need(draft: Draft, address: Address, reason: str) -> None:
-    """A need that the user wrote down. Only a link with a word lets a part go before its owner."""
+    """Adds a need that the user declared. The link gets a `word`, without which a part cannot go before its owner."""
     word = ".".join(filter(None, reversed(address.kind)))
     for tag in _tags(draft, address):
         draft.links.append(Link(Relation.NEEDS, tag, reason, address.kind, word))
 
 
 def control(draft: Draft, part: Address, reason: str, tie: Tie) -> None:
-    """The object being read goes first, and `part` follows it. One in a namespace controls nothing outside it."""
+    """Makes the object being read control `part`. A namespaced object controls nothing outside its namespace."""
     record = draft.record
     if record.namespace and part.namespace != record.namespace:
         draft.note(f"{part.name}, {reason}, is in another namespace, so it was not followed")
@@ -62,7 +62,7 @@ def write_secret(draft: Draft, namespace: str, name: str, reason: str) -> None:
 
 
 def need_credentials(draft: Draft, secret: Address, where: str, strength: Strength) -> None:
-    """Credentials are worthless without the server or cluster whose object wrote them."""
+    """Adds a need for a Secret, and for the object that wrote it: the server or cluster that it connects to."""
     draft.need(SECRET, secret.name, f"named in {where}", secret.namespace, strength)
     tag = writer_tag(draft.record.cluster, secret.namespace, secret.name)
     reason = f"connects to it with Secret {secret.name}, named in {where}"

@@ -41,7 +41,7 @@ class _Rule(Sequence, frozen=True):
 
 
 class _Follows(Sequenced, frozen=True):
-    """A fact."""
+    """A fact on an object that has a kapp change rule."""
 
     rule: _Rule
 
@@ -73,7 +73,7 @@ def _mutation(draft: Draft) -> None:
 
 
 def _kapp(draft: Draft) -> None:
-    """kapp keeps its rules for deleting apart from those for applying, and does not reverse the latter."""
+    """Reads kapp's change groups and delete rules. Like kapp, it does not reverse the rules for applying."""
     for key, value in sorted(draft.annotations.items()):
         if key == _GROUP or key.startswith(f"{_GROUP}."):
             draft.tags.append(_group_tag(draft, value))
@@ -90,7 +90,7 @@ def _kapp(draft: Draft) -> None:
 
 
 def _group_tag(draft: Draft, group: str) -> tuple[str, ...]:
-    """A group reaches no further than its kapp application. Its placeholders stand for the annotated object."""
+    """Returns a change group's tag, which is local to its kapp application. Placeholders are filled from the object."""
     record = draft.record
     values = {
         "api-group": record.type.group,

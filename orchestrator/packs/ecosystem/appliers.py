@@ -43,7 +43,7 @@ def _release(draft: Draft) -> None:
 
 
 def _applied(draft: Draft, kind: type[Inventory], evidence: str) -> Inventory:
-    """Orphaning the resource is also what stops the finalizer from taking the objects."""
+    """Returns the resource's inventory. Its Orphan switch also stops the finalizer from deleting those objects."""
     external = draft.record.external
     if external and external.orphan:
         draft.record.detach = replace(external.orphan, purpose=Purpose.DETACH)

@@ -17,14 +17,7 @@ from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, read_address
-from orchestrator.packs.ecosystem.inventories import (
-    Inventory,
-    Signature,
-    add_inventory,
-    answer_for_remote,
-    sign,
-    signatures_on,
-)
+from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import Route
 from orchestrator.packs.kubernetes.kinds import RBAC, SECRET
 from orchestrator.packs.record_draft import Adapter, Draft
@@ -45,7 +38,7 @@ _DELETABLE: Tag = ("argo deletes",)
 _TRACKING_LABELS = ("app.kubernetes.io/instance", "argocd.argoproj.io/instance")
 _USUAL_HOMES = ("argocd", "openshift-gitops")
 _SECRET_TYPE = "argocd.argoproj.io/secret-type"
-# Argo CD accepts only an approval that is dated at or after the deletionTimestamp, and a run has no turn after that.
+# Argo CD accepts only an approval dated at or after the deletionTimestamp, and a run writes it before the DELETE.
 _CARRY_APPROVAL = Switch(
     Purpose.PREPARE,
     "date its approval after the DELETE, as Argo CD requires",
@@ -54,10 +47,10 @@ _CARRY_APPROVAL = Switch(
 
 
 class Resources(Inventory, frozen=True):
-    """A fact. A mark gives an Application's namespace, unless that is the one in which Argo CD runs."""
+    """An Application's inventory. A tracking mark includes the Application's namespace, unless Argo CD runs there."""
 
     def has_signed(self, graph: Graph, applier: Record, member: Record) -> bool:
-        tracked = [signature.applier for signature in signatures_on(member) if signature.tool == TOOL]
+        tracked = [fact.applier for fact in member.facts if isinstance(fact, Signature) and fact.tool == TOOL]
         labels = [member.labels.get(key) for key in _TRACKING_LABELS]
 
         def names(name: str) -> bool:
@@ -126,7 +119,7 @@ def _application(draft: Draft) -> None:
 
 
 def _is_approved(draft: Draft) -> bool:
-    """The annotation also approves a sync's prunes, and is never taken off. One that a sync has spent is stale."""
+    """Whether deletion is approved. The annotation also approves prunes, so one older than the last sync is stale."""
     try:
         approved = datetime.fromisoformat(draft.annotations.get(_APPROVED, ""))
         synced = draft.text("status.operationState.finishedAt")
@@ -146,7 +139,7 @@ def _delete_options(draft: Draft) -> None:
 
 
 def _offer_detach(draft: Draft, cascades: bool, keeps: bool) -> None:
-    """Dropping this finalizer beforehand is Argo CD's own `--cascade=false`. Later, it would be force."""
+    """Offers to drop the cascade finalizer, as `--cascade=false` does. Once it is terminating, that would be force."""
     record = draft.record
     # Delete hooks count on Argo CD removing the resources between them.
     hooked = not keeps and any(name.startswith(_HOOKS) for name in record.finalizers)
@@ -171,7 +164,7 @@ def _route(draft: Draft) -> Route:
 
 
 def _need_cluster_secret(draft: Draft) -> None:
-    """Without that Secret, Argo CD drops its finalizer and leaves everything behind.
+    """Adds a need for the destination cluster's Secret. Without it, Argo CD drops its finalizer and deletes nothing.
 
     The cluster's name and URL are in the Secret's data, which Unwind does not read. So its name is the only evidence,
     and every other cluster's Secret is ordered too.
@@ -203,7 +196,7 @@ def _cluster_secret(draft: Draft) -> None:
 
 
 def _application_set(draft: Draft) -> None:
-    """Under these policies its finalizer unlinks its Applications, and so preserves them."""
+    """Marks an ApplicationSet whose sync policy makes its finalizer unlink its Applications, so that they stay."""
     preserves = draft.text("spec.syncPolicy.applicationsSync") in ("create-only", "create-update")
     if preserves and (draft.record.terminating or any(name.startswith(_CASCADE) for name in draft.record.finalizers)):
         draft.traits.add(Trait.RELEASES)
@@ -227,7 +220,7 @@ def _how_to_stop(draft: Draft) -> str:
 
 
 def _tracked(draft: Draft) -> None:
-    """The annotation counts only on the object that it names. A cluster-scoped one may be given any namespace."""
+    """Reads the tracking annotation, if it names this object. For a cluster-scoped one it may give any namespace."""
     record = draft.record
     application, _, rest = draft.annotations.get(_TRACKING, "").partition(":")
     kind, _, place = rest.partition(":")

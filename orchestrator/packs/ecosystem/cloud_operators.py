@@ -1,4 +1,4 @@
-"""What ACK, Config Connector and Azure Service Operator decide on one object for the sake of another."""
+"""Reads the settings of ACK, Config Connector and Azure Service Operator that are on one object and affect another."""
 
 from msgspec.structs import replace
 
@@ -43,7 +43,7 @@ def _google_settings(draft: Draft) -> None:
 
 def _google_resource(draft: Draft) -> None:
     draft.traits.add(Trait.ABANDONED_WITH_CRD)
-    # A context can override the cluster-wide pause, so only its own is certain.
+    # A ConfigConnectorContext can override the cluster-wide pause, so that pause gets only a note.
     for kind, namespace, reason in (
         ("ConfigConnectorContext", draft.record.namespace, Reason.PAUSED),
         ("ConfigConnector", "", None),

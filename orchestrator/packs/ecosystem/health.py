@@ -1,4 +1,4 @@
-"""A controller's own word on what is wrong, for explanations."""
+"""Reads what a controller reports as wrong in a status condition, for explanations."""
 
 from orchestrator.packs.record_draft import Draft
 

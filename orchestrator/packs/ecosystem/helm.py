@@ -14,12 +14,12 @@ UNLISTED = "an uninstall deletes all that its stored manifest lists, and Unwind 
 
 
 class Release(Inventory, frozen=True):
-    """A fact. An uninstall goes by the stored manifest, so it obeys no keep marker that was added later."""
+    """A Helm release's inventory. An uninstall uses the stored manifest, so it ignores keep markers added later."""
 
     def is_proven(self, graph: Graph, member: Record) -> bool:
         if self.proof is None or not _is_history(member):
             return super().is_proven(graph, member)
-        # The history names only the release, so the objects beside it speak for it.
+        # A history Secret names only the release, so look for the proof on other objects in its namespace.
         return any(
             other.namespace == member.namespace for other in graph.tagged(signed_tag(member.cluster, self.proof))
         )

@@ -1,4 +1,4 @@
-"""What a Kustomization, Application, Release or Object has applied: its finalizer prunes it, its loop puts it back.
+"""Tracks what a Kustomization, Application, Release or Object has applied, and so would prune or put back.
 
 The applier lists its objects, or they name it in a label or annotation. Either side may be in another cluster.
 Anyone can list an object, so it is a part only if it carries that applier's signature.
@@ -32,16 +32,16 @@ class Signature(NamedTuple):
 
 
 class Inventory(Pruning, frozen=True):
-    """A fact."""
+    """A fact on an applier: which objects it has applied, and what it does to them."""
 
     route: Route
     evidence: str
     listed: frozenset[Address] = frozenset()
-    signatures: tuple[Signature, ...] = ()  # a listed object with another of the same tool has been taken over
+    signatures: tuple[Signature, ...] = ()  # an object that the same tool signed differently has been taken over
     by_signature: bool = False  # a signature is enough, without being listed
     prunes: bool = False
     only: Tag | None = None  # it prunes only the objects that offer this
-    proof: Signature | None = None  # names the applier itself, where `signatures` name a release that any could ask for
+    proof: Signature | None = None  # names the applier itself; `signatures` may name a release that anyone can claim
     checks: bool = False  # its finalizer is sure to leave a listed object that lacks its signature
     distrust: str = ""  # why its finalizer may delete more than Unwind can tell
     unlisted: bool = False  # it has applied objects, and does not say which
@@ -51,11 +51,11 @@ class Inventory(Pruning, frozen=True):
     obsolete: frozenset[Address] = frozenset()  # no longer in its source, so never put back
 
     def has_signed(self, graph: Graph, applier: Record, member: Record) -> bool:
-        """Whether the member says that it is this applier's. A tool that signs nothing takes what it names."""
+        """Whether the member carries this applier's signature. Always true for a tool that signs nothing."""
         return not self.signatures or any(each in member.facts for each in self.signatures)
 
     def is_proven(self, graph: Graph, member: Record) -> bool:
-        """Whether a signed member's word reaches the applier itself, and so holds across namespaces."""
+        """Whether the member's signature names the applier itself, and so can be trusted across namespaces."""
         return self.proof in member.facts
 
     def leaves_namespace(self, record: Record) -> bool:
@@ -92,7 +92,7 @@ class Inventory(Pruning, frozen=True):
 
 
 def sign(draft: Draft, signature: Signature, copyable: bool = True) -> None:
-    """Controllers copy labels and annotations to what they make, so there a signature counts only with a listing."""
+    """Records a signature. Controllers copy metadata to their children, so a child must also be listed to count."""
     draft.facts.append(signature)
     if not copyable or (controller(draft.record) is None and draft.record.type.kind != "Endpoints"):
         draft.tags.append(signed_tag(draft.record.cluster, signature))

@@ -33,7 +33,7 @@ _SINGULAR = {
 
 
 def management_policies(draft: Draft) -> list[str]:
-    """Whatever cannot be read counts as full management, under which the provider deletes."""
+    """Returns the management policies. Unreadable ones count as full management, under which the provider deletes."""
     policies = first(draft.obj, "spec.managementPolicies")
     if isinstance(policies, list) and all(isinstance(policy, str) for policy in policies):
         return policies
@@ -47,7 +47,7 @@ def is_paused(draft: Draft) -> bool:
 
 
 def read_common(draft: Draft) -> None:
-    """What managed resources, composites and claims have alike."""
+    """Reads what managed resources, composites and claims share: the pause, health and the connection Secret."""
     if is_paused(draft):
         message = f"annotation {_PAUSED} stops Crossplane from deleting it"
         draft.block(Reason.PAUSED, message, kubectl("annotate", draft.record, f"{_PAUSED}-"))
@@ -103,7 +103,7 @@ def _orphan_switch(draft: Draft, policies: list[str]) -> Switch:
 
 
 def _check_creation(draft: Draft) -> None:
-    """Whether an unfinished creation hangs depends on the kind, so only the provider's own word for it blocks."""
+    """Flags an unfinished creation. Only some kinds hang on one, so it blocks only if a condition reports it."""
     pending, *outcomes = (draft.annotations.get(_CREATE + step, "") for step in ("pending", "succeeded", "failed"))
     if pending <= max(outcomes):
         return
@@ -121,14 +121,14 @@ def _provider_group(draft: Draft) -> None:
 
 
 def _by_finalizer(draft: Draft) -> None:
-    """A provider that no table knows. Its spec is not read, so no switch is offered."""
+    """Marks a resource of an unknown provider as data. Its spec is not read, so no Orphan switch is offered."""
     if draft.record.external is None and _FINALIZER in draft.record.finalizers:
         what = f"Crossplane {draft.record.type.kind}"
         draft.record.external = External(what, draft.annotations.get(EXTERNAL_NAME, ""), data=True)
 
 
 def _listed_settings(draft: Draft) -> None:
-    """In its first API version the flag is inside a list, which a merge patch cannot reach."""
+    """Blocks on deletion protection in the first API version, where it is in a list that a merge patch cannot reach."""
     path = "spec.forProvider.settings[0].deletionProtectionEnabled"
     external = draft.record.external
     if True in find(draft.obj, path) and not (external and external.survives):

@@ -18,7 +18,7 @@ class Connects(Struct, frozen=True):
 
 
 def configs_of(draft: Draft, path: str = "spec.providerConfigRef") -> list[Address]:
-    """A provider keeps its configs in the resource's own group or in the one above; only one of them exists."""
+    """Returns where the ProviderConfig may be: in the resource's own API group or its parent. Only one exists."""
     record = draft.record
     kind = draft.text(f"{path}.kind", "ClusterProviderConfig" if record.type.namespaced else "ProviderConfig")
     namespace = record.namespace if kind == "ProviderConfig" else ""
@@ -33,7 +33,7 @@ def need_config(draft: Draft) -> None:
 
 
 def _usage(draft: Draft) -> None:
-    """The config's finalizer waits for these."""
+    """Orders a ProviderConfigUsage before its config, whose finalizer waits for it."""
     for config in configs_of(draft, "providerConfigRef"):
         draft.need(config.kind, config.name, "named in providerConfigRef", config.namespace)
 

@@ -1,6 +1,6 @@
 """Which cluster an object applies its manifests to.
 
-A wrong answer would put another cluster's namesakes in the scope, so anything short of proof is "not known".
+A wrong answer would put same-named objects of another cluster in the scope, so without proof it is "not known".
 """
 
 from msgspec import Struct
@@ -17,7 +17,7 @@ from orchestrator.packs.record_draft import Draft
 
 
 class Route(Struct, frozen=True):
-    """At most one field is set. With none, the way leads to a cluster that cannot be known."""
+    """How an applier reaches its cluster. At most one field is set; with none, the cluster is unknown."""
 
     local: bool = False
     secret: Address | None = None  # a kubeconfig
@@ -60,7 +60,7 @@ def _behind(graph: Graph, home: str, secret: Address) -> str | None:
 
 
 def _speaks_for(graph: Graph, writer: Record) -> list[Record]:
-    """EKS has a separate resource that writes the cluster's kubeconfig."""
+    """Returns the objects that may be the kubeconfig's cluster. On EKS, a separate ClusterAuth writes it."""
     if writer.type.kind != "ClusterAuth":
         return [writer]
     links = (link for link in writer.links if link.relation is Relation.NEEDS and link.strength is Strength.USES)

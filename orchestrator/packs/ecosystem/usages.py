@@ -40,7 +40,7 @@ class End(Struct, frozen=True):
 
 
 class Use(Struct, frozen=True):
-    """A fact."""
+    """A fact on a Usage: `by` uses `of`."""
 
     of: End
     by: End | None
@@ -64,7 +64,7 @@ def _edges(graph: Graph, usage: Record) -> Iterator[Edge]:
     for used in use.of.records(graph, usage.cluster):
         yield Edge(usage, used, Link(Relation.NEEDS, "", "named in spec.of"))
         for user in (user for user in users if user.id != used.id):
-            # To speak for an object outside its namespace would bring that into a scope, as a dependent.
+            # A Usage must not bring an object from another namespace into a scope, so there it only orders.
             strength = Strength.DECLARED if usage.namespace in ("", user.namespace) else Strength.ORDER
             yield Edge(user, used, Link(Relation.NEEDS, "", f"declared by {usage.ref}", strength=strength))
     if use.by and use.by.name:

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,18}")
 
 
 class Wave(Sequenced, frozen=True):
-    """A fact. An object without one is in wave 0."""
+    """A fact: the object's sync wave. An object without one is in wave 0."""
 
     number: int
 
@@ -40,7 +40,7 @@ class _Listed(Sequence, frozen=True):
 
 
 class _Stamped(Sequence, frozen=True):
-    """A detached Application goes first, and takes its list with it. Its parts' stamps then stand for the list."""
+    """The waves of a detached Application's parts. It is deleted first, so they are found by their stamps."""
 
     owner: Id
 
@@ -49,7 +49,7 @@ class _Stamped(Sequence, frozen=True):
 
 
 class _Tracked(Sequence, frozen=True):
-    """The Application may be in a cluster that Unwind does not know. The tracking annotations then stand for it."""
+    """The waves of an Application in a cluster that Unwind does not know, found by the tracking annotations."""
 
     tag: Tag
 

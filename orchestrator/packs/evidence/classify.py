@@ -15,7 +15,7 @@ from orchestrator.packs.evidence.references import find_references
 
 
 class Revision(Struct, frozen=True):
-    """A fact on each record whose spec a plan wants. A reading of the spec holds for as long as it stays the same."""
+    """A fact on each record whose spec a plan wants. A Reading stays valid for as long as this is unchanged."""
 
     generation: str
     finalized: bool
@@ -30,7 +30,7 @@ class Reading(Struct, frozen=True, gc=False):
 
 
 def classify(record: Record, metadata: dict[str, Any]) -> None:
-    """Marks a new record of a custom type, once every pack, declaration and rule has had its say."""
+    """Classifies a new record of a custom type. Call it after every pack, declaration and rule has been applied."""
     finalized = Trait.OPERATED in record.traits
     described = record.external or Trait.HARMLESS in record.traits or Trait.DISCLAIMED in record.traits
     if finalized or not described:

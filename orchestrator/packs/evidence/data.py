@@ -102,7 +102,7 @@ def _storage(path: Path, value: Any) -> str:
 
 
 def _offered(type: Type, schema: Schema) -> str:
-    """A kind that names stored state, and lets its storage be configured, has storage by default."""
+    """Returns evidence if the kind names stored state and its CRD has storage settings, which then have defaults."""
     for key, section in schema.get("properties", {}).items() if _names_state(type) else ():
         if any(meanings(name) & {"claims", "storageClasses"} for name in (key, *section.get("properties", ()))):
             return f"the kind {type.kind} names stored state, and its CRD has settings for storage"
@@ -110,7 +110,7 @@ def _offered(type: Type, schema: Schema) -> str:
 
 
 def _unset_choices(path: Path, declared: Schema) -> Iterator[str]:
-    """An operator has a default for a choice that the schema offers, whether or not the schema states it."""
+    """Yields evidence for each deletion setting in the schema. Even if it is unset, the operator has a default."""
     for key in declared:
         if "deletion" in (meaning := meanings(key)) and "claimDeletion" not in meaning:
             yield f"{show((*path, key))} governs what its deletion does, and is unset"

@@ -1,4 +1,4 @@
-"""Walks a spec beside its CRD's schema."""
+"""Walks a spec together with its CRD's schema."""
 
 import re
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
-"""Who clears this finalizer? RBAC says who could; the rest of the evidence says who does.
+"""Finds the workload that clears a finalizer. RBAC gives the candidates, and other evidence ranks them.
 
-Everyone who could is put after the object. Only those with the best evidence, if it is good enough, are VITAL.
+Every candidate is deleted after the object. The need is VITAL only for the best ones, if their evidence is good enough.
 """
 
 import re
@@ -110,7 +110,7 @@ def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Itera
 
 
 def _serves_elsewhere(clearer: Clearer, record: Record, candidates: list[Clearer]) -> bool:
-    """Whether a workload leaves the object's namespace to others: it says so, or a copy of it runs there."""
+    """Whether a workload does not serve the object's namespace: it watches others, or a copy of it runs there."""
     workload, namespace = clearer.workload, record.namespace
     if not (workload and namespace and (runs := workload.fact(Runs))):
         return False

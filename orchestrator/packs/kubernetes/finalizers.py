@@ -1,4 +1,4 @@
-"""The work that an object leaves to some operator, and what its managedFields say about who that is."""
+"""Records each finalizer that an operator must clear, and what managedFields say about which operator that is."""
 
 from sys import intern
 from typing import Any

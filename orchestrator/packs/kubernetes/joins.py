@@ -10,7 +10,7 @@ from orchestrator.core.model.records import Edge, Record
 
 
 class Join(Inference):
-    """An inference in two halves, which must agree. What needs an operator can be most of a cluster."""
+    """An inference whose two directions must agree. They are separate since `incoming` can span most of a cluster."""
 
     @abstractmethod
     def outgoing(self, graph: Graph, record: Record) -> Iterable[Edge]: ...

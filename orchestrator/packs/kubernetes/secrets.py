@@ -1,4 +1,4 @@
-"""Secrets that come and go with each release: hooks, and the editions of one whose name is generated."""
+"""Marks the Secrets that each release replaces: hooks, and the editions of a Secret with a generated name."""
 
 import re
 
@@ -18,7 +18,7 @@ class Hook(Struct, frozen=True):
 
 
 class Edition(Struct, frozen=True):
-    """A fact."""
+    """A fact on a Secret whose name is generated or ends in a hash of its content."""
 
     series: Tag  # offered by all the editions
     created: str

@@ -1,4 +1,4 @@
-"""Snapshots and their contents, which stand to each other as claims and volumes do."""
+"""Reads snapshots and their contents, which are bound to each other as claims and volumes are."""
 
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
 from orchestrator.core.model.patches import Purpose, Switch

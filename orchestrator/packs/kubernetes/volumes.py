@@ -75,7 +75,7 @@ def _volume(draft: Draft) -> None:
 
 
 def need_driver(draft: Draft, driver: str, erased: bool, deletion_secret: str) -> None:
-    """A volume or snapshot needs its driver and that driver's Secrets. `deletion_secret` starts two annotations."""
+    """Adds needs for a storage driver and its Secrets. `deletion_secret` is the prefix of two annotations."""
     strength = Strength.VITAL if erased or operator_finalizers(draft.record) else Strength.USES
     if driver:
         draft.need(CSI_DRIVER, driver, "its storage driver", "", strength)

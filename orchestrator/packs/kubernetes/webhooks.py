@@ -1,4 +1,4 @@
-"""Admission webhooks, conversion webhooks and APIServices: after what they serve, and before their backends."""
+"""Orders webhooks and APIServices after the objects that they serve, and before their backends."""
 
 from collections.abc import Iterator
 from sys import intern
@@ -47,7 +47,7 @@ class Interest(Struct, frozen=True):
         )
 
     def singles_out(self, type: Type) -> bool:
-        """Whether even an object with no finalizer is this webhook's business."""
+        """Whether the rule names this type, so that even objects with no finalizer go before the webhook."""
         if is_built_in(type):
             return type.plural in self.resources and "DELETE" in self.operations
         return type.plural in self.resources or type.group in self.groups

@@ -39,7 +39,7 @@ _MOST_ORDINALS = 1000
 
 
 class Runs(Struct, frozen=True):
-    """On a workload that no other workload controls."""
+    """A fact on a workload that no other workload controls: what it runs, and as which account."""
 
     account: str
     pod_labels: frozenset[tuple[str, str]]
@@ -82,7 +82,7 @@ def _read(draft: Draft) -> None:
     template = first(obj, path) if path else obj
     owner = controller(record)
     made = owner is not None and owner.kind in _TEMPLATES
-    # A Deployment and its Pods say all that the ReplicaSets between them could.
+    # A Deployment's ReplicaSets would only repeat the needs of the Deployment and its Pods.
     if not template or "spec" not in template or (made and record.type.kind == "ReplicaSet"):
         return
     if finished := _finished(record.type.kind, obj):

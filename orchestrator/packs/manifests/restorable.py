@@ -101,12 +101,12 @@ def prerequisites(manifest: Manifest) -> Iterator[tuple[GroupKind, str, str]]:
 
 
 def comes_last(kind: GroupKind) -> bool:
-    """Saved objects have passed their webhooks already, and a webhook whose Pods are starting would refuse them."""
+    """Whether to restore this kind last. A webhook whose Pods are still starting would refuse the other objects."""
     return kind[0] == ADMISSION and kind[1].endswith("WebhookConfiguration")
 
 
 def is_default_account(manifest: Manifest) -> bool:
-    """The control plane makes a blank one in each new Namespace, and is usually first."""
+    """Whether it is a `default` ServiceAccount, which the control plane usually creates before a restore can."""
     return kind_of(manifest) == SERVICE_ACCOUNT and manifest["metadata"]["name"] == "default"
 
 

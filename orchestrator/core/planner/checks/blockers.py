@@ -1,4 +1,4 @@
-"""What stands against deleting each object: its policy, its data, its protection, its own declarations."""
+"""Checks what blocks each object's deletion: its policy, its data, its protection and its own declarations."""
 
 from orchestrator.core.graph.index import MISDECLARED
 from orchestrator.core.model.commands import kubectl
@@ -48,7 +48,7 @@ def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None
         if reason is None:
             builder.note(message)
         elif reason is Reason.INVALID_POLICY or (reason is Reason.INVALID_DECLARATION and not hosted_rest):
-            # What it needs, or keeps, is unknown, so no other step is safe either.
+            # We cannot tell what it needs or keeps, so no other step is safe either.
             builder.block(record, reason, message, problem.remedy, everything=True)
         elif reason is Reason.REQUIREMENT:
             if step.action is not Action.KEEP and not record.terminating:
@@ -77,7 +77,7 @@ def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster
     except InputError as error:
         message = f"{record.ref}: {link.reason} names {link.word}/{name}, but {error}"
         # A cluster that is not connected, or a CRD that has been removed, holds nothing that this run deletes.
-        # A misspelling looks the same, and shows itself by the name of an object in the scope.
+        # A misspelling looks the same, so block if an object in the scope has that name.
         plausible = isinstance(error, UnknownType) and (view is None or "." in link.word)
         if plausible and not builder.ids_by_name.get(name, set()) - {record.id}:
             builder.note(message)
@@ -89,7 +89,7 @@ def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster
 def _check_protect(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
     record, ruling = step.record, step.ruling
     if hosted_rest and ruling and ruling.level is Level.BUILT_IN:
-        # Every cluster has a kube-system. Only what its users protected keeps it from going.
+        # Every cluster has a kube-system, so only a Protect that a user set blocks the host's deletion.
         ruling = next((r for r in record.rulings if r.policy is Policy.PROTECT and r.level < Level.BUILT_IN), None)
     if ruling and ruling.policy is Policy.PROTECT and builder.policies.in_force(ruling.when_deleting):
         own = ruling.level is Level.OBJECT and POLICY_ANNOTATION in ruling.source
@@ -133,7 +133,7 @@ def _check_enclosures(builder: PlanBuilder, record: Record) -> None:
             message = f"{record.ref} is to be orphaned, but deleting {outer.record.ref} destroys everything in it"
             verb = "orphan" if outer.record.external and outer.record.external.orphan else "retain"
             remedy = f"{verb} that with {builder.request.option(f'--{verb}', str(outer.record.type))}"
-            # The inner object is held, and so the outer: once it is gone, nothing says what the outer encloses.
+            # Holding the inner object holds the outer one too. If the inner went, the link would be lost.
             builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
             builder.contested.add(outer.record.id)
 

@@ -1,4 +1,4 @@
-"""What stands against a scope that passes its bounds: a claim, an unapproved dependent, a tenant's namespace."""
+"""Blocks a plan that reaches too far: by an unconfirmed claim, a new dependent, or past a tenant's namespace."""
 
 from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.graph.targets import matches
@@ -35,7 +35,10 @@ def check_confinement(builder: PlanBuilder) -> None:
 
 
 def _names_elsewhere(builder: PlanBuilder, record: Record) -> bool:
-    """Go by what the tenant wrote alone, or the verdict would tell them whether the object that they named exists."""
+    """Whether the object names something outside its namespace.
+
+    It reads only the links, so that the answer does not tell a tenant whether that object exists.
+    """
     if (
         (pruning := record.fact(Pruning))
         and pruning.leaves_namespace(record)
@@ -59,7 +62,7 @@ def _acts_elsewhere(builder: PlanBuilder, step: Step) -> bool:
 
 
 def _volume_must_stay(builder: PlanBuilder, step: Step) -> bool:
-    """Whether a claim's volume, which is no step of a tenant's plan, has anything against being erased."""
+    """Whether anything forbids erasing a claim's volume. A tenant's plan has no step for the volume to check that."""
     fate = builder.policies.fate(step.record)
     if (volume := fate.holder) is None or fate.survives_as_is:
         return False
@@ -100,7 +103,7 @@ def _check_instance(builder: PlanBuilder, member: Member) -> None:
 
 
 def _check_new_dependents(builder: PlanBuilder) -> None:
-    """A dependent that the accepted plan did not show is held with its parts, and so holds what it needs."""
+    """Blocks each dependent that the accepted plan did not show, and its parts. What it needs then waits too."""
     scope, held = builder.scope, dict[Id, set[Id]]()
     for id in builder.removing:
         dependent = scope.dependent_of(scope.members[id])

@@ -20,7 +20,7 @@ def check_consent(builder: PlanBuilder, step: Step) -> None:
         builder.note(f"{record.ref}: {data.warning}")
     claims = [edge.target for edge in builder.edges.of(record).owners if edge.target.id in builder.removing]
     if any(builder.policies.fate(claim).holder is record for claim in claims):
-        return  # the same data as its claim's, which answers for both
+        return  # a volume holds the same data as its claim, so the claim's consent covers it
     if _is_being_erased(builder, record):
         return
     holds = f"{record.ref} {'may hold' if record.is_unknown else 'holds'} data"
@@ -44,7 +44,7 @@ def lacking_consent(plan: Plan) -> list[Step]:
 
 
 def _check_namespace_policies(builder: PlanBuilder, record: Record) -> None:
-    """A Namespace's policy that cannot be read may mean Protect."""
+    """Blocks data whose Namespace has an invalid policy, since that may have meant Protect."""
     if not (record.is_data or record.is_unknown):
         return
     heirs = (record, builder.policies.inheritance.inherited(record).patron)
@@ -55,7 +55,7 @@ def _check_namespace_policies(builder: PlanBuilder, record: Record) -> None:
 
 
 def _is_being_erased(builder: PlanBuilder, record: Record) -> bool:
-    """Whether a volume's claim has been deleted by a run. The consent was the claim's, and is spent."""
+    """Whether a run has already deleted this volume's claim. That run had consent, so none is needed again."""
     stamped = record.stamp and record.stamp.owner_id(record.cluster)
     return any(
         link.tie is Tie.FINALIZER and link.to == stamped and stamped not in builder.graph.records

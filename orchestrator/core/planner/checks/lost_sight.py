@@ -16,7 +16,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 
 
 def note_hidden(plan: Plan, memory: Memory, record: Record) -> None:
-    """Remember where a record was that has been hidden, if the plan needed it gone."""
+    """Remembers a hidden record's cluster and type, if the plan was waiting for it to go."""
     place, step = BlindSpot(record.cluster, record.type.resource), plan.steps.get(record.id)
     if place in memory.out_of_sight or not (step or record.id in plan.considered):
         return
@@ -44,7 +44,7 @@ def check_lost_sight(builder: PlanBuilder) -> None:
 
 
 def _holds_unread(builder: PlanBuilder, view: ClusterView) -> bool:
-    """Whether a cluster that is out of reach holds the run, by what it may contain or was last known to."""
+    """Whether an unreachable cluster holds the run: it is a blocker, or was last seen with a dependent."""
     if view.name == HUB or view.contact is Contact.READY:
         return False
     needs = (edge for step in builder.removing.values() for edge in builder.edges.of(step.record).dependents)

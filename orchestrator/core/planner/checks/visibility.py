@@ -1,4 +1,4 @@
-"""What the plan could not see. Unreadable policies and contents refuse the run; the rest is only named."""
+"""Reports what the plan could not see. Unreadable policies and contents block the run; other gaps get a note."""
 
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap, name_types
@@ -38,7 +38,7 @@ def check_coverage(builder: PlanBuilder) -> None:
 
 
 def _check_policies(builder: PlanBuilder) -> None:
-    """A policy that cannot be read may say Protect."""
+    """Blocks the run where a policy cannot be read, since it may say Protect."""
     views = builder.graph.clusters
     if gap := views[HUB].gap(_DELETION_POLICY, ""):
         message = f"cannot read the DeletionPolicies, which may protect what this run deletes: {gap.message}"
@@ -55,7 +55,7 @@ def _check_policies(builder: PlanBuilder) -> None:
 
 
 def _hidden_controller(builder: PlanBuilder, record: Record) -> Gap | None:
-    """The gap in which the chain of controlling owners above an object ends, if it does."""
+    """Returns the gap that hides the next controlling owner above an object, if there is one."""
     if Trait.SCRATCH in record.traits:
         return None  # it inherits no Protect
     top = [record, *(edge.target for edge in builder.policies.inheritance.chain(record))][-1]
@@ -77,7 +77,7 @@ def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
     name, request = view.name, builder.request
     holds = None
     if (request.teardown or view.recalled) and view.contact is Contact.LOST and name != HUB:
-        # What it was last known to need is still in the graph, and holds as any outsider does.
+        # Its last known objects are still in the graph, and block like any other outside dependents.
         holds = frozenset(id for id, step in builder.steps.items() if step.record.cluster == name)
         holds |= {id for id, step in builder.removing.items() if _may_inherit_from(builder, step.record, name)}
         if name in builder.scope.hosts:
@@ -91,7 +91,7 @@ def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
 
 
 def _may_inherit_from(builder: PlanBuilder, record: Record, cluster: str) -> bool:
-    """Whether an owner in a lost cluster might be saying Orphan for what stands behind `record`."""
+    """Whether `record` might inherit Orphan from an owner in a lost cluster."""
     may_hold_outside = bool(record.external) or Trait.OPAQUE in record.traits
     return may_hold_outside and cluster in {member.cluster for member in builder.edges.with_owners(record)}
 
@@ -99,7 +99,7 @@ def _may_inherit_from(builder: PlanBuilder, record: Record, cluster: str) -> boo
 def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
     gaps = [gap for gap in view.gaps if not _is_being_removed(builder, view, gap)]
     for step in builder.steps.values():
-        # A container that is kept is still emptied, and the plan must know of what.
+        # A kept container is still emptied, so the plan must be able to list its contents.
         kept = builder.scope.kept.get(step.record.id)
         emptied = step.removes or (step.action is Action.KEEP and kept is not None and kept.as_container)
         if emptied and (inside := [gap for gap in gaps if _is_inside(builder, view, gap, step.record)]):
