@@ -54,9 +54,9 @@ def draw_plan(graph: Graph, plan: Plan) -> Drawing:
     return Drawing(nodes, list(arrows))
 
 
-def draw_all(graph: Graph, cluster: str = "", namespace: str = "") -> Drawing:
-    """Every object that has an edge, or those of one cluster or namespace with what they point at."""
-    chosen = [r for r in graph.records.values() if cluster in ("", r.cluster) and namespace in ("", r.namespace)]
+def draw_all(graph: Graph, namespace: str = "") -> Drawing:
+    """Draws every object that has an edge, or those of one namespace with what they point at."""
+    chosen = [r for r in graph.records.values() if namespace in ("", r.namespace)]
     arrows = dict(arrows_from(graph, chosen))
     records = {record.id: record for ends in arrows.values() for record in ends}
     return Drawing(sorted((_node(record, None) for record in records.values()), key=lambda n: n.ref), list(arrows))
