@@ -52,7 +52,7 @@ _LEADERS_DUTIES: tuple[_Duty, ...] = (
 
 
 async def serve(settings: Settings, credentials: Credentials) -> None:
-    """Until cancelled. Cancelling stops the work first, and then hands the Lease over."""
+    """Runs the daemon until cancelled. Cancelling stops the work first, and then hands the Lease over."""
     packs = load_folders(settings.packs)
     async with Client(credentials, max_requests=settings.max_requests) as client:
         identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"
@@ -86,7 +86,7 @@ async def _until_synced(replica: Replica) -> None:
 
 
 async def _collect_cycles() -> None:
-    """Beside a large graph, Python would put off for hours the collection that frees closed connections and runs."""
+    """Collects garbage on a timer. With a large graph, Python would keep closed connections and runs for hours."""
     # What was there at the start is left out, which keeps each collection short.
     gc.freeze()
     while True:
@@ -117,7 +117,7 @@ async def _lead_when_elected(replica: Replica, changed: asyncio.Event) -> None:
 
 
 async def _create_namespace(replica: Replica) -> None:
-    """A daemon that runs outside the cluster may be the first to need its Namespace."""
+    """Creates the daemon's Namespace if it is missing, as it may be when the daemon runs outside the cluster."""
     if isinstance(replica.elector.error, ApiError) and replica.elector.error.status == 404:
         try:
             await replica.client.create(NAMESPACES, "", {"metadata": {"name": replica.settings.namespace}})

@@ -80,7 +80,7 @@ def load_settings(path: str | None, flags: dict[str, str]) -> Settings:
 
 
 def address(text: str) -> tuple[str, int]:
-    """An empty host is every interface."""
+    """Splits HOST:PORT. An empty host is every interface."""
     host, colon, port = text.rpartition(":")
     if not (colon and port.isascii() and port.isdecimal() and int(port) < 2**16):
         raise InputError(f"{text!r} is not HOST:PORT")

@@ -1,4 +1,4 @@
-"""What the engine tells whoever shows, logs or counts its work."""
+"""The callbacks through which the engine reports its work, for display, logs and metrics."""
 
 from orchestrator.core.model.plan import Blocker, Step
 from orchestrator.core.model.records import Record
@@ -7,7 +7,7 @@ from orchestrator.kube.errors import KubeError
 
 
 class Monitor:
-    """Hears everything and does nothing. `teardown` is empty for the CLI's own run."""
+    """Each method does nothing until a subclass overrides it. `teardown` is empty for the CLI's own run."""
 
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
         """A write was accepted: delete, stamp, unlink, change, revert, release, copy, restore or record."""

@@ -57,7 +57,7 @@ class Coalescer:
 
 
 async def together(works: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
-    """Every result, or the first error once the rest have been stopped."""
+    """Runs coroutines concurrently and returns their results. On the first error it cancels the rest, and raises."""
     tasks = [asyncio.create_task(work) for work in works]
     try:
         return await asyncio.gather(*tasks)
@@ -67,7 +67,7 @@ async def together(works: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
 
 
 async def wait_for(event: asyncio.Event, seconds: float | None = None) -> None:
-    """Until `event` is set or the time is up. Clears the event."""
+    """Waits until `event` is set or the time is up, and then clears the event."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -99,7 +99,7 @@ def read_teardown_spec(spec: object) -> TeardownSpec:
 
 
 def tenant_of(teardown: Object) -> Tenant | None:
-    """Who a TeardownRequest runs for. None for a Teardown."""
+    """Returns the tenant that a TeardownRequest runs for, or None for a Teardown."""
     namespace = teardown["metadata"].get("namespace")
     return Tenant(namespace, teardown["spec"]["serviceAccountName"]) if namespace else None
 
@@ -116,7 +116,7 @@ def wanted_release(name: str, namespace: str = "", cluster: str = "") -> Wanted:
 
 
 def resolve(clusters: ClusterSet, wanted: list[Wanted], namespace: str = "") -> tuple[Target, ...]:
-    """Raises InputError. `namespace` is the default."""
+    """Resolves what the user named into targets. `namespace` is the default. Raises InputError."""
     for item in wanted:
         if _is_event(item.type):
             raise InputError("Unwind does not delete Events: nothing needs them, and they expire by themselves")
@@ -132,7 +132,7 @@ def resolve(clusters: ClusterSet, wanted: list[Wanted], namespace: str = "") -> 
 
 
 def check_spec(clusters: ClusterSet, spec: TeardownSpec, namespace: str, excused: Callable[[str], bool]) -> None:
-    """Raises InputError. A type may be unknown only if it is `excused`, as one that the run itself has removed."""
+    """Raises InputError if an option names an unknown type. A type that the run has removed is `excused`."""
     if HUB in spec.ignore_clusters:
         raise InputError("the hub cannot be ignored")
     views = [view for name, view in clusters.graph.clusters.items() if name == HUB or not spec.service_account_name]
@@ -144,7 +144,7 @@ def check_spec(clusters: ClusterSet, spec: TeardownSpec, namespace: str, excused
 def resolve_some(
     clusters: ClusterSet, wanted: Iterable[Callable[[], Wanted]], namespace: str = ""
 ) -> tuple[Target, ...]:
-    """Those that can be read and resolved."""
+    """Resolves the targets that can be read and resolved, and drops the others."""
     targets: list[Target] = []
     for read in wanted:
         with suppress(InputError):
@@ -155,7 +155,7 @@ def resolve_some(
 def make_request(
     clusters: ClusterSet, spec: TeardownSpec, targets: tuple[Target, ...], namespace: str = "", teardown: str = ""
 ) -> Request:
-    """Anything that will write must pass `check_spec` first."""
+    """Turns a spec into the planner's request. A caller that will write must pass `check_spec` first."""
     # Nothing in a cluster needs its RemoteCluster, which is most often removed because the cluster is gone.
     unregisters = all(target.type.key == kind_of(REMOTE_CLUSTERS) for target in targets)
     forgotten = (record.name for target in targets if unregisters for record in matches(clusters.graph, target))
@@ -163,7 +163,7 @@ def make_request(
         targets,
         spec.dependents,
         resolve_some(clusters, (partial(wanted_ref, text) for text in spec.ignore_dependents), namespace),
-        # Whether a target is gone is never taken on trust.
+        # A target's own cluster cannot be ignored, since only it can say whether the target is gone.
         frozenset((*spec.ignore_clusters, *forgotten)) - {HUB, *(target.cluster for target in targets)},
         spec.delete_data,
         spec.lift_protection,
@@ -178,7 +178,7 @@ def make_request(
 
 
 def request_of(clusters: ClusterSet, teardown: Object, spec: TeardownSpec, targets: tuple[Target, ...]) -> Request:
-    """The request of a Teardown or a TeardownRequest. Every run of the latter is confined by what is set here."""
+    """Builds the request of a Teardown or a TeardownRequest. This is what confines the latter to its tenant."""
     return replace(make_request(clusters, spec, targets, teardown=key_of(teardown)), tenant=tenant_of(teardown))
 
 

@@ -21,7 +21,7 @@ _ALLOWED = frozenset(
 
 
 def check_request(spec: TeardownSpec, tenant: Tenant) -> None:
-    """Raises InputError. It reads only the spec, so its answer says nothing about what exists."""
+    """Raises InputError if a tenant may not ask for this. It reads only the spec, so it reveals no object."""
     if refused := sorted(msgspec.to_builtins(spec).keys() - _ALLOWED):
         raise InputError(f"a TeardownRequest cannot set spec.{refused[0]}: that takes a Teardown")
     if len(spec.targets) > MOST_TARGETS:
@@ -33,7 +33,7 @@ def check_request(spec: TeardownSpec, tenant: Tenant) -> None:
 
 
 def check_targets(targets: Iterable[Target], tenant: Tenant) -> None:
-    """Raises InputError. Only a resolved target shows that its type has no namespace."""
+    """Raises InputError for a target outside the namespace. Only a resolved one shows that it is cluster-scoped."""
     for target in targets:
         if not (tenant.namespace and tenant.contains(target)):
             raise _outside(str(target), tenant)

@@ -1,4 +1,4 @@
-"""`why`, for an object that was named and may not exist."""
+"""Explains why a named object is still there, or why it is unknown whether it exists."""
 
 from orchestrator.core.explain.causes import Cause, Explanation, State
 from orchestrator.core.graph.index import Graph
@@ -10,7 +10,7 @@ from orchestrator.packs.why import why
 
 
 def explain_target(graph: Graph, target: Target) -> Explanation | None:
-    """None only if the object is known to be gone."""
+    """Returns None only if the object is known to be gone."""
     if found := matches(graph, target):
         return why(graph, found[0])
     view = graph.clusters[target.cluster]

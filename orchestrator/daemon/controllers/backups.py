@@ -45,7 +45,7 @@ class Recording:
     """One Teardown's recorder. It begins where the last leader left off. Methods raise KubeError or StoreError."""
 
     def __init__(self, replica: Replica, teardown: Object, viewer: Viewer | None) -> None:
-        """A request has the `viewer` of its account, which writes its files into its own namespace."""
+        """For a TeardownRequest, `viewer` acts as its account and writes the files into its namespace."""
         self._replica, self._name = replica, key_of(teardown)
         settings, client = replica.settings, replica.clusters.hub.client
         self._namespace = viewer.namespace if viewer else settings.namespace
@@ -100,7 +100,7 @@ class Recording:
         recorder.receipt.restore = f"unwind restore {self._store.location} -n {self._namespace}"
 
     def _failed(self, _: Store, error: StoreError) -> None:
-        """A Teardown never goes on without its backup. One that wants none is not held up for its receipt."""
+        """Reports a failed write, and raises if the Teardown has a backup. A receipt alone does not stop it."""
         self._replica.clusters.monitor.save_failed(str(error), self._name)
         if self._recorder and self._recorder.backup:
             raise error
@@ -124,7 +124,7 @@ async def prune_backups(replica: Replica) -> None:
 
 
 async def prune_tenants_backups(replica: Replica) -> None:
-    """Each namespace has its own size limit. Finding them lists Secrets everywhere, so no event hastens a pass."""
+    """Prunes each namespace to its own size limit. It lists Secrets everywhere, so it runs only on a timer."""
 
     async def reconcile() -> bool:
         namespaces = defaultdict(list)
@@ -154,7 +154,7 @@ async def _prune(replica: Replica, chunks: list[Object]) -> None:
 
 
 def _due(replica: Replica, chunks: list[Object]) -> list[Object]:
-    """An unfinished Teardown keeps everything, and one that exists keeps its receipt."""
+    """Returns the Secrets to delete. An unfinished Teardown keeps all, and a finished one its receipt."""
     teardowns = {each["metadata"]["uid"]: each for each in replica.teardowns.objects.values()}
     runs: dict[str, list[Object]] = defaultdict(list)
     for secret in chunks:

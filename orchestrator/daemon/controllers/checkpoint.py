@@ -51,7 +51,7 @@ async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec, namespace: s
     }
     await together(clusters.by_name[cluster].sweep(namespace, resource) for cluster, namespace, resource in places)
     targets = await read_releases(clusters, targets)
-    # A checkpoint is for good, so it must not hold a release that could only be read in part.
+    # A checkpoint is never made again, so it must not hold a release that could only be read in part.
     for problem in (problem for target in targets if target.release for problem in target.release.problems):
         if problem.reason:
             raise Unreachable(problem.message)

@@ -1,4 +1,4 @@
-"""State that outgrows a status: compressed JSON in a ConfigMap in the daemon's namespace."""
+"""Saves state that is too large for a status, as compressed JSON in a ConfigMap in the daemon's namespace."""
 
 import asyncio
 import base64
@@ -31,11 +31,11 @@ class ConfigMapStore:
 
     @classmethod
     def about(cls, replica: Replica, api: ApiType, owner: Object) -> Self:
-        """Returns a store that goes with its owner. For one in a namespace, `tidy_teardowns` sees to that."""
+        """Returns a store that is deleted with its owner: by the collector or, if namespaced, by `tidy_teardowns`."""
         return cls(replica, state_name(api, owner), *([] if api.namespaced else [owner_reference(api, owner)]))
 
     async def load(self, shape: type[_T]) -> _T | None:
-        """None if nothing was saved. Raises KubeError, or InputError for what cannot be read."""
+        """Returns None if nothing was saved. Raises KubeError, or InputError for what cannot be read."""
         value = await load_state(self._replica.client, self._namespace, self._name, shape)
         self._stored = msgspec.json.encode(value, order="deterministic")
         return value

@@ -22,7 +22,7 @@ from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
 _PAUSE = 0.2
-# Finding the edges takes at most one part in this many of the time.
+# After finding the edges, a pass sleeps this many times as long as that took.
 _REST = 20
 
 
@@ -85,7 +85,7 @@ def _leads_out(record: Record, link: Link) -> bool:
 
 
 def _may_reach_out(record: Record) -> bool:
-    """An operator's object may stand for one in another cluster, which only an inference can tell."""
+    """Whether it may have an edge to another cluster. Any operator's object may, through an inference."""
     return (
         Trait.OPERATED in record.traits or bool(record.stamp) or any(_leads_out(record, each) for each in record.links)
     )

@@ -1,4 +1,4 @@
-"""Where Teardowns overlap, the safest policy wins. Consent is never shared."""
+"""Applies the safest policy where Teardowns overlap. One Teardown's consent never counts for another."""
 
 import copy
 from contextlib import suppress
@@ -17,9 +17,9 @@ from orchestrator.kube.client import Object
 
 
 class Overlaps:
-    """Passes each run's safer policies to the others, and holds a run while what another keeps is not known.
+    """Passes each run's safer policies to the others. A run waits until it knows what the others keep.
 
-    A tenant's request does either only to the runs that lie wholly in its namespace.
+    A tenant's request affects only the runs whose targets are all in its namespace.
     """
 
     def __init__(self, clusters: ClusterSet) -> None:
@@ -46,19 +46,19 @@ class Overlaps:
         self.expect(uid, tenant_of(teardown))
 
     def depart(self, uid: str) -> None:
-        """The Teardown has finished, or is gone."""
+        """Forgets a Teardown that has finished, or is gone."""
         self.leave(uid)
         self._arrivals.pop(uid, None)
         self._latecomers.discard(uid)
 
     def expect(self, uid: str, tenant: Tenant | None = None) -> None:
-        """The runs that it binds may not write until this Teardown has joined or left."""
+        """Stops the runs that this Teardown affects from writing, until it has a current plan or has left."""
         if tenant:
             self._tenants[uid] = tenant
         self._unknown.setdefault(uid, set())
 
     def join(self, uid: str, run: Run) -> None:
-        """The run follows the graph until it leaves, or another joins in its place."""
+        """Starts the run's planner. It follows the graph until the run leaves, or another joins in its place."""
         self.leave(uid)
         self.expect(uid, run.state.request.tenant)
         for other, safeguards in self._safeguards.items():
@@ -68,7 +68,7 @@ class Overlaps:
         self._runs[uid] = run.__enter__()
 
     def stand_in(self, teardown: Object, checkpoint: Checkpoint | None) -> None:
-        """Speak for a Teardown that has no run here, as far as its spec can be understood."""
+        """Plans for a Teardown that has no run here, so that other runs honour what its spec keeps."""
         uid = teardown["metadata"]["uid"]
         self.leave(uid)
         with suppress(InputError):
@@ -129,7 +129,7 @@ class Overlaps:
 
 
 def preview_run(clusters: ClusterSet, teardown: Object, checkpoint: Checkpoint | None) -> Run:
-    """A run to plan with, and never to carry out: what it cannot understand it leaves out. Raises InputError."""
+    """Returns a run that is only for planning. It drops the targets that it cannot resolve. Raises InputError."""
     spec = read_teardown_spec(teardown["spec"])
     if checkpoint is None and tenant_of(teardown):
         raise InputError("it has not been admitted")

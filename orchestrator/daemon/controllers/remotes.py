@@ -34,7 +34,7 @@ async def follow_remotes(replica: Replica) -> None:
         if name in wakers:
             wakers[name].set()
         elif wanted(name):
-            # At once, so that no run goes on as if the cluster held nothing.
+            # The cluster is added at once, so that no run goes on as if nothing there needed its objects.
             wakers[name] = asyncio.Event()
             tasks.start(follow(clusters.add(name)))
 
@@ -100,7 +100,7 @@ async def _unguard(replica: Replica, removal: GuardRemoval, kubeconfig: bytes | 
 
 
 def _is_in_use(replica: Replica, cluster: Cluster) -> bool:
-    """A Teardown may take a RemoteCluster along with the stack, before it has finished in that cluster."""
+    """Whether a run still has steps in the cluster. It may have deleted the RemoteCluster before finishing them."""
     records, prefix = replica.clusters.graph.records, f"{cluster.name}/"
     remaining = (id for run in replica.runs.values() if run.writes.made for id in run.state.remaining)
     return cluster.view.contact is Contact.READY and any(id.startswith(prefix) and id in records for id in remaining)

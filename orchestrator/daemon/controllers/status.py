@@ -1,4 +1,4 @@
-"""Writing the status of Unwind's own objects."""
+"""Writes the status of Unwind's own objects."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -24,7 +24,7 @@ def brief(text: str) -> str:
 
 
 def condition(obj: Object, type: str, holds: bool, reason: str, message: str = "") -> dict[str, Any]:
-    """It keeps its transition time for as long as its status stays the same."""
+    """Builds a condition. It keeps its transition time for as long as its status stays the same."""
     fields = {"type": type, "status": str(holds)}
     earlier = [each for each in (obj.get("status") or {}).get("conditions", ()) if fields.items() <= each.items()]
     return fields | {
@@ -36,7 +36,7 @@ def condition(obj: Object, type: str, holds: bool, reason: str, message: str = "
 
 
 async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict[str, Any]) -> bool:
-    """Whether the object now has this status. A failure is logged, and left for the caller's next pass."""
+    """Writes a status, and returns whether the object now has it. A failure is logged, for the caller to retry."""
     if obj.get("status") == status:
         return True
     hub, metadata = replica.clusters.hub, obj["metadata"]

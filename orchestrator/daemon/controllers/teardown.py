@@ -1,4 +1,4 @@
-"""One Teardown or TeardownRequest from its creation to its end.
+"""Reconciles one Teardown or TeardownRequest, from its creation to its end.
 
 Each pass reads the spec afresh, decides whether the run may go on, and reports. The checkpoint is saved before the run
 makes its first write, so that whoever leads next goes on with the same targets and the same consent.
@@ -108,9 +108,9 @@ class Teardown:
             self._changed.set()
 
     async def attend(self) -> None:
-        """Until it has finished or been cancelled. Raises KubeError where trying again later will do."""
+        """Reconciles until the Teardown has finished or been cancelled. Raises KubeError for the caller to retry."""
         try:
-            # After a failover, the last leader's final word may not have come down the watch yet.
+            # After a failover, the last leader's final status may not have come down the watch yet.
             record = self._clusters.graph.records.get(identify(HUB, self.uid))
             if record is None or await self._clusters.hub.read(record) is None:
                 return
@@ -130,7 +130,7 @@ class Teardown:
                 self._mirror.close()
 
     async def _pass(self) -> bool:
-        """Whether the Teardown has ended."""
+        """Reconciles once, and returns whether the Teardown has ended."""
         spec, generation = TeardownSpec(), self._obj["metadata"]["generation"]
         try:
             spec = read_teardown_spec(self._obj["spec"])
@@ -174,7 +174,7 @@ class Teardown:
         return await report(self._replica, self._obj, standing, details)
 
     async def _open(self, spec: TeardownSpec) -> Standing | None:
-        """Load or begin the checkpoint. Returns what stands in the way of that."""
+        """Loads or creates the checkpoint. If it cannot, it returns the standing to report."""
         if self._checkpoint is None:
             try:
                 self._checkpoint = await self._store.load(Checkpoint)
@@ -282,7 +282,7 @@ class Teardown:
         return not held_from_elsewhere(record, self._replica.settings.instance)
 
     def _may_write(self) -> bool:
-        """A spec that has changed stops the run until it has been read. A withdrawn expiry never begins."""
+        """Whether the run may write. It may not until a changed spec has been read, nor begin a withdrawn expiry."""
         if is_withdrawn(self._clusters.graph, self._obj) and not self._has_started():
             return False
         current = self._cleared == self._obj["metadata"]["generation"] and not self._deleted

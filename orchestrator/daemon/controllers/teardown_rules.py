@@ -61,12 +61,15 @@ def result_of(standing: Standing) -> str:
 
 
 def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:
-    # A deferred delete that has begun is seen through, as Kubernetes would have.
+    # A deferred delete that has begun never expires, just as a plain DELETE cannot be called off.
     return spec.expires_at is not None and spec.expires_at <= now and not (spec.replay and started)
 
 
 def seconds_to_live(teardown: Object, now: datetime) -> float | None:
-    """None for one that is to stay. A deferred delete that an earlier release made has no time to live of its own."""
+    """Returns the seconds until a Teardown is deleted, or None if it stays.
+
+    A deferred delete that an earlier release made has no ttlSecondsAfterFinished, and gets the default.
+    """
     spec, finished = teardown["spec"], (teardown.get("status") or {}).get("finishedAt")
     ttl = spec.get("ttlSecondsAfterFinished", DEFAULT_TTL if "replay" in spec else None)
     if ttl is None or not finished or "deletionTimestamp" in teardown["metadata"]:
@@ -75,7 +78,7 @@ def seconds_to_live(teardown: Object, now: datetime) -> float | None:
 
 
 def next_pass_in(teardown: Object, quiet: float, now: datetime) -> float:
-    """Seconds until the next pass that no change calls for: to retry, to explain a stall, or to expire."""
+    """Returns the seconds until the next pass if nothing changes: to retry, to explain a stall, or to expire."""
     seconds = min(_LOOK_AT_LEAST_EVERY, max(REPORT_EVERY, quiet / 4))
     text = teardown["spec"].get("expiresAt")
     left = (datetime.fromisoformat(text.upper()) - now).total_seconds() if text else 0

@@ -73,7 +73,7 @@ def describe_blockers(blockers: Iterable[Blocker]) -> list[dict[str, str]]:
 
 
 async def report(replica: Replica, teardown: Object, standing: Standing, details: dict[str, Any]) -> bool:
-    """Whether the status was written. A change of phase also gets an Event."""
+    """Writes the status, and returns whether that succeeded. A change of phase also gets an Event."""
     before, phase = teardown.get("status") or {}, standing.phase
     complete, blocked = phase is Phase.COMPLETED, phase is Phase.BLOCKED
     status = {key: value for key, value in details.items() if value != []} | {

@@ -1,4 +1,4 @@
-"""Attends to each unfinished Teardown or request in a task of its own, so that one's trouble is never another's."""
+"""Reconciles each unfinished Teardown or request in a task of its own, so that one's failure stops no other."""
 
 import asyncio
 from contextlib import suppress
@@ -93,7 +93,7 @@ class _Attendants:
         self.changed(name)
 
     async def _stand_by(self, name: str, obj: Object) -> None:
-        """Another instance runs it. This one only honours what it keeps."""
+        """Follows a Teardown that another instance runs, so that the runs here honour what it keeps."""
         self._attended[name] = changed = asyncio.Event()
         checkpoint = None
         with suppress(InputError, KubeError):
@@ -106,5 +106,5 @@ class _Attendants:
 
 
 def _is_as_it_was(now: Object, then: Object) -> bool:
-    """By the time that it has a status, it has its checkpoint."""
+    """Whether the spec is the same and no status has appeared. A first status means that the checkpoint exists."""
     return (now["spec"], "status" in now) == (then["spec"], "status" in then)

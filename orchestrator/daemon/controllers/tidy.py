@@ -42,7 +42,7 @@ async def tidy_teardowns(replica: Replica) -> None:
 
 
 async def _delete_outlived(replica: Replica) -> float:
-    """Returns the seconds until the next one is due. One that cannot be deleted keeps no other."""
+    """Deletes what is due, going on after a failure, and returns the seconds until the next one is due."""
     mine, soonest = selector(replica.settings.teardown_selector), _LOOK_AT_LEAST_EVERY
     for key in list(replica.teardowns.objects):
         teardown = replica.teardowns.objects.get(key)
@@ -62,7 +62,7 @@ async def _delete_outlived(replica: Replica) -> float:
 
 
 async def _delete_stray_checkpoints(replica: Replica) -> None:
-    """An owner in another namespace would have the garbage collector take a checkpoint at once, so these have none."""
+    """Deletes the checkpoints of requests that are gone. An ownerReference cannot do so across namespaces."""
     hub, graph, prefix = replica.clusters.hub, replica.clusters.graph, state_prefix(REQUESTS)
     saved = {
         identify(HUB, record.name.removeprefix(prefix)): record

@@ -81,7 +81,7 @@ class _Controller:
         self._notices, self._loaded = Notices(), False
         self._saved: dict[Id, Given] = {}
         self._epoch = 0.0  # the monotonic time at which the uptime was zero
-        self._reported: dict[Id, str] = {}  # why each unreadable date is so
+        self._reported: dict[Id, str] = {}  # why each date cannot be read, as last reported
 
     async def reconcile(self) -> float:
         """Makes one pass, and returns the seconds until the next is needed. Raises KubeError or InputError."""
@@ -163,7 +163,7 @@ class _Controller:
         ]
 
     async def _cancel_if_withdrawn(self, teardown: Object) -> None:
-        """A withdrawn Teardown makes no first write, so one that has not begun cannot begin meanwhile."""
+        """Deletes a withdrawn Teardown that has not begun. It cannot begin meanwhile, as it makes no first write."""
         name, id = teardown["metadata"]["name"], expired_object(teardown)
         run = self._replica.runs.get(name)
         begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
@@ -174,7 +174,7 @@ class _Controller:
                 await self._say_cancelled(record)
 
     def _startable(self, due: list[Expiry]) -> Iterable[Expiry]:
-        """As many as the rate limit allows, the longest overdue first."""
+        """Returns as many as the rate limit allows, the longest overdue first."""
         starts = self._notices.starts = [at for at in self._notices.starts if self._uptime() - at < 60]
         at_work = sum(map(self._is_at_work, self._unfinished_teardowns()))
         room = min(self._replica.settings.expiries_per_minute - len(starts), _WIDTH - at_work)
@@ -234,7 +234,7 @@ class _Controller:
         log.info("expiry", ref=record.ref, reason=reason, message=message)
 
     async def _each(self, items: Iterable[_T], act: Callable[[_T], Awaitable[None]]) -> None:
-        """Acts on a few at a time. One that fails holds no other."""
+        """Acts on a few items at a time. A failure is logged, and stops no other."""
         queue = iter(items)
 
         async def work() -> None:

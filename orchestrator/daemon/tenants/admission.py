@@ -21,7 +21,7 @@ _SECRETS = Type("", "Secret", "secrets", True)
 
 
 class Admission:
-    """One request's. Methods raise InputError for what can never be admitted, and KubeError."""
+    """Admits one request. Methods raise InputError for what can never be admitted, and KubeError."""
 
     def __init__(self, replica: Replica, tenant: Tenant) -> None:
         self._replica, self._tenant, clusters = replica, tenant, replica.clusters
@@ -40,7 +40,7 @@ class Admission:
         self._checked = spec
 
     async def check(self, request: Object, spec: TeardownSpec) -> Standing | None:
-        """Also checks that the account can read each target, or the outcome would tell it whether that exists."""
+        """Checks the spec, and that the account can read each target. Otherwise the outcome would reveal it."""
         await self.check_spec(request, spec)
         clusters, tenant = self._replica.clusters, self._tenant
         await clusters.settle({HUB})

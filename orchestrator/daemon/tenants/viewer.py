@@ -44,7 +44,7 @@ class Viewer:
         return inside and await self.may_read(record.type, record.name)
 
     async def sees_ref(self, text: str) -> bool:
-        """The same, for a reference. Its object may be gone."""
+        """Like `sees`, for a reference whose object may be gone."""
         try:
             ref = parse_ref(escape_ref(text))
             type = self._graph.clusters[HUB].catalog.resolve(ref.type)

@@ -21,7 +21,7 @@ Sink = Callable[[Record, Object | None], None]
 
 
 async def read_bodies(clusters: ClusterSet, records: Iterable[Record], sink: Sink) -> dict[str, KubeError]:
-    """`sink` does not hear of an object that is gone. Returns the error for each id that could not be read."""
+    """Passes each object that still exists to `sink`. Returns the error for each id that could not be read."""
     groups: dict[tuple[str, Type, str], list[Record]] = defaultdict(list)
     for record in records:
         groups[record.cluster, record.type, record.namespace].append(record)

@@ -39,7 +39,7 @@ def draft(
     earlier: Entry | None,
     with_secrets: bool,
 ) -> Draft:
-    """Takes `obj` apart. What the run has changed since `earlier` is saved as it was before."""
+    """Builds an object's entry and manifest, and may modify `obj`. The run's changes since `earlier` are undone."""
     entry = Entry(record.ref, record.uid, record.type.plural, earlier.order if earlier else order, intent.fate)
     if intent.fate is Fate.DELETED:
         # A volume no longer counts as data once its claim has gone.
@@ -66,7 +66,7 @@ def draft(
 
     survives, destroyed = intent.fate is Fate.ORPHANED, bool(entry.destroys)
     manifest = restorable(record, obj, survives, destroyed)
-    # What stays keeps its values in the cluster.
+    # A kept object still has its secret values in the cluster, so they are never saved.
     withheld = [] if with_secrets and intent.fate is not Fate.KEPT else withhold(manifest)
     if withheld:
         annotate(manifest, WITHHELD_ANNOTATION, ", ".join(withheld))

@@ -43,7 +43,7 @@ class Intents:
         return Intent(fate, tuple(self._patches[id])) if id in self._patches else _PLAIN[fate]
 
     def affected(self, id: Id) -> list[Record]:
-        """What working on one step deletes or changes: directly, by cascade, or with a container."""
+        """Returns the objects that one step deletes or changes: directly, by cascade, or with a container."""
         records, found, taken = self._graph.records, {id: None}, [id]
         for each in taken:
             if step := self.plan.steps.get(each):
@@ -62,9 +62,10 @@ class Intents:
 
     @cached_property
     def order(self) -> dict[Id | Barrier, int]:
-        """By the longest chain that waits for each object. It holds from plan to plan, as a chain goes from its top.
+        """Ranks each object for a restore, by the longest chain of steps that wait for it.
 
-        Orders rise by two, which leaves room for a container's inert contents directly after it.
+        Ranks stay valid from plan to plan, since a chain is deleted from its top. They rise by two, which leaves room
+        for a container's inert contents directly after it.
         """
         order: dict[Id | Barrier, int] = defaultdict(int)
         steps = self.plan.steps
@@ -84,7 +85,7 @@ class Intents:
         return order
 
     def _contents(self, step: Step) -> Iterator[Record]:
-        """What a Namespace, a CRD or a cluster's host takes with it, as the graph has it now."""
+        """Yields what a Namespace, a CRD or a cluster's host takes with it, as the graph has it now."""
         record, graph = step.record, self._graph
         if step.removes:
             yield from graph.contents(record)
@@ -93,7 +94,7 @@ class Intents:
                     yield from graph.tagged(in_cluster(name))
 
     def _touched(self, step: Step) -> list[Record]:
-        """What is patched for a step's sake, the volume that it leaves, and the parts that lose it as an owner."""
+        """Returns the objects that a step patches, the volume that it leaves, and the parts that it owns."""
         touched = [each.record for each in step.pre_deletes]
         if step.leaves and step.leaves.holder:
             touched.append(step.leaves.holder)

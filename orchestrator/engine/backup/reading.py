@@ -1,4 +1,4 @@
-"""Reads a whole backup, and checks it before anything rests on it."""
+"""Reads a whole backup, and checks it for damage before it is used."""
 
 from typing import Annotated
 
@@ -63,7 +63,7 @@ async def read_backup(store: Store, files: int = 0) -> Backup:
     """`files` is how many the receipt counts. Raises Damaged or StoreError."""
     found = await store.read_manifests()
     names = {int(match[1]): name for name in found if (match := MANIFESTS.fullmatch(name))}
-    # With none left they have expired, which is no damage.
+    # If no file is left, the backup has expired and is not damaged.
     backup = Backup(files=max([files, *names]) if names else 0)
     for number in range(1, backup.files + 1):
         if number not in names:

@@ -36,7 +36,7 @@ def signatures(user: str, digest: str) -> dict[str, str]:
 
 
 async def signers(client: Client, policy: str, teardown: Object) -> tuple[str, str]:
-    """The requester and the approver. They count only if the policy was in force before the Teardown existed."""
+    """Returns the requester and the approver. They count only if the policy was in force before the Teardown."""
     annotations = teardown["metadata"].get("annotations") or {}
     if annotations.keys().isdisjoint((REQUESTED_BY, APPROVED_BY)):
         return UNKNOWN, UNKNOWN

@@ -12,7 +12,7 @@ class Usage(NamedTuple):
 
 
 def expired(runs: Iterable[Usage], seconds: float, size: int) -> Iterator[str]:
-    """The runs that are too old, and the oldest beyond the size. The newest stays whatever its size."""
+    """Yields the runs that are too old, and the oldest that exceed the size. The newest may have any size."""
     total = 0
     for position, usage in enumerate(sorted(runs, key=lambda usage: usage.age)):
         total += usage.size

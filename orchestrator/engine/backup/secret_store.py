@@ -148,7 +148,7 @@ class WritableSecretStore(SecretStore):
 
 
 async def find_store(client: Client, namespace: str, teardown: str, uid: str = "") -> SecretStore | None:
-    """The files of the Teardown with this UID or, without one, of the last that had this name."""
+    """Returns the store of the Teardown with this UID or, without one, of the last that had this name."""
     if not uid:
         found = await list_chunks(client, namespace, f"{_NAME_LABEL}={_hashed(teardown)},{PART_LABEL}=receipt")
         if not found:

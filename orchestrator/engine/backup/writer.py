@@ -25,7 +25,7 @@ _OBJECTS_IN_A_FILE = 5000
 
 
 class _Read(Struct, gc=False):
-    """The state of an object that a read stands for."""
+    """The intent and the version with which an object was last read."""
 
     intent: Intent
     asked_at: str  # the version in the graph; the server may answer with a newer one
@@ -89,7 +89,7 @@ class BackupWriter:
         return errors
 
     async def save(self, intents: Intents, records: list[Record]) -> None:
-        """Steps that ask together share one read and one file. Raises KubeError or StoreError."""
+        """Saves the records. Steps that ask together share one read and one file. Raises KubeError or StoreError."""
         self._wanted.update(record.id for record in records)
         async with self._lock:
             if records and all(self.has(intents, record, latest=True) for record in records):

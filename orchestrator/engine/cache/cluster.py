@@ -1,4 +1,4 @@
-"""One cluster as the graph knows it: its connection, its types, and how far its records can be trusted."""
+"""Connects to one cluster, discovers its types, and tracks how far its records can be trusted."""
 
 import asyncio
 import time
@@ -38,7 +38,7 @@ MAX_STALENESS = 30.0
 
 
 class Reach(Struct, frozen=True):
-    """How clusters are read and written."""
+    """The options for reading and writing clusters."""
 
     watch: bool = True
     namespaces: Collection[str] = ()  # where to look when a type may not be listed everywhere
@@ -50,7 +50,7 @@ class Reach(Struct, frozen=True):
 
 
 class Cluster:
-    """`changed` is called whenever `publish` may have something new to say."""
+    """Calls `changed` whenever its view may have changed, so that the owner calls `publish`."""
 
     def __init__(
         self,
@@ -118,7 +118,7 @@ class Cluster:
         return self._contact is Contact.READY and time.monotonic() > self._fresh_until
 
     def connect(self, credentials: Credentials) -> None:
-        """Give it credentials, or new ones."""
+        """Sets the cluster's credentials. Replacing earlier ones lists every type again."""
         if self._client is None:
             monitor = self.writer.monitor
             self._client = Client(
@@ -137,13 +137,13 @@ class Cluster:
         self._changed()
 
     def lacks_credentials(self, why: str) -> None:
-        """Credentials that it already has are kept: they may well still work."""
+        """Records why it has no credentials. If it has earlier ones it keeps them, as they may still work."""
         if self._client is None:
             self._trouble = why
             self._changed()
 
     def remember(self, catalog: Catalog, records: Collection[Record]) -> None:
-        """Start from what an earlier process last knew of it."""
+        """Fills the graph with what an earlier process saved, unless the cluster has been read already."""
         if self._contact is Contact.UNREAD and not self.discovered:
             self._contact, self._catalog, self._recalled = Contact.LOST, catalog, True
             self.publish()
@@ -195,7 +195,7 @@ class Cluster:
         return obj
 
     def hear(self, informer: Informer, obj: Object) -> None:
-        """Take a reply that was asked for in `informer`'s form, unless that informer has since been replaced."""
+        """Puts a reply into the graph, unless `informer`, which chose its version and form, has been replaced."""
         if self.informer(informer.type.key, obj["metadata"].get("namespace") or "") is informer:
             informer.heard(obj)
 
@@ -249,7 +249,7 @@ class Cluster:
         informer.alive()
 
     async def _share_list(self, informer: Informer, namespace: str) -> None:
-        """Many runs in one namespace would otherwise each list what all the others delete."""
+        """Lists a type once for all who ask together. Otherwise each run in a namespace would send its own list."""
         await self._lists.setdefault((informer, namespace), Coalescer()).run(lambda: self._list(informer, namespace))
 
     async def _list(self, informer: Informer, namespace: str) -> set[str]:
@@ -262,7 +262,7 @@ class Cluster:
         return uids
 
     def observe(self, old: Record | None, new: Record | None) -> None:
-        """Hear of a change to one of its records."""
+        """Runs discovery again when a CRD or an APIService changes."""
         record = new or old
         if record and self._informers and record.type.key in (CRD, API_SERVICE):
             if record.type.key == CRD:
@@ -274,7 +274,7 @@ class Cluster:
                 self._look_again.set()
 
     def publish(self) -> None:
-        """Put its view into the graph."""
+        """Puts the cluster's current view into the graph."""
         gaps, trouble = self._informers.shortfall() if self._informers else ([], "")
         error = self._trouble or trouble
         if self._informers and self.discovered:
@@ -350,7 +350,7 @@ class Cluster:
         return [crd for crd in definitions if crd.name not in self._informers.catalog.by_resource]
 
     async def _gap_behind(self, crd: Record) -> Gap | None:
-        """A CRD that discovery does not list may still have objects."""
+        """Returns the gap for an established CRD that discovery does not list, since it may still have objects."""
         obj = await self.client.get(CRDS, "", crd.name)
         if first(obj, "status.conditions[type=Established].status") != "True":
             return None
@@ -362,7 +362,7 @@ class Cluster:
         )
 
     async def _get_namespaces(self) -> None:
-        """A tenant may get its own Namespace, whose policy covers its data, without being able to list any."""
+        """Gets Namespaces by name if they cannot be listed, as a tenant needs the policy on its own one."""
         informer = self.informer(NAMESPACE)
         for name in self._reach.namespaces if informer and informer.error else ():
             try:

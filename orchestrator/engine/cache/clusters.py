@@ -1,4 +1,4 @@
-"""Every known cluster in one graph, read by the rules that the hub's DeletionPolicies make."""
+"""Keeps every known cluster in one graph, and applies the hub's DeletionPolicies to all of them."""
 
 import asyncio
 from collections.abc import Callable, Container, Iterable, Sequence
@@ -52,9 +52,9 @@ class ClusterSet:
         self._tasks = Tasks()
         self._exit = AsyncExitStack()
         self.subscriptions = Subscriptions(self.graph)
-        # A plan in the making hears of every change, so no more begin than there are threads to make them.
+        # A plan that is being made observes every change, so no more begin than there are threads to make them.
         self.plan_slots = asyncio.Semaphore(PLANS_AT_ONCE)
-        # Explaining many stalled runs leaves a thread free to plan.
+        # Stalled runs are explained one at a time, which leaves a thread free to plan.
         self.explain_slot = asyncio.Lock()
         self.graph.observers += [self._observe, self.subscriptions.observe]
 
@@ -79,9 +79,9 @@ class ClusterSet:
         return self.is_settled(None)
 
     def is_settled(self, touched: Container[str] | None) -> bool:
-        """The same, for a Teardown that touches only these clusters. None stands for all.
+        """Like `settled`, for a run that touches only these clusters. None stands for all.
 
-        It goes by what is known of another cluster that is being read again, as it would if that cluster were lost.
+        The run does not wait while another cluster is read again: it uses the old records, as if that one were lost.
         A cluster that has not been read since contact was made may hold anything, so it always counts.
         """
         return not self._stirred.is_set() and not any(
@@ -114,7 +114,7 @@ class ClusterSet:
         return self.hub.writer.stores.setdefault(kind_of(api), shared or Store())
 
     def add(self, name: str) -> Cluster:
-        """A remote cluster. It holds everything until it has been given credentials and read."""
+        """Adds a remote cluster. It blocks every deletion until it has been given credentials and read."""
         cluster = self._create(name)
         self._running[name] = self._tasks.start(cluster.run())
         return cluster

@@ -1,4 +1,4 @@
-"""What a run asks the server just before a DELETE, since a watch can fall silent without failing.
+"""Asks the server again just before a DELETE, since a watch can fall silent without failing.
 
 Every DELETE needs views within the staleness bound. One that takes data also needs its present policies.
 """
@@ -70,7 +70,7 @@ class FreshReads:
 
 
 def _data_taken(plan: Plan) -> dict[Id, list[Record]]:
-    """For each step, the data that goes with it: itself, by cascade, or as the contents of a container."""
+    """Maps each step to the data that it deletes: itself, by cascade, or as the contents of a container."""
     taken: dict[Id, list[Record]] = defaultdict(list)
     for step in plan.steps.values():
         if step.destroys or step.record.is_data:
@@ -80,7 +80,7 @@ def _data_taken(plan: Plan) -> dict[Id, list[Record]]:
 
 
 def _policy_sources(graph: Graph, data: Iterable[Record]) -> list[Record]:
-    """The data, its volumes, its owners at any depth, and the Namespaces of all these."""
+    """Returns every object whose policy may cover the data: itself, its volumes, its owners, and their Namespaces."""
     found = {record.id: graph.records[record.id] for record in data if record.id in graph.records}
     pending = list(found.values())
     while pending:

@@ -1,6 +1,6 @@
-"""One type's objects, from one cluster into the graph.
+"""Lists and watches one type in one cluster, and puts its objects into the graph.
 
-Objects arrive by three roads: lists, the watch, and replies to Unwind's own requests. The roads can overtake each
+Objects arrive in three ways: lists, the watch, and replies to Unwind's own requests. These can overtake each
 other, so a record never goes back to an older version, and an object known to be gone never comes back.
 """
 
@@ -107,7 +107,7 @@ class Informer:
         self._writer.monitor.watch_restarted(self._writer.cluster)
 
     def heard(self, obj: Object) -> None:
-        """Take an object from a reply."""
+        """Puts an object from a reply into the graph, unless the graph knows a later state of it."""
         id, version = self._id(obj), _version(obj)
         known = id in self._writer.graph.records
         # An unknown object that the watch has already passed was deleted while the reply was on its way.
@@ -118,7 +118,7 @@ class Informer:
         self._put(id, obj)
 
     def bury(self, id: Id) -> None:
-        """A reply has shown that an object is gone."""
+        """Removes an object that a reply has shown to be gone, and ignores late updates to it."""
         if record := self._writer.graph.records.get(id):
             self._buried.add(id)
             self._writer.remove(record)
@@ -161,5 +161,5 @@ def _version(obj: Object) -> int:
 
 
 def _number(version: str) -> int:
-    """0 for the opaque versions that an aggregated API server may use."""
+    """Returns a resourceVersion as a number, or 0 for the opaque ones that an aggregated API server may use."""
     return int(version) if version.isdecimal() else 0

@@ -1,4 +1,4 @@
-"""An informer for each type that one cluster serves, and what their failures leave unknown."""
+"""Runs an informer for each type that one cluster serves, and reports which types cannot be listed."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ _TRY_AGAIN_AFTER = 30.0
 
 
 class Start:
-    """An informer may begin once the rules that it reads by are known, and `pace` seconds after the one before.
+    """Holds each informer back until the DeletionPolicies are known, and starts them `pace` seconds apart.
 
     Each costs a TLS handshake or two, and a thousand at once would keep a daemon from answering its probes.
     """
@@ -138,7 +138,7 @@ class InformerSet:
                 self._start(informer.api, informer.type, namespace)
 
     def shortfall(self) -> tuple[list[Gap], str]:
-        """What cannot be listed for a known and lasting reason, and any other failure, which discredits the cluster."""
+        """Returns the gaps, which have a known and lasting cause, and any other error, which fails the cluster."""
         gaps = [Gap(group, "its APIService is not available", version=version) for group, version in self._stale]
         troubles = []
         for informer in self.failing:
@@ -166,9 +166,10 @@ class InformerSet:
         return "conversion webhook" in str(informer.error) or aggregated
 
     def _check_unlisted(self, informer: Informer) -> None:
-        """Discovery drops a type while its API is down, and for a moment after the API server has restarted.
+        """Decides whether a type that discovery no longer lists has really been removed.
 
-        So only the deletion of its CRD deletes its objects. Any other type is followed for as long as it answers.
+        Discovery drops a type while its API is down, and for a moment after the API server has restarted. So only the
+        deletion of its CRD deletes its objects. Any other type is followed for as long as it answers.
         """
         type, now = informer.type, time.monotonic()
         if type.resource in self._deleted_crds:

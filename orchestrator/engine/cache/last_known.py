@@ -1,4 +1,4 @@
-"""What a remote cluster was last known to need of others. The daemon saves it; the daemon and the CLI both read it."""
+"""Loads a remote cluster's last known edges to other clusters. The daemon saves them; the CLI reads them too."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-"""What has been read from the specs of one cluster's custom resources."""
+"""Remembers what has been read from the specs of one cluster's custom resources."""
 
 from collections import defaultdict
 
@@ -20,7 +20,7 @@ class Readings:
         self._by_name: dict[str, dict[Id, Reading]] = defaultdict(dict)
 
     def complete(self, record: Record) -> Record:
-        """Returns a record that was made from metadata, with what its spec said."""
+        """Adds what its spec said to a record that was made from metadata alone."""
         return with_reading(record, self._by_name.get(record.name, {}).get(record.id)) if record.facts else record
 
     def put(self, record: Record, reading: Reading) -> None:

@@ -27,7 +27,7 @@ def state_name(api: ApiType, owner: Object) -> str:
 
 
 async def load_state(client: Client, namespace: str, name: str, shape: type[_T]) -> _T | None:
-    """None if nothing was saved. Raises KubeError, or InputError for what cannot be read."""
+    """Returns None if nothing was saved. Raises KubeError, or InputError for what cannot be read."""
     found = await client.get(CONFIG_MAPS, namespace, name)
     if found is None:
         return None

@@ -1,4 +1,4 @@
-"""Whole objects of Unwind's own types. The graph has only their records."""
+"""Keeps whole objects of Unwind's own types. The graph has only their records."""
 
 from collections.abc import Callable
 

@@ -17,7 +17,7 @@ _CHANGED = "it has changed since it was shown"
 
 
 async def let_go(clusters: ClusterSet, writes: Writes, abandonment: Abandonment) -> dict[str, str]:
-    """Return, by reference, why each object that still has the shown finalizers does. A failure holds what is above."""
+    """Removes the finalizers in order, and returns why each object failed. What comes after a failure is skipped."""
     work: dict[Id, asyncio.Task[str]] = {}
 
     async def in_turn(step: Step) -> str:

@@ -1,4 +1,4 @@
-"""Asking, before the first write, whether the caller may make them all.
+"""Asks the API server, before a run's first write, whether the caller may make all its writes.
 
 These are access reviews. A dry-run DELETE would not do: some webhooks record one and replay it.
 """
@@ -56,7 +56,7 @@ def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
 
 
 async def _refused(client: Client, verb: str, records: list[Record]) -> list[Record]:
-    """Return those of some objects, all of one type and namespace, that the verb is refused on."""
+    """Returns the records on which the verb is refused. They all have one type and one namespace."""
     type = records[0].type
     where = {"group": type.group, "resource": type.plural, "namespace": records[0].namespace}
     if await may(client, verb, **where):

@@ -1,4 +1,4 @@
-"""The end of a drain: waiting for the last clean-ups, and looking at the cluster again."""
+"""Finishes a drain: waits for the last clean-ups, and checks the cluster again."""
 
 import time
 from functools import partial

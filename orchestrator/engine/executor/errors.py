@@ -1,4 +1,4 @@
-"""Why a step failed, in the plan's own terms."""
+"""Classifies API errors, and turns a step's failure into a blocker."""
 
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.plan import Blocker
@@ -17,7 +17,7 @@ class StepError(Exception):
 
 
 def is_conflict(error: KubeError) -> bool:
-    """Whether an object was not the one, or the version, that a write named. A webhook's refusal can also be a 409."""
+    """Whether a write failed on its UID or version precondition. A webhook's refusal can also be a 409."""
     if not isinstance(error, ApiError) or "admission webhook" in error.message:
         return False
     return error.status == 409 or (error.status == 422 and "metadata.uid" in error.message)

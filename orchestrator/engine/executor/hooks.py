@@ -39,7 +39,7 @@ from orchestrator.kube.watch import follow
 
 _RETRY_AFTER = 0.5
 
-# Deletes one object as a run of its own, and returns what stood against that.
+# Deletes one object in a run of its own, and returns the blockers that prevented that.
 Remove = Callable[[Target], Awaitable[list[Blocker]]]
 
 
@@ -215,7 +215,7 @@ class Hooks:
 
 
 def _explain(error: Exception) -> str:
-    """The API server's verdict on a manifest may quote it, and so the release's values."""
+    """Describes an error without the API server's message, which may quote the manifest and so the chart's values."""
     if isinstance(error, ApiError) and not is_forbidden(error):
         return f"the API server answered {error.status} {error.reason}"
     return str(error)

@@ -1,4 +1,4 @@
-"""Stamping a part, and unlinking it from owners that are about to go, in one write."""
+"""Stamps a part, and unlinks it from owners that are about to go, in one write."""
 
 import asyncio
 from typing import Any

@@ -1,6 +1,6 @@
-"""Applying a switch ahead of a deletion, and taking it back.
+"""Patches an object ahead of its deletion (a switch), and reverts the patch if the object stays.
 
-The note of how to take it back is written in the same patch as the switch, so no crash can part them.
+The note that says how to revert a switch is written in the same patch, so a crash cannot leave one without the other.
 """
 
 import asyncio

@@ -58,7 +58,7 @@ class Planner:
         self._task.cancel()
 
     async def catch_up(self, fully: bool = False) -> None:
-        """Wait for a plan that knows of every earlier change which holds the whole run or, with `fully`, any of it.
+        """Waits until no earlier change holds up the whole run or, with `fully`, until the plan has them all.
 
         Later changes do not prolong the wait, so the plan may be outdated again. Raises what planning raised.
         """
@@ -90,7 +90,7 @@ class Planner:
             # Planning pins targets, which must not happen while their clusters are being read.
             if not state.plan.number or len(state.memory.pins) < len(state.request.targets):
                 await self._clusters.settle(state.clusters)
-            # What had come may have gone again.
+            # The change that called for a plan may have been undone meanwhile.
             if state.behind:
                 await self._plan()
             self._announce()
@@ -145,5 +145,5 @@ async def plan_once(clusters: ClusterSet, request: Request) -> Plan:
 
 
 async def read_specs_behind(clusters: ClusterSet, record: Record) -> None:
-    """Reads the specs that explaining an object takes: those of all that would go with it."""
+    """Reads the specs of everything that would go with an object, since explaining it needs them."""
     await plan_once(clusters, Request((Target(record.cluster, record.type, record.namespace, record.name),)))

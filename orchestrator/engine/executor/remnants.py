@@ -1,4 +1,4 @@
-"""Remnants: one record in the hub for each thing that a run leaves behind. None holds Secret data."""
+"""Writes a Remnant to the hub for each thing that a run leaves behind. None holds Secret data."""
 
 import hashlib
 import re
@@ -35,7 +35,7 @@ class Place(Struct, frozen=True, omit_defaults=True):
         return (self.group, self.kind)
 
     def find(self, graph: Graph) -> Record | None:
-        """Whatever has this name now."""
+        """Returns the object that has this name now, whatever its UID."""
         return graph.find(self.cluster, self.key, self.namespace, self.name)
 
 
@@ -47,7 +47,7 @@ class RemnantSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     external: str = ""  # what stands behind it
     external_name: str = ""
     secrets: tuple[Place, ...] = ()
-    manifests: tuple[dict[str, Any], ...] = ()  # empty for a kept object with nothing behind it: it is its own
+    manifests: tuple[dict[str, Any], ...] = ()  # empty for a kept object with no external resource
     teardown: str = ""
 
 
@@ -75,7 +75,7 @@ def state_of(graph: Graph, spec: RemnantSpec) -> State:
 
 
 async def manifest_of(clusters: ClusterSet, record: Record) -> Object | None:
-    """A manifest that adopts the object, or None if it is gone."""
+    """Returns a manifest that adopts the object, or None if it is gone."""
     cluster = clusters.by_name[record.cluster]
     api = cluster.informer_for(record).api
     obj = await cluster.read(record, full=record.type.key != SECRET)
@@ -83,7 +83,7 @@ async def manifest_of(clusters: ClusterSet, record: Record) -> Object | None:
 
 
 async def record_remnant(clusters: ClusterSet, leave: Leave, teardown: str, permit: Permit) -> bool:
-    """Whether it was stored. The CLI goes on without that, having shown it to the user."""
+    """Creates a Remnant, and returns whether it was stored. If not, the CLI shows it to the user and goes on."""
     record = leave.record
     external = (leave.holder.external if leave.holder else None) or record.external
     adoptable = [each for each in (leave.holder, record) if each and each.type.key != SECRET]

@@ -1,4 +1,4 @@
-"""Carrying out one request against the clusters: which steps are in hand, what failed, and what is being waited for."""
+"""Carries out one request: starts the steps that are ready, retries those that fail, and says what it waits for."""
 
 import asyncio
 import time
@@ -38,7 +38,7 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.kube.retry import backoff
 from orchestrator.packs.why import why
 
-# Steps in hand in one cluster. Runs queue for the cluster's request slots in turn, so a small one is never starved.
+# Steps at work in one cluster. Runs queue for the cluster's request slots in turn, so a small one is never starved.
 _WIDTH = 32
 _TENANTS_WIDTH = 6
 _CONFIRM_AFTER = 2.0
@@ -128,16 +128,16 @@ class Run:
             self._inner.wake()
 
     async def refusals(self) -> list[Blocker]:
-        """What stands against beginning."""
+        """Returns the blockers that keep the run from starting, missing access rights included."""
         await self.planner.catch_up()
         refused = [] if self.blockers else await check_access(self.writes, self.state.plan)
         await self.planner.catch_up()
         return [*self.blockers, *refused]
 
     async def carry_out(self, patient: bool = False, until_started: bool = False) -> list[Blocker]:
-        """Returns nothing once it is finished or, unless `patient`, what only the user can clear. Safe to cancel.
+        """Works until the run is finished. Unless `patient`, it stops at blockers that only the user can clear.
 
-        With `until_started`, it also returns once only waiting is left.
+        Returns those blockers. With `until_started`, it also returns once only waiting is left. Safe to cancel.
         """
         state = self.state
         self.progressed_at = time.monotonic()
@@ -181,7 +181,7 @@ class Run:
         return failed
 
     async def waiting(self, most: int) -> list[Stall]:
-        """Some of the objects that the run is waiting on, each with the root cause."""
+        """Returns up to `most` of the objects that the run is waiting on, each with the root cause."""
         if hook := self._hooks.running:
             return [Stall(hook.record.ref, Why.IN_PROGRESS, f"waiting for {hook} to finish")]
         plan, blockers = self.state.plan, self.state.blockers
@@ -269,7 +269,7 @@ class Run:
         if old and (new is None or new.terminating) and old.id in state.plan.steps:
             self.wake()
         elif old and not new and (state.has_queued_steps or state.finished):
-            self._wake.set()  # an outsider's going has freed a step, or the run
+            self._wake.set()  # an object outside the plan has gone, which may free a step or finish the run
 
     def _goes_with_namespace(self, record: Record) -> bool:
         namespace = self.clusters.graph.find(record.cluster, NAMESPACE, "", record.namespace)
@@ -310,7 +310,7 @@ class Run:
             tasks.start(self._retry(record.id, backoff(failures + 1, error, longest=_RETRY_AT_MOST)))
 
     def _hand_back(self, record: Record) -> None:
-        """A done-callback, since a task that is cancelled before it starts runs none of its own code."""
+        """Frees a step's slot. It is a done-callback, since a task that is cancelled early runs no `finally`."""
         self._active[record.cluster].discard(record.id)
         self.state.release(record.id)
         self.wake()

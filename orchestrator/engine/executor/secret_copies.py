@@ -1,4 +1,4 @@
-"""Safety copies of kept connection Secrets.
+"""Makes safety copies of kept connection Secrets, and restores the originals from them.
 
 Unlinking a Secret is not enough: its controller can link it again, and then the garbage collector takes it. So a copy
 stands beside it until its resource is gone. Secret data passes through here on its way back to the same Namespace,
@@ -45,7 +45,7 @@ async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit
 
 
 async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit: Permit) -> None:
-    """Make sure that the original is there to stay, so that its copy can go."""
+    """Makes sure that the original exists and will not be collected, so that its copy can be deleted."""
     stamp, graph = copy.stamp, cluster.writer.graph
     assert stamp is not None
     if (held := await cluster.read(copy, full=True)) is None:

@@ -25,7 +25,7 @@ class Settling:
         }
 
     def gone(self, record: Record) -> None:
-        """Starts the settle times that an object's going calls for."""
+        """Starts the settle time of each controller that cleans up after this object."""
         for link in record.links:
             if link.settle:
                 self._until[link.to] = max(self._until.get(link.to, 0), time.monotonic() + link.settle)

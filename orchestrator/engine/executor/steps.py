@@ -1,4 +1,4 @@
-"""Working one step: its pre-delete writes in order, a last look inside a container, and the DELETE."""
+"""Carries out one step: makes its pre-delete writes in order, lists a container once more, and sends the DELETE."""
 
 from collections.abc import Callable
 from itertools import takewhile
@@ -28,7 +28,7 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
 
 _PRE_DELETES_AT_ONCE = 16
-# An object whose status never rests, such as a Lease, is deleted by its UID alone after this many conflicts.
+# An object that changes all the time, such as a Lease, is deleted by its UID alone after this many conflicts.
 _RESTLESS = 3
 _ROUNDS = 12
 
@@ -55,7 +55,7 @@ class Steps:
         while step := await self._replanned(id):
             record = state.graph.records[id]
             pre_deletes = state.pre_deletes(step)
-            # What never rests goes as it was last saved. Each conflict shows a newer version, and earns another save.
+            # An object that keeps changing is saved only so many times. Each conflict allows one more save.
             latest = saves < (1 if pre_deletes else _RESTLESS + rounds)
             if (pre_deletes or swept) and not self._is_saved(id, latest):
                 saves += 1
@@ -101,7 +101,7 @@ class Steps:
         return self._clusters.is_settled(self._state.clusters) and self._may_write()
 
     async def _replanned(self, id: Id) -> Step | None:
-        """A step's own write may outdate the plan. It waits for the next one here, and so keeps its place."""
+        """Returns the step from a current plan. If a write has outdated the plan, the step waits and keeps its slot."""
         if self._state.outdated:
             await self._planner.catch_up()
         return self._current(id)
@@ -199,7 +199,7 @@ class Steps:
 
 
 def next_batch(pre_deletes: list[PreDelete]) -> list[PreDelete]:
-    """The first write and those of its kind that follow, at most one for each object. They may go together."""
+    """Returns the writes that can be sent together: the leading ones of one kind, at most one for each object."""
     alike = list(takewhile(lambda each: _alike(each, pre_deletes[0]), pre_deletes))
     return list({each.record.id: each for each in reversed(alike)}.values())
 

@@ -36,7 +36,7 @@ class Writes:
         return self.attempts > 0
 
     def client(self, verb: str, record: Record) -> Client:
-        """Whoever makes the run's requests with this verb, for this object or one beside it."""
+        """Returns the client, impersonating if need be, for this verb on this object or one in its namespace."""
         client, tenant = self._clusters.by_name[record.cluster].client, self._tenant
         if tenant and not tenant.contains(record):
             raise KubeError(f"refusing to {verb} {record.ref}, which is outside namespace {tenant.namespace}")
@@ -47,7 +47,7 @@ class Writes:
     async def delete(
         self, record: Record, propagation: str, why: str, permit: Permit, exact: bool = True, verb: str = "delete"
     ) -> Outcome:
-        """With `exact`, only this version of the object is deleted."""
+        """Sends the DELETE. With `exact`, only this version of the object is deleted."""
         cluster = self._clusters.by_name[record.cluster]
         with _Attempt(self, permit) as counted:
             outcome = await self.client("delete", record).delete(
@@ -67,7 +67,7 @@ class Writes:
     async def patch(
         self, verb: str, record: Record, patch: Object, why: str, permit: Permit, version: str = ""
     ) -> None:
-        """A merge patch. With `version`, only that version of the object is patched."""
+        """Sends a merge patch. With `version`, only that version of the object is patched."""
         cluster = self._clusters.by_name[record.cluster]
         informer = cluster.informer_for(record)
         guard = {"uid": record.uid, "resourceVersion": version} if version else {"uid": record.uid}
@@ -96,7 +96,7 @@ class Writes:
             with _Attempt(self, permit) as counted:
                 obj = await self.client("create", beside).create(api, beside.namespace, body, permit=counted)
         except ApiError as error:
-            # Most likely by an attempt whose reply was lost. The next pass looks before it creates.
+            # An attempt whose reply was lost most likely created it. The next pass looks before it creates.
             if error.reason == "AlreadyExists":
                 raise Withdrawn from None
             raise

@@ -129,7 +129,7 @@ class Completion:
             raise error
 
     def alive(self) -> None:
-        """A silent watch only prolongs the wait."""
+        """Does nothing: a silent watch only prolongs the wait."""
 
     resumed = restarted = alive
 

@@ -80,7 +80,7 @@ def decode_record(record: Object) -> StoredRelease:
         raise InputError("it was installed into another namespace; delete the object that manages it instead")
     if len(release.hooks) > MAX_HOOKS:
         raise InputError(f"it has more than the limit of {MAX_HOOKS} hooks")
-    # `helm uninstall --keep-history` has been here, and only the record is left to remove.
+    # After `helm uninstall --keep-history`, only the record is left to remove.
     if release.info.status == "uninstalled":
         return StoredRelease([], [], set())
     ordered = sorted(release.hooks, key=lambda hook: (hook.weight, hook.name))

@@ -64,7 +64,7 @@ class Item(Struct, eq=False):
 
     @property
     def has_survived(self) -> bool:
-        """Whether the very object that was saved is there to stay."""
+        """Whether the saved object itself still exists, and is not terminating."""
         return self.live is not None and self.live.uid == self.saved.entry.uid and not self.live.terminating
 
     @property

@@ -32,7 +32,7 @@ from orchestrator.packs.adoption import release_addresses
 from orchestrator.packs.manifests.restorable import BINDINGS, is_default_account, kind_of
 
 _AT_ONCE = 32
-# An API server's words for a refusal that ends by itself.
+# Phrases in the API server's errors that mark a refusal as temporary.
 _PASSING = ("being deleted", "being terminated", "is terminating", "not found", "status unknown for quota")
 
 _Work = Callable[[Item], Awaitable[None]]
@@ -65,7 +65,7 @@ class Restorer:
         await self._insist(self._clear_remnant, [self._with_remnants()])
 
     async def _insist(self, work: _Work, stages: Iterable[list[Item]]) -> None:
-        """Works through the stages in order. What has to wait is tried again after them, as they may hold its cause."""
+        """Works through the stages in order, then retries what had to wait: a later stage may have unblocked it."""
         for stage in stages:
             await self._attempt(work, stage)
         deadline = time.monotonic() + self._patience
@@ -159,7 +159,7 @@ class Restorer:
         await self._patch(item, patch)
 
     def _check_bound(self, item: Item, volume: Object) -> None:
-        """A volume that got its reclaim policy back while it had no claim would be erased."""
+        """Raises unless the volume is bound again. Giving it its reclaim policy back any earlier would erase it."""
         claim = self._by_uid.get(identify(item.saved.cluster, item.saved.entry.bound_to))
         uid = self._uid_at(claim.place) if claim and claim.saved.manifest else None
         if uid is None:
@@ -210,7 +210,7 @@ class Restorer:
         return new_uid
 
     def _uid_at(self, place: Place) -> str | None:
-        """An owner that is about to go does not count: the garbage collector would take its new parts too."""
+        """Returns an owner's UID, unless it is about to go: the garbage collector would take its new parts too."""
         if place in self._uids:
             return self._uids[place]
         live = self._clusters.graph.find(*place)
