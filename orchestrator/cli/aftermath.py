@@ -1,4 +1,4 @@
-"""What `unwind delete` does about whole clusters once its run is over: the drained, and those no longer registered."""
+"""Follows up on whole clusters after `unwind delete`: checks drained ones, and unguards unregistered ones."""
 
 import asyncio
 
@@ -38,12 +38,12 @@ async def unguard_unregistered(run: Run, screen: Screen) -> None:
         # It brings in the daemon's logging and certificates, which take longer to import than most runs take.
         from orchestrator.daemon.guard.removal import GuardRemoval, instances_guarding, what_is_left
 
-        # A guard that the hub does not share belongs to another hub, unless this one has lost its own.
+        # Only the instances that guard the hub are removed, as others belong to another hub. With none, all are.
         removals = [GuardRemoval(cluster, each) for each in instances_guarding(clusters.hub) or [None]]
         for removal in (each for each in removals if each.is_reachable):
             await removal.run(cluster.client)
         if problems := [problem for removal in removals for problem in removal.problems]:
-            screen.line(("warning: ", "yellow"), f"{name}: {problems[0]}")
+            screen.warn(f"{name}: {problems[0]}")
             screen.line("  ", what_is_left(name))
         else:
             screen.line(f"The guard's policy and labels are out of cluster {name}.")

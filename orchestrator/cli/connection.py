@@ -135,7 +135,7 @@ async def _add_remote(connection: Connection, remote: Object, allowed: Sequence[
 
 
 async def _recall(connection: Connection, remote: Object) -> None:
-    """Go by what the daemon recorded of a cluster that does not answer. Without that, the cluster holds everything."""
+    """Load the daemon's saved edges for a cluster that does not answer. Without them, it blocks every deletion."""
     clusters = connection.clusters
     cluster = clusters.by_name[remote["metadata"]["name"]]
     if cluster.view.contact is Contact.UNREAD and cluster.name not in connection.forbidden:

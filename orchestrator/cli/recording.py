@@ -85,7 +85,7 @@ class Recording:
         return list(self._remarks())
 
     def _remarks(self) -> Iterator[str]:
-        """Names what will not come back, of what only the objects' bodies show."""
+        """Names the objects that will not come back because they are unreadable, or hold inline secret values."""
         drafts = self._recorder.backup.drafts.values() if self._recorder.backup else ()
         going = [each for each in drafts if each.entry.fate is not Fate.KEPT and not each.entry.skip]
         inline = [each.entry.ref for each in going if each.withheld and each.record.type.key != SECRET]
@@ -117,7 +117,7 @@ class Recording:
                 try:
                     await recorder.finish(_RESULTS.get(self.code, "stopped"))
                 except StoreError as error:
-                    ERR.line(("warning: ", "yellow"), f"the receipt is not up to date: {error}")
+                    ERR.warn(f"the receipt is not up to date: {error}")
                 prune(runs_folder(), KEPT_SECONDS, KEPT_BYTES)
                 self._store.release()
 
@@ -136,7 +136,7 @@ class Recording:
         return store, receipt, self._writer(store)
 
     async def _resumed(self, plan: Plan, new: Receipt) -> tuple[FolderStore, Receipt, BackupWriter] | None:
-        """The last run with these targets, if it stopped short and has been left so, and no target is a new object."""
+        """Returns the last run with these targets, if it is unfinished, was not restored, and had the same objects."""
         with suppress(StoreError, Damaged):
             async for store, last in summaries(self._root):
                 if not isinstance(last, Summary) or (last.server, last.targets) != (new.server, new.targets):
@@ -161,7 +161,7 @@ class Recording:
             return
         self._warned.add(store.location)
         saves = store is self._store and self._recorder.backup
-        ERR.line(("warning: ", "yellow"), f"{error}; going on without a {'backup' if saves else 'receipt'} there")
+        ERR.warn(f"{error}; going on without a {'backup' if saves else 'receipt'} there")
 
     def _undo_command(self, run: str) -> str:
         access, contexts = self._access, self._connection.contexts

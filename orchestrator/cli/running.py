@@ -33,7 +33,7 @@ def run(command: Coroutine[Any, Any, Exit]) -> Exit:
 
 
 def collect_garbage_rarely() -> None:
-    """Spares what has been imported. Reading a cluster, too, makes many objects and frees few."""
+    """Makes garbage collection rare, and skips what was imported. Reading a cluster frees few objects."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     gc.enable()

@@ -37,7 +37,7 @@ def _named_run(text: str) -> FolderStore:
 
 
 async def _last_run() -> FolderStore:
-    """Goes by when each run began: a restore writes to an old receipt."""
+    """Returns the run that began last. File times would mislead, since a restore writes to an old receipt."""
     runs = []
     async for store, found in summaries(runs_folder()):
         if not isinstance(found, Summary):
@@ -65,7 +65,7 @@ async def note_restore(store: FolderStore, receipt: Receipt) -> None:
 
 
 async def summaries(root: Path) -> AsyncIterator[tuple[FolderStore, Summary | Exception]]:
-    """Each run below a folder, the last first, with its summary or what keeps that from being read."""
+    """Yields each run below a folder, the last written first, with its summary or the error from reading it."""
     for store in runs_in(root):
         try:
             yield store, decode(await store.read_receipt() or b"", Summary, f"{store.location}/{RECEIPT}")

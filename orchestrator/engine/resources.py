@@ -1,8 +1,11 @@
 """The types that Unwind addresses by name."""
 
+from functools import partial
+
 from orchestrator.core.model.references import GroupKind
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
+from orchestrator.packs.kubernetes.kinds import ADMISSION
 
 GROUP = "unwind.dev"
 
@@ -10,6 +13,11 @@ NAMESPACES = ApiType("", "v1", "Namespace", "namespaces", namespaced=False)
 CONFIG_MAPS = ApiType("", "v1", "ConfigMap", "configmaps")
 SECRETS = ApiType("", "v1", "Secret", "secrets")
 CRDS = ApiType("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
+
+_ADMISSION = partial(ApiType, ADMISSION, "v1", namespaced=False)
+ADMISSION_POLICIES = _ADMISSION("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
+ADMISSION_BINDINGS = _ADMISSION("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
+MUTATING_WEBHOOKS = _ADMISSION("MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 
 TEARDOWNS = ApiType(GROUP, "v1alpha1", "Teardown", "teardowns", namespaced=False)
 REQUESTS = ApiType(GROUP, "v1alpha1", "TeardownRequest", "teardownrequests")

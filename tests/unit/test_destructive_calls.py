@@ -44,7 +44,7 @@ def test_only_the_writes_module_deletes():
 
 def test_only_abandon_removes_a_finalizer():
     # The Teardown controller sets and removes its own, and Argo CD's switch for not cascading is a finalizer.
-    others = {"daemon/controllers/teardown.py", "packs/ecosystem/argo.py"}
+    others = {"daemon/controllers/finalizer.py", "packs/ecosystem/argo.py"}
     assert modules_where(sets_finalizers, "finalizers") == {"engine/executor/writes.py", *others}
     callers = modules_where(lambda node: getattr(node, "attr", "") == "remove_finalizers", "remove_finalizers")
     assert callers == {"engine/executor/abandon.py"}

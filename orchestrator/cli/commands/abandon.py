@@ -26,10 +26,8 @@ _UNCHANGED = "Nothing was changed."
 
 
 async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlags, backup: BackupFlags) -> Exit:
-    wanted, spec = (
-        read_targets(targets),
-        TeardownSpec(delete_data=flags.delete_data, backup=read_backup_flags(backup, submit=False)),
-    )
+    wanted = read_targets(targets)
+    spec = TeardownSpec(delete_data=flags.delete_data, backup=read_backup_flags(backup, submit=False))
     keys = None if flags.yes else keyboard(stdin_is_taken=False)
     progress = Progress(OUT, full=True)
     async with connect(access, targets.namespace, wanted, watch=keys is not None, monitor=progress) as connection:
@@ -70,7 +68,7 @@ async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlag
 
 
 def _find(clusters: ClusterSet, targets: tuple[Target, ...]) -> list[Record]:
-    """Some targets may be gone, as after a run that was cut short. One that may only be hidden refuses."""
+    """Returns the targets that exist, as an earlier run may have removed some. Stops if one cannot be checked."""
     records = []
     for target in targets:
         if found := matches(clusters.graph, target):

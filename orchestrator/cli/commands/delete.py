@@ -14,7 +14,7 @@ from orchestrator.cli.commands.submit import check_can_submit, submit_run
 from orchestrator.cli.connection import connect
 from orchestrator.cli.consent import confirm_destruction, types_to_consent_to
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.input.targets import read_duration, read_targets, read_teardown_spec
+from orchestrator.cli.input.targets import read_consent_flags, read_duration, read_targets
 from orchestrator.cli.options import (
     BackupFlags,
     ClusterFlags,
@@ -55,7 +55,7 @@ async def delete(
         raise InputError("--service-account needs a name, and --submit")
     if how.dry_run is not DryRun.NONE:
         return await show_plan(access, targets, consent, flags, saving, how.submit)
-    wanted, spec = read_targets(targets), read_teardown_spec(consent)
+    wanted, spec = read_targets(targets), read_consent_flags(consent)
     spec = replace(spec, backup=read_backup_flags(saving, how.submit))
     check_digest(flags)
     keys = _keyboard(targets, flags, how)

@@ -31,7 +31,7 @@ async def show_expiries(access: ClusterFlags, files: list[str], config: str | No
         now = Now(await wall_time(clusters.hub.client), notices.uptime)
         summaries = [expiry.summary() for expiry in list_expiries(clusters.graph, notices.given, now)]
     for warning in warnings:
-        ERR.line(("warning: ", "yellow"), warning)
+        ERR.warn(warning)
     if output is not Output.TEXT:
         OUT.document(msgspec.to_builtins(summaries), output)
     elif summaries:

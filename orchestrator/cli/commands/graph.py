@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from orchestrator.cli.commands.plan import request_for
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit
-from orchestrator.cli.input.targets import read_targets, read_teardown_spec
+from orchestrator.cli.input.targets import read_consent_flags, read_targets
 from orchestrator.cli.options import ClusterFlags, ConsentFlags, Diagram, TargetFlags
 from orchestrator.cli.output.terminal import ERR, OUT, printable
 from orchestrator.core.explain.drawing import Arrow, Drawing, Node, draw_all, draw_plan
@@ -21,7 +21,7 @@ async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: Consen
     async with connect(access, targets.namespace, wanted) as connection:
         graph = connection.clusters.graph
         if wanted:
-            request = await request_for(connection, wanted, read_teardown_spec(consent), targets)
+            request = await request_for(connection, wanted, read_consent_flags(consent), targets)
             drawing = draw_plan(graph, await plan_once(connection.clusters, request))
         else:
             drawing = draw_all(graph, namespace=targets.namespace or "")

@@ -31,7 +31,7 @@ async def _list(output: Output) -> None:
         if isinstance(found, Summary):
             runs.append(found)
         else:
-            ERR.line(("warning: ", "yellow"), str(found))
+            ERR.warn(str(found))
     # A restore writes to an old receipt, so the order of writing is not that of the runs.
     runs.sort(key=lambda run: run.started_at, reverse=True)
     if output is not Output.TEXT:

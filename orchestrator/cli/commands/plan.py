@@ -10,7 +10,7 @@ from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.filters import narrow
-from orchestrator.cli.input.targets import expand_categories, read_targets, read_teardown_spec
+from orchestrator.cli.input.targets import expand_categories, read_consent_flags, read_targets
 from orchestrator.cli.options import BackupFlags, ClusterFlags, ConsentFlags, PlanFlags, Report, TargetFlags
 from orchestrator.cli.output.outcome import TargetResult, short_name, target_results
 from orchestrator.cli.output.plan_text import PlanText
@@ -79,7 +79,7 @@ async def show_plan(
     saving: BackupFlags,
     submit: bool = False,
 ) -> Exit:
-    wanted, spec, backup = read_targets(targets), read_teardown_spec(consent), read_backup_flags(saving, submit)
+    wanted, spec, backup = read_targets(targets), read_consent_flags(consent), read_backup_flags(saving, submit)
     check_digest(flags)
     async with connect(access, targets.namespace, wanted) as connection:
         if submit:
@@ -155,7 +155,7 @@ def _presume_hosts_gone(clusters: ClusterSet, spec: TeardownSpec, targets: tuple
 
 
 def check_found(run: Run, plan: Plan) -> None:
-    """A run that finds none of its targets most likely has a typo, or the wrong namespace or context."""
+    """Stops if none of the targets exists, which most likely means a typo, or the wrong namespace or context."""
     graph, targets = run.clusters.graph, run.state.request.targets
     if targets and not (plan.steps or plan.blockers) and all(is_not_found(graph, target) for target in targets):
         more = f", nor any of the {len(targets) - 1:,} other targets" if len(targets) > 1 else ""

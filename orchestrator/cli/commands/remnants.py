@@ -39,7 +39,7 @@ async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
 
 
 async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> Exit:
-    """Secrets come first: a provider that does not find its Secret may make a new password."""
+    """Prints the manifests, Secrets first: a provider that does not find its Secret may make a new password."""
     secrets: dict[Place, None] = {}
     manifests: list[Object] = []
     async with _remnants(access) as (clusters, specs):
@@ -49,7 +49,7 @@ async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> 
             spec = specs[name]
             state = state_of(clusters.graph, spec)
             if not names and state in (State.BACK, State.GONE, State.PRESENT):
-                _warn(f"left out {name}, whose state is {state}; name it to export it")
+                ERR.warn(f"left out {name}, whose state is {state}; name it to export it")
                 continue
             secrets |= dict.fromkeys([*spec.secrets, *([spec.object] if spec.object.key == SECRET else [])])
             if spec.object.key != SECRET:
@@ -57,10 +57,12 @@ async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> 
         if with_secrets:
             manifests[:0] = [await _live(clusters, place) for place in secrets]
     for place in () if with_secrets else secrets:
-        _warn(f"left out Secret {place.namespace}/{place.name}; add --with-secrets, or copy it before you apply this")
+        ERR.warn(
+            f"left out Secret {place.namespace}/{place.name}; add --with-secrets, or copy it before you apply this"
+        )
     for manifest in manifests:
         if withheld := manifest["metadata"].get("annotations", {}).get(WITHHELD_ANNOTATION):
-            _warn(f"{manifest['kind']} {manifest['metadata']['name']} is switched off until you fill in {withheld}")
+            ERR.warn(f"{manifest['kind']} {manifest['metadata']['name']} is switched off until you fill in {withheld}")
     OUT.write(yaml.safe_dump_all(manifests, sort_keys=False, explicit_start=True))
     return Exit.DONE
 
@@ -103,7 +105,3 @@ async def _live(clusters: ClusterSet, place: Place) -> Object:
 
 def _bare(name: str) -> str:
     return name.rpartition("/")[2]
-
-
-def _warn(message: str) -> None:
-    ERR.line(("warning: ", "yellow"), message)

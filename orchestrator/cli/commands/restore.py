@@ -85,7 +85,7 @@ async def _load(access: ClusterFlags, source: str, namespace: str | None) -> tup
 
 
 async def _teardown_store(hub: Client, name: str, namespace: str | None) -> Store:
-    """Only the daemon's namespace is searched: anyone could plant a backup in their own."""
+    """Finds a Teardown's backup. Only the daemon's namespace is searched, as anyone could plant one in their own."""
     try:
         teardown = await hub.get(TEARDOWNS, "", name)
     except ApiError as error:
@@ -101,7 +101,7 @@ async def _teardown_store(hub: Client, name: str, namespace: str | None) -> Stor
 
 
 async def _read_request(hub: Client, namespace: str, name: str) -> tuple[Store, Receipt, Backup]:
-    """Whoever may create Secrets there can write this backup, so it may name nothing outside the namespace."""
+    """Reads a request's backup, and refuses one that names anything outside its namespace: a tenant can write it."""
     uid = first(await hub.get(REQUESTS, namespace, name), "metadata.uid") or ""
     if (store := await find_store(hub, namespace, f"{namespace}/{name}", uid)) is None:
         raise InputError(f"namespace {namespace} has no backup of teardownrequest/{name}")

@@ -31,7 +31,7 @@ from orchestrator.kube.errors import ApiError
 
 
 def check_can_submit(connection: Connection, access: ClusterFlags) -> None:
-    """A flag that a Teardown cannot carry is refused, never dropped."""
+    """Raises if there is no daemon, or for a flag that a Teardown cannot carry. No flag is silently dropped."""
     clusters = connection.clusters
     if clusters.hub.informer(kind_of(TEARDOWNS)) is None:
         raise Stop(Exit.REFUSED, "--submit needs the daemon, and this cluster has no Teardown type")
@@ -105,7 +105,7 @@ async def submit_run(
 
 
 async def _tenant(hub: Client, user: str, account: str, namespace: str) -> Tenant | None:
-    """Who a TeardownRequest would run for, if one was asked for or is all that the caller may create."""
+    """Returns the tenant to submit as, if an account was named or the caller may create only TeardownRequests."""
 
     async def may_create(api: ApiType, namespace: str) -> bool:
         return await may(hub, "create", group=api.group, resource=api.plural, namespace=namespace)

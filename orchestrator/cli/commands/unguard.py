@@ -10,10 +10,10 @@ from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import ERR, OUT, count
 from orchestrator.core.model.links import of_type
 from orchestrator.core.model.records import Record
-from orchestrator.daemon.guard.admission import POLICY, guard_name
+from orchestrator.daemon.guard.admission import guard_name
 from orchestrator.daemon.guard.removal import GuardRemoval, instances_guarding
 from orchestrator.daemon.settings import load_settings
-from orchestrator.engine.resources import kind_of
+from orchestrator.engine.resources import ADMISSION_POLICIES, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Client
 from orchestrator.kube.lease import LEASES
@@ -75,7 +75,7 @@ async def _is_renewed(hub: Client, lease: Record) -> bool:
 async def _reinstalls_guard(hub: Client, lease: Record) -> bool:
     """Say whether the running daemon creates its policy again. One whose guard is off does not."""
     deadline = time.monotonic() + _REPAIRED_WITHIN
-    while not await hub.get(POLICY, "", guard_name(lease.name), full=False):
+    while not await hub.get(ADMISSION_POLICIES, "", guard_name(lease.name), full=False):
         if time.monotonic() > deadline:
             return False
         await asyncio.sleep(_POLL)

@@ -3,13 +3,13 @@
 from typing import Any
 
 from orchestrator.core.model.references import Catalog, Type, escape_ref
+from orchestrator.engine.resources import NAMESPACES
 from orchestrator.kube.client import Client
 from orchestrator.kube.credentials import from_kubeconfig
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.kube.kubeconfig import read_files
 
-_NAMESPACES = ApiType("", "v1", "Namespace", "namespaces", namespaced=False)
 _TYPE_FLAGS = ("--retain", "--orphan", "--destroy")
 
 
@@ -22,7 +22,7 @@ async def suggest(given: dict[str, Any], flag: str, current: str) -> list[str]:
     credentials = await from_kubeconfig(given.get("kubeconfig"), given.get("context"), impersonate=given.get("user"))
     async with Client(credentials) as client:
         if flag in ("-n", "--namespace"):
-            return await _names(client, _NAMESPACES, "")
+            return await _names(client, NAMESPACES, "")
         served = (await DiscoveryClient(client).refresh()).types
         apis = {_type(api): api for api in served if "delete" in api.verbs and api.kind != "Event"}
         catalog, namespace = Catalog(apis), given.get("namespace") or credentials.namespace

@@ -95,7 +95,7 @@ def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
     return expanded
 
 
-def read_teardown_spec(consent: ConsentFlags) -> TeardownSpec:
+def read_consent_flags(consent: ConsentFlags) -> TeardownSpec:
     for flag, values in (("--destroy", consent.destroy), ("--retain", consent.retain), ("--orphan", consent.orphan)):
         if not all(map(split_list, values)):
             raise InputError(f"{flag} needs a type")

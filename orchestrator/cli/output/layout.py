@@ -93,7 +93,7 @@ def by_type(records: Iterable[Record], room: int) -> str:
 
 
 def by_name_or_type(records: list[Record], room: int) -> str:
-    """The same, but name each object that is the only one of its type, if there is room for them all."""
+    """Like `by_type`, but name each object that is the only one of its type, if there is room for them all."""
     counts = Counter(record.type for record in records)
     names = {record.type: record.name for record in records}
     parts = (f"{t.kind} {names[t]}" if n == 1 else f"{n:,} {_plural(t)}" for t, n in counts.most_common())

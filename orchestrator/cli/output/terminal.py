@@ -18,7 +18,7 @@ Line = Iterable[Part]
 
 
 def printable(text: str) -> str:
-    """Control characters could move the cursor or forge a line, so they are shown escaped."""
+    """Escapes control characters, which could move the cursor or forge a line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -51,6 +51,9 @@ class Screen:
     def lines(self, lines: Iterable[Line]) -> None:
         styled = self.stream.isatty() and not os.environ.get("NO_COLOR")
         self.write("".join("".join(_text(part, styled) for part in line) + "\n" for line in lines))
+
+    def warn(self, text: str) -> None:
+        self.line(("warning: ", "yellow"), text)
 
     def json(self, value: object) -> None:
         text = msgspec.json.format(msgspec.json.encode(value)).decode()

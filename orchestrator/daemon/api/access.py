@@ -40,7 +40,7 @@ class Authorizer:
         self._decisions: dict[bytes, tuple[float, tuple[int, str] | None]] = {}
 
     async def check(self, request: web.Request) -> None:
-        """Raises Refusal. A token that cannot be checked is not let in."""
+        """Raises Refusal unless the token may list Teardowns. A token that cannot be checked is not let in."""
         if not (found := _BEARER.fullmatch(request.headers.get("Authorization", ""))):
             raise Refusal(401, "send a Kubernetes token in the header Authorization: Bearer TOKEN")
         key = hashlib.sha256(found[1].encode()).digest()

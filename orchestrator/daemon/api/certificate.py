@@ -10,7 +10,7 @@ from orchestrator.daemon.settings import Tls
 
 
 def serving_context(tls: Tls) -> ssl.SSLContext:
-    """Raises InputError. Later, files that cannot be used leave the last good pair in place."""
+    """Returns a context that reloads changed files, or keeps the last good pair. Raises InputError at first load."""
     seen = _changed_at(tls)
     first = current = _load(tls)
 

@@ -98,7 +98,7 @@ class Gauges(Collector):
         return family
 
     def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
-        """The status lists only a few. The run has them all."""
+        """Yields the blockers in the status, which lists only a few, and all those of the run if it is here."""
         yield from ((each["ref"], each["reason"]) for each in (teardown.get("status") or {}).get("blockers", ()))
         if run := self._replica.runs.get(teardown["metadata"]["name"]):
             yield from ((blocker.ref, blocker.reason) for blocker in run.blockers)

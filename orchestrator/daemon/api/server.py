@@ -47,7 +47,7 @@ _T = TypeVar("_T")
 
 
 async def serve_api(replica: Replica, metrics: Metrics) -> None:
-    """Until cancelled. Raises InputError for an unusable certificate, and OSError if it cannot listen."""
+    """Serves until cancelled. Raises InputError for an unusable certificate, and OSError if it cannot listen."""
     settings, diagrams, findings = replica.settings, DiagramCache(replica), Findings(replica)
     context = serving_context(settings.tls) if settings.tls else None
     logger = logging.getLogger(__name__)

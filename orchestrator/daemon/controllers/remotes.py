@@ -12,7 +12,7 @@ from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.remotes import apply_spec, connect_remote
-from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import from_secret
 from orchestrator.kube.errors import KubeError
@@ -73,15 +73,10 @@ async def follow_remotes(replica: Replica) -> None:
             await _unguard(replica, removal, kubeconfig)
 
     async with Tasks() as tasks:
-        clusters.remotes.listeners.append(changed)
-        clusters.graph.observers.append(observe)
-        try:
+        with listening(clusters.remotes.listeners, changed), listening(clusters.graph.observers, observe):
             for name in list(clusters.remotes.objects):
                 changed(name)
             await asyncio.Event().wait()
-        finally:
-            clusters.remotes.listeners.remove(changed)
-            clusters.graph.observers.remove(observe)
 
 
 async def _unguard(replica: Replica, removal: GuardRemoval, kubeconfig: bytes | None) -> None:

@@ -17,6 +17,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError, UnknownType, parse_ref
 from orchestrator.daemon.controllers.backups import Recording
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, open_checkpoint, store_of
+from orchestrator.daemon.controllers.finalizer import has_finalizer, set_finalizer
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.daemon.controllers.status import brief, now
 from orchestrator.daemon.controllers.teardown_rules import (
@@ -50,7 +51,6 @@ from orchestrator.engine.backup.format import Damaged, StoreError
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.drain import look_again, seconds_to_settle
 from orchestrator.engine.executor.run import Run
-from orchestrator.engine.resources import teardown_type
 from orchestrator.engine.tasks import Tasks, wait_for
 from orchestrator.engine.teardown_spec import (
     Requester,
@@ -62,9 +62,6 @@ from orchestrator.engine.teardown_spec import (
 )
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
-
-# Only on a Teardown that changes objects ahead of deleting them, so that cancelling it takes those changes back.
-FINALIZER = "unwind.dev/take-back"
 
 _INVALID = "InvalidSpec"
 _NEW_TYPE_GRACE = 5.0
@@ -187,9 +184,9 @@ class Teardown:
                     self._checkpoint = await open_checkpoint(self._clusters, spec, namespace)
                     if "status" not in self._obj:
                         self._recording.assume_empty()
-            except (InputError, KubeError) as error:
-                if isinstance(error, KubeError):
-                    return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
+            except KubeError as error:
+                return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
+            except InputError as error:
                 # Its CRD may have been created a moment before it.
                 if isinstance(error, UnknownType) and time.monotonic() - self._first_seen < _NEW_TYPE_GRACE:
                     return Standing(Phase.PLANNING, "Planning", str(error))
@@ -294,7 +291,7 @@ class Teardown:
         if self._running:
             self._running.cancel()
             await asyncio.wait([self._running])
-        if not (self._running or FINALIZER in self._obj["metadata"].get("finalizers", ())):
+        if not (self._running or has_finalizer(self._obj)):
             return
         await self._clusters.settle({HUB})
         with suppress(InputError):
@@ -304,7 +301,7 @@ class Teardown:
             with nullcontext() if self._run else run:
                 await run.planner.catch_up()
                 failures = await run.take_back()
-            if FINALIZER in self._obj["metadata"].get("finalizers", ()):
+            if has_finalizer(self._obj):
                 failures += [
                     str(blocker) for blocker in run.state.plan.blockers if blocker.reason is Reason.UNREACHABLE
                 ]
@@ -324,18 +321,8 @@ class Teardown:
         self._overlaps.stand_in(self._obj, self._checkpoint)
 
     async def _set_finalizer(self, wanted: bool) -> None:
-        finalizers = self._obj["metadata"].get("finalizers") or []
-        if (FINALIZER in finalizers) != wanted and self.name in self._replica.teardowns.objects:
-            changed = [*finalizers, FINALIZER] if wanted else [each for each in finalizers if each != FINALIZER]
-            patch = [
-                {"op": "test", "path": "/metadata/uid", "value": self.uid},
-                {"op": "test", "path": "/metadata/finalizers", "value": finalizers or None},
-                {"op": "add", "path": "/metadata/finalizers", "value": changed},
-            ]
-            api, metadata = teardown_type(self._obj), self._obj["metadata"]
-            self._obj = await self._clusters.hub.client.patch(
-                api, metadata.get("namespace", ""), metadata["name"], patch
-            )
+        if has_finalizer(self._obj) != wanted and self.name in self._replica.teardowns.objects:
+            self._obj = await set_finalizer(self._clusters.hub.client, self._obj, wanted)
 
     def _has_expired(self, spec: TeardownSpec) -> bool:
         return has_expired(spec, self._has_started(), datetime.now(UTC))

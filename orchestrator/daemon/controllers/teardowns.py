@@ -5,14 +5,15 @@ from contextlib import suppress
 
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
+from orchestrator.daemon.controllers.finalizer import has_finalizer
 from orchestrator.daemon.controllers.overlaps import Overlaps
-from orchestrator.daemon.controllers.teardown import FINALIZER, Teardown
+from orchestrator.daemon.controllers.teardown import Teardown
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import selector
 from orchestrator.daemon.tenants.queue import Queue
-from orchestrator.engine.tasks import Tasks, wait_for
+from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.engine.teardown_spec import tenant_of
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
@@ -23,15 +24,12 @@ from orchestrator.kube.retry import backoff
 async def run_teardowns(replica: Replica) -> None:
     async with Tasks() as tasks:
         attendants = _Attendants(replica, tasks)
-        replica.teardowns.listeners.append(attendants.changed)
-        try:
+        with listening(replica.teardowns.listeners, attendants.changed):
             objects = replica.teardowns.objects
             # Oldest first, so that the requests which were at work keep their places.
             for name in sorted(objects, key=lambda name: objects[name]["metadata"]["creationTimestamp"]):
                 attendants.changed(name, is_new=False)
             await asyncio.Event().wait()
-        finally:
-            replica.teardowns.listeners.remove(attendants.changed)
 
 
 class _Attendants:
@@ -59,7 +57,7 @@ class _Attendants:
         obj = self._replica.teardowns.objects.get(name)
         if obj is None or (tenant_of(obj) and not self._is_mine(obj)):
             return None
-        holds_on = FINALIZER in obj["metadata"].get("finalizers", ()) and self._is_mine(obj)
+        holds_on = has_finalizer(obj) and self._is_mine(obj)
         cancelled = "deletionTimestamp" in obj["metadata"]
         return obj if holds_on or not (cancelled or is_finished(obj)) else None
 

@@ -1,4 +1,4 @@
-"""The admission objects, with every default spelled out so that they compare equal to what the server stores.
+"""Builds the admission objects, with every default spelled out so that they compare equal to what the server stores.
 
 No text from a cluster goes into an expression. The policy reads the denial from the object when it is asked.
 """
@@ -10,19 +10,9 @@ from orchestrator.daemon.guard.denials import LONGEST, DenialReason
 from orchestrator.daemon.guard.hold_rules import ORDERED_LABEL, ORDERED_VALUES
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.cache.cluster import Cluster
-from orchestrator.engine.resources import kind_of
+from orchestrator.engine.resources import ADMISSION_BINDINGS, ADMISSION_POLICIES, MUTATING_WEBHOOKS, kind_of
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
-from orchestrator.packs.kubernetes.kinds import ADMISSION
-
-
-def _type(kind: str, plural: str) -> ApiType:
-    return ApiType(ADMISSION, "v1", kind, plural, namespaced=False)
-
-
-POLICY = _type("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
-BINDING = _type("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
-WEBHOOK = _type("MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
 
 WEBHOOK_SECONDS = 3
 
@@ -62,8 +52,8 @@ def guard_name(instance: str) -> str:
 
 
 def is_supported(cluster: Cluster) -> bool:
-    informer = cluster.informer(kind_of(POLICY))
-    return informer is not None and informer.api.version == POLICY.version
+    informer = cluster.informer(kind_of(ADMISSION_POLICIES))
+    return informer is not None and informer.api.version == ADMISSION_POLICIES.version
 
 
 def policy(mode: str) -> AdmissionObject:
@@ -86,16 +76,16 @@ def policy(mode: str) -> AdmissionObject:
             }
         ],
     }
-    return AdmissionObject(POLICY, "spec", None if mode == "Off" else spec)
+    return AdmissionObject(ADMISSION_POLICIES, "spec", None if mode == "Off" else spec)
 
 
 def binding(mode: str, instance: str) -> AdmissionObject:
     spec = {"policyName": guard_name(instance), "validationActions": ["Deny" if mode == "Enforce" else "Warn"]}
-    return AdmissionObject(BINDING, "spec", None if mode == "Off" else spec)
+    return AdmissionObject(ADMISSION_BINDINGS, "spec", None if mode == "Off" else spec)
 
 
 def webhook(client: Object | None) -> AdmissionObject:
-    """One hook matches the `ordered` label on the Namespace, and all that is cluster-scoped; one, on the object."""
+    """Builds two webhooks: one for ordered Namespaces and cluster-scoped objects, and one for ordered objects."""
 
     def ordered(operator: str) -> Object:
         return {"key": ORDERED_LABEL, "operator": operator, "values": list(ORDERED_VALUES)}
@@ -116,4 +106,4 @@ def webhook(client: Object | None) -> AdmissionObject:
         }
 
     hooks = [hook("namespaces", "*", ordered("In")), hook("objects", "Namespaced", ordered("NotIn"), ordered("In"))]
-    return AdmissionObject(WEBHOOK, "webhooks", hooks if client else None)
+    return AdmissionObject(MUTATING_WEBHOOKS, "webhooks", hooks if client else None)

@@ -58,11 +58,11 @@ def _relation(record: Record, held_as: HeldAs, subject: Record) -> str:
     if held_as is HeldAs.ITSELF:
         return ""
     verb = "owns" if held_as is HeldAs.OWNER else "contains" if record.type.key == NAMESPACE else "defines"
-    return f"{verb} {subject.ref}, which " if _may_name(record, subject) else f"{verb} an object that "
+    return f"{verb} {subject.ref}, which " if may_name(record, subject) else f"{verb} an object that "
 
 
-def _may_name(record: Record, subject: Record) -> bool:
-    """Whoever tries to delete `record` learns nothing of another namespace or cluster."""
+def may_name(record: Record, subject: Record) -> bool:
+    """Whether a denial may name `subject`. Whoever deletes `record` learns nothing of another namespace or cluster."""
     return (record.cluster, namespace_of(record)) == (subject.cluster, namespace_of(subject))
 
 
@@ -85,7 +85,7 @@ def _advice(record: Record, held_as: HeldAs, kind: HoldKind, subject: Record) ->
         return f"Run: {unwind('why', record.ref)}"
     if kind is HoldKind.MIRRORED:
         return f"Run: {kubectl('delete', record, '--cascade=foreground')}"
-    if kind is HoldKind.DATA and _may_name(record, subject):
+    if kind is HoldKind.DATA and may_name(record, subject):
         return f"Run: {unwind('delete', record.ref, '--destroy', str(subject.type))}"
     flags = ("--with-dependents",) if held_as is HeldAs.ITSELF and kind in (HoldKind.NEEDED, HoldKind.FINALIZER) else ()
     return f"Run: {unwind('delete', record.ref, *flags)}"

@@ -17,7 +17,7 @@ _FOREGROUND = "foregroundDeletion"
 
 
 async def retry_collection(clusters: ClusterSet, record: Record, permit: Permit) -> None:
-    """Call when an object's hold has lifted. Raises KubeError, or what `permit` does."""
+    """Retries the control plane's delete once an object's hold has lifted. Raises KubeError, or what `permit` does."""
     writes, graph = Writes(clusters), clusters.graph
     namespace = graph.find(record.cluster, NAMESPACE, "", record.namespace)
     if namespace and namespace.terminating:

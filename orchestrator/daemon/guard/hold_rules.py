@@ -33,7 +33,7 @@ _NEVER_HELD = frozenset({POD, ("", "Endpoints"), ("discovery.k8s.io", "EndpointS
 
 class HoldKind(Enum):
     MIRRORED = auto()  # a declared need that a foreground cascade honours
-    ORDERED = auto()  # an ordered Namespace only goes in order
+    ORDERED = auto()  # an ordered Namespace, which is deleted only in order
     NEEDED = auto()
     FINALIZER = auto()
     DATA = auto()  # data without consent
@@ -65,7 +65,7 @@ _Holds = Iterator[tuple[Hold, str]]
 
 
 class HoldRules:
-    """Valid until the graph changes. Each method adds to `reads` the objects and tags that its answer depends on."""
+    """Is valid until the graph changes. Each method adds to `reads` the objects and tags that its answer rests on."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
@@ -167,7 +167,7 @@ class HoldRules:
         if source.stored_in and target.external:
             return source.stored_in in target.tags
         if link.strength is Strength.USES and link.to == named(target.cluster, "", target.name):
-            # A binding's author must have the role's rights. A class of any kind is there for anyone to name.
+            # A binding counts, as its author must have the role's rights. A class does not, as anyone may name one.
             return source.type.group == RBAC
         return link.strength is not Strength.DECLARED
 

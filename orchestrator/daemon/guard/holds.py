@@ -12,7 +12,7 @@ from orchestrator.core.model.links import Id, Strength, Tag
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
-from orchestrator.daemon.guard.denials import Denial, describe
+from orchestrator.daemon.guard.denials import Denial, describe, may_name
 from orchestrator.daemon.guard.hold_rules import HeldAs, Hold, HoldKind, HoldRules, namespace_of
 from orchestrator.packs.kubernetes.kinds import RBAC
 
@@ -105,7 +105,7 @@ class HoldIndex:
         subject = self._graph.records[hold.subject]
         # A cluster-scoped object counts as ordered if an ordered Namespace holds it. A Namespace goes by its own label.
         borrowed = not namespace_of(record) and any(rank.ordered for rank in ranks)
-        local = hold.local and (record.cluster, namespace_of(record)) == (subject.cluster, namespace_of(subject))
+        local = hold.local and may_name(record, subject)
         source_ref = next(iter(self._sources[hold].values())) if local else ""
         held_as, ordered = self._covered[hold][record.id], borrowed or self.rules().is_ordered(record)
         remote = any(rank.remote for rank in ranks)

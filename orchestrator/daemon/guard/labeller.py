@@ -186,7 +186,7 @@ class Labeller:
             and note.startswith((DenialReason.DATA, DenialReason.PROTECTED))
             and self.unverified.keep(record, note)
         ):
-            # What is out of sight may still refuse the delete, which must then not be deferred.
+            # An unread cluster or type may still forbid the delete, so the note must not become a deferrable one.
             self._parked.add(uid)
             return False
         if now < due:

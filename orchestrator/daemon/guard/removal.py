@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import in_cluster, of_type
 from orchestrator.core.model.references import GroupKind
-from orchestrator.daemon.guard.admission import BINDING, POLICY, WEBHOOK, guard_name
+from orchestrator.daemon.guard.admission import guard_name
 from orchestrator.daemon.guard.certificate import secret_name
 from orchestrator.daemon.guard.marks import unguard_patch
 from orchestrator.daemon.replica import OWN_LABELS
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.errors import is_conflict, is_missing
 from orchestrator.engine.executor.writes import delete_own
-from orchestrator.engine.resources import SECRETS, kind_of
+from orchestrator.engine.resources import ADMISSION_BINDINGS, ADMISSION_POLICIES, MUTATING_WEBHOOKS, SECRETS, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import FIELD_MANAGER, Client, Object
 from orchestrator.kube.discovery import ApiType
@@ -22,7 +22,7 @@ _CONFLICTS = 5
 
 
 def instances_guarding(cluster: Cluster) -> set[str]:
-    policies = cluster.writer.graph.tagged(of_type(cluster.name, kind_of(POLICY)))
+    policies = cluster.writer.graph.tagged(of_type(cluster.name, kind_of(ADMISSION_POLICIES)))
     own = (each.name for each in policies if OWN_LABELS.items() <= each.labels.items())
     return {name.removesuffix(guard_name("")) for name in own if name.endswith(guard_name(""))}
 
@@ -38,8 +38,8 @@ def what_is_left(cluster: str) -> str:
 class GuardRemoval:
     """Removes the guard of one instance or, with None, of all. `problems` says what the last `run` could not do.
 
-    It notes the cluster's types when it is made, so it outlives that cluster's place in the graph. It lists from the
-    server, since the graph omits copied labels.
+    It notes the cluster's types when it is made, so it still works once the cluster has left the graph. It lists from
+    the server, since the graph omits copied labels.
     """
 
     def __init__(self, cluster: Cluster, instance: str | None) -> None:
@@ -52,7 +52,7 @@ class GuardRemoval:
         unlisted = [f"cannot list {g}: {g.message}" for g in view.gaps if not g.group.endswith("metrics.k8s.io")]
         self._unseen = unlisted if self.is_reachable else [f"still guarded, as it cannot be read: {view.error}"]
         self.problems = list(self._unseen)
-        self._own = _served(cluster, map(kind_of, (WEBHOOK, BINDING, POLICY, SECRETS)))
+        self._own = _served(cluster, map(kind_of, (MUTATING_WEBHOOKS, ADMISSION_BINDINGS, ADMISSION_POLICIES, SECRETS)))
         self._marked = _served(cluster, {each.type.key for each in cluster.writer.graph.tagged(in_cluster(view.name))})
 
     async def run(self, client: Client) -> None:

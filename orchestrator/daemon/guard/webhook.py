@@ -83,7 +83,7 @@ class _Webhook:
         return web.Response(body=msgspec.json.encode(review), content_type="application/json")
 
     def _wants(self, deletion: Deletion) -> bool:
-        """A run's own DELETE of a fast-changing object names no version, and must still not be deferred."""
+        """Whether to defer a DELETE. Never a run's own, which names no version if its object keeps changing."""
         id, runs = deletion.record.id, self._replica.runs.values()
         own = deletion.options.preconditions.uid and any(id in run.state.remaining for run in runs)
         return not own and is_deferrable(deletion, self._replica.settings.instance)

@@ -4,18 +4,15 @@ from datetime import datetime, timedelta
 
 from orchestrator.core.model.fields import find, first
 from orchestrator.engine.backup.format import UNKNOWN
+from orchestrator.engine.resources import ADMISSION_BINDINGS, ADMISSION_POLICIES
 from orchestrator.kube.client import Client, Object
-from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
-from orchestrator.packs.kubernetes.kinds import ADMISSION
 
 # The install's admission policy lets each user write only their own name into these.
 REQUESTED_BY = "unwind.dev/requested-by"
 APPROVED_BY = "unwind.dev/approved-by"  # the digest, a space, and the name
 
 _REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
-_POLICY = ApiType(ADMISSION, "v1", "ValidatingAdmissionPolicy", "validatingadmissionpolicies", namespaced=False)
-_BINDING = ApiType(ADMISSION, "v1", f"{_POLICY.kind}Binding", "validatingadmissionpolicybindings", namespaced=False)
 _TAKES_EFFECT = timedelta(seconds=3)
 
 
@@ -49,7 +46,7 @@ async def signers(client: Client, policy: str, teardown: Object) -> tuple[str, s
 
 async def was_enforced(client: Client, policy: str, obj: Object) -> bool:
     """Whether an admission policy has been denying since before an object was created."""
-    pair = [await client.get(api, "", policy) for api in (_POLICY, _BINDING)]
+    pair = [await client.get(api, "", policy) for api in (ADMISSION_POLICIES, ADMISSION_BINDINGS)]
     in_force = all(each and _created(each) + _TAKES_EFFECT <= _created(obj) for each in pair)
     return in_force and "Deny" in find(pair[1], "spec.validationActions[*]")
 

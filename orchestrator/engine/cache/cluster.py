@@ -11,16 +11,15 @@ from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
-from orchestrator.core.model.fields import find, first
-from orchestrator.core.model.links import of_type
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref, Type
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref
 from orchestrator.engine.cache.conversion import give_up_on_hanging_conversions
 from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.cache.informer_set import InformerSet, Start
+from orchestrator.engine.cache.unserved import unserved_gaps
 from orchestrator.engine.monitor import Monitor
-from orchestrator.engine.resources import CRDS, NAMESPACES
+from orchestrator.engine.resources import NAMESPACES
 from orchestrator.engine.tasks import Coalescer, Tasks, together, wait_for
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import Credentials
@@ -305,8 +304,7 @@ class Cluster:
     def _informer_changed(self, informer: Informer) -> None:
         assert self._informers is not None
         self._informers.update(informer)
-        status = informer.error.status if isinstance(informer.error, ApiError) else 0
-        if status == 404 or (status == 403 and informer.type.key == NAMESPACE):
+        if informer.status == 404 or (informer.status == 403 and informer.type.key == NAMESPACE):
             self._doubt()
         if informer.error or informer.pending or not self._informers.pending or informer.type.key in self.writer.stores:
             self._changed()
@@ -321,7 +319,7 @@ class Cluster:
             before = self._findings()
             try:
                 self._informers.serve(await self._discovery.refresh())
-                self._unserved = [gap for crd in self._unserved_definitions() if (gap := await self._gap_behind(crd))]
+                self._unserved = await unserved_gaps(self.client, self._graph, self.name, self._informers.catalog)
                 await self._get_namespaces()
                 self._trouble, self.discovered = "", True
             except KubeError as error:
@@ -342,23 +340,6 @@ class Cluster:
             self._unserved,
             informers.catalog,
             informers.shortfall(),
-        )
-
-    def _unserved_definitions(self) -> list[Record]:
-        assert self._informers is not None
-        definitions = self._graph.tagged(of_type(self.name, CRD))
-        return [crd for crd in definitions if crd.name not in self._informers.catalog.by_resource]
-
-    async def _gap_behind(self, crd: Record) -> Gap | None:
-        """Returns the gap for an established CRD that discovery does not list, since it may still have objects."""
-        obj = await self.client.get(CRDS, "", crd.name)
-        if first(obj, "status.conditions[type=Established].status") != "True":
-            return None
-        plural, _, group = crd.name.partition(".")
-        # Deleting a Namespace does not touch objects that have no served version.
-        namespaced = first(obj, "spec.scope") == "Namespaced" and any(find(obj, "spec.versions[*].served"))
-        return Gap(
-            group, "the API server does not serve it", Type(group, first(obj, "spec.names.kind"), plural, namespaced)
         )
 
     async def _get_namespaces(self) -> None:

@@ -16,7 +16,7 @@ from orchestrator.engine.cache.store import Store
 from orchestrator.engine.monitor import Monitor
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
-from orchestrator.kube.errors import KubeError
+from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.packs.reader import Reader
 
 
@@ -59,6 +59,11 @@ class Informer:
         self._routine = False
         self._added: dict[Id, int] = {}  # by replies, while that list was under way
         self._buried: set[Id] = set()  # gone, although the watch has yet to say so
+
+    @property
+    def status(self) -> int:
+        """The HTTP status of its error, or 0."""
+        return self.error.status if isinstance(self.error, ApiError) else 0
 
     def listing(self, routine: bool) -> None:
         self._seen, self._routine = set(), routine

@@ -13,7 +13,7 @@ from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.resources import EVENTS, POLICIES, kind_of
 from orchestrator.engine.tasks import Tasks
 from orchestrator.kube.discovery import ApiType, Discovery
-from orchestrator.kube.errors import ApiError, KubeError
+from orchestrator.kube.errors import KubeError
 
 # How long the objects of a type that has vanished without explanation stay in the graph, as last known.
 _VANISHED_GRACE = 60.0
@@ -54,7 +54,7 @@ class InformerSet:
         self.catalog = Catalog()
         self.pending: set[Informer] = set()
         self.failing: dict[Informer, None] = {}
-        self._writer, self._reflect, self._tasks = writer, follow, tasks
+        self._writer, self._list_and_watch, self._tasks = writer, follow, tasks
         self._namespaces, self._may_start = namespaces, start
         self._stale: frozenset[tuple[str, str]] = frozenset()
         self._informers: dict[GroupKind, dict[str, Informer]] = {}
@@ -133,7 +133,7 @@ class InformerSet:
         informers = self._informers[informer.type.key]
         if informer.error is None:
             self._stop([informers.pop(namespace) for namespace in informers.keys() - {""}])
-        elif _status(informer) == 403 and informer.type.namespaced:
+        elif informer.status == 403 and informer.type.namespaced:
             for namespace in set(self._namespaces) - informers.keys():
                 self._start(informer.api, informer.type, namespace)
 
@@ -142,7 +142,7 @@ class InformerSet:
         gaps = [Gap(group, "its APIService is not available", version=version) for group, version in self._stale]
         troubles = []
         for informer in self.failing:
-            type, status = informer.type, _status(informer)
+            type, status = informer.type, informer.status
             if any(type.group == group for group, _ in self._stale):
                 continue
             if not (status in (403, 404, 405) or self._is_behind_a_dead_backend(informer)):
@@ -162,7 +162,7 @@ class InformerSet:
     def _is_behind_a_dead_backend(self, informer: Informer) -> bool:
         aggregated = not is_built_in(informer.type) and not self._has_definition(informer.type)
         # For a caller who may not list CRDs, every custom type looks aggregated.
-        aggregated = aggregated and (_status(informer) == 503 or self.of(CRD) not in self.failing)
+        aggregated = aggregated and (informer.status == 503 or self.of(CRD) not in self.failing)
         return "conversion webhook" in str(informer.error) or aggregated
 
     def _check_unlisted(self, informer: Informer) -> None:
@@ -182,7 +182,7 @@ class InformerSet:
             self._unlisted_since[type.key] = now
             self.replace(informer)
         elif informer.error:
-            is_empty = _status(informer) == 404 and not informer.records()
+            is_empty = informer.status == 404 and not informer.records()
             if is_empty or now - self._unlisted_since[type.key] > _VANISHED_GRACE:
                 self._drop(type)
 
@@ -214,8 +214,4 @@ class InformerSet:
         await asyncio.sleep(after)
         if (self._writer.cluster, informer.type.key) != (HUB, kind_of(POLICIES)):
             await self._may_start.wait()
-        await self._reflect(informer.api, informer, namespace=informer.namespace, full=informer.full)
-
-
-def _status(informer: Informer) -> int:
-    return informer.error.status if isinstance(informer.error, ApiError) else 0
+        await self._list_and_watch(informer.api, informer, namespace=informer.namespace, full=informer.full)

@@ -11,15 +11,16 @@ from typing import Any
 import msgspec
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Tie
+from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Purpose, Switch, Undo, contains_patch, inverse_patch
 from orchestrator.core.model.plan import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
+from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.errors import StepError, is_conflict
 from orchestrator.engine.executor.writes import Withdrawn, Writes
-from orchestrator.engine.tasks import wait_for
+from orchestrator.engine.tasks import listening, wait_for
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
@@ -28,6 +29,8 @@ from orchestrator.packs.kubernetes.kinds import RBAC, SECRET
 _PATCHES = 3
 _CONFLICTS = 10
 _READ_EVERY = 2.0
+# A switch that makes something survive is never taken back: its claim or its owner may already be going.
+_TAKEN_BACK = (Purpose.LIFT, Purpose.PREPARE, Purpose.DETACH, Purpose.PAUSE)
 
 
 class Switching:
@@ -85,6 +88,25 @@ class Switching:
                 if not is_conflict(error) or attempt == _CONFLICTS - 1:
                     raise
 
+    async def take_back(self, state: RunState) -> list[str]:
+        """Reverts the switches on each object of the plan that has not begun to go. Returns the failures."""
+        graph, failed = self._graph, []
+        for id in list(state.plan.steps):
+            if (record := graph.records.get(id)) and any(undo.switch.purpose in _TAKEN_BACK for undo in record.undo):
+
+                def permit(id: Id = id) -> None:
+                    if id not in graph.records or id in state.sent or is_doomed(graph, graph.records[id]):
+                        raise Withdrawn
+
+                try:
+                    await self.revert(record, _TAKEN_BACK, permit)
+                except Withdrawn:
+                    continue
+                except KubeError as error:
+                    undone = "; ".join(undo.switch.summary for undo in record.undo)
+                    failed.append(f"{record.ref} is left changed ({undone}): {error}")
+        return failed
+
     async def _read(self, record: Record) -> Object | None:
         return await self._clusters.by_name[record.cluster].read(record, full=record.type.key != SECRET)
 
@@ -101,11 +123,8 @@ class Switching:
             if old and old.id == record.id:
                 changed.set()
 
-        self._graph.observers.append(observe)
-        try:
+        with listening(self._graph.observers, observe):
             await wait_for(changed, seconds)
-        finally:
-            self._graph.observers.remove(observe)
 
 
 def is_doomed(graph: Graph, record: Record) -> bool:

@@ -15,7 +15,6 @@ from orchestrator.core.explain.causes import Why
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
@@ -27,7 +26,6 @@ from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.access import check_access
 from orchestrator.engine.executor.errors import StepError, step_error_for
 from orchestrator.engine.executor.hooks import Hooks
-from orchestrator.engine.executor.patches import is_doomed
 from orchestrator.engine.executor.planner import Planner, on_snapshot
 from orchestrator.engine.executor.settling import Settling
 from orchestrator.engine.executor.steps import Steps
@@ -45,8 +43,6 @@ _CONFIRM_AFTER = 2.0
 _CONFIRM_AT_MOST = 30.0
 _CONFIRMED_AT_ONCE = 20
 _RETRY_AT_MOST = 30.0
-# A switch that makes something survive is never taken back: its claim or its owner may already be going.
-_TAKEN_BACK = (Purpose.LIFT, Purpose.PREPARE, Purpose.DETACH, Purpose.PAUSE)
 
 
 class Stall(Struct, frozen=True):
@@ -163,22 +159,7 @@ class Run:
 
     async def take_back(self) -> list[str]:
         """Revert the switches on objects that will now stay. Returns what could not be reverted."""
-        graph, failed = self.clusters.graph, []
-        for id in list(self.state.plan.steps):
-            if (record := graph.records.get(id)) and any(undo.switch.purpose in _TAKEN_BACK for undo in record.undo):
-
-                def permit(id: Id = id) -> None:
-                    if id not in graph.records or id in self.state.sent or is_doomed(graph, graph.records[id]):
-                        raise Withdrawn
-
-                try:
-                    await self._steps.switching.revert(record, _TAKEN_BACK, permit)
-                except Withdrawn:
-                    continue
-                except KubeError as error:
-                    undone = "; ".join(undo.switch.summary for undo in record.undo)
-                    failed.append(f"{record.ref} is left changed ({undone}): {error}")
-        return failed
+        return await self._steps.switching.take_back(self.state)
 
     async def waiting(self, most: int) -> list[Stall]:
         """Returns up to `most` of the objects that the run is waiting on, each with the root cause."""

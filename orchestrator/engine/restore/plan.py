@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.links import identify
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, HUB, GroupKind
 from orchestrator.engine.backup.format import Fate, Identity
@@ -132,7 +133,7 @@ def _decide(graph: Graph, saved: Saved) -> Item:
     if view is None or view.contact is not Contact.READY:
         return Item(saved, Move.MISSING, f"cluster {saved.cluster} went with its host; run this again once it is back")
     if manifest is None:
-        if entry.fate is Fate.KEPT or graph.records.get(f"{saved.cluster}/{entry.uid}"):
+        if entry.fate is Fate.KEPT or graph.records.get(identify(saved.cluster, entry.uid)):
             return Item(saved, Move.EXISTS)
         why = "the run was not allowed to read it" if entry.unreadable else "its manifest was taken out of the backup"
         return Item(saved, Move.MISSING, why)

@@ -164,10 +164,8 @@ class Restorer:
         uid = self._uid_at(claim.place) if claim and claim.saved.manifest else None
         if uid is None:
             raise KubeError("its claim is not back, so it stays retained")
-        if first(volume, f"spec.{BINDINGS[item.place[1]]}.uid") != uid or first(volume, "status.phase") not in (
-            None,
-            "Bound",
-        ):
+        bound_to = first(volume, f"spec.{BINDINGS[item.place[1]]}.uid")
+        if bound_to != uid or first(volume, "status.phase") not in (None, "Bound"):
             raise _NotYet("it is not bound to its claim, so it stays retained")
 
     async def _patch(self, item: Item, make: Callable[[Object], Object]) -> None:

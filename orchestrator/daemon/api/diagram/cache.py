@@ -1,4 +1,4 @@
-"""Diagrams and their layouts, kept only while someone is looking."""
+"""Caches diagrams and their layouts while someone is looking at them."""
 
 import asyncio
 import time
@@ -25,7 +25,7 @@ from orchestrator.kube.client import Object
 _KEPT_FOR = 120.0
 _KEPT_AT_MOST = 16
 _GRAPH_FRESH_FOR = 2.0
-# However fast the graph changes, drawing takes one part in this many of the time.
+# A diagram is made again no sooner than this many times as long as it took, however fast the graph changes.
 _REST = 5
 _SETTLE_WITHIN = 5.0
 
@@ -40,7 +40,7 @@ class Diagram:
         self.plan: Plan | None = None
         self.blockers: list[Blocker] = []
         self.memory = Memory()
-        self.drawn: tuple[object, Layout] | None = None  # the last layout, after what it was made from
+        self.drawn: tuple[object, Layout] | None = None  # what the last layout was made from, and that layout
         self.lock = asyncio.Lock()
         self.seen_at = self.fresh_until = 0.0
         # Where another process runs the Teardown: what the local planner was made from, and that planner.

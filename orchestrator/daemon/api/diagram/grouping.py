@@ -14,7 +14,7 @@ from orchestrator.daemon.api.shapes import Edge
 
 MOST_BOXES = 48
 MOST_LINES = 100
-# With more lines than this, those go that a longer path implies.
+# With more lines than this, those that a longer path implies are left out.
 _ALL_LINES_UP_TO = 24
 _SMALLEST_GROUP = 4
 # Even a small graph is folded if one cluster has more boxes than this in a row.

@@ -56,7 +56,7 @@ class Snapshot(Struct, frozen=True, eq=False):
 
 
 async def paced(items: Iterable[_T]) -> AsyncIterator[_T]:
-    """Lets probes and the webhook in between. `items` must not be something that the graph changes."""
+    """Yields the items, pausing so that probes and the webhook get a turn. The graph must not change `items`."""
     due = time.monotonic() + _SLICE
     for item in items:
         yield item
@@ -66,7 +66,7 @@ async def paced(items: Iterable[_T]) -> AsyncIterator[_T]:
 
 
 async def snapshot_graph(graph: Graph, cluster: str, namespace: str) -> Snapshot:
-    """Every object that has an edge, or those of one cluster or namespace with what they point at."""
+    """Takes every object that has an edge, or those of one cluster or namespace with what they point at."""
     snapshot = Snapshot()
     async for record in paced(list(graph.records.values())):
         if cluster in ("", record.cluster) and namespace in ("", record.namespace) and record.id in graph.records:
@@ -80,7 +80,7 @@ async def snapshot_graph(graph: Graph, cluster: str, namespace: str) -> Snapshot
 
 
 async def snapshot_plan(graph: Graph, plan: Plan, gone: dict[Id, Step], earlier: Snapshot) -> Snapshot:
-    """The scope, the outsiders that hold it, and whatever of the run or of an earlier snapshot has gone."""
+    """Takes the plan's objects, those outside it that it waits for, and those that have already gone."""
     snapshot = Snapshot(steps=gone | plan.steps)
     async for id, step in paced(snapshot.steps.items()):
         snapshot.records[id] = step.record
