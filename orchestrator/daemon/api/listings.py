@@ -7,6 +7,7 @@ from typing import TypeVar
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.references import HUB, InputError
+from orchestrator.core.model.release import RELEASE
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.daemon.api.attention import attention_of, phase_of, urgency, waiting_since
 from orchestrator.daemon.api.shapes import (
@@ -123,9 +124,11 @@ def _target(target: Object) -> str:
         return str(target["ref"])
     if target.get("drain"):
         return f"--drain {target.get('cluster', HUB)}"
+    place = "".join(f"{target[key]}{end}" for key, end in (("cluster", ":"), ("namespace", "/")) if target.get(key))
+    if "helmRelease" in target:
+        return f"{place}{RELEASE}/{target['helmRelease']}"
     try:
         selector = str(selector_from_object(target.get("selector") or {}))
     except InputError:
         selector = "(invalid)"
-    place = "".join(f"{target[key]}{end}" for key, end in (("cluster", ":"), ("namespace", "/")) if target.get(key))
     return f"{place}{target.get('type', '')} -l {selector}"
