@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from orchestrator.core.model.references import NAMESPACE_NAME, InputError
 from orchestrator.core.model.selectors import Selector, parse_selector
+from orchestrator.kube.client import Object
 from orchestrator.packs.documents import read_file
 
 _Name = Annotated[str, Meta(pattern=f"^{NAMESPACE_NAME.pattern}$")]
@@ -89,3 +90,8 @@ def address(text: str) -> tuple[str, int]:
 
 def selector(text: str) -> Selector:
     return parse_selector(text) if text else Selector()
+
+
+def is_selected(mine: Selector, obj: Object) -> bool:
+    """Whether a Teardown or a RemoteCluster is one that this instance looks after."""
+    return mine.matches(obj["metadata"].get("labels") or {})

@@ -21,7 +21,7 @@ from orchestrator.daemon.api.attention import phase_of, waits_of
 from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
 from orchestrator.daemon.replica import Replica
-from orchestrator.daemon.settings import selector
+from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.executor.remnants import State
 from orchestrator.engine.teardown_spec import tenant_of
 from orchestrator.kube.client import Object
@@ -73,7 +73,7 @@ class Gauges(Collector):
         if replica.elector.leading:
             expiries: dict[str, float] = {state: replica.expiries[state] for state in ExpiryState}
             yield _by("state", "expiries", "Objects that an expire rule matches.", expiries)
-        mine = [t for t in replica.teardowns.objects.values() if self._mine.matches(t["metadata"].get("labels") or {})]
+        mine = [t for t in replica.teardowns.objects.values() if is_selected(self._mine, t)]
         phases = Counter(map(phase_of, mine))
         yield _by("phase", "teardowns", "Teardowns.", {phase: phases[phase] for phase in Phase})
 

@@ -9,7 +9,7 @@ from orchestrator.daemon.controllers.last_known import recall
 from orchestrator.daemon.guard.removal import GuardRemoval, what_is_left
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.daemon.settings import selector
+from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.remotes import apply_spec, connect_remote
 from orchestrator.engine.tasks import Tasks, listening, wait_for
@@ -28,7 +28,7 @@ async def follow_remotes(replica: Replica) -> None:
 
     def wanted(name: str) -> Object | None:
         remote = clusters.remotes.objects.get(name)
-        return remote if remote and name != HUB and mine.matches(remote["metadata"].get("labels") or {}) else None
+        return remote if remote and name != HUB and is_selected(mine, remote) else None
 
     def changed(name: str) -> None:
         if name in wakers:

@@ -7,7 +7,6 @@ from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.errors import is_missing
-from orchestrator.engine.resources import kind_of
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
@@ -52,6 +51,5 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
         if not is_missing(error):
             log.warning("cannot write status", ref=f"{api.kind.lower()}/{key_of(obj)}", error=str(error))
         return False
-    if informer := hub.informer(kind_of(api)):
-        hub.hear(informer, written)
+    hub.hear_own(api, written)
     return True

@@ -11,7 +11,7 @@ from orchestrator.daemon.controllers.teardown import Teardown
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.daemon.settings import selector
+from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.daemon.tenants.queue import Queue
 from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.engine.teardown_spec import tenant_of
@@ -55,14 +55,11 @@ class _Attendants:
 
     def _unfinished(self, name: str) -> Object | None:
         obj = self._replica.teardowns.objects.get(name)
-        if obj is None or (tenant_of(obj) and not self._is_mine(obj)):
+        if obj is None or (tenant_of(obj) and not is_selected(self._mine, obj)):
             return None
-        holds_on = has_finalizer(obj) and self._is_mine(obj)
+        holds_on = has_finalizer(obj) and is_selected(self._mine, obj)
         cancelled = "deletionTimestamp" in obj["metadata"]
         return obj if holds_on or not (cancelled or is_finished(obj)) else None
-
-    def _is_mine(self, obj: Object) -> bool:
-        return self._mine.matches(obj["metadata"].get("labels") or {})
 
     async def _attend_in_turn(self, name: str, request: Object) -> None:
         async with self._queue.turn(request):
@@ -73,7 +70,7 @@ class _Attendants:
         failures = 0
         while (obj := self._unfinished(name)) and obj["metadata"]["uid"] == uid:
             try:
-                if self._is_mine(obj):
+                if is_selected(self._mine, obj):
                     self._attended[name] = teardown = Teardown(self._replica, self._overlaps, obj)
                     await teardown.attend()
                 else:
@@ -98,7 +95,7 @@ class _Attendants:
             checkpoint = await store_of(self._replica, obj).load(Checkpoint)
         await self._replica.clusters.settle()
         self._overlaps.stand_in(obj, checkpoint)
-        while (now := self._unfinished(name)) and not self._is_mine(now) and _is_as_it_was(now, obj):
+        while (now := self._unfinished(name)) and not is_selected(self._mine, now) and _is_as_it_was(now, obj):
             await wait_for(changed)
         await self._overlaps.hand_over(obj["metadata"]["uid"])
 

@@ -9,7 +9,7 @@ from orchestrator.daemon.controllers.teardown_rules import seconds_to_live
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.daemon.settings import selector
+from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.cache.saved_state import state_prefix
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import CONFIG_MAPS, REQUESTS, kind_of, teardown_type
@@ -47,7 +47,7 @@ async def _delete_outlived(replica: Replica) -> float:
     for key in list(replica.teardowns.objects):
         teardown = replica.teardowns.objects.get(key)
         left = seconds_to_live(teardown, datetime.now(UTC)) if teardown else None
-        if teardown is None or left is None or not mine.matches(teardown["metadata"].get("labels") or {}):
+        if teardown is None or left is None or not is_selected(mine, teardown):
             continue
         if left > 0:
             soonest = min(soonest, left)

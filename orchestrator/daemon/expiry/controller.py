@@ -25,7 +25,7 @@ from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap
 from orchestrator.daemon.expiry.teardowns import PREFIX, expired_object, is_withdrawn, teardown_for, teardown_name
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
-from orchestrator.daemon.settings import selector
+from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import POLICIES, TEARDOWNS, kind_of
@@ -159,7 +159,7 @@ class _Controller:
             teardown
             for teardown in self._replica.teardowns.objects.values()
             if expired_object(teardown) and not (is_finished(teardown) or "deletionTimestamp" in teardown["metadata"])
-            if self._mine.matches(teardown["metadata"].get("labels") or {})
+            if is_selected(self._mine, teardown)
         ]
 
     async def _cancel_if_withdrawn(self, teardown: Object) -> None:
@@ -197,9 +197,7 @@ class _Controller:
         if "deletionTimestamp" in self._replica.teardowns.objects.get(name, teardown)["metadata"]:
             return
         try:
-            created = await hub.client.create(TEARDOWNS, "", teardown)
-            if informer := hub.informer(kind_of(TEARDOWNS)):
-                hub.hear(informer, created)
+            hub.hear_own(TEARDOWNS, await hub.client.create(TEARDOWNS, "", teardown))
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise

@@ -8,6 +8,7 @@ from orchestrator.core.model.references import GroupKind
 from orchestrator.daemon.guard.admission import guard_name
 from orchestrator.daemon.guard.certificate import secret_name
 from orchestrator.daemon.guard.marks import unguard_patch
+from orchestrator.daemon.guard.unverified_holds import gaps_with_objects
 from orchestrator.daemon.replica import OWN_LABELS
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.errors import is_conflict, is_missing
@@ -48,8 +49,7 @@ class GuardRemoval:
         self.cleared: set[str] = set()
         view = cluster.view
         self.is_reachable = view.contact is Contact.READY
-        # A metrics API is the one most often down, and has no objects.
-        unlisted = [f"cannot list {g}: {g.message}" for g in view.gaps if not g.group.endswith("metrics.k8s.io")]
+        unlisted = [f"cannot list {gap}: {gap.message}" for gap in gaps_with_objects(view)]
         self._unseen = unlisted if self.is_reachable else [f"still guarded, as it cannot be read: {view.error}"]
         self.problems = list(self._unseen)
         self._own = _served(cluster, map(kind_of, (MUTATING_WEBHOOKS, ADMISSION_BINDINGS, ADMISSION_POLICIES, SECRETS)))

@@ -1,10 +1,15 @@
 """Keeps a hold whose cause is not in the graph, if that cause may be somewhere that was never read. No I/O."""
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.coverage import ClusterView, Contact, Gap
 from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.denials import REMOTE
+
+
+def gaps_with_objects(view: ClusterView) -> list[Gap]:
+    """Leaves out the metrics APIs, which are the ones most often down, and have no objects."""
+    return [gap for gap in view.gaps if not gap.group.endswith("metrics.k8s.io")]
 
 
 class UnverifiedHolds:
@@ -23,8 +28,7 @@ class UnverifiedHolds:
         self._unread = [view.name for view in views if view.contact is Contact.UNREAD]
         self._hidden = {view.name: self._hidden[view.name] for view in views if view.name in self._hidden}
         for view in (view for view in views if view.contact is Contact.READY):
-            # A metrics API is the one most often down, and has no objects.
-            gaps = {str(gap) for gap in view.gaps if not gap.group.endswith("metrics.k8s.io")}
+            gaps = set(map(str, gaps_with_objects(view)))
             if view.name not in self._hidden:
                 self._inherited.update(record.uid for record in graph.tagged(in_cluster(view.name)) if record.held)
             self._hidden[view.name] = self._hidden.get(view.name, gaps) & gaps

@@ -109,6 +109,5 @@ class Mirror:
         return self._hear(found) if found and found["metadata"]["uid"] == self._checkpoint.mirror else None
 
     def _hear(self, mirror: Object) -> Object:
-        if informer := self._hub.informer(kind_of(REQUESTS)):
-            self._hub.hear(informer, mirror)
+        self._hub.hear_own(REQUESTS, mirror)
         return mirror

@@ -19,10 +19,11 @@ from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.cache.informer_set import InformerSet, Start
 from orchestrator.engine.cache.unserved import unserved_gaps
 from orchestrator.engine.monitor import Monitor
-from orchestrator.engine.resources import NAMESPACES
+from orchestrator.engine.resources import NAMESPACES, kind_of
 from orchestrator.engine.tasks import Coalescer, Tasks, together, wait_for
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import Credentials
+from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
 from orchestrator.kube.retry import backoff
@@ -197,6 +198,11 @@ class Cluster:
         """Puts a reply into the graph, unless `informer`, which chose its version and form, has been replaced."""
         if self.informer(informer.type.key, obj["metadata"].get("namespace") or "") is informer:
             informer.heard(obj)
+
+    def hear_own(self, api: ApiType, obj: Object) -> None:
+        """Puts a reply with a whole object of one of Unwind's own types into the graph, if that type is served."""
+        if informer := self.informer(kind_of(api)):
+            self.hear(informer, obj)
 
     async def sweep(self, namespace: str = "", resource: str = "") -> None:
         """List a Namespace, one type, or the whole cluster again, for what a watch has yet to deliver."""
