@@ -168,6 +168,7 @@ class Recording:
         flags = [f"--kubeconfig={access.kubeconfig}"] if access.kubeconfig else []
         flags += [f"--context={contexts[HUB]}"] if access.context else []
         flags += [f"--as={access.user}"] if access.user else []
+        flags += [f"--as-uid={access.uid}"] if access.uid else []
         flags += [f"--as-group={group}" for group in access.groups]
         flags += [f"--cluster={name}={context}" for name, context in contexts.items() if name != HUB]
         return shlex.join(["unwind", "restore", self._store.location if self._asked else run, *flags])

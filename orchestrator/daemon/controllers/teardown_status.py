@@ -62,6 +62,7 @@ def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
         "destroys": [step.record.ref for step in steps["destroys"]],
         "keeps": [f"{step.record.ref}: {step.reason}" for step in steps["keeps"]],
         "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps["orphans"] if step.leaves],
+        "hooks": list(map(str, plan.hooks)),
         "notes": [*([f"unchecked, as this instance does not read them: {unread}"] if unread else []), *plan.notes],
     }
     outline = {"digest": plan.digest, "summary": tally(plan.steps.values()).describe("to delete")}

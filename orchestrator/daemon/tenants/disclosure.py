@@ -100,4 +100,5 @@ async def _describe_plan(viewer: Viewer, plan: Plan) -> dict[str, Any]:
         key: shortened([step.record.ref for step in steps if await viewer.sees(step.record)])
         for key, steps in listed_steps(plan).items()
     }
-    return {"digest": plan.digest} | lists
+    hooks = shortened([str(hook) for hook in plan.hooks if await viewer.sees(hook.record)])
+    return {"digest": plan.digest, "hooks": hooks} | lists
