@@ -100,6 +100,7 @@ class Step(Struct):
     origin: Origin | None = None
     brings: dict[Id, str] | None = None  # the objects that it brought into the scope, and why
     bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
+    digest_line: str = ""  # what the plan's digest covers of it
 
     @property
     def removes(self) -> bool:

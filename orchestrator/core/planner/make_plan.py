@@ -182,5 +182,8 @@ def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:
         switches = [c.switch.summary for c in step.pre_deletes if isinstance(c, Change) and c.record.id == id]
         listed = member and (member.named or member.drained or builder.scope.dependent_of(member) is member)
         if listed or step.destroys or step.leaves or switches:
-            lines.append(f"{id} {step.action} {bool(step.destroys)} {switches}")
+            step.digest_line = f"{id} {step.action} {bool(step.destroys)} {switches}"
+    # What an accepted run has deleted still counts, or its own progress would outdate the digest that a user is given.
+    gone = builder.history.gone.values() if builder.memory.consented is not None else ()
+    lines += [step.digest_line for step in (*builder.steps.values(), *gone) if step.digest_line]
     return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]

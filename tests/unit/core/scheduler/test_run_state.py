@@ -180,3 +180,17 @@ def test_a_replay_waits_for_what_a_finalizer_beside_it_may_need(world):
     assert ready(state) == {"settings"}
     world.graph.remove(late.id)
     assert ready(state) == {"creds", "settings"}
+
+
+def test_a_runs_own_progress_leaves_its_digest_as_it_was(world):
+    first, _ = world.add("cm/first"), world.add("cm/second")
+    state = world.state("cm/first", "cm/second")
+    assert ready(state) == {"first", "second"}
+    shown = state.plan
+
+    world.graph.remove(first.id)
+    state.amend(replace(state.request, delete_data=True))
+
+    assert ready(state) == {"second"}
+    assert state.plan.number > shown.number
+    assert state.plan.digest == shown.digest
