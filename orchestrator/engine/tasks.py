@@ -10,34 +10,64 @@ _T = TypeVar("_T")
 
 
 class Tasks:
-    """A TaskGroup that cancels its tasks on the way out, and raises the first error as itself, not in a group."""
+    """Runs tasks until the block ends. One that fails ends the block, which raises the first error as itself.
+
+    A cancellation from outside outranks every error, since the caller may catch an error and carry on. An
+    asyncio.TaskGroup would drop that cancellation, and leak its own if a task fails as the block ends.
+    """
 
     def __init__(self) -> None:
-        self._group = asyncio.TaskGroup()
         self._running: set[asyncio.Task[Any]] = set()
+        self._error: BaseException | None = None
+        self._ending = self._interrupted = False
 
     async def __aenter__(self) -> Self:
-        await self._group.__aenter__()
+        owner = asyncio.current_task()
+        assert owner is not None
+        self._owner, self._earlier_cancels = owner, owner.cancelling()
         return self
 
     async def __aexit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        for task in self._running:
-            task.cancel()
-        try:
-            await self._group.__aexit__(kind, error, traceback)
-        except BaseExceptionGroup as group:
-            first = group.exceptions[0]
-        else:
-            return
-        raise first
+        cancelled = isinstance(error, asyncio.CancelledError)
+        # The block's own cancellation and one from outside can arrive as one exception. Only the count shows both.
+        if self._interrupted and self._owner.uncancel() <= self._earlier_cancels:
+            cancelled = False
+        self._end(error)
+        while self._running:
+            try:
+                await asyncio.wait(self._running)
+            except asyncio.CancelledError as cancellation:
+                cancelled, error = True, cancellation
+        first, self._error = error if cancelled else self._error, None
+        if first is not None:
+            raise first
 
-    def start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = self._group.create_task(work)
+    def start(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
+        """Cancels the work at once if the block is ending. The caller may be a listener, which cannot know that."""
+        task = asyncio.create_task(work)
         self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        task.add_done_callback(self._finished)
+        if self._ending:
+            task.cancel()
         return task
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()) is not None:
+            if not self._ending:
+                self._interrupted = self._owner.cancel()
+            self._end(error)
+
+    def _end(self, error: BaseException | None) -> None:
+        """Cancels each task only once, so that its clean-up can finish."""
+        if self._error is None and not isinstance(error, asyncio.CancelledError):
+            self._error = error
+        if not self._ending:
+            self._ending = True
+            for task in self._running:
+                task.cancel()
 
 
 class Coalescer:
@@ -58,12 +88,10 @@ class Coalescer:
 
 async def together(works: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
     """Runs coroutines concurrently and returns their results. On the first error it cancels the rest, and raises."""
-    tasks = [asyncio.create_task(work) for work in works]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        if unfinished := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(unfinished)
+    async with Tasks() as tasks:
+        if started := [tasks.start(work) for work in works]:
+            await asyncio.wait(started)
+    return [task.result() for task in started]
 
 
 async def wait_for(event: asyncio.Event, seconds: float | None = None) -> None:
