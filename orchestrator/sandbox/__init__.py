@@ -1,4 +1,4 @@
-"""Real local control planes and a stand-in cloud operator, for the demo and the tests.
+"""Real local control planes and a stand-in cloud operator, for the demo.
 
-The sandbox is also the judge of what Unwind did, so it shares no code with the rest of the package.
+The tests extend it into the judge of what Unwind did, so it shares no code with the rest of the package.
 """

@@ -7,8 +7,7 @@ import selectors
 import socket
 import ssl
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -31,29 +30,6 @@ def group_path(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
 
-class Watch:
-    """One watch request. Iterating gives (event type, object); `close` ends it from any thread."""
-
-    def __init__(self, connection: http.client.HTTPSConnection, response: http.client.HTTPResponse) -> None:
-        self._connection = connection
-        self._socket = connection.sock
-        self._response = response
-        self._socket.settimeout(None)
-
-    def __iter__(self) -> Iterator[tuple[str, Object]]:
-        with contextlib.closing(self._connection):
-            while (line := self._response.readline()).endswith(b"\n"):
-                event = json.loads(line)
-                if event["type"] == "ERROR":
-                    raise ApiError(event["object"]["code"], event["object"]["message"])
-                yield event["type"], event["object"]
-
-    def close(self) -> None:
-        # Below the TLS layer, whose state belongs to the reading thread.
-        with contextlib.suppress(OSError):
-            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-
 class Client:
     """Talks to one loopback API server as one user. Safe to share between threads."""
 
@@ -67,11 +43,6 @@ class Client:
     def create(self, obj: Object) -> Object:
         return self.request("POST", self._collection_of(obj), obj)
 
-    def create_all(self, objects: Iterable[Object]) -> Objects:
-        """Create in parallel; the results keep the order given."""
-        with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(self.create, objects))
-
     def apply(self, obj: Object, field_manager: str = "sandbox") -> Object:
         """Forced server-side apply. Unlike `create`, it is not held for 2 s when the CRD is under 5 s old."""
         query = urlencode({"fieldManager": field_manager, "force": "true"})
@@ -82,8 +53,11 @@ class Client:
 
     def find(self, obj: Object) -> Object | None:
         """Get the object, or return None if it does not exist."""
-        with _unless_missing():
+        try:
             return self.get(obj)
+        except ApiError as error:
+            if error.status != 404:
+                raise
         return None
 
     def patch(
@@ -95,30 +69,14 @@ class Client:
             "PATCH", path, patch, f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
         )
 
-    def delete(self, obj: Object, propagation: str = "Background", grace: int | None = None) -> None:
-        """Ask for deletion and do not wait. An object that is already gone is no error."""
-        with _unless_missing():
-            self.request("DELETE", self.path(obj), {"propagationPolicy": propagation, "gracePeriodSeconds": grace})
+    def set_finalizers(self, obj: Object, finalizers: Sequence[str], field_manager: str = "sandbox") -> None:
+        # The list is replaced whole, so the patch must fail if `obj` is stale.
+        metadata = {"finalizers": finalizers, "resourceVersion": obj["metadata"]["resourceVersion"]}
+        self.patch(obj, {"metadata": metadata}, field_manager=field_manager)
 
-    def list(self, api_version: str, kind: str, namespace: str | None = None, labels: str = "") -> Objects:
-        return self.snapshot(api_version, kind, namespace, labels)[0]
-
-    def snapshot(
-        self, api_version: str, kind: str, namespace: str | None = None, labels: str = ""
-    ) -> tuple[Objects, str]:
-        """Return a list and the resourceVersion to watch it from."""
-        query = urlencode({"labelSelector": labels})
-        reply = self.request("GET", f"{self._collection(api_version, kind, namespace)}?{query}")
-        items = [{"apiVersion": api_version, "kind": kind, **item} for item in reply["items"]]
-        return items, reply["metadata"]["resourceVersion"]
-
-    def watch(self, api_version: str, kind: str, namespace: str | None = None, *, since: str) -> Watch:
-        query = urlencode({"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true"})
-        return Watch(*self._send("GET", f"{self._collection(api_version, kind, namespace)}?{query}"))
-
-    def revision(self) -> int:
-        """The store's present revision. One etcd holds every type, so all resourceVersions compare with it."""
-        return int(self.request("GET", "/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"])
+    def list(self, api_version: str, kind: str, namespace: str | None = None) -> Objects:
+        items: Objects = self.request("GET", self._collection(api_version, kind, namespace))["items"]
+        return items
 
     def types(self, api_version: str) -> Sequence[Object]:
         """Return the types that one group version serves, without subresources."""
@@ -192,12 +150,3 @@ def _decode(response: http.client.HTTPResponse, data: bytes) -> Object:
     is_json = response.headers.get_content_type() == "application/json"
     reply: Object = json.loads(data) if is_json else {"text": data.decode()}
     return reply
-
-
-@contextlib.contextmanager
-def _unless_missing() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 404:
-            raise

@@ -8,19 +8,18 @@ So one deletion out of order leaves both sides stuck for good.
 import contextlib
 import threading
 import time
-from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from orchestrator.sandbox import crds
-from orchestrator.sandbox.client import Client, Object, named
-from orchestrator.sandbox.controller import RETRY_SECONDS, Controller, add_finalizer, remove_finalizer, terminating
+from orchestrator.sandbox.client import FAILURES, Client, Object, named
 from orchestrator.sandbox.waiting import wait_for
 
 GROUP = "cloud.example.com"
 API_VERSION = f"{GROUP}/v1"
 FINALIZER = f"{GROUP}/cleanup"
 FIELD_MANAGER = "cloud-operator"
+RETRY_SECONDS = 0.2
 # The kind that each kind uses. Its spec names one in a field such as `server`, as NAME or NAMESPACE/NAME.
 USES = {"Server": None, "Database": "Server", "App": "Database", "Record": "App"}
 CRDS = [crds.crd(GROUP, kind) for kind in USES]
@@ -90,41 +89,22 @@ class Cloud:
 
 
 class CloudOperator:
-    """A context manager that runs the operator in one cluster, where CRDS must be installed.
+    """The operator of one cluster, where CRDS must be installed. Each clean-up takes `delay` seconds."""
 
-    Each clean-up takes `delay` seconds. The operator works only while every object in `needs`, such as its own
-    Deployment and credentials, exists and is not terminating. Both can be changed while it runs.
-    """
-
-    def __init__(
-        self,
-        api: Client,
-        cloud: Cloud,
-        *,
-        delay: float = 0.1,
-        needs: Iterable[Object] = (),
-        namespace: str | None = None,
-    ) -> None:
+    def __init__(self, api: Client, cloud: Cloud, delay: float) -> None:
         self.cloud = cloud
         self.delay = delay
-        self.needs: Sequence[Object] = list(needs)
         self._api = api
-        self._namespace = namespace
         self._deadlines: dict[str, float] = {}
-        self._controllers = contextlib.ExitStack()
 
-    def __enter__(self) -> Self:
-        with contextlib.ExitStack() as controllers:
-            for kind in USES:
-                controllers.enter_context(Controller(self._api, API_VERSION, kind, self._reconcile, self._namespace))
-            self._controllers = controllers.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> None:
-        self._controllers.close()
+    def run(self, stop: threading.Event) -> None:
+        """Reconcile every object, again and again, until `stop` is set. The next pass repeats what failed."""
+        while not stop.wait(RETRY_SECONDS):
+            with contextlib.suppress(*FAILURES):
+                for kind in USES:
+                    for obj in self._api.list(API_VERSION, kind):
+                        with contextlib.suppress(*FAILURES):
+                            self.reconcile(obj)
 
     def provision(self, manifest: Object) -> Object:
         """Apply a manifest, and return the object once it has its finalizer and its resource in the cloud."""
@@ -135,12 +115,13 @@ class CloudOperator:
         obj = self._api.get(manifest)
         return obj if obj.get("status", {}).get("phase") == "Ready" else None
 
-    def _reconcile(self, obj: Object) -> float | None:
-        if not all((found := self._api.find(need)) and not terminating(found) for need in self.needs):
-            return RETRY_SECONDS
-        if terminating(obj):
-            return self._clean_up(obj) if FINALIZER in obj["metadata"].get("finalizers", []) else None
-        add_finalizer(self._api, obj, FINALIZER, FIELD_MANAGER)
+    def reconcile(self, obj: Object) -> float | None:
+        """Take one step for an object. Return the seconds after which it needs another, if it does."""
+        finalizers = obj["metadata"].get("finalizers", [])
+        if "deletionTimestamp" in obj["metadata"]:
+            return self._clean_up(obj) if FINALIZER in finalizers else None
+        if FINALIZER not in finalizers:
+            self._api.set_finalizers(obj, [*finalizers, FINALIZER], FIELD_MANAGER)
         self.cloud.create(Resource.behind(obj), _used_by(obj))
         self._report(obj, "Ready", "")
         return None
@@ -153,7 +134,8 @@ class CloudOperator:
             return RETRY_SECONDS
         if remaining > 0:
             return remaining
-        remove_finalizer(self._api, obj, FINALIZER, FIELD_MANAGER)
+        others = [each for each in obj["metadata"]["finalizers"] if each != FINALIZER]
+        self._api.set_finalizers(obj, others, FIELD_MANAGER)
         return None
 
     def _report(self, obj: Object, phase: str, message: str) -> None:

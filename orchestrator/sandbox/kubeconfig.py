@@ -7,8 +7,6 @@ from pathlib import Path
 
 import yaml
 
-from orchestrator.sandbox.certificates import KeyPair
-
 
 @dataclass(frozen=True)
 class Context:
@@ -16,7 +14,7 @@ class Context:
 
     server: str
     authority: str
-    credentials: str | KeyPair  # a bearer token or a client certificate
+    user: dict[str, str]  # as a kubeconfig has it: a token or a client certificate
     namespace: str = "default"
 
 
@@ -24,9 +22,9 @@ def kubeconfig_text(contexts: Mapping[str, Context]) -> str:
     """A self-contained kubeconfig whose current context is the first."""
     clusters, users, entries = [], [], []
     for name, context in contexts.items():
-        cluster = {"server": context.server, "certificate-authority-data": _encoded(context.authority)}
+        cluster = {"server": context.server, "certificate-authority-data": encoded(context.authority)}
         clusters.append({"name": name, "cluster": cluster})
-        users.append({"name": name, "user": _user(context.credentials)})
+        users.append({"name": name, "user": context.user})
         entries.append({"name": name, "context": {"cluster": name, "user": name, "namespace": context.namespace}})
     header = {"apiVersion": "v1", "kind": "Config", "current-context": next(iter(contexts))}
     return yaml.safe_dump({**header, "clusters": clusters, "users": users, "contexts": entries})
@@ -38,11 +36,5 @@ def write_kubeconfig(path: Path, contexts: Mapping[str, Context]) -> Path:
     return path
 
 
-def _user(credentials: str | KeyPair) -> dict[str, str]:
-    if isinstance(credentials, str):
-        return {"token": credentials}
-    return {"client-certificate-data": _encoded(credentials.certificate), "client-key-data": _encoded(credentials.key)}
-
-
-def _encoded(pem: str) -> str:
+def encoded(pem: str) -> str:
     return base64.b64encode(pem.encode()).decode()

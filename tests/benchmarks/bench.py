@@ -11,11 +11,11 @@ import urllib.request
 from pathlib import Path
 
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
-from orchestrator.sandbox.plane import ControlPlane
 from orchestrator.sandbox.processes import ProcessGroup
 from tests.support import manifests as m
 from tests.support.commands import Background
 from tests.support.daemon import Daemon
+from tests.support.sandbox.plane import ControlPlane
 
 UNWIND = [sys.executable, "-m", "orchestrator"]
 

@@ -11,13 +11,13 @@ import time
 import uuid
 from urllib.parse import urlsplit
 
-from orchestrator.sandbox.plane import ControlPlane
 from tests.benchmarks.bench import Bench, header, peak_mebibytes, row, share_of_a_core
 from tests.cluster.daemon.guard.helpers import WEBHOOK, webhook_settings
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
 from tests.support.daemon import condition, install_unwind, register, teardown, wait_phase
+from tests.support.sandbox.plane import ControlPlane
 
 _CRDS = 500
 _REMOTES = 20

@@ -14,11 +14,11 @@ from pathlib import Path
 import yaml
 
 from orchestrator.sandbox.binaries import binary
-from orchestrator.sandbox.controller import Controller, clears_finalizer, terminating
 from tests.benchmarks.bench import Bench, header, row
 from tests.benchmarks.workloads import FINALIZER, WORKLOADS
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
+from tests.support.sandbox.controller import Controller, clears_finalizer, terminating
 
 TOOLS = ("floor", "unwind", "unwind-f", "baseline", "kapp", "kapp-default", "helm", "kubectl")
 

@@ -7,15 +7,16 @@ import sys
 import pytest
 
 from orchestrator.sandbox.binaries import binary
-from orchestrator.sandbox.cloud import CRDS, Cloud, CloudOperator
-from orchestrator.sandbox.controller import Controller, clears_finalizer
+from orchestrator.sandbox.cloud import CRDS, Cloud
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
-from orchestrator.sandbox.plane import ControlPlane
 from tests.support.cluster import create_namespace, install_crds
 from tests.support.commands import Runner
 from tests.support.daemon import Daemon, install_unwind
 from tests.support.manifests import unique
 from tests.support.order import OrderWatcher
+from tests.support.sandbox.cloud import CloudOperator
+from tests.support.sandbox.controller import Controller, clears_finalizer
+from tests.support.sandbox.plane import ControlPlane
 from tests.support.sweep import Sweeper
 from tests.support.writes import Writes
 

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import yaml
 
 from orchestrator.sandbox import crds
-from orchestrator.sandbox.plane import ControlPlane
 from tests.faults.api import Api, api_version
 from tests.faults.oracle.stacks import (
     APPLIER,
@@ -25,6 +24,7 @@ from tests.faults.witness import Witness
 from tests.support import manifests as m
 from tests.support.daemon import CRD_FOLDER
 from tests.support.paths import ROOT
+from tests.support.sandbox.plane import ControlPlane
 
 DAEMON_NAMESPACE = "unwind-system"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import yaml
 
 from orchestrator.core.model.fields import find
-from orchestrator.sandbox.controller import clears_finalizer
 from tests.support import manifests as m
 from tests.support.cluster import install_crds
+from tests.support.sandbox.controller import clears_finalizer
 
 _CLUSTER_SCOPED = ("Namespace", "CustomResourceDefinition", "ClusterRole", "ClusterRoleBinding", "PriorityClass")
 

@@ -6,7 +6,7 @@ import secrets
 from orchestrator.sandbox.client import named
 from orchestrator.sandbox.cloud import cloud_object
 from orchestrator.sandbox.crds import crd
-from orchestrator.sandbox.egress import LOOPBACK_NAME
+from tests.support.sandbox.egress import LOOPBACK_NAME
 
 __all__ = ["cloud_object", "crd", "named"]
 

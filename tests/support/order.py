@@ -17,9 +17,9 @@ from functools import partial
 from itertools import pairwise
 
 from orchestrator.sandbox.client import FAILURES
-from orchestrator.sandbox.controller import terminating
-from orchestrator.sandbox.informer import Informer
 from tests.support import wait_for
+from tests.support.sandbox.controller import terminating
+from tests.support.sandbox.informer import Informer
 
 
 @dataclass(frozen=True)

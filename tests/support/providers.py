@@ -6,9 +6,9 @@ import time
 from datetime import UTC, datetime
 
 from orchestrator.sandbox.client import named
-from orchestrator.sandbox.controller import remove_finalizer, terminating
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
+from tests.support.sandbox.controller import remove_finalizer, terminating
 
 _AGAIN = 0.1
 

@@ -5,12 +5,12 @@ import os
 import sys
 from pathlib import Path
 
-from orchestrator.sandbox.controller import terminating
-from orchestrator.sandbox.informer import Informer
 from orchestrator.sandbox.processes import ProcessGroup
 from tests.support import wait_for
 from tests.support.cluster import install_crds
 from tests.support.operator_stack import CREDENTIALS, PROGRAM
+from tests.support.sandbox.controller import terminating
+from tests.support.sandbox.informer import Informer
 
 
 def install(plane, stack):

@@ -5,9 +5,9 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
-from orchestrator.sandbox.controller import terminating
 from orchestrator.sandbox.errors import ApiError
 from tests.support import wait_for
+from tests.support.sandbox.controller import terminating
 
 
 class Sweeper:

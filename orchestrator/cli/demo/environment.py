@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -33,7 +34,7 @@ class Environment:
     def __enter__(self) -> Self:
         self.kubectl = binary("kubectl")
         with ExitStack() as stack:
-            self.hub, self.edge = ControlPlane("hub", audit=False), ControlPlane("edge", audit=False)
+            self.hub, self.edge = ControlPlane("hub"), ControlPlane("edge")
             with ThreadPoolExecutor() as pool:
                 list(pool.map(stack.enter_context, (self.hub, self.edge)))
             self._group = stack.enter_context(ProcessGroup())
@@ -41,11 +42,7 @@ class Environment:
             self.kubeconfig = write_kubeconfig(self._group.folder / "kubeconfig", contexts)
             self.state = self._group.folder / "state"
             self.cloud = cloud.Cloud()
-            self._operators = {}
-            for plane in (self.hub, self.edge):
-                crds.install(plane.api, cloud.CRDS)
-                operator = cloud.CloudOperator(plane.client("operator"), self.cloud, delay=0.7)
-                self._operators[plane] = stack.enter_context(operator)
+            self._operators = {plane: self._start_operator(plane, stack) for plane in (self.hub, self.edge)}
             self.address = self._start_daemon()
             self._stack = stack.pop_all()
         return self
@@ -83,12 +80,19 @@ class Environment:
         kubectl = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "KUBERC": "off"}
         return {**os.environ, **kubectl, "XDG_STATE_HOME": str(self.state)}
 
+    def _start_operator(self, plane: ControlPlane, stack: ExitStack) -> cloud.CloudOperator:
+        crds.install(plane.api, cloud.CRDS)
+        operator, stop = cloud.CloudOperator(plane.api, self.cloud, delay=0.7), threading.Event()
+        threading.Thread(target=operator.run, args=[stop], daemon=True).start()
+        stack.callback(stop.set)
+        return operator
+
     def _start_daemon(self) -> str:
         api = self.hub.api
         definitions = sorted(Path(__file__).with_name("crds").glob("*s.yaml"))
         crds.install(api, [yaml.safe_load(path.read_bytes()) for path in definitions])
         api.apply(named("v1", "Namespace", _HOME))
-        kubeconfig = base64.b64encode(kubeconfig_text({"edge": self.edge.context("unwind")}).encode()).decode()
+        kubeconfig = base64.b64encode(kubeconfig_text({"edge": self.edge.context()}).encode()).decode()
         api.apply({**named("v1", "Secret", "edge", _HOME), "data": {"kubeconfig": kubeconfig}})
         spec = {"kubeconfigSecretRef": {"namespace": _HOME, "name": "edge"}}
         remote = api.apply({**named("unwind.dev/v1alpha1", "RemoteCluster", "edge"), "spec": spec})

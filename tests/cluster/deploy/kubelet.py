@@ -15,11 +15,11 @@ import sys
 import urllib.request
 from dataclasses import dataclass
 
-from orchestrator.sandbox.controller import Controller, terminating
 from orchestrator.sandbox.processes import ProcessGroup
 from tests.support import manifests as m
 from tests.support.commands import Background
 from tests.support.daemon import Daemon
+from tests.support.sandbox.controller import Controller, terminating
 
 _NODE = "stand-in"
 _POLL = 0.1

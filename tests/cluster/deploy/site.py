@@ -3,13 +3,13 @@
 import json
 import sys
 
-from orchestrator.sandbox import audit
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.errors import ApiError
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.commands import Runner
 from tests.support.paths import ROOT
+from tests.support.sandbox import audit
 
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm" / "unwind"

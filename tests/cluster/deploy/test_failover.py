@@ -3,10 +3,10 @@
 import signal
 from datetime import UTC, datetime, timedelta
 
-from orchestrator.sandbox.controller import remove_finalizer
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.daemon import condition, register, teardown, wait_phase
+from tests.support.sandbox.controller import remove_finalizer
 
 HOLD = "example.com/hold"
 DEFAULT_LEASE = {"leaseSeconds": None}

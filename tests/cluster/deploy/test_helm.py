@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from orchestrator.sandbox.controller import remove_finalizer
 from orchestrator.sandbox.errors import ApiError
 from tests.cluster.deploy.kubelet import Kubelet
 from tests.cluster.deploy.site import (
@@ -24,6 +23,7 @@ from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import API_VERSION, condition, teardown, wait_phase
+from tests.support.sandbox.controller import remove_finalizer
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 PACK = {"name": "house", "keep": [{"key": "example.com/keep", "values": ["yes"], "where": ["annotation"]}]}

@@ -2,10 +2,10 @@
 
 import json
 
-from orchestrator.sandbox.controller import terminating
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import install_crds, wait_gone
+from tests.support.sandbox.controller import terminating
 
 HOLD = "example.com/hold"
 

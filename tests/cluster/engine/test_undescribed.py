@@ -5,12 +5,12 @@ import time
 import pytest
 import yaml
 
-from orchestrator.sandbox.controller import terminating
 from tests.cluster.packs.helpers import alive, refs, said
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import install_crds
 from tests.support.daemon import teardown, wait_phase
+from tests.support.sandbox.controller import terminating
 from tests.support.terminal import at_the_prompt
 
 GROUP = "undescribed.example.com"

@@ -9,9 +9,9 @@ import yaml
 from orchestrator.kube.client import Client
 from orchestrator.kube.credentials import from_kubeconfig, from_secret, in_cluster
 from orchestrator.kube.errors import ApiError, Unreachable
-from orchestrator.sandbox.certificates import Authority
 from orchestrator.sandbox.kubeconfig import kubeconfig_text
 from tests.support.kube import connect, running, until
+from tests.support.sandbox.certificates import Authority
 
 
 async def whoami(client):

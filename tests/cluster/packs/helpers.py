@@ -1,6 +1,6 @@
 """What these tests share."""
 
-from orchestrator.sandbox.controller import terminating
+from tests.support.sandbox.controller import terminating
 
 
 def refs(*objects):

@@ -1,10 +1,10 @@
 """Field cases that the catalogue answers."""
 
-from orchestrator.sandbox.controller import remove_finalizer, terminating
 from orchestrator.sandbox.crds import crd
 from tests.cluster.packs.helpers import alive, refs, said
 from tests.support import manifests as m
 from tests.support.cluster import install_crds
+from tests.support.sandbox.controller import remove_finalizer, terminating
 
 
 def test_claims_that_an_operator_erases_by_label_are_parts(hub, ns, order, writes, unwind):

@@ -4,7 +4,6 @@ import base64
 
 import pytest
 
-from orchestrator.sandbox.controller import clears_finalizer, remove_finalizer, terminating
 from orchestrator.sandbox.errors import ApiError
 from tests.cluster.packs.helpers import alive, refs, said
 from tests.support import manifests as m
@@ -12,6 +11,7 @@ from tests.support import wait_for
 from tests.support.backends import admission_reply, delete_webhook, https_backend
 from tests.support.cluster import install_crds
 from tests.support.operator_stack import OperatorStack
+from tests.support.sandbox.controller import clears_finalizer, remove_finalizer, terminating
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@
 
 import pytest
 
-from orchestrator.sandbox.controller import clears_finalizer
 from tests.cluster.packs.helpers import alive, refs, said
 from tests.support import manifests as m
 from tests.support import volumes, wait_for
+from tests.support.sandbox.controller import clears_finalizer
 
 
 @pytest.fixture

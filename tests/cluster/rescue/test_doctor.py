@@ -4,7 +4,6 @@ import re
 
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
-from orchestrator.sandbox.controller import clears_finalizer
 from tests.support import installs, volumes, wait_for
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
@@ -13,6 +12,7 @@ from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import install_unwind
 from tests.support.operator_stack import OperatorStack
 from tests.support.running_operator import install, report_ready
+from tests.support.sandbox.controller import clears_finalizer
 
 GATEWAYS, RDS = "gateway.networking.k8s.io", "rds.services.k8s.aws"
 

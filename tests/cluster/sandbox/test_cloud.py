@@ -1,9 +1,9 @@
 import pytest
 
-from orchestrator.sandbox.controller import Controller
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import wait_gone
+from tests.support.sandbox.controller import Controller
 
 
 def phase(plane, obj):

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from orchestrator.sandbox.binaries import binary
-from orchestrator.sandbox.egress import loopback_port
 from orchestrator.sandbox.errors import ApiError, SandboxError
-from orchestrator.sandbox.plane import ControlPlane
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.backends import admission_reply, delete_webhook, https_backend
+from tests.support.sandbox.egress import loopback_port
+from tests.support.sandbox.plane import ControlPlane
 
 
 def running(pid):

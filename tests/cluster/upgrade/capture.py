@@ -15,12 +15,12 @@ from pathlib import Path
 import yaml
 
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
-from orchestrator.sandbox.plane import ControlPlane
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace, install_crds
 from tests.support.commands import Runner
 from tests.support.daemon import API_VERSION, register, teardown, wait_phase
+from tests.support.sandbox.plane import ControlPlane
 
 NS, DAEMON_NS = "captured-ns", "captured-daemon-ns"
 _HEADER = """\

@@ -12,8 +12,8 @@ import yaml
 
 from orchestrator.kube.credentials import from_kubeconfig, from_secret, in_cluster
 from orchestrator.kube.errors import CredentialsError
-from orchestrator.sandbox.certificates import Authority
 from tests.support.kubeconfigs import SECRET, encoded, kubeconfig, token
+from tests.support.sandbox.certificates import Authority
 
 
 def plugin(tmp_path, script):

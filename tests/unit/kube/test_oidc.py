@@ -8,8 +8,8 @@ from aiohttp import web
 
 from orchestrator.kube.credentials import from_kubeconfig
 from orchestrator.kube.errors import CredentialsError
-from orchestrator.sandbox.certificates import Authority
 from tests.support.kubeconfigs import encoded, https_server, kubeconfig, token
+from tests.support.sandbox.certificates import Authority
 
 
 def jwt(seconds):

@@ -6,8 +6,8 @@ from aiohttp import web
 
 from orchestrator.kube.client import Client
 from orchestrator.kube.errors import Unreachable
-from orchestrator.sandbox.certificates import Authority
 from tests.support.kubeconfigs import SECRET, encoded, https_server, kubeconfig
+from tests.support.sandbox.certificates import Authority
 
 
 @pytest.mark.parametrize(

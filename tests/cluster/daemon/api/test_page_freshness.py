@@ -4,11 +4,11 @@ import signal
 
 from playwright.sync_api import expect
 
-from orchestrator.sandbox.certificates import Authority
 from tests.cluster.daemon.api.reader import grant_token
 from tests.cluster.daemon.api.relay import Relay
 from tests.support import manifests as m
 from tests.support.daemon import teardown, wait_phase
+from tests.support.sandbox.certificates import Authority
 
 
 def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon, page, tmp_path):

@@ -6,11 +6,11 @@ import ssl
 
 import pytest
 
-from orchestrator.sandbox.certificates import Authority
 from tests.cluster.daemon.api.reader import Reader, grant_token
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.daemon import register, teardown, wait_phase
+from tests.support.sandbox.certificates import Authority
 
 SECRET = "hunter2-do-not-tell"
 SLOW = "example.com/slow"

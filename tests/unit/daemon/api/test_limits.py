@@ -13,7 +13,7 @@ from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.shapes import Refusal
 from orchestrator.daemon.settings import Tls
-from orchestrator.sandbox.certificates import Authority
+from tests.support.sandbox.certificates import Authority
 from tests.unit.core.world import World
 
 

@@ -5,8 +5,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from orchestrator.sandbox.client import FAILURES, Client, Object, Watch
+from orchestrator.sandbox.client import FAILURES, Object
 from orchestrator.sandbox.errors import ApiError
+from tests.support.sandbox.client import Client, Watch
 
 
 @dataclass(frozen=True)

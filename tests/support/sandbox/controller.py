@@ -8,10 +8,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Self
 
-from orchestrator.sandbox.client import FAILURES, Client, Object
-from orchestrator.sandbox.informer import Change, Informer
-
-RETRY_SECONDS = 0.2
+from orchestrator.sandbox.client import FAILURES, Object
+from orchestrator.sandbox.cloud import RETRY_SECONDS
+from tests.support.sandbox.client import Client
+from tests.support.sandbox.informer import Change, Informer
 
 
 class Controller:
@@ -110,19 +110,13 @@ def terminating(obj: Object) -> bool:
 def add_finalizer(api: Client, obj: Object, finalizer: str, field_manager: str = "sandbox") -> None:
     finalizers = obj["metadata"].get("finalizers", [])
     if finalizer not in finalizers:
-        _set_finalizers(api, obj, [*finalizers, finalizer], field_manager)
+        api.set_finalizers(obj, [*finalizers, finalizer], field_manager)
 
 
 def remove_finalizer(api: Client, obj: Object, finalizer: str, field_manager: str = "sandbox") -> None:
     finalizers = obj["metadata"].get("finalizers", [])
     if finalizer in finalizers:
-        _set_finalizers(api, obj, [each for each in finalizers if each != finalizer], field_manager)
-
-
-def _set_finalizers(api: Client, obj: Object, finalizers: list[str], field_manager: str) -> None:
-    # The list is replaced whole, so the patch must fail if `obj` is stale.
-    metadata = {"finalizers": finalizers, "resourceVersion": obj["metadata"]["resourceVersion"]}
-    api.patch(obj, {"metadata": metadata}, field_manager=field_manager)
+        api.set_finalizers(obj, [each for each in finalizers if each != finalizer], field_manager)
 
 
 def clears_finalizer(

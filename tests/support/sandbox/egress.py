@@ -5,7 +5,6 @@ sends all such connections to the proxy here, which only ever connects to 127.0.
 """
 
 import contextlib
-import json
 import selectors
 import socket
 import socketserver
@@ -51,21 +50,12 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
 
 
 class EgressProxy:
-    """An HTTP CONNECT proxy on a Unix socket. An API server started with `flag` dials through it."""
+    """An HTTP CONNECT proxy on a Unix socket."""
 
-    def __init__(self, folder: Path) -> None:
-        path = str(folder / "egress.sock")
-        self._server = socketserver.ThreadingUnixStreamServer(path, _Tunnel)
+    def __init__(self, path: Path) -> None:
+        self._server = socketserver.ThreadingUnixStreamServer(str(path), _Tunnel)
         self._server.daemon_threads = True
         threading.Thread(target=self._server.serve_forever, args=[0.2], name="egress proxy", daemon=True).start()
-        connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": path}}}
-        settings = {
-            "apiVersion": "apiserver.k8s.io/v1beta1",
-            "kind": "EgressSelectorConfiguration",
-            "egressSelections": [{"name": name, "connection": connection} for name in ("cluster", "controlplane")],
-        }
-        (folder / "egress.json").write_text(json.dumps(settings))
-        self.flag = f"--egress-selector-config-file={folder / 'egress.json'}"
 
     def close(self) -> None:
         self._server.shutdown()

@@ -1,0 +1,1 @@
+"""What tests add to `orchestrator.sandbox`: users, an audit log, outages, watches and stand-in controllers."""
