@@ -22,7 +22,8 @@ from orchestrator.packs.entry_index import EntryIndex
 from orchestrator.packs.erased import offer_labels
 from orchestrator.packs.evidence.classify import classify
 from orchestrator.packs.kubernetes.finalizers import read_finalizers
-from orchestrator.packs.kubernetes.kinds import INERT, SECRET
+from orchestrator.packs.kubernetes.kinds import INERT, POD, SECRET
+from orchestrator.packs.kubernetes.workloads import need_node
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook
@@ -162,7 +163,7 @@ class Reader:
                 steps=steps,
                 keyed=tuple(adapter for adapter in adapters if adapter.keys),
                 by_name={name: adapter.read for adapter in adapters for name in adapter.names},
-                rules=tuple(rule.apply for rule in rules),
+                rules=(*(rule.apply for rule in rules), *([need_node] if type.key == POD else ())),
                 body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
                 known=known or is_built_in(type) or type.group == "unwind.dev",
                 plain=not steps and not rules,

@@ -26,6 +26,10 @@ class Pruning(Struct, frozen=True):
         """Whether it says that it would delete anything outside its namespace, even an object that does not exist."""
         raise NotImplementedError
 
+    def leaves_known_clusters(self, graph: Graph, record: Record) -> bool:
+        """Whether it would delete anything in a cluster that matches none of Unwind's."""
+        raise NotImplementedError
+
     def overreach(self, graph: Graph, record: Record) -> str:
         """Says why its finalizer may delete more than its known parts. Empty if it will not."""
         raise NotImplementedError

@@ -14,7 +14,7 @@ from orchestrator.core.model.links import Id, Link, Tag
 from orchestrator.core.model.patches import Switch, Undo
 from orchestrator.core.model.policy_types import Policy, Ruling
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import HUB, Ref, Type
+from orchestrator.core.model.references import HUB, GroupKind, Ref, Type
 from orchestrator.core.model.stamps import Stamp
 
 # The guard's label. Its value is the object's UID, and counts only when it matches.
@@ -59,6 +59,8 @@ class External(Struct, frozen=True):
     spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
     evidence: str = ""  # why it is taken for data, where no pack says so: "asks for 50Gi in spec.volume.size"
     survives_by_default: bool = False  # it survives by the operator's default, not because anyone asked
+    bound_to: GroupKind | None = None  # the type of the cluster-scoped object that stands for it too: a claim's volume
+    guarded: bool = False  # the guard says that a policy on that object keeps it
 
     def __str__(self) -> str:
         return self.evidence or f"{self.what} {self.name}".strip()

@@ -40,12 +40,12 @@ class VolumeKeys:
             yield from ((secret, kept(f"{volume.ref} uses it", (claim,))) for secret in self._required(volume))
         for path in self._family(claim, by_choice):
             member = path[-1]
-            for edge in self._edges.of(member).parts:
-                named = edge.source.id in self._members and self._members[edge.source.id].named
-                if _generates(edge) and (by_choice or not named):
-                    yield edge.source, kept(f"{member.ref} made it", path)
-            if by_choice and Trait.WORKLOAD in member.traits and member.id in self._members:
-                yield from ((secret, kept(f"{member.ref} reads it", path)) for secret in self._required(member))
+            found = [(edge.source, "made") for edge in self._edges.of(member).parts if _generates(edge)]
+            if Trait.WORKLOAD in member.traits and member.id in self._members:
+                found += [(secret, "reads") for secret in self._required(member)]
+            for secret, verb in found:
+                if by_choice or not self._is_picked(secret):
+                    yield secret, kept(f"{member.ref} {verb} it", path)
 
     def _family(self, claim: Record, by_choice: bool) -> Iterator[tuple[Record, ...]]:
         """Yields a path from the claim to itself, to each workload that uses it, and to each owner of those."""
@@ -74,6 +74,11 @@ class VolumeKeys:
         fate = self._policies.fate(data)
         stays = data.id not in self._members or data.id in self._kept
         return stays or bool(fate.survives) or self._policies.policy(data) is Policy.ORPHAN
+
+    def _is_picked(self, secret: Record) -> bool:
+        """Whether the user made this very Secret a target. Naming its release does not."""
+        member = self._members.get(secret.id)
+        return member is not None and member.named and member.origin.target.release is None
 
     def _is_keepable(self, secret: Record) -> bool:
         if secret.type.key != _SECRET or secret.id not in self._members:

@@ -55,6 +55,7 @@ def describe(
 
 
 def _relation(record: Record, held_as: HeldAs, subject: Record) -> str:
+    # A caller who cannot read volumes relies on this wording and on `_state`'s: see packs/kubernetes/volumes.py.
     if held_as is HeldAs.ITSELF:
         return ""
     verb = "owns" if held_as is HeldAs.OWNER else "contains" if record.type.key == NAMESPACE else "defines"

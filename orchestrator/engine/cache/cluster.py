@@ -301,6 +301,7 @@ class Cluster:
             self.host_seen,
             self.secret,
             self._recalled,
+            self.server,
         )
         self._graph.set_cluster(view)
 

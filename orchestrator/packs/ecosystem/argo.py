@@ -160,7 +160,7 @@ def _route(draft: Draft) -> Route:
     server, name = draft.text("spec.destination.server"), draft.text("spec.destination.name")
     if server.rstrip("/") == "https://kubernetes.default.svc" or name == "in-cluster":
         return Route(local=True)
-    return Route(name=name)
+    return Route(name=name, server=server)
 
 
 def _need_cluster_secret(draft: Draft) -> None:

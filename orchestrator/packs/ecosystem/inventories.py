@@ -62,6 +62,9 @@ class Inventory(Pruning, frozen=True):
         places = {address.namespace for address in self.listed if address.kind not in self.leaves}
         return self.prunes and not (self.route.local and places <= {record.namespace})
 
+    def leaves_known_clusters(self, graph: Graph, record: Record) -> bool:
+        return self.prunes and self.only is None and destination(graph, record.cluster, self.route) is None
+
     def overreach(self, graph: Graph, record: Record) -> str:
         cluster = destination(graph, record.cluster, self.route)
         if not self.prunes or self.checks:
@@ -116,7 +119,6 @@ def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
     record = draft.record
     if inventory.route.local or not inventory.prunes:
         return
-    draft.note("its finalizer deletes objects in another cluster, which are shown only if Unwind knows that cluster")
     pruned = {address.kind for address in inventory.listed}.difference(inventory.leaves)
     kinds = sorted({kind for group, kind in pruned if _may_be_data(group, kind)})
     if kinds or inventory.unlisted:

@@ -17,12 +17,13 @@ from orchestrator.packs.record_draft import Draft
 
 
 class Route(Struct, frozen=True):
-    """How an applier reaches its cluster. At most one field is set; with none, the cluster is unknown."""
+    """How an applier reaches its cluster. With no field set, the cluster is unknown."""
 
     local: bool = False
     secret: Address | None = None  # a kubeconfig
     configs: tuple[Address, ...] = ()  # where its ProviderConfig may be
     name: str = ""  # what the tool calls the cluster
+    server: str = ""  # the URL of its API server
 
 
 def kubeconfig_route(draft: Draft, section: str, field: str) -> Route:
@@ -43,8 +44,17 @@ def destination(graph: Graph, home: str, route: Route) -> str | None:
         config = graph.find(home, *address)
         if config and (connects := config.fact(Connects)):
             return _behind(graph, home, connects.secret) if connects.secret else home
+    server = _plain(route.server)
+    found = [name for name, view in graph.clusters.items() if view.server and _plain(view.server) == server]
+    if len(found) == 1:
+        return found[0]
     # The user chose every name but the hub's.
     return route.name if route.name in graph.clusters and route.name != HUB else None
+
+
+def _plain(server: str) -> str:
+    """Returns a URL in lower case, with one trailing slash and without the default port."""
+    return f"{server.lower().rstrip('/')}/".replace(":443/", "/")
 
 
 def _behind(graph: Graph, home: str, secret: Address) -> str | None:

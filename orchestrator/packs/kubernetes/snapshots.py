@@ -3,7 +3,7 @@
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External
-from orchestrator.packs.kubernetes.volumes import need_driver
+from orchestrator.packs.kubernetes.volumes import bound_data, need_driver
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -17,7 +17,7 @@ def _bound_tag(cluster: str, snapshot_uid: str) -> Tag:
 
 def _snapshot(draft: Draft) -> None:
     record = draft.record
-    record.external = External("snapshot", data=True)
+    record.external = bound_data(record, "snapshot", (record.type.group, f"{record.type.kind}Content"))
     record.stored_in = _bound_tag(record.cluster, record.uid)
     draft.links.append(Link(Relation.NEEDS, record.stored_in, "is bound to it", strength=Strength.VITAL))
 

@@ -3,7 +3,8 @@
 from orchestrator.core.model.fields import Check
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
 from orchestrator.core.model.patches import Purpose, Switch
-from orchestrator.core.model.records import External, Trait
+from orchestrator.core.model.records import External, Record, Trait
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.kubernetes.finalizers import Duty, await_operator
 from orchestrator.packs.kubernetes.kinds import CLAIM, CSI_DRIVER, SECRET, STORAGE_CLASS, VOLUME
 from orchestrator.packs.kubernetes.workloads import claim_series_tag, driver_tag
@@ -20,10 +21,18 @@ _ERASE_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kub
 # Without these the volume cannot be mounted again. One may be its encryption key.
 _MOUNT_SECRETS = ("nodeStageSecretRef", "nodePublishSecretRef")
 _DELETION_SECRET = "volume.kubernetes.io/provisioner-deletion-secret-"
+# What the guard's denial says of a claim that it holds for a policy on its volume.
+_GUARDED = ("owns an object that is protected", "owns an object that is data that must survive")
 
 
 def _bound_tag(cluster: str, claim_uid: str) -> Tag:
     return ("volume-of", cluster, claim_uid)
+
+
+def bound_data(record: Record, what: str, kind: GroupKind, name: str = "") -> External:
+    """Returns the data behind a claim or snapshot that is bound to an object of type `kind`."""
+    guarded = record.held and any(phrase in note for _, note in record.guard_notes for phrase in _GUARDED)
+    return External(what, name, data=True, bound_to=kind, guarded=guarded)
 
 
 def _claim(draft: Draft) -> None:
@@ -35,7 +44,7 @@ def _claim(draft: Draft) -> None:
     if any(record.name.startswith(f"{pod}-") for pod in draft.texts("metadata.ownerReferences[kind=Pod].name")):
         draft.traits.add(Trait.SCRATCH)
     if volume := draft.text("spec.volumeName"):
-        record.external = External("volume", volume, data=True)
+        record.external = bound_data(record, "volume", VOLUME, volume)
         draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL)
         # Order only: a volume that stays is still detached by its driver.
         draft.need(VOLUME, volume, "is bound to it", "", Strength.HINT, deep=True)

@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from orchestrator.core.graph.holders import NODE
 from orchestrator.core.model.fields import Check, first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named, program_tag
 from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.policy_types import Level, Policy
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
 from orchestrator.packs.kubernetes.basics import ROOT_CA
@@ -223,6 +225,16 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
     if erases and templates:
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch, (observed,))
+
+
+def need_node(draft: Draft) -> None:
+    """Makes a Pod that must stay need its Node, without which Kubernetes deletes it. Runs after the rules.
+
+    Another tool's keep marker does not count: charts copy those into Pod templates, and would pin every Node.
+    """
+    for ruling in draft.record.rulings:
+        if ruling.policy >= Policy.RETAIN and ruling.level < Level.BUILT_IN and not (ruling.marker or ruling.approval):
+            draft.need(NODE, draft.text("spec.nodeName"), f"runs on it, and has {ruling}", "", Strength.VITAL)
 
 
 def erases_claims(draft: Draft, patch: dict[str, Any]) -> bool:

@@ -5,12 +5,14 @@ import pytest
 from orchestrator.core.model.coverage import Gap
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.request import Dependents
 from tests.support import manifests as m
 from tests.support.providers_manifests import Kind
 from tests.support.volumes import database
 from tests.unit.packs.ecosystem.landscape import Landscape
 from tests.unit.packs.test_volume_keys import CLAIM, PASSWORD, SHOP, bound
 from tests.unit.packs.world import CATALOG, World
+from tests.unit.packs.world import policy as deletion_policy
 
 RETAIN = {"unwind.dev/policy": "Retain"}
 
@@ -86,3 +88,30 @@ def test_a_database_is_not_orphaned_while_its_server_is_destroyed(group, inner, 
     assert world.plan(inside, orphan=(inner,)).action(inside) is Action.ORPHAN
     outcome = world.plan(inside, server, delete_data=True)
     assert (outcome.reasons, outcome.action(inside)) == ([], Action.DELETE)
+
+
+NODE = m.manifest("v1", "Node", "n1")
+
+
+def on_node(name="job", **options):
+    return m.pod(name, "shop", {"nodeName": "n1"}, **options)
+
+
+@pytest.mark.parametrize("policy", ["Protect", "Retain"])
+def test_a_node_is_not_deleted_under_a_pod_that_must_stay(policy):
+    rule = deletion_policy({"match": {"types": ["pods"]}, "policy": policy})
+    for world in (World(on_node(annotations={"unwind.dev/policy": policy})), World(on_node(), policies=[rule])):
+        pool = world.add(m.manifest("karpenter.sh/v1", "NodePool", "spot"))
+        world.add(m.manifest("v1", "Node", "n1", owner=pool))
+        for target in (NODE, pool):
+            assert [blocker.ref for blocker in world.plan(target).plan.blockers] == ["shop/pod/job"]
+        included = world.plan(NODE, dependents=Dependents.DELETE)
+        assert included.reasons == [Reason.PROTECTED] if policy == "Protect" else included.action(NODE) is Action.KEEP
+
+
+def test_other_pods_do_not_hold_their_node():
+    copied = on_node("copied", annotations={"helm.sh/resource-policy": "keep"})
+    daemon = m.pod("unwind", "unwind-system", {"nodeName": "n1"}, labels={"app.kubernetes.io/name": "unwind"})
+    elsewhere = m.pod("elsewhere", "shop", {"nodeName": "n2"}, annotations=RETAIN)
+    outcome = World(NODE, on_node(), copied, daemon, elsewhere).plan(NODE)
+    assert (outcome.action(NODE), outcome.text) == (Action.DELETE, "")

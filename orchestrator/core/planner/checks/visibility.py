@@ -1,8 +1,10 @@
 """Reports what the plan could not see. Unreadable policies and contents block the run; other gaps get a note."""
 
+from msgspec.structs import replace
+
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap, name_types
-from orchestrator.core.model.plan import Action, Blocker
+from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
@@ -25,9 +27,9 @@ def check_coverage(builder: PlanBuilder) -> None:
             if view.gaps:
                 _check_gaps(builder, view)
     check_lost_sight(builder)
+    for step in builder.removing.values():
+        _check_pruned(builder, step.record)
     if any(view.gaps for view in builder.graph.clusters.values()):
-        for step in builder.removing.values():
-            _check_pruned(builder, step.record)
         _check_policies(builder)
     for target in builder.scope.unknown:
         home = builder.graph.clusters.get(target.cluster)
@@ -44,14 +46,32 @@ def _check_policies(builder: PlanBuilder) -> None:
         message = f"cannot read the DeletionPolicies, which may protect what this run deletes: {gap.message}"
         grant = "ask an administrator to bind you to the ClusterRole unwind-policy-reader, as the install does"
         builder.blockers.append(Blocker(str(gap), Reason.UNLISTABLE, message, grant if gap.forbidden else ""))
-    for record in (step.record for step in builder.removing.values() if step.destroys):
+    for step in (step for step in builder.removing.values() if step.destroys):
+        record = step.record
+        _check_volume(builder, step)
         if gap := _hidden_controller(builder, record):
             message = f"{record.ref} is data, and its owner, whose policy covers it, cannot be read: {gap.message}"
-            remedy = f"get the right to list {gap}" if gap.forbidden else "repair that API"
-            builder.block(record, Reason.UNLISTABLE, message, remedy)
+            builder.block(record, Reason.UNLISTABLE, message, _remedy(builder, views[record.cluster], gap))
         if record.namespace and builder.edges.namespace(record) is None and views[record.cluster].gap(NAMESPACE, ""):
             message = f"{record.ref} is data, and its Namespace, whose policy covers it, cannot be read"
             builder.block(record, Reason.UNLISTABLE, message, f"get the right to `get` namespace/{record.namespace}")
+
+
+def _check_volume(builder: PlanBuilder, step: Step) -> None:
+    """Handles data whose volume cannot be read. Tenants may read none, so that alone must not refuse their runs."""
+    record, data, view = step.record, step.destroys, builder.graph.clusters[step.record.cluster]
+    if not (data and data.bound_to and (gap := view.gap(data.bound_to, ""))):
+        return
+    policy = f"a policy on its {data.bound_to[1]} {data.name}".rstrip()
+    if data.guarded:
+        message = f"the guard holds {record.ref} for {policy}, which cannot be read"
+        builder.block(record, Reason.PROTECTED, message, "ask an administrator", everything=True)
+    elif gap.forbidden:
+        step.destroys = replace(data, warning=f"{policy} is unchecked, for want of rights")
+        builder.note(f"{record.ref}: {step.destroys.warning}")
+    else:
+        message = f"{record.ref} is data, and {policy} cannot be read: {gap.message}"
+        builder.block(record, Reason.UNLISTABLE, message, _remedy(builder, view, gap))
 
 
 def _hidden_controller(builder: PlanBuilder, record: Record) -> Gap | None:
@@ -65,6 +85,10 @@ def _hidden_controller(builder: PlanBuilder, record: Record) -> Gap | None:
 
 
 def _check_pruned(builder: PlanBuilder, record: Record) -> None:
+    if (pruning := builder.pruning(record)) is None:
+        return
+    if pruning.leaves_known_clusters(builder.graph, record):
+        builder.note(f"unchecked: the objects that {record.ref} deletes in an unknown cluster, and their policies")
     if listed := [unseen for unseen in builder.unseen(record) if unseen.name]:
         (gap, name), more = listed[0], f" and {len(listed) - 1} more" if len(listed) > 1 else ""
         message = f"{record.ref} would delete {name}{more}, which may be data, and {gap} cannot be listed there"
@@ -104,10 +128,10 @@ def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
         emptied = step.removes or (step.action is Action.KEEP and kept is not None and kept.as_container)
         if emptied and (inside := [gap for gap in gaps if _is_inside(builder, view, gap, step.record)]):
             message = f"cannot list {_listing(inside)} in {step.record.ref}: {inside[0].message}"
-            builder.block(step.record, Reason.UNLISTABLE, message, _repair(builder, view, inside[0]))
+            builder.block(step.record, Reason.UNLISTABLE, message, _remedy(builder, view, inside[0]))
     if gaps and view.name in builder.request.drained:
         message = f"cannot list {_listing(gaps)} in cluster {view.name}, which is to be drained: {gaps[0].message}"
-        builder.blockers.append(Blocker(f"{view.name}:", Reason.UNLISTABLE, message, _repair(builder, view, gaps[0])))
+        builder.blockers.append(Blocker(f"{view.name}:", Reason.UNLISTABLE, message, _remedy(builder, view, gaps[0])))
     denied = [gap for gap in view.gaps if gap.forbidden]
     if denied:
         builder.note(
@@ -131,9 +155,10 @@ def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Rec
     return container.type.key == CRD and gap.type is not None and gap.type.resource == container.name
 
 
-def _repair(builder: PlanBuilder, view: ClusterView, gap: Gap) -> str:
-    service = _api_service(builder, view, gap)
-    return f"repair that API, or remove it: {unwind('delete', service.ref)}" if service else ""
+def _remedy(builder: PlanBuilder, view: ClusterView, gap: Gap) -> str:
+    if service := _api_service(builder, view, gap):
+        return f"repair that API, or remove it: {unwind('delete', service.ref)}"
+    return f"get the right to list {gap}" if gap.forbidden else "repair that API"
 
 
 def _api_service(builder: PlanBuilder, view: ClusterView, gap: Gap) -> Record | None:

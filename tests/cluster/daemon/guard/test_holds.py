@@ -20,6 +20,7 @@ from tests.support import providers, wait_for
 from tests.support import providers_manifests as p
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import API_VERSION
+from tests.support.volumes import volume
 
 
 def test_protection_stands_with_the_daemon_killed(hub, ns, daemon, kubectl, unwind, order):
@@ -177,3 +178,21 @@ def test_a_claim_is_held_for_its_bucket_which_its_namespace_orphans(hub, ns, dae
     hub.api.patch(bucket, {"metadata": {"finalizers": None}})
     assert run.wait() == 0
     order.assert_order(composite, bucket)
+
+
+def test_a_tenant_does_not_clear_the_hold_for_a_volume_that_they_cannot_read(hub, ns, daemon, unwind, kubeconfig):
+    admin = {"kind": "RoleBinding", "metadata": {"name": "admin", "namespace": ns}}
+    hub.api.create(m.binding(m.role("admin"), "alice") | admin)
+    kept, spare = (hub.api.create(m.pvc(name, ns, {"volumeName": f"{ns}-{name}"})) for name in ("kept", "spare"))
+    hub.api.create(volume(f"{ns}-kept", kept, annotations=PROTECT))
+    daemon(guard="Enforce")
+    wait_denied(hub, kept)
+    alice = kubeconfig(user="alice", namespace=ns)
+
+    assert (
+        "the guard holds" in unwind("delete", "pvc/kept", "--delete-data", "--yes", kubeconfig=alice, expect=3).output
+    )
+    assert is_held(hub, kept)
+    output = unwind("delete", "pvc/spare", "--delete-data", "--yes", kubeconfig=alice).output
+    assert f"PersistentVolume {ns}-spare is unchecked" in " ".join(output.split())
+    wait_gone(hub, spare)

@@ -111,3 +111,11 @@ def test_config_connector_resources_outlive_their_crd(hub, ns, create, run, unwi
 
     unwind("delete", *refs(crd, named), "--with-dependents", "--delete-data", *GO)
     assert list(cloud) == ["swept"]
+
+
+def test_protection_is_seen_behind_a_server_url(edge, ns, edge_ns, create, deploy, unwind):
+    protected = create(m.configmap("settings", edge_ns, annotations={"unwind.dev/policy": "Protect"}), edge)
+    destination = {"server": f"{edge.context().server}/"}
+    app = deploy(p.application("far", ns, protected, destination=destination), edge)
+    assert "is protected" in said(unwind("plan", *refs(app), "--cluster", "edge", expect=3))
+    assert "unchecked" in said(unwind("plan", *refs(app)))

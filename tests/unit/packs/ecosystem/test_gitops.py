@@ -69,6 +69,7 @@ def test_an_unknown_cluster_is_never_taken_for_this_one_and_its_data_still_needs
     outcome = world.plan(applier)
     assert (outcome.reasons, outcome.action(CLAIM)) == ([Reason.NO_CONSENT], None)
     assert "PersistentVolumeClaim" in outcome.text
+    assert "unchecked" in outcome.text
     orphaning = world.plan(applier, orphan=(applier["kind"],))
     assert (orphaning.reasons, len(patches(orphaning, applier))) == ([], 1)
 
@@ -86,6 +87,33 @@ def test_an_inventory_in_a_known_cluster_is_in_the_plan(applier):
     world.add(SETTINGS, cluster="edge")
     steps = world.plan(applier).plan.steps.values()
     assert [step.record.ref for step in steps] == [world.ref(applier), "edge:shop/configmap/settings"]
+
+
+@pytest.mark.parametrize(
+    ("server", "known"),
+    [
+        ("https://ab12.example.com", True),
+        ("https://AB12.example.com:443/", True),
+        ("https://ab12.example.com:4430", False),
+        ("https://ab12.example.com/clusters/other", False),
+        ("", False),
+    ],
+)
+def test_protection_is_seen_in_the_cluster_with_an_applications_server_url(server, known):
+    world = Applied(app := p.application("a", "argocd", SETTINGS, destination={"server": server}))
+    world.see(cluster="edge", server="https://ab12.example.com")
+    world.add(annotated(SETTINGS, {"unwind.dev/policy": "Protect"}), cluster="edge")
+    outcome = world.plan(app)
+    assert (outcome.reasons, "unchecked" in outcome.text) == (([Reason.PROTECTED], False) if known else ([], True))
+
+
+def test_a_server_url_that_two_clusters_share_proves_nothing():
+    world = Applied(app := p.application("a", "argocd", SETTINGS, destination={"server": "https://10.0.0.1"}))
+    for name in ("east", "west"):
+        world.see(cluster=name, server="https://10.0.0.1")
+        world.add(SETTINGS, cluster=name)
+    outcome = world.plan(app)
+    assert (len(outcome.plan.steps), "unchecked" in outcome.text) == (1, True)
 
 
 def test_a_remote_release_that_lists_nothing_needs_consent_once_it_is_installed():

@@ -1,5 +1,8 @@
 """Plans whose target is a release."""
 
+import pytest
+
+from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.release import RELEASE, Release
@@ -7,6 +10,8 @@ from orchestrator.core.model.request import Request, Target
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.packs.ecosystem.helm import history_tag, release_tag
 from tests.support import manifests as m
+from tests.unit.packs.ecosystem.landscape import merged
+from tests.unit.packs.test_volume_keys import CLAIM, PASSWORD, SERVER, bound
 from tests.unit.packs.world import Outcome, World
 
 
@@ -46,3 +51,15 @@ def test_an_object_that_is_taken_over_after_the_release_was_read_stays():
 
 def test_a_new_revision_stops_the_run():
     assert plan(World(SHOP, APP, *map(revision, (1, 2, 3))), APP).reasons == [Reason.RECREATED]
+
+
+@pytest.mark.parametrize(
+    ("reclaim", "claims", "action"),
+    [("Retain", [CLAIM], Action.KEEP), ("Delete", [], Action.KEEP), ("Delete", [CLAIM], Action.DELETE)],
+)
+def test_a_releases_password_lasts_as_long_as_its_data_does(reclaim, claims, action):
+    members = [merged(obj, {"metadata": {"annotations": marks("web")}}) for obj in (SERVER, PASSWORD, *claims)]
+    world = bound(reclaim, revision(1), revision(2))
+    world.add(*members)
+    outcome = plan(world, *members)
+    assert (outcome.action(SERVER), outcome.action(PASSWORD)) == (Action.DELETE, action)

@@ -1,5 +1,6 @@
 import pytest
 
+from orchestrator.core.model.coverage import Gap
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
 from orchestrator.packs.adoption import adoption_manifest
@@ -45,3 +46,12 @@ def test_an_orphaned_snapshot_keeps_its_content_which_can_be_adopted():
         "source": {"snapshotHandle": "snap-1"},
         "volumeSnapshotRef": p.place(snapshot),
     }
+
+
+def test_a_content_that_may_not_be_read_is_named_as_unchecked():
+    world, snapshot, content = taken("Delete")
+    world.remove(content)
+    world.see(gaps=(Gap(world.type(content).group, "forbidden", world.type(content), forbidden=True),))
+    outcome = world.plan(snapshot, delete_data=True)
+    assert outcome.reasons == []
+    assert "its VolumeSnapshotContent is unchecked" in outcome.step(snapshot).destroys.warning
