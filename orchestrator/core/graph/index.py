@@ -23,7 +23,10 @@ MISDECLARED: Tag = ("misdeclared",)
 
 
 class Inference(Protocol):
-    """Finds edges that take more than two objects to see."""
+    """Finds edges that take more than two objects to see.
+
+    It finds objects only by their tags, and passes the lookups behind a cached answer to `Graph.note_lookups`.
+    """
 
     def edges(self, graph: "Graph", record: Record) -> Iterable[Edge]:
         """Every such edge with `record` at either end. Called for each object in a plan, so it must be cheap."""
@@ -40,8 +43,9 @@ class Graph:
         self.observers: list[Observer] = []
         self.revision = 0  # counts changes
         self._snapshots: list[tuple[TableSnapshot, ...]] = []
-        self._hiding = False
+        self.is_hiding = False  # tells an observer that the record which has just left was hidden, not deleted
         self._inferences = tuple(inferences)
+        self._lookups: set[Tag] | None = None
         # Most tags have one record, and most records one link per tag. A container for each would double the memory.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
         self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
@@ -59,6 +63,16 @@ class Graph:
         finally:
             self._snapshots = [other for other in self._snapshots if other is not tables]
 
+    def recording(self, lookups: set[Tag]) -> "Graph":
+        """A read-only view that adds each tag that is looked up in it to `lookups`, whether or not it is found."""
+        view = copy(self)
+        view._lookups = lookups
+        return view
+
+    def note_lookups(self, tags: set[Tag]) -> None:
+        if self._lookups is not None:
+            self._lookups |= tags
+
     def put(self, record: Record) -> None:
         old = self.records.get(record.id)
         self._preserve(old, record)
@@ -66,7 +80,7 @@ class Graph:
             self._unindex(old)
         id = record.id
         self.records[id] = record
-        for tag in _offered(record):
+        for tag in tags_of(record):
             known = self._offers.setdefault(tag, record)
             if isinstance(known, dict):
                 known[id] = record
@@ -86,17 +100,12 @@ class Graph:
 
     def hide(self, records: Iterable[Record]) -> None:
         """Removes objects that Unwind can no longer see. They may still exist."""
-        self._hiding = True
+        self.is_hiding = True
         try:
             for record in list(records):
                 self.remove(record.id)
         finally:
-            self._hiding = False
-
-    @property
-    def is_hiding(self) -> bool:
-        """Tells an observer that the record which has just left was hidden, not deleted."""
-        return self._hiding
+            self.is_hiding = False
 
     def set_cluster(self, view: ClusterView) -> None:
         if self.clusters.get(view.name) != view:
@@ -109,6 +118,11 @@ class Graph:
         self.hide(self.tagged(in_cluster(name)))
 
     def tagged(self, tag: Tag) -> Collection[Record]:
+        if self._lookups is not None:
+            self._lookups.add(tag)
+        return self._offering(tag)
+
+    def _offering(self, tag: Tag) -> Collection[Record]:
         if isinstance(tag, str):
             return (self.records[tag],) if tag in self.records else ()
         found = self._offers.get(tag)
@@ -129,10 +143,10 @@ class Graph:
         found = [
             Edge(other, record, link) if link.reverse else Edge(record, other, link)
             for link in _links(record)
-            for other in self.tagged(link.to)
+            for other in self._offering(link.to)
             if self._joins(record, link, other)
         ]
-        for tag in (record.id, *_offered(record)):
+        for tag in (record.id, *tags_of(record)):
             if tag in self._wants:
                 found.extend(self._edges_to(tag, record))
         for inference in self._inferences:
@@ -208,12 +222,12 @@ class Graph:
 
     def _preserve(self, *records: Record | None) -> None:
         for record in filter(None, records) if self._snapshots else ():
-            keys: tuple[list[Tag], ...] = ([record.id], _offered(record), [link.to for link in _links(record)])
+            keys: tuple[list[Tag], ...] = ([record.id], tags_of(record), [link.to for link in _links(record)])
             for tables, changing in zip(zip(*self._snapshots, strict=True), keys, strict=True):
                 preserve(tables, changing)
 
     def _unindex(self, record: Record) -> None:
-        for tag in set(_offered(record)):
+        for tag in set(tags_of(record)):
             known = self._offers[tag]
             if isinstance(known, dict) and len(known) > 1:
                 del known[record.id]
@@ -232,7 +246,8 @@ class Graph:
             observer(old, new)
 
 
-def _offered(record: Record) -> list[Tag]:
+def tags_of(record: Record) -> list[Tag]:
+    """The tags that a record offers, besides its id."""
     cluster = record.cluster
     tags = [named(cluster, record.namespace, record.name), of_type(cluster, record.type.key), in_cluster(cluster)]
     if record.namespace:

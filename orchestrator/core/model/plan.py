@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from orchestrator.core.model.links import Id
+from orchestrator.core.model.links import Id, Tag
 from orchestrator.core.model.patches import Switch
 from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.reasons import Reason
@@ -150,6 +150,7 @@ class Plan(Struct, frozen=True):
     digest: str
     examined: set[Id]  # the objects whose edges were read: a new edge to one of them outdates the plan
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
+    lookups: set[Tag]  # the tags that were looked up: a change to a pivotal object that offers one outdates it
     contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
     wary: set[tuple[str, str]]  # the clusters and namespaces in which a new operated object outdates it
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts

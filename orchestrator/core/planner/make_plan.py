@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import left_by_drain
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.model.links import Id, Tag, Tie
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Change, Plan, Step, Wait
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.records import Record, Trait
@@ -32,7 +32,8 @@ _EXCEPTIONS_SHOWN = 5
 
 def make_plan(graph: Graph, request: Request, memory: Memory | None = None, history: History | None = None) -> Plan:
     """Makes the plan. It also pins the targets in `memory`, the first time that they can be resolved."""
-    builder = PlanBuilder(EdgeCache(graph, request), memory or Memory(), history or History())
+    lookups: set[Tag] = set()
+    builder = PlanBuilder(EdgeCache(graph.recording(lookups), request), memory or Memory(), history or History())
     cascade = Cascade(builder)
     order = build_order(builder, cascade)
     check_boundary(builder)
@@ -64,6 +65,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         hooks=hooks,
         examined=examined,
         considered=considered,
+        lookups=lookups,
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
         wary=builder.wary,
         dependents=_dependents(builder),

@@ -11,6 +11,7 @@ from orchestrator.core.model.plan import Action, Change, Plan, Step
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.planner.history import History
+from orchestrator.core.scheduler.lookups import Lookups
 
 
 def is_superficial(old: Record, new: Record) -> bool:
@@ -28,14 +29,21 @@ def is_host(graph: Graph, record: Record) -> bool:
     return any(view.host and view.host.name == record.name for view in graph.clusters.values())
 
 
-def is_pivotal(record: Record, old: Record | None, new: Record | None) -> bool:
+def is_pivotal(old: Record | None, new: Record | None) -> bool:
     """Whether a change may add an edge between other objects. A Namespace's labels can, but its deletion cannot."""
-    goes = record.type.key == NAMESPACE and old is not None and (new is None or only_terminates(old, new))
-    return Trait.PIVOTAL in record.traits and not goes
+    if old and old.type.key == NAMESPACE and (new is None or only_terminates(old, new)):
+        return False
+    return any(Trait.PIVOTAL in record.traits for record in (old, new) if record)
 
 
 def outdates(
-    graph: Graph, plan: Plan, history: History, unplanned: Container[Id], old: Record | None, new: Record | None
+    graph: Graph,
+    plan: Plan,
+    history: History,
+    unplanned: Container[Id],
+    lookups: Lookups,
+    old: Record | None,
+    new: Record | None,
 ) -> bool:
     """Whether a change outdates the plan. `unplanned` are the objects whose changes have done so already."""
     record = new or old
@@ -50,7 +58,7 @@ def outdates(
             halted = any(blocker.holds is None for blocker in plan.blockers)
             return halted or record.id in plan.contested or step.action is Action.KEEP
         return old is None or record.id in unplanned or not _is_progress(step, old, new)
-    if record.id in plan.considered or record.id in unplanned or is_pivotal(record, old, new):
+    if record.id in plan.considered or record.id in unplanned or (is_pivotal(old, new) and lookups.find(old, new)):
         return True
     return new is not None and (
         new.id in history.returned

@@ -27,9 +27,13 @@ from orchestrator.core.planner.checks.lost_sight import note_hidden
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.impact import steps_concerned
-from orchestrator.core.scheduler.invalidation import outdates
+from orchestrator.core.scheduler.invalidation import is_superficial, outdates
+from orchestrator.core.scheduler.lookups import Lookups
 from orchestrator.core.scheduler.pre_delete_log import PreDeleteLog, is_paused
 from orchestrator.core.scheduler.schedule import Schedule
+
+# A run can wait for days while objects come and go. A new plan forgets the lookups for those that have gone.
+_MOST_LATER_LOOKUPS = 5000
 
 
 class _Planning:
@@ -69,6 +73,7 @@ class RunState:
         self._planning: _Planning | None = None
         self.unplanned: dict[Id, set[Id]] = {}  # each changed object that holds only some steps, and those steps
         self._holds: Counter[Id] = Counter()
+        self.lookups = Lookups(self.plan)
         # The clusters that a Teardown touches. None for the CLI, which needs every cluster.
         self.clusters = {HUB, *(target.cluster for target in request.targets)} if request.teardown else None
 
@@ -152,7 +157,7 @@ class RunState:
             self._outdate()
             return
         self._schedule, self.planned_at, self.outdated_since = schedule, planning.revision, planning.outdated_since
-        self.unplanned, self._holds = {}, Counter()
+        self.unplanned, self._holds, self.lookups = {}, Counter(), Lookups(self.plan)
         if self.clusters is not None:
             self.clusters |= schedule.clusters
         # Removals come first: a newcomer may be the child of an object that has gone.
@@ -277,8 +282,11 @@ class RunState:
     def _apply(self, old: Record | None, new: Record | None) -> None:
         record = new or old
         assert record is not None
-        if not self.outdated and outdates(self.graph, self.plan, self.history, self.unplanned, old, new):
-            self._hold(record.id, old, new)
+        if not (self.outdated or (old and new and is_superficial(old, new))):
+            if outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
+                self._hold(record.id, old, new)
+            if new and (new.id in self.unplanned or (new.id not in self.plan.steps and self.lookups.find(new))):
+                self._follow(new)
         if new is None:
             self._gone(record.id)
         elif old and new.terminating and not old.terminating:
@@ -304,6 +312,11 @@ class RunState:
             known = self.unplanned.setdefault(id, set())
             self._holds.update(steps - known)
             known |= steps
+
+    def _follow(self, record: Record) -> None:
+        self.lookups.follow(self.graph, record)
+        if len(self.lookups.later) > _MOST_LATER_LOOKUPS:
+            self._outdate(self.graph.revision)
 
     def _raise_floors(self, plan: Plan, safeguards: Mapping[Id, Ruling]) -> bool:
         floors = self.memory.floors

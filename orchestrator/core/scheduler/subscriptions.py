@@ -7,14 +7,14 @@ mirror what `RunState.observe` and `outdates` look at, and must change with them
 from collections.abc import Hashable, Iterator
 from itertools import chain
 
-from orchestrator.core.graph.index import Graph, Observer
+from orchestrator.core.graph.index import Graph, Observer, tags_of
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.planner.history import place_of
-from orchestrator.core.scheduler.invalidation import is_host, is_pivotal, is_superficial
+from orchestrator.core.scheduler.invalidation import is_host, is_superficial
 from orchestrator.core.scheduler.run_state import RunState
 
 # Indexing a larger plan would stall the event loop, and there are never many of them.
-_LARGEST_INDEXED = 2000
+_LARGEST_INDEXED = 6000
 
 
 class Subscription:
@@ -49,7 +49,7 @@ class Subscriptions:
     def narrow(self, subscription: Subscription) -> None:
         """Passes on only what may concern the run's plan as it now stands."""
         state = subscription.state
-        if len(state.plan.considered) + len(state.plan.steps) + len(state.history.gone) <= _LARGEST_INDEXED:
+        if len(state.plan.considered) + len(state.plan.lookups) + len(state.history.gone) <= _LARGEST_INDEXED:
             self._unindex(subscription)
             for key in _keys_of_run(state):
                 self._index(subscription, key)
@@ -67,6 +67,8 @@ class Subscriptions:
                 observer(old, new)
             if record and record.id in subscription.state.unplanned:
                 self._index(subscription, record.id)
+            for tag in subscription.state.lookups.later - subscription.keys:
+                self._index(subscription, tag)
 
     def _index(self, subscription: Subscription, key: Hashable) -> None:
         subscription.keys.add(key)
@@ -85,7 +87,6 @@ def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record 
         return False
     return (
         graph.is_hiding
-        or is_pivotal(record, old, new)
         or is_host(graph, record)
         or (record.stamp is not None and bool(record.stamp.copy_of))
         or (new is None and any(link.settle for link in record.links))
@@ -94,9 +95,12 @@ def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record 
 
 def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Record | None) -> Iterator[Hashable]:
     yield record.id
+    if old and new and is_superficial(old, new):
+        return
+    yield from (tag for each in (old, new) if each for tag in tags_of(each))
     if new is None:
         yield from (part.id for part in graph.wanting(record.id))
-    elif not (old and is_superficial(old, new)):
+    else:
         yield place_of(new)
         if Trait.OPERATED in new.traits:
             yield (new.cluster, new.namespace)
@@ -108,6 +112,7 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
 def _keys_of_run(state: RunState) -> Iterator[Hashable]:
     plan, history = state.plan, state.history
     yield from chain(plan.steps, plan.considered, plan.wary, state.unplanned, state.sent, state.failed)
+    yield from chain(plan.lookups, state.lookups.later)
     yield from chain(history.gone, history.in_flight, history.returned, history.vacated)
     for id, step in plan.steps.items():
         yield from (("in", id), place_of(step.record))

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Link, Strength
+from orchestrator.core.model.links import Id, Link, Strength, Tag
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.packs.kubernetes.clearers import clearers
 from orchestrator.packs.kubernetes.finalizers import duties_of, operated_tag
@@ -16,7 +16,7 @@ from orchestrator.packs.kubernetes.workloads import Runs
 class Operators(Join):
     def __init__(self) -> None:
         # Objects of one type, namespace and finalizer share an answer, unless some role names them.
-        self._answers: dict[Hashable, dict[Id, Link]] = {}
+        self._answers: dict[Hashable, tuple[dict[Id, Link], set[Tag]]] = {}
         self._named: set[str] = set()
 
     def observe(self, old: Record | None, new: Record | None) -> None:
@@ -58,8 +58,11 @@ class Operators(Join):
         if not (duties := duties_of(record)):
             return {}
         key = (record.cluster, record.type, record.namespace, duties, record.name in self._named and record.name)
-        if (answer := self._answers.get(key)) is None:
-            answer = self._answers[key] = _needs(graph, record)
+        if key not in self._answers:
+            lookups: set[Tag] = set()
+            self._answers[key] = _needs(graph.recording(lookups), record), lookups
+        answer, lookups = self._answers[key]
+        graph.note_lookups(lookups)
         return answer
 
 

@@ -117,7 +117,8 @@ class Simulation:
             subscription.observers[1:] = [lambda *_, state=state: told.append(state)]
         self.subscriptions.observe(old, new)
         for state in self.states:
-            assert state in told or not outdates(self.graph, state.plan, state.history, state.unplanned, old, new)
+            since = (state.history, state.unplanned, state.lookups)
+            assert state in told or not outdates(self.graph, state.plan, *since, old, new)
 
     def _set_edge(self, contact):
         host = self.kube.host and Ref("fleets", "edge")

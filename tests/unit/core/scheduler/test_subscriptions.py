@@ -25,5 +25,5 @@ def test_a_namespace_that_goes_concerns_only_its_own_run():
     world.remove(world.add(terminating(namespaces[0])))
     assert set(told) == {"preview-0"} and not state.behind
 
-    world.add(m.namespace("preview-1", labels={"selected-by": "a-webhook"}))
-    assert "preview-2" in told and state.behind
+    world.add(m.namespace("preview-2", labels={"selected-by": "a-webhook"}))
+    assert set(told) == {"preview-0", "preview-2"} and state.behind

@@ -1,0 +1,25 @@
+"""Decides which pivotal objects matter to a plan.
+
+A pivotal object, such as a RoleBinding, can add an edge between two others without having an edge to either. The
+inference that adds the edge must find that object by a tag. So it matters only if the plan looked up one of its tags.
+"""
+
+from orchestrator.core.graph.index import Graph, tags_of
+from orchestrator.core.model.links import Tag
+from orchestrator.core.model.plan import Plan
+from orchestrator.core.model.records import Record
+
+
+class Lookups:
+    """The tags that a plan looked up, and those that it would look up if it were made now."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._planned = plan.lookups
+        self.later: set[Tag] = set()
+
+    def find(self, *records: Record | None) -> bool:
+        return any(tag in self._planned or tag in self.later for each in records if each for tag in tags_of(each))
+
+    def follow(self, graph: Graph, record: Record) -> None:
+        """Adds the lookups for an object that came or changed after the plan. It may get an edge to the scope later."""
+        graph.recording(self.later).edges(record)
