@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 
@@ -30,6 +32,15 @@ def configure_logs(level: str) -> None:
         structlog.stdlib.ProcessorFormatter(structlog.processors.JSONRenderer(), foreign_pre_chain=stamped)
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+
+
+@contextmanager
+def warn_on(errors: type[Exception] | tuple[type[Exception], ...], event: str, **fields: str) -> Iterator[None]:
+    """Like `contextlib.suppress`, but logs the error as a warning."""
+    try:
+        yield
+    except errors as error:
+        log.warning(event, **fields, error=str(error))
 
 
 class AuditLog(Monitor):

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -66,8 +67,10 @@ class Gauges(Collector):
         yield _by("cluster", "graph_objects", "Objects in the graph.", sizes)
         yield _by("cluster", "holds", "Objects that the guard holds.", {name: self._holds[name] for name in sizes})
 
-        yield self._count_findings()
-
+        findings = self._findings.report.findings if self._findings.report else ()
+        found = Counter((each.cluster, each.stage.value, each.reason.value) for each in findings)
+        help = "Root causes of what is stuck, will stick or was left behind."
+        yield _by("cluster stage reason", "findings", help, found)
         states = Counter((r.get("status") or {}).get("state", State.UNKNOWN) for r in replica.remnants.objects.values())
         yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in State})
         if replica.elector.leading:
@@ -81,21 +84,14 @@ class Gauges(Collector):
         unfinished = [each for each in mine if phase_of(each) not in FINISHED and not tenant_of(each)]
         blockers = {blocker for teardown in unfinished for blocker in self._blockers(teardown)}
         blocked = Counter(self._labels(*blocker) for blocker in blockers)
-        yield _by_cause("blocked_objects", "Objects that block a Teardown.", blocked)
+        yield _by("cluster reason", "blocked_objects", "Objects that block a Teardown.", blocked)
         oldest: dict[tuple[str, str], float] = {}
         for teardown in unfinished:
             for ref, reason, since in waits_of(teardown):
                 labels = self._labels(ref, reason)
                 oldest[labels] = max(oldest.get(labels, 0), time.time() - datetime.fromisoformat(since).timestamp())
-        yield _by_cause("oldest_wait_seconds", "The longest that a Teardown has been blocked or stalled.", oldest)
-
-    def _count_findings(self) -> GaugeMetricFamily:
-        help = "Root causes of what is stuck, will stick or was left behind."
-        family = GaugeMetricFamily("unwind_findings", help, labels=["cluster", "stage", "reason"])
-        findings = self._findings.report.findings if self._findings.report else ()
-        for labels, number in Counter((f.cluster, f.stage.value, f.reason.value) for f in findings).items():
-            family.add_metric(labels, number)
-        return family
+        help = "The longest that a Teardown has been blocked or stalled."
+        yield _by("cluster reason", "oldest_wait_seconds", help, oldest)
 
     def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
         """Yields the blockers in the status, which lists only a few, and all those of the run if it is here."""
@@ -109,15 +105,9 @@ class Gauges(Collector):
         return cluster if known else HUB, str(reason) if reason in _REASONS else "Other"
 
 
-def _by(label: str, name: str, help: str, values: Mapping[str, float]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"unwind_{name}", help, labels=[label])
+def _by(labels: str, name: str, help: str, values: Mapping[Any, float]) -> GaugeMetricFamily:
+    """`labels` are separated by spaces. Where there are several, each key of `values` is a tuple."""
+    family = GaugeMetricFamily(f"unwind_{name}", help, labels=labels.split())
     for key, value in values.items():
-        family.add_metric([key], value)
-    return family
-
-
-def _by_cause(name: str, help: str, values: Mapping[tuple[str, str], float]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"unwind_{name}", help, labels=["cluster", "reason"])
-    for labels, value in values.items():
-        family.add_metric(labels, value)
+        family.add_metric(key if isinstance(key, tuple) else [key], value)
     return family

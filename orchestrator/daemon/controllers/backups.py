@@ -2,15 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 
 import msgspec
 
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.controllers.teardown_status import is_finished
-from orchestrator.daemon.logs import log
+from orchestrator.daemon.logs import warn_on
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import OWN_LABELS, Replica
 from orchestrator.daemon.tenants.backups import TenantStore
@@ -37,6 +36,7 @@ from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
 
 _PRUNE_PAUSE = 2.0
+_logging_failure = partial(warn_on, (KubeError, StoreError, InputError), "cannot prune backups")
 # On the Secrets of a request. Its value is the instance that removes them.
 _REQUEST_LABEL = "unwind.dev/backup-instance"
 
@@ -138,14 +138,6 @@ async def prune_tenants_backups(replica: Replica) -> None:
         return True
 
     await reconcile_forever(reconcile, asyncio.Event(), _PRUNE_PAUSE)
-
-
-@contextmanager
-def _logging_failure() -> Iterator[None]:
-    try:
-        yield
-    except (KubeError, StoreError, InputError) as error:
-        log.warning("cannot prune backups", error=str(error))
 
 
 async def _prune(replica: Replica, chunks: list[Object]) -> None:

@@ -11,7 +11,7 @@ from orchestrator.core.model.links import Id, Link, Relation, named
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
-from orchestrator.daemon.logs import log
+from orchestrator.daemon.logs import warn_on
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.cluster import Cluster
@@ -28,10 +28,8 @@ _REST = 20
 
 async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
     """Loads a cluster's saved edges. If there are none, the cluster holds everything until it has been read."""
-    try:
+    with warn_on((InputError, KubeError), "cannot recall a cluster", cluster=cluster.name):
         await load_last_known(replica.client, replica.settings.namespace, cluster, remote)
-    except (InputError, KubeError) as error:
-        log.warning("cannot recall a cluster", cluster=cluster.name, error=str(error))
 
 
 async def keep_last_known(replica: Replica) -> None:
@@ -72,12 +70,10 @@ async def keep_last_known(replica: Replica) -> None:
 
 
 async def _save(cluster: str, store: ConfigMapStore, known: LastKnown) -> bool:
-    try:
+    with warn_on((InputError, KubeError), "cannot remember a cluster", cluster=cluster):
         await store.save(known)
-    except (InputError, KubeError) as error:
-        log.warning("cannot remember a cluster", cluster=cluster, error=str(error))
-        return False
-    return True
+        return True
+    return False
 
 
 def _leads_out(record: Record, link: Link) -> bool:

@@ -11,7 +11,7 @@ from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.tally import tally
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
 from orchestrator.daemon.events import record_event
-from orchestrator.daemon.logs import log
+from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.store import key_of
@@ -98,15 +98,11 @@ async def report(replica: Replica, teardown: Object, standing: Standing, details
 
 
 async def _announce(replica: Replica, teardown: Object, standing: Standing) -> None:
-    metadata, phase = teardown["metadata"], standing.phase
+    hub, phase = replica.clusters.hub.client, standing.phase
     log.info("phase", teardown=key_of(teardown), phase=phase, reason=standing.reason, message=standing.message)
     type = "Warning" if phase in (Phase.BLOCKED, Phase.FAILED, Phase.EXPIRED) else "Normal"
-    try:
-        await record_event(
-            replica.clusters.hub.client, teardown_type(teardown), metadata, type, phase.value, standing.message
-        )
-    except KubeError as error:
-        log.warning("cannot record an Event", teardown=key_of(teardown), error=str(error))
+    with warn_on(KubeError, "cannot record an Event", teardown=key_of(teardown)):
+        await record_event(hub, teardown_type(teardown), teardown["metadata"], type, phase.value, standing.message)
 
 
 def shortened(items: list[str]) -> list[str]:

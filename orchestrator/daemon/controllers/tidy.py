@@ -7,7 +7,7 @@ from orchestrator.core.model.links import identify, in_namespace
 from orchestrator.core.model.references import HUB
 from orchestrator.daemon.controllers.teardown_rules import seconds_to_live
 from orchestrator.daemon.controllers.teardown_status import is_finished
-from orchestrator.daemon.logs import log
+from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.cache.saved_state import state_prefix
@@ -53,11 +53,9 @@ async def _delete_outlived(replica: Replica) -> float:
             soonest = min(soonest, left)
             continue
         api, metadata = teardown_type(teardown), teardown["metadata"]
-        try:
+        with warn_on(KubeError, "cannot delete it after its time to live", teardown=key):
             where = (metadata["name"], metadata["uid"], metadata.get("namespace", ""))
             await delete_own(replica.clusters.hub.client, api, *where)
-        except KubeError as error:
-            log.warning("cannot delete it after its time to live", teardown=key, error=str(error))
     return soonest
 
 

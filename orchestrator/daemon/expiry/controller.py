@@ -23,7 +23,7 @@ from orchestrator.daemon.controllers.teardown_status import Phase, is_finished
 from orchestrator.daemon.events import record_event
 from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
 from orchestrator.daemon.expiry.teardowns import PREFIX, expired_object, is_withdrawn, teardown_for, teardown_name
-from orchestrator.daemon.logs import log
+from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.cache.cluster import Cluster
@@ -126,10 +126,8 @@ class _Controller:
 
     async def _load(self) -> None:
         if not self._loaded:
-            try:
+            with warn_on(InputError, "every notice of expiry will be given again"):
                 self._notices = await self._store.load(Notices) or Notices()
-            except InputError as error:
-                log.warning("every notice of expiry will be given again", error=str(error))
             self._saved, self._loaded = dict(self._notices.given), True
             self._epoch = time.monotonic() - self._notices.uptime
 
@@ -237,9 +235,7 @@ class _Controller:
 
         async def work() -> None:
             for item in queue:
-                try:
+                with warn_on(KubeError, "cannot attend to an expiry"):
                     await act(item)
-                except KubeError as error:
-                    log.warning("cannot attend to an expiry", error=str(error))
 
         await together(work() for _ in range(_WIDTH))

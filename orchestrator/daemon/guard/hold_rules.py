@@ -214,14 +214,8 @@ class HoldRules:
 
     def _policy_sources(self, data: Record) -> set[Id]:
         """Returns the objects that its policy may come from: its volume, and every owner above either."""
-        found = [data, *(self._graph.tagged(data.stored_in) if data.stored_in else ())]
-        seen = {record.id for record in found}
-        for record in found:
-            for edge in self._edges.of(record).owners:
-                if edge.target.id not in seen:
-                    seen.add(edge.target.id)
-                    found.append(edge.target)
-        return seen
+        volumes = self._graph.tagged(data.stored_in) if data.stored_in else ()
+        return {record.id for start in (data, *volumes) for record in self._edges.with_owners(start)}
 
     def _policy_at_risk(self, data: Record) -> Ruling | None:
         """Returns Unwind's own Retain or Orphan, if a plain delete would break it."""

@@ -15,7 +15,7 @@ from orchestrator.core.model.references import HUB, NAMESPACE
 from orchestrator.daemon.controllers.checkpoint import Checkpoint
 from orchestrator.daemon.controllers.configmap_store import owner_reference
 from orchestrator.daemon.controllers.teardown_status import Standing, report
-from orchestrator.daemon.logs import log
+from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.tenants.disclosure import disclose
 from orchestrator.daemon.tenants.viewer import Viewer
@@ -81,11 +81,9 @@ class Mirror:
         return cancelled
 
     async def report(self, standing: Standing, details: dict[str, Any], plan: Plan | None) -> None:
-        try:
+        with warn_on(KubeError, "cannot write the status of its mirror", teardown=self._name):
             if self.id in self._graph.records and (mirror := await self._read()):
                 await report(self._replica, mirror, *await disclose(self._viewer, standing, details, plan))
-        except KubeError as error:
-            log.warning("cannot write the status of its mirror", teardown=self._name, error=str(error))
 
     def _observe(self, old: Record | None, _: Record | None) -> None:
         if old and old.uid == self._checkpoint.mirror and self.is_missing:
