@@ -1,6 +1,30 @@
 """Every adapter, in the order in which they run."""
 
-from orchestrator.packs import ecosystem, kubernetes
+from orchestrator.packs.ecosystem import (
+    annotations,
+    appliers,
+    argo,
+    cloud_operators,
+    cluster_api,
+    composites,
+    enclosures,
+    flux,
+    helm,
+    kapp,
+    managed,
+    provider_configs,
+    references,
+    usages,
+    waves,
+)
+from orchestrator.packs.kubernetes import basics, rbac, secrets, services, snapshots, volumes, webhooks, workloads
 from orchestrator.packs.record_draft import Adapter
 
-ADAPTERS: tuple[Adapter, ...] = (*kubernetes.ADAPTERS, *ecosystem.ADAPTERS)
+_KUBERNETES = (basics, workloads, rbac, services, secrets, volumes, snapshots, webhooks)
+# `appliers` builds on what `managed` found.
+_CLOUDS = (managed, appliers, provider_configs, composites, usages, references, cloud_operators, enclosures)
+_DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api)
+
+ADAPTERS: tuple[Adapter, ...] = tuple(
+    adapter for module in (*_KUBERNETES, *_CLOUDS, *_DEPLOYERS) for adapter in module.ADAPTERS
+)

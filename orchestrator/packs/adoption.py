@@ -7,6 +7,7 @@ since a controller that applied it as it stands would erase the very values that
 import copy
 import json
 import re
+from collections.abc import Callable
 
 from orchestrator.core.model.fields import find, first
 from orchestrator.core.model.records import Record
@@ -40,7 +41,7 @@ _ACK_IDENTIFIER = re.compile(r"name|id|.*(Identifier|ID|Name|ARN|URL)")
 
 def adoption_manifest(record: Record, obj: Manifest) -> Manifest:
     """Returns the manifest that adopts `obj`, which must be the full object, with apiVersion and kind."""
-    manifest = _cleaned(obj)
+    manifest = copy.deepcopy(without_history(obj, _stays_behind))
     adopt(record.type, manifest, obj)
     release(record.type, manifest)
     release_addresses(manifest)
@@ -69,21 +70,21 @@ def adopt(type: Type, manifest: Manifest, obj: Manifest) -> None:
 
 def adoptable_secret(obj: Manifest) -> Manifest:
     """A kept connection Secret, data included. Crossplane takes over one that has its type and no controller."""
-    return {**_cleaned(obj), "apiVersion": "v1", "kind": "Secret"}
+    return {**without_history(obj, _stays_behind), "apiVersion": "v1", "kind": "Secret"}
 
 
-def _cleaned(obj: Manifest) -> Manifest:
+def without_history(obj: Manifest, is_stale: Callable[[str], bool]) -> Manifest:
+    """Returns an object without its status, and with no metadata but its name and the keys that are not stale."""
     old = obj["metadata"]
     metadata = {key: old[key] for key in ("name", "namespace") if old.get(key)}
     for key in ("labels", "annotations"):
-        if kept := {name: value for name, value in (old.get(key) or {}).items() if _is_portable(name)}:
+        if kept := {name: value for name, value in (old.get(key) or {}).items() if not is_stale(name)}:
             metadata[key] = kept
-    body = {key: copy.deepcopy(value) for key, value in obj.items() if key not in ("status", "operation")}
-    return {**body, "metadata": metadata}
+    return {key: value for key, value in obj.items() if key not in ("status", "operation")} | {"metadata": metadata}
 
 
-def _is_portable(key: str) -> bool:
-    return not (STALE.fullmatch(key) or _MANAGED.fullmatch(key) or is_copy(key))
+def _stays_behind(key: str) -> bool:
+    return bool(STALE.fullmatch(key) or _MANAGED.fullmatch(key) or is_copy(key))
 
 
 def _adopt_ack(manifest: Manifest, obj: Manifest) -> None:

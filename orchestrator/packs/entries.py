@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import Check, as_text, find, parse_path
 from orchestrator.core.model.links import Link, Relation, Strength, named, program_tag
-from orchestrator.core.model.patches import Purpose, Switch
+from orchestrator.core.model.patches import Purpose, Switch, combined
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.erased import erased_links
@@ -120,13 +120,7 @@ def _lift(protection: Protection, draft: Draft) -> Switch | None:
         for _, key in reversed(parse_path(protection.path)):
             patch = {key: patch}
         summary = f"set {protection.path} to {as_text(protection.disabled)}"
-        return Switch(Purpose.LIFT, summary, _merged(protection.also, patch), until, timeout)
+        return Switch(Purpose.LIFT, summary, combined(protection.also, patch), until, timeout)
     if not reported_off.holds(draft.obj):
         return Switch(Purpose.LIFT, f"wait until {reported_off}", {}, until, timeout)
     return None
-
-
-def _merged(base: Any, patch: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(patch, dict)):
-        return patch
-    return base | {key: _merged(base.get(key), value) for key, value in patch.items()}

@@ -1,12 +1,16 @@
 """Links an object to the parts that its operator erases by label or by name, with no ownerReference."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from orchestrator.core.model.links import Link, Relation, Tag, Tie, named
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.tables import Erased
+
+# Given a tag, a reason and perhaps a kind, makes an owner's link to a part that its finalizer deletes.
+erases = partial(Link, Relation.PART_OF, reverse=True, tie=Tie.FINALIZER, controlled=True)
 
 
 def erased_links(erased: Erased, owner: Record) -> Iterator[Link]:
@@ -23,17 +27,7 @@ def erased_links(erased: Erased, owner: Record) -> Iterator[Link]:
         tag = _label_tag(owner.cluster, namespace, erased.key, labels[erased.key])
         reason = f"its operator erases what is labelled {selector}"
     for kind in erased.types:
-        yield Link(
-            Relation.PART_OF,
-            tag,
-            reason,
-            kind,
-            selector=selector,
-            reverse=True,
-            tie=Tie.FINALIZER,
-            controlled=True,
-            agreed=True,
-        )
+        yield erases(tag, reason, kind, selector=selector, agreed=True)
 
 
 def offer_labels(keys: Iterable[str], draft: Draft) -> None:

@@ -1,8 +1,9 @@
 """Every inference. They keep caches, so each graph gets its own."""
 
 from orchestrator.core.graph.index import Inference
-from orchestrator.packs import ecosystem, kubernetes
+from orchestrator.packs.ecosystem import inventories, usages
+from orchestrator.packs.kubernetes import operators, services, webhooks
 
 
 def inferences() -> list[Inference]:
-    return [*kubernetes.inferences(), *ecosystem.inferences()]
+    return [operators.Operators(), services.Backends(), webhooks.Served(), inventories.Inventories(), usages.Usages()]

@@ -1,9 +1,9 @@
 """The shape of a DeletionPolicy's rules, and what one does to an object."""
 
 import re
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from orchestrator.core.model.declarations import declare
@@ -45,10 +45,7 @@ class Labels(Table, frozen=True):
     match_expressions: tuple[Expression, ...] = ()
 
     def parse(self) -> Selector:
-        expressions: list[Any] = [
-            {"key": e.key, "operator": e.operator, "values": e.values} for e in self.match_expressions
-        ]
-        return selector_from_object({"matchLabels": self.match_labels, "matchExpressions": expressions})
+        return selector_from_object(to_builtins(self))
 
 
 class Match(Table, frozen=True):

@@ -53,3 +53,22 @@ def inverse_patch(document: Any, patch: dict[str, Any]) -> dict[str, Any]:
         key: inverse_patch(current.get(key), value) if isinstance(value, dict) else current.get(key)
         for key, value in patch.items()
     }
+
+
+def merged(document: Any, patch: Any) -> Any:
+    """The result of applying a merge patch."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(document) if isinstance(document, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def combined(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """One merge patch that does what both do. Where they disagree, `other` wins."""
+    both = {key for key in one.keys() & other.keys() if isinstance(one[key], dict) and isinstance(other[key], dict)}
+    return one | other | {key: combined(one[key], other[key]) for key in both}

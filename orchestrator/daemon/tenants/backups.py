@@ -14,12 +14,11 @@ from orchestrator.engine.backup.format import (
     Outcome,
     Receipt,
     Store,
-    StoreError,
+    as_store_error,
     decode,
     encode,
 )
 from orchestrator.engine.backup.reading import ref_of
-from orchestrator.kube.errors import KubeError
 
 # Stand in for the plan's own words, which may name anything.
 _DATA = "what it stored"
@@ -40,13 +39,11 @@ class TenantStore:
         return await self._store.read_manifests()
 
     async def write(self, name: str, data: bytes) -> None:
-        try:
+        with as_store_error("tell what the account may read"):
             if name == RECEIPT:
                 data = encode(await self._receipt(decode(data, Receipt, name)))
             else:
                 data = encode(await self._manifests(decode(data, Manifests, name)))
-        except KubeError as error:
-            raise StoreError(f"cannot tell what the account may read: {error}") from None
         await self._store.write(name, data)
 
     async def _receipt(self, receipt: Receipt) -> Receipt:

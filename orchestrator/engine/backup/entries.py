@@ -1,12 +1,10 @@
 """Turns an object into what a backup holds of it. No I/O."""
 
-from typing import Any
-
 import msgspec
 from msgspec import Struct
 
 from orchestrator.core.model.fields import first
-from orchestrator.core.model.patches import contains_patch, inverse_patch
+from orchestrator.core.model.patches import contains_patch, inverse_patch, merged
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.engine.backup.format import Entry, Fate, Reversal
@@ -84,16 +82,3 @@ def describe_loss(step: Step | None) -> str:
 
 def _is_unexplained(record: Record) -> bool:
     return Trait.OPAQUE in record.traits and not record.is_data
-
-
-def merged(document: Any, patch: Any) -> Any:
-    """The result of a merge patch."""
-    if not isinstance(patch, dict):
-        return patch
-    result = dict(document) if isinstance(document, dict) else {}
-    for key, value in patch.items():
-        if value is None:
-            result.pop(key, None)
-        else:
-            result[key] = merged(result.get(key), value)
-    return result

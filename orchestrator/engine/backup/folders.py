@@ -7,11 +7,10 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.engine.backup.format import RECEIPT, StoreError, now
+from orchestrator.engine.backup.format import RECEIPT, StoreError, as_store_error, now
 from orchestrator.engine.backup.retention import Usage, expired
 
 _RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
@@ -26,7 +25,7 @@ class FolderStore:
         """Takes the folder for this process, until `release` or its death. Returns False if another has it."""
         if self._lock is not None:
             return True
-        with _as_store_error("write", self.path):
+        with as_store_error(f"write {self.path}"):
             _make_folder(self.path)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
@@ -41,16 +40,16 @@ class FolderStore:
             self._lock = None
 
     async def write(self, name: str, data: bytes) -> None:
-        with _as_store_error("write", self.path):
+        with as_store_error(f"write {self.path}"):
             await asyncio.to_thread(_write, self.path / name, data)
 
     async def read_receipt(self) -> bytes | None:
-        with _as_store_error("read", self.path), suppress(FileNotFoundError):
+        with as_store_error(f"read {self.path}"), suppress(FileNotFoundError):
             return (self.path / RECEIPT).read_bytes()
         return None
 
     async def read_manifests(self) -> dict[str, bytes]:
-        with _as_store_error("read", self.path):
+        with as_store_error(f"read {self.path}"):
             paths = self.path.glob("manifests/*/[0-9]*.json")
             return {path.relative_to(self.path).as_posix(): path.read_bytes() for path in paths}
 
@@ -62,7 +61,7 @@ def new_run_name() -> str:
 def runs_in(root: Path) -> list[FolderStore]:
     """The runs directly below a folder, the last written first."""
     written = {}
-    with _as_store_error("read", root), suppress(FileNotFoundError, NotADirectoryError):
+    with as_store_error(f"read {root}"), suppress(FileNotFoundError, NotADirectoryError):
         for path in root.iterdir():
             with suppress(OSError):
                 written[path] = (path / RECEIPT).stat().st_mtime_ns
@@ -112,11 +111,3 @@ def _sync(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-@contextmanager
-def _as_store_error(verb: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise StoreError(f"cannot {verb} {path}: {error.strerror}") from None

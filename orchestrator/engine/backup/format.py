@@ -8,6 +8,8 @@ A later file's copy of an object replaces an earlier one's. A new object under t
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Protocol, TypeVar
@@ -16,6 +18,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.core.model.references import InputError
+from orchestrator.kube.errors import KubeError
 from orchestrator.packs.manifests.restorable import Skip
 
 VERSION = 1
@@ -28,6 +31,14 @@ _T = TypeVar("_T")
 
 class StoreError(Exception):
     """A store cannot be read or written."""
+
+
+@contextmanager
+def as_store_error(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KubeError) as error:
+        raise StoreError(f"cannot {doing}: {error.strerror if isinstance(error, OSError) else error}") from None
 
 
 class Damaged(InputError):

@@ -13,17 +13,16 @@ import secrets
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
 
 import msgspec
 from msgspec import Struct
 
-from orchestrator.engine.backup.format import RECEIPT, Damaged, StoreError
+from orchestrator.engine.backup.format import RECEIPT, Damaged, StoreError, as_store_error
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.resources import SECRETS
 from orchestrator.kube.client import Client, Object
-from orchestrator.kube.errors import ApiError, KubeError
+from orchestrator.kube.errors import ApiError
 
 RUN_LABEL = "unwind.dev/backup"  # the Teardown's UID
 PART_LABEL = "unwind.dev/backup-part"  # receipt or manifests
@@ -117,7 +116,7 @@ class WritableSecretStore(SecretStore):
             raise StoreError(f"it would pass the limit of {self._limit / 2**20:g} MiB (setting backupMebibytes)")
         generation = 1 + max((chunk_of(secret).generation for secret in earlier), default=0)
         pieces = [packed[start : start + _CHUNK_BYTES] for start in range(0, len(packed), _CHUNK_BYTES)]
-        with _as_store_error("write", self._namespace):
+        with as_store_error(f"write Secrets in namespace {self._namespace}"):
             created = [
                 await self._create(part, Chunk(self._teardown, name, generation, n, len(pieces), len(piece)), piece)
                 for n, piece in enumerate(pieces)
@@ -158,7 +157,7 @@ async def find_store(client: Client, namespace: str, teardown: str, uid: str = "
 
 
 async def list_chunks(client: Client, namespace: str, selector: str = RUN_LABEL, full: bool = False) -> list[Object]:
-    with _as_store_error("read", namespace):
+    with as_store_error(f"read Secrets in namespace {namespace}"):
         # Unlike a label, the type cannot be put on someone else's Secret.
         pages = client.list(SECRETS, namespace, full=full, selector=selector, fields=f"type={_TYPE}")
         return [each async for page in pages for each in page.items]
@@ -188,11 +187,3 @@ def _unpack(files: dict[str, dict[int, str]], most: int) -> dict[str, bytes]:
 
 def _hashed(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:32]
-
-
-@contextmanager
-def _as_store_error(verb: str, namespace: str) -> Iterator[None]:
-    try:
-        yield
-    except KubeError as error:
-        raise StoreError(f"cannot {verb} Secrets in namespace {namespace}: {error}") from None

@@ -6,9 +6,8 @@ Each changes only what the run itself changed, or what an earlier restore left t
 from collections.abc import Callable
 
 from orchestrator.core.model.fields import first
-from orchestrator.core.model.patches import UNDO_ANNOTATION, contains_patch
+from orchestrator.core.model.patches import UNDO_ANNOTATION, combined, contains_patch, merged
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION
-from orchestrator.engine.backup.entries import merged
 from orchestrator.engine.backup.format import Entry
 from orchestrator.kube.client import Object
 
@@ -37,7 +36,7 @@ def repair_patch(entry: Entry, obj: Object, new_uid: NewUid) -> Object:
     patch: Object = {}
     for change in reversed(entry.changes) if obj["metadata"]["uid"] == entry.uid else ():
         if contains_patch(obj, change.applied) and not contains_patch(obj, change.back):
-            patch = _combined(patch, change.back)
+            patch = combined(patch, change.back)
     notes, present = obj["metadata"].get("annotations") or {}, obj["metadata"].get("ownerReferences") or []
     wanted = owners_now(entry, new_uid)
     if len(wanted) < len(entry.owners):
@@ -46,17 +45,13 @@ def repair_patch(entry: Entry, obj: Object, new_uid: NewUid) -> Object:
     stale = {notes.get(ANCHOR_ANNOTATION), *(owner["uid"] for owner in entry.owners if new_uid(owner))}
     owners = [owner for owner in present if owner["uid"] not in stale - {each["uid"] for each in wanted}]
     for owner in wanted:
-        rivals = (
-            each
-            for each in owners
-            if each["uid"] == owner["uid"] or (each.get("controller") and owner.get("controller"))
-        )
-        if not any(rivals):
+        displaced = owner.get("controller") and any(each.get("controller") for each in owners)
+        if not displaced and all(each["uid"] != owner["uid"] for each in owners):
             owners.append(owner)
     if owners != present:
-        patch = _combined(patch, {"metadata": {"ownerReferences": owners or None}})
+        patch = combined(patch, {"metadata": {"ownerReferences": owners or None}})
     if ours := notes.keys() & _NOTES:
-        patch = _combined(patch, {"metadata": {"annotations": dict.fromkeys(ours)}})
+        patch = combined(patch, {"metadata": {"annotations": dict.fromkeys(ours)}})
     return patch
 
 
@@ -73,9 +68,3 @@ def fill_patch(manifest: Object, obj: Object) -> Object:
         for key, value in manifest.items()
         if key not in obj or (isinstance(value, dict) and merged(value, obj[key]) != obj[key])
     }
-
-
-def _combined(one: Object, other: Object) -> Object:
-    """One merge patch that does what both do."""
-    both = {key for key in one.keys() & other.keys() if isinstance(one[key], dict) and isinstance(other[key], dict)}
-    return one | other | {key: _combined(one[key], other[key]) for key in both}

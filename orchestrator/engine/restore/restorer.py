@@ -7,8 +7,8 @@ from itertools import count, groupby
 
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.links import identify
+from orchestrator.core.model.patches import merged
 from orchestrator.core.model.references import CRD
-from orchestrator.engine.backup.entries import merged
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.errors import is_conflict
 from orchestrator.engine.executor.patches import is_doomed
@@ -53,7 +53,6 @@ class Restorer:
         self._uids: dict[Place, str] = {}  # of what this restore has created or found
         self._waiting: dict[Item, str] = {}
         self._linked: set[Item] = set()  # created with all their owners
-        self._remnants: dict[Item, str] = {}
         self._due = {item for item in plan.items if item.move is Move.CREATE}
         self._by_uid = {identify(item.saved.cluster, item.saved.entry.uid): item for item in plan.items}
 
@@ -62,7 +61,7 @@ class Restorer:
         await self._insist(self._release, [[item for item in self._plan.having(Move.REPAIR) if self._claim_of(item)]])
         await self._insist(self._create, (list(each) for _, each in groupby(self._plan.having(Move.CREATE), _order)))
         await self._insist(self._repair, [[item for item in items if self._may_need_repair(item)]])
-        await self._insist(self._clear_remnant, [self._with_remnants()])
+        await self._clear_remnants()
 
     async def _insist(self, work: _Work, stages: Iterable[list[Item]]) -> None:
         """Works through the stages in order, then retries what had to wait: a later stage may have unblocked it."""
@@ -139,7 +138,7 @@ class Restorer:
         await self._patch(item, lambda obj: release_patch(item.saved.entry, obj, BINDINGS[item.place[1]]))
 
     def _may_need_repair(self, item: Item) -> bool:
-        if item.move in (Move.SKIP, Move.MISSING) or item in self.failures or item.saved.manifest is None:
+        if not self._is_back(item) or item.saved.manifest is None:
             return False
         if item.move is Move.REPAIR:
             return item.live is not None and not is_doomed(self._clusters.graph, item.live)
@@ -177,21 +176,25 @@ class Restorer:
             if item.move is Move.REPAIR:
                 self.repaired.add(item)
 
-    def _with_remnants(self) -> list[Item]:
-        """The items that are back, and that a Remnant describes."""
-        places = {name: each["spec"]["object"] for name, each in self._clusters.store(REMNANTS).objects.items()}
-        found = {name: self._by_uid.get(identify(each["cluster"], each["uid"])) for name, each in places.items()}
-        self._remnants = {item: name for name, item in found.items() if item}
-        return [
-            item for item in self._remnants if item.move not in (Move.SKIP, Move.MISSING) and item not in self.failures
-        ]
+    async def _clear_remnants(self) -> None:
+        """Deletes the Remnants of the items that are back."""
+        remnants: dict[Item, Object] = {}
+        for remnant in self._clusters.store(REMNANTS).objects.values():
+            place = remnant["spec"]["object"]
+            if (item := self._by_uid.get(identify(place["cluster"], place["uid"]))) and self._is_back(item):
+                remnants[item] = remnant["metadata"]
 
-    async def _clear_remnant(self, item: Item) -> None:
-        metadata = self._clusters.store(REMNANTS).objects[self._remnants[item]]["metadata"]
-        try:
-            await delete_own(self._clusters.hub.client, REMNANTS, metadata["name"], metadata["uid"])
-        except KubeError as error:
-            raise KubeError(f"it is back, but remnant/{metadata['name']} was not cleared: {error}") from None
+        async def clear(item: Item) -> None:
+            name = remnants[item]["name"]
+            try:
+                await delete_own(self._clusters.hub.client, REMNANTS, name, remnants[item]["uid"])
+            except KubeError as error:
+                raise KubeError(f"it is back, but remnant/{name} was not cleared: {error}") from None
+
+        await self._insist(clear, [list(remnants)])
+
+    def _is_back(self, item: Item) -> bool:
+        return item.move not in (Move.SKIP, Move.MISSING) and item not in self.failures
 
     def _claim_of(self, volume: Item) -> Item | None:
         """The claim that a volume was bound to, if the run deleted it and it can come back."""

@@ -34,6 +34,12 @@ def read_address(draft: Draft, reference: dict[str, Any], where: str, default: G
     return None
 
 
+def addresses_at(draft: Draft, path: str, default: GroupKind = ("", "")) -> list[Address]:
+    """Reads every reference at a path."""
+    found = (read_address(draft, reference, path.removesuffix("[*]"), default) for reference in draft.maps(path))
+    return [address for address in found if address]
+
+
 def declare_need(draft: Draft, address: Address, reason: str) -> None:
     """Adds a need that the user declared. The link gets a `word`, without which a part cannot go before its owner."""
     word = ".".join(filter(None, reversed(address.kind)))

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.patches import Purpose
 from orchestrator.packs.ecosystem import helm
-from orchestrator.packs.ecosystem.addresses import declare_need, read_address
+from orchestrator.packs.ecosystem.addresses import addresses_at, declare_need, read_address
 from orchestrator.packs.ecosystem.inventories import Inventory, add_inventory
 from orchestrator.packs.ecosystem.managed import EXTERNAL_NAME, is_paused, management_policies
 from orchestrator.packs.ecosystem.provider_configs import configs_of
@@ -15,10 +15,8 @@ from orchestrator.packs.tables import Types
 
 def _references(draft: Draft) -> None:
     for key in ("dependsOn", "patchesFrom"):
-        where = f"spec.references[*].{key}"
-        for reference in draft.maps(where):
-            if address := read_address(draft, reference, where, draft.record.type.key):
-                declare_need(draft, address, f"named in spec.references[].{key}")
+        for address in addresses_at(draft, f"spec.references[*].{key}", draft.record.type.key):
+            declare_need(draft, address, f"named in spec.references[].{key}")
 
 
 def _object(draft: Draft) -> None:

@@ -20,17 +20,11 @@ def _namespace(draft: Draft) -> None:
             draft.tags.append(("retains", draft.record.cluster, draft.record.name, key))
 
 
-def _ack_resource(draft: Draft) -> None:
-    _inherit_policy(draft, _ACK_POLICY, f"{draft.record.type.group}/deletion-policy")
-
-
-def _azure_resource(draft: Draft) -> None:
-    _inherit_policy(draft, _AZURE_POLICY, _AZURE_POLICY)
-
-
-def _inherit_policy(draft: Draft, own_key: str, key: str) -> None:
-    """A resource without annotation `own_key` follows its Namespace's annotation `key`."""
-    record = draft.record
+def _inherit_policy(draft: Draft) -> None:
+    """A resource without its own policy annotation follows its Namespace's, of which ACK has one for each service."""
+    record, group = draft.record, draft.record.type.group
+    is_ack = group.endswith(".services.k8s.aws")
+    own_key, key = (_ACK_POLICY, f"{group}/deletion-policy") if is_ack else (_AZURE_POLICY, _AZURE_POLICY)
     if record.external and own_key not in draft.annotations:
         tag = ("retains", record.cluster, record.namespace, key)
         record.external = replace(record.external, spared_by=(tag, f"its Namespace's annotation {key} retains it"))
@@ -67,8 +61,8 @@ AZURE = Types(
 
 ADAPTERS = (
     Adapter(_namespace, Types(groups=("",), kinds=("Namespace",))),
-    Adapter(_ack_resource, Types(groups=("*.services.k8s.aws",))),
+    Adapter(_inherit_policy, Types(groups=("*.services.k8s.aws",))),
     Adapter(_google_settings, Types(groups=(_GOOGLE_CORE,), kinds=("ConfigConnector*",)), body=True),
     Adapter(_google_resource, GOOGLE),
-    Adapter(_azure_resource, AZURE),
+    Adapter(_inherit_policy, AZURE),
 )

@@ -4,7 +4,7 @@ from orchestrator.core.model.fields import first
 from orchestrator.core.model.links import Tie, named
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem
-from orchestrator.packs.ecosystem.addresses import control, read_address, write_secret
+from orchestrator.packs.ecosystem.addresses import addresses_at, control, write_secret
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -39,9 +39,8 @@ def _member(draft: Draft) -> None:
 
 def _control(draft: Draft, *paths: str) -> None:
     for path in paths:
-        for reference in draft.maps(path):
-            if part := read_address(draft, reference, path):
-                control(draft, part, f"named in {path}", Tie.FINALIZER)
+        for part in addresses_at(draft, path):
+            control(draft, part, f"named in {path}", Tie.FINALIZER)
 
 
 ADAPTERS = (

@@ -2,8 +2,9 @@
 
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie
 from orchestrator.core.model.references import GroupKind
-from orchestrator.packs.ecosystem.addresses import Address, address_of, control, read_address
+from orchestrator.packs.ecosystem.addresses import Address, address_of, addresses_at, control, read_address
 from orchestrator.packs.ecosystem.managed import read_common
+from orchestrator.packs.erased import erases
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -17,27 +18,21 @@ def _composite(draft: Draft) -> None:
                 control(draft, child, f"named in {where}", Tie.NONE)
     if draft.record.namespace:
         return
-    itself, references = address_of(draft.record), draft.maps("spec.claimRef")
-    for reference in references:
-        if claim := read_address(draft, reference, "spec.claimRef"):
-            tag, reason = _binds(draft, claim, itself), "named in spec.resourceRef, and names it in spec.claimRef"
-            draft.part_of(tag, reason)
-    if not references:
+    itself = address_of(draft.record)
+    for claim in addresses_at(draft, "spec.claimRef"):
+        draft.part_of(_binds(draft, claim, itself), "named in spec.resourceRef, and names it in spec.claimRef")
+    if not draft.maps("spec.claimRef"):
         draft.tags.append(_unbound(draft, itself))
 
 
 def _claim(draft: Draft) -> None:
     _instance(draft)
     record = draft.record
-    for reference in draft.maps("spec.resourceRef"):
-        if composite := read_address(draft, reference, "spec.resourceRef"):
-            draft.tags.append(_binds(draft, address_of(record), composite))
-            # Crossplane lets a claim's finalizer delete a composite of its own kind that is bound to no claim.
-            if record.finalizers and composite.kind[0] == record.type.group:
-                tag, reason = _unbound(draft, composite), "named in spec.resourceRef"
-                draft.links.append(
-                    Link(Relation.PART_OF, tag, reason, reverse=True, tie=Tie.FINALIZER, controlled=True)
-                )
+    for composite in addresses_at(draft, "spec.resourceRef"):
+        draft.tags.append(_binds(draft, address_of(record), composite))
+        # Crossplane lets a claim's finalizer delete a composite of its own kind that is bound to no claim.
+        if record.finalizers and composite.kind[0] == record.type.group:
+            draft.links.append(erases(_unbound(draft, composite), "named in spec.resourceRef"))
 
 
 def _binds(draft: Draft, claim: Address, composite: Address) -> Tag:

@@ -6,15 +6,16 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import find, first
-from orchestrator.core.model.links import Link, Relation, Tie, named
+from orchestrator.core.model.links import named
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
-from orchestrator.packs.ecosystem.addresses import Address, declare_need, read_address
+from orchestrator.packs.ecosystem.addresses import Address, addresses_at, declare_need
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import kubeconfig_route
+from orchestrator.packs.erased import erases
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -24,9 +25,8 @@ _CHART = ("source.toolkit.fluxcd.io", "HelmChart")
 
 
 def _depends_on(draft: Draft) -> None:
-    for reference in draft.maps("spec.dependsOn[*]"):
-        if address := read_address(draft, reference, "spec.dependsOn", draft.record.type.key):
-            declare_need(draft, address, "named in spec.dependsOn")
+    for address in addresses_at(draft, "spec.dependsOn[*]", draft.record.type.key):
+        declare_need(draft, address, "named in spec.dependsOn")
 
 
 def _kustomization(draft: Draft) -> None:
@@ -74,10 +74,8 @@ def _helm_release(draft: Draft) -> None:
     # The chart lives beside its source, in any namespace, under a name that only this release can have.
     place, _, chart = draft.text("status.helmChart").partition("/")
     if chart == f"{record.namespace}-{record.name}":
-        tag, reason = named(record.cluster, place, chart), "named in status.helmChart"
-        draft.links.append(
-            Link(Relation.PART_OF, tag, reason, _CHART, reverse=True, agreed=True, tie=Tie.FINALIZER, controlled=True)
-        )
+        tag = named(record.cluster, place, chart)
+        draft.links.append(erases(tag, "named in status.helmChart", _CHART, agreed=True))
 
 
 def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:

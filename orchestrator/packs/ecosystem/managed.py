@@ -9,7 +9,7 @@ from orchestrator.core.model.fields import find, first
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External
-from orchestrator.packs.ecosystem.addresses import read_address, write_secret
+from orchestrator.packs.ecosystem.addresses import addresses_at, write_secret
 from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.provider_configs import need_config
 from orchestrator.packs.ecosystem.references import follow_crossplane
@@ -53,9 +53,8 @@ def read_common(draft: Draft) -> None:
         draft.block(Reason.PAUSED, message, kubectl("annotate", draft.record, f"{_PAUSED}-"))
     read_health(draft, "Synced", "False")
     where = "spec.writeConnectionSecretToRef"
-    for reference in draft.maps(where):
-        if secret := read_address(draft, reference, where, SECRET):
-            write_secret(draft, draft.record.namespace or secret.namespace, secret.name, f"named in {where}")
+    for secret in addresses_at(draft, where, SECRET):
+        write_secret(draft, draft.record.namespace or secret.namespace, secret.name, f"named in {where}")
 
 
 def _managed(draft: Draft) -> None:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from orchestrator.core.model.fields import find
 from orchestrator.core.model.links import Strength
 from orchestrator.core.model.records import Trait
-from orchestrator.packs.ecosystem.addresses import Address, need_credentials, read_address
+from orchestrator.packs.ecosystem.addresses import Address, addresses_at, need_credentials
 from orchestrator.packs.kubernetes.kinds import SECRET
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
@@ -43,20 +43,19 @@ def _config(draft: Draft) -> None:
     for section in ("spec", "spec.credentials", "spec.identity", "spec.credentials.webIdentity.tokenConfig"):
         for key in (key for fields in draft.maps(section) for key in fields if key.lower().endswith("secretref")):
             where = f"{section}.{key}"
-            for reference in draft.maps(where):
-                if secret := read_address(draft, reference, where, SECRET):
-                    secrets[where] = secret
-                    need_credentials(draft, secret, where, Strength.USES)
-                    # Some providers read a namespaced config's Secret beside it, whatever the reference says.
-                    if draft.record.namespace not in ("", secret.namespace):
-                        need_credentials(draft, secret._replace(namespace=draft.record.namespace), where, Strength.HINT)
+            for secret in addresses_at(draft, where, SECRET):
+                secrets[where] = secret
+                need_credentials(draft, secret, where, Strength.USES)
+                # Some providers read a namespaced config's Secret beside it, whatever the reference says.
+                if draft.record.namespace not in ("", secret.namespace):
+                    need_credentials(draft, secret._replace(namespace=draft.record.namespace), where, Strength.HINT)
     if draft.record.type.group.partition(".")[0] in ("kubernetes", "helm"):
         draft.traits.add(Trait.PIVOTAL)
         source = find(draft.obj, "spec.credentials.source")
         if source == ["InjectedIdentity"]:
             draft.facts.append(Connects(None))
-        elif source == ["Secret"] and (secret := secrets.get("spec.credentials.secretRef")):
-            draft.facts.append(Connects(secret))
+        elif source == ["Secret"] and (kubeconfig := secrets.get("spec.credentials.secretRef")):
+            draft.facts.append(Connects(kubeconfig))
 
 
 ADAPTERS = (

@@ -8,7 +8,7 @@ from orchestrator.core.model.fields import find, first
 from orchestrator.core.model.records import GUARD_NOTES, Record
 from orchestrator.core.model.references import NAMESPACE, GroupKind
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION
-from orchestrator.packs.adoption import STALE, adopt, release
+from orchestrator.packs.adoption import STALE, adopt, release, without_history
 from orchestrator.packs.kubernetes.basics import ROOT_CA
 from orchestrator.packs.kubernetes.kinds import ADMISSION, CLAIM, CONFIG_MAP, SECRET, SERVICE_ACCOUNT, VOLUME
 from orchestrator.packs.manifests.withholding import Manifest, drop
@@ -36,13 +36,7 @@ def restorable(record: Record, obj: Manifest, survives: bool, destroyed: bool) -
 
     `survives` and `destroyed` are about what stands behind the object.
     """
-    old, type = obj["metadata"], record.type
-    metadata = {key: old[key] for key in ("name", "namespace") if key in old}
-    for key in ("labels", "annotations"):
-        if key in old and (kept := {name: value for name, value in old[key].items() if not _is_stale(name)}):
-            metadata[key] = kept
-    manifest = {key: value for key, value in obj.items() if key not in ("status", "operation")}
-    manifest["metadata"] = metadata
+    type, manifest = record.type, without_history(obj, _is_stale)
     release(type, manifest)
     if survives:
         adopt(type, manifest, obj)
