@@ -73,7 +73,11 @@ class Switching:
     async def revert(self, record: Record, purposes: Collection[Purpose], permit: Permit) -> None:
         """Take back the switches with these purposes. A field that someone has since changed is left to them."""
         # Whoever can annotate an object can write a note, and Unwind may grant rights that they cannot.
-        for attempt in range(_CONFLICTS if record.type.group != RBAC else 0):
+        if record.type.group == RBAC:
+            return
+        conflicts = 0
+        # Each pass takes one switch back, or meets a conflict.
+        for _ in range(len(record.undo) + _CONFLICTS):
             obj = await self._read(record)
             if obj is None or (now := self._graph.records.get(record.id)) is None:
                 return
@@ -85,7 +89,7 @@ class Switching:
             try:
                 await self._writes.patch("revert", now, patch, f"undo: {due[-1].switch.summary}", permit, _version(obj))
             except KubeError as error:
-                if not is_conflict(error) or attempt == _CONFLICTS - 1:
+                if not is_conflict(error) or (conflicts := conflicts + 1) == _CONFLICTS:
                     raise
 
     async def take_back(self, state: RunState) -> list[str]:
