@@ -9,11 +9,12 @@ from msgspec import Struct
 
 from orchestrator.core.graph.holders import NODE
 from orchestrator.core.model.fields import Check, first
-from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named, program_tag
+from orchestrator.core.model.links import Link, Relation, Strength, Tag, named, program_tag
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.policy_types import Level, Policy
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
+from orchestrator.packs.erased import erases
 from orchestrator.packs.kubernetes.basics import ROOT_CA
 from orchestrator.packs.kubernetes.kinds import CLAIM, CONFIG_MAP, CSI_DRIVER, SECRET, SERVICE_ACCOUNT, STATEFUL_SET
 from orchestrator.packs.metadata import controller
@@ -208,21 +209,18 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
     told_to = first(spec, "persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete"
     generation = (draft.metadata.get("generation") or 0) + told_to
     observed = Check("status.observedGeneration", "in", (str(generation),))
-    erases = told_to or (draft.applied(Purpose.DETACH) and not observed.holds(draft.obj))
+    takes_claims = told_to or (draft.applied(Purpose.DETACH) and not observed.holds(draft.obj))
     for name in (f"{template}-{record.name}-{ordinal}" for template in templates for ordinal in ordinals):
         draft.need(CLAIM, name, "made from its volumeClaimTemplates", strength=Strength.VITAL)
         # The controller may write the claim's ownerReference at any time, and writes it again if it is removed.
-        if erases:
-            tag = named(record.cluster, record.namespace, name)
+        if takes_claims:
             reason = "persistentVolumeClaimRetentionPolicy.whenDeleted is Delete"
-            draft.links.append(
-                Link(Relation.PART_OF, tag, reason, CLAIM, reverse=True, tie=Tie.FINALIZER, controlled=True)
-            )
+            draft.links.append(erases(named(record.cluster, record.namespace, name), reason, CLAIM))
     # It uses the claims of any ordinal again when it scales up.
     for template in templates:
         tag = claim_series_tag(record.cluster, record.namespace, f"{template}-{record.name}")
         draft.links.append(Link(Relation.NEEDS, tag, "made from its volumeClaimTemplates", strength=Strength.USES))
-    if erases and templates:
+    if takes_claims and templates:
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch, (observed,))
 
