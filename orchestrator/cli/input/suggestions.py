@@ -19,7 +19,9 @@ async def suggest(given: dict[str, Any], flag: str, current: str) -> list[str]:
         return list(read_files(given.get("kubeconfig")).entries["context"])
     if flag not in ("", "-n", "--namespace", "--ignore-dependent", *_TYPE_FLAGS) or "words" not in given:
         return []
-    credentials = await from_kubeconfig(given.get("kubeconfig"), given.get("context"), impersonate=given.get("user"))
+    credentials = await from_kubeconfig(
+        given["kubeconfig"], given["context"], impersonate=given["user"], groups=given["groups"] or (), uid=given["uid"]
+    )
     async with Client(credentials) as client:
         if flag in ("-n", "--namespace"):
             return await _names(client, NAMESPACES, "")

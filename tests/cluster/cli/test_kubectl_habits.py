@@ -89,6 +89,18 @@ def test_completion_in_bash_and_as_a_kubectl_plugin(hub, ns, kubeconfig, kubectl
     assert "1 object to delete" in kubectl("unwind", "-n", ns, "plan", "secret", "alpha", env=env).stdout
 
 
+def test_completion_asks_as_the_impersonated_identity(hub, ns, unwind):
+    hub.api.create(m.secret("alpha", ns))
+
+    def offered(*flags):
+        return unwind("__complete", "delete", *flags, "-n", ns, "secret", "").stdout.split()[:-1]
+
+    assert offered("--as", "alice") == []
+    assert offered("--as", "alice", "--as-group", "system:masters") == ["alpha"]
+    # As for every command, a UID needs a user. Completion must not fall back to the caller's own rights.
+    assert offered("--as-uid", "7") == []
+
+
 def test_a_suggested_command_runs_whatever_the_name(hub, ns, unwind):
     hub.api.create_all([m.configmap("db", ns), m.role("a b,'c';[d]", ns, depends_on="cm/db")])
     refusal = unwind("delete", f"{ns}/cm/db", "--yes", expect=3).stdout
