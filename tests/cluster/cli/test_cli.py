@@ -85,6 +85,16 @@ def test_on_a_terminal_it_asks_and_shows_progress(hub, ns, order, kubeconfig, sl
     assert (b"0 gone, 1 to go" in terminal.screen) == (hub.api.find(target) is None) == (code == 0)
 
 
+def test_interactive_asks_even_with_yes_and_needs_a_terminal(hub, ns, order, kubeconfig, unwind):
+    target = order.create(hub, m.configmap("one", ns))
+    command = ("delete", f"{ns}/cm/one", "--yes", "-i")
+    assert "no terminal to confirm on: leave out -i" in unwind(*command, expect=2).stderr
+    with at_the_prompt(kubeconfig(), *command) as terminal:
+        terminal.type("n\n")
+        assert terminal.wait() == 3
+    order.assert_untouched(target)
+
+
 def test_names_stay_text_in_plans_and_diagrams(hub, ns, unwind):
     name = 'x"]; evil[\\\x1b[2J<b>'
     role = hub.api.create(m.role(name, ns, labels={"app": "odd"}))
