@@ -2,16 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-from typer import Typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
-_F = TypeVar("_F", bound=Callable[..., Any])
 
-
-class _Command(TyperCommand):
+class SectionedCommand(TyperCommand):
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections = defaultdict(list)
         for parameter in self.get_params(ctx):
@@ -25,21 +21,13 @@ class _Command(TyperCommand):
                 formatter.write_dl(rows, col_max=26)
 
 
-class _Group(TyperGroup):
+class SummarisedGroup(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         rows = [
             (name, (each.help or "").partition("\n\n")[0]) for name, each in self.commands.items() if not each.hidden
         ]
         with formatter.section("Commands"):
             formatter.write_dl(rows)
-
-
-class App(Typer):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(cls=_Group, **options)
-
-    def command(self, *arguments: Any, **options: Any) -> Callable[[_F], _F]:
-        return super().command(*arguments, cls=_Command, **options)
 
 
 # A paragraph that begins with \b is not wrapped.

@@ -60,7 +60,6 @@ def _switch(names: str, help: str) -> Any:
 _TARGETS = Argument(
     metavar="TARGETS",
     help="As for kubectl: TYPE/NAME, or TYPE and names. In full, a target is [CLUSTER:][NAMESPACE/]TYPE/NAME.",
-    show_default=False,
 )
 
 

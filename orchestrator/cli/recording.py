@@ -69,7 +69,8 @@ class Recording:
         """Finds the run that this one resumes, if any, and reads the objects. Returns remarks, and writes nothing."""
         clusters, targets = self._connection.clusters, sorted(map(str, named))
         receipt = Receipt(VERSION, new_run_name(), targets, now(), clusters.hub.server, digest=plan.digest)
-        self._store, receipt, writer = await self._resumed(plan, receipt) or self._fresh(receipt)
+        fresh = FolderStore(self._root / receipt.run)
+        self._store, receipt, writer = await self._resumed(plan, receipt) or (fresh, receipt, self._writer(fresh))
         receipt.requester = receipt.approver = await who_am_i(clusters.hub.client)
         receipt.options = msgspec.to_builtins(self._spec) | {
             "prompted": prompted,
@@ -88,16 +89,12 @@ class Recording:
         """Names the objects that will not come back because they are unreadable, or hold inline secret values."""
         drafts = self._recorder.backup.drafts.values() if self._recorder.backup else ()
         going = [each for each in drafts if each.entry.fate is not Fate.KEPT and not each.entry.skip]
-        inline = [each.entry.ref for each in going if each.withheld and each.record.type.key != SECRET]
-        for refs, why in (
-            (
-                [each.entry.ref for each in going if each.entry.unreadable],
-                "You may not read {}, which an undo will leave out",
-            ),
-            (inline, "Without --backup-secrets, an undo will leave out {} with inline secret values"),
-        ):
-            if refs:
-                yield f"{why.format(count(len(refs), 'object'))}: {', '.join(sorted(refs)[:_NAMED])}"
+        if refs := sorted(each.entry.ref for each in going if each.entry.unreadable):
+            named = ", ".join(refs[:_NAMED])
+            yield f"You may not read {count(len(refs), 'object')}, which an undo will leave out: {named}"
+        if refs := sorted(each.entry.ref for each in going if each.withheld and each.record.type.key != SECRET):
+            objects, named = count(len(refs), "object"), ", ".join(refs[:_NAMED])
+            yield f"Without --backup-secrets, an undo will leave out {objects} with inline secret values: {named}"
 
     @asynccontextmanager
     async def running(self, plan: Plan) -> AsyncIterator[Recorder]:
@@ -130,10 +127,6 @@ class Recording:
             await asyncio.sleep(1)
             with suppress(StoreError):
                 await self._recorder.write_when_due()
-
-    def _fresh(self, receipt: Receipt) -> tuple[FolderStore, Receipt, BackupWriter]:
-        store = FolderStore(self._root / receipt.run)
-        return store, receipt, self._writer(store)
 
     async def _resumed(self, plan: Plan, new: Receipt) -> tuple[FolderStore, Receipt, BackupWriter] | None:
         """Returns the last run with these targets, if it is unfinished, was not restored, and had the same objects."""

@@ -126,11 +126,6 @@ async def from_kubeconfig(
     return await _loaded(loader)
 
 
-async def in_cluster() -> Credentials:
-    """Use the Pod's service account. Its token is read again as the kubelet rotates it."""
-    return await _loaded(service_account_loader())
-
-
 async def from_secret(data: bytes, *, allowed_commands: Sequence[str]) -> Credentials:
     """Load a kubeconfig that someone else wrote. It reads no local file, and runs only an allowed command line."""
     return await _loaded(secret_loader(data, allowed_commands))

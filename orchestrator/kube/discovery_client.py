@@ -56,7 +56,6 @@ class DiscoveryClient:
         self._lock = asyncio.Lock()
         self._etags: dict[str, str] = {}
         self._groups: dict[str, list[_Group]] = {"/api": [], "/apis": []}
-        self._changed = True
         self._discovery = Discovery((), frozenset())
 
     async def refresh(self) -> Discovery:
@@ -64,11 +63,6 @@ class DiscoveryClient:
         async with self._lock:
             for path in self._groups:
                 await self._fetch(path)
-            if self._changed:
-                discovery = _summarise([group for groups in self._groups.values() for group in groups])
-                if discovery != self._discovery:
-                    self._discovery = discovery
-                self._changed = False
             return self._discovery
 
     async def _fetch(self, path: str) -> None:
@@ -80,7 +74,10 @@ class DiscoveryClient:
         document = reply.decode(_Document)
         if document.kind != "APIGroupDiscoveryList":
             raise KubeError(f"{self._client.server} offers no aggregated discovery; Kubernetes 1.27 or later does")
-        self._groups[path], self._etags[path], self._changed = document.items or [], reply.etag, True
+        self._groups[path], self._etags[path] = document.items or [], reply.etag
+        discovery = _summarise([group for groups in self._groups.values() for group in groups])
+        if discovery != self._discovery:
+            self._discovery = discovery
 
 
 def _summarise(groups: list[_Group]) -> Discovery:

@@ -45,10 +45,8 @@ class Loader(KubeConfigLoader):
         try:
             # `load_and_set` would write the client key to a temporary file, and keep it until the process ends.
             self.authority = self._pem(self._cluster, "certificate-authority")
-            self.certificate, self.key = (
-                self._pem(self._user, "client-certificate"),
-                self._pem(self._user, "client-key"),
-            )
+            self.certificate = self._pem(self._user, "client-certificate")
+            self.key = self._pem(self._user, "client-key")
             await self._load_authentication()
         except OSError as error:
             raise CredentialsError(f"cannot read {error.filename}: {error.strerror}") from None
@@ -90,6 +88,7 @@ class Loader(KubeConfigLoader):
 
 
 def service_account_loader() -> Loader:
+    """Use the Pod's service account. Its token is read again as the kubelet rotates it."""
     folder = Path(os.environ.get("UNWIND_SERVICE_ACCOUNT_DIR") or Path(SERVICE_TOKEN_FILENAME).parent)
     token, namespace = str(folder / "token"), ""
     found: Any = SimpleNamespace(api_key={})

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 # The reaper leads the process group. Its standard input closes when the parent dies, even by SIGKILL.
 # It then forks a child that leaves the group, kills the group and removes the folder.
@@ -28,10 +28,11 @@ else:
 """
 
 
-class ProcessGroup:
+class ProcessGroup(ExitStack):
     """Starts programs in a process group of their own, beside a private folder (on tmpfs where there is room)."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.folder = Path(tempfile.mkdtemp(prefix="unwind-sandbox-", dir=_tmpfs()))
         self._reaper = subprocess.Popen(
             [sys.executable, "-I", "-S", "-c", _REAPER, self.folder],
@@ -41,6 +42,7 @@ class ProcessGroup:
             process_group=0,
         )
         self._children: list[subprocess.Popen[bytes]] = []
+        self.callback(self._end)
 
     def start(
         self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None
@@ -62,19 +64,13 @@ class ProcessGroup:
     def log(self, name: str) -> Path:
         return self.folder / f"{name}.log"
 
-    def close(self) -> None:
+    def _end(self) -> None:
         # Until the reaper is reaped, its id cannot be given to anyone else's group.
         if self._reaper.returncode is None:
             os.killpg(self._reaper.pid, signal.SIGKILL)
             for child in (*self._children, self._reaper):
                 child.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _tmpfs() -> str | None:

@@ -9,12 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.cli.aftermath import check_drained, unguard_unregistered
-from orchestrator.cli.commands.plan import Proposal, check_digest, propose, request_for, show_plan
+from orchestrator.cli.commands.plan import Proposal, propose, read_shared_flags, request_for, show_plan
 from orchestrator.cli.commands.submit import check_can_submit, submit_run
 from orchestrator.cli.connection import connect
 from orchestrator.cli.consent import confirm_destruction, types_to_consent_to
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.input.targets import read_consent_flags, read_duration, read_targets
+from orchestrator.cli.input.targets import read_duration, read_targets
 from orchestrator.cli.options import (
     BackupFlags,
     ClusterFlags,
@@ -29,7 +29,7 @@ from orchestrator.cli.output.outcome import done_lines, short_name, target_lines
 from orchestrator.cli.output.progress import Progress, wait_texts
 from orchestrator.cli.output.refusal import blocker_lines, own_command
 from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, keyboard
-from orchestrator.cli.recording import Recording, backup_remarks, read_backup_flags
+from orchestrator.cli.recording import Recording, backup_remarks
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
@@ -55,9 +55,7 @@ async def delete(
         raise InputError("--service-account needs a name, and --submit")
     if how.dry_run is not DryRun.NONE:
         return await show_plan(access, targets, consent, flags, saving, how.submit)
-    wanted, spec = read_targets(targets), read_consent_flags(consent)
-    spec = replace(spec, backup=read_backup_flags(saving, how.submit))
-    check_digest(flags)
+    wanted, spec = read_targets(targets), read_shared_flags(consent, flags, saving, how.submit)
     keys = _keyboard(targets, flags, how)
     screen = OUT if flags.output is Report.TEXT else ERR
     progress = Progress(screen, flags.full)

@@ -1,7 +1,5 @@
 """`unwind expiries`: lists what expires and when, under the installed rules or those of a file. Writes nothing."""
 
-import msgspec
-
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.input.manifests import read_policies
@@ -33,7 +31,7 @@ async def show_expiries(access: ClusterFlags, files: list[str], config: str | No
     for warning in warnings:
         ERR.warn(warning)
     if output is not Output.TEXT:
-        OUT.document(msgspec.to_builtins(summaries), output)
+        OUT.document(summaries, output)
     elif summaries:
         OUT.lines(table([("OBJECT", "STATE", "NOT BEFORE", "DATA", "WHY"), *map(_row, summaries)]))
         expiring = sum(summary.not_before is not None for summary in summaries)

@@ -28,7 +28,7 @@ async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: Consen
         lost = [f"unchecked: cluster {name} ({view.error})" for name, view in graph.clusters.items() if view.error]
         ERR.lines([f"note: {note}"] for note in (*lost, *connection.notes()))
     if output is Diagram.JSON:
-        OUT.json(drawing)
+        OUT.document(drawing, output)
     else:
         OUT.lines([line] for line in (dot if output is Diagram.DOT else mermaid)(drawing))
     return Exit.DONE

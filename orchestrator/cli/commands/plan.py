@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals
+from orchestrator.cli.commands.submit import check_can_submit, daemon_refusals, is_unserved
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.filters import narrow
@@ -17,7 +17,6 @@ from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, OUT, Line
 from orchestrator.cli.recording import backup_remarks, read_backup_flags
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
-from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import CRD, HUB, InputError
@@ -46,7 +45,9 @@ class Proposal:
         """Take the run's latest plan, and add the CLI's own blockers and notes."""
         await self.run.planner.catch_up()
         blockers = daemon_refusals(self.connection, self.run) if self.submit else await self.run.refusals()
-        self.plan = as_shown(self.connection, self.run, blockers)
+        plan, targets = self.run.state.plan, self.run.state.request.targets
+        unserved = {f"cluster {t.cluster} serves no type {t.type}" for t in targets if is_unserved(self.run, t)}
+        self.plan = replace(plan, blockers=blockers, notes=[*plan.notes, *sorted(unserved), *self.connection.notes()])
 
     def check(self, consent: ConsentFlags) -> None:
         """Refuse a plan that is not the reviewed one, and stop if no target exists."""
@@ -54,8 +55,13 @@ class Proposal:
         if digest not in (None, plan.digest) and not plan.blockers:
             message = f"the plan no longer has digest {digest}: its targets, dependents, data or policies have changed"
             self.plan = replace(plan, blockers=[Blocker("", Reason.PLAN_CHANGED, message)])
-        if not (consent.ignore_not_found or self.left_out):
-            check_found(self.run, self.plan)
+        if consent.ignore_not_found or self.left_out or self.plan.steps or self.plan.blockers:
+            return
+        graph, targets = self.run.clusters.graph, self.run.state.request.targets
+        # This most likely means a typo, or the wrong namespace or context.
+        if targets and all(is_not_found(graph, target) for target in targets):
+            more = f", nor any of the {len(targets) - 1:,} other targets" if len(targets) > 1 else ""
+            raise Stop(Exit.FAILED, f"{targets[0]} was not found{more}. If that is expected, add --ignore-not-found")
 
     def lines(self) -> list[Line]:
         return PlanText(self.plan, self.connection.places(), self.left_out, self.remarks, full=self.flags.full).lines()
@@ -79,15 +85,14 @@ async def show_plan(
     saving: BackupFlags,
     submit: bool = False,
 ) -> Exit:
-    wanted, spec, backup = read_targets(targets), read_consent_flags(consent), read_backup_flags(saving, submit)
-    check_digest(flags)
+    wanted, spec = read_targets(targets), read_shared_flags(consent, flags, saving, submit)
     async with connect(access, targets.namespace, wanted) as connection:
         if submit:
             check_can_submit(connection, access)
         async with propose(connection, await request_for(connection, wanted, spec, targets), flags, submit) as proposal:
             proposal.check(consent)
             plan = proposal.plan
-            proposal.remarks = backup_remarks(plan, backup)
+            proposal.remarks = backup_remarks(plan, spec.backup)
             if flags.output is Report.TEXT:
                 OUT.lines(proposal.lines())
             elif flags.output is not Report.NAME:
@@ -104,9 +109,12 @@ async def show_plan(
             return proposal.exit
 
 
-def check_digest(flags: PlanFlags) -> None:
+def read_shared_flags(consent: ConsentFlags, flags: PlanFlags, saving: BackupFlags, submit: bool) -> TeardownSpec:
+    """Check the flags that `plan` and `delete` share, and return what they ask for. Raises InputError."""
+    spec = replace(read_consent_flags(consent), backup=read_backup_flags(saving, submit))
     if flags.digest is not None and not flags.digest.isalnum():
         raise InputError(f"--digest {flags.digest!r} is not a digest: `unwind plan` prints one")
+    return spec
 
 
 @asynccontextmanager
@@ -152,24 +160,3 @@ def _presume_hosts_gone(clusters: ClusterSet, spec: TeardownSpec, targets: tuple
             if named or name in spec.ignore_clusters:
                 cluster.host_seen = True
                 cluster.publish()
-
-
-def check_found(run: Run, plan: Plan) -> None:
-    """Stops if none of the targets exists, which most likely means a typo, or the wrong namespace or context."""
-    graph, targets = run.clusters.graph, run.state.request.targets
-    if targets and not (plan.steps or plan.blockers) and all(is_not_found(graph, target) for target in targets):
-        more = f", nor any of the {len(targets) - 1:,} other targets" if len(targets) > 1 else ""
-        hint = "If that is expected, add --ignore-not-found"
-        raise Stop(Exit.FAILED, f"{targets[0]} was not found{more}. {hint}")
-
-
-def as_shown(connection: Connection, run: Run, blockers: list[Blocker]) -> Plan:
-    """Add the CLI's own blockers and notes to the plan."""
-    plan, views = run.state.plan, connection.clusters.graph.clusters
-    unserved = {
-        f"cluster {target.cluster} serves no type {target.type}"
-        for target in run.state.request.targets
-        if (view := views[target.cluster]).contact is Contact.READY
-        and not (target.is_drain or target.release or target.type.key in view.catalog.types)
-    }
-    return replace(plan, blockers=blockers, notes=[*plan.notes, *sorted(unserved), *connection.notes()])

@@ -54,19 +54,18 @@ def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
     return [*shared, *hooks_outside(run.state.request)]
 
 
+def is_unserved(run: Run, target: Target) -> bool:
+    """Whether the target's cluster has been read, and has no such type."""
+    view, has_type = run.clusters.graph.clusters[target.cluster], not (target.is_drain or target.release)
+    return has_type and view.contact is Contact.READY and target.type.key not in view.catalog.types
+
+
 async def submit_run(
     connection: Connection, run: Run, spec: TeardownSpec, plan: Plan, seconds: float | None, screen: Screen
 ) -> dict[str, str]:
     """Create the Teardown or request, and return its name by its kind. It runs only on the plan that was shown."""
-    request, views = run.state.request, connection.clusters.graph.clusters
-    targets = [
-        target
-        for target in request.targets
-        if target.is_drain
-        or target.release
-        or target.type.key in views[target.cluster].catalog.types
-        or views[target.cluster].contact is not Contact.READY
-    ]
+    request = run.state.request
+    targets = [target for target in request.targets if not is_unserved(run, target)]
     spec = replace(
         spec,
         targets=tuple(each for target in targets for each in _specs(run, target)),

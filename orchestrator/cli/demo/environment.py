@@ -10,7 +10,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 import yaml
 
@@ -29,26 +28,23 @@ _HOME = "unwind-system"
 
 
 class Environment:
-    """A context manager. Nothing in it reads the user's kubeconfig or outlives this process."""
+    """All that it starts ends with `stack`. Nothing in it reads the user's kubeconfig or outlives this process."""
 
-    def __enter__(self) -> Self:
+    def __init__(self, stack: ExitStack) -> None:
         self.kubectl = binary("kubectl")
-        with ExitStack() as stack:
-            self.hub, self.edge = ControlPlane("hub"), ControlPlane("edge")
-            with ThreadPoolExecutor() as pool:
-                list(pool.map(stack.enter_context, (self.hub, self.edge)))
-            self._group = stack.enter_context(ProcessGroup())
-            contexts = {plane.name: plane.context() for plane in (self.hub, self.edge)}
-            self.kubeconfig = write_kubeconfig(self._group.folder / "kubeconfig", contexts)
-            self.state = self._group.folder / "state"
-            self.cloud = cloud.Cloud()
-            self._operators = {plane: self._start_operator(plane, stack) for plane in (self.hub, self.edge)}
-            self.address = self._start_daemon()
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self.hub, self.edge = ControlPlane("hub"), ControlPlane("edge")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(stack.enter_context, (self.hub, self.edge)))
+        self._group = stack.enter_context(ProcessGroup())
+        folder = self._group.folder
+        contexts = {plane.name: plane.context() for plane in (self.hub, self.edge)}
+        self.kubeconfig = write_kubeconfig(folder / "kubeconfig", contexts)
+        self.state = folder / "state"
+        kubectl = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": str(folder / "cache"), "KUBERC": "off"}
+        self._variables = {**os.environ, **kubectl, "XDG_STATE_HOME": str(self.state)}
+        self.cloud = cloud.Cloud()
+        self._operators = {plane: self._start_operator(plane, stack) for plane in (self.hub, self.edge)}
+        self.address = self._start_daemon()
 
     def build_stack(self, namespace: str) -> list[cloud.Resource]:
         """Create the stack, and return its cloud resources in the only order in which they can be destroyed."""
@@ -71,14 +67,9 @@ class Environment:
         OUT.line((f"$ {line}", "cyan"))
         program, *arguments = shlex.split(line)
         command = [str(self.kubectl)] if program == "kubectl" else _UNWIND
-        code = subprocess.run([*command, *arguments], env=self._variables(), stdin=subprocess.DEVNULL).returncode
+        code = subprocess.run([*command, *arguments], env=self._variables, stdin=subprocess.DEVNULL).returncode
         if code != expect:
             raise SandboxError(f"`{line}` exited with {code}, not {expect}")
-
-    def _variables(self) -> dict[str, str]:
-        cache = str(self._group.folder / "cache")
-        kubectl = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": cache, "KUBERC": "off"}
-        return {**os.environ, **kubectl, "XDG_STATE_HOME": str(self.state)}
 
     def _start_operator(self, plane: ControlPlane, stack: ExitStack) -> cloud.CloudOperator:
         crds.install(plane.api, cloud.CRDS)
@@ -96,7 +87,7 @@ class Environment:
         api.apply({**named("v1", "Secret", "edge", _HOME), "data": {"kubeconfig": kubeconfig}})
         spec = {"kubeconfigSecretRef": {"namespace": _HOME, "name": "edge"}}
         remote = api.apply({**named("unwind.dev/v1alpha1", "RemoteCluster", "edge"), "spec": spec})
-        daemon = self._group.start("daemon", [*_UNWIND, "serve", "--listen", "127.0.0.1:0"], self._variables())
+        daemon = self._group.start("daemon", [*_UNWIND, "serve", "--listen", "127.0.0.1:0"], self._variables)
         log = self._group.log("daemon")
 
         def is_ready() -> bool:

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import sysconfig
+from contextlib import ExitStack
 
 from orchestrator.cli.demo.environment import Environment
 from orchestrator.cli.exits import Exit
@@ -26,7 +27,8 @@ def demo(keep: bool) -> Exit:
     OUT.line("Starting two control planes and the daemon. The first run downloads them from conda-forge.")
     finished = False
     try:
-        with Environment() as env:
+        with ExitStack() as stack:
+            env = Environment(stack)
             OUT.write(f"\n{_STACK}\n")
             _with_kubectl(env)
             shop = _with_the_cli(env)

@@ -15,6 +15,7 @@ from orchestrator.packs.documents import MAX_BYTES, Document, parse_documents
 from orchestrator.safe_yaml import MAX_VALUES
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_Inputs = Iterable[tuple[str, bytes]]  # the name and content of each
 
 
 def read_manifests(names: list[str], recursive: bool, namespace: str | None, selector: Selector) -> list[Wanted]:
@@ -38,32 +39,30 @@ def read_kustomization(folder: str, namespace: str | None, selector: Selector) -
 
 def read_policies(names: list[str]) -> list[dict[str, Any]]:
     """Returns the DeletionPolicies among the objects in these files."""
-    policies = []
-    for source, data in _inputs(names, recursive=False):
-        for line, document in _documents(data, source):
-            try:
-                policies += [obj for obj in _objects(document) if _wanted(obj, None).type == kind_of(POLICIES)]
-            except InputError as error:
-                raise InputError(f"{source}:{line}: {error}") from None
+    objects = _selected(_inputs(names, recursive=False), None, Selector())
+    policies = [obj for obj, wanted in objects if wanted.type == kind_of(POLICIES)]
     if not policies:
         raise InputError(f"no DeletionPolicy in {', '.join(names)}")
     return policies
 
 
-def _read(inputs: Iterable[tuple[str, bytes]], where: str, namespace: str | None, selector: Selector) -> list[Wanted]:
-    wanted = []
-    for source, data in inputs:
-        for line, document in _documents(data, source):
-            try:
-                wanted += [_wanted(obj, namespace) for obj in _objects(document) if selector.matches(_labels(obj))]
-            except InputError as error:
-                raise InputError(f"{source}:{line}: {error}") from None
+def _read(inputs: _Inputs, where: str, namespace: str | None, selector: Selector) -> list[Wanted]:
+    wanted = [each for _, each in _selected(inputs, namespace, selector)]
     if not wanted:
         raise InputError(f"no objects {'with those labels ' if selector.requirements else ''}in {where}")
     return wanted
 
 
-def _inputs(names: list[str], recursive: bool) -> Iterator[tuple[str, bytes]]:
+def _selected(inputs: _Inputs, namespace: str | None, selector: Selector) -> Iterator[tuple[dict[str, Any], Wanted]]:
+    for source, data in inputs:
+        for line, document in _documents(data, source):
+            try:
+                yield from ((o, _wanted(o, namespace)) for o in _objects(document) if selector.matches(_labels(o)))
+            except InputError as error:
+                raise InputError(f"{source}:{line}: {error}") from None
+
+
+def _inputs(names: list[str], recursive: bool) -> _Inputs:
     for name in dict.fromkeys(names):
         if name == "-":
             yield "standard input", sys.stdin.buffer.read(MAX_BYTES + 1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.cli.output.layout import Entry, Section, by_type, fit, page_width, wrap
-from orchestrator.cli.output.plan_tree import tree_lines
+from orchestrator.cli.output.plan_tree import PlanTree
 from orchestrator.cli.output.refusal import blocker_section, interleaved, next_command
 from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
@@ -88,7 +88,7 @@ class PlanText:
             yield [(f"Digest: {self.plan.digest}{more}", "dim")]
 
     def _tree(self) -> list[Line]:
-        lines = list(tree_lines(self.plan))
+        lines = list(PlanTree(self.plan).lines())
         return [[("Order", "bold"), (" (each waits for those beneath it)", "dim")], *lines, []] if lines else []
 
     def _stages(self, room: int) -> list[Line]:

@@ -17,11 +17,7 @@ _DEEPEST = 12
 _NAMED = 4
 
 
-def tree_lines(plan: Plan) -> Iterator[Line]:
-    return _Tree(plan).lines()
-
-
-class _Tree:
+class PlanTree:
     def __init__(self, plan: Plan) -> None:
         self._steps = plan.steps
         self._taken: dict[Id, list[Record]] = defaultdict(list)

@@ -44,15 +44,12 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
     def rest(shown: int) -> Line:
         return [(f"  and {len(blockers) - shown:,} more; --full lists all", "dim")]
 
-    return Section([(title, "red")], entries, len(blockers), rest, most=14)
+    return Section([(title, "red")], entries, len(blockers), rest, most=14, shown=len(blockers) if full else 0)
 
 
 def blocker_lines(title: str, blockers: list[Blocker], full: bool) -> list[Line]:
     section = blocker_section(title, blockers, page_width(), full)
-    if full:
-        section.shown = section.total
-    else:
-        fit([section], _PAGE)
+    fit([section], _PAGE)
     return section.lines()
 
 

@@ -22,10 +22,6 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def plain(line: Line) -> str:
-    return "".join(_text(part, styled=False) for part in line)
-
-
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -55,17 +51,14 @@ class Screen:
     def warn(self, text: str) -> None:
         self.line(("warning: ", "yellow"), text)
 
-    def json(self, value: object) -> None:
-        text = msgspec.json.format(msgspec.json.encode(value)).decode()
-        # In ASCII it is the same JSON whatever the stream's encoding.
-        self.write(re.sub(r"[^\x00-\x7e]", lambda found: json.dumps(found[0])[1:-1], text) + "\n")
-
     def document(self, value: object, form: str) -> None:
         """Write a value as "json" or "yaml"."""
         if form == "yaml":
             self.write(yaml.dump(msgspec.to_builtins(value), Dumper=yaml.CSafeDumper, sort_keys=False))
         else:
-            self.json(value)
+            text = msgspec.json.format(msgspec.json.encode(value)).decode()
+            # In ASCII it is the same JSON whatever the stream's encoding.
+            self.write(re.sub(r"[^\x00-\x7e]", lambda found: json.dumps(found[0])[1:-1], text) + "\n")
 
     def write(self, text: str) -> None:
         try:

@@ -36,10 +36,7 @@ def delete(
 @o.with_flag_groups
 def restore(
     access: o.AllClusters,
-    source: Annotated[
-        str,
-        Argument(metavar="RUN|DIR|teardown/NAME", help="What to undo. `last` is the latest run.", show_default=False),
-    ],
+    source: Annotated[str, Argument(metavar="RUN|DIR|teardown/NAME", help="What to undo. `last` is the latest run.")],
     yes: Annotated[bool, Option("-y", "--yes", help="Do not ask. Needed where there is no terminal.")] = False,
     dry_run: Annotated[
         o.DryRun, Option(metavar="none|client|server", help="Only show the plan.", show_default=False)
@@ -61,9 +58,7 @@ def restore(
 
 
 def history(
-    run: Annotated[
-        str | None, Argument(metavar="RUN", help="Show this run's receipt; `last` is the latest.", show_default=False)
-    ] = None,
+    run: Annotated[str | None, Argument(metavar="RUN", help="Show this run's receipt; `last` is the latest.")] = None,
     output: o.Format = o.Output.TEXT,
 ) -> None:
     """List past runs, or show one's receipt. Needs no cluster."""

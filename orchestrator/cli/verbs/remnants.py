@@ -19,7 +19,7 @@ def list_remnants(access: o.AllClusters, output: o.Format = o.Output.TEXT) -> No
 @o.with_flag_groups
 def export(
     access: o.AllClusters,
-    names: Annotated[list[str] | None, Argument(help="Remnants' names. Default: all.", show_default=False)] = None,
+    names: Annotated[list[str] | None, Argument(help="Remnants' names. Default: all.")] = None,
     with_secrets: Annotated[bool, Option("--with-secrets", help="Include kept Secrets, data and all.")] = False,
 ) -> None:
     """Print the manifests with which a cluster adopts what was left behind."""
@@ -29,9 +29,7 @@ def export(
 
 
 @o.with_flag_groups
-def forget(
-    access: o.HubOnly, names: Annotated[list[str], Argument(help="Remnants' names.", show_default=False)]
-) -> None:
+def forget(access: o.HubOnly, names: Annotated[list[str], Argument(help="Remnants' names.")]) -> None:
     """Delete Remnants. What they describe is not touched."""
     from orchestrator.cli.commands.remnants import forget
 

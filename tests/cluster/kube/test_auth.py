@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from orchestrator.kube.client import Client
-from orchestrator.kube.credentials import from_kubeconfig, from_secret, in_cluster
+from orchestrator.kube.credentials import from_kubeconfig, from_secret
 from orchestrator.kube.errors import ApiError, Unreachable
 from orchestrator.sandbox.kubeconfig import kubeconfig_text
 from tests.support.kube import connect, running, until
@@ -62,7 +62,7 @@ async def test_in_cluster_reads_a_rotated_token(hub, tmp_path, monkeypatch):
     monkeypatch.setenv("UNWIND_SERVICE_ACCOUNT_DIR", str(tmp_path))
     (tmp_path / "ca.crt").write_text(hub.authority.certificate)
     (tmp_path / "token").write_text("expired")
-    async with Client(await in_cluster()) as client:
+    async with Client(await from_kubeconfig(None, None)) as client:
         (tmp_path / "token").write_text(hub.tokens["bob"])
         assert (await whoami(client))["username"] == "bob"
 

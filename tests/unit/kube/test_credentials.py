@@ -10,8 +10,9 @@ import tempfile
 import pytest
 import yaml
 
-from orchestrator.kube.credentials import from_kubeconfig, from_secret, in_cluster
+from orchestrator.kube.credentials import from_kubeconfig, from_secret
 from orchestrator.kube.errors import CredentialsError
+from orchestrator.kube.loader import service_account_loader
 from tests.support.kubeconfigs import SECRET, encoded, kubeconfig, token
 from tests.support.sandbox.certificates import Authority
 
@@ -64,7 +65,7 @@ async def test_the_service_account_is_used_only_when_no_kubeconfig_is_named(tmp_
     with pytest.raises(CredentialsError, match="no kubeconfig at"):
         await from_kubeconfig(None, None)
     with pytest.raises(CredentialsError, match="not running in a cluster"):
-        await in_cluster()
+        service_account_loader()
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "::1")
     monkeypatch.setenv("KUBERNETES_SERVICE_PORT", "443")
     for name, content in {"token": "pod", "namespace": "ops\n", "ca.crt": Authority().certificate}.items():

@@ -7,9 +7,13 @@ import pytest
 from msgspec.structs import replace
 
 from orchestrator.cli.output.plan_text import PlanText
-from orchestrator.cli.output.terminal import plain
+from orchestrator.cli.output.terminal import printable
 from orchestrator.core.model.tally import tally
 from tests.unit.core.world import World
+
+
+def plain(line):
+    return "".join(printable(part if isinstance(part, str) else part[0]) for part in line)
 
 
 def text(plan, **options):
