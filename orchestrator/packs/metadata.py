@@ -109,7 +109,7 @@ def read_run_state(draft: Draft) -> None:
             continue
         try:
             if key == STAMP_ANNOTATION:
-                stamp, owner = decode_stamp(text, record.uid), controller(record)
+                stamp, owner = decode_stamp(draft.annotations, record.uid), controller(record)
                 adopted = stamp and owner and owner.to != identify(record.cluster, stamp.owner)
                 # Restoring a safety copy creates a Secret, so only a Secret may claim to be one.
                 forged = stamp and stamp.copy_of and record.type.key != ("", "Secret")

@@ -4,16 +4,18 @@ A stamp is never consent: it can carry Orphan or Retain, never Delete. Cluster n
 the stamped object's own, so a stamp means the same whatever that cluster is called.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from orchestrator.core.model.links import Id, Link, Relation, Tag, identify, named
-from orchestrator.core.model.references import Ref
+from orchestrator.core.model.references import GroupKind, Ref
 
 STAMP_ANNOTATION = "unwind.dev/run"
+# A ReplicaSet's stamp once more. Its Deployment copies its own annotations, stamp included, over the ReplicaSet's.
+SPARE_ANNOTATION = "unwind.dev/own-run"
 # The UID of the Namespace that temporarily owns a kept part while its real owner is deleted.
 ANCHOR_ANNOTATION = "unwind.dev/anchor"
 
@@ -47,13 +49,19 @@ class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
+    def annotations(self, kind: GroupKind) -> dict[str, str]:
+        keys = (STAMP_ANNOTATION, SPARE_ANNOTATION) if kind == ("apps", "ReplicaSet") else (STAMP_ANNOTATION,)
+        return dict.fromkeys(keys, self.encode())
+
 
 def run_tag(cluster: str, target: Ref) -> Tag:
     return ("run", cluster, target.namespace, target.type, target.name)
 
 
-def decode_stamp(text: str, uid: str) -> Stamp | None:
+def decode_stamp(annotations: Mapping[str, str], uid: str) -> Stamp | None:
     """None for a stamp copied from another object. Raises msgspec.MsgspecError for text that is no stamp."""
-    stamp = msgspec.json.decode(text, type=Stamp)
+    stamp = msgspec.json.decode(annotations[STAMP_ANNOTATION], type=Stamp)
+    if stamp.on != uid and SPARE_ANNOTATION in annotations:
+        stamp = msgspec.json.decode(annotations[SPARE_ANNOTATION], type=Stamp)
     # A safety copy is stamped as it is created, before it has a UID.
     return stamp if stamp.on == uid or stamp.copy_of else None

@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.core.model.plan import Mark
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION
+from orchestrator.core.model.stamps import ANCHOR_ANNOTATION
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.errors import is_conflict, is_forbidden, is_missing
 from orchestrator.engine.executor.writes import Writes
@@ -18,11 +18,9 @@ _ANCHOR_GRACE = 2.0
 
 
 async def mark(cluster: Cluster, writes: Writes, pre_delete: Mark, why: str, permit: Permit) -> None:
-    record = pre_delete.record
+    record, stamp = pre_delete.record, pre_delete.stamp
     for attempt in range(_TRIES):
-        metadata: dict[str, Any] = (
-            {"annotations": {STAMP_ANNOTATION: pre_delete.stamp.encode()}} if pre_delete.stamp else {}
-        )
+        metadata: dict[str, Any] = {"annotations": stamp.annotations(record.type.key)} if stamp else {}
         version = ""
         if pre_delete.unlink or attempt:
             if (obj := await cluster.read(record)) is None:

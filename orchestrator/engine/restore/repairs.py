@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.patches import UNDO_ANNOTATION, combined, contains_patch, merged
-from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION
+from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, SPARE_ANNOTATION, STAMP_ANNOTATION
 from orchestrator.engine.backup.format import Entry
 from orchestrator.kube.client import Object
 
 # On an object that was created ahead of its owner, until it is linked. It holds the UID that the object had.
 RESTORING_ANNOTATION = "unwind.dev/restoring"
-_NOTES = (STAMP_ANNOTATION, UNDO_ANNOTATION, ANCHOR_ANNOTATION, RESTORING_ANNOTATION)
+_NOTES = (STAMP_ANNOTATION, SPARE_ANNOTATION, UNDO_ANNOTATION, ANCHOR_ANNOTATION, RESTORING_ANNOTATION)
 
 # Gives the UID that an ownerReference must now have, or None if that owner is not there.
 NewUid = Callable[[Object], str | None]

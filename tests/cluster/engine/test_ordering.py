@@ -182,3 +182,24 @@ def test_a_kept_child_survives_a_controller_that_links_it_again_at_the_last_mome
 
     order.assert_untouched(child)
     assert "ownerReferences" not in hub.api.get(child)["metadata"]
+
+
+def test_a_replica_set_is_found_after_its_deployment_has_copied_a_stamp_over_its_own(hub, ns, order, unwind):
+    order.watch(hub, "apps/v1", "ReplicaSet", ns)
+    owner = order.create(hub, m.secret("owner", ns))
+    web = order.create(hub, m.deployment("web", ns, owner=owner, controller=True, finalizers=[HOLD]))
+    hub.api.create(m.configmap("kept", ns, owner=web, controller=True, annotations={"unwind.dev/policy": "Retain"}))
+    wait_for(lambda: hub.api.list("v1", "Pod", ns), "the Pod")
+    command = ("delete", f"{ns}/secret/owner", "--yes")
+
+    running = unwind.start(*command)
+    order.wait_started(web)
+    running.kill()
+    # The Deployment controller stops copying once the Deployment terminates, so it may not have been quick enough.
+    stamp = {"unwind.dev/run": hub.api.get(web)["metadata"]["annotations"]["unwind.dev/run"]}
+    hub.api.patch(order.lives("ReplicaSet")[0].obj, {"metadata": {"annotations": stamp}})
+    wait_for(lambda: hub.api.get(web)["metadata"]["finalizers"] == [HOLD], "the collector to detach the ReplicaSet")
+    release(hub, web)
+
+    unwind(*command)
+    assert hub.api.list("apps/v1", "ReplicaSet", ns) == hub.api.list("v1", "Pod", ns) == []

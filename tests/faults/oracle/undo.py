@@ -3,7 +3,7 @@
 from tests.faults.oracle.checker import Violation
 from tests.faults.oracle.stacks import CLAIM, CONTAINERS, MADE_BY_WORKLOADS, VOLUME
 
-_NOTES = ("unwind.dev/run", "unwind.dev/undo", "unwind.dev/anchor", "unwind.dev/restoring")
+_NOTES = ("unwind.dev/run", "unwind.dev/own-run", "unwind.dev/undo", "unwind.dev/anchor", "unwind.dev/restoring")
 
 
 def check_restore(stack, generated, present, codes):
