@@ -85,7 +85,9 @@ class Bystanders:
         self._injector.struck[fault.label] += 1
         self._injector.disturb(fault.label)
         name = f"s{self._seed}-late-{fault.kind.split()[0]}"
-        return await (self._add_policy if fault.kind == "policy added" else self._add_object)(fault, name)
+        add = self._add_policy if fault.kind == "policy added" else self._add_object
+        # A run that begins while the addition is being announced may already be refused for it.
+        return await self._injector.keep_up(add(fault, name))
 
     async def _add_object(self, fault, name):
         evidence = self._evidence

@@ -90,7 +90,8 @@ class Machine:
         """Returns the exit code."""
         before = len(self.output(name))
         self.start(name, *arguments)
-        await self.wait(lambda: name not in self.running())
+        # A fault that a call of this process set off must not strike the next one of that name.
+        await self.wait(lambda: name not in self.running() and not self._injector.open_calls[name])
         if "no answer in time" in self.output(name)[before:] and os.getloadavg()[0] > 4 * os.cpu_count():
             self._injector.notice_overload()
         return self.reap(name)

@@ -23,9 +23,9 @@ class Injector:
     """Set `machine` before the first call. `struck` counts the faults that have happened, by label."""
 
     def __init__(self, site, schedule, stage, start_task):
-        self.proxies = {cluster: Proxy(site.apis[cluster], self._tamper) for cluster in CLUSTERS}
+        self.proxies = {cluster: Proxy(site.apis[cluster], self._handle) for cluster in CLUSTERS}
         self.struck, self.log = Counter(), []
-        self.writes_accepted = Counter()  # by caller
+        self.writes_accepted, self.open_calls = Counter(), Counter()  # by caller
         self.disturbed_at = time.monotonic()
         self.machine = None
         self.leader = ""  # the replica whose write to the Lease was the last to be accepted
@@ -73,6 +73,13 @@ class Injector:
     def _cut_off_edge(self):
         for watch in list(self.proxies["edge"].watches):
             watch.cut()
+
+    async def _handle(self, call, forward):
+        self.open_calls[call.caller] += 1
+        try:
+            return await self._tamper(call, forward)
+        finally:
+            self.open_calls[call.caller] -= 1
 
     async def _tamper(self, call, forward):
         if call.caller.startswith("replica") and call.caller != self.leader and call.write not in ("", "queue"):
@@ -123,6 +130,8 @@ class Injector:
         def is_due(fault):
             if fault.kind == "target re-created":
                 return call.path.endswith(f"/{fault.node.name}")
+            if fault.kind == "Ctrl-C":
+                return call.caller == "cli"  # at a rival's write, the main run may not have begun
             return self._calls[fault.on] >= fault.nth
 
         return [fault for fault in self._waiting if fault.on in kinds and is_due(fault)]
