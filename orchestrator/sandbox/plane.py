@@ -7,7 +7,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.client import FAILURES, Client, named
@@ -43,6 +43,8 @@ class ControlPlane:
 
     ADMINS: tuple[str, ...] = ("admin",)
     UNPRIVILEGED: tuple[str, ...] = ()
+    # The programs inherit nothing: a stray ETCD_* or KUBERNETES_* variable would reconfigure them.
+    ENVIRONMENT: ClassVar[dict[str, str]] = {}
     # The API server makes itself apiserver.crt and then apiserver.key, unless it finds them in the folder.
     AUTHORITY_FILE = "apiserver.crt"
 
@@ -156,8 +158,7 @@ class ControlPlane:
         self._start("kube-controller-manager", flags, lambda: self.api.find(account) and not self.api.find(canary))
 
     def _start(self, program: str, flags: Sequence[str], ready: Callable[[], object]) -> None:
-        # Nothing is inherited: a stray ETCD_* or KUBERNETES_* variable would reconfigure these programs.
-        self._running[program] = self._group.start(program, [binary(program), *flags], env={})
+        self._running[program] = self._group.start(program, [binary(program), *flags], env=self.ENVIRONMENT)
 
         def is_ready() -> bool:
             for name, process in self._running.items():

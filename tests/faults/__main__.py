@@ -2,6 +2,8 @@
 
 import argparse
 import asyncio
+import asyncio.sslproto
+import gc
 import math
 import subprocess
 import sys
@@ -81,5 +83,9 @@ async def main(arguments, planes, folder):
 
 if __name__ == "__main__":
     arguments = parse_arguments()
+    # asyncio gives each TLS connection a buffer of 256 KiB, and a schedule opens about a hundred.
+    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
+    gc.freeze()
+    gc.set_threshold(50_000, 5, 5)
     with start_planes() as planes:
         sys.exit(asyncio.run(main(arguments, planes, Path(tempfile.mkdtemp(prefix="unwind-campaign-")))))

@@ -56,13 +56,31 @@ def _path(obj):
     return f"{collection(obj['apiVersion'], obj['kind'], metadata.get('namespace'))}/{metadata['name']}"
 
 
+class _Connection(ssl.SSLObject):
+    def do_handshake(self):
+        super().do_handshake()
+        if not self.session_reused:
+            self.context.session = self.session
+
+
+class _ResumingContext(ssl.SSLContext):
+    """Each proxied watch is a new connection. Resuming a TLS 1.2 session takes a third of a full handshake's CPU."""
+
+    sslobject_class, session = _Connection, None
+
+    def wrap_bio(self, *arguments, **options):
+        return super().wrap_bio(*arguments, **options | {"session": self.session})
+
+
 class Api:
     def __init__(self, plane):
         self.plane, self.name = plane, plane.name
         self._headers = {"Authorization": f"Bearer {plane.tokens['admin']}"}
 
     async def __aenter__(self):
-        tls = ssl.create_default_context(cadata=self.plane.authority.certificate)
+        tls = _ResumingContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls.load_verify_locations(cadata=self.plane.authority.certificate)
+        tls.maximum_version = ssl.TLSVersion.TLSv1_2
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=tls),
             timeout=aiohttp.ClientTimeout(total=None),

@@ -18,7 +18,7 @@ _PATIENCE = 90
 _TICK = 0.1
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, "tests.faults.child"])
+_FORKS.set_forkserver_preload([__name__, "tests.faults.warm_up", "tests.faults.child"])
 
 
 class Failed(Exception):

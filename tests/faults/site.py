@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import ClassVar
 
 import yaml
 
@@ -54,6 +55,13 @@ def daemon_namespace(lane):
 
 
 class _Plane(ControlPlane):
+    """It trades memory for CPU, and soon drops the Events of schedules that have ended."""
+
+    ENVIRONMENT: ClassVar = {"GOGC": "400", "GOMAXPROCS": "1"}
+
+    def __init__(self, name):
+        super().__init__(name, controller_qps=500, api_flags=["--event-ttl=1m"])
+
     def _start_controllers(self):
         """The garbage collector knows at once only the types that are there when it starts."""
         definitions = [m.crd(GROUP, "Widget"), m.crd(GROUP, "Database")]
@@ -72,7 +80,7 @@ class _Plane(ControlPlane):
 def start_planes():
     with contextlib.ExitStack() as stack:
         with ThreadPoolExecutor() as pool:
-            planes = list(pool.map(lambda name: stack.enter_context(_Plane(name, controller_qps=500)), CLUSTERS))
+            planes = list(pool.map(lambda name: stack.enter_context(_Plane(name)), CLUSTERS))
         yield planes
 
 
