@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Relation
-from orchestrator.core.model.plan import Plan
+from orchestrator.core.model.plan import Barrier, Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE
 
@@ -50,6 +50,7 @@ def draw_plan(graph: Graph, plan: Plan) -> Drawing:
         for container in graph.containers(step.record):
             if container.id in plan.steps and (container.type.key == NAMESPACE or step.removes):
                 arrows[Arrow(container.id, id, "contains", "")] = None
+    arrows |= dict.fromkeys(_barrier_arrows(plan))
     nodes = [_node(graph.records.get(id, record), plan) for id, record in records.items()]
     return Drawing(nodes, list(arrows))
 
@@ -68,6 +69,15 @@ def arrows_from(graph: Graph, records: Iterable[Record]) -> Iterator[tuple[Arrow
             if edge.source.id == record.id:
                 arrow = Arrow(record.id, edge.target.id, _RELATIONS[edge.link.relation], edge.link.reason)
                 yield arrow, (record, edge.target)
+
+
+def _barrier_arrows(plan: Plan) -> Iterator[Arrow]:
+    """An arrow for each pair would be too many. So each object on one side is joined to the first on the other."""
+    leaders: dict[Barrier, Id] = {}
+    for id, step in plan.steps.items():
+        for barrier in step.barriers:
+            for wait in barrier.waits if leaders.setdefault(barrier, id) == id else barrier.waits[:1]:
+                yield Arrow(wait.record.id, id, "goes before", wait.reason)
 
 
 def _node(record: Record, plan: Plan | None) -> Node:

@@ -17,6 +17,7 @@ from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.walk import walk
 
 _SAMPLES = 10
 _DIAGNOSED = 400
@@ -85,12 +86,7 @@ class Explainer:
 
     def held_by(self, records: Iterable[Record]) -> Iterable[Record]:
         """After `trace`, return these objects and all that wait for them."""
-        found = {record.id: record for record in records}
-        for id in (queue := list(found)):
-            waiters = {waiter.id: waiter for waiter in self._waiters.get(id, ()) if waiter.id not in found}
-            found |= waiters
-            queue += waiters
-        return found.values()
+        return list(walk(records, lambda record: self._waiters.get(record.id, ())))
 
     def _walk(self, starts: list[Record]) -> None:
         self._reached = {start.id: start for start in starts}

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.graph.claims import Claims, is_beside
@@ -9,54 +10,43 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Relation, Strength, Tie, in_cluster
 from orchestrator.core.model.records import Edge, Record
-from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Request
+from orchestrator.core.model.walk import walk
 
 # These needs do more than set the order: a kept object keeps their targets.
 REAL_NEEDS = frozenset({Strength.USES, Strength.VITAL, Strength.DECLARED})
 
 
-class Neighbours:
+class Neighbours(Struct, gc=False):
     """One object's edges."""
 
-    __slots__ = (
-        "all",
-        "dependencies",
-        "dependents",
-        "managers",
-        "owners",
-        "parts",
-        "secrets",
-        "unconfirmed",
-        "writers",
-    )
+    all: list[Edge] = []
+    unconfirmed: list[Edge] = []  # unconfirmed claims on parts, from either end: these are in no other list
+    dependencies: list[Edge] = []
+    dependents: list[Edge] = []
+    owners: list[Edge] = []
+    parts: list[Edge] = []
+    managers: list[Edge] = []
+    secrets: list[Edge] = []
+    writers: list[Edge] = []
 
-    def __init__(self, record: Record, edges: list[Edge], unconfirmed: list[Edge]) -> None:
-        self.all = edges
-        self.unconfirmed = unconfirmed  # unconfirmed claims on parts, from either end: these are in no other list
-        self.dependencies: list[Edge] = []
-        self.dependents: list[Edge] = []
-        self.owners: list[Edge] = []
-        self.parts: list[Edge] = []
-        self.managers: list[Edge] = []
-        self.secrets: list[Edge] = []
-        self.writers: list[Edge] = []
-        for edge in edges:
-            outgoing, incoming = edge.source.id == record.id, edge.target.id == record.id
-            relation = edge.link.relation
-            if relation is Relation.NEEDS:
-                if outgoing:
-                    self.dependencies.append(edge)
-                if incoming:
-                    self.dependents.append(edge)
-            elif outgoing and incoming:
-                continue
-            elif relation is Relation.PART_OF:
-                (self.owners if outgoing else self.parts).append(edge)
-            elif relation is Relation.WRITES:
-                (self.secrets if outgoing else self.writers).append(edge)
-            elif incoming:
-                self.managers.append(edge)
+    def add(self, edge: Edge, outgoing: bool, incoming: bool) -> None:
+        self.all.append(edge)
+        relation = edge.link.relation
+        if relation is Relation.NEEDS:
+            if outgoing:
+                self.dependencies.append(edge)
+            if incoming:
+                self.dependents.append(edge)
+        elif outgoing and incoming:
+            return
+        elif relation is Relation.PART_OF:
+            (self.owners if outgoing else self.parts).append(edge)
+        elif relation is Relation.WRITES:
+            (self.secrets if outgoing else self.writers).append(edge)
+        elif incoming:
+            self.managers.append(edge)
 
 
 class EdgeCache:
@@ -80,19 +70,18 @@ class EdgeCache:
         self._namespaces: dict[tuple[str, str], Record | None] = {}
 
     def of(self, record: Record) -> Neighbours:
-        found = self._neighbours.get(record.id)
+        found = self._neighbours.get(id := record.id)
         if found is None:
-            edges, unconfirmed = [], []
+            found = self._neighbours[id] = Neighbours()
             for edge in self.graph.edges(record):
                 if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):
                     continue
                 if self.request.tenant and _is_volume_of_claim(edge):
                     continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
                 if edge.link.relation is Relation.PART_OF and self.claims.is_unconfirmed(edge):
-                    unconfirmed.append(edge)
+                    found.unconfirmed.append(edge)
                 elif not (self.claims.waived and self.claims.is_waived(edge)):
-                    edges.append(edge)
-            found = self._neighbours[record.id] = Neighbours(record, edges, unconfirmed)
+                    found.add(edge, edge.source.id == id, edge.target.id == id)
         return found
 
     def namespace(self, record: Record) -> Record | None:
@@ -106,14 +95,9 @@ class EdgeCache:
 
         With `confirmed`, no unconfirmed claim is followed.
         """
-
-        def dependents(needed: Record) -> list[Edge]:
-            edges = self.of(needed).dependents
-            return [edge for edge in edges if not self.claims.is_unconfirmed(edge)] if confirmed else edges
-
-        direct = dependents(record)
+        direct = self._dependents(record, confirmed)
         yield from direct
-        between = [e for e in direct if e.link.strength in REAL_NEEDS and e.source.id not in inside]
+        between = [e for e in direct if e.source.id not in inside and e.link.strength in REAL_NEEDS]
         seen = {(record.id, "")}
         while between:
             last = between.pop()
@@ -122,7 +106,7 @@ class EdgeCache:
             if (visit := (last.source.id, last.target.namespace if granted else "")) in seen:
                 continue
             seen.add(visit)
-            for edge in dependents(last.source):
+            for edge in self._dependents(last.source, confirmed):
                 if granted and not is_beside(edge.source, last.target):
                     continue
                 if edge.link.deep and edge.source.id != record.id:
@@ -130,6 +114,10 @@ class EdgeCache:
                     yield Edge(edge.source, record, replace(edge.link, reason=reason))
                 if edge.link.strength in REAL_NEEDS and edge.source.id not in inside:
                     between.append(edge)
+
+    def _dependents(self, record: Record, confirmed: bool) -> list[Edge]:
+        edges = self.of(record).dependents
+        return [edge for edge in edges if not self.claims.is_unconfirmed(edge)] if confirmed else edges
 
     def controllers(self, record: Record) -> list[Record]:
         """The chain of controllers above `record`, nearest first."""
@@ -140,17 +128,17 @@ class EdgeCache:
 
     def controller(self, record: Record) -> Record | None:
         """Returns the controlling owner. If a run has removed the ownerReference, the stamp names the owner."""
-        owners = self.of(record).owners
-        return next((e.target for e in owners if e.link.controlled and e.link.tie is not Tie.FINALIZER), None)
+        for edge in self.of(record).owners:
+            if edge.link.controlled and edge.link.tie is not Tie.FINALIZER:
+                return edge.target
+        return None
 
     def with_owners(self, record: Record) -> Iterator[Record]:
-        """Yields `record`, then its owners, their owners, and so on. Ownership can be circular."""
-        family, seen = [record], {record.id}
-        for member in family:
-            yield member
-            owners = {edge.target.id: edge.target for edge in self.of(member).owners}
-            family += [owner for id, owner in owners.items() if id not in seen]
-            seen.update(owners)
+        """Yields `record`, then its owners, their owners, and so on."""
+        return walk([record], lambda member: (edge.target for edge in self.of(member).owners))
+
+    def is_container(self, record: Record) -> bool:
+        return record.type.key in (NAMESPACE, CRD) or record.id in self.hosted
 
     def contents(self, record: Record) -> list[Record]:
         """Returns what is in a Namespace or a CRD, or in the clusters that `record` hosts."""

@@ -31,6 +31,9 @@ class Inference(Protocol):
     def edges(self, graph: "Graph", record: Record) -> Iterable[Edge]:
         """Every such edge with `record` at either end. Called for each object in a plan, so it must be cheap."""
 
+    def may_join(self, graph: "Graph", cluster: str, kind: GroupKind) -> bool:
+        """Whether it may have an edge for an object of this type that has no facts. A plan asks only once."""
+
     def observe(self, old: Record | None, new: Record | None) -> None:
         """Runs on each change, before any observer. Snapshots share a cache, so replace it rather than clear it."""
         return  # an inference with no cache has nothing to do
@@ -46,6 +49,7 @@ class Graph:
         self.is_hiding = False  # tells an observer that the record which has just left was hidden, not deleted
         self._inferences = tuple(inferences)
         self._lookups: set[Tag] | None = None
+        self._joining: dict[tuple[str, GroupKind], list[Inference]] = {}  # kept only by a recording view
         # Most tags have one record, and most records one link per tag. A container for each would double the memory.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
         self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
@@ -64,9 +68,9 @@ class Graph:
             self._snapshots = [other for other in self._snapshots if other is not tables]
 
     def recording(self, lookups: set[Tag]) -> "Graph":
-        """A read-only view that adds each tag that is looked up in it to `lookups`, whether or not it is found."""
+        """A view, valid until the graph changes, that adds each tag looked up in it to `lookups`, found or not."""
         view = copy(self)
-        view._lookups = lookups
+        view._lookups, view._joining = lookups, {}
         return view
 
     def note_lookups(self, tags: set[Tag]) -> None:
@@ -122,6 +126,10 @@ class Graph:
             self._lookups.add(tag)
         return self._offering(tag)
 
+    def is_offered(self, tag: Tag) -> bool:
+        """Whether closer lookups are worth making. If so, they tell which objects matter, so this one is not noted."""
+        return bool(self._offering(tag) or self.tagged(tag))
+
     def _offering(self, tag: Tag) -> Collection[Record]:
         if isinstance(tag, str):
             return (self.records[tag],) if tag in self.records else ()
@@ -140,25 +148,27 @@ class Graph:
 
     def edges(self, record: Record) -> list[Edge]:
         """Every edge with `record` at either end."""
-        found = [
-            Edge(other, record, link) if link.reverse else Edge(record, other, link)
-            for link in _links(record)
-            for other in self._offering(link.to)
-            if self._joins(record, link, other)
-        ]
+        found = []
+        for link in _links(record):
+            for other in self._offering(link.to):
+                if self._joins(record, link, other):
+                    found.append(Edge(other, record, link) if link.reverse else Edge(record, other, link))
         for tag in (record.id, *tags_of(record)):
-            if tag in self._wants:
-                found.extend(self._edges_to(tag, record))
-        for inference in self._inferences:
-            found.extend(inference.edges(self, record))
+            for id, links in self._wants[tag].items() if tag in self._wants else ():
+                holder = self.records[id]
+                for link in _each(links):
+                    if id != record.id and self._joins(holder, link, record):
+                        found.append(Edge(record, holder, link) if link.reverse else Edge(holder, record, link))
+        for inference in self._inferences_for(record):
+            found += inference.edges(self, record)
         return found
 
-    def _edges_to(self, tag: Tag, record: Record) -> Iterator[Edge]:
-        for holder_id, links in self._wants[tag].items():
-            holder = self.records[holder_id]
-            for link in _each(links):
-                if holder_id != record.id and self._joins(holder, link, record):
-                    yield Edge(record, holder, link) if link.reverse else Edge(holder, record, link)
+    def _inferences_for(self, record: Record) -> Iterable[Inference]:
+        if record.facts or self._lookups is None:
+            return self._inferences
+        if (key := (record.cluster, record.type.key)) not in self._joining:
+            self._joining[key] = [inference for inference in self._inferences if inference.may_join(self, *key)]
+        return self._joining[key]
 
     def wanting(self, tag: Tag) -> list[Record]:
         """The records with a link to `tag`, whether or not anything offers it."""

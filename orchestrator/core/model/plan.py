@@ -99,7 +99,7 @@ class Step(Struct):
     leaves: Leave | None = None
     origin: Origin | None = None
     brings: dict[Id, str] | None = None  # the objects that it brought into the scope, and why
-    bequeaths: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
+    child_needs: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
     digest_line: str = ""  # what the plan's digest covers of it
 
     @property
@@ -152,7 +152,6 @@ class Plan(Struct, frozen=True):
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
     lookups: set[Tag]  # the tags that were looked up: a change to a pivotal object that offers one outdates it
     contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
-    wary: set[tuple[str, str]]  # the clusters and namespaces in which a new operated object outdates it
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept because of another object, and not only as its container
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
@@ -173,6 +172,9 @@ class Plan(Struct, frozen=True):
         return takers
 
     def as_json(self) -> dict[str, Any]:
+        """`after` is complete, so each step of a barrier repeats its waits. The steps share those entries."""
+        barriers = {barrier for step in self.steps.values() for barrier in step.barriers}
+        shared = {barrier: _entries(barrier.waits) for barrier in barriers}
         return {
             "digest": self.digest,
             "steps": [
@@ -180,7 +182,7 @@ class Plan(Struct, frozen=True):
                     "ref": step.record.ref,
                     "action": step.action.value,
                     "reason": step.reason,
-                    "after": [{"ref": wait.record.ref, "reason": wait.reason} for wait in step.waits()],
+                    "after": sum((shared[barrier] for barrier in step.barriers), _entries(step.after)),
                     **step.verdict(),
                     **({"destroys": step.destroys.what} if step.destroys else {}),
                 }
@@ -190,3 +192,7 @@ class Plan(Struct, frozen=True):
             "notes": self.notes,
             **({"hooks": [{"ref": h.record.ref, "phase": h.phase.value} for h in self.hooks]} if self.hooks else {}),
         }
+
+
+def _entries(waits: tuple[Wait, ...]) -> list[dict[str, str]]:
+    return [{"ref": wait.record.ref, "reason": wait.reason} for wait in waits]

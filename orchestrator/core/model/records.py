@@ -39,7 +39,7 @@ class Trait(Enum):
     ANCHORED = auto()  # a run gave it a Namespace as an owner, which is left out of its links
     NATIVE = auto()  # OPERATED, but of a built-in type: its operator reads nothing that it uses or that is beside it
     SCRATCH = auto()  # data that is made for one Pod, and meant to go with it
-    PIVOTAL = auto()  # an inference reads it to join other objects, so a change to it can change any plan
+    PIVOTAL = auto()  # an inference reads it to join other objects, so it matters to plans that have no edge to it
     UNDESCRIBED = auto()  # a custom resource whose class nobody has stated, so evidence decides it
     UNREAD = auto()  # a plan wants its spec, which has not been read since it last changed
     DISCLAIMED = auto()  # its own annotation says that it holds no data

@@ -1,15 +1,18 @@
 """Adds order that no edge states: objects with an operator's finalizer go before the rest of their namespace."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import partial
 
 from orchestrator.core.graph.finalizer_needs import clears_finalizer, finalizer_reads_config
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Step, Wait
 from orchestrator.core.model.records import Trait
+from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cycles import Order
 
+Node = Id | Barrier
 _Place = tuple[str, str]
 _KEEP_OPERATORS_RUNNING = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
 
@@ -42,19 +45,25 @@ def add_barriers(builder: PlanBuilder, order: Order) -> None:
             _barrier(builder, order, workloads, rest, "it could create this again")
 
 
+def _awaited(builder: PlanBuilder, order: Order, node: Node) -> Collection[Node]:
+    """Returns what an object or a barrier waits for directly."""
+    if isinstance(node, Barrier):
+        return [wait.record.id for wait in node.waits]
+    step = builder.steps.get(node)
+    return [*order[node], *step.barriers] if step and step.barriers else order[node]
+
+
+def with_barriers(builder: PlanBuilder, order: Order) -> dict[Node, Collection[Node]]:
+    """Returns the order, with each barrier as a node of its own."""
+    nodes: list[Node] = [*order, *{barrier for step in builder.removing.values() for barrier in step.barriers}]
+    return {node: _awaited(builder, order, node) for node in nodes}
+
+
 def _barrier(builder: PlanBuilder, order: Order, members: Iterable[Step], waiters: list[Step], reason: str) -> None:
     barrier = Barrier(tuple(Wait(step.record, reason) for step in members))
     if not (barrier.waits and waiters):
         return
-    pending = [wait.record.id for wait in barrier.waits]
-    earlier, passed = set(pending), set[Barrier]()
-    while pending:
-        id = pending.pop()
-        barriers = set(builder.steps[id].barriers) - passed if id in builder.steps else set()
-        passed |= barriers
-        fresh = {*order[id], *(wait.record.id for other in barriers for wait in other.waits)} - earlier
-        earlier |= fresh
-        pending.extend(fresh)
+    earlier = set(walk(_awaited(builder, order, barrier), partial(_awaited, builder, order)))
     for step in waiters:
         if step.record.id not in earlier:
             step.barriers += (barrier,)

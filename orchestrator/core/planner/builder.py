@@ -28,7 +28,6 @@ class PlanBuilder:
         self.policies = Policies(edges, memory.floors)
         self.blockers: list[Blocker] = []
         self.contested: set[Id] = set()
-        self.wary: set[tuple[str, str]] = set()
         self.notes: dict[str, None] = {}
 
         self.scope = reach = Scope(edges, self.policies, memory, history, {})

@@ -8,8 +8,9 @@ from orchestrator.core.graph.edge_cache import REAL_NEEDS
 from orchestrator.core.model.links import Id, Strength, Tie
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.builder import PlanBuilder
-from orchestrator.core.planner.cycles import LIFTED, Arc, Order, add_arc, break_cycles
+from orchestrator.core.planner.cycles import LIFTED, Arc, Order, add_arc, break_cycles, peel
 from orchestrator.core.planner.stages import StageEnds
 
 
@@ -21,7 +22,8 @@ class Cascade:
         self.detached: set[Id] = set()
         self._ancestors: dict[Id, set[Id]] = {}
         for step in builder.removing.values():
-            owners = builder.edges.of(step.record).owners
+            if not (owners := builder.edges.of(step.record).owners):
+                continue
             ties = [edge for edge in owners if edge.target.id in builder.removing and self._owner_first(edge)]
             if ties and not self._declares_need_for(step.record, ties):
                 # The controlling ownerReference comes first: it is the one that a stamp must name.
@@ -31,25 +33,16 @@ class Cascade:
 
     def ancestors(self, id: Id) -> set[Id]:
         if id not in self._ancestors:
-            self._ancestors[id] = set(_walk(self.parents, id, up=True))
+            self._ancestors[id] = set(walk([id], lambda part: (e.target.id for e in self.parents.get(part, ())))) - {id}
         return self._ancestors[id]
 
     def descendants(self, id: Id) -> list[Id]:
-        return _walk(self.children, id, up=False)
+        return list(walk([id], lambda owner: (edge.source.id for edge in self.children.get(owner, ()))))[1:]
 
     def bottom_up(self) -> list[Id]:
-        """Returns the owners, with each one after any of its children that are owners too."""
-        found: dict[Id, None] = {}
-        entered: set[Id] = set()
-        stack = list(self.children)
-        while stack:
-            if stack[-1] in entered:
-                found[stack.pop()] = None
-            else:
-                entered.add(id := stack[-1])
-                below = (edge.source.id for edge in self.children[id])
-                stack.extend(child for child in below if child in self.children and child not in entered)
-        return list(found)
+        """Returns the owners, each after the owners among its children. A cycle blocks the plan, so is left out."""
+        owners = self.children
+        return peel({id: [edge.source.id for edge in owners[id] if edge.source.id in owners] for id in owners})[::-1]
 
     def takes(self, edge: Edge) -> bool:
         """Whether the owner, deleted as planned, takes this part by itself."""
@@ -152,13 +145,3 @@ class Cascade:
             return False
         owners = [edge.target for edge in ties] + self._builder.edges.controllers(child)
         return any(owner.id in declared for owner in owners)
-
-
-def _walk(edges: dict[Id, list[Edge]], start: Id, up: bool) -> list[Id]:
-    found, seen = [start], {start}
-    for id in found:
-        for edge in edges.get(id, ()):
-            if (other := (edge.target if up else edge.source).id) not in seen:
-                seen.add(other)
-                found.append(other)
-    return found[1:]

@@ -6,7 +6,7 @@ An edge from A to B says that A is gone before B starts. Each carries an Arc.
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,6 +15,8 @@ from orchestrator.core.model.links import Id, Strength
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_Node = TypeVar("_Node")
 
 # A child's wait that was passed up to its owner. It is the weakest, since dropping it only means a detach.
 LIFTED = -1
@@ -44,9 +46,9 @@ def add_arc(order: Order, first: Id, then: Id, arc: Arc) -> None:
     order[then][first] = arc
 
 
-def peel(order: Mapping[Id, Collection[Id]]) -> list[Id]:
+def peel(order: Mapping[_Node, Collection[_Node]]) -> list[_Node]:
     """The nodes from last to first, without those that are on a cycle or go before one."""
-    followers = Counter(chain.from_iterable(order.values()))
+    followers = dict(Counter(chain.from_iterable(order.values())))
     peeled = [id for id in order if id not in followers]
     for id in peeled:
         for first in order[id]:

@@ -42,7 +42,6 @@ class ExternalDependents:
             beside = builder.graph.tagged(in_namespace(*place))
             found = [r for r in beside if finalizer_reads_config(r) and r.id not in builder.steps]
             self._operated[place] = found
-            builder.wary.add(place)
             for outsider in found:
                 builder.edges.of(outsider)  # so that a change to it outdates the plan
         return [Edge(outsider, record, _MAY_NEED) for outsider in self._operated[place]]

@@ -1,7 +1,7 @@
 """Makes a plan from a graph and a request. The cost grows with the scope and its neighbours, not the cluster."""
 
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -9,12 +9,12 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import left_by_drain
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tag, Tie
-from orchestrator.core.model.plan import Action, Barrier, Blocker, Change, Plan, Step, Wait
+from orchestrator.core.model.plan import Action, Blocker, Change, Plan, Step, Wait
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Memory, Request
-from orchestrator.core.planner.barriers import add_barriers
+from orchestrator.core.planner.barriers import Node, add_barriers, with_barriers
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.checks.blockers import check_steps
@@ -46,7 +46,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     _note_exceptions(builder, cascade)
 
     for id, step in builder.removing.items():
-        step.after = tuple(Wait(graph.records[first], arc.reason, arc.settle) for first, arc in order[id].items())
+        step.after = tuple([Wait(graph.records[first], arc.reason, arc.settle) for first, arc in order[id].items()])
     examined, considered = builder.edges.footprint()
     blockers = {_widen(builder, cascade, blocker) for blocker in builder.blockers}
     kept_along = {
@@ -67,7 +67,6 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         considered=considered,
         lookups=lookups,
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
-        wary=builder.wary,
         dependents=_dependents(builder),
         kept_along=kept_along,
         unread=[m.record for m in builder.scope.members.values() if Trait.UNREAD in m.record.traits],
@@ -85,24 +84,20 @@ def _targets(builder: PlanBuilder) -> list[Record]:
     return [member.record for member in builder.scope.members.values() if member.named and not is_left(member)]
 
 
-def _in_order(builder: PlanBuilder, order: Order) -> Iterator[Step]:
-    """Yields the steps, sorted by the length of the longest chain that each waits for, then by name."""
-    earlier: dict[Id, Collection[Id]] = dict(order)
-    barriers: dict[Barrier, Id] = {}
-    for id, step in builder.removing.items():
-        if step.barriers:
-            earlier[id] = [
-                *order[id],
-                *(barriers.setdefault(barrier, f"barrier {len(barriers)}") for barrier in step.barriers),
-            ]
-    for barrier, node in barriers.items():
-        earlier[node] = [wait.record.id for wait in barrier.waits]
-    depth: dict[Id, int] = {}
-    for id in reversed(peel(earlier)):
-        depth[id] = 1 + max(map(depth.__getitem__, earlier[id]), default=0)
-    yield from sorted(builder.removing.values(), key=lambda step: (depth[step.record.id], _by_name(step)))
-    for action in (Action.CONTAINED, Action.KEEP):
-        yield from sorted((step for step in builder.steps.values() if step.action is action), key=_by_name)
+def _in_order(builder: PlanBuilder, order: Order) -> list[Step]:
+    """Returns the steps, sorted by the length of the longest chain that each waits for, then by name."""
+    earlier = with_barriers(builder, order)
+    depth: dict[Node, int] = {}
+    for node in reversed(peel(earlier)):
+        depth[node] = 1 + max(map(depth.__getitem__, earlier[node])) if earlier[node] else 0
+    last = {Action.CONTAINED: len(depth), Action.KEEP: len(depth) + 1}
+
+    def position(step: Step) -> tuple[int, str, str, str, str]:
+        record = step.record
+        rank = last[step.action] if step.action in last else depth[record.id]
+        return (rank, record.cluster, record.namespace, record.type.kind, record.name)
+
+    return sorted(builder.steps.values(), key=position)
 
 
 def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id, Ruling]]:
@@ -123,11 +118,6 @@ def _dependents(builder: PlanBuilder) -> set[Id]:
     """Returns the added dependents, with their parts and controllers: a later plan may count those as dependents."""
     scope = builder.scope
     return {id for id, member in scope.members.items() if member.dependent}.union(*scope.brought.values())
-
-
-def _by_name(step: Step) -> tuple[str, str, str, str]:
-    record = step.record
-    return (record.cluster, record.namespace, record.type.kind, record.name)
 
 
 def _widen(builder: PlanBuilder, cascade: Cascade, blocker: Blocker) -> Blocker:
@@ -158,10 +148,10 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
             leaders.append(f"{record.ref} goes before the parts that it controls: {how}")
         if record.terminating:
             begun.append(f"{record.ref} is already terminating, so nothing can be ordered before it")
-        if builder.scope.members[id].named:
+        if builder.scope.members[id].named and (owners := builder.edges.of(record).owners):
             recreated += [
                 f"{record.ref} is controlled by {edge.target.ref}, which stays and may create another"
-                for edge in builder.edges.of(record).owners
+                for edge in owners
                 if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in builder.removing
             ]
     # This scans the whole cluster, so it is skipped once a plan has been accepted.

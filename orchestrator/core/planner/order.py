@@ -27,7 +27,8 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
     outsiders.report()
     for step in builder.removing.values():
         _after_parts(builder, cascade, order, step.record)
-        _after_contents(builder, order, step.record)
+        if builder.edges.is_container(step.record):
+            _after_contents(builder, order, step.record)
         _hand_down_needs(builder, cascade, order, step)
     _credentials_last(builder, order)
     _after_makers(builder, order)
@@ -38,7 +39,8 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
     for first, then, arc in dropped:
         if arc.reason == _INHERITED:
             for id in (first, *cascade.ancestors(first)):
-                builder.steps[id].bequeaths = tuple(need for need in builder.steps[id].bequeaths if need.id != then)
+                step = builder.steps[id]
+                step.child_needs = tuple(need for need in step.child_needs if need.id != then)
         if not arc.quiet:
             first_ref, then_ref = records[first].ref, "what follows it" if then in ends else records[then].ref
             builder.note(f"to break a cycle, {then_ref} does not wait for {first_ref} ({arc.reason})")
@@ -54,8 +56,9 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
 
 def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDependents, step: Step) -> None:
     record = step.record
-    waiter = step.container or record
-    if waiter.id not in builder.removing:
+    waiter, neighbours = step.container or record, builder.edges.of(record)
+    may_wait = neighbours.dependents or neighbours.managers or builder.request.replay
+    if not may_wait or waiter.id not in builder.removing:
         return
     for edge in (*builder.edges.needers(record, builder.removing), *outsiders.unstated_needs(record)):
         dependent, link = edge.source, edge.link
@@ -66,7 +69,7 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
                 add_arc(order, dependent.id, waiter.id, Arc(strength, link.reason, quiet, link.settle))
         elif dependent.id not in builder.steps and outsiders.holds(edge):
             add_arc(order, dependent.id, waiter.id, Arc(Strength.DECLARED, link.reason))
-    for edge in builder.edges.of(record).managers:
+    for edge in neighbours.managers:
         if edge.source.id not in builder.removing:
             outsiders.would_put_back(edge, step)
         elif step.removes:
@@ -74,10 +77,9 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
 
 
 def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: Record) -> None:
-    leading = {edge.target.id for edge in cascade.parents.get(record.id, ())}
     for edge in builder.edges.of(record).owners:
         owner = edge.target.id
-        if owner in leading:
+        if any(tie.target.id == owner for tie in cascade.parents.get(record.id, ())):
             add_arc(order, owner, record.id, Arc(Strength.DECLARED, f"its owner goes first: {edge.link.reason}"))
         elif owner in builder.removing:
             add_arc(order, record.id, owner, Arc(Strength.DECLARED, f"its part: {edge.link.reason}"))
@@ -112,13 +114,13 @@ def _hand_down_needs(builder: PlanBuilder, cascade: Cascade, order: Order, step:
     needs = builder.edges.of(record).dependencies
     declared = [*inherited, *(edge.target for edge in needs if edge.link.strength is Strength.DECLARED)]
     if record.id not in cascade.children:
-        step.bequeaths += tuple(declared)
+        step.child_needs += tuple(declared)
         return
     heirs = cascade.descendants(record.id)
     family: set[Id] = {record.id, *heirs}
     passed_on = tuple(need for need in declared if need.id not in family)
     for id in family:
-        builder.steps[id].bequeaths += passed_on
+        builder.steps[id].child_needs += passed_on
     for heir in heirs:
         for need in passed_on:
             if need.id in builder.removing:

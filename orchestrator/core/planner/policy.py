@@ -143,7 +143,10 @@ class Policies:
 
     def _own(self, record: Record) -> Ruling | None:
         found = self._stated(record)
-        return _decide([*found, *self._inherited(record, any(ruling.level is Level.OBJECT for ruling in found))])
+        # Only what may be or own data inherits. The guard already holds the owners of any data that it holds.
+        if record.is_data or (not self._standing and (record.is_unknown or self._edges.of(record).parts)):
+            found += self._inherited(record, any(ruling.level is Level.OBJECT for ruling in found))
+        return _decide(found)
 
     def _stated(self, record: Record) -> list[Ruling]:
         found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
@@ -168,13 +171,11 @@ class Policies:
 
     def _inherited(self, record: Record, has_own: bool) -> list[Ruling]:
         """Returns the policies inherited from owners. They are floors, which a run saves, since the owners go first."""
-        if self._standing and not record.is_data:
-            return []  # the guard already holds the owners of any data that it holds
-        protect, patron, firm = self.inheritance.inherited(record)
+        protect, owner, firm = self.inheritance.inherited(record)
         found = [protect] if protect else []
-        if patron and (firm or not self._opted_in) and (rulings := self._of_namespace(patron)):
+        if owner and (firm or not self._opted_in) and (rulings := self._of_namespace(owner)):
             wanted = {Policy.PROTECT} if firm else set()
-            if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(patron))):
+            if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(owner))):
                 wanted |= {Policy.ORPHAN, Policy.RETAIN} if firm else {Policy.ORPHAN}
             found += [replace(ruling, level=Level.RUN) for ruling in rulings if ruling.policy in wanted]
         if found and (record.is_data or self.inheritance.owns_data(record)):

@@ -11,11 +11,12 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.walk import walk
 
 
 class Inherited(NamedTuple):
     protect: Ruling | None = None  # the Protect that some owner has
-    patron: Record | None = None  # the namespaced owner whose Namespace's policy applies
+    namespaced_owner: Record | None = None  # the owner whose Namespace's policy applies
     firm: bool = True  # whether `is_firm` holds for every edge up to that owner
 
 
@@ -52,16 +53,11 @@ class Inheritance:
             record = edge.target
 
     def owns_data(self, record: Record) -> bool:
-        family, seen = [record], {record.id}
-        for member in family:
-            for edge in self._edges.of(member).parts:
-                part = edge.source
-                if edge.link.controlled and is_firm(edge) and not (part.id in seen or Trait.SCRATCH in part.traits):
-                    if part.is_data:
-                        return True
-                    seen.add(part.id)
-                    family.append(part)
-        return False
+        return any(part.is_data and part.id != record.id for part in walk([record], self._lasting_children))
+
+    def _lasting_children(self, owner: Record) -> Iterator[Record]:
+        children = (edge.source for edge in self._edges.of(owner).parts if edge.link.controlled and is_firm(edge))
+        return (child for child in children if Trait.SCRATCH not in child.traits)
 
     def _hand_down(self, edge: Edge, above: Inherited) -> Inherited:
         part, owner, firm = edge.source, edge.target, is_firm(edge)
@@ -73,7 +69,7 @@ class Inheritance:
             return Inherited(protect)  # a volume holds the same data as its claim, whose policy covers it
         if owner.namespace and not part.namespace:
             return Inherited(protect, owner, firm)
-        return Inherited(protect, above.patron, above.firm and firm)
+        return Inherited(protect, above.namespaced_owner, above.firm and firm)
 
 
 def is_firm(edge: Edge) -> bool:

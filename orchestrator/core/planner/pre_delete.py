@@ -24,17 +24,22 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
     restrained = set()
     _stamp_keys(builder)
     for id, step in builder.removing.items():
-        step.pre_deletes += (*_guard_survivors(builder, cascade, step), *_switches(builder, step))
-        if _must_restrain(builder, step.record):
+        record, neighbours = step.record, builder.edges.of(step.record)
+        if neighbours.parts or neighbours.secrets:
+            step.pre_deletes += tuple(_guard_survivors(builder, cascade, step))
+        step.pre_deletes += tuple(_switches(builder, step))
+        if _must_restrain(builder, record):
             restrained.add(id)
             cascade.detached.add(id)
-        container = id in builder.edges.hosted or builder.graph.contents(step.record)
-        own_turn = container or id in restrained or Trait.RELEASES in step.record.traits
+        if not (ties := cascade.parents.get(id)):
+            continue
+        container = id in builder.edges.hosted or builder.graph.contents(record)
+        own_turn = container or id in restrained or Trait.RELEASES in record.traits
         if own_turn or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes):
-            cascade.spare(cascade.parents.get(id, []))
-        elif step.record.held and step.record.is_data:
+            cascade.spare(ties)
+        elif record.held and record.is_data:
             # The guard would refuse the owner's finalizer, and the hold comes off only once that owner is gone.
-            pruners = (edge for edge in cascade.parents.get(id, ()) if edge.link.tie is Tie.FINALIZER)
+            pruners = (edge for edge in ties if edge.link.tie is Tie.FINALIZER)
             cascade.spare([edge for edge in pruners if Trait.OPERATED in edge.target.traits])
 
     for id, step in builder.removing.items():
@@ -227,7 +232,7 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
 
 def _stamp(step: Step, owner: Record, part: Record) -> Stamp:
     assert step.origin is not None
-    needs = {need.id: need.ref_from(part.cluster) for need in step.bequeaths if need.id != part.id}
+    needs = {need.id: need.ref_from(part.cluster) for need in step.child_needs if need.id != part.id}
     return Stamp(
         target=step.origin.target.ref_from(part.cluster),
         uid=step.origin.uid,

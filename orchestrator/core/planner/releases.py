@@ -1,13 +1,14 @@
 """What a plan adds for a release: its record goes last, and its hooks must be able to run."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Wait
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.release import Hook, Release
 from orchestrator.core.model.request import Request, Target
+from orchestrator.core.model.walk import walk
+from orchestrator.core.planner.barriers import Node, with_barriers
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cycles import Order
 
@@ -78,20 +79,10 @@ def _record_last(builder: PlanBuilder, order: Order, target: Target, release: Re
         earlier = waiters
 
 
-def _waiting_for(builder: PlanBuilder, order: Order, ids: set[Id]) -> set[Id]:
+def _waiting_for(builder: PlanBuilder, order: Order, ids: Iterable[Node]) -> set[Node]:
     """Return these steps and all that wait for them, such as their Namespace."""
-    waiters: dict[Id | Barrier, list[Id | Barrier]] = defaultdict(list)
-    for id, step in builder.removing.items():
-        for first in order[id]:
-            waiters[first].append(id)
-        for barrier in step.barriers:
-            for wait in () if barrier in waiters else barrier.waits:
-                waiters[wait.record.id].append(barrier)
-            waiters[barrier].append(id)
-    found: set[Id | Barrier] = set(ids)
-    pending = list(found)
-    while pending:
-        fresh = set(waiters[pending.pop()]) - found
-        found |= fresh
-        pending += fresh
-    return {each for each in found if isinstance(each, str)}
+    waiters: dict[Node, list[Node]] = defaultdict(list)
+    for node, earlier in with_barriers(builder, order).items():
+        for first in earlier:
+            waiters[first].append(node)
+    return set(walk(ids, waiters.__getitem__))

@@ -207,7 +207,7 @@ class Scope:
                 if step.origin and child and not left:
                     self._add(Member(record, f"part of {step.record.ref}", step.origin))
                     if record.id in self.members:
-                        self.members[record.id].inherits = step.bequeaths
+                        self.members[record.id].inherits = step.child_needs
 
     def _add_put_back(self, history: History) -> None:
         """Add what the run deleted and one of its own workloads made again. What anyone else re-created stays."""

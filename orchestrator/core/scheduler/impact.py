@@ -132,7 +132,7 @@ def _only_orders(plan: Plan, unplanned: Container[Id], record: Record, edge: Edg
 def _goes_first_regardless(plan: Plan, edge: Edge) -> bool:
     """Whether a controller in a dying Namespace can be deleted despite a new child. Deleting it ends the churn."""
     owner = plan.steps.get(edge.target.id) if edge.link.controlled else None
-    return owner is not None and owner.propagation == "Background" and not (owner.bequeaths or owner.pre_deletes)
+    return owner is not None and owner.propagation == "Background" and not (owner.child_needs or owner.pre_deletes)
 
 
 def _with_owners(graph: Graph, plan: Plan, records: list[Record]) -> set[Id]:

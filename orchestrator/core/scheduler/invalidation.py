@@ -5,7 +5,7 @@ from collections.abc import Container
 from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Tie
+from orchestrator.core.model.links import Id, Tie, in_namespace
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action, Change, Plan, Step
 from orchestrator.core.model.records import Record, Trait
@@ -63,7 +63,7 @@ def outdates(
     return new is not None and (
         new.id in history.returned
         or (new.stamp is not None and bool(new.stamp.copy_of))
-        or (Trait.OPERATED in new.traits and (new.cluster, new.namespace) in plan.wary)
+        or (Trait.OPERATED in new.traits and in_namespace(new.cluster, new.namespace) in plan.lookups)
         or any(container.id in plan.steps for container in graph.containers(new))
         or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)
         or any(end.id in plan.examined or end.id in unplanned for e in graph.edges(new) for end in (e.source, e.target))

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from itertools import chain
 
 from orchestrator.core.graph.index import Graph, Observer, tags_of
-from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.records import Record
 from orchestrator.core.planner.history import place_of
 from orchestrator.core.scheduler.invalidation import is_host, is_superficial
 from orchestrator.core.scheduler.run_state import RunState
@@ -102,8 +102,6 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
         yield from (part.id for part in graph.wanting(record.id))
     else:
         yield place_of(new)
-        if Trait.OPERATED in new.traits:
-            yield (new.cluster, new.namespace)
         yield from (("in", container.id) for container in graph.containers(new))
         yield from (link.to for link in new.links if isinstance(link.to, str))
         yield from (end.id for edge in graph.edges(new) for end in (edge.source, edge.target))
@@ -111,7 +109,7 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
 
 def _keys_of_run(state: RunState) -> Iterator[Hashable]:
     plan, history = state.plan, state.history
-    yield from chain(plan.steps, plan.considered, plan.wary, state.unplanned, state.sent, state.failed)
+    yield from chain(plan.steps, plan.considered, state.unplanned, state.sent, state.failed)
     yield from chain(plan.lookups, state.lookups.later)
     yield from chain(history.gone, history.in_flight, history.returned, history.vacated)
     for id, step in plan.steps.items():

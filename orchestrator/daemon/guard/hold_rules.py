@@ -174,9 +174,9 @@ class HoldRules:
     def _has_ordered_owner(self, record: Record) -> bool:
         """Whether it is cluster-scoped, and its controlling owner is in an ordered Namespace."""
         owners = [edge.target for edge in self._policies.inheritance.chain(record)]
-        _, patron, firm = self._policies.inheritance.inherited(record)
+        _, namespaced, firm = self._policies.inheritance.inherited(record)
         # An owner whose delete was let through had the consent, and its finalizer now waits for the data to go.
-        return bool(patron and firm and self.is_ordered(patron)) and not any(owner.terminating for owner in owners)
+        return bool(namespaced and firm and self.is_ordered(namespaced)) and not any(o.terminating for o in owners)
 
     def _is_superseded(self, secret: Record, reads: set[Tag]) -> bool:
         if (own := secret.fact(Edition)) is None:

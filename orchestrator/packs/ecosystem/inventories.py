@@ -108,6 +108,7 @@ def signed_tag(cluster: str, signature: Signature) -> Tag:
 def add_inventory(draft: Draft, inventory: Inventory) -> None:
     draft.facts.append(inventory)
     draft.tags += map(_lists_tag, sorted(inventory.listed))
+    draft.tags += sorted({("lists", *address.kind) for address in inventory.listed})
     if inventory.by_signature:
         draft.tags += (("applies", *signature) for signature in inventory.signatures)
     # Its edges start at objects that hold no link to it.
@@ -129,6 +130,9 @@ def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
 
 
 class Inventories(Inference):
+    def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
+        return graph.is_offered(("lists", *kind))
+
     def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for applier in appliers(graph, record):
             yield from _edges(graph, applier, record)

@@ -49,6 +49,9 @@ class Use(Struct, frozen=True):
 class Usages(Inference):
     """A Usage states an edge between two other objects."""
 
+    def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
+        return graph.is_offered(("usage", cluster, *kind))
+
     def edges(self, graph: Graph, record: Record) -> Iterator[Edge]:
         tags = (_tag(record.cluster, record.type.key, name) for name in (record.name, ""))
         for usage in {r.id: r for tag in tags for r in graph.tagged(tag)}.values():
@@ -83,6 +86,7 @@ def _usage(draft: Draft) -> None:
     if of:
         draft.facts.append(Use(of, by))
         draft.tags += (_tag(record.cluster, end.kind, end.name) for end in (of, by) if end)
+        draft.tags += (("usage", record.cluster, *end.kind) for end in (of, by) if end)
         draft.traits.add(Trait.PIVOTAL)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Link, Strength, Tag
 from orchestrator.core.model.records import Edge, Record
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.kubernetes.clearers import clearers
 from orchestrator.packs.kubernetes.finalizers import duties_of, operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred
@@ -28,6 +29,9 @@ class Operators(Join):
         grants_rights = changed.type.group == RBAC or changed.type.key == SERVICE_ACCOUNT
         if grants_rights or (old and old.fact(Runs)) != (new and new.fact(Runs)):
             self._answers = {}
+
+    def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
+        return kind == SERVICE_ACCOUNT
 
     def outgoing(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for id, link in self._needed(graph, record).items() if record.facts else ():

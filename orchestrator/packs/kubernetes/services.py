@@ -7,6 +7,7 @@ from msgspec import Struct
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Strength, Tag
 from orchestrator.core.model.records import Edge, External, Record
+from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.kubernetes.joins import Join, inferred
 from orchestrator.packs.kubernetes.workloads import Runs, pod_label_tag
 from orchestrator.packs.record_draft import Adapter, Draft
@@ -27,6 +28,9 @@ def workloads_behind(graph: Graph, service: Record) -> list[Record]:
 
 
 class Backends(Join):
+    def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
+        return False
+
     def outgoing(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for workload in workloads_behind(graph, record) if record.facts else ():
             yield Edge(record, workload, _SELECTS)

@@ -10,7 +10,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, of_type
 from orchestrator.core.model.records import Edge, Record, Trait
-from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Type, is_built_in
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, GroupKind, Type, is_built_in
 from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred
@@ -86,6 +86,10 @@ def hooks_on(graph: Graph, record: Record) -> list[tuple[Record, Hook]]:
 
 
 class Served(Join):
+    def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
+        tags = (_api_tag(cluster, kind[0]), _hooks_tag(cluster, kind[0]), _hooks_tag(cluster, "*"))
+        return any(map(graph.is_offered, tags))
+
     def outgoing(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for api in graph.tagged(_api_tag(record.cluster, record.type.group)):
             yield Edge(record, api, _SERVES_API)

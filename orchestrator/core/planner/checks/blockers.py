@@ -116,6 +116,8 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
     if step.action is Action.ORPHAN:
         _check_enclosures(builder, record)
         return  # nothing is destroyed, so protection neither stands in the way nor is lifted
+    if not (record.prepare or record.undo):
+        return
     switches = (*record.prepare, *(undo.switch for undo in record.undo))
     lift = next((switch for switch in switches if switch.purpose is Purpose.LIFT and switch.patch), None)
     if lift and record.terminating:

@@ -14,7 +14,8 @@ from orchestrator.core.planner.scope import Member
 
 def check_boundary(builder: PlanBuilder) -> None:
     for step in builder.removing.values():
-        _check_claims(builder, step)
+        if builder.edges.of(step.record).unconfirmed:
+            _check_claims(builder, step)
         _check_instance(builder, builder.scope.members[step.record.id])
     if builder.memory.consented is not None and not builder.request.admits_new_dependents:
         _check_new_dependents(builder)

@@ -47,7 +47,7 @@ def _check_namespace_policies(builder: PlanBuilder, record: Record) -> None:
     """Blocks data whose Namespace has an invalid policy, since that may have meant Protect."""
     if not (record.is_data or record.is_unknown):
         return
-    heirs = (record, builder.policies.inheritance.inherited(record).patron)
+    heirs = (record, builder.policies.inheritance.inherited(record).namespaced_owner)
     for namespace in filter(None, (builder.edges.namespace(heir) for heir in heirs if heir)):
         for problem in namespace.problems:
             if problem.reason is Reason.INVALID_POLICY and namespace.id not in builder.steps:

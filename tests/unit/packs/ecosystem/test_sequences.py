@@ -1,5 +1,6 @@
 """Sync waves and change groups order whole groups, through barriers."""
 
+from orchestrator.core.explain.drawing import draw_plan
 from orchestrator.core.model.plan import Action
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
@@ -51,3 +52,16 @@ def test_kapp_fills_placeholders_from_the_annotated_object():
     )
     outcome = Landscape(db, other, user).plan(db, other, user)
     assert (outcome.waits(db, user), outcome.waits(other, user)) == (True, False)
+
+
+def test_json_lists_a_whole_wave_after_each_step_and_a_drawing_joins_each_object_once():
+    early, late = ([in_wave(f"c{wave}-{n}", wave) for n in range(20)] for wave in (1, 0))
+    world = Applied(*early, *late, app := p.application("a", "argocd", *early, *late))
+    plan = world.plan(app).plan
+    after = {step["ref"]: {wait["ref"] for wait in step["after"]} for step in plan.as_json()["steps"]}
+    assert all(after[world.ref(obj)] == set(map(world.ref, (app, *early))) for obj in late)
+
+    arrows = [arrow for arrow in draw_plan(world.graph, plan).edges if arrow.relation == "goes before"]
+    assert len(arrows) == 20 + 20 - 1 and "sync wave 1" in arrows[0].reason
+    assert {arrow.source for arrow in arrows} == {world.record(obj).id for obj in early}
+    assert {arrow.target for arrow in arrows} == {world.record(obj).id for obj in late}
