@@ -178,4 +178,6 @@ def _is_expected(write):
     # The guard holds the lanes' Namespaces and the shared CRDs along with what is in them.
     is_container = write.verb == "patch" and write.resource in ("namespaces", "customresourcedefinitions")
     guards = guards or (is_container and "held" in str(write.body))
-    return own or guards or seed_in(f"{write.namespace} {write.name}") is not None
+    # The log learns a create's name from its body, so one that a kill cut short has none.
+    cut_short = write.verb == "create" and not write.name and (write.status is None or write.status >= 400)
+    return own or guards or cut_short or seed_in(f"{write.namespace} {write.name}") is not None
