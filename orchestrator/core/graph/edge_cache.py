@@ -1,6 +1,7 @@
 """One planning pass's view of the graph: each object's edges, read once and sorted by what they mean."""
 
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,34 +20,17 @@ REAL_NEEDS = frozenset({Strength.USES, Strength.VITAL, Strength.DECLARED})
 
 
 class Neighbours(Struct, gc=False):
-    """One object's edges."""
+    """One object's edges. Most objects have few kinds of edge, so the other kinds share one empty tuple."""
 
-    all: list[Edge] = []
-    unconfirmed: list[Edge] = []  # unconfirmed claims on parts, from either end: these are in no other list
-    dependencies: list[Edge] = []
-    dependents: list[Edge] = []
-    owners: list[Edge] = []
-    parts: list[Edge] = []
-    managers: list[Edge] = []
-    secrets: list[Edge] = []
-    writers: list[Edge] = []
-
-    def add(self, edge: Edge, outgoing: bool, incoming: bool) -> None:
-        self.all.append(edge)
-        relation = edge.link.relation
-        if relation is Relation.NEEDS:
-            if outgoing:
-                self.dependencies.append(edge)
-            if incoming:
-                self.dependents.append(edge)
-        elif outgoing and incoming:
-            return
-        elif relation is Relation.PART_OF:
-            (self.owners if outgoing else self.parts).append(edge)
-        elif relation is Relation.WRITES:
-            (self.secrets if outgoing else self.writers).append(edge)
-        elif incoming:
-            self.managers.append(edge)
+    all: Sequence[Edge] = ()
+    unconfirmed: Sequence[Edge] = ()  # unconfirmed claims on parts, from either end: these are in no other field
+    dependencies: Sequence[Edge] = ()
+    dependents: Sequence[Edge] = ()
+    owners: Sequence[Edge] = ()
+    parts: Sequence[Edge] = ()
+    managers: Sequence[Edge] = ()
+    secrets: Sequence[Edge] = ()
+    writers: Sequence[Edge] = ()
 
 
 class EdgeCache:
@@ -70,19 +54,37 @@ class EdgeCache:
         self._namespaces: dict[tuple[str, str], Record | None] = {}
 
     def of(self, record: Record) -> Neighbours:
-        found = self._neighbours.get(id := record.id)
+        found = self._neighbours.get(record.id)
         if found is None:
-            found = self._neighbours[id] = Neighbours()
-            for edge in self.graph.edges(record):
-                if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):
-                    continue
-                if self.request.tenant and _is_volume_of_claim(edge):
-                    continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
-                if edge.link.relation is Relation.PART_OF and self.claims.is_unconfirmed(edge):
-                    found.unconfirmed.append(edge)
-                elif not (self.claims.waived and self.claims.is_waived(edge)):
-                    found.add(edge, edge.source.id == id, edge.target.id == id)
+            found = self._neighbours[record.id] = self._sort(record.id, self.graph.edges(record))
         return found
+
+    def _sort(self, id: Id, edges: list[Edge]) -> Neighbours:
+        fields: dict[str, list[Edge]] = defaultdict(list)
+        for edge in edges:
+            if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):
+                continue
+            if self.request.tenant and _is_volume_of_claim(edge):
+                continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
+            if self.claims.waived and self.claims.is_waived(edge):
+                continue
+            relation, outgoing, incoming = edge.link.relation, edge.source.id == id, edge.target.id == id
+            unconfirmed = relation is Relation.PART_OF and self.claims.is_unconfirmed(edge)
+            fields["unconfirmed" if unconfirmed else "all"].append(edge)
+            if relation is Relation.NEEDS:
+                if outgoing:
+                    fields["dependencies"].append(edge)
+                if incoming:
+                    fields["dependents"].append(edge)
+            elif unconfirmed or (outgoing and incoming):
+                continue
+            elif relation is Relation.PART_OF:
+                fields["owners" if outgoing else "parts"].append(edge)
+            elif relation is Relation.WRITES:
+                fields["secrets" if outgoing else "writers"].append(edge)
+            elif incoming:
+                fields["managers"].append(edge)
+        return Neighbours(**fields)
 
     def namespace(self, record: Record) -> Record | None:
         key = (record.cluster, record.namespace)
@@ -115,7 +117,7 @@ class EdgeCache:
                 if edge.link.strength in REAL_NEEDS and edge.source.id not in inside:
                     between.append(edge)
 
-    def _dependents(self, record: Record, confirmed: bool) -> list[Edge]:
+    def _dependents(self, record: Record, confirmed: bool) -> Sequence[Edge]:
         edges = self.of(record).dependents
         return [edge for edge in edges if not self.claims.is_unconfirmed(edge)] if confirmed else edges
 
