@@ -38,10 +38,12 @@ class VolumeKeys:
 
         if claim.id in self._members:
             yield from ((secret, kept(f"{volume.ref} uses it", (claim,))) for secret in self._required(volume))
+        # That a workload reads a Secret is too little to keep a Namespace for, unless someone asked to keep the data.
+        guesses = by_choice or not any(each.id in self._members for each in self._edges.graph.containers(claim))
         for path in self._family(claim, by_choice):
             member = path[-1]
             found = [(edge.source, "made") for edge in self._edges.of(member).parts if _generates(edge)]
-            if Trait.WORKLOAD in member.traits and member.id in self._members:
+            if guesses and Trait.WORKLOAD in member.traits and member.id in self._members:
                 found += [(secret, "reads") for secret in self._required(member)]
             for secret, verb in found:
                 if by_choice or not self._is_picked(secret):

@@ -56,9 +56,9 @@ def test_a_workload_and_its_secret_go_where_no_policy_keeps_the_claim():
     assert bound("Delete", SERVER, PASSWORD).plan(SERVER, PASSWORD).action(PASSWORD) is Action.DELETE
 
 
-def test_a_volume_that_only_its_reclaim_policy_saves_keeps_what_its_workload_reads():
-    assert bound("Retain", SERVER, PASSWORD).plan(SHOP).action(PASSWORD) is Action.KEEP
-    assert bound("Delete", SERVER, PASSWORD).plan(SHOP, delete_data=True).action(PASSWORD) is Action.DELETE
+def test_a_reclaim_policy_alone_keeps_no_namespace_for_what_a_workload_reads():
+    outcome = bound("Retain", SERVER, PASSWORD).plan(SHOP)
+    assert (outcome.action(PASSWORD), outcome.action(SHOP)) == (Action.DELETE, Action.DELETE)
 
 
 def test_a_generated_password_lasts_as_long_as_its_data_does():
