@@ -27,7 +27,7 @@ packs: []
 maxRequests: 32
 
 # A standby takes over this long after the leader dies.
-leaseSeconds: 10
+leaseSeconds: 4
 
 # Teardowns' backups are kept this long, and the oldest go first beyond this size, compressed.
 backupDays: 7

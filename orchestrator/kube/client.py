@@ -15,12 +15,13 @@ import msgspec
 from orchestrator.kube.credentials import Credentials, Headers, impersonation
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError, CredentialsError, KubeError
-from orchestrator.kube.replies import Reply, unexpected
+from orchestrator.kube.replies import Reply, decode, unexpected
 from orchestrator.kube.transport import Call, Permit, Stream, Transport
 
 Object = dict[str, Any]
 
 PAGE_SIZE = 500
+_REPLY_BYTES = 8 * 2**20
 FIELD_MANAGER = "unwind"
 
 _JSON = "application/json"
@@ -29,6 +30,13 @@ _METADATA_LIST = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v
 _MANAGED = f"?fieldManager={FIELD_MANAGER}"
 # Reviews are POSTs that store nothing, and a standby needs them to serve its API.
 _REVIEWS = ("/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/")
+
+
+class Paused(Exception):
+    """Raised by a fence: the write waits for `resumed`, and is then checked again."""
+
+    def __init__(self, resumed: asyncio.Event) -> None:
+        self.resumed = resumed
 
 
 class Outcome(enum.Enum):
@@ -48,7 +56,7 @@ class _ListMeta(msgspec.Struct, rename="camel"):
 
 
 class _List(msgspec.Struct):
-    items: list[Object] | None
+    items: list[msgspec.Raw] | None
     metadata: _ListMeta = msgspec.field(default_factory=_ListMeta)
 
 
@@ -67,8 +75,8 @@ class Client:
     """Use as an async context manager.
 
     `fence`, and a call's own `permit`, run immediately before every attempt of a write reaches the socket. Whatever
-    they raise comes out of the call unchanged, and that attempt is not sent. `on_retry` sees each error that is about
-    to be retried. `timeout` is the longest silence that a request puts up with.
+    they raise, but for Paused, comes out of the call unchanged, and that attempt is not sent. `on_retry` sees each
+    error that is about to be retried. `timeout` is the longest silence that a request puts up with.
     """
 
     def __init__(
@@ -142,28 +150,34 @@ class Client:
     ) -> AsyncIterator[Page]:
         """Yield one consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised.
 
-        The server prepares each page while the caller works on the one before.
+        The server prepares each reply while the caller works on the one before. etcd counts all the remaining keys
+        for every reply, so a long list asks for ever more at a time.
         """
         path = _collection_path(type, namespace)
-        query = {"limit": str(PAGE_SIZE), "labelSelector": selector, "fieldSelector": fields}
 
-        async def fetch(after: str = "") -> tuple[Page, str]:
-            target = path + _query(query | {"continue": after})
+        async def fetch(limit: int, after: str = "") -> Reply:
+            query = {"limit": str(limit), "labelSelector": selector, "fieldSelector": fields, "continue": after}
             async with self._lists:
-                reply = await self.send("GET", target, accept=_JSON if full else _METADATA_LIST)
-            found = reply.decode(_List)
-            return Page(found.items or [], found.metadata.resource_version), found.metadata.next
+                return await self.send("GET", path + _query(query), accept=_JSON if full else _METADATA_LIST)
 
-        page, more = await fetch()
-        while more:
-            ahead = asyncio.create_task(fetch(more))
+        reply, seen = await fetch(PAGE_SIZE), 0
+        while True:
+            found = reply.decode(_List)
+            items, after = found.items or [], found.metadata.next
+            seen += len(items)
+            limit = max(PAGE_SIZE, min(seen // 2, _REPLY_BYTES * len(items) // len(reply.body)))
+            ahead = asyncio.create_task(fetch(limit, after)) if after else None
             try:
-                await asyncio.sleep(0)  # lets the request go out
-                yield page
-                page, more = await ahead
+                for start in range(0, len(items) or 1, PAGE_SIZE):
+                    await asyncio.sleep(0)  # lets the request go out, and other tasks run
+                    objects = [decode(each, Object) for each in items[start : start + PAGE_SIZE]]
+                    yield Page(objects, found.metadata.resource_version)
+                if ahead is None:
+                    return
+                reply = await ahead
             finally:
-                ahead.cancel()
-        yield page
+                if ahead:
+                    ahead.cancel()
 
     async def watch(self, type: ApiType, namespace: str, version: str, *, full: bool, seconds: int) -> Stream:
         """Open one watch, which the server ends after `seconds`. The caller closes it; most callers want `follow`."""
@@ -294,7 +308,11 @@ class Client:
             call.body, call.content_type = msgspec.json.encode({} if body is None else body), content_type
             fence = None if self._urgent or target.startswith(_REVIEWS) else self._root._check_fence
             call.checks = tuple(check for check in (permit, fence) if check is not None)
-        return await self._transport.fetch(call)
+        while True:
+            try:
+                return await self._transport.fetch(call)
+            except Paused as paused:
+                await paused.resumed.wait()
 
     def _check_fence(self) -> None:
         if self.fence is not None:

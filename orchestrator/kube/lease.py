@@ -1,8 +1,10 @@
 """Leader election on a Lease.
 
-The invariant: a leader counts its term from before it *sent* a renewal, and acts for only part of the duration; a
+The invariant: a leader counts its term from before it *sent* a renewal, and writes for only part of the duration; a
 standby counts the whole duration from after it *saw* that renewal. So the leader has stopped before a standby starts,
 with time left for writes in flight, and no clock is ever compared with another machine's.
+
+A late renewal only pauses the leader's writes. If it succeeds, nobody else has held the Lease, so no work is lost.
 """
 
 import asyncio
@@ -12,7 +14,7 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from orchestrator.kube.client import Client, Object
+from orchestrator.kube.client import Client, Object, Paused
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError, Unreachable
 
@@ -20,9 +22,10 @@ LEASES = ApiType("coordination.k8s.io", "v1", "Lease", "leases", "lease")
 
 # Fractions of the lease duration.
 _TERM = 0.7
+_RESIGN_AFTER = 2.0
 _RENEW_EVERY = 0.2
-_ATTEMPT = 0.3
-_POLL_EVERY = 0.05
+_ATTEMPT = 0.5
+_POLL_EVERY = 0.1
 
 # Both clocks run while the process is stopped; the first also runs while the machine is suspended.
 _CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
@@ -35,38 +38,42 @@ class NotLeader(Exception):
 class Elector:
     """Acquires and renews a Lease. `holder` is the leader as last seen, and `error` why the last attempt failed."""
 
-    def __init__(self, client: Client, namespace: str, name: str, identity: str, duration: float = 10) -> None:
+    def __init__(self, client: Client, namespace: str, name: str, identity: str, duration: float) -> None:
         self.identity = identity
         self.holder = ""
         self.error: KubeError | None = None
         self._client, self._namespace, self._name, self._duration = client.urgent(), namespace, name, duration
-        self._term_ends = -math.inf
+        self._renewed_at = -math.inf  # when the last accepted renewal was sent
         self._announced = False
-        self._released = False
         self._on_change: Callable[[bool], None] = lambda _: None
-        self._attempt = asyncio.Lock()
+        self._attempted = asyncio.Event()
         # Tells our own tenure from that of another process given the same identity.
         self._acquired = ""
+        self._written: Object | None = None  # the reply to the last attempt, if that was a renewal
         self._seen: Object = {}
-        self._seen_at = -math.inf
+        self._expires_at = -math.inf  # of `_seen`
 
     @property
     def leading(self) -> bool:
-        return _now() < self._term_ends
+        """Whether it is safe to write at this instant."""
+        return self._has_renewed_within(_TERM)
 
     def fence(self) -> None:
-        """Raise NotLeader unless it is safe to write at this instant."""
-        if not self.leading:
-            raise NotLeader(f"{self.identity} does not hold the lease {self._namespace}/{self._name}")
+        """Raises Paused while a renewal is late, and NotLeader once the Lease is lost."""
+        if self.leading:
+            return
+        if self._announced:
+            raise Paused(self._attempted)
+        raise NotLeader(f"{self.identity} does not hold the lease {self._namespace}/{self._name}")
 
     async def run(self, on_change: Callable[[bool], None]) -> None:
-        """Campaign until cancelled or released. `on_change` is called, synchronously, on each gain and loss."""
-        self._on_change, self._released = on_change, False
+        """Campaigns until cancelled. `on_change` is called, synchronously, on each gain and loss."""
+        self._on_change = on_change
         try:
-            while not self._released:
-                limit = min(self._duration * _ATTEMPT, self._term_left())
+            while True:
+                began = _now()
                 try:
-                    async with self._attempt, asyncio.timeout(limit):
+                    async with asyncio.timeout(self._duration * _ATTEMPT):
                         await self._campaign()
                     self.error = None
                 except TimeoutError:
@@ -74,36 +81,32 @@ class Elector:
                 except KubeError as error:
                     self.error = error
                 self._announce()
-                pause = _RENEW_EVERY if self.leading and not self.error else _POLL_EVERY
-                await asyncio.sleep(min(self._duration * pause, self._term_left()))
-                self._announce()
+                due = began + self._duration * (_RENEW_EVERY if self._written else _POLL_EVERY)
+                await asyncio.sleep((self._expires_at if began < self._expires_at < due else due) - _now())
         finally:
-            await self.release()
+            await self._release()
 
-    async def release(self) -> None:
-        """Stop leading, then let a standby in at once. If the server does not answer, the lease just runs out."""
-        self._released, self._term_ends = True, -math.inf
-        self._announce()
+    async def _release(self) -> None:
+        """Stops leading, then lets a standby in at once. If the server does not answer, the Lease just runs out."""
+        self._resign()
         with contextlib.suppress(KubeError, TimeoutError):
-            async with asyncio.timeout(self._duration * _ATTEMPT), self._attempt:
+            async with asyncio.timeout(self._duration * _ATTEMPT):
                 lease = await self._client.get(LEASES, self._namespace, self._name) if self._acquired else None
                 if lease and self._is_ours(lease.get("spec") or {}):
                     lease["spec"]["holderIdentity"] = ""
                     await self._client.replace(LEASES, self._namespace, self._name, lease)
-                    self.holder = ""
-        self._acquired = ""
 
     async def _campaign(self) -> None:
-        lease = await self._client.get(LEASES, self._namespace, self._name)
+        lease, self._written = self._written, None
+        lease = lease or await self._client.get(LEASES, self._namespace, self._name)
         # Deleting the Lease does not depose its holder, so the last record seen still has to run out.
-        if lease is not None and (lease.get("spec") or {}) != self._seen:
-            self._seen, self._seen_at = lease.get("spec") or {}, _now()
-        spec = dict(self._seen)
-        self.holder = spec.get("holderIdentity") or ""
-        stamp = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        if not self._is_ours(spec):
-            self._term_ends = -math.inf
-            if self.holder and _now() < self._seen_at + (spec.get("leaseDurationSeconds") or self._duration):
+        if lease is not None:
+            self._see(lease.get("spec") or {})
+        spec, stamp = dict(self._seen), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        # Once its term is over, only the Lease itself can show that nobody else has led meanwhile.
+        if not (self._is_ours(spec) and (lease or self.leading)):
+            self._resign()
+            if self.holder and _now() < self._expires_at:
                 return
             self._acquired = stamp
             spec |= {"acquireTime": self._acquired, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
@@ -111,26 +114,36 @@ class Elector:
 
         sent = _now()
         if lease is None:
-            await self._client.create(LEASES, self._namespace, {"metadata": {"name": self._name}, "spec": spec})
+            body = {"metadata": {"name": self._name}, "spec": spec}
+            self._written = await self._client.create(LEASES, self._namespace, body)
         else:
             # The resourceVersion in `lease` lets only one candidate win.
-            await self._client.replace(LEASES, self._namespace, self._name, lease | {"spec": spec})
-        self._seen, self._seen_at, self.holder = spec, _now(), self.identity
-        # A term that ran out meanwhile is reported as lost before the next one begins.
-        self._announce()
-        if not self._released:
-            self._term_ends = sent + self._duration * _TERM
+            self._written = await self._client.replace(LEASES, self._namespace, self._name, lease | {"spec": spec})
+        self._see(spec)
+        self._renewed_at = sent
+
+    def _see(self, spec: Object) -> None:
+        if spec != self._seen:
+            self._seen, self.holder = spec, spec.get("holderIdentity") or ""
+            self._expires_at = _now() + (spec.get("leaseDurationSeconds") or self._duration)
 
     def _is_ours(self, spec: Object) -> bool:
         return spec.get("holderIdentity") == self.identity and spec.get("acquireTime") == self._acquired
 
-    def _term_left(self) -> float:
-        return max(0.0, self._term_ends - _now()) if self._announced else math.inf
+    def _has_renewed_within(self, durations: float) -> bool:
+        return _now() < self._renewed_at + self._duration * durations
+
+    def _resign(self) -> None:
+        self._renewed_at = -math.inf
+        self._announce()
 
     def _announce(self) -> None:
-        if (leading := self.leading) != self._announced:
-            self._announced = leading
-            self._on_change(leading)
+        """Reports a gain or a loss, and lets paused writes ask the fence again."""
+        if (holds := self._has_renewed_within(_RESIGN_AFTER if self._announced else _TERM)) != self._announced:
+            self._announced = holds
+            self._on_change(holds)
+        self._attempted.set()
+        self._attempted = asyncio.Event()
 
 
 def _now() -> float:

@@ -45,7 +45,7 @@ class Reply:
         return decode(self.body, shape)
 
 
-def decode(data: bytes, shape: type[_T]) -> _T:
+def decode(data: bytes | msgspec.Raw, shape: type[_T]) -> _T:
     try:
         return msgspec.json.decode(data, type=shape)
     except (ValueError, RecursionError):

@@ -125,7 +125,6 @@ class _Reflector:
             try:
                 async for page in self._client.list(self._type, self._namespace, full=self._full):
                     self._sink.page(page.items)
-                    await asyncio.sleep(0)
                 break
             except ApiError as error:
                 if error.status != 410 or restarts == _LIST_RESTARTS:

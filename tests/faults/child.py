@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import math
 import multiprocessing
 import os
 import pkgutil
@@ -41,7 +40,7 @@ SABOTAGE = {
     "consent": [(Policies, "consents", lambda *_: True)],
     "policy": [(Policies, "_applies", lambda *_: False)],
     "guard": [(labeller, "hold_patch", _note_without_label)],
-    "leader": [(Elector, "leading", True), (Elector, "_term_left", lambda _: math.inf)],
+    "leader": [(Elector, "_has_renewed_within", lambda *_: True)],
     "restore": [(restorer, "owners_now", lambda *_: []), (restorer, "repair_patch", lambda *_: {})],
     "completion": [(Run, "finished", True)],
 }

@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import aiohttp
 import pytest
@@ -113,6 +114,18 @@ async def test_pages_are_one_snapshot_of_metadata(hub, ns, client, monkeypatch):
     assert [item["data"] for item in page.items] == [{"k": "v"}]
 
 
+@pytest.mark.parametrize(("reply_bytes", "limits"), [(2**20, [2, 2, 2, 3, 4, 6, 9]), (1, [2] * 10)])
+async def test_a_long_list_asks_for_more_at_a_time(hub, ns, relay, relayed, monkeypatch, reply_bytes, limits):
+    monkeypatch.setattr(client_module, "PAGE_SIZE", 2)
+    monkeypatch.setattr(client_module, "_REPLY_BYTES", reply_bytes)
+    names = [f"c{n:02}" for n in range(20)]
+    hub.api.create_all(manifests.secret(name, ns) for name in names)
+    pages = [page async for page in relayed.list(ApiType("", "v1", "Secret", "secrets"), ns)]
+    assert [item["metadata"]["name"] for page in pages for item in page.items] == names
+    assert max(len(page.items) for page in pages) == 2
+    assert [int(re.search(r"limit=(\d+)", line)[1]) for _, line in relay.requests] == limits
+
+
 async def test_writes(client, ns):
     first = await client.create(CONFIGMAPS, ns, {"metadata": {"name": "a", "finalizers": ["a.io/x", "a.io/y"]}})
     patched = await client.patch(CONFIGMAPS, ns, "a", {"metadata": {"finalizers": ["a.io/x"]}}, full=False)
@@ -179,9 +192,10 @@ async def test_the_fence_holds_however_aiohttp_sends_a_body(hub, ns, victim, mon
         await writer.write_eof()
 
     async with connect(hub, fence=fence, timeout=0.2) as client:
-        with monkeypatch.context() as patched, pytest.raises((KubeError, PermissionError, RuntimeError, TypeError)):
+        with monkeypatch.context() as patched, pytest.raises((KubeError, OSError, RuntimeError, TypeError)):
             patched.setattr(aiohttp.ClientRequest, "write_bytes", write_bytes)
-            await delete(client, victim)
+            # With its body withheld, the server would wait half a minute for the rest of the request.
+            await asyncio.wait_for(delete(client, victim), 1)
         assert await client.get(CONFIGMAPS, ns, "victim")
 
 

@@ -1,17 +1,26 @@
+import asyncio
 import time
 
 import pytest
 
+from orchestrator.kube.client import Outcome, Paused
 from orchestrator.kube.lease import Elector, NotLeader
 from tests.support import manifests
-from tests.support.kube import CONFIGMAPS, Relay, connect, running, until
+from tests.support.kube import CONFIGMAPS, Relay, connect, reply, running, until
+
+LEASE = ("coordination.k8s.io/v1", "Lease", "unwind")
+
+
+def delete(client, obj, permit):
+    namespace, name, uid = (obj["metadata"][key] for key in ("namespace", "name", "uid"))
+    return client.delete(CONFIGMAPS, namespace, name, uid=uid, propagation="Background", permit=permit)
 
 
 @pytest.mark.parametrize("identity", ["second", "first"])
 async def test_one_leader_and_a_handover_on_cancellation(hub, ns, identity):
     changes = []
     async with connect(hub) as client:
-        first, second = Elector(client, ns, "unwind", "first"), Elector(client, ns, "unwind", identity)
+        first, second = Elector(client, ns, "unwind", "first", 10), Elector(client, ns, "unwind", identity, 10)
         async with running(first.run(lambda leading: changes.append((1, leading)))) as campaign:
             await until(lambda: first.leading)
             async with running(second.run(lambda leading: changes.append((2, leading)))):
@@ -33,29 +42,61 @@ async def test_a_leader_whose_server_hangs_stops_before_the_standby_starts(hub, 
             async with running(second.run(lambda leading: changes.append((2, leading)))):
                 relay.default = "hang"
                 await until(lambda: second.leading)
-                assert changes == [(1, True), (1, False), (2, True)]
+                assert not first.leading
                 assert first.error
+                with pytest.raises((Paused, NotLeader)):
+                    first.fence()
                 relay.default = None
                 await until(lambda: first.holder == "second")
-                assert not first.leading
+                assert sorted(changes) == [(1, False), (1, True), (2, True)]
+                with pytest.raises(NotLeader):
+                    first.fence()
 
 
 async def test_a_frozen_leader_sends_no_queued_delete(hub, ns):
     victim = hub.api.create(manifests.configmap("victim", ns))
     changes = []
+
+    def stall_while_another_takes_over():
+        time.sleep(0.75)
+        hub.api.patch(manifests.named(*LEASE, ns), {"spec": {"holderIdentity": "other", "leaseDurationSeconds": 60}})
+
     async with connect(hub) as client:
         elector = Elector(client, ns, "unwind", "first", 1)
         client.fence = elector.fence
         async with running(elector.run(changes.append)):
             await until(lambda: elector.leading)
-            uid = victim["metadata"]["uid"]
             # The permit runs just before the fence: the process stalls with the DELETE about to leave.
             with pytest.raises(NotLeader):
-                await client.delete(
-                    CONFIGMAPS, ns, "victim", uid=uid, propagation="Background", permit=lambda: time.sleep(0.75)
-                )
-            await until(lambda: changes[:3] == [True, False, True])
+                await delete(client, victim, stall_while_another_takes_over)
+            assert changes == [True, False]
     assert hub.api.find(victim)
+
+
+@pytest.mark.parametrize("recovers", [True, False])
+async def test_a_late_renewal_holds_writes_back_until_it_succeeds_or_the_leader_stands_down(hub, ns, recovers):
+    victim = hub.api.create(manifests.configmap("victim", ns))
+    changes, permits = [], []
+    async with Relay(hub) as relay, connect(hub, through=relay) as cut_off, connect(hub) as client:
+        elector = Elector(cut_off, ns, "unwind", "first", 2 if recovers else 1)
+        client.fence = elector.fence
+        async with running(elector.run(changes.append)):
+            await until(lambda: elector.leading)
+            relay.default = reply(503)
+            await until(lambda: not elector.leading)
+            deleting = asyncio.create_task(delete(client, victim, lambda: permits.append(elector.leading)))
+            await until(lambda: len(permits) > 1)
+            assert hub.api.find(victim)
+            if recovers:
+                relay.default = None
+                assert await deleting is Outcome.GONE
+                assert changes == [True]
+                assert permits[-1], "the permit was not asked again after the wait"
+            else:
+                with pytest.raises(NotLeader):
+                    await deleting
+                assert changes == [True, False]
+                assert hub.api.find(victim)
 
 
 async def test_deleting_the_lease_makes_no_second_leader(hub, ns):
@@ -66,7 +107,7 @@ async def test_deleting_the_lease_makes_no_second_leader(hub, ns):
             async with running(second.run(lambda _: None)):
                 await until(lambda: second.holder == "first")
                 relay.default = "hang"
-                hub.api.delete(manifests.named("coordination.k8s.io/v1", "Lease", "unwind", ns))
+                hub.api.delete(manifests.named(*LEASE, ns))
                 await until(lambda: second.leading)
                 assert not first.leading
                 relay.default = None
