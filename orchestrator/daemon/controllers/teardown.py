@@ -65,6 +65,7 @@ from orchestrator.kube.errors import KubeError
 
 _INVALID = "InvalidSpec"
 _NEW_TYPE_GRACE = 5.0
+_PAUSE, _PAUSE_A_STEP = 0.02, 0.00002
 _STALLED_AFTER = 2.0
 _WAITS_SHOWN = 5
 
@@ -116,7 +117,8 @@ class Teardown:
             self._gone_before, self._started_at = status.get("gone", 0), status.get("startedAt", "")
             async with Tasks() as self._tasks:
                 while not is_finished(self._obj) and not await self._pass():
-                    await asyncio.sleep(0.02)
+                    # A pass encodes the whole checkpoint, so a large run gets fewer.
+                    await asyncio.sleep(_PAUSE + _PAUSE_A_STEP * (len(self._run.state.plan.steps) if self._run else 0))
                     quiet = time.monotonic() - (self._run.progressed_at if self._run else self._first_seen)
                     await wait_for(self._changed, next_pass_in(self._obj, quiet, datetime.now(UTC)))
             await self._set_finalizer(False)

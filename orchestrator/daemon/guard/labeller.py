@@ -194,7 +194,9 @@ class Labeller:
             return False
         self._stale_text_since.pop(uid, None)
         patch = hold_patch(record, self._instance, denial)
-        await self._writes.patch("hold", record, patch, denial.text, self._permit)
+        # An object that keeps changing must not escape its hold, so only the first attempt names a version.
+        write = self._writes.patch if self._attempts[uid] else self._writes.relabel
+        await write("hold", record, patch, denial.text, self._permit)
         return True
 
     async def _release(self, record: Record, note: str) -> bool:
@@ -205,7 +207,7 @@ class Labeller:
         if record.terminating or (patch := release_patch(record, self._instance)) is None:
             return False
         why = "nothing holds it any more" if self._on else "the guard is off"
-        await self._writes.patch("release", record, patch, why, self._permit, record.version)
+        await self._writes.relabel("release", record, patch, why, self._permit)
         self._forget(record.uid)
         freed = self._graph.records.get(record.id)
         in_a_run = any(record.id in run.state.remaining for run in self._replica.runs.values())

@@ -106,7 +106,10 @@ class BackupWriter:
         if read is None or read.intent != intents.of(record.id):
             return False
         # What changes on a terminating object is its controller's clean-up.
-        return not latest or record.version in (read.asked_at, read.version) or record.terminating
+        if not latest or record.version in (read.asked_at, read.version) or record.terminating:
+            return True
+        cluster = self._clusters.by_name.get(record.cluster)
+        return cluster is not None and read.version in cluster.writer.like_versions(record)
 
     async def _flush(self) -> None:
         by_cluster: dict[str, list[Draft]] = defaultdict(list)

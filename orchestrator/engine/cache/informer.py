@@ -19,6 +19,8 @@ from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.packs.reader import Reader
 
+_LIKE_VERSIONS = 4
+
 
 class GraphWriter:
     """What the informers of one cluster share. `report` is called when an informer's state has changed."""
@@ -35,11 +37,24 @@ class GraphWriter:
         self.stores: dict[GroupKind, Store] = {}
         # Some API servers show one object under a second type, as OpenShift's Projects do Namespaces.
         self.aliases: dict[GroupKind, Type] = {}
+        # An object's last few versions, while they differ only in the guard's label and note.
+        self._relabelled: dict[Id, tuple[str, ...]] = {}
+
+    def relabelled(self, old: Record, version: str) -> None:
+        """Notes that `version` came directly after `old`, and changed only the guard's marks."""
+        if old.id in self.graph.records:
+            self._relabelled[old.id] = (*self.like_versions(old)[-_LIKE_VERSIONS:], version)
+
+    def like_versions(self, record: Record) -> tuple[str, ...]:
+        """Returns the record's version, and those known to differ from it only in the guard's marks."""
+        known = self._relabelled.get(record.id, ())
+        return known if record.version in known else (record.version,)
 
     def remove(self, record: Record) -> None:
         if store := self.stores.get(record.type.key):
             store.remove(record.namespace, record.name, record.uid)
         self.readings.forget(record)
+        self._relabelled.pop(record.id, None)
         self.graph.remove(record.id)
 
 

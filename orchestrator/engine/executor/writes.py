@@ -66,7 +66,7 @@ class Writes:
 
     async def patch(
         self, verb: str, record: Record, patch: Object, why: str, permit: Permit, version: str = ""
-    ) -> None:
+    ) -> Object:
         """Sends a merge patch. With `version`, only that version of the object is patched."""
         cluster = self._clusters.by_name[record.cluster]
         informer = cluster.informer_for(record)
@@ -78,11 +78,18 @@ class Writes:
             )
         self.report(verb, record, why)
         cluster.hear(informer, obj)
+        return obj
+
+    async def relabel(self, verb: str, record: Record, patch: Object, why: str, permit: Permit) -> None:
+        """Changes the guard's label or note on this version of an object. No backup needs to read it again."""
+        writer = self._clusters.by_name[record.cluster].writer
+        obj = await self.patch(verb, record, patch, why, permit, record.version)
+        writer.relabelled(record, obj["metadata"].get("resourceVersion", ""))
 
     async def release(self, record: Record, permit: Permit) -> None:
         """Take the guard's hold off an object whose turn has come."""
         patch = {"metadata": {"labels": {HOLD_LABEL: None}}}
-        await self.patch("release", record, patch, "nothing holds it any more", permit, record.version)
+        await self.relabel("release", record, patch, "nothing holds it any more", permit)
 
     async def remove_finalizers(self, record: Record, names: Collection[str], why: str) -> None:
         """The one write that removes a finalizer from a user's object. Only `unwind abandon` makes it."""

@@ -96,3 +96,19 @@ def test_signatures_cannot_be_forged_and_a_failed_backup_blocks(hub, ns, daemon,
         wait_phase(hub, request, "Completed")
         found = receipt(hub, running, request["metadata"]["name"])
         assert (found["requester"], found["approver"]) == (user, user)
+
+
+def test_an_edit_is_saved_although_the_guard_relabels_the_object_after_it(hub, ns, daemon, unwind):
+    api = hub.api
+    edited, untouched = (api.create(m.configmap(name, ns, data={"k": "old"})) for name in ("edited", "untouched"))
+    slow = api.create(m.configmap("slow", ns, depends_on="cm/edited, cm/untouched", finalizers=["example.com/hold"]))
+    running = daemon(guard="Enforce")
+    wait_for(lambda: len(api.list("v1", "ConfigMap", ns, "unwind.dev/held")) == 2, "the holds")
+    request = api.create(teardown(*(f"{ns}/cm/{name}" for name in ("slow", "edited", "untouched"))))
+    wait_for(lambda: "deletionTimestamp" in api.get(slow)["metadata"], "the first DELETE")
+    api.patch(edited, {"data": {"k": "new"}})
+    api.patch(slow, {"metadata": {"finalizers": None}})
+    wait_phase(hub, request, "Completed")
+
+    unwind("restore", f"teardown/{request['metadata']['name']}", "-n", running.namespace, "--yes")
+    assert [api.get(each)["data"]["k"] for each in (edited, untouched)] == ["new", "old"]
