@@ -8,23 +8,9 @@ import tempfile
 import orchestrator
 from orchestrator.cli.running import collect_garbage_rarely
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import (
-    capacity,
-    churn,
-    crowd,
-    doctor,
-    fleet,
-    growth,
-    page,
-    speed,
-    startup,
-    stuck,
-    undo,
-    uninstall,
-    waves,
-    webhook,
-)
+from tests.benchmarks import doctor, growth, speed, startup, stuck, undo, uninstall, waves
 from tests.benchmarks.cli import crowded, latency, pods, specs, wide
+from tests.benchmarks.daemon import capacity, churn, crowd, fleet, guarded, page, webhook
 
 BENCHMARKS = {
     "startup": startup.run,
@@ -45,6 +31,8 @@ BENCHMARKS = {
     "doctor": doctor.run,
     "webhook": webhook.run,
     "fleet": fleet.run,
+    "guarded": guarded.run,
+    "takeover": guarded.run_takeover,
     "capacity": capacity.run,
     "page": page.run,
 }
@@ -54,7 +42,7 @@ parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of: {', '.joi
 parser.add_argument("--runs", type=int, default=3, help="runs to take a median of")
 parser.add_argument("--workloads", nargs="+", choices=speed.WORKLOADS, default=list(speed.WORKLOADS))
 parser.add_argument("--tools", nargs="+", choices=speed.TOOLS, default=list(speed.TOOLS))
-parser.add_argument("--objects", type=int, default=100_000, help="for capacity")
+parser.add_argument("--objects", type=int, nargs="+", default=[50_000, 500_000, 1_000_000], help="for capacity")
 parser.add_argument("--baseline", metavar="PYTHON", help="a Python that has another version installed")
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():

@@ -21,12 +21,12 @@ UNWIND = [sys.executable, "-m", "orchestrator"]
 
 
 class Bench(contextlib.ExitStack):
-    def __init__(self, **plane):
+    def __init__(self, plane=ControlPlane, **options):
         super().__init__()
-        self._plane = plane
+        self.hub = plane(audit=False, **options)
 
     def __enter__(self):
-        self.hub = self.enter_context(ControlPlane(audit=False, **self._plane))
+        self.enter_context(self.hub)
         self._group = self.enter_context(ProcessGroup())
         self.folder = self._group.folder
         self.kubeconfig = write_kubeconfig(self.folder / "kubeconfig", {"hub": self.hub.context()})
@@ -55,10 +55,10 @@ class Bench(contextlib.ExitStack):
         turns = [[self.time(*command, *words) for command in commands] for _ in range(runs)]
         return [statistics.median(seconds) for seconds in zip(*turns, strict=True)]
 
-    def daemon(self, **settings):
+    def daemon(self, command=UNWIND, **settings):
         name = m.unique("daemon")
         (config := self.folder / f"{name}.json").write_text(json.dumps({"listen": "127.0.0.1:0", **settings}))
-        process = self._group.start(name, [*UNWIND, "serve", "--config", config], self._environment)
+        process = self._group.start(name, [*command, "serve", "--config", config], self._environment)
         return Daemon(Background(process, self._group.log(name)), "unwind-system")
 
     def get(self, url):

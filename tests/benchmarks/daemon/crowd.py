@@ -57,7 +57,7 @@ def run_expiry(_):
         names = [f"preview-{n}" for n in range(_PREVIEWS)]
         hub.api.create_all(map(m.namespace, names))
         hub.api.create_all(m.secret("password", name) for name in names)
-        hub.api.create_all(m.configmap("app", name, depends_on="secret/password") for name in names)
+        hub.api.create_all(m.deployment("app", name, depends_on="secret/password") for name in names)
         shop = create_namespace(hub, "shop")
         account, role = map(hub.api.create, (m.service_account("ci", shop), m.role("ci", shop)))
         hub.api.create(m.binding(role, account))

@@ -1,10 +1,10 @@
 """What changes cost a running Teardown: new Pods in a large Namespace, and dependents that go one by one."""
 
-import threading
 import time
 from contextlib import contextmanager
 
 from tests.benchmarks.bench import Bench, cpu_seconds, header, row
+from tests.benchmarks.daemon.probes import health, probing
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
@@ -23,7 +23,7 @@ def run(_options):
         for count in (100, 1000):
             row(f"{count:,}", *(f"{seconds:.2f}" for seconds in _wait_for_dependents(bench.hub, daemon, count)))
         print()
-        _new_pods(bench, daemon)
+        _new_pods(bench.hub, daemon)
 
 
 def _wait_for_dependents(hub, daemon, count):
@@ -39,40 +39,28 @@ def _wait_for_dependents(hub, daemon, count):
     return time.perf_counter() - began, cpu_seconds(daemon) - cpu
 
 
-def _new_pods(bench, daemon):
+def _new_pods(hub, daemon):
     """A finalizer keeps the run open. The Pods' cost includes the plan that takes them in."""
-    hub, ns = bench.hub, create_namespace(bench.hub)
+    ns = create_namespace(hub)
     hub.api.create_all(m.configmap(f"inert-{n}", ns) for n in range(_OBJECTS))
     held = hub.api.create(m.configmap("held", ns, finalizers=["example.com/bench"]))
     header("In a Namespace of 20,000", "Slowest /healthz, ms", "CPU, ms")
-    with _measure(bench, daemon, "the first plan"):
+    with _measure(daemon, "the first plan"):
         wait_phase(hub, request := hub.api.create(teardown(f"namespace/{ns}")), "Running", timeout=600)
-    with _measure(bench, daemon, f"each of {_PODS} new Pods, 20 a second", _PODS):
+    with _measure(daemon, f"each of {_PODS} new Pods, 20 a second", _PODS):
         for number in range(_PODS):
             hub.api.create(m.pod(f"pod-{number}", ns))
             time.sleep(0.05)
         wait_for(lambda: hub.api.get(request)["status"]["remaining"] > _PODS, "a plan with the Pods", timeout=600)
-    with _measure(bench, daemon, "the rest, up to the Namespace's DELETE"):
+    with _measure(daemon, "the rest, up to the Namespace's DELETE"):
         hub.api.patch(held, {"metadata": {"finalizers": None}})
         namespace = m.manifest("v1", "Namespace", ns)
         wait_for(lambda: "deletionTimestamp" in hub.api.get(namespace)["metadata"], "the DELETE", timeout=600)
 
 
 @contextmanager
-def _measure(bench, daemon, name, times=1):
-    answers, done, url = [], threading.Event(), f"{daemon.url}/healthz"
-
-    def probe():
-        while not done.wait(0.04):
-            began = time.perf_counter()
-            bench.get(url)
-            answers.append(time.perf_counter() - began)
-
+def _measure(daemon, name, times=1):
     cpu = cpu_seconds(daemon)
-    (prober := threading.Thread(target=probe)).start()
-    try:
+    with probing(health(daemon)) as (answers,):
         yield
-    finally:
-        done.set()
-        prober.join()
-    row(name, f"{max(answers) * 1000:.0f}", f"{(cpu_seconds(daemon) - cpu) / times * 1000:.0f}")
+    row(name, f"{answers[-1]:.0f}", f"{(cpu_seconds(daemon) - cpu) / times * 1000:.0f}")

@@ -4,18 +4,13 @@ Reviews are sent straight to the webhook, over one kept connection as the API se
 before the change is sent until a watch delivers the label.
 """
 
-import base64
 import contextlib
-import http.client
-import json
 import math
-import ssl
 import time
-import uuid
-from urllib.parse import urlsplit
 
 from tests.benchmarks.bench import Bench, header, row
-from tests.cluster.daemon.guard.helpers import LABEL, ORDERED, WEBHOOK, wait_deferring, webhook_settings
+from tests.benchmarks.daemon.probes import connect_to_webhook, review
+from tests.cluster.daemon.guard.helpers import LABEL, ORDERED, wait_deferring, webhook_settings
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
@@ -81,16 +76,15 @@ def _time_reviews(hub, namespace, count):
     hub.api.create_all(m.secret(name, namespace, {"password": "x" * 1000}) for name in names)
     hub.api.create_all(m.configmap(name, namespace, depends_on=f"secret/{name}") for name in names)
     held = wait_for(lambda: len(found := hub.api.list("v1", "Secret", namespace, LABEL)) == count and found, "holds")
-    client = hub.api.get(WEBHOOK)["webhooks"][0]["clientConfig"]
-    url, tls = urlsplit(client["url"]), ssl.create_default_context(cadata=base64.b64decode(client["caBundle"]).decode())
+    connection, path = connect_to_webhook(hub)
     alone, piling, known = [], [], []
-    with contextlib.closing(http.client.HTTPSConnection(url.hostname, url.port, context=tls)) as connection:
+    with contextlib.closing(connection):
         connection.connect()
         for samples in (alone, piling, known):
             for obj in held:
-                body = _review(obj)
+                body = review(obj)
                 began = time.perf_counter()
-                connection.request("POST", url.path, body, {"Content-Type": "application/json"})
+                connection.request("POST", path, body, {"Content-Type": "application/json"})
                 answer = connection.getresponse().read()
                 samples.append(time.perf_counter() - began)
                 assert b"queued as" in answer, answer
@@ -104,18 +98,6 @@ def _time_reviews(hub, namespace, count):
         f"webhook, one write, as {count} Teardowns pile up": piling,
         f"webhook, from memory, with {count} waiting": known,
     }
-
-
-def _review(secret):
-    request = {
-        "uid": str(uuid.uuid4()),
-        "operation": "DELETE",
-        "kind": {"group": "", "version": "v1", "kind": "Secret"},
-        "resource": {"group": "", "version": "v1", "resource": "secrets"},
-        "userInfo": {"username": "admin", "groups": ["system:masters"]},
-        "oldObject": secret,
-    }
-    return json.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).encode()
 
 
 def _summary(samples):
