@@ -53,6 +53,8 @@ _LEADERS_DUTIES: tuple[_Duty, ...] = (
 
 async def serve(settings: Settings, credentials: Credentials) -> None:
     """Runs the daemon until cancelled. Cancelling stops the work first, and then hands the Lease over."""
+    # Collections are more frequent than in the CLI, so that none keeps a probe waiting.
+    gc.set_threshold(10_000, 5, 1000)
     packs = load_folders(settings.packs)
     async with Client(credentials, max_requests=settings.max_requests) as client:
         identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"

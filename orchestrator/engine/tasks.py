@@ -1,10 +1,13 @@
 """Background tasks that end with the block that owns them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from types import TracebackType
 from typing import Any, Self, TypeVar
+
+_SLICE = 0.005
 
 _T = TypeVar("_T")
 
@@ -92,6 +95,16 @@ async def together(works: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
         if started := [tasks.start(work) for work in works]:
             await asyncio.wait(started)
     return [task.result() for task in started]
+
+
+async def paced(items: Iterable[_T]) -> AsyncIterator[_T]:
+    """Yields the items, pausing so that probes and the webhook get a turn. Nothing may change `items`."""
+    due = time.monotonic() + _SLICE
+    for item in items:
+        yield item
+        if time.monotonic() > due:
+            await asyncio.sleep(0)
+            due = time.monotonic() + _SLICE
 
 
 async def wait_for(event: asyncio.Event, seconds: float | None = None) -> None:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from orchestrator.core.graph.snapshot import TableSnapshot, preserve
 from orchestrator.core.model.coverage import ClusterView, Contact
-from orchestrator.core.model.links import Id, Link, Relation, Tag, in_cluster, in_namespace, named, of_type
+from orchestrator.core.model.links import Id, Link, Relation, Tag, held_in, in_cluster, in_namespace, named, of_type
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.core.model.references import CRD, HUB, NAMESPACE, GroupKind, Ref
@@ -262,6 +262,8 @@ def tags_of(record: Record) -> list[Tag]:
     tags = [named(cluster, record.namespace, record.name), of_type(cluster, record.type.key), in_cluster(cluster)]
     if record.namespace:
         tags.append(in_namespace(cluster, record.namespace))
+    if record.held:
+        tags.append(held_in(cluster))
     if record.stamp:
         tags.append(record.stamp.tag(cluster))
     if record.problems and any(problem.reason is Reason.INVALID_DECLARATION for problem in record.problems):

@@ -41,6 +41,11 @@ def in_cluster(cluster: str) -> Tag:
     return ("cluster", cluster)
 
 
+def held_in(cluster: str) -> Tag:
+    """Offered by every object that carries the guard's label."""
+    return ("held", cluster)
+
+
 def program_tag(cluster: str, program: str) -> Tag:
     """Offered by every lasting workload with a container or an image of this name."""
     return ("program", cluster, program)

@@ -21,9 +21,8 @@ from orchestrator.daemon.api.attention import phase_of
 from orchestrator.daemon.api.diagram.cache import Diagram, DiagramCache
 from orchestrator.daemon.api.diagram.grouping import Group, Grouped
 from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH
-from orchestrator.daemon.api.diagram.snapshot import Snapshot, paced
+from orchestrator.daemon.api.diagram.snapshot import Snapshot
 from orchestrator.daemon.api.findings import Findings
-from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_teardown, list_remnants, list_teardowns, page_of
 from orchestrator.daemon.api.objects import Objects
 from orchestrator.daemon.api.review import Reviews
@@ -34,6 +33,7 @@ from orchestrator.engine.backup.format import Damaged, Receipt, StoreError
 from orchestrator.engine.backup.reading import read_receipt
 from orchestrator.engine.backup.secret_store import find_store
 from orchestrator.engine.executor.planner import on_snapshot, read_specs_behind
+from orchestrator.engine.tasks import paced
 from orchestrator.engine.teardown_spec import resolve, wanted_ref
 from orchestrator.engine.why import explain_target
 from orchestrator.kube.errors import KubeError
@@ -46,10 +46,10 @@ _SOON = 24 * 3600
 
 
 class Endpoints:
-    def __init__(self, replica: Replica, diagrams: DiagramCache, holds: HoldCounts, findings: Findings) -> None:
+    def __init__(self, replica: Replica, diagrams: DiagramCache, findings: Findings) -> None:
         self._findings = findings
         self._reviews, self._objects = Reviews(replica, diagrams), Objects(replica.clusters.graph, diagrams)
-        self._replica, self._graph, self._diagrams, self._holds = replica, replica.clusters.graph, diagrams, holds
+        self._replica, self._graph, self._diagrams = replica, replica.clusters.graph, diagrams
 
     @property
     def routes(self) -> dict[str, Handler]:
@@ -120,8 +120,7 @@ class Endpoints:
 
     async def clusters(self, query: Paging) -> Page[shapes.Cluster]:
         """Clusters as this replica sees them, by name."""
-        replica, holds = self._replica, self._holds
-        return page_of(self._graph.clusters, query, lambda name: describe_cluster(replica, name, holds[name]))
+        return page_of(self._graph.clusters, query, lambda name: describe_cluster(self._replica, name))
 
     async def remnants(self, query: shapes.RemnantsQuery) -> Page[shapes.Remnant]:
         """What was left behind, by name."""

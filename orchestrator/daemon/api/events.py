@@ -12,7 +12,6 @@ from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
 from orchestrator.daemon.api.access import Authorizer
 from orchestrator.daemon.api.diagram.cache import Diagram, DiagramCache
-from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.listings import describe_cluster, describe_remnant, describe_teardown
 from orchestrator.daemon.api.shapes import Refusal, Shape
 from orchestrator.daemon.replica import Replica
@@ -61,8 +60,8 @@ class Changes:
 
 
 class Events:
-    def __init__(self, replica: Replica, diagrams: DiagramCache, access: Authorizer, holds: HoldCounts) -> None:
-        self._replica, self._diagrams, self._access, self._holds = replica, diagrams, access, holds
+    def __init__(self, replica: Replica, diagrams: DiagramCache, access: Authorizer) -> None:
+        self._replica, self._diagrams, self._access = replica, diagrams, access
         self._open = 0
 
     async def stream(self, request: web.Request, query: shapes.EventsQuery) -> web.StreamResponse:
@@ -127,7 +126,7 @@ class Events:
             del sent[name]
             yield "removed", shapes.Removed("cluster", name)
         for name in self._replica.clusters.graph.clusters:
-            if sent.get(name) != (cluster := describe_cluster(self._replica, name, self._holds[name])):
+            if sent.get(name) != (cluster := describe_cluster(self._replica, name)):
                 sent[name] = cluster
                 yield "cluster", cluster
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.explain.findings import Report
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import in_cluster
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.executor.planner import on_snapshot
@@ -41,7 +42,9 @@ class Findings:
         began, patience = time.thread_time(), self._replica.settings.stuck_after_seconds
         before = time.time() - patience
         report = examine(graph, before)
-        dues = (r.deleted_at + patience for r in graph.records.values() if r.deleted_at and r.deleted_at > before)
+        # Iterating a snapshot's `records` would copy them.
+        records = (record for name in graph.clusters for record in graph.tagged(in_cluster(name)))
+        dues = (r.deleted_at + patience for r in records if r.deleted_at and r.deleted_at > before)
         return report, min(dues, default=None), time.thread_time() - began
 
     def _observe(self, old: Record | None, new: Record | None) -> None:

@@ -11,12 +11,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from orchestrator.core.explain.causes import Why
-from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import State as ExpiryState
-from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.links import held_in, in_cluster
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
 from orchestrator.daemon.api.attention import phase_of, waits_of
 from orchestrator.daemon.api.findings import Findings
@@ -30,26 +28,9 @@ from orchestrator.kube.client import Object
 _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
 
 
-class HoldCounts:
-    """A running count, by cluster, of the objects that carry the guard's label."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._counts = Counter(record.cluster for record in graph.records.values() if record.held)
-        graph.observers.append(self._observe)
-
-    def __getitem__(self, cluster: str) -> int:
-        return self._counts[cluster]
-
-    def _observe(self, old: Record | None, new: Record | None) -> None:
-        if old and old.held:
-            self._counts[old.cluster] -= 1
-        if new and new.held:
-            self._counts[new.cluster] += 1
-
-
 class Gauges(Collector):
-    def __init__(self, replica: Replica, holds: HoldCounts, findings: Findings) -> None:
-        self._replica, self._holds, self._findings = replica, holds, findings
+    def __init__(self, replica: Replica, findings: Findings) -> None:
+        self._replica, self._findings = replica, findings
         self._mine = selector(replica.settings.teardown_selector)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -65,7 +46,8 @@ class Gauges(Collector):
         yield _by("cluster", "cluster_guarded", "Whether the guard stands in the cluster.", guarded)
         sizes = {name: len(graph.tagged(in_cluster(name))) for name in graph.clusters}
         yield _by("cluster", "graph_objects", "Objects in the graph.", sizes)
-        yield _by("cluster", "holds", "Objects that the guard holds.", {name: self._holds[name] for name in sizes})
+        holds = {name: len(graph.tagged(held_in(name))) for name in graph.clusters}
+        yield _by("cluster", "holds", "Objects that the guard holds.", holds)
 
         findings = self._findings.report.findings if self._findings.report else ()
         found = Counter((each.cluster, each.stage.value, each.reason.value) for each in findings)

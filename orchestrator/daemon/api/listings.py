@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.links import held_in, in_cluster
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.release import RELEASE
 from orchestrator.core.model.selectors import selector_from_object
@@ -83,7 +83,7 @@ def describe_teardown(teardown: Object) -> TeardownSummary:
     )
 
 
-def describe_cluster(replica: Replica, name: str, holds: int) -> Cluster:
+def describe_cluster(replica: Replica, name: str) -> Cluster:
     graph = replica.clusters.graph
     view = graph.clusters[name]
     return Cluster(
@@ -91,7 +91,7 @@ def describe_cluster(replica: Replica, name: str, holds: int) -> Cluster:
         "Ended" if graph.has_ended(name) else _STATES[view.contact],
         view.error,
         len(graph.tagged(in_cluster(name))),
-        holds,
+        len(graph.tagged(held_in(name))),
         [*map(str, view.gaps)],
         str(view.host) if view.host else None,
         *_guard(replica, name),

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.api.findings import Findings
-from orchestrator.daemon.api.gauges import Gauges, HoldCounts
+from orchestrator.daemon.api.gauges import Gauges
 from orchestrator.daemon.controllers.teardown_status import FINISHED, is_finished
 from orchestrator.daemon.logs import AuditLog
 from orchestrator.daemon.replica import Replica
@@ -46,8 +46,8 @@ class Metrics(AuditLog):
         self._clusters: set[str] = set()
         self._last_gone: tuple[Step, float | None] | None = None
 
-    def follow(self, replica: Replica, holds: HoldCounts, findings: Findings) -> None:
-        self._registry.register(Gauges(replica, holds, findings))
+    def follow(self, replica: Replica, findings: Findings) -> None:
+        self._registry.register(Gauges(replica, findings))
         unfinished: set[str] = set()
 
         def on_teardown(name: str) -> None:

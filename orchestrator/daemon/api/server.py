@@ -18,7 +18,6 @@ from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.endpoints import Endpoints, Handler
 from orchestrator.daemon.api.events import Events
 from orchestrator.daemon.api.findings import Findings
-from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.openapi import EVENTS_PATH, openapi
 from orchestrator.daemon.api.shapes import EventsQuery, Failure, Refusal
@@ -69,9 +68,9 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
 
 
 def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, findings: Findings) -> web.Application:
-    holds, access = HoldCounts(replica.clusters.graph), Authorizer(replica.client)
-    metrics.follow(replica, holds, findings)
-    endpoints, events = Endpoints(replica, diagrams, holds, findings), Events(replica, diagrams, access, holds)
+    access = Authorizer(replica.client)
+    metrics.follow(replica, findings)
+    endpoints, events = Endpoints(replica, diagrams, findings), Events(replica, diagrams, access)
 
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ok") if replica.synced else web.Response(status=503, text="not synced")

@@ -16,6 +16,7 @@ from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.last_known import LastKnown, SavedLink, SavedObject, load_last_known
+from orchestrator.engine.cache.scan import scan
 from orchestrator.engine.resources import REMOTE_CLUSTERS
 from orchestrator.engine.tasks import listening
 from orchestrator.kube.client import Object
@@ -34,7 +35,7 @@ async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
 
 async def keep_last_known(replica: Replica) -> None:
     clusters, graph, changed = replica.clusters, replica.clusters.graph, asyncio.Event()
-    reaching = {id for id, record in graph.records.items() if _may_reach_out(record)}
+    reaching: set[Id] = set()
     remembered: set[Id] = set()
     stores: dict[str, ConfigMapStore] = {}
 
@@ -66,6 +67,9 @@ async def keep_last_known(replica: Replica) -> None:
         return all(saved)
 
     with listening(graph.observers, observe):
+        async for record in scan(graph):
+            if _may_reach_out(record):
+                reaching.add(record.id)
         await reconcile_forever(reconcile, changed, _PAUSE)
 
 

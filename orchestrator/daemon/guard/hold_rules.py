@@ -5,8 +5,9 @@ next passes `may_hold`.
 """
 
 from collections.abc import Iterator
-from enum import Enum, auto
-from typing import NamedTuple
+from enum import Enum, IntEnum, auto
+
+from msgspec import Struct
 
 from orchestrator.core.graph.edge_cache import REAL_NEEDS, EdgeCache
 from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
@@ -41,7 +42,7 @@ class HoldKind(Enum):
     PROTECTED = auto()
 
 
-class HeldAs(Enum):
+class HeldAs(IntEnum):
     """How a held object is related to the hold's subject."""
 
     ITSELF = auto()
@@ -49,7 +50,7 @@ class HeldAs(Enum):
     CONTAINER = auto()
 
 
-class Hold(NamedTuple):
+class Hold(Struct, frozen=True, gc=False):
     """One reason to deny a delete. All the dependents of a subject share one, so what it covers is worked out once."""
 
     subject: Id

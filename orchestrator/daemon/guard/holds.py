@@ -2,10 +2,14 @@
 
 Objects give rise to holds, and a hold covers objects. Being covered gives rise to nothing, so no cycle keeps itself
 held. Each result is stored with what it read, and is worked out again only when that changes.
+
+Python's garbage collector skips tuples and dicts of plain values, but stalls the daemon over a million sets. So the
+tables hold no sets, and their keys are untracked structs.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Strength, Tag
@@ -19,7 +23,7 @@ from orchestrator.packs.kubernetes.kinds import RBAC
 _SEVERITY = {HoldKind.MIRRORED: 0, HoldKind.DATA: 2, HoldKind.KEPT: 3, HoldKind.PROTECTED: 4}
 
 
-class _Rank(NamedTuple):
+class _Rank(Struct, frozen=True, order=True, gc=False):
     """Orders the holds on one object. A denial explains the highest."""
 
     severity: int
@@ -27,6 +31,7 @@ class _Rank(NamedTuple):
     local: bool
     ordered: bool
     remote: bool
+    held_as: HeldAs
 
 
 class HoldIndex:
@@ -38,20 +43,21 @@ class HoldIndex:
         self._silent = self.rules().silent
         self._given: dict[Id, tuple[Hold, ...]] = {}
         self._sources: dict[Hold, dict[Id, str]] = {}
-        self._covered: dict[Hold, dict[Id, HeldAs]] = {}
+        self._covered: dict[Hold, tuple[tuple[Id, _Rank], ...]] = {}
         self._holds_on: dict[Id, dict[_Rank, dict[Hold, None]]] = {}
         self._reads: dict[Id | Hold, tuple[Tag, ...]] = {}
-        self._readers: dict[Tag, set[Id | Hold]] = {}
+        self._readers: dict[Tag, dict[Id | Hold, None]] = {}
         self._finalizing: set[Id] = set()
         self._changed: set[Id] = set()
-        self._stale: set[Id] = set(graph.records)
+        self._stale: set[Id] = set()
+        self._backlog = list(graph.records)  # stale too, and too many for a set
         self._stale_holds: set[Hold] = set()
         self._touched: set[Id] = set()
         self._rights_changed = False
 
     @property
     def current(self) -> bool:
-        return not (self._changed or self._stale or self._stale_holds or self._rights_changed)
+        return not (self._changed or self._stale or self._backlog or self._stale_holds or self._rights_changed)
 
     def rules(self) -> HoldRules:
         """Returns the rules for the graph as it is now."""
@@ -64,7 +70,7 @@ class HoldIndex:
         if (record := new or old) is None:
             if self.rules().silent != self._silent:
                 self._silent = self.rules().silent
-                self._stale.update(self._graph.records)
+                self._backlog = list(self._graph.records)
                 self._stale_holds.update(self._covered)
         elif not (old and new and is_superficial(old, new)):
             self._changed.add(record.id)
@@ -83,8 +89,8 @@ class HoldIndex:
         for _ in range(most):
             if self._changed:
                 self._invalidate(self._changed.pop())
-            elif self._stale:
-                self._update_holds(self._stale.pop())
+            elif stale := self._stale or self._backlog:
+                self._update_holds(stale.pop())
             elif self._stale_holds:
                 self._update_coverage(self._stale_holds.pop())
             else:
@@ -101,13 +107,13 @@ class HoldIndex:
     def denial(self, record: Record) -> Denial | None:
         if (ranks := self._holds_on.get(record.id)) is None:
             return None
-        hold = next(iter(ranks[max(ranks)]))
+        held_as, hold = (top := max(ranks)).held_as, next(iter(ranks[top]))
         subject = self._graph.records[hold.subject]
         # A cluster-scoped object counts as ordered if an ordered Namespace holds it. A Namespace goes by its own label.
         borrowed = not namespace_of(record) and any(rank.ordered for rank in ranks)
         local = hold.local and may_name(record, subject)
         source_ref = next(iter(self._sources[hold].values())) if local else ""
-        held_as, ordered = self._covered[hold][record.id], borrowed or self.rules().is_ordered(record)
+        ordered = borrowed or self.rules().is_ordered(record)
         remote = any(rank.remote for rank in ranks)
         return describe(record, held_as, _kind(hold, held_as), subject, source_ref, ordered, remote)
 
@@ -152,38 +158,39 @@ class HoldIndex:
             if named is None or not sources:
                 self._stale_holds.add(hold)
             elif named != next(iter(sources.values())):
-                self._touched.update(self._covered.get(hold, ()))
+                self._touched.update(covered for covered, _ in self._covered.get(hold, ()))
         if given:
             self._given[id] = tuple(given)
 
     def _update_coverage(self, hold: Hold) -> None:
-        reads, before = set[Tag](), self._covered.pop(hold, {})
+        reads, before = set[Tag](), dict(self._covered.pop(hold, ()))
         if self._sources.get(hold):
-            after = self._covered[hold] = self.rules().covered_by(hold, reads)
+            after = {id: _rank(hold, held_as) for id, held_as in self.rules().covered_by(hold, reads).items()}
+            self._covered[hold] = tuple(after.items())
         else:
             after = {}
             self._sources.pop(hold, None)
         self._record_reads(hold, reads)
         self._touched.update(before, after)
-        for id, held_as in before.items() - after.items():
-            ranks, rank = self._holds_on[id], _rank(hold, held_as)
+        for id, rank in before.items() - after.items():
+            ranks = self._holds_on[id]
             del ranks[rank][hold]
             if not ranks[rank]:
                 del ranks[rank]
             if not ranks:
                 del self._holds_on[id]
-        for id, held_as in after.items() - before.items():
-            self._holds_on.setdefault(id, {}).setdefault(_rank(hold, held_as), {})[hold] = None
+        for id, rank in after.items() - before.items():
+            self._holds_on.setdefault(id, {}).setdefault(rank, {})[hold] = None
 
     def _record_reads(self, reader: Id | Hold, reads: Iterable[Tag]) -> None:
         for tag in self._reads.pop(reader, ()):
-            self._readers[tag].discard(reader)
+            del self._readers[tag][reader]
             if not self._readers[tag]:
                 del self._readers[tag]
         if tags := tuple(reads):
             self._reads[reader] = tags
             for tag in tags:
-                self._readers.setdefault(tag, set()).add(reader)
+                self._readers.setdefault(tag, {})[reader] = None
 
 
 def _kind(hold: Hold, held_as: HeldAs) -> HoldKind:
@@ -193,4 +200,4 @@ def _kind(hold: Hold, held_as: HeldAs) -> HoldKind:
 
 def _rank(hold: Hold, held_as: HeldAs) -> _Rank:
     severity = _SEVERITY.get(_kind(hold, held_as), 1)
-    return _Rank(severity, held_as is HeldAs.ITSELF, hold.local, hold.ordered, hold.remote)
+    return _Rank(severity, held_as is HeldAs.ITSELF, hold.local, hold.ordered, hold.remote, held_as)

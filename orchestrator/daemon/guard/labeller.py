@@ -20,6 +20,7 @@ from orchestrator.daemon.guard.mirrors import mirror, mirror_changes
 from orchestrator.daemon.guard.unverified_holds import UnverifiedHolds
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.engine.cache.scan import scan
 from orchestrator.engine.executor.errors import is_conflict, is_missing
 from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.tasks import Tasks, listening, wait_for
@@ -65,8 +66,10 @@ class Labeller:
     async def run(self) -> None:
         await self._clusters.settle()
         self._holds = HoldIndex(self._graph) if self._on else None
-        self._due.update(record.uid for record in self._graph.records.values() if record.held or record.guard_notes)
         with listening(self._graph.observers, self._observe):
+            async for record in scan(self._graph):
+                if record.held or record.guard_notes:
+                    self._due.add(record.uid)
             async with Tasks() as self._tasks:
                 while True:
                     await self._catch_up()

@@ -9,6 +9,7 @@ from orchestrator.core.model.references import NAMESPACE
 from orchestrator.daemon.guard.hold_rules import ORDERED_LABEL
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.scan import scan
 from orchestrator.engine.tasks import listening
 
 _PAUSE = 0.05
@@ -36,9 +37,9 @@ async def read_guarded_specs(clusters: ClusterSet) -> None:
         pending.update(failed)
         return not failed
 
-    for record in graph.records.values():
-        observe(None, record)
     with listening(graph.observers, observe):
+        async for record in scan(graph):
+            observe(None, record)
         await reconcile_forever(reconcile, due, _PAUSE)
 
 

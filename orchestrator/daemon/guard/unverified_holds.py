@@ -2,7 +2,7 @@
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
-from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.links import held_in
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.denials import REMOTE
 
@@ -30,7 +30,7 @@ class UnverifiedHolds:
         for view in (view for view in views if view.contact is Contact.READY):
             gaps = set(map(str, gaps_with_objects(view)))
             if view.name not in self._hidden:
-                self._inherited.update(record.uid for record in graph.tagged(in_cluster(view.name)) if record.held)
+                self._inherited.update(record.uid for record in graph.tagged(held_in(view.name)))
             self._hidden[view.name] = self._hidden.get(view.name, gaps) & gaps
         return before != (self._unread, self._hidden)
 

@@ -70,9 +70,9 @@ class Informer:
         self.confirmed_at = 0.0  # when the server last showed that the view was current
         self._writer = writer
         self._position = 0  # the version up to which the watch has delivered
-        self._seen: set[Id] | None = None  # in the list under way
+        # What the list under way has yet to show. An object that a reply added meanwhile has that reply's version.
+        self._unlisted: dict[Id, int] | None = None
         self._routine = False
-        self._added: dict[Id, int] = {}  # by replies, while that list was under way
         self._buried: set[Id] = set()  # gone, although the watch has yet to say so
 
     @property
@@ -81,25 +81,26 @@ class Informer:
         return self.error.status if isinstance(self.error, ApiError) else 0
 
     def listing(self, routine: bool) -> None:
-        self._seen, self._routine = set(), routine
+        self._unlisted = dict.fromkeys((*self._buried, *(record.id for record in self.records())), 0)
+        self._routine = routine
         self._set_state(pending=self.error is None and not routine, error=self.error)
 
     def page(self, items: list[Object]) -> None:
-        assert self._seen is not None
+        assert self._unlisted is not None
         for obj in items:
-            self._seen.add(id := self._id(obj))
+            self._unlisted.pop(id := self._id(obj), None)
             # Any other list is believed whatever its versions: the cluster may have been restored from a backup.
             if id not in self._buried and (not self._routine or self._is_newer(id, obj)):
                 self._put(id, obj)
 
     def listed(self, version: str) -> None:
-        assert self._seen is not None
+        assert self._unlisted is not None
         self._position = _number(version)
-        present = self._seen | {id for id, added in self._added.items() if added > self._position}
-        for record in [record for record in self.records() if record.id not in present]:
-            self._writer.remove(record)
-        self._buried &= self._seen
-        self._seen, self._added = None, {}
+        for id in (id for id, added in self._unlisted.items() if added <= self._position):
+            self._buried.discard(id)
+            if (record := self._writer.graph.records.get(id)) and record.type.key == self.type.key:
+                self._writer.remove(record)
+        self._unlisted = None
         self.alive()
         self._set_state(pending=False, error=None)
 
@@ -133,8 +134,8 @@ class Informer:
         # An unknown object that the watch has already passed was deleted while the reply was on its way.
         if id in self._buried or not (self._is_newer(id, obj) if known else not 0 < version <= self._position):
             return
-        if not known and self._seen is not None:
-            self._added[id] = version
+        if not known and self._unlisted is not None:
+            self._unlisted[id] = version
         self._put(id, obj)
 
     def bury(self, id: Id) -> None:

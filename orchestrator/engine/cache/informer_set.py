@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from orchestrator.core.model.coverage import Gap
-from orchestrator.core.model.links import in_cluster
+from orchestrator.core.model.links import of_type
 from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Type, is_built_in
 from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.resources import EVENTS, POLICIES, kind_of
@@ -107,9 +107,11 @@ class InformerSet:
                 self._restart(api, type)
         types = {kind: informers[""].type for kind, informers in self._informers.items()}
         if types != self.catalog.types:
+            graph, name = self._writer.graph, self._writer.cluster
+            # The view's catalog also has the types of what an earlier process saved.
+            dropped = {*self.catalog.types, *graph.clusters[name].catalog.types} - types.keys()
             self.catalog = Catalog(types.values())
-            graph = self._writer.graph
-            graph.hide(each for each in graph.tagged(in_cluster(self._writer.cluster)) if each.type.key not in types)
+            graph.hide(each for kind in dropped for each in graph.tagged(of_type(name, kind)))
 
     def reread(self, everything: bool = False) -> None:
         """List again the types that the reader now reads differently."""

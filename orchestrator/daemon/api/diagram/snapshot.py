@@ -3,10 +3,7 @@
 Invariant: a Snapshot is never changed once made, so a thread may read it. States are read from the live graph.
 """
 
-import asyncio
-import time
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -18,13 +15,11 @@ from orchestrator.core.model.plan import Action, Plan, Step
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.daemon.api.shapes import Edge, Node, NodeState, Refusal
+from orchestrator.engine.cache.scan import scan
+from orchestrator.engine.tasks import paced
 
 CONTAINS, WAITS_FOR = "contains", "waits for"
 MOST_OBJECTS = 30_000
-
-_SLICE = 0.005
-
-_T = TypeVar("_T")
 
 
 class Snapshot(Struct, frozen=True, eq=False):
@@ -55,21 +50,11 @@ class Snapshot(Struct, frozen=True, eq=False):
         return Node(id, record.ref, *place, self.state(graph, id, blocked), *planned)
 
 
-async def paced(items: Iterable[_T]) -> AsyncIterator[_T]:
-    """Yields the items, pausing so that probes and the webhook get a turn. The graph must not change `items`."""
-    due = time.monotonic() + _SLICE
-    for item in items:
-        yield item
-        if time.monotonic() > due:
-            await asyncio.sleep(0)
-            due = time.monotonic() + _SLICE
-
-
 async def snapshot_graph(graph: Graph, cluster: str, namespace: str) -> Snapshot:
     """Takes every object that has an edge, or those of one cluster or namespace with what they point at."""
     snapshot = Snapshot()
-    async for record in paced(list(graph.records.values())):
-        if cluster in ("", record.cluster) and namespace in ("", record.namespace) and record.id in graph.records:
+    async for record in scan(graph):
+        if cluster in ("", record.cluster) and namespace in ("", record.namespace):
             for arrow, ends in dict(arrows_from(graph, [graph.records[record.id]])).items():
                 snapshot.records.update((end.id, end) for end in ends)
                 edge = Edge(arrow.source, arrow.target, arrow.relation, arrow.reason, False)

@@ -4,12 +4,12 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 from prometheus_client.parser import text_string_to_metric_families
 
+from orchestrator.core.model.links import held_in
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api.access import require_privacy
 from orchestrator.daemon.api.attention import waits_of
 from orchestrator.daemon.api.certificate import serving_context
 from orchestrator.daemon.api.events import MOST_CHANGES, Changes
-from orchestrator.daemon.api.gauges import HoldCounts
 from orchestrator.daemon.api.metrics import Metrics
 from orchestrator.daemon.api.shapes import Refusal
 from orchestrator.daemon.settings import Tls
@@ -55,13 +55,12 @@ def test_holds_are_counted_as_they_come_and_go():
     world = World()
     early, late = world.add("cm/early"), world.add("edge:cm/late")
     world.change(early, held=True)
-    holds = HoldCounts(world.graph)
     world.change(late, held=True)
     world.change(late, health="changed again")
-    assert (holds["hub"], holds["edge"]) == (1, 1)
+    assert [len(world.graph.tagged(held_in(name))) for name in ("hub", "edge")] == [1, 1]
     world.change(early, held=False)
     world.graph.remove_cluster("edge")
-    assert (holds["hub"], holds["edge"]) == (0, 0)
+    assert [len(world.graph.tagged(held_in(name))) for name in ("hub", "edge")] == [0, 0]
 
 
 def test_an_object_in_two_teardowns_counts_once():
