@@ -7,7 +7,7 @@ inference that adds the edge must find that object by a tag. So it matters only 
 from orchestrator.core.graph.index import Graph, tags_of
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.plan import Plan
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.records import Record, Trait
 
 
 class Lookups:
@@ -19,6 +19,11 @@ class Lookups:
 
     def find(self, *records: Record | None) -> bool:
         return any(tag in self._planned or tag in self.later for each in records if each for tag in tags_of(each))
+
+    def find_workload(self, old: Record | None, new: Record | None) -> bool:
+        """Whether a workload joins or leaves those that were looked up. Even a bare Pod can outrank an operator."""
+        before, after = ({*each.tags} if each and Trait.WORKLOAD in each.traits else set() for each in (old, new))
+        return any(tag in self._planned or tag in self.later for tag in before ^ after)
 
     def follow(self, graph: Graph, record: Record) -> None:
         """Adds the lookups for an object that came or changed after the plan. It may get an edge to the scope later."""

@@ -283,7 +283,9 @@ class RunState:
         record = new or old
         assert record is not None
         if not (self.outdated or (old and new and is_superficial(old, new))):
-            if outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
+            if record.id not in self.plan.steps and self.lookups.find_workload(old, new):
+                self._outdate(self.graph.revision)
+            elif outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
                 self._hold(record.id, old, new)
             if new and (new.id in self.unplanned or (new.id not in self.plan.steps and self.lookups.find(new))):
                 self._follow(new)

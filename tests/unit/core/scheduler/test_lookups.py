@@ -77,6 +77,35 @@ def test_a_binding_between_outsiders_holds_the_run_whose_object_it_gives_an_oper
     assert operated.outdated and not apart.behind
 
 
+@pytest.mark.parametrize("finishes", [False, True])
+def test_an_operator_is_needed_once_the_pod_that_outranked_it_has_ended(finishes):
+    role, account = m.role("operator", groups=["acme.io"]), m.service_account("operator", "system")
+    runs = {"serviceAccountName": "operator"}
+    operator, rival = m.deployment("web", "system", pod_spec=runs), m.pod("acme-operator", "system", runs)
+    cluster = Cluster(role, account, m.binding(role, account), operator, rival)
+    cluster.add(widget("w", "shop", finalizers=["example.com/cleanup"]))
+    state = cluster.run(cluster.record(operator)).state
+    assert ready(state) == {"web"}
+    if finishes:
+        cluster.add(rival | {"status": {"phase": "Failed"}})
+    else:
+        cluster.remove(rival)
+    assert state.outdated
+    replan(state)
+    assert [blocker.ref for blocker in state.blockers] == ["shop/widget.acme.io/w"]
+
+
+def test_the_first_usage_of_a_type_holds_the_run_whose_object_it_names():
+    used, user = m.configmap("used", "shop"), m.configmap("user", "shop")
+    cluster = Cluster(m.namespace("shop"), used, user)
+    state = cluster.run(cluster.record(user)).state
+    usage = p.usage("usage", "shop", used, user)
+    # While `by` is a selector, the Usage itself has no edge to `user`.
+    usage["spec"]["by"] = {"apiVersion": "v1", "kind": "ConfigMap", "resourceSelector": {"matchLabels": {}}}
+    cluster.add(usage)
+    assert state.outdated
+
+
 def _webhook_that_comes_to_select_a_newcomer():
     hook = webhook(m.service("backend", "system"), namespaceSelector={"matchLabels": {"checked": "yes"}})
     cluster = Cluster(hook, m.namespace("shop"))
@@ -125,6 +154,7 @@ def _anything(rng):
     makers = (
         (2, lambda: m.namespace(place, labels={"checked": pick("yn")})),
         (3, lambda: m.deployment(pick(("web", "acme-operator")), place, pod_spec=pick((runs, runs, {})))),
+        (2, lambda: pick((m.pod, m.job))(pick(("web", "acme-operator")), place, pod_spec=pick((runs, runs, {})))),
         (3, role),
         (1, lambda: m.role("role0", verbs=["get"], aggregationRule=aggregation)),
         (4, lambda: m.binding(role(), pick((account, account, argo, "someone")))),
