@@ -144,7 +144,7 @@ class Site(TaskScope):
     def stray_writes(self):
         """What the audit logs show Unwind writing that belongs to no schedule, and is not its own."""
         return [
-            f"{plane.name}: {write.verb} {write.resource} {write.namespace}/{write.name}"
+            f"{plane.name}: {write.verb} {write.resource} {write.namespace}/{write.name} {write.status} {write.body}"
             for plane, mark in zip(self.planes, self._marks, strict=True)
             for write in plane.audit.writes(mark)
             if write.user == "unwind" and not _is_expected(write)
@@ -178,6 +178,7 @@ def _is_expected(write):
     # The guard holds the lanes' Namespaces and the shared CRDs along with what is in them.
     is_container = write.verb == "patch" and write.resource in ("namespaces", "customresourcedefinitions")
     guards = guards or (is_container and "held" in str(write.body))
-    # The log learns a create's name from its body, so one that a kill cut short has none.
-    cut_short = write.verb == "create" and not write.name and (write.status is None or write.status >= 400)
+    # Of a write that a kill cut short, the log has neither the body nor, for a create, the name.
+    unread = not write.name if write.verb == "create" else is_container and write.body is None
+    cut_short = unread and (write.status is None or write.status >= 400)
     return own or guards or cut_short or seed_in(f"{write.namespace} {write.name}") is not None
