@@ -21,7 +21,7 @@ from orchestrator.core.model.plan import Action, Blocker, Plan, PreDelete, Step
 from orchestrator.core.model.policy_types import Level, Ruling
 from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.references import HUB, NAMESPACE
+from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import BlindSpot, Memory, Request
 from orchestrator.core.planner.checks.lost_sight import note_hidden
 from orchestrator.core.planner.history import History
@@ -283,7 +283,7 @@ class RunState:
         record = new or old
         assert record is not None
         if not (self.outdated or (old and new and is_superficial(old, new))):
-            if self.lookups.find_workload(old, new) and not self._is_inside(record):
+            if record.id not in self.plan.steps and self.lookups.find_workload(old, new):
                 self._outdate(self.graph.revision)
             elif outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
                 self._hold(record.id, old, new)
@@ -295,11 +295,6 @@ class RunState:
             self._offer(new.id)
         if self.unplanned:
             self.on_change()
-
-    def _is_inside(self, record: Record) -> bool:
-        """Whether an object is in the scope, even if it came after the plan."""
-        namespace = self.graph.find(record.cluster, NAMESPACE, "", record.namespace)
-        return any(each and each.id in self.plan.steps for each in (record, namespace))
 
     def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
         plan = self.plan

@@ -95,14 +95,6 @@ def test_an_operator_is_needed_once_the_pod_that_outranked_it_has_ended(finishes
     assert [blocker.ref for blocker in state.blockers] == ["shop/widget.acme.io/w"]
 
 
-def test_a_new_pod_in_the_scope_does_not_hold_the_whole_run_for_a_finalizer_beside_it():
-    shop, slow = m.namespace("shop"), m.configmap("slow", "shop", finalizers=["example.com/cleanup"])
-    cluster = Cluster(shop, slow)
-    state = cluster.run(cluster.record(shop)).state
-    cluster.add(m.pod("job", "shop"))
-    assert state.behind and not state.outdated
-
-
 def test_the_first_usage_of_a_type_holds_the_run_whose_object_it_names():
     used, user = m.configmap("used", "shop"), m.configmap("user", "shop")
     cluster = Cluster(m.namespace("shop"), used, user)
