@@ -15,6 +15,7 @@ from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.remnants import Place, RemnantSpec, State, manifest_of, read_remnant, state_of
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REMNANTS, kind_of
+from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
 from orchestrator.packs.adoption import adoptable_secret
@@ -41,7 +42,7 @@ async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
 async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> Exit:
     """Prints the manifests, Secrets first: a provider that does not find its Secret may make a new password."""
     secrets: dict[Place, None] = {}
-    manifests: list[Object] = []
+    sources: list[Object | Place] = []
     async with _remnants(access) as (clusters, specs):
         if unknown := [name for name in map(_bare, names) if name not in specs]:
             raise InputError(f"no Remnant is called {unknown[0]!r}; see `unwind remnants list`")
@@ -53,9 +54,8 @@ async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> 
                 continue
             secrets |= dict.fromkeys([*spec.secrets, *([spec.object] if spec.object.key == SECRET else [])])
             if spec.object.key != SECRET:
-                manifests += spec.manifests or [await _live(clusters, spec.object)]
-        if with_secrets:
-            manifests[:0] = [await _live(clusters, place) for place in secrets]
+                sources += spec.manifests or [spec.object]
+        manifests = await together(_manifest(clusters, each) for each in (*(secrets if with_secrets else ()), *sources))
     for place in () if with_secrets else secrets:
         ERR.warn(
             f"left out Secret {place.namespace}/{place.name}; add --with-secrets, or copy it before you apply this"
@@ -63,7 +63,7 @@ async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> 
     for manifest in manifests:
         if withheld := manifest["metadata"].get("annotations", {}).get(WITHHELD_ANNOTATION):
             ERR.warn(f"{manifest['kind']} {manifest['metadata']['name']} is switched off until you fill in {withheld}")
-    OUT.write(yaml.safe_dump_all(manifests, sort_keys=False, explicit_start=True))
+    OUT.write(yaml.dump_all(manifests, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True))
     return Exit.DONE
 
 
@@ -89,17 +89,19 @@ async def _remnants(access: ClusterFlags) -> AsyncIterator[tuple[ClusterSet, dic
         yield clusters, {name: read_remnant(obj) for name, obj in sorted(clusters.store(REMNANTS).objects.items())}
 
 
-async def _live(clusters: ClusterSet, place: Place) -> Object:
-    """Read the object's manifest from its cluster, with the caller's own rights."""
-    record, found = place.find(clusters.graph), None
-    if record and place.key == SECRET:
-        secret = await clusters.by_name[place.cluster].read(record, full=True)
+async def _manifest(clusters: ClusterSet, source: Object | Place) -> Object:
+    """Return a stored manifest as it is, or read the object's from its cluster, with the caller's own rights."""
+    if not isinstance(source, Place):
+        return source
+    record, found = source.find(clusters.graph), None
+    if record and source.key == SECRET:
+        secret = await clusters.by_name[source.cluster].read(record, full=True)
         found = secret and adoptable_secret(secret)
     elif record:
         found = await manifest_of(clusters, record)
     if not found:
-        name = "/".join(filter(None, (place.namespace, place.name)))
-        raise KubeError(f"{place.kind} {name} in cluster {place.cluster} is gone, or you may not read it")
+        name = "/".join(filter(None, (source.namespace, source.name)))
+        raise KubeError(f"{source.kind} {name} in cluster {source.cluster} is gone, or you may not read it")
     return found
 
 
