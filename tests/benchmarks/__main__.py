@@ -8,7 +8,7 @@ import tempfile
 import orchestrator
 from orchestrator.cli.running import collect_garbage_rarely
 from orchestrator.sandbox.binaries import cache_folder
-from tests.benchmarks import doctor, growth, speed, startup, stuck, undo, uninstall, waves
+from tests.benchmarks import doctor, doors, growth, speed, startup, stuck, undo, uninstall, waves
 from tests.benchmarks.cli import crowded, latency, pods, specs, wide
 from tests.benchmarks.daemon import capacity, churn, crowd, fleet, guarded, page, webhook
 
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "pods": pods.run,
     "latency": latency.run,
     "wide": wide.run,
+    "doors": doors.run,
     "undo": undo.run,
     "waves": waves.run,
     "churn": churn.run,

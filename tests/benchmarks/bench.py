@@ -18,6 +18,12 @@ from tests.support.daemon import Daemon
 from tests.support.sandbox.plane import ControlPlane
 
 UNWIND = [sys.executable, "-m", "orchestrator"]
+# A child's peak counts that of the process that started it, so a small one has to.
+_WEIGH = """
+import pathlib, resource, subprocess, sys
+subprocess.run(sys.argv[2:], check=True)
+pathlib.Path(sys.argv[1]).write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+"""
 
 
 class Bench(contextlib.ExitStack):
@@ -43,6 +49,11 @@ class Bench(contextlib.ExitStack):
         assert not (check and done.returncode), (command, done.stdout[-2000:], done.stderr[-2000:])
         return time.perf_counter() - began
 
+    def weigh(self, *command):
+        """Returns the wall seconds and the peak mebibytes of the whole process."""
+        peak = self.folder / "peak"
+        return self.time(sys.executable, "-c", _WEIGH, peak, *command), int(peak.read_text()) / 1024
+
     def versions(self, baseline):
         """Names the command of this version, and that of the baseline if there is one."""
         # From the scratch folder, so that the other Python finds its own package and not the working directory's.
@@ -61,9 +72,12 @@ class Bench(contextlib.ExitStack):
         process = self._group.start(name, [*command, "serve", "--config", config], self._environment)
         return Daemon(Background(process, self._group.log(name)), "unwind-system")
 
-    def get(self, url):
+    def open(self, url):
         request = urllib.request.Request(url, headers={"Authorization": f"Bearer {self.hub.tokens['admin']}"})
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as response:
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120)
+
+    def get(self, url):
+        with self.open(url) as response:
             return response.read()
 
 

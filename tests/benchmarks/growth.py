@@ -1,7 +1,6 @@
 """What ten times the objects, or ten times the depth, costs `unwind plan`."""
 
 import statistics
-import sys
 
 from tests.benchmarks.bench import UNWIND, Bench, header, row
 from tests.benchmarks.workloads import chains, layers
@@ -13,20 +12,16 @@ _SHAPES = {
     "a chain of 500": chains(1, 500),
     "a chain of 5,000": chains(1, 5000),
 }
-# A child's peak counts that of the process that started it, so a small one has to.
-_WEIGH = """
-import pathlib, resource, subprocess, sys
-subprocess.run(sys.argv[2:], check=True)
-pathlib.Path(sys.argv[1]).write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
-"""
 
 
 def run(options):
     header("Plan of", "Seconds", "Peak MiB")
     for name, workload in _SHAPES.items():
         with Bench() as bench:
-            ns, peak = create_namespace(bench.hub), bench.folder / "peak"
+            ns = create_namespace(bench.hub)
             bench.hub.api.create_all(workload.manifests(ns))
-            command = (sys.executable, "-c", _WEIGH, peak, *UNWIND, "plan", "-n", ns, "configmaps", "-l", "bench")
-            seconds = statistics.median(bench.time(*command) for _ in range(options.runs))
-            row(name, f"{seconds:.2f}", f"{int(peak.read_text()) / 1024:.0f}")
+            command = (*UNWIND, "plan", "-n", ns, "configmaps", "-l", "bench")
+            seconds, peak = map(
+                statistics.median, zip(*(bench.weigh(*command) for _ in range(options.runs)), strict=True)
+            )
+            row(name, f"{seconds:.2f}", f"{peak:.0f}")

@@ -3,12 +3,16 @@
 import gc
 import time
 import tracemalloc
+from functools import partial
 
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import DRAIN, Request, Target
 from orchestrator.core.planner.make_plan import make_plan
+from orchestrator.packs.catalogue import catalogue_packs
 from orchestrator.packs.diagnosis.doctor import examine
+from orchestrator.packs.loading import built_in_packs
 from tests.benchmarks.bench import header, row
+from tests.benchmarks.cli.packs import read_and_plan
 from tests.benchmarks.workloads import layers
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
@@ -16,7 +20,8 @@ from tests.support import volumes
 from tests.unit.packs.ecosystem.landscape import Applied
 from tests.unit.packs.world import terminating
 
-_SIZES = (500, 5000)
+_SIZES, _PACK_SIZES = (500, 5000), (200, 2000)
+_WORST = 3
 
 
 def _widget(name, namespace):
@@ -102,8 +107,29 @@ SHAPES = {
 def run(options):
     header("Shape", *(f"CPU seconds for {size:,}" for size in _SIZES), "Time", "Memory")
     for name, shape in SHAPES.items():
-        (small, light), (large, heavy) = (_cost(shape(size), options.runs) for size in _SIZES)
-        row(name, f"{small:.3f}", f"{large:.3f}", f"{large / small:.1f}x", f"{heavy / light:.1f}x")
+        _print(name, *_growth(shape, _SIZES, options.runs))
+    print()
+    _sweep_packs(options.runs)
+
+
+def _sweep_packs(runs):
+    """Prints the packs whose time grows most, and the one whose memory does."""
+    packs = (*built_in_packs(), *catalogue_packs())
+    rows = [(pack.name, *_growth(partial(read_and_plan, pack), _PACK_SIZES, runs)) for pack in packs]
+    header(f"The worst of {len(packs)} packs", *(f"CPU seconds for {size:,}" for size in _PACK_SIZES), "Time", "Memory")
+    slowest, heaviest = sorted(rows, key=lambda each: -each[3])[:_WORST], max(rows, key=lambda each: each[4])
+    for each in dict.fromkeys((*slowest, heaviest)):
+        _print(*each)
+
+
+def _growth(shape, sizes, runs):
+    """Returns the seconds at each size, and the ratios of time and of memory."""
+    (small, light), (large, heavy) = (_cost(shape(size), runs) for size in sizes)
+    return small, large, large / small, heavy / light
+
+
+def _print(name, small, large, time_ratio, memory_ratio):
+    row(name, f"{small:.3f}", f"{large:.3f}", f"{time_ratio:.1f}x", f"{memory_ratio:.1f}x")
 
 
 def _cost(work, runs):

@@ -16,7 +16,7 @@ from tests.support import wait_for
 
 
 @contextlib.contextmanager
-def probing(*probes):
+def probing(*probes, pause=0.05):
     """Yields a list for each probe. When the block ends, it has each answer's milliseconds, the slowest last."""
     done, samples = threading.Event(), [[] for _ in probes]
 
@@ -25,7 +25,7 @@ def probing(*probes):
             began = time.perf_counter()
             probe()
             milliseconds.append(1000 * (time.perf_counter() - began))
-            done.wait(0.05)
+            done.wait(pause)
         milliseconds.sort()
 
     threads = [threading.Thread(target=ask, args=each, daemon=True) for each in zip(probes, samples, strict=True)]
