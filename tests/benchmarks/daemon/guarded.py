@@ -18,29 +18,37 @@ _TAKEOVERS = 7
 
 
 def run(options):
-    """A standby is ready to take the Lease, should the leader be too busy to renew it."""
-    header("Version", "10 alone, s", "Beside, s", "10,000, s", "CPU, s", "Slowest /healthz, webhook, ms", "Leaders")
+    """Times are medians. The slowest answers and the count of leaders are the worst of any round."""
+    header("Version", "10 alone, s", "Beside, s", "10,000, s", "CPU, s", "/healthz, ms", "Webhook, ms", "Leaders")
     with Bench() as bench:
-        hub = bench.hub
-        install_unwind(hub)
-        for name, command in bench.versions(options.baseline).items():
-            leader = bench.daemon(command, **webhook_settings())
-            leader.wait_for_log("leading")
-            standby = bench.daemon(command)
-            standby.wait_for_log("synced")
-            alone = _seconds(hub, _prepare(hub, layers(2, 5)))
-            small, large = _prepare(hub, layers(2, 5)), _prepare(hub, layers(1000))
-            with probing(health(leader), webhook(hub)) as answers:
-                began, cpu = time.perf_counter(), cpu_seconds(leader)
-                hub.api.create(large)
-                wait_for(lambda large=large: hub.api.get(large).get("status", {}).get("gone"), "a start", timeout=600)
-                beside = _seconds(hub, small)
-                wait_phase(hub, large, "Completed", timeout=600)
-                figures = (alone, beside, time.perf_counter() - began, cpu_seconds(leader) - cpu)
-            leaders = len(leader.logs("leading") + standby.logs("leading"))
-            row(name, *(f"{each:.2f}" for each in figures), ", ".join(f"{each[-1]:.0f}" for each in answers), leaders)
-            standby.process.stop()
-            leader.process.stop()
+        install_unwind(bench.hub)
+        versions = bench.versions(options.baseline)
+        turns = [[_round(bench, command) for command in versions.values()] for _ in range(options.runs)]
+    for name, rounds in zip(versions, zip(*turns, strict=True), strict=True):
+        columns = list(zip(*rounds, strict=True))
+        times, worst = map(statistics.median, columns[:4]), map(max, columns[4:])
+        row(name, *(f"{each:.2f}" for each in times), *(f"{each:.0f}" for each in worst))
+
+
+def _round(bench, command):
+    """A standby is ready to take the Lease, should the leader be too busy to renew it."""
+    hub, leader = bench.hub, bench.daemon(command, **webhook_settings())
+    leader.wait_for_log("leading")
+    standby = bench.daemon(command)
+    standby.wait_for_log("synced")
+    alone = _seconds(hub, _prepare(hub, layers(2, 5)))
+    small, large = _prepare(hub, layers(2, 5)), _prepare(hub, layers(1000))
+    with probing(health(leader), webhook(hub)) as answers:
+        began, cpu = time.perf_counter(), cpu_seconds(leader)
+        hub.api.create(large)
+        wait_for(lambda: hub.api.get(large).get("status", {}).get("gone"), "a start", timeout=600)
+        beside = _seconds(hub, small)
+        wait_phase(hub, large, "Completed", timeout=600)
+        figures = (alone, beside, time.perf_counter() - began, cpu_seconds(leader) - cpu)
+    leaders = len(leader.logs("leading") + standby.logs("leading"))
+    standby.process.stop()
+    leader.process.stop()
+    return *figures, *(each[-1] for each in answers), leaders
 
 
 def _prepare(hub, workload):
