@@ -17,7 +17,8 @@ from orchestrator.kube.replies import Status, decode, unexpected
 from orchestrator.kube.retry import backoff
 from orchestrator.kube.transport import Stream
 
-_BURST = 200
+# Objects handled between two turns of the event loop.
+_BURST = 100
 _LONGEST_LINE = 64 * 2**20
 # An idle type's watches last up to this many times longer than a busy one's.
 _IDLE_STRETCH = 8
@@ -124,7 +125,9 @@ class _Reflector:
             self._sink.listing(routine)
             try:
                 async for page in self._client.list(self._type, self._namespace, full=self._full):
-                    self._sink.page(page.items)
+                    for start in range(0, len(page.items), _BURST):
+                        self._sink.page(page.items[start : start + _BURST])
+                        await asyncio.sleep(0)
                 break
             except ApiError as error:
                 if error.status != 410 or restarts == _LIST_RESTARTS:
