@@ -90,8 +90,8 @@ def _read(draft: Draft) -> None:
         return
     if finished := _finished(record.type.kind, obj):
         record.health = finished
-        # Kubernetes keeps a claim for as long as a scheduled Pod that names it exists, finished or not.
-        if template["spec"].get("nodeName") and not path:
+        # A Pod holds its claims for as long as it exists, finished or not.
+        if not path:
             for claim in draft.texts("spec.volumes[*].persistentVolumeClaim.claimName"):
                 draft.need(CLAIM, claim, "has finished, but still holds it", strength=Strength.VITAL)
         return

@@ -96,8 +96,9 @@ def test_a_bound_volume_and_a_mounted_claim_are_held_from_outside():
     world.plan(VOLUME, CLAIM, web).assert_order(web, CLAIM, VOLUME)
 
 
-def test_a_finished_pod_still_holds_its_claim():
-    pod = m.pod("backup", "shop", {**mounting(CLAIM), "nodeName": "n1"}, status={"phase": "Succeeded"})
+@pytest.mark.parametrize(("node", "phase"), [({"nodeName": "n1"}, "Succeeded"), ({}, "Failed")])
+def test_a_finished_pod_still_holds_its_claim(node, phase):
+    pod = m.pod("backup", "shop", mounting(CLAIM) | node, status={"phase": phase})
     assert bound("Retain", pod).plan(CLAIM).reasons == [Reason.DEPENDENT]
 
 
