@@ -103,7 +103,7 @@ class Bystanders:
         added.append((life, fault.node))
         # Unwind lists a container again before deleting it, so what is in one needs no announcing.
         if not node.containers:
-            await self._announce(node.cluster, name)
+            await self._announce(life)
         if added is not evidence.late_parts:
             self._injector.keep_up(self._dismiss_later(life))
 
@@ -115,18 +115,19 @@ class Bystanders:
         life = await self._stage.life_of(await self._apis["hub"].apply(manifest))
         # Before data goes, Unwind reads the policies afresh, whatever its watches have shown.
         if node.kind != "Database" or node.orphaned:
-            await self._announce("hub", name)
+            await self._announce(life)
         self._evidence.protections[node] = math.inf
         self._injector.keep_up(self._dismiss_later(life, protected=node))
 
-    async def _announce(self, cluster, name):
-        """Waits until every process has been told of an object."""
+    async def _announce(self, life):
+        """Waits until every process has been told of an object. One that was frozen may never be, if it has gone."""
+        cluster, name = life.cluster, life.name
         shown = self._injector.proxies[cluster].shown
 
         def is_told(process):
             return ("daemon" if cluster == "edge" and process.startswith("replica") else process, name) in shown
 
-        await until(lambda: all(map(is_told, self._machine.running())))
+        await until(lambda: life.gone or all(map(is_told, self._machine.running())))
         await asyncio.sleep(UPTAKE)
 
     async def _dismiss_later(self, life, protected=None):

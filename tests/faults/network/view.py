@@ -20,7 +20,7 @@ _KINDS = ("ConfigMap", "Secret", "Widget", "Database", APPLIER, "Teardown", "Del
 _QUIET = ("remnants", "teardownrequests", "apiservices")
 _GUARD = ("validatingadmissionpolicies", "validatingadmissionpolicybindings", "mutatingwebhookconfigurations")
 # Unwind and Kubernetes make some of these, without the lane's label.
-_UNLABELLED = ("configmaps", "secrets", "leases", "teardownrequests")
+_UNLABELLED = ("configmaps", "secrets", "leases", "teardownrequests", "persistentvolumeclaims")
 
 
 def narrow(response, shows, blip=None):
