@@ -12,6 +12,7 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
+from itertools import islice
 
 from msgspec.structs import astuple, replace
 
@@ -23,6 +24,7 @@ from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import BlindSpot, Memory, Request
+from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.checks.lost_sight import note_hidden
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.make_plan import make_plan
@@ -251,6 +253,15 @@ class RunState:
         """Returns the step's writes that are still due, in order."""
         begun = step.action is Action.KEEP or self._has_begun(step.record.id)
         return [pre_delete for pre_delete in step.pre_deletes if self._log.is_due(pre_delete, begun)]
+
+    def held_children(self, id: Id) -> list[Id]:
+        """Returns the objects that a step's DELETE takes along, wait for nothing else, and carry the guard's hold."""
+        records, plan, held = self.graph.records, self.plan, []
+        for child in islice(walk([id], lambda owner: self._schedule.cascades.get(owner, ())), 1, None):
+            if child in records and records[child].held and not records[child].terminating:
+                awaited = {wait.record.id for wait in plan.steps[child].waits() if wait.record.id in records}
+                held += [child] if awaited.issubset(plan.takers(child)) else []
+        return held
 
     def did(self, pre_delete: PreDelete) -> None:
         self._log.add(pre_delete)

@@ -18,10 +18,13 @@ class Schedule:
         holds = [blocker.holds for blocker in plan.blockers]
         self.blocked = None if None in holds else {id for ids in holds for id in ids or ()}  # None: every step
         self.queues: dict[str, list[tuple[int, Id]]] = defaultdict(list)  # a heap for each cluster
+        self.cascades: dict[Id, list[Id]] = {}  # the children that each owner takes by itself
         self._open: dict[Id | Barrier, int] = {}
         self._followers: dict[Id | Barrier, list[Id | Barrier]] = defaultdict(list)
         for id, step in plan.steps.items():
             self._open[id] = len(step.after) + len(step.barriers)
+            if step.cascade and step.owner:
+                self.cascades.setdefault(step.owner.id, []).append(id)
             for wait in step.after:
                 self._followers[wait.record.id].append(id)
             for barrier in step.barriers:

@@ -51,7 +51,7 @@ class Steps:
 
     async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
         """Raises Withdrawn, StepError or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
-        state, swept, restless, rounds, saves = self._state, False, 0, 0, 0
+        state, swept, freed, restless, rounds, saves = self._state, False, False, 0, 0, 0
         while step := await self._replanned(id):
             record = state.graph.records[id]
             pre_deletes = state.pre_deletes(step)
@@ -72,6 +72,9 @@ class Steps:
                 await self._planner.catch_up()
                 await self._fresh.before_delete(state.plan, id, state.clusters)
                 swept = True
+            elif not freed and (children := state.held_children(id)):
+                freed = True
+                await together(self._release_child(step, child) for child in children)
             elif record.held and self._may_release(record) and rounds < _ROUNDS:
                 rounds += 1
                 await self._release(step, record)
@@ -173,6 +176,18 @@ class Steps:
             if not is_conflict(error):
                 raise
             await self._clusters.by_name[record.cluster].read(record)
+
+    async def _release_child(self, step: Step, id: Id) -> None:
+        """The guard would refuse the owner's finalizer for ever, unless a daemon is there to lift the hold."""
+        for _ in range(_RESTLESS):
+            child = self._state.graph.records.get(id)
+            if child and child.held and self._may_release(child):
+                try:
+                    await self._release(step, child)
+                except KubeError as error:
+                    if not is_forbidden(error):
+                        raise
+                    return
 
     async def _delete(self, step: Step, record: Record, restless: bool, sending: Callable[[], None]) -> None:
         # A switch counts only for the version on which it was verified.

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from tests.cluster.daemon.guard.helpers import wait_denied
 from tests.support import manifests as m
 from tests.support import providers, wait_for
 from tests.support import providers_manifests as p
@@ -51,6 +52,19 @@ def test_a_target_that_flux_would_put_back_goes_once_the_printed_fix_is_applied(
     order.wait_gone(settings)
     assert "suspended" in unwind("delete", "-n", ns, "kustomization/apps", *GO, expect=3).output
     order.assert_untouched(claim)
+
+
+def test_flux_can_prune_what_the_guard_held_when_its_daemon_died(hub, ns, create, deploy, run, order, daemon, unwind):
+    settings = create(m.configmap("settings", ns))
+    user = create(m.configmap("user", ns, depends_on="cm/settings"))
+    run(p.KUSTOMIZATION, providers.Flux(hub))
+    apps, running = deploy(p.kustomization("apps", ns, settings)), daemon(guard="Enforce")
+    wait_denied(hub, settings)
+    running.process.kill()
+
+    unwind("delete", "-n", ns, "kustomization/apps", "cm/user", *GO)
+    order.assert_order(user, settings)
+    order.wait_gone(apps)
 
 
 def test_a_kubeconfig_outlives_its_helm_release(hub, edge, ns, edge_ns, create, deploy, run, order, unwind):

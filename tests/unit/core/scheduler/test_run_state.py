@@ -194,3 +194,15 @@ def test_a_runs_own_progress_leaves_its_digest_as_it_was(world):
     assert ready(state) == {"second"}
     assert state.plan.number > shown.number
     assert state.plan.digest == shown.digest
+
+
+def test_an_owner_frees_the_held_children_that_wait_only_for_it(world):
+    owner = world.add("cm/owner")
+    child, _, needed = (world.add(f"cm/{name}", controller=owner) for name in ("child", "free", "needed"))
+    grandchild, user = world.add("cm/grandchild", controller=child), world.add("cm/user", depends_on="cm/needed")
+    for each in (grandchild, needed):
+        world.change(each, held=True)
+    state = world.state("cm/owner", "cm/user")
+    assert state.held_children(owner.id) == [grandchild.id]
+    world.graph.remove(user.id)
+    assert state.held_children(owner.id) == [needed.id, grandchild.id]
