@@ -17,6 +17,7 @@ class History:
         self.gone: dict[Id, Step] = {}
         self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
         self.returned: dict[Id, Id] = {}  # a re-created object -> the deleted one whose name it has
+        self.stranded: dict[Id, Step] = {}  # the contents that were still there when their Namespace had gone
         self.vacated: dict[_Place, Id] = {}
         self._comebacks: Counter[_Place] = Counter()
 

@@ -194,8 +194,11 @@ class Scope:
                 yield record, stamp
 
     def _add_latecomers(self, history: History) -> None:
-        """Adds the children that still name an owner which this run saw deleted, and all that it had brought in."""
+        """Adds the children and contents of what this run saw deleted, and all that it had brought in."""
         records = self._edges.graph.records
+        for id, step in history.stranded.items():
+            if step.origin and id in records:
+                self._add(Member(records[id], "outlasted its Namespace", step.origin))
         for id, step in history.gone.items():
             for other, reason in (step.brings or {}).items():
                 if step.origin and other in records:

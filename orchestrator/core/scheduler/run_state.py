@@ -22,7 +22,7 @@ from orchestrator.core.model.plan import Action, Blocker, Plan, PreDelete, Step
 from orchestrator.core.model.policy_types import Level, Ruling
 from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.references import HUB
+from orchestrator.core.model.references import HUB, NAMESPACE
 from orchestrator.core.model.request import BlindSpot, Memory, Request
 from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.checks.lost_sight import note_hidden
@@ -350,11 +350,20 @@ class RunState:
         self.failed.pop(id, None)
         if id in plan.steps and plan.steps[id].removes:
             self.history.gone[id] = plan.steps[id]
+            self._note_stranded(plan.steps[id].record)
         for ready in self._schedule.gone(id):
             self._offer(ready)
         for part in self.graph.wanting(id):
             if Trait.ANCHORED in part.traits:
                 self._offer(part.id)
+
+    def _note_stranded(self, container: Record) -> None:
+        """Kubernetes overlooks the types that a restarting API server has yet to serve, so contents can be left."""
+        for record in self.graph.contents(container) if container.type.key == NAMESPACE else ():
+            step, view = self.plan.steps.get(record.id), self.graph.clusters[record.cluster]
+            if step and step.container and view.can_see(record.type.key, record.namespace):
+                self.history.stranded[record.id] = step
+                self._outdate(self.graph.revision)
 
     def _offer(self, id: Id) -> None:
         if record := self.graph.records.get(id):

@@ -203,3 +203,14 @@ def test_a_replica_set_is_found_after_its_deployment_has_copied_a_stamp_over_its
 
     unwind(*command)
     assert hub.api.list("apps/v1", "ReplicaSet", ns) == hub.api.list("v1", "Pod", ns) == []
+
+
+def test_what_kubernetes_leaves_in_a_deleted_namespace_is_deleted_too(hub, order, unwind):
+    """The Namespace controller waits five seconds. Finalizing first has the effect of its overlooking a type."""
+    namespace = order.create(hub, m.namespace(ns := m.unique()))
+    stranded = hub.api.create(m.configmap("stranded", ns))
+    running = unwind.start("delete", f"namespace/{ns}", "--yes")
+    order.wait_started(namespace)
+    hub.api.request("PUT", f"{hub.api.path(namespace)}/finalize", m.namespace(ns))
+    assert running.wait() == 0
+    assert not hub.api.find(stranded)

@@ -206,3 +206,15 @@ def test_an_owner_frees_the_held_children_that_wait_only_for_it(world):
     assert state.held_children(owner.id) == [grandchild.id]
     world.graph.remove(user.id)
     assert state.held_children(owner.id) == [needed.id, grandchild.id]
+
+
+def test_what_outlasts_its_namespace_is_deleted_but_not_what_is_new_there(world):
+    namespace, _, gone = world.add("ns/a"), world.add("cm/stranded"), world.add("cm/gone")
+    state = world.state("ns/a")
+    assert ready(state) == {"a"}
+    world.graph.remove(gone.id)
+    world.graph.remove(namespace.id)
+    world.add("cm/new")
+    assert not state.finished and ready(state) == {"stranded"}
+    world.graph.remove("hub/stranded")
+    assert state.finished
