@@ -41,6 +41,8 @@ def start_daemon(group, hub):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         webhook = f"127.0.0.1:{probe.getsockname()[1]}"
     settings = {"listen": "127.0.0.1:0", "webhookListen": webhook, "webhookUrl": f"https://{webhook}", "packs": [PACKS]}
+    # Each backup's Secrets are objects in the graph until they are pruned.
+    settings["backupDays"] = 30 / 86400
     (group.folder / "settings").write_text(json.dumps(settings))
     write_kubeconfig(group.folder / "kubeconfig", {"hub": hub.context("unwind")})
     command = [sys.executable, "-m", "orchestrator", "serve", "--config", "settings", "--kubeconfig", "kubeconfig"]
