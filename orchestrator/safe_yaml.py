@@ -1,6 +1,6 @@
 """Loads YAML within limits. Manifests, packs, settings and kubeconfigs all come through here."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -51,8 +51,7 @@ def load_all(
     """Return the value and the node of each document that is not empty. The caller limits the size of `data`."""
     documents = []
     try:
-        reuses_anchors = _check_limits(data, max_depth, max_aliased)
-        loader = (_AnchorReusingLoader if reuses_anchors else _Loader)(data)
+        loader = _choose_loader(data, _Limits(max_depth, max_aliased))
         while loader.check_node():
             node: Any = loader.get_node()
             if unique_keys:
@@ -74,66 +73,113 @@ def load_all(
     return documents
 
 
-def _check_limits(data: bytes, max_depth: int, max_aliased: int) -> bool:
-    """Check the event stream, because nodes cost much memory, and building deep ones would crash in C.
+class _Anchor(NamedTuple):
+    """What an alias of an anchor would repeat."""
 
-    Returns whether some document defines an anchor twice.
-    """
-    anchors: dict[str, tuple[int, int]] = {}  # how many values each stands for, and how deep they go
-    stack: list[tuple[str | None, int, int]] = []
-    items = [0]  # the documents so far, and the values in each collection that is open
-    defined: set[str] = set()
-    count = aliased = deepest = 0
-    reused = False
-    for event in yaml.parse(data, Loader=yaml.CSafeLoader):
-        if isinstance(event, yaml.NodeEvent):
-            items[-1] += 1
-            if items[-1] > MAX_ITEMS:
-                summary = f"more than the limit of {MAX_ITEMS:,} documents, or values in one list or map"
-                raise YamlError(event.start_mark, summary)
-            if count - aliased > MAX_VALUES:
-                raise YamlError(event.start_mark, f"more than the limit of {MAX_VALUES:,} values")
-            if event.anchor and not isinstance(event, yaml.AliasEvent):
-                reused |= event.anchor in defined
-                defined.add(event.anchor)
-                anchors.pop(event.anchor, None)
+    values: int
+    depth: int
+
+
+class _OpenCollection(NamedTuple):
+    anchor: str | None
+    values_before: int
+    deepest_before: int
+
+
+class _Limits:
+    """Checks the parser's events, because nodes cost much memory, and building deep ones would crash in C."""
+
+    def __init__(self, max_depth: int, max_aliased: int) -> None:
+        self.reuses_anchors = False
+        self._max_depth = max_depth
+        self._max_aliased = max_aliased
+        self._defined: set[str] = set()
+        self._complete: dict[str, _Anchor] = {}
+        self._open: list[_OpenCollection] = []
+        self._items = [0]  # the documents so far, and the values in each collection that is open
+        self._values = 0
+        self._aliased = 0  # how many of those values are repeated by aliases
+        self._deepest = 0
+
+    def check(self, event: Any) -> None:
+        """Counts one event, and raises YamlError if it takes the input past a limit."""
         if isinstance(event, yaml.ScalarEvent):
-            count += 1
-            if event.anchor:
-                anchors[event.anchor] = (1 + len(event.value) // 64, 0)
+            self._add_scalar(event)
         elif isinstance(event, yaml.CollectionStartEvent):
-            stack.append((event.anchor, count, deepest))
-            items.append(0)
-            count, deepest = count + 1, len(stack)
+            self._open_collection(event)
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before, outer = stack.pop()
-            items.pop()
-            # An alias means the latest definition, which may be one inside this collection.
-            if anchor and anchor not in anchors:
-                anchors[anchor] = (count - before, deepest - len(stack))
-            deepest = max(deepest, outer)
+            self._close_collection()
         elif isinstance(event, yaml.AliasEvent):
-            if event.anchor not in anchors:
-                raise YamlError(
-                    event.start_mark,
-                    _INVALID,
-                    f"alias *{event.anchor} does not follow a complete anchor; quote it if it is text",
-                )
-            size, depth = anchors[event.anchor]
-            count, aliased, deepest = count + size, aliased + size, max(deepest, len(stack) + depth)
-            if aliased > max_aliased:
-                raise YamlError(event.start_mark, f"aliases expand to more than the limit of {max_aliased:,} values")
+            self._expand_alias(event)
         elif isinstance(event, yaml.DocumentStartEvent):
-            anchors.clear()
-            defined.clear()
-        if deepest > max_depth:
-            summary = f"nested more than {max_depth} levels deep"
-            raise YamlError(event.start_mark, summary, f"nested deeper than the limit of {max_depth} levels")
-    return reused
+            self._defined.clear()
+            self._complete.clear()
+        if self._deepest > self._max_depth:
+            summary = f"nested more than {self._max_depth} levels deep"
+            raise YamlError(event.start_mark, summary, f"nested deeper than the limit of {self._max_depth} levels")
+
+    def _add_item(self, event: Any) -> None:
+        self._items[-1] += 1
+        if self._items[-1] > MAX_ITEMS:
+            summary = f"more than the limit of {MAX_ITEMS:,} documents, or values in one list or map"
+            raise YamlError(event.start_mark, summary)
+        if self._values - self._aliased > MAX_VALUES:
+            raise YamlError(event.start_mark, f"more than the limit of {MAX_VALUES:,} values")
+
+    def _define(self, anchor: str) -> None:
+        self.reuses_anchors |= anchor in self._defined
+        self._defined.add(anchor)
+        self._complete.pop(anchor, None)
+
+    def _add_scalar(self, event: Any) -> None:
+        self._add_item(event)
+        self._values += 1
+        if event.anchor:
+            self._define(event.anchor)
+            self._complete[event.anchor] = _Anchor(values=1 + len(event.value) // 64, depth=0)
+
+    def _open_collection(self, event: Any) -> None:
+        self._add_item(event)
+        if event.anchor:
+            self._define(event.anchor)
+        self._open.append(_OpenCollection(event.anchor, self._values, self._deepest))
+        self._items.append(0)
+        self._values += 1
+        self._deepest = len(self._open)
+
+    def _close_collection(self) -> None:
+        closed = self._open.pop()
+        self._items.pop()
+        # An alias means the latest definition, which may be one inside this collection.
+        if closed.anchor and closed.anchor not in self._complete:
+            depth = self._deepest - len(self._open)
+            self._complete[closed.anchor] = _Anchor(self._values - closed.values_before, depth)
+        self._deepest = max(self._deepest, closed.deepest_before)
+
+    def _expand_alias(self, event: Any) -> None:
+        self._add_item(event)
+        anchor = self._complete.get(event.anchor)
+        if anchor is None:
+            message = f"alias *{event.anchor} does not follow a complete anchor; quote it if it is text"
+            raise YamlError(event.start_mark, _INVALID, message)
+        self._values += anchor.values
+        self._aliased += anchor.values
+        self._deepest = max(self._deepest, len(self._open) + anchor.depth)
+        if self._aliased > self._max_aliased:
+            raise YamlError(event.start_mark, f"aliases expand to more than the limit of {self._max_aliased:,} values")
+
+
+def _choose_loader(data: bytes, limits: _Limits) -> _Loader:
+    """Checks the input against the limits, and returns the fastest loader that can read it."""
+    for event in yaml.parse(data, Loader=yaml.CSafeLoader):
+        limits.check(event)
+    return _AnchorReusingLoader(data) if limits.reuses_anchors else _Loader(data)
 
 
 def _refuse_duplicates(root: yaml.Node) -> None:
-    pending, seen = [root], set()
+    """Raises YamlError if any map under `root` has the same key twice."""
+    pending = [root]
+    seen = set()
     while pending:
         node = pending.pop()
         if isinstance(node, yaml.ScalarNode) or id(node) in seen:

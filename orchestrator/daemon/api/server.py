@@ -106,10 +106,15 @@ def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, fin
     app.router.add_get(EVENTS_PATH, stream, allow_head=False)
     for path, handler in endpoints.routes.items():
         app.router.add_get(path, answering(handler))
+    _add_page(app.router)
+    return app
+
+
+def _add_page(router: web.UrlDispatcher) -> None:
+    """Serves each file of the web page from memory."""
     for file in files(__package__).joinpath("page").iterdir():
         if media := _MEDIA.get(PurePath(file.name).suffix):
-            app.router.add_get(f"/{file.name}".removesuffix("index.html"), _fixed(file.read_bytes(), media))
-    return app
+            router.add_get(f"/{file.name}".removesuffix("index.html"), _fixed(file.read_bytes(), media))
 
 
 @web.middleware

@@ -57,10 +57,30 @@ class _LanePacker:
                 self.spots[spot] = (edge + (_room(spot) - _GAP) / 2, _HEADING + BOX_HEIGHT / 2 + number * _ROW)
                 edge += _room(spot)
         self.x += width
-        self.width, self.bottom = max(self.width, self.x), max(self.bottom, self.top + len(rows))
+        self.width = max(self.width, self.x)
+        self.bottom = max(self.bottom, self.top + len(rows))
 
 
 def place(outline: Outline) -> Placed:
+    """Gives each box, line and lane of a diagram its coordinates."""
+    centres: dict[_Spot, Point] = {}
+    lanes = []
+    left = 0.0
+    for name, packer in _pack_lanes(outline).items():
+        centres |= {spot: (left + _MARGIN + x, y) for spot, (x, y) in packer.spots.items()}
+        lanes.append(Lane(name, left, packer.width - _GAP + 2 * _MARGIN))
+        left += lanes[-1].width + _BETWEEN_LANES
+    return Placed(
+        width=max(0, left - _BETWEEN_LANES),
+        height=max((y + BOX_HEIGHT / 2 + _MARGIN for _, y in centres.values()), default=0),
+        lanes=lanes,
+        boxes={box: centres[box] for box, _ in outline.boxes},
+        lines=_route_lines(outline, centres),
+    )
+
+
+def _pack_lanes(outline: Outline) -> dict[str, _LanePacker]:
+    """Puts each connected part into the lanes of its clusters. The hub's lane comes first."""
     cluster_of = dict(outline.boxes)
     packers = {name: _LanePacker() for name in sorted(set(cluster_of.values()), key=lambda name: (name != HUB, name))}
     room = (BOX_WIDTH + _GAP) * max(2, _BOXES_ACROSS / max(1, len(packers)))
@@ -68,35 +88,37 @@ def place(outline: Outline) -> Placed:
         shares: dict[str, _Rows] = {}
         for number, row in enumerate(part):
             for spot in row:
-                cluster = cluster_of[spot if isinstance(spot, str) else spot[0][0]]
-                shares.setdefault(cluster, [[] for _ in part])[number].append(spot)
+                shares.setdefault(cluster_of[_box_of(spot)], [[] for _ in part])[number].append(spot)
         # A part's rows are level across lanes.
-        if len({packers[name].top for name in shares}) > 1 or any(
-            packers[name].x + _width(rows) > max(room, packers[name].width) for name, rows in shares.items()
-        ):
+        uneven = len({packers[name].top for name in shares}) > 1
+        full = any(packers[name].x + _width(rows) > max(room, packers[name].width) for name, rows in shares.items())
+        if uneven or full:
             top = max(packers[name].bottom for name in shares)
             for name in shares:
-                packers[name].x, packers[name].top = 0, top
+                packers[name].x = 0
+                packers[name].top = top
         for name, rows in shares.items():
             packers[name].put(rows)
+    return packers
 
-    centres: dict[_Spot, Point] = {}
-    lanes, left = [], 0.0
-    for name, packer in packers.items():
-        centres |= {spot: (left + _MARGIN + x, y) for spot, (x, y) in packer.spots.items()}
-        lanes.append(Lane(name, left, packer.width - _GAP + 2 * _MARGIN))
-        left += lanes[-1].width + _BETWEEN_LANES
 
+def _route_lines(outline: Outline, centres: dict[_Spot, Point]) -> dict[_Pair, list[Point]]:
+    """Returns the points of each line: from the bottom of the upper box, through its bends, to the top of the lower."""
     bends: dict[_Pair, list[Point]] = defaultdict(list)
     for spot, (x, y) in sorted(centres.items(), key=lambda item: item[1][1]):
         if not isinstance(spot, str):
             bends[spot[0]] += [(x, y - BOX_HEIGHT / 2), (x, y + BOX_HEIGHT / 2)]
     lines = {}
     for upper, lower in outline.lines:
-        (x1, y1), (x2, y2) = centres[upper], centres[lower]
+        x1, y1 = centres[upper]
+        x2, y2 = centres[lower]
         lines[upper, lower] = [(x1, y1 + BOX_HEIGHT / 2), *bends[upper, lower], (x2, y2 - BOX_HEIGHT / 2)]
-    height = max((y + BOX_HEIGHT / 2 + _MARGIN for _, y in centres.values()), default=0)
-    return Placed(max(0, left - _BETWEEN_LANES), height, lanes, {box: centres[box] for box in cluster_of}, lines)
+    return lines
+
+
+def _box_of(spot: _Spot) -> str:
+    """Returns the box itself or, for a bend, the box that its line starts from."""
+    return spot if isinstance(spot, str) else spot[0][0]
 
 
 def _room(spot: _Spot) -> int:
@@ -122,7 +144,7 @@ def _connected_parts(outline: Outline) -> Iterator[_Rows]:
     for part in parts:
         rows: _Rows = [[] for _ in range(max(row_of[box] for box in part) + 1)]
         for spot, row in row_of.items():
-            if (spot if isinstance(spot, str) else spot[0][0]) in part:
+            if _box_of(spot) in part:
                 rows[row].append(spot)
         for _ in range(_SWEEPS):
             _untangle(rows[::-1], graph.succ)

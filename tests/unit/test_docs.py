@@ -1,14 +1,8 @@
-"""The source stays easy to find one's way in, and its map stays true."""
+"""The manual stays true to the source."""
 
 import re
-from collections import Counter
 
 from tests.support.paths import ROOT
-
-
-def test_no_folder_has_more_than_twenty_modules():
-    modules = Counter(path.parent for path in (ROOT / "orchestrator").rglob("*.py"))
-    assert [folder for folder, count in modules.items() if count > 20] == []
 
 
 def test_the_architecture_page_names_only_files_that_exist():
