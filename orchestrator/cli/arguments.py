@@ -1,10 +1,9 @@
-"""Reads a command line as kubectl does, and rewrites it for Typer: flags before the verb, `--wait=false`, `-o=name`."""
+"""Reads a command line as kubectl does, and rewrites it for argparse: flags before the verb, `--wait=false`."""
 
 from collections.abc import Iterator
 from itertools import islice
 
-from typer.core import TyperCommand, TyperGroup, TyperOption
-
+from orchestrator.cli.declarations import Command, Parameter
 from orchestrator.cli.exits import Exit, Stop
 
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
@@ -36,68 +35,91 @@ REFUSED = {
 _HARMLESS = {"--cascade": ("background", "foreground", "true"), "--grace-period": ("-1",)}
 _HARMLESS |= dict.fromkeys(("--force", "--now"), ("false",))
 
-Command = TyperCommand | TyperGroup
 
-
-def options_of(command: Command) -> dict[str, TyperOption]:
-    options = (each for each in command.params if isinstance(each, TyperOption))
-    return {name: option for option in options for name in (*option.opts, *option.secondary_opts)}
-
-
-def takes_value(root: TyperGroup, word: str) -> bool:
+def takes_value(root: Command, word: str) -> bool:
     """Whether the next word is this one's value. A flag that some command knows counts, as the verb may come later."""
     if word in _BARE or not word.startswith("-") or "=" in word:
         return False
-    known = {name: option for command in _commands(root) for name, option in options_of(command).items()}
     # In a run of short flags, such as -Rf, the first that takes a value takes the rest.
     names = [word] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]
-    valued = [n for n in names if n == "--grace-period" or (n in known and not known[n].is_flag)]
+    valued = [name for name in names if _has_value(root, name)]
     return bool(valued) and names.index(valued[0]) == len(names) - 1
 
 
-def split_verb(root: TyperGroup, words: list[str]) -> tuple[Command, list[str], list[str]]:
-    """Return the command, the words that name it, and the others."""
-    command: Command = root
-    verbs, others, rest = [], [], iter(words)
-    while isinstance(command, TyperGroup) and (word := next(rest, None)) is not None:
-        if isinstance(found := command.commands.get(word), TyperCommand | TyperGroup):
+def _has_value(root: Command, name: str) -> bool:
+    known = (command.options[name] for _, command in root.walk() if name in command.options)
+    return name == "--grace-period" or any(not parameter.is_switch for parameter in islice(known, 1))
+
+
+def split_verb(root: Command, words: list[str]) -> tuple[Command, list[str], list[str]]:
+    """Return the command, the words that name it, and the other words. Raises Stop for an unknown command."""
+    command = root
+    verbs: list[str] = []
+    others: list[str] = []
+    rest = iter(words)
+    while command.subcommands and (word := next(rest, None)) is not None:
+        if found := command.subcommand(word):
             command = found
             verbs.append(word)
         elif word.startswith("-") and word != "--":
             others += [word, *islice(rest, takes_value(root, word))]
         else:
-            return command, [*verbs, word], [*others, *rest]
+            known = ", ".join(each.name for each in command.subcommands)
+            raise Stop(Exit.USAGE, f"there is no command {word!r}. The commands are: {known}")
     return command, verbs, [*others, *rest]
 
 
-def normalise(root: TyperGroup, words: list[str]) -> list[str]:
-    """Raises Stop for a flag of kubectl's that Unwind refuses."""
-    command, result, others = split_verb(root, words)
-    options, rest = options_of(command), iter(others)
+def normalise(root: Command, words: list[str]) -> list[str]:
+    """Return the command's flags, then `--` and its positional arguments. Raises Stop for a flag that is refused."""
+    command, _, others = split_verb(root, words)
+    flags: list[str] = []
+    positionals: list[str] = []
+    rest = iter(others)
     for word in rest:
         if word == "--":
-            return [*result, word, *rest]
-        name, equals, value = word.partition("=")
-        following = list(islice(rest, takes_value(root, word)))
-        option = options.get(name)
-        # A short flag's value may be joined to it, as in -v6.
-        if option is None and (name := name if name.startswith("--") else name[:2]) in REFUSED:
-            if (value or "".join(following) or _BARE.get(name)) not in _HARMLESS.get(name, ()):
-                raise Stop(Exit.USAGE, f"{name} is not supported: {REFUSED[name]}")
-        elif option and option.is_flag and equals:
-            if value.lower() not in _BOOLEANS:
-                raise Stop(Exit.USAGE, f"{name} is true or false, not {value!r}")
-            result = [earlier for earlier in result if earlier not in option.opts]
-            result += [name] if _BOOLEANS[value.lower()] else option.secondary_opts[:1]
-        elif option and equals:
-            result += [name, value]
+            positionals += rest
+        elif word == "-" or not word.startswith("-"):
+            positionals.append(word)
         else:
-            result += [word, _BARE[word]] if option and word in _BARE else [word, *following]
-    return result
+            _add_flag(command, flags, word, _next_value(rest, word) if takes_value(root, word) else None)
+    return [*flags, "--", *positionals] if positionals else flags
 
 
-def _commands(command: Command) -> Iterator[Command]:
-    yield command
-    for child in command.commands.values() if isinstance(command, TyperGroup) else ():
-        assert isinstance(child, TyperCommand | TyperGroup)
-        yield from _commands(child)
+def _next_value(rest: Iterator[str], flag: str) -> str:
+    value = next(rest, None)
+    if value is None:
+        raise Stop(Exit.USAGE, f"{flag} needs a value")
+    return value
+
+
+def _add_flag(command: Command, flags: list[str], word: str, following: str | None) -> None:
+    """Append one flag to `flags` as argparse reads it. `following` is its value, if that was a word of its own."""
+    name, equals, joined = word.partition("=")
+    value = joined if equals else _BARE.get(word, following)
+    parameter = command.options.get(name)
+    # A short flag's value may be joined to it, as in -v6.
+    kubectl_name = name if name.startswith("--") else name[:2]
+    if value == "--":
+        raise Stop(Exit.USAGE, f"{name} needs a value")
+    if parameter is None and kubectl_name in REFUSED:
+        if value not in _HARMLESS.get(kubectl_name, ()):
+            raise Stop(Exit.USAGE, f"{kubectl_name} is not supported: {REFUSED[kubectl_name]}")
+    elif parameter is None:
+        # A run of short flags, or an unknown flag for argparse to report. Joined, a value may begin with a dash.
+        is_joined = following and not word.startswith("--")
+        flags += [f"{word}{following}"] if is_joined else [word] if following is None else [word, following]
+    elif parameter.is_switch:
+        _set_switch(flags, parameter, "true" if value is None else value)
+    else:
+        flags.append(f"{parameter.flag.names[-1]}={value}")
+
+
+def _set_switch(flags: list[str], switch: Parameter, value: str) -> None:
+    name = switch.flag.names[-1]
+    if value.lower() not in _BOOLEANS:
+        raise Stop(Exit.USAGE, f"{name} is true or false, not {value!r}")
+    flags[:] = [earlier for earlier in flags if earlier != name]
+    if _BOOLEANS[value.lower()]:
+        flags.append(name)
+    elif switch.default is None:
+        flags.append(f"--no-{name.removeprefix('--')}")

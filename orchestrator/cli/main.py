@@ -1,4 +1,4 @@
-"""The entry points: they tune the process, and hand its command line to the app."""
+"""The entry points: they tune the process, and run the command that its arguments name."""
 
 import codecs
 import gc
@@ -6,13 +6,11 @@ import io
 import os
 import sys
 
-import typer
-from typer.core import TyperGroup
-from typer.main import get_command
-
-from orchestrator.cli.app import app
-from orchestrator.cli.arguments import normalise
-from orchestrator.cli.exits import Stop
+from orchestrator.cli.app import UNWIND
+from orchestrator.cli.arguments import normalise, split_verb
+from orchestrator.cli.exits import Exit, Stop
+from orchestrator.cli.parser import build_parser, parse
+from orchestrator.cli.verbs.setup import version
 
 _LOOKALIKES = str.maketrans("└├│─", "`||-")
 
@@ -23,20 +21,35 @@ def main() -> None:
     # While a thread plans, the event loop waits this long for the GIL after each system call.
     sys.setswitchinterval(0.0005)
     _prepare_streams()
-    root, words = get_command(app), sys.argv[1:]
-    assert isinstance(root, TyperGroup)
     try:
-        if words[:1] == ["__complete"]:
-            from orchestrator.cli.commands.completion import complete
-
-            typer.echo(complete(root, words[1:]), nl=False)
-        else:
-            root(normalise(root, words), prog_name="unwind")
+        sys.exit(dispatch(sys.argv[1:]))
     except Stop as stop:
-        typer.echo(f"error: {stop}", err=True)
+        print(f"error: {stop}", file=sys.stderr)
         sys.exit(stop.code)
     finally:
         gc.freeze()
+
+
+def dispatch(words: list[str]) -> Exit:
+    """Run the command that `words` name. Raises Stop for bad usage."""
+    if words[:1] == ["__complete"]:
+        from orchestrator.cli.commands.completion import complete
+
+        print(complete(UNWIND, words[1:]), end="")
+        return Exit.DONE
+    command, verbs, others = split_verb(UNWIND, words)
+    wants_help = {"-h", "--help"} & set(others)
+    # Scripts pass `version` the flags of `kubectl version`, none of which matters here.
+    if (command.function is version and not wants_help) or (command is UNWIND and "--version" in others):
+        return version()
+    name = " ".join([UNWIND.name, *verbs])
+    if command.function:
+        return command.call(parse(command, name, normalise(UNWIND, words)))
+    if wants_help:
+        build_parser(command, name).print_help()
+        return Exit.DONE
+    build_parser(command, name).print_help(sys.stderr)
+    return Exit.USAGE
 
 
 def complete_plugin() -> None:

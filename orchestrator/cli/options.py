@@ -5,14 +5,11 @@ To add a flag, add a field to its group: every command that takes the group then
 
 # The helpers below return dataclass fields, not shared defaults.
 # ruff: noqa: RUF009
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from orchestrator.cli.declarations import Flag
 
 
 class Output(StrEnum):
@@ -40,27 +37,22 @@ class Diagram(StrEnum):
     JSON = "json"
 
 
-Format = Annotated[Output, Option("-o", "--output", metavar="text|json|yaml", help="The form of the result.")]
+Format = Annotated[Output, Flag("-o --output text|json|yaml", "The form of the result.", "-o json")]
 
 
-def _flag(names: str, metavar: str, help: str, **default: Any) -> Any:
-    option = Option(*names.split(), metavar=metavar or None, help=help, show_default=False)
-    return field(metadata={"cli": option}, **default)
+def _one(usage: str, help: str, example: str, default: object = None) -> Any:
+    """Declare a flag that takes one value."""
+    return field(default=default, metadata={"flag": Flag(usage, help, example)})
 
 
-# A flag that takes one value, one that may be repeated, and one that takes none.
-_one = functools.partial(_flag, default=None)
-_many = functools.partial(_flag, default_factory=list)
+def _many(usage: str, help: str, example: str) -> Any:
+    """Declare a flag that may be repeated."""
+    return field(default_factory=list, metadata={"flag": Flag(usage, help, example)})
 
 
-def _switch(names: str, help: str) -> Any:
-    return _flag(names, "", help, default=False)
-
-
-_TARGETS = Argument(
-    metavar="TARGETS",
-    help="As for kubectl: TYPE/NAME, or TYPE and names. In full, a target is [CLUSTER:][NAMESPACE/]TYPE/NAME.",
-)
+def _switch(usage: str, help: str, example: str) -> Any:
+    """Declare a flag that takes no value."""
+    return _one(usage, help, example, default=False)
 
 
 @dataclass(frozen=True)
@@ -69,18 +61,43 @@ class TargetFlags:
 
     HEADING = "Targets"
 
-    words: list[str] = field(default_factory=list, metadata={"cli": _TARGETS})
-    namespace: str | None = _one("-n --namespace", "NAME", "For targets that name none.")
-    files: list[str] = _many("-f --filename", "FILE|DIR|-", "The objects in these manifests.")
-    recursive: bool = _switch("-R --recursive", "Read folders below DIR too.")
-    selector: str | None = _one("-l --selector", "SELECTOR", "The objects of TYPE[,TYPE] with these labels: app=web.")
-    field_selector: str | None = _one("--field-selector", "SELECTOR", "The objects with these fields.")
-    everything: bool = _switch("--all", "Every object of TYPE[,TYPE], in the namespace.")
-    all_namespaces: bool = _switch("-A --all-namespaces", "Select in every namespace.")
-    older_than: str | None = _one("--older-than", "DURATION", "Only targets created this long ago: 90m, 12h, 3d, 2w.")
-    kustomize: str | None = _one("-k --kustomize", "DIR", "The objects of this kustomization. Needs kubectl.")
-    releases: list[str] = _many("--helm-release", "NAME", "Uninstall this Helm release.")
-    drain: list[str] = _many("--drain", "CLUSTER", "All that would outlast this cluster, or hub, if it were destroyed.")
+    words: list[str] = _many(
+        "TARGET",
+        "As for kubectl: TYPE/NAME, or TYPE and names. In full, a target is [CLUSTER:][NAMESPACE/]TYPE/NAME.",
+        "shop/deploy/web",
+    )
+    namespace: str | None = _one(
+        "-n --namespace NAME", "The namespace of the targets that name none.", "-n shop deploy/web"
+    )
+    files: list[str] = _many(
+        "-f --filename FILE", "The objects in this manifest or folder; - is standard input.", "-f app.yaml"
+    )
+    recursive: bool = _switch("-R --recursive", "With -f, read subfolders too.", "-f manifests/ -R")
+    selector: str | None = _one(
+        "-l --selector SELECTOR", "The objects of the given types that have these labels.", "deploy,svc -l app=web"
+    )
+    field_selector: str | None = _one(
+        "--field-selector SELECTOR",
+        "The objects of the given types that have these field values.",
+        "pods --field-selector status.phase=Failed",
+    )
+    everything: bool = _switch("--all", "Every object of the given types in the namespace.", "-n shop jobs --all")
+    all_namespaces: bool = _switch("-A --all-namespaces", "Select in every namespace.", "deploy -A -l app=web")
+    older_than: str | None = _one(
+        "--older-than DURATION",
+        "Only the targets that were created at least this long ago. The units are s, m, h, d and w.",
+        "ns -l env=preview --older-than 3d",
+    )
+    kustomize: str | None = _one(
+        "-k --kustomize DIR", "The objects of this kustomization. Needs kubectl.", "-k overlays/old"
+    )
+    releases: list[str] = _many("--helm-release NAME", "Uninstall this Helm release.", "-n shop --helm-release web")
+    drain: list[str] = _many(
+        "--drain CLUSTER",
+        "Everything that would outlast this cluster if it were destroyed, such as load balancers and volumes. "
+        "The cluster of the current context is called hub.",
+        "--drain hub",
+    )
 
 
 @dataclass(frozen=True)
@@ -89,10 +106,20 @@ class AbandonFlags:
 
     HEADING = "What is let go"
 
-    alike: bool = _switch("--alike", "Also all that is stuck for the same root cause; with -n, in that namespace.")
-    force: bool = _switch("--force", "Even where the finalizer's controller may still be running.")
-    delete_data: bool = _switch("--delete-data", "Consent to the garbage collector taking the data that they own.")
-    yes: bool = _switch("-y --yes", "Do not ask. Needed where there is no terminal.")
+    alike: bool = _switch(
+        "--alike",
+        "Also let go of everything that is stuck for the same root cause; with -n, only in that namespace.",
+        "-n shop database/main --alike",
+    )
+    force: bool = _switch(
+        "--force", "Go on even if the finalizer's controller may still be running.", "shop/database/main --force"
+    )
+    delete_data: bool = _switch(
+        "--delete-data",
+        "Consent to the garbage collector deleting the data that these objects own.",
+        "shop/database/main --delete-data",
+    )
+    yes: bool = _switch("-y --yes", "Do not ask. Needed where there is no terminal.", "shop/database/main --yes")
 
 
 @dataclass(frozen=True)
@@ -101,16 +128,43 @@ class ConsentFlags:
 
     HEADING = "What may go, and what stays"
 
-    with_dependents: bool = _switch("--with-dependents", "Also delete what needs the targets.")
-    ignore_dependents: list[str] = _many("--ignore-dependent", "REF", "Go on although this needs a target.")
-    ignore_clusters: list[str] = _many("--ignore-cluster", "NAME", "Go on without it if it is unreachable.")
-    destroy: list[str] = _many("--destroy", "TYPE", "Consent to destroy the data of this type.")
-    delete_data: bool = _switch("--delete-data", "Consent to destroy all data.")
-    lift_protection: bool = _switch("--lift-protection", "Consent to switch off a provider's deletion protection.")
-    retain: list[str] = _many("--retain", "TYPE", "Keep these objects, and what they need, such as their Namespace.")
-    orphan: list[str] = _many("--orphan", "TYPE", "Delete these objects, but keep the volume or cloud resource behind.")
-    no_hooks: bool = _switch("--no-hooks", "Do not run a Helm release's delete hooks.")
-    ignore_not_found: bool = _switch("--ignore-not-found", "Succeed although none of the named targets exists.")
+    with_dependents: bool = _switch(
+        "--with-dependents", "Also delete the objects that need the targets.", "secret/db --with-dependents"
+    )
+    ignore_dependents: list[str] = _many(
+        "--ignore-dependent REF",
+        "Go on although this object needs a target. The object stays, and may break.",
+        "secret/db --ignore-dependent deploy/web",
+    )
+    ignore_clusters: list[str] = _many(
+        "--ignore-cluster NAME", "Go on without this cluster if it is unreachable.", "ns/shop --ignore-cluster edge"
+    )
+    destroy: list[str] = _many(
+        "--destroy TYPE", "Consent to destroy the data behind objects of this type.", "ns/shop --destroy pvc"
+    )
+    delete_data: bool = _switch(
+        "--delete-data", "Consent to destroy all the data that the plan lists.", "ns/shop --delete-data"
+    )
+    lift_protection: bool = _switch(
+        "--lift-protection",
+        "Consent to switch off a cloud provider's deletion protection. It never overrides unwind.dev/policy=Protect.",
+        "ns/shop --delete-data --lift-protection",
+    )
+    retain: list[str] = _many(
+        "--retain TYPE",
+        "Keep the objects of this type, and what they need, such as their Namespace. If that keeps a target, the exit "
+        "code is 4.",
+        "ns/shop --retain pvc",
+    )
+    orphan: list[str] = _many(
+        "--orphan TYPE",
+        "Delete the objects of this type, but keep the volume or cloud resource behind them.",
+        "ns/shop --orphan pvc",
+    )
+    no_hooks: bool = _switch("--no-hooks", "Do not run a Helm release's delete hooks.", "--helm-release web --no-hooks")
+    ignore_not_found: bool = _switch(
+        "--ignore-not-found", "Succeed although none of the named targets exists.", "ns/shop --ignore-not-found"
+    )
 
 
 @dataclass(frozen=True)
@@ -119,18 +173,26 @@ class ClusterFlags:
 
     HEADING = "Clusters and credentials"
 
-    kubeconfig: str | None = _one("--kubeconfig", "FILE", "Default: KUBECONFIG, or ~/.kube/config.")
-    context: str | None = _one("--context", "NAME", "The cluster to work in. Plans call it hub.")
-    user: str | None = _one("--as", "USER", "Act as this user.")
-    groups: list[str] = _many("--as-group", "GROUP", "With --as: and as a member of this group.")
-    uid: str | None = _one("--as-uid", "UID", "With --as: and with this UID.")
-    clusters: list[str] = _many(
-        "--cluster",
-        "NAME[=CONTEXT]",
-        "Look in a further cluster too. Unlike in kubectl, only --context switches cluster.",
+    kubeconfig: str | None = _one(
+        "--kubeconfig FILE", "The kubeconfig. Default: $KUBECONFIG, or ~/.kube/config.", "--kubeconfig ci.yaml"
     )
-    hosts: list[str] = _many("--host", "NAME=REF", "REF is the object that is cluster NAME.")
-    packs: list[str] = _many("--packs", "DIR", "Load your own descriptions of operators.")
+    context: str | None = _one("--context NAME", "The cluster to work in. References call it hub.", "--context staging")
+    user: str | None = _one("--as USER", "Act as this user.", "--as alice")
+    groups: list[str] = _many(
+        "--as-group GROUP", "With --as, act as a member of this group.", "--as alice --as-group developers"
+    )
+    uid: str | None = _one("--as-uid UID", "With --as, act with this UID.", "--as alice --as-uid 1001")
+    clusters: list[str] = _many(
+        "--cluster NAME=CONTEXT",
+        "Add a further cluster from the kubeconfig. Unlike in kubectl, only --context switches cluster.",
+        "--cluster edge=prod-eu",
+    )
+    hosts: list[str] = _many(
+        "--host NAME=REF",
+        "Say that deleting the object REF destroys the cluster NAME.",
+        "--host edge=clusters.eks.aws.upbound.io/edge",
+    )
+    packs: list[str] = _many("--packs DIR", "Load your own descriptions of operators.", "--packs ./packs")
 
 
 @dataclass(frozen=True)
@@ -139,10 +201,20 @@ class PlanFlags:
 
     HEADING = "The plan"
 
-    keep_going: bool = _switch("--keep-going", "Leave refused targets whole, do the rest, and exit 4.")
-    digest: str | None = _one("--digest", "DIGEST", "Go on, without asking, only if the plan still has this digest.")
-    full: bool = _switch("--full", "Show every object and note, and what each object waits for.")
-    output: Report = _flag("-o --output", "text|json|yaml|name", "The form of the result.", default=Report.TEXT)
+    keep_going: bool = _switch(
+        "--keep-going", "Leave refused targets whole, do the rest, and exit 4.", "ns -l env=preview --keep-going"
+    )
+    digest: str | None = _one(
+        "--digest DIGEST",
+        "Go on without asking, but only if the plan still has the digest that `unwind plan` printed.",
+        "ns/shop --digest 9f2c41d07ab3e655",
+    )
+    full: bool = _switch(
+        "--full", "Show every object, what it waits for, every note and every event of the run.", "ns/shop --full"
+    )
+    output: Report = _one(
+        "-o --output text|json|yaml|name", "The form of the result.", "ns/shop -o json", default=Report.TEXT
+    )
 
 
 @dataclass(frozen=True)
@@ -151,15 +223,30 @@ class RunFlags:
 
     HEADING = "The run"
 
-    yes: bool = _switch("-y --yes", "Do not ask. Needed where there is no terminal. Not consent to destroy data.")
-    interactive: bool = _switch("-i --interactive", "Ask, even with --yes or --digest.")
-    dry_run: DryRun = _flag(
-        "--dry-run", "none|client|server", "Only show the plan, as `unwind plan` does.", default=DryRun.NONE
+    yes: bool = _switch(
+        "-y --yes", "Do not ask. Needed where there is no terminal. It is not consent to destroy data.", "ns/shop --yes"
     )
-    wait: bool | None = _one("--wait/--no-wait", "", "With --wait=false, end once the last objects are terminating.")
-    timeout: str | None = _one("--timeout", "DURATION", "Stop after this long, such as 90s; 0 is never. Default: 10m.")
-    submit: bool = _switch("--submit", "Hand the run to the daemon, as a Teardown, and return at once.")
-    service_account: str | None = _one("--service-account", "NAME", "With --submit: make a TeardownRequest as NAME.")
+    interactive: bool = _switch("-i --interactive", "Ask, even with --yes or --digest.", "ns/shop -i")
+    dry_run: DryRun = _one(
+        "--dry-run none|client|server",
+        "Only show the plan, as `unwind plan` does. A value is optional, and follows an equals sign.",
+        "ns/shop --dry-run=server",
+        default=DryRun.NONE,
+    )
+    wait: bool | None = _one(
+        "--wait", "With false, keep the order but end once the last objects are terminating.", "ns/shop --wait=false"
+    )
+    timeout: str | None = _one(
+        "--timeout DURATION", "Stop after this long; 0 is never. Default: 10m.", "ns/shop --timeout 30m"
+    )
+    submit: bool = _switch(
+        "--submit", "Hand the run to the daemon, as a Teardown, and return at once.", "ns/shop --submit"
+    )
+    service_account: str | None = _one(
+        "--service-account NAME",
+        "With --submit, make a TeardownRequest that runs as this ServiceAccount.",
+        "-n shop deploy/web --submit --service-account ci",
+    )
 
 
 @dataclass(frozen=True)
@@ -168,40 +255,15 @@ class BackupFlags:
 
     HEADING = "The backup"
 
-    backup: str | None = _one("--backup", "DIR", "Save manifests below DIR. Default: $XDG_STATE_HOME/unwind/runs.")
-    no_backup: bool = _switch("--no-backup", "Save no manifests, so the run cannot be undone.")
-    backup_secrets: bool = _switch("--backup-secrets", "Save secret values too, unencrypted.")
+    backup: str | None = _one(
+        "--backup DIR", "Save manifests below DIR. Default: $XDG_STATE_HOME/unwind/runs.", "--backup ./backups"
+    )
+    no_backup: bool = _switch("--no-backup", "Save no manifests, so the run cannot be undone.", "ns/shop --no-backup")
+    backup_secrets: bool = _switch(
+        "--backup-secrets", "Save secret values too, unencrypted.", "--backup ./backups --backup-secrets"
+    )
 
 
 # Some commands take only the named fields of a group.
 HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user", "groups", "uid"]
 AllClusters = Annotated[HubOnly, "clusters"]
-
-
-def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer one parameter for each field of a group, and call the command with the group filled in."""
-    groups: dict[str, tuple[Any, list[str]]] = {}
-    parameters = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        parameter = parameter.replace(kind=parameter.KEYWORD_ONLY)
-        group, *only = get_args(parameter.annotation) or [parameter.annotation]
-        if not is_dataclass(group):
-            parameters.append(parameter)
-            continue
-        flags = [flag for flag in fields(group) if not only or flag.name in only]
-        groups[name] = group, [flag.name for flag in flags]
-        for flag in flags:
-            default = None if flag.default is MISSING else flag.default
-            flag.metadata["cli"].rich_help_panel = vars(group)["HEADING"]
-            annotation = Annotated[flag.type, flag.metadata["cli"]]  # type: ignore[name-defined]
-            parameters.append(parameter.replace(name=flag.name, default=default, annotation=annotation))
-
-    @functools.wraps(command, assigned=("__name__", "__doc__"))
-    def call(**values: Any) -> None:
-        for name, (group, flags) in groups.items():
-            values[name] = group(**{flag: value for flag in flags if (value := values.pop(flag)) is not None})
-        command(**values)
-
-    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return call

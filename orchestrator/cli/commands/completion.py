@@ -2,12 +2,11 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any
 
-from typer.core import TyperGroup
-
-from orchestrator.cli.arguments import normalise, options_of, split_verb, takes_value
+from orchestrator.cli.arguments import normalise, split_verb, takes_value
+from orchestrator.cli.declarations import Command
 from orchestrator.cli.exits import Stop
+from orchestrator.cli.parser import parse
 
 _FILES, _NO_SPACE, _NO_FILES = 0, 2, 4
 _PATIENCE = 3.0
@@ -58,7 +57,7 @@ complete -c unwind -f -a '(__unwind)'
 }
 
 
-def complete(root: TyperGroup, words: list[str]) -> str:
+def complete(root: Command, words: list[str]) -> str:
     """Complete the last of `words`."""
     *before, current = words or [""]
     prefix = ""
@@ -76,26 +75,29 @@ def complete(root: TyperGroup, words: list[str]) -> str:
     return "".join(f"{word}\n" for word in (*found, f":{_NO_FILES | (_NO_SPACE if more_follows else 0)}"))
 
 
-def _candidates(root: TyperGroup, before: list[str], flag: str, current: str) -> list[str] | None:
+def _candidates(root: Command, before: list[str], flag: str, current: str) -> list[str] | None:
     """Return None where a path is expected."""
-    command, verbs, _ = split_verb(root, before)
-    if isinstance(command, TyperGroup):
-        if not flag:
-            return [name for name, each in command.commands.items() if not each.hidden]
+    command, _, _ = split_verb(root, before)
+    if command.subcommands and not flag:
+        return [each.name for each in command.subcommands]
+    if command.subcommands:
         # The flag stands before the verb.
-        command, verbs, _ = split_verb(root, before := [*before, "delete"])
-    options = options_of(command)
+        before = [*before, "delete"]
+        command, _, _ = split_verb(root, before)
     if not flag and current.startswith("-"):
-        return [name for name, option in options.items() if name.startswith("--") and not option.hidden]
-    expected = str(options[flag].metavar or "") if flag in options else ""
-    if "FILE" in expected or "DIR" in expected:
+        return [name for name in command.options if name.startswith("--")]
+    positional = next((each for each in command.parameters if not each.flag.names), None)
+    parameter = command.options.get(flag) if flag else positional
+    if parameter is None:
+        return []
+    if parameter.flag.metavar in ("FILE", "DIR"):
         return None
-    if "|" in expected:
-        return expected.split("|")
-    if verbs == ["completion"]:
-        return list(SCRIPTS)
-    arguments = normalise(root, before)[len(verbs) :]
-    given: dict[str, Any] = command.make_context("", arguments, resilient_parsing=True).params
+    return parameter.choices or _from_the_cluster(command, normalise(root, before), flag, current)
+
+
+def _from_the_cluster(command: Command, words: list[str], flag: str, current: str) -> list[str]:
+    given = {each.key: each.default for each in command.parameters}
+    given |= parse(command, command.name, words, partial=True)
 
     from orchestrator.cli.input.suggestions import suggest
     from orchestrator.core.model.references import InputError

@@ -10,11 +10,12 @@ from contextlib import suppress
 from typing import TextIO
 
 import msgspec
-import typer
 import yaml
 
 Part = str | tuple[str, str]  # text, or text and a style: bold, dim or a colour
 Line = Iterable[Part]
+
+_ANSI_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 
 
 def printable(text: str) -> str:
@@ -99,5 +100,4 @@ def _text(part: Part, styled: bool) -> str:
     text, style = printable(part[0]), part[1]
     if not styled:
         return text
-    colour = None if style in ("bold", "dim") else style
-    return typer.style(text, fg=colour, bold=style == "bold" or None, dim=style == "dim" or None)
+    return f"\x1b[{_ANSI_CODES[style]}m{text}\x1b[0m"

@@ -3,12 +3,10 @@
 from collections.abc import Coroutine
 from typing import Any
 
-import typer
-
 from orchestrator.cli.exits import Exit
 
 
-def run_command(command: Coroutine[Any, Any, Exit]) -> None:
+def run_command(command: Coroutine[Any, Any, Exit]) -> Exit:
     from orchestrator.cli.running import run
 
-    raise typer.Exit(run(command))
+    return run(command)

@@ -2,64 +2,69 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from orchestrator.cli import options as o
+from orchestrator.cli.declarations import Flag
+from orchestrator.cli.exits import Exit
 from orchestrator.cli.verbs import run_command
 
 
-@o.with_flag_groups
 def why(
     targets: Annotated[o.TargetFlags, "words", "namespace"], access: o.ClusterFlags, output: o.Format = o.Output.TEXT
-) -> None:
+) -> Exit:
     """Say what holds an object, down to the root cause, and what to do."""
     from orchestrator.cli.commands.why import show_why
 
-    run_command(show_why(access, targets, output))
+    return run_command(show_why(access, targets, output))
 
 
-@o.with_flag_groups
 def doctor(
     access: o.ClusterFlags,
     namespace: Annotated[
-        str | None, Option("-n", "--namespace", metavar="NAME", help="Only this namespace. Default: everywhere.")
+        str | None, Flag("-n --namespace NAME", "Look only in this namespace. Default: everywhere.", "-n shop")
     ] = None,
-    older_than: Annotated[str, Option(metavar="DURATION", help="Terminating for this long is stuck.")] = "5m",
+    older_than: Annotated[
+        str,
+        Flag(
+            "--older-than DURATION",
+            "Call an object stuck once it has been terminating this long. Default: 5m.",
+            "--older-than 1h",
+        ),
+    ] = "5m",
     output: o.Format = o.Output.TEXT,
-) -> None:
+) -> Exit:
     """Find all that is stuck, will stick or was left behind, by root cause.
 
     It writes nothing, and exits 1 if it finds something.
     """
     from orchestrator.cli.commands.doctor import doctor
 
-    run_command(doctor(access, namespace, older_than, output))
+    return run_command(doctor(access, namespace, older_than, output))
 
 
-@o.with_flag_groups
 def abandon(
     targets: Annotated[o.TargetFlags, "words", "namespace"],
     flags: o.AbandonFlags,
     backup: Annotated[o.BackupFlags, "backup", "backup_secrets"],
     access: o.ClusterFlags,
-) -> None:
+) -> Exit:
     """Let go of terminating objects whose controller is gone for good.
 
     It records what may leak, and then removes their finalizers. A Namespace or a CRD stands for what is stuck in it.
     """
     from orchestrator.cli.commands.abandon import abandon
 
-    run_command(abandon(access, targets, flags, backup))
+    return run_command(abandon(access, targets, flags, backup))
 
 
-@o.with_flag_groups
 def graph(
     targets: o.TargetFlags,
     consent: Annotated[o.ConsentFlags, "with_dependents", "ignore_clusters"],
     access: o.ClusterFlags,
-    output: Annotated[o.Diagram, Option("-o", "--output", help="The form of the result.")] = o.Diagram.DOT,
-) -> None:
+    output: Annotated[
+        o.Diagram, Flag("-o --output dot|mermaid|json", "The form of the result. Default: dot.", "ns/shop -o mermaid")
+    ] = o.Diagram.DOT,
+) -> Exit:
     """Draw the targets' scope or, with none, everything that has an edge."""
     from orchestrator.cli.commands.graph import show_graph
 
-    run_command(show_graph(access, targets, consent, output))
+    return run_command(show_graph(access, targets, consent, output))

@@ -2,35 +2,36 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
-
 from orchestrator.cli import options as o
+from orchestrator.cli.declarations import Flag
+from orchestrator.cli.exits import Exit
 from orchestrator.cli.verbs import run_command
 
 
-@o.with_flag_groups
-def list_remnants(access: o.AllClusters, output: o.Format = o.Output.TEXT) -> None:
+def list_remnants(access: o.AllClusters, output: o.Format = o.Output.TEXT) -> Exit:
     """Show what was left behind, and whether it is still there."""
     from orchestrator.cli.commands.remnants import show_remnants
 
-    run_command(show_remnants(access, output))
+    return run_command(show_remnants(access, output))
 
 
-@o.with_flag_groups
 def export(
     access: o.AllClusters,
-    names: Annotated[list[str] | None, Argument(help="Remnants' names. Default: all.")] = None,
-    with_secrets: Annotated[bool, Option("--with-secrets", help="Include kept Secrets, data and all.")] = False,
-) -> None:
+    names: Annotated[list[str] | None, Flag("NAME", "The Remnants to export. Default: all.", "data-3f9a1c")] = None,
+    with_secrets: Annotated[
+        bool, Flag("--with-secrets", "Include kept Secrets, with their values.", "data-3f9a1c --with-secrets")
+    ] = False,
+) -> Exit:
     """Print the manifests with which a cluster adopts what was left behind."""
     from orchestrator.cli.commands.remnants import export
 
-    run_command(export(access, names or [], with_secrets))
+    return run_command(export(access, names or [], with_secrets))
 
 
-@o.with_flag_groups
-def forget(access: o.HubOnly, names: Annotated[list[str], Argument(help="Remnants' names.")]) -> None:
+def forget(
+    access: o.HubOnly, names: Annotated[list[str], Flag("NAME", "The Remnants to delete.", "data-3f9a1c")]
+) -> Exit:
     """Delete Remnants. What they describe is not touched."""
     from orchestrator.cli.commands.remnants import forget
 
-    run_command(forget(access, names))
+    return run_command(forget(access, names))

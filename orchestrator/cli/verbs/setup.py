@@ -1,83 +1,128 @@
 """Declares the commands that run the daemon, and set up a cluster or a shell."""
 
-from typing import Annotated, Literal
-
-import typer
-from typer import Argument, Option
+from enum import StrEnum
+from typing import Annotated
 
 from orchestrator.cli import options as o
+from orchestrator.cli.declarations import Flag
+from orchestrator.cli.exits import Exit
 from orchestrator.cli.verbs import run_command
 
 
-@o.with_flag_groups
+class Shell(StrEnum):
+    BASH = "bash"
+    ZSH = "zsh"
+    FISH = "fish"
+
+
 def serve(
     access: Annotated[o.ClusterFlags, "kubeconfig", "context"],
-    config: Annotated[str | None, Option(metavar="FILE", help="The daemon's settings.")] = None,
+    config: Annotated[str | None, Flag("--config FILE", "The daemon's settings.", "--config daemon.yaml")] = None,
     namespace: Annotated[
-        str | None, Option(metavar="NAME", help="Where its Lease and state live.  [default: unwind-system]")
+        str | None,
+        Flag("--namespace NAME", "Where its Lease and state live. Default: unwind-system.", "--namespace ops"),
     ] = None,
     listen: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Probes, metrics, API and page.  [default: 127.0.0.1:8080]")
+        str | None,
+        Flag(
+            "--listen HOST:PORT",
+            "Where to serve probes, metrics, the API and the page. Default: 127.0.0.1:8080.",
+            "--listen 127.0.0.1:9090",
+        ),
     ] = None,
     webhook_listen: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="The guard's deferral webhook. Off unless given.")
+        str | None,
+        Flag(
+            "--webhook-listen HOST:PORT",
+            "Where to serve the guard's deferral webhook, which is off unless this is given.",
+            "--webhook-listen 0.0.0.0:8443",
+        ),
     ] = None,
     webhook_url: Annotated[
-        str | None, Option(metavar="URL", help="Where the API server reaches it, if not through its Service.")
+        str | None,
+        Flag(
+            "--webhook-url URL",
+            "Where the API server reaches the webhook, if not through its Service.",
+            "--webhook-url https://unwind.example.com:8443",
+        ),
     ] = None,
-) -> None:
+) -> Exit:
     """Run the daemon: Teardowns, the guard, the status API and metrics."""
     from orchestrator.cli.commands.serve import serve
 
     flags = {"namespace": namespace, "listen": listen, "webhookListen": webhook_listen, "webhookUrl": webhook_url}
-    run_command(serve(access, config, {key: value for key, value in flags.items() if value}))
+    return run_command(serve(access, config, {key: value for key, value in flags.items() if value}))
 
 
-@o.with_flag_groups
 def register(
     access: o.HubOnly,
-    cluster: Annotated[str, Argument(metavar="NAME[=CONTEXT]", help="Its name, and its context if that differs.")],
-    namespace: Annotated[str, Option(metavar="NAME", help="The daemon's.")] = "unwind-system",
+    cluster: Annotated[
+        str, Flag("NAME[=CONTEXT]", "The cluster's name, and its context if that differs.", "edge=prod-eu")
+    ],
+    namespace: Annotated[
+        str, Flag("--namespace NAME", "The daemon's namespace. Default: unwind-system.", "edge --namespace ops")
+    ] = "unwind-system",
     server: Annotated[
-        str | None, Option(metavar="URL", help="Its API server as the daemon reaches it. Default: the context's.")
+        str | None,
+        Flag(
+            "--server URL",
+            "The cluster's API server as the daemon reaches it. Default: the context's.",
+            "edge --server https://edge.example.com:6443",
+        ),
     ] = None,
-    host: Annotated[str | None, Option(metavar="REF", help="The object that is this cluster.")] = None,
-) -> None:
+    host: Annotated[
+        str | None,
+        Flag(
+            "--host REF",
+            "The object whose deletion destroys this cluster.",
+            "edge --host clusters.eks.aws.upbound.io/edge",
+        ),
+    ] = None,
+) -> Exit:
     """Add a remote cluster to the hub, after deploy/remote.yaml has been applied to it."""
     from orchestrator.cli.commands.register import register
 
-    run_command(register(access, cluster, namespace, server, host))
+    return run_command(register(access, cluster, namespace, server, host))
 
 
-@o.with_flag_groups
 def unguard(
     access: o.AllClusters,
     config: Annotated[
-        str | None, Option(metavar="FILE", help="The daemon's settings, for its namespace and allowed commands.")
+        str | None,
+        Flag("--config FILE", "The daemon's settings, for its namespace and allowed commands.", "--config daemon.yaml"),
     ] = None,
-) -> None:
+) -> Exit:
     """Remove every guard policy, webhook and label, in the hub and its RemoteClusters."""
     from orchestrator.cli.commands.unguard import unguard
 
-    run_command(unguard(access, config))
+    return run_command(unguard(access, config))
 
 
 def demo(
-    keep: Annotated[bool, Option("--keep", help="Leave the clusters and the daemon up until Ctrl-C.")] = False,
-) -> None:
+    keep: Annotated[bool, Flag("--keep", "Leave the clusters and the daemon up until Ctrl-C.", "--keep")] = False,
+) -> Exit:
     """Start two real local control planes, and tear a stack down across them."""
     from orchestrator.cli.demo.story import demo
 
-    raise typer.Exit(demo(keep))
+    return Exit(demo(keep))
 
 
 def completion(
-    shell: Annotated[Literal["bash", "zsh", "fish"], Argument(metavar="SHELL", help="bash, zsh or fish.")],
-) -> None:
+    shell: Annotated[Shell, Flag("bash|zsh|fish", "The shell.", "bash")],
+) -> Exit:
     """Print the script that completes commands, types and names in a shell.
 
     Load it with: source <(unwind completion bash)
     """
     from orchestrator.cli.commands.completion import SCRIPTS
 
-    typer.echo(SCRIPTS[shell], nl=False)
+    print(SCRIPTS[shell], end="")
+    return Exit.DONE
+
+
+def version() -> Exit:
+    """Show the version. Needs no cluster."""
+    from importlib import metadata
+
+    print(f"unwind {metadata.version('unwind')}")
+    return Exit.DONE

@@ -7,10 +7,9 @@ import subprocess
 import sys
 
 import yaml
-from typer.main import get_command
 
-from orchestrator.cli.app import app
-from orchestrator.cli.arguments import REFUSED, options_of
+from orchestrator.cli.app import UNWIND
+from orchestrator.cli.arguments import REFUSED
 from orchestrator.sandbox.binaries import binary
 from tests.support import manifests as m
 from tests.support import wait_for
@@ -21,7 +20,7 @@ from tests.support.commands import installed_path
 def test_each_flag_of_kubectl_delete_works_or_says_what_to_use(hub, unwind, kubectl):
     listed = kubectl("delete", "--help").stdout + kubectl("options").stdout
     theirs = {name for pair in re.findall(r"^    (?:(-\w), )?(--[-\w]+)=", listed, re.M) for name in pair if name}
-    ours = options_of(get_command(app).commands["delete"])
+    ours = UNWIND.subcommand("delete").options
     assert len(theirs) > 50
     assert theirs - ours.keys() == REFUSED.keys()
     assert "--retain" in unwind("delete", "deploy/web", "--cascade=orphan", expect=2).stderr
