@@ -35,8 +35,12 @@ types:
     traits: [SelfOrdering]
     external: {what: cluster infrastructure}
 
+  - groups: [infrastructure.cluster.x-k8s.io]
+    kinds: ["*Bucket", "*Volume", "*Disk", "*Database"]
+    external: {what: cloud storage, data: true}
+
   - groups: [controlplane.cluster.x-k8s.io, infrastructure.cluster.x-k8s.io]
-    kinds: ["*Cluster", "*ControlPlane"]
+    exceptKinds: ["*Template", "*Identity"]
     needs:
       - {path: spec.identityRef, kind: Secret, strength: Vital, deep: true}
       - {path: spec.credentialsRef, kind: Secret, strength: Vital, deep: true}

@@ -8,8 +8,6 @@ types:
       survives:
         - when: [{path: 'metadata.annotations["cnrm.cloud.google.com/deletion-policy"]', equals: abandon}]
           message: its annotation cnrm.cloud.google.com/deletion-policy is abandon
-        - when: [{path: spec.deletionPolicy, equals: ABANDON}]
-          message: its spec.deletionPolicy is ABANDON
       orphan:
         summary: annotate it cnrm.cloud.google.com/deletion-policy=abandon
         patch: {metadata: {annotations: {cnrm.cloud.google.com/deletion-policy: abandon}}}
@@ -18,6 +16,15 @@ types:
           message: every object in it goes too, by annotation cnrm.cloud.google.com/force-destroy
         - when: [{path: 'metadata.annotations["cnrm.cloud.google.com/delete-contents-on-destroy"]', equals: true}]
           message: every table in it goes too, by annotation cnrm.cloud.google.com/delete-contents-on-destroy
+
+  # One of the two controllers for a secret's version ignores this field. Both read the annotation.
+  - groups: ["*.cnrm.cloud.google.com"]
+    exceptGroups: [core.cnrm.cloud.google.com, "*.core.cnrm.cloud.google.com"]
+    exceptKinds: [SecretManagerSecretVersion]
+    external:
+      survives:
+        - when: [{path: spec.deletionPolicy, equals: ABANDON}]
+          message: its spec.deletionPolicy is ABANDON
 
   - groups: [sql.cnrm.cloud.google.com]
     kinds: [SQLInstance]

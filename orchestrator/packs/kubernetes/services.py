@@ -1,5 +1,6 @@
 """Services, and the workloads behind them."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -14,6 +15,8 @@ from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 _SELECTS = inferred("its selector matches the Pods", Strength.USES)
+# The finalizers of the cloud controller manager, and of AWS's and Google's own controllers.
+_BALANCER_FINALIZER = re.compile(r"load-?balancer|^service\.(k8s\.aws|eks\.amazonaws\.com)/|^gke\.networking\.io/")
 
 
 class Selects(Struct, frozen=True):
@@ -49,7 +52,8 @@ def _selector_tag(record: Record, label: tuple[str, str]) -> Tag:
 
 
 def _read(draft: Draft) -> None:
-    if draft.text("spec.type") == "LoadBalancer":
+    # A Service whose type was changed has its load balancer until the controller takes its finalizer off.
+    if draft.text("spec.type") == "LoadBalancer" or any(map(_BALANCER_FINALIZER.search, draft.record.finalizers)):
         address = draft.text("status.loadBalancer.ingress[*].hostname") or draft.text(
             "status.loadBalancer.ingress[*].ip"
         )
