@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,9 +16,12 @@ from tests.support.commands import Runner
 from tests.support.daemon import Daemon, install_unwind
 from tests.support.manifests import unique
 from tests.support.order import OrderWatcher
+from tests.support.programs import Programs
 from tests.support.sandbox.cloud import CloudOperator
 from tests.support.sandbox.controller import Controller, clears_finalizer
 from tests.support.sandbox.plane import ControlPlane
+from tests.support.storage.real import RealStorage
+from tests.support.storage.stand_in import StandInStorage
 from tests.support.sweep import Sweeper
 from tests.support.writes import Writes
 
@@ -182,6 +187,29 @@ def cloud_operator(cloud, _stand_ins):
         return _stand_ins.enter_context(CloudOperator(plane.client("operator"), cloud, **options))
 
     return start
+
+
+@pytest.fixture(scope="session")
+def programs():
+    if not (folder := os.environ.get("UNWIND_CONTROLLERS")):
+        pytest.skip("UNWIND_CONTROLLERS does not name a folder of other projects' controllers")
+    return Programs(Path(folder).absolute())
+
+
+@pytest.fixture
+def storage(_stand_ins):
+    """Runs the stand-in CSI driver on a plane; takes Storage's options."""
+    return lambda plane, **options: _stand_ins.enter_context(StandInStorage(plane, **options))
+
+
+@pytest.fixture(params=["stand-in", "real"])
+def any_storage(request, storage, _stand_ins):
+    """Like `storage`, but the test runs a second time, with the real driver."""
+    if request.param == "stand-in":
+        return storage
+    programs = request.getfixturevalue("programs")
+    programs.require("hostpathplugin", "csi-provisioner", "csi-snapshotter", "snapshot-controller")
+    return lambda plane, **options: _stand_ins.enter_context(RealStorage(plane, programs, **options))
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ class Life:
     at_start: dict | None = None  # None if the watch had a gap then
     elsewhere: int | None = None  # the other cluster's revision, some time after the start
     gone: Span | None = None
-    finished: Span | None = None  # when a Pod failed, as Kubernetes makes one that is terminating with no node
+    finished: Span | None = None  # when a Pod's containers had stopped for good
 
     @property
     def name(self):
@@ -131,7 +131,7 @@ class Witness:
         life.revisions.append(span.latest)
         if gone:
             life.gone = span
-        if obj["kind"] == "Pod" and obj["status"]["phase"] == "Failed":
+        if obj["kind"] == "Pod" and obj["status"]["phase"] in ("Succeeded", "Failed"):
             life.finished = life.finished or span
         if not life.started and (gone or "deletionTimestamp" in metadata):
             life.started, life.at_start = span, obj if exact else None

@@ -47,7 +47,7 @@ def stored_release(name, storage, *objects, annotations=None, **fields):
 class Kubelet:
     """Ends each Pod as `outcomes` says for its name or its Job's; the real Job controller does the rest.
 
-    An outcome of None leaves the Pod pending. `ran` has the names of those that were ended, in order.
+    An outcome of None leaves the Pod running. `ran` has the names of those that were ended, in order.
     """
 
     def __init__(self, plane, namespace, controller, **outcomes):

@@ -7,10 +7,13 @@ from orchestrator.sandbox.client import named
 from orchestrator.sandbox.cloud import cloud_object
 from orchestrator.sandbox.crds import crd
 from tests.support.sandbox.egress import LOOPBACK_NAME
+from tests.support.sandbox.node import STOP_SECONDS
 
 __all__ = ["cloud_object", "crd", "named"]
 
 RBAC = "rbac.authorization.k8s.io"
+# A `pod_spec` that no node fits, so that its Pods stay Pending.
+UNSCHEDULABLE = {"nodeSelector": {"example.com/pool": "none"}}
 
 
 def unique(prefix="test"):
@@ -72,7 +75,7 @@ def service_account(name, namespace, **options):
 
 
 def service(name, namespace, app=None, **options):
-    """Selects the Pods of the workload named `app`. No Pod ever runs, so it is dead until given endpoints."""
+    """Selects the Pods of the workload named `app`. No Pod has an address, so it is dead until given endpoints."""
     spec = {"selector": {"app": app or name}, "ports": [{"port": 443}]}
     return manifest("v1", "Service", name, namespace, spec=spec, **options)
 
@@ -106,6 +109,13 @@ def pod(name, namespace, pod_spec=None, **options):
     return manifest("v1", "Pod", name, namespace, spec=_template(name, pod_spec)["spec"], **options)
 
 
+def stopping_in(seconds, obj):
+    """Makes a Pod, or each Pod of a workload, take this long to stop."""
+    spec = obj["spec"].get("jobTemplate", obj)["spec"]
+    spec.get("template", obj)["metadata"].setdefault("annotations", {})[STOP_SECONDS] = str(seconds)
+    return obj
+
+
 def _workload(kind, name, namespace, replicas, pod_spec, options):
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": _template(name, pod_spec)}
     return manifest("apps/v1", kind, name, namespace, spec=spec, **options)
@@ -117,7 +127,7 @@ def deployment(name, namespace, replicas=1, pod_spec=None, **options):
 
 def statefulset(name, namespace, replicas=1, pod_spec=None, **options):
     obj = _workload("StatefulSet", name, namespace, replicas, pod_spec, options)
-    # In order, the second Pod would wait for ever for the first to run.
+    # In order, the second Pod would wait for the first, which may never be scheduled.
     obj["spec"]["podManagementPolicy"] = "Parallel"
     return obj
 

@@ -44,7 +44,7 @@ class Sweeper:
         for write in creations:
             groups[write.api_version, write.resource, write.namespace].append(write)
         namespaces = {write.name for write in creations if write.resource == "namespaces" and write.name}
-        # Controllers make these two, and with no kubelet they can linger.
+        # Controllers make these two, and they can linger.
         for namespace in namespaces:
             groups["v1", "pods", namespace] = groups["v1", "persistentvolumeclaims", namespace] = None
 

@@ -1,9 +1,9 @@
 """Manifests of volumes and of the driver behind them."""
 
+from orchestrator.sandbox.volumes import DRIVER, ERASE_FINALIZER
 from tests.support import manifests as m
 
-DRIVER = "disk.csi.example.com"
-ERASE_FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"
+__all__ = ["DRIVER", "ERASE_FINALIZER"]
 
 
 def volume(name, claim, reclaim="Delete", **options):

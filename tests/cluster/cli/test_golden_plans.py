@@ -33,7 +33,7 @@ def has_settled(hub, namespace):
 
     replicas = sum(each["spec"]["replicas"] for each in hub.api.list("apps/v1", "Deployment", namespace))
     return (
-        count("v1", "Pod") == replicas
+        count("v1", "Pod") == replicas + count("apps/v1", "DaemonSet")
         and count("v1", "Service") == count("v1", "Endpoints") == count("discovery.k8s.io/v1", "EndpointSlice")
         and count("apps/v1", "DaemonSet", "StatefulSet") == count("apps/v1", "ControllerRevision")
     )

@@ -19,9 +19,9 @@ from orchestrator.sandbox.processes import ProcessGroup
 from tests.support import manifests as m
 from tests.support.commands import Background
 from tests.support.daemon import Daemon
+from tests.support.sandbox import node
 from tests.support.sandbox.controller import Controller, terminating
 
-_NODE = "stand-in"
 _POLL = 0.1
 _FLAGS = {"http": "--listen", "webhook": "--webhook-listen"}
 
@@ -49,7 +49,7 @@ class Kubelet(contextlib.ExitStack):
         self._plane, self._namespace, self._api = plane, namespace, plane.client("operator")
 
     def __enter__(self):
-        self._api.apply(m.named("v1", "Node", _NODE))
+        self._plane.node.ignored_namespaces.add(self._namespace)
         self._group = self.enter_context(ProcessGroup())
         self.callback(self._print_logs)
         self.enter_context(Controller(self._api, "v1", "Pod", self._reconcile, self._namespace))
@@ -83,7 +83,7 @@ class Kubelet(contextlib.ExitStack):
         if terminating(pod):
             return self._stop(pod, container)
         if not pod["spec"].get("nodeName"):
-            binding = m.named("v1", "Binding", name, self._namespace) | {"target": {"name": _NODE}}
+            binding = m.named("v1", "Binding", name, self._namespace) | {"target": {"name": node.NAME}}
             self._api.request("POST", f"{self._api.path(pod)}/binding", binding)
             return None
         if container is None:

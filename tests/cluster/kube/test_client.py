@@ -50,7 +50,7 @@ async def test_the_reply_to_a_delete_says_whether_to_wait(hub, ns, client):
     cases = [
         (CONFIGMAPS, manifests.configmap("plain", ns), Outcome.GONE),
         (ApiType("", "v1", "Service", "services"), manifests.service("echoed", ns), Outcome.GONE),
-        (PODS, manifests.pod("unscheduled", ns), Outcome.GONE),
+        (PODS, manifests.pod("unscheduled", ns, manifests.UNSCHEDULABLE), Outcome.GONE),
         (PODS, manifests.pod("scheduled", ns, {"nodeName": "none"}), Outcome.PENDING),
         (CONFIGMAPS, manifests.configmap("held", ns, finalizers=["example.com/hold"]), Outcome.PENDING),
         (NAMESPACES, manifests.namespace(manifests.unique()), Outcome.PENDING),

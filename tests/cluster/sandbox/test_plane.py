@@ -13,6 +13,7 @@ from tests.support import wait_for
 from tests.support.backends import admission_reply, delete_webhook, https_backend
 from tests.support.sandbox.egress import loopback_port
 from tests.support.sandbox.plane import ControlPlane
+from tests.support.volumes import mounting
 
 
 def running(pid):
@@ -35,6 +36,22 @@ def test_the_controllers_run(hub, ns):
     wait_for(lambda: len(hub.api.list("v1", "Pod", ns)) == 2)
     hub.api.delete(web)
     wait_for(lambda: not hub.api.list("v1", "Pod", ns))
+
+
+def test_the_node_runs_a_pod_once_its_claim_exists_and_the_claim_waits_for_it(hub, ns, order):
+    claim = m.pvc("data", ns)
+    pod = order.create(hub, m.stopping_in(1, m.pod("db", ns, mounting(claim))))
+    pending = order.create(hub, m.pod("pending", ns, m.UNSCHEDULABLE))
+    other = hub.api.create(m.pod("other", ns))
+    wait_for(lambda: hub.api.get(other)["status"]["phase"] == "Running", "the later Pod to run")
+    assert not any(hub.api.get(each)["spec"].get("nodeName") for each in (pod, pending))
+
+    claim = order.create(hub, claim)
+    wait_for(lambda: hub.api.get(pod)["status"]["phase"] == "Running", "the Pod to run")
+    hub.api.delete(claim)
+    hub.api.delete(pod)
+    assert order.wait_gone(pod).latest < order.wait_gone(claim).earliest
+    assert order.life(pod).obj["status"]["phase"] == "Succeeded"
 
 
 def test_bulk_creation_keeps_order(hub, ns):

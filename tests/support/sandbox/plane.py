@@ -1,4 +1,4 @@
-"""The sandbox's control plane, with further users, an audit log, live webhooks and outages."""
+"""The sandbox's control plane, with a node, further users, an audit log, live webhooks and outages."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ from tests.support.sandbox import audit
 from tests.support.sandbox.certificates import Authority, KeyPair
 from tests.support.sandbox.client import Client
 from tests.support.sandbox.egress import EgressProxy
+from tests.support.sandbox.node import Node
 
 _AUDITING = ["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.jsonl", "--audit-log-maxsize=100000"]
 
@@ -19,20 +20,21 @@ _AUDITING = ["--audit-policy-file=audit-policy.json", "--audit-log-path=audit.js
 class ControlPlane(plane.ControlPlane):
     """A context manager that starts and stops one control plane. Any number can run at once.
 
-    `audit=False` saves the cost of the audit log, `controllers=False` leaves out the controller manager, and
-    `controller_qps` lifts its request rate from Kubernetes' default.
+    `audit=False` saves the cost of the audit log, `node=False` leaves Pods Pending, `controllers=False` leaves out
+    the node and the controller manager, and `controller_qps` lifts the latter's request rate from Kubernetes' default.
     """
 
     # Several administrators, so that the audit log tells set-up, Unwind and stand-in controllers apart.
-    ADMINS = ("admin", "unwind", "operator", "installer")
+    ADMINS = ("admin", "unwind", "operator", "installer", "kubelet")
     UNPRIVILEGED = ("alice", "bob", "carol")
     AUTHORITY_FILE = "ca.crt"
 
-    def __init__(self, name="hub", *, audit=True, controllers=True, controller_qps=None, api_flags=()):
+    def __init__(self, name="hub", *, audit=True, node=True, controllers=True, controller_qps=None, api_flags=()):
         rates = [f"--kube-api-qps={controller_qps}", f"--kube-api-burst={controller_qps * 2}"] if controller_qps else []
         super().__init__(name, ["--client-ca-file=ca.crt", *(_AUDITING if audit else ()), *api_flags], rates)
         self.authority = Authority()
         self._audited = audit
+        self._has_node = node
         self._controllers = controllers
         self._clients = {}
 
@@ -102,6 +104,8 @@ class ControlPlane(plane.ControlPlane):
     def _start_controllers(self):
         if self._controllers:
             super()._start_controllers()
+            if self._has_node:
+                self.node = self._resources.enter_context(Node(self.client("kubelet")))
 
 
 def _user(credentials):
