@@ -1,28 +1,38 @@
 """Reads an object's Lifetime from an `expire` rule that matches it, and from the annotations that change its date."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
-from orchestrator.core.model.expiry import EXPIRING, Lifetime
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrator.core.model.expiry import EXPIRING, Lifetime, RunOptions
 from orchestrator.core.model.policy_types import Level
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.times import parse_date, parse_duration
 from orchestrator.packs.metadata import has_copied_annotations
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
-from orchestrator.packs.tables import Table
+from orchestrator.packs.tables import matches_any
 
 _TTL_KEYS = ("unwind.dev/ttl", "janitor/ttl")
 _KEYS = (*_TTL_KEYS, "unwind.dev/expires", "janitor/expires")
+# kube-janitor ignores a value of any other form, and so keeps the object.
+_JANITOR_FORMS = {
+    "janitor/ttl": re.compile(r"\d+[smhdw]\n?"),
+    "janitor/expires": re.compile(r"[-\d]+(T\d+:\d+(:\d+Z)?)?"),
+}
 
 
-class Expire(Table, frozen=True):
+class Expire(RunOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Without `after`, only objects whose annotations give a date expire."""
 
     after: str | None = None
+    age_from: str = ""  # the annotation that holds the time of the last deployment
     notice: str = "1h"
-    delete_data: bool = False
 
     def __post_init__(self) -> None:
         parse_duration(self.notice)
@@ -30,17 +40,36 @@ class Expire(Table, frozen=True):
             _or_forever(parse_duration, self.after)
 
 
-def read_lifetime(draft: Draft, expire: Expire, source: str) -> None:
+class ExpiryReach(Struct, frozen=True):
+    """A fact on each matching record: the remote clusters and system Namespaces in which its rule may delete."""
+
+    source: str
+    clusters: tuple[str, ...]
+    namespaces: tuple[str, ...]
+    own_namespace: str
+
+    def why_not(self, record: Record) -> str:
+        """Says why the rule may not delete this object. Returns nothing if it may."""
+        if record.cluster != HUB and not matches_any(record.cluster, self.clusters):
+            return f"{self.source} does not list cluster {record.cluster} in match.clusters"
+        namespace = record.namespace
+        is_system = namespace in ("default", self.own_namespace) or namespace.startswith("kube-")
+        if is_system and namespace not in self.namespaces:
+            return f"{self.source} does not name the system Namespace {namespace} in match.namespaces"
+        return ""
+
+
+def read_lifetime(draft: Draft, expire: Expire, reach: ExpiryReach) -> None:
     # A ReplicaSet's annotations are its Deployment's, and it goes with that.
     if has_copied_annotations(draft.record):
         return
-    notice = parse_duration(expire.notice)
     try:
-        date, reason = _date(draft, expire, source)
-        lifetime = Lifetime(reason, date, notice, expire.delete_data)
+        date, reason = _date(draft, expire, reach.source)
+        lifetime = Lifetime(reason, date, parse_duration(expire.notice), expire.options)
     except InputError as error:
-        lifetime = Lifetime(str(error), None, notice, False, unreadable=True)
-    draft.facts.append(lifetime)
+        lifetime = Lifetime(str(error), None, unreadable=True)
+    draft.facts.append(replace(lifetime, out_of_reach=reach.why_not(draft.record)))
+    draft.facts.append(reach)
     draft.tags.append(EXPIRING)
 
 
@@ -49,22 +78,37 @@ def _date(draft: Draft, expire: Expire, source: str) -> tuple[float | None, str]
     if always := next((ruling for ruling in draft.record.rulings if ruling.level is Level.BUILT_IN), None):
         return math.inf, f"protected by {always.source}"
     _refuse_near_misses(draft)
-    created = parse_date(draft.metadata.get("creationTimestamp") or "")
+    start = parse_date(draft.metadata.get("creationTimestamp") or "")
+    if expire.age_from in draft.annotations:
+        start = max(start, _read_annotation(draft, expire.age_from, parse_date))
     dates = []
-    for key in _KEYS:
-        if (text := draft.annotations.get(key)) is not None:
-            try:
-                date = (
-                    created + _or_forever(parse_duration, text) if key in _TTL_KEYS else _or_forever(parse_date, text)
-                )
-            except InputError as error:
-                raise InputError(f"annotation {key}: {error}") from None
-            dates.append((date, f"{source}, with annotation {key}: {text.strip()[:100]}"))
+    for key in draft.annotations.keys() & _KEYS:
+        text = draft.annotations[key].strip()
+        dates.append((_annotated_date(draft, key, start), f"{source}, with annotation {key}: {text[:100]}"))
     if dates:
         return max(dates)
     if expire.after is None:
         return None, f"{source}, with no annotation that gives a date"
-    return created + _or_forever(parse_duration, expire.after), f"{source}, after {expire.after}"
+    return start + _or_forever(parse_duration, expire.after), f"{source}, after {expire.after}"
+
+
+def _annotated_date(draft: Draft, key: str, start: float) -> float:
+    """Returns the date that one annotation gives. An age counts from `start`."""
+    value = _read_annotation(draft, key, parse_duration if key in _TTL_KEYS else parse_date)
+    if math.isinf(value) or (key == "janitor/ttl" and value == 0):
+        return math.inf
+    text = draft.annotations[key]
+    if key in _JANITOR_FORMS and not _JANITOR_FORMS[key].fullmatch(text):
+        own_key = key.replace("janitor/", "unwind.dev/")
+        raise InputError(f"annotation {key}: kube-janitor ignores {text[:100]!r}; to apply it, rename it to {own_key}")
+    return start + value if key in _TTL_KEYS else value
+
+
+def _read_annotation(draft: Draft, key: str, parse: Callable[[str], float]) -> float:
+    try:
+        return _or_forever(parse, draft.annotations[key])
+    except InputError as error:
+        raise InputError(f"annotation {key}: {error}") from None
 
 
 def _refuse_near_misses(draft: Draft) -> None:

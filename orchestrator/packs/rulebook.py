@@ -28,7 +28,14 @@ class _Spec(Table, frozen=True):
 
 
 class Rulebook:
-    def __init__(self, policies: Sequence[dict[str, Any]], packs: Sequence[Pack], served: Iterable[Type]) -> None:
+    def __init__(
+        self,
+        policies: Sequence[dict[str, Any]],
+        packs: Sequence[Pack],
+        served: Iterable[Type],
+        own_namespace: str = "unwind-system",
+    ) -> None:
+        self._own_namespace = own_namespace
         self.packs: list[Pack] = []
         self.faults: dict[str, str] = {}
         self.unmatched: dict[str, list[str]] = {}  # policy -> its type words that no known cluster serves
@@ -96,7 +103,8 @@ class Rulebook:
 
     def _add_rule(self, name: str, index: int, rule: Rule) -> None:
         match, where = rule.match, f"spec.rules[{index}]"
-        self._clauses.append((_clause(f"DeletionPolicy {name}, rule {rule.name or index + 1}", match, rule), None))
+        clause = _clause(f"DeletionPolicy {name}, rule {rule.name or index + 1}", match, rule)
+        self._clauses.append((replace(clause, own_namespace=self._own_namespace), None))
         if not self._catalog.types:
             return
         for word in match.types or ():

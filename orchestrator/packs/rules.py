@@ -15,7 +15,7 @@ from orchestrator.core.model.records import Problem, Record
 from orchestrator.core.model.references import NAMESPACE, InputError, parse_ref, split_list
 from orchestrator.core.model.selectors import Selector, selector_from_object
 from orchestrator.packs.entries import await_cleanup
-from orchestrator.packs.expiry import Expire, read_lifetime
+from orchestrator.packs.expiry import Expire, ExpiryReach, read_lifetime
 from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
 from orchestrator.packs.record_draft import Draft
@@ -146,6 +146,7 @@ class Clause(Struct, frozen=True):
     selector: Selector
     rule: Rule | None = None
     fault: Problem | None = None
+    own_namespace: str = ""  # the daemon's
 
     def paths(self) -> list[str]:
         return [requirement.path for requirement in self.rule.require] if self.rule else []
@@ -198,4 +199,5 @@ class Clause(Struct, frozen=True):
         if rule.allow_holds:
             draft.facts.append(rule.allow_holds)
         if rule.expire:
-            read_lifetime(draft, rule.expire, self.source)
+            reach = ExpiryReach(self.source, self.match.clusters or (), self.match.namespaces or (), self.own_namespace)
+            read_lifetime(draft, rule.expire, reach)

@@ -10,10 +10,10 @@ from msgspec import Struct, field
 from orchestrator.core.model.fields import Check, as_text, parse_path
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.references import GroupKind, InputError, Type
+from orchestrator.core.model.times import parse_duration
 
 Scalar = str | bool | int | float
 
-_DURATION = re.compile(r"(?:(\d{1,6})h)?(?:(\d{1,6})m)?(?:(\d{1,6}(?:\.\d+)?)s)?")
 _PLACEHOLDER = re.compile(r"\{(?:name|namespace)\}")
 _FOREIGN_PATH = re.compile(r"^[{$/]")
 _FOREIGN_FILTER = re.compile(r"""^\?|==|!=|\s=|=[\s"']""")
@@ -37,11 +37,11 @@ def check_path(path: str) -> None:
 
 
 def seconds(duration: str) -> float:
-    match = _DURATION.fullmatch(duration)
-    total = sum(float(n or 0) * unit for n, unit in zip(match.groups(), (3600, 60, 1), strict=True)) if match else 0
-    if not total:
-        raise InputError(f"{duration!r} is not a time limit such as 90s, 5m or 1h30m")
-    return total
+    """Reads a time limit, which is any duration above zero. Raises InputError."""
+    limit = parse_duration(duration)
+    if not limit:
+        raise InputError(f"{duration!r} is not a time limit: give a duration above zero, such as 90s")
+    return limit
 
 
 class Condition(Table, frozen=True):

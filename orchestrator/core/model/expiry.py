@@ -5,9 +5,13 @@ A notice is timed by uptime and not by the wall clock, so neither downtime nor a
 """
 
 import math
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.reasons import Reason
@@ -17,12 +21,41 @@ from orchestrator.core.model.records import Record
 EXPIRING: Tag = ("expiring",)
 
 
-class Terms(Struct, frozen=True, array_like=True):
+def _first_of(*safest_first: str) -> Callable[[Iterable[str]], str]:
+    return partial(min, key=safest_first.index)
+
+
+class RunOptions(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The fields of a Teardown's spec that an `expire` rule sets, each with the function that picks the safest value.
+
+    Notices store these by position, so a new field goes last.
+    """
+
+    delete_data: Annotated[bool, all] = False
+    dependents: Annotated[Literal["Block", "Wait", "Delete"], _first_of("Block", "Wait", "Delete")] = "Block"
+    backup: Annotated[Literal["WithSecrets", "Manifests", "None"], _first_of("WithSecrets", "Manifests", "None")] = (
+        "WithSecrets"
+    )
+
+    @property
+    def options(self) -> "RunOptions":
+        """These fields alone, without those that a subclass adds."""
+        return _safest_options([self])
+
+
+def _safest_options(several: Sequence[RunOptions]) -> RunOptions:
+    chosen: dict[str, Any] = {}
+    for name, annotation in RunOptions.__annotations__.items():
+        [pick_safest] = annotation.__metadata__
+        chosen[name] = pick_safest(getattr(options, name) for options in several)
+    return RunOptions(**chosen)
+
+
+class Terms(RunOptions, frozen=True, array_like=True):
     """What a notice announces. Any change to them needs a new notice."""
 
     date: float
     notice: float
-    delete_data: bool
 
 
 class Lifetime(Struct, frozen=True):
@@ -30,16 +63,17 @@ class Lifetime(Struct, frozen=True):
 
     reason: str  # where the date comes from
     date: float | None  # None if nothing gives one, and infinite for `forever`
-    notice: float
-    delete_data: bool
+    notice: float = 0
+    options: RunOptions = RunOptions()
     unreadable: bool = False
+    out_of_reach: str = ""  # why the rule may not expire an object in this place
 
     @property
     def terms(self) -> Terms | None:
         """None if the object does not expire."""
         if self.unreadable or self.date is None or math.isinf(self.date):
             return None
-        return Terms(self.date, self.notice, self.delete_data)
+        return Terms(self.date, self.notice, **asdict(self.options))
 
 
 class Now(Struct, frozen=True):
@@ -71,16 +105,25 @@ class Verdict(Struct, frozen=True):
 
 
 def lifetime_of(record: Record) -> Lifetime | None:
-    """Combines a record's rules. The latest date and longest notice win, and all must consent to deleting data."""
+    """Combines a record's rules. The latest date, the longest notice and the safest options win.
+
+    A rule that does not reach the object expires nothing, but still makes the terms of the others safer.
+    """
     lifetimes = [fact for fact in record.facts if isinstance(fact, Lifetime)]
     if not lifetimes:
         return None
+    reaching = [each for each in lifetimes if not each.out_of_reach]
+    if not reaching:
+        return Lifetime(lifetimes[0].out_of_reach, None)
     # A rule that cannot be read might have given a later date.
     if wrong := next((each for each in record.problems if each.reason is Reason.INVALID_POLICY), None):
-        return Lifetime(wrong.message, None, 0, False, unreadable=True)
+        return Lifetime(wrong.message, None, unreadable=True)
+    if all(each.date is None for each in reaching):
+        lifetimes = reaching
     latest = max(lifetimes, key=lambda each: (each.unreadable, -math.inf if each.date is None else each.date))
-    notice, consent = max(each.notice for each in lifetimes), all(each.delete_data for each in lifetimes)
-    return Lifetime(latest.reason, latest.date, notice, consent, latest.unreadable)
+    notice = max(each.notice for each in lifetimes)
+    options = _safest_options([each.options for each in lifetimes])
+    return Lifetime(latest.reason, latest.date, notice, options, latest.unreadable)
 
 
 def decide(lifetime: Lifetime, notice: Notice | None, now: Now) -> Verdict:

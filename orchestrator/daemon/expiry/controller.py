@@ -208,7 +208,8 @@ class _Controller:
         record, terms, date = expiry.record, expiry.lifetime.terms, expiry.verdict.not_before
         assert terms is not None and date is not None
         data = ", and its data will be destroyed" if terms.delete_data else ""
-        message = f"{record.ref} expires at {format_date(date)}{data} ({expiry.lifetime.reason})"
+        dependents = " with whatever needs it" if terms.dependents == "Delete" else ""
+        message = f"{record.ref} expires at {format_date(date)}{dependents}{data} ({expiry.lifetime.reason})"
         await self._say(record, "Warning", "Expiring", f"{message}. To keep it, set a later unwind.dev/expires.")
         self._notices.given[record.id] = Given(record.cluster, record.type.key, Notice(terms, date, self._uptime()))
 

@@ -57,7 +57,8 @@ class Expiry(Struct, frozen=True):
         record, lifetime, verdict = self.record, self.lifetime, self.verdict
         date = None if verdict.not_before is None else format_date(verdict.not_before)
         teardown = teardown_name(record, lifetime.terms) if lifetime.terms and verdict.state is State.STARTED else None
-        return ExpirySummary(record.ref, verdict.state, date, lifetime.delete_data, lifetime.reason, teardown)
+        delete_data = lifetime.options.delete_data
+        return ExpirySummary(record.ref, verdict.state, date, delete_data, lifetime.reason, teardown)
 
 
 def configmap_name(settings: Settings) -> str:

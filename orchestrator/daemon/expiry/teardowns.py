@@ -3,8 +3,10 @@
 import hashlib
 import re
 
+import msgspec
+
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.expiry import Terms, lifetime_of
+from orchestrator.core.model.expiry import RunOptions, Terms, lifetime_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import Selector
@@ -17,12 +19,14 @@ _REASON = "unwind.dev/expired-by"
 
 
 def teardown_name(record: Record, terms: Terms) -> str:
-    digest = hashlib.sha256(f"{record.id} {terms.date:.3f} {terms.notice:.3f} {terms.delete_data}".encode())
+    """Options at their defaults are left out of the digest, so that adding an option renames no Teardown."""
+    chosen = sorted(_spec_of(terms).items() - _spec_of(RunOptions()).items() - {("deleteData", True)})
+    words = [record.id, f"{terms.date:.3f}", f"{terms.notice:.3f}", str(terms.delete_data), *map(str, chosen)]
+    digest = hashlib.sha256(" ".join(words).encode())
     return f"{PREFIX}{re.sub('[^a-z0-9]', '-', record.name[:40].lower())}-{digest.hexdigest()[:12]}"
 
 
 def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector) -> Object:
-    """Builds the Teardown. It takes no dependent along, so an annotation reaches no further than the rule's match."""
     annotations = {_OBJECT: record.id, _REASON: reason}
     return {
         "metadata": {
@@ -32,11 +36,14 @@ def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector) -> O
         },
         "spec": {
             "targets": [{"ref": record.ref, "uid": record.uid}],
-            "dependents": "Block",
-            "deleteData": terms.delete_data,
             "ttlSecondsAfterFinished": DEFAULT_TTL,
+            **_spec_of(terms),
         },
     }
+
+
+def _spec_of(options: RunOptions) -> Object:
+    return dict(msgspec.to_builtins(options.options))
 
 
 def expired_object(teardown: Object) -> Id:

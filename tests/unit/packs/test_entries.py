@@ -87,7 +87,7 @@ def test_a_controller_outlives_its_sources_by_the_settle_time():
         ({"erases": [{**CLAIMS, "labels": {"app": "store"}}]}, "needs {name}"),
         ({"erases": [{**CLAIMS, "name": "{name}-{uid}"}]}, "a placeholder other than"),
         ({"erases": [{**CLAIMS, "kinds": ["secrets"]}]}, "written like Secret"),
-        ({"settle": {"controller": "dns", "time": "1 min"}}, "not a time limit"),
+        ({"settle": {"controller": "dns", "time": "1 min"}}, "not a duration"),
         ({"settle": {"controller": "k8s/dns:v1", "time": "1m"}}, "leave out registry and tag"),
     ],
 )

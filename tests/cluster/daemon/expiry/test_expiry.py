@@ -13,7 +13,7 @@ from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import wait_gone
 from tests.support.commands import Runner
-from tests.support.daemon import API_VERSION, Daemon, wait_phase
+from tests.support.daemon import API_VERSION, Daemon, register, wait_phase
 from tests.support.paths import ROOT
 
 YEAR = 365 * 86400
@@ -83,6 +83,56 @@ def test_only_what_a_rule_matches_expires_and_each_after_its_notice(hub, ns, dae
     wait_gone(hub, made["pr-held"])
     wait_for(lambda: events(hub, ns, "ExpiryCancelled") == ["pr-data", "pr-extended", "pr-held"], "three Events")
     order.assert_untouched(extended, data, held, needy, forever, wrong)
+
+
+def test_a_rule_reaches_a_system_namespace_or_a_remote_cluster_only_if_it_says_so(
+    hub, edge, ns, edge_ns, daemon, order
+):
+    name = m.unique("pr")
+    near = hub.api.create(m.configmap(name, ns))
+    system = order.create(hub, m.configmap(name, "kube-system"))
+    remote = order.create(edge, m.configmap(name, ns))
+    janitors = [
+        order.create(hub, m.configmap(f"{name}-{ttl}", ns, annotations={"janitor/ttl": ttl})) for ttl in ("0d", "0m1s")
+    ]
+    running = daemon()
+    register(hub, running.namespace, edge.context("unwind"))
+    reader = Reader(running.url, hub.tokens["admin"])
+
+    def apply(**match):
+        rule = {"match": {"types": ["configmaps"], "names": [f"{name}*"], **match}}
+        rule["expire"] = {"after": "0s", "notice": "500ms"}
+        hub.api.apply(m.manifest(API_VERSION, "DeletionPolicy", ns, spec={"rules": [rule]}))
+
+    def reasons():
+        return {item["ref"]: (item["state"], item["reason"]) for item in reader.get("expiries")["items"]}
+
+    apply()
+    wait_gone(hub, near)
+    wait_for(lambda: len(reasons()) == 4, "every object to be listed")
+    source = f"DeletionPolicy {ns}, rule 1"
+    left = reasons()
+    assert left[f"edge:{ns}/configmap/{name}"] == ("Never", f"{source} does not list cluster edge in match.clusters")
+    assert left[f"kube-system/configmap/{name}"][0] == left[f"{ns}/configmap/{name}-0d"][0] == "Never"
+    assert left[f"{ns}/configmap/{name}-0m1s"][0] == "Unreadable"
+    order.assert_untouched(system, remote)
+
+    apply(clusters=["*"], namespaces=[ns, "kube-system"])
+    wait_gone(hub, system)
+    wait_gone(edge, remote)
+    order.assert_untouched(*janitors)
+
+
+def test_a_rule_chooses_dependents_and_backup(hub, ns, daemon, order):
+    preview = order.create(hub, m.configmap("pr-1", ns))
+    webhook = order.create(hub, m.configmap("hook", ns, depends_on="cm/pr-1"))
+    daemon()
+    rule = policy(ns, after="0s", notice="0s", dependents="Delete", backup="None")
+    rule["spec"]["rules"] += policy(ns, notice="0s", dependents="Delete", backup="Manifests")["spec"]["rules"]
+    hub.api.create(rule)
+    wait_gone(hub, preview)
+    order.assert_order(webhook, preview)
+    assert teardowns(hub, ns)["pr-1"]["spec"]["backup"] == "Manifests"
 
 
 def test_a_restart_and_a_failover_shorten_no_notice_and_repeat_no_expiry(hub, ns, daemon):

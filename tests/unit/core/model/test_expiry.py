@@ -2,14 +2,15 @@
 
 import math
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from orchestrator.core.model.expiry import Lifetime, Now, State, Verdict, decide, give_notice
+from orchestrator.core.model.expiry import Lifetime, Notice, Now, RunOptions, State, Terms, Verdict, decide, give_notice
 
-LIFETIME = Lifetime("a rule", date=1000, notice=100, delete_data=False)
+LIFETIME = Lifetime("a rule", date=1000, notice=100)
 ON_TIME = give_notice(LIFETIME.terms, Now(900, 0))
 LATE = give_notice(LIFETIME.terms, Now(5000, 0))
 
@@ -40,7 +41,8 @@ def test_the_verdict(notice, now, verdict):
         ({"date": 1001}, State.UNANNOUNCED),
         ({"date": 10}, State.UNANNOUNCED),
         ({"notice": 1}, State.UNANNOUNCED),
-        ({"delete_data": True}, State.UNANNOUNCED),
+        ({"options": RunOptions(delete_data=True)}, State.UNANNOUNCED),
+        ({"options": RunOptions(dependents="Delete")}, State.UNANNOUNCED),
         ({"date": math.inf}, State.NEVER),
         ({"date": None}, State.NEVER),
         ({"unreadable": True}, State.UNREADABLE),
@@ -49,6 +51,11 @@ def test_the_verdict(notice, now, verdict):
 )
 def test_a_notice_counts_only_for_the_terms_that_it_announced(change, state):
     assert decide(replace(LIFETIME, **change), ON_TIME, Now(2000, 2000)).state is state
+
+
+def test_a_notice_that_0_2_0_stored_keeps_its_terms():
+    notice = msgspec.json.decode("[[1000.0, 100.0, true], 1000.0, 7.0, true]", type=Notice)
+    assert notice == Notice(Terms(1000, 100, delete_data=True), 1000, 7, started=True)
 
 
 _STEPS = st.one_of(

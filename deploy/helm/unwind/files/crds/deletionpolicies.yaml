@@ -245,7 +245,7 @@ spec:
                               description: How long to wait, such as 90s or 1h30m. The default is 5m.
                               type: string
                               minLength: 2
-                              pattern: &duration '^(\d{1,6}h)?(\d{1,6}m)?(\d{1,6}(\.\d+)?s)?$'
+                              pattern: &duration '^(\d+(\.\d+)?(ms|[smhdw]))+$'
                             onTimeout:
                               description: Whether the delete then goes ahead (the default) or is blocked.
                               type: string
@@ -272,20 +272,32 @@ spec:
                         x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
                           - rule: >-
-                              size(dyn(self)) == [has(self.after), has(self.notice), has(self.deleteData)].filter(x,
-                              x).size()
-                            message: unknown or empty field; expire has after, notice and deleteData
+                              size(dyn(self)) == [has(self.after), has(self.ageFrom), has(self.notice),
+                              has(self.deleteData), has(self.dependents), has(self.backup)].filter(x, x).size()
+                            message: >-
+                              unknown or empty field; expire has after, ageFrom, notice, deleteData, dependents and backup
                         properties:
                           after:
                             description: An age such as 3d, or forever. Without it, only annotations give a date.
                             type: string
                             nullable: true
-                            pattern: '^(forever|(\d+(\.\d+)?[smhdw])+)$'
+                            pattern: '^(forever|(\d+(\.\d+)?(ms|[smhdw]))+)$'
+                          ageFrom:
+                            description: An annotation with the time of the last deployment, from which the age counts.
+                            type: string
                           notice:
                             description: How long ahead the expiry is announced. The default is 1h.
                             type: string
-                            pattern: '^(\d+(\.\d+)?[smhdw])+$'
+                            pattern: *duration
                           deleteData: {description: Consent to destroy the data that goes with it., type: boolean}
+                          dependents:
+                            description: What to do about objects outside it that need it. The default is Block.
+                            type: string
+                            enum: [Block, Wait, Delete]
+                          backup:
+                            description: What to save for `unwind restore`. The default is WithSecrets.
+                            type: string
+                            enum: [WithSecrets, Manifests, None]
                       mirrorOwnership:
                         description: The guard mirrors the object's declared needs as ownerReferences.
                         type: boolean
