@@ -10,7 +10,8 @@ from orchestrator.cli.output.plan_tree import PlanTree
 from orchestrator.cli.output.refusal import blocker_section, interleaved, next_command
 from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
-from orchestrator.core.model.plan import Action, Change, Plan, Step
+from orchestrator.core.model.plan import Action, Plan, Step
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.tally import tally

@@ -7,13 +7,17 @@ from typing import Any
 from msgspec import Struct
 
 from orchestrator.core.model.links import Id, Tag
-from orchestrator.core.model.patches import Switch
 from orchestrator.core.model.policy_types import Ruling
+from orchestrator.core.model.pre_deletes import Change as Change
+from orchestrator.core.model.pre_deletes import Copy as Copy
+from orchestrator.core.model.pre_deletes import Leave as Leave
+from orchestrator.core.model.pre_deletes import Mark as Mark
+from orchestrator.core.model.pre_deletes import PreDelete as PreDelete
+from orchestrator.core.model.pre_deletes import Unanchor as Unanchor
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record
 from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Origin
-from orchestrator.core.model.stamps import Stamp
 
 
 class Action(StrEnum):
@@ -36,51 +40,6 @@ class Barrier(Struct, frozen=True, eq=False):
     """A set of waits that many steps share, so that each step needs no copy of them."""
 
     waits: tuple[Wait, ...]
-
-
-class Mark(Struct, frozen=True):
-    """One write that stamps a part and removes its ownerReferences to these UIDs.
-
-    A controller can link a kept part again at the last moment. The collector spares whatever has one live owner, so
-    such a part is given an `anchor`.
-    """
-
-    record: Record
-    stamp: Stamp | None
-    unlink: frozenset[str] = frozenset()
-    anchor: Record | None = None
-    optional: bool = False  # it only helps a second run to wait for the collector, so RBAC may refuse it
-
-
-class Unanchor(Struct, frozen=True):
-    """Remove a kept part's anchor, once the owner named in its stamp is gone."""
-
-    record: Record
-
-
-class Change(Struct, frozen=True):
-    record: Record
-    switch: Switch
-
-
-class Copy(Struct, frozen=True):
-    """Make a safety copy of a kept connection Secret, which its controller could hand back to the collector."""
-
-    record: Record
-    stamp: Stamp
-
-
-class Leave(Struct, frozen=True):
-    """Record a Remnant: the object, or what is behind it, is left behind."""
-
-    record: Record
-    why: str
-    kept: bool  # the object itself stays
-    secrets: tuple[Record, ...] = ()  # its kept connection Secrets
-    holder: Record | None = None  # the object that still represents the resource: a claim's volume
-
-
-PreDelete = Mark | Unanchor | Change | Copy | Leave
 
 
 class Step(Struct):

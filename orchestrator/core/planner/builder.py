@@ -6,8 +6,9 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.graph.sequences import stages_among
 from orchestrator.core.model.links import Id, Strength
-from orchestrator.core.model.plan import Action, Blocker, Leave, Step, unknown_data
+from orchestrator.core.model.plan import Action, Blocker, Step, unknown_data
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
+from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import CRD

@@ -2,7 +2,8 @@
 
 from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
 from orchestrator.core.model.links import Id, Link, Relation, Strength, in_namespace
-from orchestrator.core.model.plan import Blocker, Change, Step
+from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.request import Dependents

@@ -9,8 +9,9 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import left_by_drain
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tag, Tie
-from orchestrator.core.model.plan import Action, Blocker, Change, Plan, Step, Wait
+from orchestrator.core.model.plan import Action, Blocker, Plan, Step, Wait
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Memory, Request

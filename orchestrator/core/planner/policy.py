@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Change
 from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling, parse_policy
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
 from orchestrator.core.planner.policy_inheritance import Inheritance, is_firm

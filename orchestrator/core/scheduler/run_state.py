@@ -10,7 +10,7 @@ that hold, and `publish` first holds whatever the changes since its snapshot con
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from itertools import islice
 
@@ -18,8 +18,10 @@ from msgspec.structs import astuple, replace
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Action, Blocker, Plan, PreDelete, Step
+from orchestrator.core.model.patches import Purpose
+from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.policy_types import Level, Ruling
+from orchestrator.core.model.pre_deletes import PreDelete, Situation
 from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, NAMESPACE
@@ -31,7 +33,6 @@ from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.impact import steps_concerned
 from orchestrator.core.scheduler.invalidation import is_superficial, outdates
 from orchestrator.core.scheduler.lookups import Lookups
-from orchestrator.core.scheduler.pre_delete_log import PreDeleteLog, is_paused
 from orchestrator.core.scheduler.schedule import Schedule
 
 # A run can wait for days while objects come and go. A new plan forgets the lookups for those that have gone.
@@ -68,7 +69,7 @@ class RunState:
         # Revisions of the graph: the plan's, and the first that outdated it. 0 stands for a cause outside the graph.
         self.planned_at = 0
         self.outdated_since: int | None = 0
-        self._log = PreDeleteLog(graph)
+        self._made: dict[Hashable, str] = {}  # each pre-delete write made, with its object's version just after it
         # Overlapping runs' policies. Only those that a plan touches are copied to the memory, to keep that small.
         self._safeguards: dict[Id, Ruling] = {}
         self._schedule = Schedule(make_plan(Graph(), Request(())))
@@ -251,8 +252,14 @@ class RunState:
 
     def pre_deletes(self, step: Step) -> list[PreDelete]:
         """Returns the step's writes that are still due, in order."""
-        begun = step.action is Action.KEEP or self._has_begun(step.record.id)
-        return [pre_delete for pre_delete in step.pre_deletes if self._log.is_due(pre_delete, begun)]
+        too_late = step.action is Action.KEEP or self._has_begun(step.record.id)
+        records = self.graph.records
+        return [
+            write
+            for write in step.pre_deletes
+            if (record := records.get(write.record.id))
+            and write.is_due(Situation(record, self._made.get(write.key), too_late, records))
+        ]
 
     def held_children(self, id: Id) -> list[Id]:
         """Returns the objects that a step's DELETE takes along, wait for nothing else, and carry the guard's hold."""
@@ -264,7 +271,8 @@ class RunState:
         return held
 
     def did(self, pre_delete: PreDelete) -> None:
-        self._log.add(pre_delete)
+        record = self.graph.records.get(pre_delete.record.id)
+        self._made[pre_delete.key] = record.version if record else ""
 
     def wants_delete(self, step: Step) -> bool:
         id = step.record.id
@@ -388,3 +396,8 @@ class RunState:
     def _has_begun(self, id: Id) -> bool:
         record = self.graph.records.get(id)
         return record is None or record.terminating or id in self.sent
+
+
+def is_paused(record: Record) -> bool:
+    """Whether a terminating object still carries a pause of Unwind's, which would hold it for ever."""
+    return record.terminating and any(undo.switch.purpose is Purpose.PAUSE for undo in record.undo)

@@ -10,7 +10,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Action, Blocker, Change, Plan, Step
+from orchestrator.core.model.plan import Action, Blocker, Plan, Step
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.request import Memory
 from orchestrator.daemon.api.attention import attention_of, phase_of
 from orchestrator.daemon.api.diagram.cache import DiagramCache

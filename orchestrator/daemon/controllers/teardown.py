@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from orchestrator.core.model.links import identify
-from orchestrator.core.model.plan import Blocker, Change, Plan
+from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError, UnknownType, parse_ref
@@ -34,7 +34,7 @@ from orchestrator.daemon.controllers.teardown_rules import (
 from orchestrator.daemon.controllers.teardown_status import (
     FINISHED,
     Phase,
-    Standing,
+    PhaseStatus,
     describe_blockers,
     describe_plan,
     is_finished,
@@ -135,7 +135,7 @@ class Teardown:
             spec = read_teardown_spec(self._obj["spec"])
             standing = await self._open(spec) or await self._advance(spec, generation)
         except InputError as error:
-            standing = Standing(Phase.BLOCKED, _INVALID, str(error))
+            standing = PhaseStatus(Phase.BLOCKED, _INVALID, str(error))
         except StoreError as error:
             standing = not_saved(error)
         if self._run is None:
@@ -147,12 +147,12 @@ class Teardown:
             log.info("cancelled", teardown=self.name)
             return True
         if standing.phase not in FINISHED and self._has_expired(spec):
-            standing = Standing(Phase.EXPIRED, "Expired", f"expired while: {standing.message}")
+            standing = PhaseStatus(Phase.EXPIRED, "Expired", f"expired while: {standing.message}")
         reported_at, phase = self._reported
         due = standing.phase is not phase or time.monotonic() - reported_at >= REPORT_EVERY
         details = await self._details() if due else {}
         if standing.phase is Phase.RUNNING and details.get("waiting"):
-            standing = Standing(Phase.RUNNING, "Running", details["waiting"][0]["message"])
+            standing = PhaseStatus(Phase.RUNNING, "Running", details["waiting"][0]["message"])
         if standing.phase is Phase.EXPIRED or standing.reason in ("Suspended", _INVALID):
             await self._halt()
         if standing.phase in FINISHED and (failure := await self._close_receipt(spec, result_of(standing))):
@@ -164,7 +164,7 @@ class Teardown:
             self._reported = (time.monotonic(), standing.phase)
         return standing.phase in FINISHED
 
-    async def _report(self, standing: Standing, details: dict[str, Any]) -> bool:
+    async def _report(self, standing: PhaseStatus, details: dict[str, Any]) -> bool:
         plan = self._run.state.plan if self._run else None
         if self._mirror:
             await self._mirror.report(standing, details, plan)
@@ -172,7 +172,7 @@ class Teardown:
             standing, details = await disclose(self._admission.viewer, standing, details, plan)
         return await report(self._replica, self._obj, standing, details)
 
-    async def _open(self, spec: TeardownSpec) -> Standing | None:
+    async def _open(self, spec: TeardownSpec) -> PhaseStatus | None:
         """Loads or creates the checkpoint. If it cannot, it returns the standing to report."""
         if self._checkpoint is None:
             try:
@@ -187,15 +187,15 @@ class Teardown:
                     if "status" not in self._obj:
                         self._recording.assume_empty()
             except KubeError as error:
-                return Standing(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
+                return PhaseStatus(Phase.BLOCKED, Reason.UNREACHABLE, str(error))
             except InputError as error:
                 # Its CRD may have been created a moment before it.
                 if isinstance(error, UnknownType) and time.monotonic() - self._first_seen < _NEW_TYPE_GRACE:
-                    return Standing(Phase.PLANNING, "Planning", str(error))
-                return Standing(Phase.FAILED, _INVALID, str(error))
+                    return PhaseStatus(Phase.PLANNING, "Planning", str(error))
+                return PhaseStatus(Phase.FAILED, _INVALID, str(error))
         return None
 
-    async def _advance(self, spec: TeardownSpec, generation: int) -> Standing:
+    async def _advance(self, spec: TeardownSpec, generation: int) -> PhaseStatus:
         checkpoint = self._checkpoint
         assert checkpoint is not None
         await self._clusters.settle({HUB})
@@ -226,11 +226,13 @@ class Teardown:
             await self._carry_on(run, generation)
         return standing_of(spec, checkpoint.accepted, digest, self._blockers)
 
-    async def _conclude(self, run: Run) -> Standing:
+    async def _conclude(self, run: Run) -> PhaseStatus:
         if not run.state.request.drained:
             return completed(run.state.plan, run.came_back())
         if seconds_to_settle(run):
-            return Standing(Phase.RUNNING, "Running", "waiting for the controllers that use no finalizer to clean up")
+            return PhaseStatus(
+                Phase.RUNNING, "Running", "waiting for the controllers that use no finalizer to clean up"
+            )
         return drained(await look_again(run))
 
     async def _keep_mirror(self, checkpoint: Checkpoint, requester: Requester) -> None:
@@ -257,7 +259,7 @@ class Teardown:
         if self._checked is not run.state.plan:
             self._checked = run.state.plan
             steps = run.state.plan.steps.values()
-            if any(isinstance(pre_delete, Change) for step in steps for pre_delete in step.pre_deletes):
+            if any(pre_delete.needs_revert for step in steps for pre_delete in step.pre_deletes):
                 await self._set_finalizer(True)
         if self._cleared != generation:
             self._cleared = generation

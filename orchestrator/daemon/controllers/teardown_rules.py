@@ -5,7 +5,7 @@ from datetime import datetime
 
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.daemon.controllers.teardown_status import Phase, Standing
+from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus
 from orchestrator.engine.teardown_spec import TeardownSpec
 from orchestrator.kube.client import Object
 
@@ -24,38 +24,40 @@ def should_accept(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequ
     return approved and grown and accepted != digest
 
 
-def standing_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> Standing:
+def standing_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> PhaseStatus:
     """The phase of a Teardown that has a plan and has not ended."""
     if spec.suspend:
-        return Standing(Phase.BLOCKED, "Suspended", "spec.suspend is true")
+        return PhaseStatus(Phase.BLOCKED, "Suspended", "spec.suspend is true")
     if blockers:
-        return Standing(Phase.BLOCKED, blockers[0].reason, str(blockers[0]))
+        return PhaseStatus(Phase.BLOCKED, blockers[0].reason, str(blockers[0]))
     if not accepted:
-        return Standing(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
-    return Standing(Phase.RUNNING, "Running", "deleting")
+        return PhaseStatus(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
+    return PhaseStatus(Phase.RUNNING, "Running", "deleting")
 
 
-def completed(plan: Plan, came_back: Sequence[str] = ()) -> Standing:
+def completed(plan: Plan, came_back: Sequence[str] = ()) -> PhaseStatus:
     if kept := plan.kept_targets:
-        return Standing(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
-    return Standing(Phase.COMPLETED, "Completed", f"finished, but {came_back[0]}" if came_back else "done")
+        return PhaseStatus(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
+    return PhaseStatus(Phase.COMPLETED, "Completed", f"finished, but {came_back[0]}" if came_back else "done")
 
 
-def drained(risks: Mapping[str, Sequence[str]]) -> Standing:
+def drained(risks: Mapping[str, Sequence[str]]) -> PhaseStatus:
     """A drain that leaves a risk fails, so that nothing which waits for Complete goes on to destroy the cluster."""
     for cluster, found in risks.items():
         if found:
-            return Standing(Phase.FAILED, "NotSafeToDestroy", f"{cluster} is not safe to destroy: {'; '.join(found)}")
-    return Standing(Phase.COMPLETED, "Completed", f"done, and safe to destroy: {', '.join(risks)}")
+            return PhaseStatus(
+                Phase.FAILED, "NotSafeToDestroy", f"{cluster} is not safe to destroy: {'; '.join(found)}"
+            )
+    return PhaseStatus(Phase.COMPLETED, "Completed", f"done, and safe to destroy: {', '.join(risks)}")
 
 
-def not_saved(error: Exception) -> Standing:
-    return Standing(
+def not_saved(error: Exception) -> PhaseStatus:
+    return PhaseStatus(
         Phase.BLOCKED, Reason.NOT_SAVED, f"its backup failed: {error}; to go without, set spec.backup: None"
     )
 
 
-def result_of(standing: Standing) -> str:
+def result_of(standing: PhaseStatus) -> str:
     """Returns a finished Teardown's result, as a receipt gives it."""
     return {"Completed": "done", "TargetKept": "kept"}.get(standing.reason) or standing.phase.lower()
 

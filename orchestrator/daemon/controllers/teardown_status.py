@@ -35,7 +35,7 @@ class Phase(StrEnum):
 FINISHED = (Phase.COMPLETED, Phase.FAILED, Phase.EXPIRED)
 
 
-class Standing(Struct, frozen=True):
+class PhaseStatus(Struct, frozen=True):
     phase: Phase
     reason: str
     message: str = ""
@@ -73,7 +73,7 @@ def describe_blockers(blockers: Iterable[Blocker]) -> list[dict[str, str]]:
     return [{"ref": b.ref, "reason": b.reason.value, "message": brief(str(b))} for b in islice(blockers, _LISTED)]
 
 
-async def report(replica: Replica, teardown: Object, standing: Standing, details: dict[str, Any]) -> bool:
+async def report(replica: Replica, teardown: Object, standing: PhaseStatus, details: dict[str, Any]) -> bool:
     """Writes the status, and returns whether that succeeded. A change of phase also gets an Event."""
     before, phase = teardown.get("status") or {}, standing.phase
     complete, blocked = phase is Phase.COMPLETED, phase is Phase.BLOCKED
@@ -97,7 +97,7 @@ async def report(replica: Replica, teardown: Object, standing: Standing, details
     return True
 
 
-async def _announce(replica: Replica, teardown: Object, standing: Standing) -> None:
+async def _announce(replica: Replica, teardown: Object, standing: PhaseStatus) -> None:
     hub, phase = replica.clusters.hub.client, standing.phase
     log.info("phase", teardown=key_of(teardown), phase=phase, reason=standing.reason, message=standing.message)
     type = "Warning" if phase in (Phase.BLOCKED, Phase.FAILED, Phase.EXPIRED) else "Normal"

@@ -8,7 +8,7 @@ from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, InputError, Type
 from orchestrator.core.model.request import Target, Tenant
-from orchestrator.daemon.controllers.teardown_status import Phase, Standing
+from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.tenants.disclosure import NOT_ADMITTED
 from orchestrator.daemon.tenants.viewer import Viewer
@@ -39,7 +39,7 @@ class Admission:
         check_request(spec, self._tenant)
         self._checked = spec
 
-    async def check(self, request: Object, spec: TeardownSpec) -> Standing | None:
+    async def check(self, request: Object, spec: TeardownSpec) -> PhaseStatus | None:
         """Checks the spec, and that the account can read each target. Otherwise the outcome would reveal it."""
         await self.check_spec(request, spec)
         clusters, tenant = self._replica.clusters, self._tenant
@@ -49,7 +49,7 @@ class Admission:
         for target in targets:
             if not await self._may_read(target):
                 message = f"account {tenant.account} may not read {target}, or the daemon may not act as that account"
-                return Standing(Phase.BLOCKED, NOT_ADMITTED, message)
+                return PhaseStatus(Phase.BLOCKED, NOT_ADMITTED, message)
         return None
 
     async def refusals(self, plan: Plan) -> list[Blocker]:

@@ -12,7 +12,7 @@ from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.daemon.controllers.teardown_status import Phase, Standing, listed_steps, shortened
+from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus, listed_steps, shortened
 from orchestrator.daemon.tenants.viewer import Viewer
 
 NOT_ADMITTED = "NotAdmitted"
@@ -50,8 +50,8 @@ _ABOUT_THE_RUN: dict[str, str] = {
 
 
 async def disclose(
-    viewer: Viewer, standing: Standing, details: dict[str, Any], plan: Plan | None
-) -> tuple[Standing, dict[str, Any]]:
+    viewer: Viewer, standing: PhaseStatus, details: dict[str, Any], plan: Plan | None
+) -> tuple[PhaseStatus, dict[str, Any]]:
     """Takes what an administrator would read, and returns what a tenant does. Raises KubeError."""
     blockers = details.get("blockers", ())
     if outside := [each for each in blockers if each["reason"] == Reason.OUTSIDE]:
@@ -74,7 +74,7 @@ async def disclose(
         message = shown["waiting"][0]["message"]
     else:
         message = _ABOUT_THE_RUN.get(reason, reason)
-    return Standing(phase, reason, message), shown
+    return PhaseStatus(phase, reason, message), shown
 
 
 async def _causes(viewer: Viewer, causes: Iterable[dict[str, str]], unseen: str = "") -> list[dict[str, str]]:

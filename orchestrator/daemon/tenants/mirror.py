@@ -14,7 +14,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, NAMESPACE
 from orchestrator.daemon.controllers.checkpoint import Checkpoint
 from orchestrator.daemon.controllers.configmap_store import owner_reference
-from orchestrator.daemon.controllers.teardown_status import Standing, report
+from orchestrator.daemon.controllers.teardown_status import PhaseStatus, report
 from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.tenants.disclosure import disclose
@@ -80,7 +80,7 @@ class Mirror:
             await delete_own(self._hub.client, TEARDOWNS, self._name, self._teardown["metadata"]["uid"])
         return cancelled
 
-    async def report(self, standing: Standing, details: dict[str, Any], plan: Plan | None) -> None:
+    async def report(self, standing: PhaseStatus, details: dict[str, Any], plan: Plan | None) -> None:
         with warn_on(KubeError, "cannot write the status of its mirror", teardown=self._name):
             if self.id in self._graph.records and (mirror := await self._read()):
                 await report(self._replica, mirror, *await disclose(self._viewer, standing, details, plan))

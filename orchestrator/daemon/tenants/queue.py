@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from orchestrator.daemon.controllers.teardown_status import Phase, Standing, report
+from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus, report
 from orchestrator.daemon.replica import Replica
 from orchestrator.kube.client import Object
 
 AT_ONCE = 5
 
-_QUEUED = Standing(Phase.PLANNING, "Queued", f"queued: a namespace has at most {AT_ONCE} unfinished requests at work")
+_QUEUED = PhaseStatus(
+    Phase.PLANNING, "Queued", f"queued: a namespace has at most {AT_ONCE} unfinished requests at work"
+)
 
 
 class _Line:

@@ -3,7 +3,8 @@
 import time
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.plan import Change, Plan
+from orchestrator.core.model.plan import Plan
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError, Type, escape_ref, parse_ref
 from orchestrator.engine.executor.access import may

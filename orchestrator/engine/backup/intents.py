@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie, in_cluster
-from orchestrator.core.model.plan import Action, Barrier, Change, Plan, Step
+from orchestrator.core.model.plan import Action, Barrier, Plan, Step
 from orchestrator.core.model.records import Record
 from orchestrator.engine.backup.format import Fate
 
@@ -34,8 +34,8 @@ class Intents:
             if carrier := step.container or (step.cascade and step.owner):
                 self._passengers[carrier.id].append(id)
             for each in step.pre_deletes:
-                if isinstance(each, Change) and each.switch.patch not in ({}, *self._patches.get(each.record.id, ())):
-                    self._patches[each.record.id].append(each.switch.patch)
+                if each.patch_to_undo not in ({}, *self._patches.get(each.record.id, ())):
+                    self._patches[each.record.id].append(each.patch_to_undo)
 
     def of(self, id: Id) -> Intent:
         step = self.plan.steps.get(id)

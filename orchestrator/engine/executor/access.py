@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
-from orchestrator.core.model.plan import Blocker, Change, Copy, Mark, Plan
+from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import Type
@@ -46,13 +46,7 @@ def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
         record = step.record
         if step.removes and not (step.cascade or record.terminating or Trait.PASSIVE in record.traits):
             yield "delete", record
-        for pre_delete in step.pre_deletes:
-            if isinstance(pre_delete, Mark) and pre_delete.optional:
-                continue
-            if isinstance(pre_delete, Mark) or (isinstance(pre_delete, Change) and pre_delete.switch.patch):
-                yield "patch", pre_delete.record
-            elif isinstance(pre_delete, Copy):
-                yield "create", pre_delete.record
+        yield from ((write.required_verb, write.record) for write in step.pre_deletes if write.required_verb)
 
 
 async def _refused(client: Client, verb: str, records: list[Record]) -> list[Record]:

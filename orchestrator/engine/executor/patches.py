@@ -13,7 +13,7 @@ import msgspec
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Purpose, Switch, Undo, contains_patch, inverse_patch
-from orchestrator.core.model.plan import Change
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.scheduler.run_state import RunState

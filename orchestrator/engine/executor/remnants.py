@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.plan import Leave
+from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind
 from orchestrator.engine.cache.clusters import ClusterSet

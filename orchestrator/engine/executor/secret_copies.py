@@ -9,15 +9,16 @@ import json
 
 from msgspec.structs import replace
 
-from orchestrator.core.model.plan import Copy, Mark
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION
+from orchestrator.core.model.pre_deletes import Copy
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
 from orchestrator.engine.cache.cluster import Cluster
-from orchestrator.engine.executor.owner_refs import mark
+from orchestrator.engine.executor.errors import is_conflict, is_missing
 from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.resources import SECRETS
 from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
 from orchestrator.packs.adoption import adoptable_secret
 from orchestrator.packs.kubernetes.kinds import SECRET
@@ -69,8 +70,14 @@ async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit:
 
     record = _record(cluster, copy, original)
     if record.stamp is None:
-        kept = Mark(record, replace(stamp, copy_of="", policy="Retain", on=record.uid))
-        await mark(cluster, writes, kept, "it is a kept connection Secret", permit)
+        kept = replace(stamp, copy_of="", policy="Retain", on=record.uid)
+        stamping = {"metadata": {"annotations": kept.annotations(SECRET)}}
+        try:
+            await writes.patch("stamp", record, stamping, "it is a kept connection Secret", permit)
+        except KubeError as error:
+            if is_conflict(error) or is_missing(error):
+                raise Withdrawn from None  # it has gone after all, so the next attempt puts it back
+            raise
     if _RESTORED in (original["metadata"].get("annotations") or {}):
         patch = {"metadata": {"annotations": {POLICY_ANNOTATION: None, _RESTORED: None}}}
         await writes.patch("stamp", record, patch, "its stamp now keeps it", permit)

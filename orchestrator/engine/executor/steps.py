@@ -5,22 +5,22 @@ from itertools import takewhile
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
+from orchestrator.core.model.plan import Action, Step
+from orchestrator.core.model.pre_deletes import Change, PreDelete
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
-from orchestrator.core.scheduler.pre_delete_log import is_paused
+from orchestrator.core.scheduler.run_state import is_paused
 from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbidden
-from orchestrator.engine.executor.owner_refs import mark, unanchor
 from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.planner import Planner
-from orchestrator.engine.executor.remnants import record_remnant
-from orchestrator.engine.executor.secret_copies import copy_secret, restore_secret
+from orchestrator.engine.executor.pre_deletes import Context, make
+from orchestrator.engine.executor.secret_copies import restore_secret
 from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Outcome
@@ -115,9 +115,7 @@ class Steps:
     def _permit(self, id: Id, pre_delete: PreDelete | None = None) -> Permit:
         def check() -> None:
             step = self._current(id)
-            if step is None or (
-                isinstance(pre_delete, Change) and not any(_same(pre_delete, each) for each in step.pre_deletes)
-            ):
+            if step is None or (pre_delete and not pre_delete.is_still_wanted(step.pre_deletes)):
                 raise Withdrawn
 
         return check
@@ -133,26 +131,19 @@ class Steps:
         await (drain() if len(queue) == 1 else together(drain() for _ in queue[:_PRE_DELETES_AT_ONCE]))
 
     async def _do(self, step: Step, pre_delete: PreDelete, idle: Callable[[], None]) -> None:
-        id, state = step.record.id, self._state
-        cluster, permit = self._clusters.by_name[pre_delete.record.cluster], self._permit(id, pre_delete)
-        if isinstance(pre_delete, Mark):
-            await mark(cluster, self._writes, pre_delete, f"it outlasts {step.record.ref}", permit)
-        elif isinstance(pre_delete, Unanchor):
+        id = step.record.id
+
+        def waits_for(change: str) -> None:
+            self.awaited[id] = change
             idle()
-            await unanchor(cluster, self._writes, pre_delete.record, permit)
-        elif isinstance(pre_delete, Copy):
-            await copy_secret(cluster, self._writes, pre_delete, permit)
-        elif isinstance(pre_delete, Change):
-            self.awaited[id] = pre_delete.switch.summary
-            try:
-                # A volume that stays is not left with a note: its switch is never taken back.
-                noted = pre_delete.switch.purpose is not Purpose.ORPHAN or pre_delete.record.id in state.remaining
-                await self.switching.apply(pre_delete, permit, noted, idle)
-            finally:
-                self.awaited.pop(id, None)
-        elif await record_remnant(self._clusters, pre_delete, state.request.teardown, permit):
-            self._writes.report("record", pre_delete.record, f"it is left behind: {pre_delete.why}")
-        state.did(pre_delete)
+
+        permit = self._permit(id, pre_delete)
+        context = Context(self._clusters, self._state, self._writes, self.switching, step.record, permit, waits_for)
+        try:
+            await make(pre_delete, context)
+        finally:
+            self.awaited.pop(id, None)
+        self._state.did(pre_delete)
 
     async def _look_inside(self, step: Step) -> None:
         record, graph = step.record, self._state.graph
@@ -215,15 +206,5 @@ class Steps:
 
 def next_batch(pre_deletes: list[PreDelete]) -> list[PreDelete]:
     """Returns the writes that can be sent together: the leading ones of one kind, at most one for each object."""
-    alike = list(takewhile(lambda each: _alike(each, pre_deletes[0]), pre_deletes))
+    alike = list(takewhile(lambda each: each.batch == pre_deletes[0].batch, pre_deletes))
     return list({each.record.id: each for each in reversed(alike)}.values())
-
-
-def _alike(one: PreDelete, other: PreDelete) -> bool:
-    if isinstance(one, Change) and isinstance(other, Change):
-        return one.switch.purpose is other.switch.purpose
-    return type(one) is type(other)
-
-
-def _same(change: Change, other: PreDelete) -> bool:
-    return isinstance(other, Change) and other.record.id == change.record.id and other.switch == change.switch

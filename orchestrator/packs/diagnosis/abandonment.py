@@ -11,7 +11,8 @@ from orchestrator.core.graph.claims import is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.links import Id, Relation, Strength, Tie
-from orchestrator.core.model.plan import Action, Blocker, Leave, Plan, Step, Wait
+from orchestrator.core.model.plan import Action, Blocker, Plan, Step, Wait
+from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE

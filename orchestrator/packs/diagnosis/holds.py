@@ -14,7 +14,7 @@ from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
-from orchestrator.core.scheduler.pre_delete_log import is_paused
+from orchestrator.core.scheduler.run_state import is_paused
 from orchestrator.packs.diagnosis.controllers import Controllers
 from orchestrator.packs.diagnosis.faults import dead_apis, dead_webhooks, missing_needs
 from orchestrator.packs.kubernetes.finalizers import duties_of

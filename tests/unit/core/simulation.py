@@ -10,7 +10,8 @@ import msgspec
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
-from orchestrator.core.model.plan import Action, Change, Copy, Mark
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.pre_deletes import Change, Copy, Mark
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.request import Dependents, Memory
 from orchestrator.core.model.stamps import STAMP_ANNOTATION

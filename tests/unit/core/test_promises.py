@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
-from orchestrator.core.model.plan import Copy, Mark
+from orchestrator.core.model.pre_deletes import Copy, Mark
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.core.scheduler.schedule import Schedule

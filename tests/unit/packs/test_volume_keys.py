@@ -2,7 +2,8 @@
 
 import pytest
 
-from orchestrator.core.model.plan import Action, Copy, Mark
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.pre_deletes import Copy, Mark
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
 from tests.support import manifests as m
 from tests.support.volumes import database, mounting, volume

@@ -2,7 +2,8 @@ import msgspec
 import pytest
 
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
-from orchestrator.core.model.plan import Action, Change
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Trait
 from tests.support import manifests as m

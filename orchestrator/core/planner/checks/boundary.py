@@ -3,8 +3,9 @@
 from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.graph.targets import matches
 from orchestrator.core.model.links import Id, Relation, Strength, Tie, is_named_elsewhere
-from orchestrator.core.model.plan import Blocker, Change, Step
+from orchestrator.core.model.plan import Blocker, Step
 from orchestrator.core.model.policy_types import Policy
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.request import Dependents

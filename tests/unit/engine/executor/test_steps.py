@@ -1,6 +1,6 @@
 """Which of a step's writes go together, and what a stalled run says that it waits for."""
 
-from orchestrator.core.model.plan import Leave, Mark
+from orchestrator.core.model.pre_deletes import Leave, Mark
 from orchestrator.core.model.request import Dependents
 from orchestrator.engine.executor.steps import next_batch
 from tests.unit.core.world import World

@@ -7,7 +7,7 @@ from msgspec import json
 
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
-from orchestrator.core.model.plan import Change
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.references import HUB, Catalog, Type
 from tests.support import providers_manifests as p
 from tests.unit.packs.world import TYPES, World

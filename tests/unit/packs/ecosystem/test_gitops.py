@@ -1,7 +1,8 @@
 import pytest
 
 from orchestrator.core.model.coverage import Gap
-from orchestrator.core.model.plan import Action, Change, Mark
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.pre_deletes import Change, Mark
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION

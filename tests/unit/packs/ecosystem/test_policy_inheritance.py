@@ -2,7 +2,8 @@
 
 import pytest
 
-from orchestrator.core.model.plan import Action, Mark
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.pre_deletes import Mark
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
 from tests.support import manifests as m
