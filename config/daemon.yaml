@@ -26,8 +26,8 @@ packs: []
 # Requests in flight to one cluster.
 maxRequests: 32
 
-# A standby takes over this long after the leader dies.
-leaseSeconds: 4
+# A standby takes over this long after the leader dies. The hub must answer a write within a third of it.
+leaseSeconds: 12
 
 # Teardowns' backups are kept this long, and the oldest go first beyond this size, compressed.
 backupDays: 7

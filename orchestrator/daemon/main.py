@@ -35,6 +35,7 @@ from orchestrator.kube.lease import Elector, NotLeader
 from orchestrator.packs.loading import load_folders
 
 _COLLECT_EVERY = 30.0
+_CHECK_LEASE_EVERY = 0.2
 _PACE = 0.006
 
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
@@ -56,11 +57,11 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
     # Collections are more frequent than in the CLI, so that none keeps a probe waiting.
     gc.set_threshold(10_000, 5, 1000)
     packs = load_folders(settings.packs)
-    async with Client(credentials, max_requests=settings.max_requests) as client:
+    async with Client(credentials, max_requests=settings.max_requests, list_first=True) as client:
         identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         elector = Elector(client, settings.namespace, settings.instance, identity, settings.lease_seconds)
         metrics = Metrics()
-        reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence)
+        reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence, list_first=True)
         clusters = ClusterSet(credentials, reach, metrics, packs, settings.namespace)
         teardowns = clusters.store(REQUESTS, clusters.store(TEARDOWNS, Store(lambda each: not is_mirror(each))))
         replica = Replica(settings, clusters, client, elector, teardowns, clusters.store(REMNANTS))
@@ -73,6 +74,7 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
             tasks.start(_collect_cycles())
             changed = asyncio.Event()
             tasks.start(elector.run(lambda _: changed.set()))
+            tasks.start(_report_lease_trouble(replica))
             await _lead_when_elected(replica, changed)
 
 
@@ -96,14 +98,26 @@ async def _collect_cycles() -> None:
         gc.collect()
 
 
+async def _report_lease_trouble(replica: Replica) -> None:
+    """Logs when trouble with the Lease keeps this replica from writing, and when that ends."""
+    reported = ""
+    while True:
+        trouble = replica.elector.trouble
+        if trouble != reported:
+            reported = trouble
+            if trouble:
+                log.warning("cannot write", error=trouble)
+                await _create_namespace(replica)
+            else:
+                log.info("the Lease works again")
+        await asyncio.sleep(_CHECK_LEASE_EVERY)
+
+
 async def _lead_when_elected(replica: Replica, changed: asyncio.Event) -> None:
-    elector, reported = replica.elector, ""
+    elector = replica.elector
     while True:
         while not elector.leading:
-            if elector.error and str(elector.error) != reported:
-                log.warning("cannot take part in the election", error=(reported := str(elector.error)))
-                await _create_namespace(replica)
-            await wait_for(changed, 0.2 if elector.error or not elector.holder else 5)
+            await wait_for(changed, _CHECK_LEASE_EVERY)
         log.info("leading", identity=elector.identity)
         changed.clear()
         try:
@@ -115,7 +129,7 @@ async def _lead_when_elected(replica: Replica, changed: asyncio.Event) -> None:
             pass
         finally:
             replica.guard.clear()
-            log.info("no longer leading", identity=elector.identity)
+            log.info("no longer leading", identity=elector.identity, reason=elector.lost_because or "it is stopping")
 
 
 async def _create_namespace(replica: Replica) -> None:

@@ -32,7 +32,7 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     allowed_commands: tuple[str, ...] = ()
     packs: tuple[str, ...] = ()
     max_requests: Annotated[int, Meta(ge=2, le=1000)] = 32
-    lease_seconds: Annotated[float, Meta(ge=1, le=600)] = 4
+    lease_seconds: Annotated[float, Meta(ge=1, le=600)] = 12
     backup_days: Annotated[float, Meta(gt=0, le=3650)] = 7
     backup_mebibytes: Annotated[float, Meta(gt=0, le=2048)] = 128
     expiries_per_minute: Annotated[int, Meta(ge=0, le=10_000)] = 20

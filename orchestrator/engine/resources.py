@@ -12,6 +12,7 @@ GROUP = "unwind.dev"
 NAMESPACES = ApiType("", "v1", "Namespace", "namespaces", namespaced=False)
 CONFIG_MAPS = ApiType("", "v1", "ConfigMap", "configmaps")
 SECRETS = ApiType("", "v1", "Secret", "secrets")
+LEASES = ApiType("coordination.k8s.io", "v1", "Lease", "leases", "lease")
 CRDS = ApiType("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)
 
 _ADMISSION = partial(ApiType, ADMISSION, "v1", namespaced=False)

@@ -5,6 +5,7 @@ import builtins
 import copy
 import email.utils
 import enum
+import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -28,6 +29,7 @@ _JSON = "application/json"
 _METADATA = f"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,{_JSON}"
 _METADATA_LIST = f"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{_JSON}"
 _MANAGED = f"?fieldManager={FIELD_MANAGER}"
+_REFUSED = (403, 405)
 # Reviews are POSTs that store nothing, and a standby needs them to serve its API.
 _REVIEWS = ("/apis/authentication.k8s.io/", "/apis/authorization.k8s.io/")
 
@@ -76,7 +78,8 @@ class Client:
 
     `fence`, and a call's own `permit`, run immediately before every attempt of a write reaches the socket. Whatever
     they raise, but for Paused, comes out of the call unchanged, and that attempt is not sent. `on_retry` sees each
-    error that is about to be retried. `timeout` is the longest silence that a request puts up with.
+    error that is about to be retried. `timeout` is the longest silence that a request puts up with. `list_first` is for
+    an account that may list but not get: see `get`.
     """
 
     def __init__(
@@ -88,11 +91,13 @@ class Client:
         fence: Permit | None = None,
         on_retry: Callable[[KubeError], None] | None = None,
         timeout: float = 35.0,
+        list_first: bool = False,
     ) -> None:
         self.name = name
         self.fence = fence
         self._root = self
         self._timeout = timeout
+        self._list_first = list_first
         self._transport = Transport(credentials, max_requests, on_retry)
         # Lists get half the slots at most, so a sweep of 1,000 types never queues ahead of a DELETE.
         self._lists = asyncio.Semaphore(max(1, max_requests // 2))
@@ -136,11 +141,39 @@ class Client:
         return view
 
     async def get(self, type: ApiType, namespace: str, name: str, *, full: bool = True) -> Object | None:
-        """Return None only when the API server says that this very object does not exist."""
+        """Reads one object. Returns None only when the API server says that this very object does not exist.
+
+        A GET and a list by name need different rights, so if one is forbidden it tries the other.
+        """
+        first, second = (self._list_one, self._get_one) if self._list_first else (self._get_one, self._list_one)
+        try:
+            return await first(type, namespace, name, full)
+        except ApiError as error:
+            if error.status not in _REFUSED:
+                raise
+            refusal = error
+        try:
+            return await second(type, namespace, name, full)
+        except ApiError as error:
+            raise (refusal if error.status in _REFUSED else error) from None
+
+    async def _list_one(self, type: ApiType, namespace: str, name: str, full: bool) -> Object | None:
+        _object_path(type, namespace, name)  # refuses what a GET would; with no namespace, a list would search them all
+        query = _query({"fieldSelector": name_selector(name)})
+        reply = await self.send("GET", type.path(namespace) + query, accept=_JSON if full else _METADATA_LIST)
+        for item in reply.decode(_List).items or ():
+            found = decode(item, Object)
+            # An aggregated API server may ignore the selector.
+            if (found.get("metadata") or {}).get("name") == name:
+                # The items of a built-in type's list do not say what they are.
+                return _typed(type, found)
+        return None
+
+    async def _get_one(self, type: ApiType, namespace: str, name: str, full: bool) -> Object | None:
         try:
             reply = await self.send("GET", _object_path(type, namespace, name), accept=_JSON if full else _METADATA)
         except ApiError as error:
-            if _is_absent(error, name):
+            if is_absent(error, name):
                 return None
             raise
         return _object(reply)
@@ -211,7 +244,7 @@ class Client:
         try:
             reply = await self.send("DELETE", path, options, accept=_METADATA, permit=permit)
         except ApiError as error:
-            if _is_absent(error, name):
+            if is_absent(error, name):
                 return Outcome.GONE
             raise
         deleted = reply.decode(_Deleted)
@@ -319,6 +352,11 @@ class Client:
             self.fence()
 
 
+def name_selector(name: str) -> str:
+    """Returns the field selector that matches one name."""
+    return "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
+
+
 def _segment(text: str, what: str) -> str:
     """Refuse a name that would address something else. Quoting is not enough: the server unquotes, then splits."""
     if text in ("", ".", "..") or "/" in text or "%" in text:
@@ -352,5 +390,6 @@ def _object(reply: Reply) -> Object:
     return found
 
 
-def _is_absent(error: ApiError, name: str) -> bool:
+def is_absent(error: ApiError, name: str) -> bool:
+    """Whether the API server itself says that this very object does not exist."""
     return error.status == 404 and error.reason == "NotFound" and error.name == name

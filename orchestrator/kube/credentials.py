@@ -54,6 +54,9 @@ class Credentials:
         self.compress = not (local or cluster.disable_compression)
         self.impersonation = impersonation(user.as_user or "", user.as_groups or (), user.as_uid, user.as_user_extra)
 
+        # The seconds that any request but a watch may take. None leaves the defaults, and 0 sets no limit.
+        self.request_timeout: float | None = None
+
         self._lock = asyncio.Lock()
         self._auth: Auth | None = None
         self._pem: tuple[bytes, bytes, bytes] | None = None
@@ -112,10 +115,10 @@ async def from_kubeconfig(
 ) -> Credentials:
     """Find credentials as kubectl does. With no kubeconfig, a Pod uses its service account."""
     config = read_files(path)
-    if not (path or context or config.entries["context"]) and "KUBERNETES_SERVICE_HOST" in os.environ:
+    if not (path or context or config.contexts) and "KUBERNETES_SERVICE_HOST" in os.environ:
         loader = service_account_loader()
     elif config.sources:
-        loader = Loader(config, context or config.current)
+        loader = Loader(config.select(context or config.current))
     else:
         looked = os.environ.get("KUBECONFIG") or "~/.kube/config"
         raise CredentialsError(f"no kubeconfig at {looked}; name one with --kubeconfig or KUBECONFIG")

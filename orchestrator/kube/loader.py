@@ -1,66 +1,76 @@
-"""Loads one context of a kubeconfig, or the Pod's service account, with kubernetes-asyncio."""
+"""Loads the tokens and certificates of a kubeconfig's context, or of the Pod's service account."""
 
+import base64
 import contextlib
 import math
 import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from orchestrator.kube import oidc
 from orchestrator.kube.errors import CredentialsError
-from orchestrator.kube.kubeconfig import Cluster, Kubeconfig, User, parse
-from orchestrator.kube.library import SERVICE_TOKEN_FILENAME, ConfigException, InClusterConfigLoader, KubeConfigLoader
+from orchestrator.kube.kubeconfig import AuthProvider, Cluster, Context, Exec, Kubeconfig, Selection, User, parse
 from orchestrator.kube.plugin import is_allowed, run_plugin
 from orchestrator.kube.tls import read_pem
 
 _REREAD_FILES = 60.0
 
 
-class Loader(KubeConfigLoader):
-    """The library resolves the context, picks the way to log in, and reads tokens and certificates.
+class Loader:
+    """After `load`, `token` is the Authorization header, and it and the PEM fields are good until `expires`."""
 
-    After `load`, `token` is the Authorization header, and it and the PEM fields are good until `expires`.
-    """
-
-    _cluster: Any
-    _user: Any
-
-    def __init__(self, config: Kubeconfig, context: str, *, trusted: bool = True) -> None:
-        self._names = config.check_context(context)
-        lists = {f"{kind}s": list(entries.values()) for kind, entries in config.entries.items()}
-        super().__init__(lists, context, config_base_path=None)
-        self.context, self.namespace, self._trusted = context, self._names.namespace or "default", trusted
-        self.cluster = msgspec.convert(self._cluster.value, Cluster)
-        self.user = msgspec.convert(self._user.value if self._user else {}, User)
+    def __init__(self, selection: Selection, *, trusted: bool = True) -> None:
+        self.context = selection.name
+        self.namespace = selection.context.namespace or _pod_namespace() or "default"
+        self.cluster = selection.cluster
+        self.user = selection.user
+        self._selection = selection
+        self._trusted = trusted
 
     async def load(self) -> None:
-        if self.user.auth_provider and self.provider != "oidc":
-            raise CredentialsError(f"auth-provider {self.provider!r} is not supported; use an exec credential plugin")
-        self.token, self.expires = "", time.time() + _REREAD_FILES
+        user = self.user
+        self.token = ""
+        self.expires = time.time() + _REREAD_FILES
         try:
-            # `load_and_set` would write the client key to a temporary file, and keep it until the process ends.
-            self.authority = self._pem(self._cluster, "certificate-authority")
-            self.certificate = self._pem(self._user, "client-certificate")
-            self.key = self._pem(self._user, "client-key")
-            await self._load_authentication()
+            self._read_certificates()
+            if user.auth_provider:
+                await self._load_id_token(user.auth_provider)
+            elif user.exec:
+                await self._load_from_plugin(user.exec)
+            else:
+                self.token = self._static_token()
         except OSError as error:
             raise CredentialsError(f"cannot read {error.filename}: {error.strerror}") from None
         except ValueError:
-            raise CredentialsError("the token file is not text, or its path is malformed") from None
+            raise CredentialsError("the token file is not text, or a path in the kubeconfig is malformed") from None
 
-    def _pem(self, section: Any, field: str) -> bytes:
-        return read_pem(section, field, self._get_base_path(section.path)) if section else b""
+    def _read_certificates(self) -> None:
+        cluster, user = self.cluster, self.user
+        folder = self._selection.cluster_file.parent
+        self.authority = read_pem(
+            "certificate-authority", cluster.certificate_authority_data, cluster.certificate_authority, folder
+        )
+        folder = self._selection.user_file.parent
+        self.certificate = read_pem("client-certificate", user.client_certificate_data, user.client_certificate, folder)
+        self.key = read_pem("client-key", user.client_key_data, user.client_key, folder)
 
-    async def load_from_exec_plugin(self) -> bool:
-        plugin, cluster = self.user.exec, self.cluster
-        assert plugin
-        if os.sep in plugin.command:
-            plugin.command = os.path.join(self._get_base_path(self._user.path), plugin.command)
+    def _static_token(self) -> str:
+        user = self.user
+        if user.token_file:
+            return f"Bearer {(self._selection.user_file.parent / user.token_file).read_text('utf-8')}"
+        if user.token:
+            return f"Bearer {user.token}"
+        if user.username and user.password:
+            return f"Basic {base64.b64encode(f'{user.username}:{user.password}'.encode()).decode()}"
+        return ""
+
+    async def _load_from_plugin(self, plugin: Exec) -> None:
+        cluster = self.cluster
+        if os.sep in plugin.command and self._trusted:
+            plugin = replace(plugin, command=str(self._selection.user_file.parent / plugin.command))
         extensions = {entry.name: entry.extension for entry in cluster.extensions or ()}
         info = {
             "server": cluster.server,
@@ -75,45 +85,54 @@ class Loader(KubeConfigLoader):
         self.certificate = (grant.client_certificate_data or "").encode()
         self.key = (grant.client_key_data or "").encode()
         self.expires = grant.expiration_timestamp.timestamp() if grant.expiration_timestamp else math.inf
-        return True
 
-    async def _load_oid_token(self) -> str:
-        # The library misreads a token whose claims hold `-` or `_`, and gives up on one five minutes early.
-        provider = self.user.auth_provider
-        assert provider
+    async def _load_id_token(self, provider: AuthProvider) -> None:
+        if provider.name != "oidc":
+            raise CredentialsError(f"auth-provider {provider.name!r} is not supported; use an exec credential plugin")
         if not provider.config or oidc.expiry(provider.config) - oidc.EXPIRY_MARGIN <= time.time():
-            provider.config = await oidc.refresh(Path(self._user.path), self._names.user or "")
-        self.token, self.expires = f"Bearer {provider.config['id-token']}", oidc.expiry(provider.config)
-        return self.token
+            provider.config = await oidc.refresh(self._selection.user_file, self._selection.context.user or "")
+        self.token = f"Bearer {provider.config['id-token']}"
+        self.expires = oidc.expiry(provider.config)
 
 
 def service_account_loader() -> Loader:
-    """Use the Pod's service account. Its token is read again as the kubelet rotates it."""
-    folder = Path(os.environ.get("UNWIND_SERVICE_ACCOUNT_DIR") or Path(SERVICE_TOKEN_FILENAME).parent)
-    token, namespace = str(folder / "token"), ""
-    found: Any = SimpleNamespace(api_key={})
+    """Uses the Pod's service account. Its token is read again as the kubelet rotates it."""
+    # Slow to import, and needed only in a Pod.
+    from kubernetes_asyncio.client import Configuration
+    from kubernetes_asyncio.config import ConfigException
+    from kubernetes_asyncio.config.incluster_config import InClusterConfigLoader
+
+    folder = _account_folder()
+    token_file = str(folder / "token")
+    found = Configuration()
     try:
-        InClusterConfigLoader(token, str(folder / "ca.crt")).load_and_set(found)
+        InClusterConfigLoader(token_file, str(folder / "ca.crt")).load_and_set(found)
     except (ConfigException, OSError, ValueError) as error:
         raise CredentialsError(f"not running in a cluster with a service account: {error}") from None
-    with contextlib.suppress(FileNotFoundError):
-        namespace = (folder / "namespace").read_text().strip()
-    document = {
-        "clusters": [{"name": "pod", "cluster": {"server": found.host, "certificate-authority": found.ssl_ca_cert}}],
-        "users": [{"name": "pod", "user": {"tokenFile": token}}],
-        "contexts": [{"name": "", "context": {"cluster": "pod", "user": "pod", "namespace": namespace}}],
-    }
-    config = Kubeconfig()
-    config.merge(document, "the service account")
-    return Loader(config, "")
+    cluster = Cluster(server=found.host, certificate_authority=found.ssl_ca_cert)
+    return Loader(Selection("", Context(), cluster, User(token_file=token_file)))
+
+
+def _account_folder() -> Path:
+    return Path(os.environ.get("UNWIND_SERVICE_ACCOUNT_DIR") or "/var/run/secrets/kubernetes.io/serviceaccount")
+
+
+def _pod_namespace() -> str:
+    """Returns the namespace that kubectl uses in a Pod when no context names one. It is empty outside a Pod."""
+    folder = _account_folder()
+    with contextlib.suppress(OSError):
+        if os.environ.get("KUBERNETES_SERVICE_HOST") and (folder / "token").is_file():
+            return os.environ.get("POD_NAMESPACE") or (folder / "namespace").read_text().strip()
+    return ""
 
 
 def secret_loader(data: bytes, allowed_commands: Sequence[str]) -> Loader:
-    """Refuse whatever in an untrusted kubeconfig would reach into this machine. Nothing is read or run before that."""
-    source, config = "the Secret's kubeconfig", Kubeconfig()
+    """Refuses whatever in an untrusted kubeconfig would reach into this machine. Nothing is read or run before that."""
+    source = "the Secret's kubeconfig"
+    config = Kubeconfig()
     config.merge(parse(data, source, max_aliased=0), source)
-    contexts = list(config.entries["context"])
-    loader = Loader(config, config.current or (contexts[0] if len(contexts) == 1 else ""), trusted=False)
+    only_context = config.contexts[0] if len(config.contexts) == 1 else ""
+    loader = Loader(config.select(config.current or only_context), trusted=False)
     cluster, user = loader.cluster, loader.user
     for name, value, instead in (
         ("certificate-authority", cluster.certificate_authority, "certificate-authority-data"),

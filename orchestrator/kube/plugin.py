@@ -1,7 +1,4 @@
-"""Runs exec credential plugins, as EKS, GKE and AKS use. A plugin's standard output is secret and is never quoted.
-
-kubernetes-asyncio's own runner hides login prompts, has no time limit and ignores `provideClusterInfo`.
-"""
+"""Runs exec credential plugins, as EKS, GKE and AKS use. A plugin's standard output is secret and is never quoted."""
 
 import asyncio
 import contextlib
@@ -16,6 +13,7 @@ import msgspec
 
 from orchestrator.kube.errors import CredentialsError
 from orchestrator.kube.kubeconfig import Exec
+from orchestrator.kube.kuberc import check_plugin_policy
 
 _TIMEOUT = 60
 _LOGIN_TIMEOUT = 300
@@ -36,8 +34,13 @@ class _ExecCredential(msgspec.Struct):
 
 
 async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) -> Grant:
-    """Only a plugin from the user's own kubeconfig (`trusted`) gets the terminal, or has its stderr shown."""
+    """Runs a plugin and returns its credentials. A `trusted` one comes from the user's own kubeconfig.
+
+    Only that kind gets the terminal, or has its stderr shown.
+    """
     label = f"credential plugin {plugin.command!r}"
+    if trusted:
+        check_plugin_policy(plugin.command)
     interactive = trusted and plugin.interactive_mode != "Never" and os.isatty(0)
     on_terminal = trusted and os.isatty(2)
     if plugin.interactive_mode == "Always" and not interactive:
@@ -61,7 +64,12 @@ async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) ->
     except (ValueError, TypeError):
         raise CredentialsError(f"cannot run {label}: its arguments or environment are malformed") from None
 
-    limit = _LOGIN_TIMEOUT if interactive or on_terminal else _TIMEOUT
+    output = await _finish(process, label, _LOGIN_TIMEOUT if interactive or on_terminal else _TIMEOUT)
+    return _read_grant(output, label)
+
+
+async def _finish(process: asyncio.subprocess.Process, label: str, limit: float) -> bytes:
+    """Waits for a plugin to succeed, and returns its output. It kills one that takes too long."""
     try:
         async with asyncio.timeout(limit):
             assert process.stdout
@@ -77,6 +85,10 @@ async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) ->
 
     if process.returncode:
         raise CredentialsError(f"{label} exited with status {process.returncode}" + (f": {said}" if said else ""))
+    return output
+
+
+def _read_grant(output: bytes, label: str) -> Grant:
     try:
         grant = msgspec.json.decode(output, type=_ExecCredential).status
     except ValueError:

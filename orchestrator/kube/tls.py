@@ -6,19 +6,19 @@ import os
 import ssl
 import tempfile
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
 from orchestrator.kube.errors import CredentialsError
-from orchestrator.kube.library import FileOrData
 
 
-def read_pem(section: Any, field: str, folder: str) -> bytes:
-    """Return what a kubeconfig gives as `FIELD-data`, or else in the file that `FIELD` names."""
+def read_pem(field: str, data: str | None, file: str | None, folder: Path) -> bytes:
+    """Returns what a kubeconfig gives as `FIELD-data`, or else in the file that `FIELD` names. Raises OSError too."""
+    if not data:
+        return (folder / file).read_bytes() if file else b""
     try:
-        data = FileOrData(section, field, file_base_path=folder).as_data() or ""
         return base64.b64decode("".join(data.split()), validate=True)
     except ValueError:
-        raise CredentialsError(f"{field}-data is not base64, or the file in {field} is not text") from None
+        raise CredentialsError(f"{field}-data is not base64") from None
 
 
 def tls_context(authority: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLContext:

@@ -17,11 +17,10 @@ from orchestrator.core.model.fields import first
 from orchestrator.core.model.references import InputError, parse_ref
 from orchestrator.daemon.replica import OWN_LABELS
 from orchestrator.engine.cache.remotes import check_host
-from orchestrator.engine.resources import NAMESPACES, REMOTE_CLUSTERS, SECRETS
+from orchestrator.engine.resources import LEASES, NAMESPACES, REMOTE_CLUSTERS, SECRETS
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import from_secret
 from orchestrator.kube.errors import ApiError, KubeError
-from orchestrator.kube.lease import LEASES
 from orchestrator.kube.loader import Loader
 
 _TOKEN_SECRET = ("unwind-system", "unwind-remote")

@@ -13,10 +13,9 @@ from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.admission import guard_name
 from orchestrator.daemon.guard.removal import GuardRemoval, instances_guarding
 from orchestrator.daemon.settings import load_settings
-from orchestrator.engine.resources import ADMISSION_POLICIES, kind_of
+from orchestrator.engine.resources import ADMISSION_POLICIES, LEASES, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Client
-from orchestrator.kube.lease import LEASES
 
 _POLL = 0.1
 _REPAIRED_WITHIN = 3.0

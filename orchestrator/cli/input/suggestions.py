@@ -16,7 +16,7 @@ _TYPE_FLAGS = ("--retain", "--orphan", "--destroy")
 async def suggest(given: dict[str, Any], flag: str, current: str) -> list[str]:
     """`given` has the flags typed so far. `current` is the value of `flag` or, with none, a target."""
     if flag in ("--context", "--cluster"):
-        return list(read_files(given.get("kubeconfig")).entries["context"])
+        return read_files(given.get("kubeconfig")).contexts
     if flag not in ("", "-n", "--namespace", "--ignore-dependent", *_TYPE_FLAGS) or "words" not in given:
         return []
     credentials = await from_kubeconfig(

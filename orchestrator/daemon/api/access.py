@@ -7,12 +7,22 @@ import re
 import time
 
 from aiohttp import web
+from kubernetes_asyncio.client import (
+    AuthenticationV1Api,
+    AuthorizationV1Api,
+    V1ResourceAttributes,
+    V1SubjectAccessReview,
+    V1SubjectAccessReviewSpec,
+    V1TokenReview,
+    V1TokenReviewSpec,
+)
 
 from orchestrator.daemon.api.shapes import Refusal
 from orchestrator.daemon.logs import log
 from orchestrator.engine.resources import TEARDOWNS
-from orchestrator.kube.client import Client, Object
+from orchestrator.kube.client import Client
 from orchestrator.kube.errors import KubeError
+from orchestrator.kube.typed import api_client
 
 _BEARER = re.compile(r"(?i:bearer) +([!-~]+) *")
 _CACHED_FOR = 10.0
@@ -20,7 +30,7 @@ _CACHED_AT_MOST = 1000
 # Anyone who can reach the port can cause a review, so only so many are sent, and only so many wait.
 _REVIEWS_AT_ONCE = 4
 _WAITING_AT_MOST = 100
-_TIMEOUT = 5.0
+_TIMEOUT = 10.0
 
 
 def require_privacy(request: web.Request) -> None:
@@ -33,7 +43,8 @@ def require_privacy(request: web.Request) -> None:
 
 class Authorizer:
     def __init__(self, client: Client) -> None:
-        self._client = client.urgent()
+        self._authentication = AuthenticationV1Api(api_client(client.urgent()))
+        self._authorization = AuthorizationV1Api(api_client(client.urgent()))
         self._slots = asyncio.Semaphore(_REVIEWS_AT_ONCE)
         self._waiting = 0
         # By the token's hash: when the decision lapses, and the status and message of a refusal.
@@ -57,7 +68,7 @@ class Authorizer:
             raise Refusal(429, "too many tokens are waiting to be checked")
         self._waiting += 1
         try:
-            async with asyncio.timeout(2 * _TIMEOUT), self._slots:
+            async with asyncio.timeout(_TIMEOUT), self._slots:
                 if not self._is_cached(key):
                     refusal = await self._review(token)
                     self._decisions.pop(key, None)
@@ -71,20 +82,15 @@ class Authorizer:
             self._waiting -= 1
 
     async def _review(self, token: str) -> tuple[int, str] | None:
-        identity = await self._ask("authentication", "TokenReview", {"token": token})
-        if not identity.get("authenticated"):
+        identity = await self._authentication.create_token_review(V1TokenReview(spec=V1TokenReviewSpec(token=token)))
+        if not (identity.status and identity.status.authenticated):
             return 401, "the hub does not accept this token; it may have expired"
-        user = identity["user"]
-        spec = {key: user[key] for key in ("uid", "groups", "extra") if key in user} | {
-            "user": user["username"],
-            "resourceAttributes": {"verb": "list", "group": TEARDOWNS.group, "resource": TEARDOWNS.plural},
-        }
-        if not (await self._ask("authorization", "SubjectAccessReview", spec)).get("allowed"):
-            return 403, f"{user['username']} may not list {TEARDOWNS.plural}.{TEARDOWNS.group}"
+        user = identity.status.user
+        wanted = V1ResourceAttributes(verb="list", group=TEARDOWNS.group, resource=TEARDOWNS.plural)
+        spec = V1SubjectAccessReviewSpec(
+            user=user.username, uid=user.uid, groups=user.groups, extra=user.extra, resource_attributes=wanted
+        )
+        access = await self._authorization.create_subject_access_review(V1SubjectAccessReview(spec=spec))
+        if not (access.status and access.status.allowed):
+            return 403, f"{user.username} may not list {TEARDOWNS.plural}.{TEARDOWNS.group}"
         return None
-
-    async def _ask(self, group: str, kind: str, spec: Object) -> Object:
-        version = f"{group}.k8s.io/v1"
-        review = {"apiVersion": version, "kind": kind, "spec": spec}
-        reply = await self._client.request("POST", f"/apis/{version}/{kind.lower()}s", review, timeout=_TIMEOUT)
-        return reply.get("status") or {}

@@ -73,7 +73,12 @@ def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, fin
     endpoints, events = Endpoints(replica, diagrams, findings), Events(replica, diagrams, access)
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok") if replica.synced else web.Response(status=503, text="not synced")
+        if not replica.synced:
+            return web.Response(status=503, text="not synced")
+        if replica.elector.trouble:
+            # The error can name objects, and this route is open to anyone.
+            return web.Response(status=503, text="cannot write, since the Lease cannot be renewed; the log says why")
+        return web.Response(text="ok")
 
     async def expose(_: web.Request) -> web.Response:
         return web.Response(body=metrics.expose(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -45,6 +45,7 @@ class Reach(Struct, frozen=True):
     max_requests: int = 32
     pace: float = 0  # seconds between one type's first list and the next's, over all clusters
     fence: Permit | None = None  # raises unless this process may write
+    list_first: bool = False  # one object is read by a list, since the account may not `get`
     delay: DelayedWatches | None = None
     impatient: bool = False  # a type whose conversion webhook hangs is soon left unchecked
 
@@ -126,6 +127,7 @@ class Cluster:
                 name=self.name,
                 max_requests=self._reach.max_requests,
                 fence=self._reach.fence,
+                list_first=self._reach.list_first,
                 on_retry=lambda error: monitor.retried(self.name, error),
             )
             self._connected.set()

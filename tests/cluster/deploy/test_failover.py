@@ -1,10 +1,14 @@
 """Two replicas and one Lease. The API servers' audit logs say who deleted what, and when."""
 
+import http.client
 import signal
+import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from tests.support import manifests as m
 from tests.support import wait_for
+from tests.support.backends import admission_reply, delete_webhook, https_backend
 from tests.support.daemon import condition, register, teardown, wait_phase
 from tests.support.sandbox.controller import remove_finalizer
 
@@ -40,6 +44,42 @@ def end_of(term):
     return datetime.fromisoformat(term["renewTime"]) + timedelta(seconds=term["leaseDurationSeconds"])
 
 
+def readiness(running):
+    with closing(http.client.HTTPConnection(running.url.removeprefix("http://"))) as connection:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status
+
+
+def test_by_default_it_works_while_each_write_takes_three_seconds(hub, ns, daemon, daemon_ns, order):
+    victim = order.create(hub, m.configmap("victim", ns))
+    delayed = []
+
+    def slowly(_, review):
+        delayed.append(review["request"]["resource"]["resource"])
+        time.sleep(3)
+        return admission_reply(review)
+
+    leader = daemon(**DEFAULT_LEASE)
+    with https_backend(hub, slowly) as port:
+        slow = delete_webhook(hub, m.unique(), "configmaps", port=port)
+        renewals = {"operations": ["UPDATE"], "apiGroups": ["*"], "apiVersions": ["*"], "resources": ["leases"]}
+        mine = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": [ns, daemon_ns]}
+        slow["webhooks"][0]["rules"].append(renewals)
+        slow["webhooks"][0]["namespaceSelector"] = {"matchExpressions": [mine]}
+        hub.api.create(slow)
+        wait_for(lambda: delayed.count("leases") >= 2, "a slow renewal to end")
+        wait_phase(hub, hub.api.apply(teardown(f"{ns}/cm/victim")), "Completed")
+        assert "configmaps" in delayed
+        assert not hub.api.find(victim)
+        assert readiness(leader) == 200
+
+        # A renewal is always on its way now, and must not keep the Lease from being released.
+        assert leader.process.stop() == 0
+    assert not lease(hub, leader).get("holderIdentity")
+    assert not leader.logs("cannot write")
+    assert [line["reason"] for line in leader.logs("no longer leading")] == ["it is stopping"]
+
+
 def test_a_standby_finishes_in_order_after_kill_and_at_once_after_sigterm(
     hub, ns, daemon, kubeconfig, order, writes, record_property
 ):
@@ -57,7 +97,7 @@ def test_a_standby_finishes_in_order_after_kill_and_at_once_after_sigterm(
     last.process.process.send_signal(signal.SIGSTOP)
     order.wait_started(second)
     [resumed] = writes.deletes(user="operator")
-    assert end_of(term) <= resumed.received < killed_at + timedelta(seconds=15)
+    assert end_of(term) <= resumed.received < killed_at + timedelta(seconds=20)
 
     last.process.process.send_signal(signal.SIGCONT)
     last.wait_for_log("synced")
@@ -89,7 +129,8 @@ def test_a_leader_frozen_past_its_lease_sends_no_delete_when_it_wakes(hub, ns, d
     let_go(hub, order, first)
     rival.wait_for_log("leading")
     frozen.process.process.send_signal(signal.SIGCONT)
-    frozen.wait_for_log("no longer leading")
+    stood_down = frozen.wait_for_log("no longer leading")
+    assert "Lease" in stood_down["reason"]
     renewed = lease(hub, rival)["renewTime"]
     wait_for(lambda: lease(hub, rival)["renewTime"] != renewed, "the rival to renew")
     order.assert_untouched(second)
@@ -114,7 +155,9 @@ def test_a_leader_whose_hub_hangs_stops_deleting_elsewhere_before_its_lease_ends
     duration = timedelta(seconds=lease(hub, leader)["leaseDurationSeconds"])
     with hub.frozen_api():
         hung_at = datetime.now(UTC)
-        leader.wait_for_log("no longer leading")
+        assert "no answer" in leader.wait_for_log("no longer leading")["reason"]
+        assert leader.logs("cannot write")
+        assert readiness(leader) == 503
         ends = [write for write in writes(hub, resource="leases") if write.status][-1].received + duration
         wait_for(lambda: datetime.now(UTC) > ends + timedelta(seconds=1), "a second past the end of the Lease")
         sent = [write.received for write in writes.deletes(edge)]
@@ -123,6 +166,7 @@ def test_a_leader_whose_hub_hangs_stops_deleting_elsewhere_before_its_lease_ends
 
     delay[0] = 0
     wait_phase(hub, request, "Completed")
+    assert readiness(leader) == 200
     order.assert_order(*links)
 
 

@@ -49,6 +49,7 @@ async def test_a_leader_whose_server_hangs_stops_before_the_standby_starts(hub, 
                 relay.default = None
                 await until(lambda: first.holder == "second")
                 assert sorted(changes) == [(1, False), (1, True), (2, True)]
+                assert not first.trouble
                 with pytest.raises(NotLeader):
                     first.fence()
 
@@ -70,6 +71,7 @@ async def test_a_frozen_leader_sends_no_queued_delete(hub, ns):
             with pytest.raises(NotLeader):
                 await delete(client, victim, stall_while_another_takes_over)
             assert changes == [True, False]
+            assert elector.lost_because == "the Lease is held by other"
     assert hub.api.find(victim)
 
 

@@ -14,7 +14,7 @@ from tests.unit.engine.test_tasks import TURNS, forever, turns
 
 @pytest.mark.parametrize(("refusal", "announcement", "event"), list(product((0, 2), (0, 2, 4), TURNS)))
 async def test_a_deposed_leader_stands_by_until_it_is_stopped(monkeypatch, refusal, announcement, event):
-    elector = SimpleNamespace(leading=True, error=None, holder="other", identity="this")
+    elector = SimpleNamespace(leading=True, lost_because="", identity="this")
     changed, woken, listeners = asyncio.Event(), asyncio.Event(), []
 
     async def on_waking(delay, action):

@@ -10,7 +10,7 @@ def no_real_configuration(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("UNWIND_SERVICE_ACCOUNT_DIR", str(tmp_path))
     for name in list(os.environ):
-        if name.startswith("KUBE") or name.lower().endswith("_proxy"):
+        if name.startswith(("KUBE", "POD_")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
 
 

@@ -72,6 +72,11 @@ async def test_the_service_account_is_used_only_when_no_kubeconfig_is_named(tmp_
         (tmp_path / name).write_text(content)
     credentials = await from_kubeconfig(None, None)
     assert (credentials.server, credentials.namespace, await token(credentials)) == ("https://[::1]", "ops", "pod")
+    monkeypatch.setenv("POD_NAMESPACE", "preview")
+    assert (await from_kubeconfig(None, None)).namespace == "preview"
+    for named, used in ((None, "preview"), ("default", "default")):
+        (tmp_path / "config").write_text(kubeconfig(namespace=named))
+        assert (await from_kubeconfig(str(tmp_path / "config"), None)).namespace == used
     with pytest.raises(CredentialsError, match="cannot read kubeconfig"):
         await from_kubeconfig(str(tmp_path / "typo"), None)
     with pytest.raises(CredentialsError, match="no kubeconfig at"):
@@ -264,12 +269,45 @@ async def test_a_client_key_is_written_to_no_folder(load, tmp_path, monkeypatch)
     assert not list((tmp_path / "temp").iterdir())
 
 
-def test_the_librarys_generated_client_is_not_imported_but_still_can_be():
+def test_the_cli_does_not_import_the_typed_client():
     program = """
-import sys, orchestrator.cli.main
-assert "yaml" not in sys.modules
-import orchestrator.kube.credentials
-assert "urllib3" not in sys.modules
-from kubernetes_asyncio.client import CoreV1Api
+import importlib, pkgutil, sys, orchestrator.cli.commands as commands
+for command in pkgutil.iter_modules(commands.__path__):
+    if command.name in ("plan", "delete", "why", "doctor", "restore"):
+        importlib.import_module(f"{commands.__name__}.{command.name}")
+assert "orchestrator.kube.client" in sys.modules and "kubernetes_asyncio" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("policy", "refusal"),
+    [
+        ("aliases: []", None),
+        ("credentialPluginPolicy: AllowAll", None),
+        ("credentialPluginPolicy: DenyAll", "is forbidden by credentialPluginPolicy"),
+        ("credentialPluginPolicy: Allowlist", "is forbidden"),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: other}]", "is forbidden"),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: plugin}]", None),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: FOLDER/plugin}]", None),
+        ("credentialPluginAllowlist: [{command: other}]", "needs credentialPluginPolicy: Allowlist"),
+        ("credentialPluginPolicy: denyall", "kuberc .* is wrong"),
+        ("credentialPluginPolicy: [", "not valid YAML"),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+async def test_a_plugin_that_kuberc_forbids_does_not_run(load, tmp_path, monkeypatch, policy, refusal, encoding):
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    text = kubeconfig({"exec": {"command": plugin(tmp_path, prints(token="t"))}})
+    kuberc = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n" + policy.replace("FOLDER", str(tmp_path))
+    (tmp_path / ".kube").mkdir()
+    (tmp_path / ".kube/kuberc").write_text(kuberc, encoding, newline="\r\n")
+    if refusal:
+        with pytest.raises(CredentialsError, match=refusal):
+            await load(text)
+        assert not runs(tmp_path)
+        monkeypatch.setenv("KUBERC", "off")
+    assert await token(await load(text)) == "t"
+    monkeypatch.setenv("KUBERC", str(tmp_path / "typo"))
+    with pytest.raises(CredentialsError, match="cannot read kuberc"):
+        await load(text)
