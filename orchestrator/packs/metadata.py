@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from sys import intern
 from typing import Any
 
 import msgspec
@@ -15,7 +14,8 @@ from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Polic
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, is_built_in, split_list
-from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, decode_stamp
+from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, Stamp, decode_stamp
+from orchestrator.packs import managers
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
 
@@ -48,25 +48,28 @@ def operator_finalizers(record: Record) -> list[str]:
     return [finalizer for finalizer in record.finalizers if finalizer not in _CONTROL_PLANE_FINALIZERS]
 
 
-def creator(entries: list[dict[str, Any]]) -> str:
-    """The field manager of the oldest entry. The API server does not keep them in order of time."""
-    if len(entries) > 1:
-        entries = sorted(entries, key=lambda entry: ("subresource" in entry, entry.get("time") or ""))
-    return intern(entries[0].get("manager") or "")
-
-
 @lru_cache(maxsize=512)
-def _owner_link(cluster: str, uid: str, api_version: str, kind: str, controlled: bool) -> Link:
+def _owner_link(cluster: str, uid: str, api_version: str, kind: str, controlled: bool, maker: str | None) -> Link:
     owner: GroupKind = (api_version.rpartition("/")[0], kind)
     tag = identify(cluster, uid)
-    return Link(Relation.PART_OF, tag, "ownerReference", owner, tie=Tie.COLLECTOR, controlled=controlled)
+    return Link(Relation.PART_OF, tag, "ownerReference", owner, tie=Tie.COLLECTOR, controlled=controlled, maker=maker)
 
 
-def owner_links(cluster: str, owners: list[dict[str, Any]]) -> tuple[Link, ...]:
-    return tuple(
-        _owner_link(cluster, owner["uid"], owner["apiVersion"], owner["kind"], owner.get("controller") is True)
-        for owner in owners
-    )
+def owner_links(record: Record, owners: list[dict[str, Any]], entries: list[managers.Entry]) -> tuple[Link, ...]:
+    links = []
+    for owner in owners:
+        controlled = owner.get("controller") is True
+        maker = None if controlled else _maker(record, managers.linker(entries, owner["uid"]))
+        links.append(_owner_link(record.cluster, owner["uid"], owner["apiVersion"], owner["kind"], controlled, maker))
+    return tuple(links)
+
+
+def _maker(record: Record, linker: str) -> str | None:
+    """Returns the field manager that may have made a part for its owner, or None if a person attached it."""
+    # An operator may add the ownerReference to a finalized resource that a person wrote. That resource is the person's.
+    is_resource = not is_built_in(record.type) and operator_finalizers(record)
+    maker = record.manager if is_resource else linker
+    return None if managers.is_for_people(maker) or managers.is_for_people(linker) else maker
 
 
 def controller(record: Record) -> Link | None:
@@ -109,17 +112,24 @@ def read_run_state(draft: Draft) -> None:
             continue
         try:
             if key == STAMP_ANNOTATION:
-                stamp, owner = decode_stamp(draft.annotations, record.uid), controller(record)
-                adopted = stamp and owner and owner.to != identify(record.cluster, stamp.owner)
-                # Restoring a safety copy creates a Secret, so only a Secret may claim to be one.
-                forged = stamp and stamp.copy_of and record.type.key != ("", "Secret")
-                record.stamp = None if adopted or forged else stamp
+                stamp = decode_stamp(draft.annotations, record.uid)
+                record.stamp = stamp if stamp and _still_counts(stamp, record) else None
             # A note holds a patch, which on a role or a binding could grant anything.
             elif not has_copied_annotations(record) and record.type.group != "rbac.authorization.k8s.io":
                 record.undo = msgspec.json.decode(text, type=tuple[Undo, ...])
         except (msgspec.MsgspecError, RecursionError) as error:
             remedy = kubectl("annotate", record, f"{key}-")
             draft.block(Reason.INVALID_DECLARATION, f"annotation {key} cannot be read: {error}", remedy)
+
+
+def _still_counts(stamp: Stamp, record: Record) -> bool:
+    owner = controller(record)
+    adopted = owner is not None and owner.to != identify(record.cluster, stamp.owner)
+    # The run did not unlink it, so its owner's finalizer did, in order to keep it.
+    released = stamp.collected and not any(link.tie is Tie.COLLECTOR for link in record.links)
+    # Restoring a safety copy creates a Secret, so only a Secret may claim to be one.
+    forged = bool(stamp.copy_of) and record.type.key != ("", "Secret")
+    return not (adopted or released or forged)
 
 
 def read_declarations(draft: Draft) -> None:

@@ -14,6 +14,7 @@ from orchestrator.core.model.links import identify
 from orchestrator.core.model.policy_types import Ruling, parse_policy
 from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record, Trait
 from orchestrator.core.model.references import Type, is_built_in
+from orchestrator.packs import managers
 from orchestrator.packs import metadata as generic
 from orchestrator.packs.adapters import ADAPTERS
 from orchestrator.packs.catalogue import catalogue_packs
@@ -191,11 +192,13 @@ def _outline(cluster: str, type: Type, metadata: dict[str, Any]) -> Record:
         # The timestamp is when the grace period ends.
         record.deleted_at = datetime.fromisoformat(deleted).timestamp() - (get("deletionGracePeriodSeconds") or 0)
     if entries := get("managedFields"):
-        record.manager = generic.creator(entries)
+        record.manager = managers.creator(entries)
+        if not is_built_in(type):
+            record.operators = _shared(managers.operators(entries))
     if series := get("generateName"):
         record.series = intern(series)
     if owners := get("ownerReferences"):
-        record.links = generic.owner_links(cluster, owners)
+        record.links = generic.owner_links(record, owners, entries or [])
     return record
 
 

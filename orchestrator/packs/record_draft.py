@@ -49,11 +49,13 @@ class Draft:
         namespace: str | None = None,
         strength: Strength = Strength.USES,
         deep: bool = False,
+        enforced: bool = False,
     ) -> None:
         """A need for one object in this cluster. `namespace` defaults to the object's own; "" is cluster scope."""
         if name:
             tag = named(self.record.cluster, self.record.namespace if namespace is None else namespace, name)
-            self.links.append(Link(Relation.NEEDS, tag, intern(reason), kind, strength=strength, deep=deep))
+            link = Link(Relation.NEEDS, tag, intern(reason), kind, strength=strength, deep=deep, enforced=enforced)
+            self.links.append(link)
 
     def part_of(self, owner: Tag, reason: str, kind: GroupKind | None = None) -> None:
         """Says that deleting `owner` deletes this object too, with no need for an ownerReference."""

@@ -113,7 +113,7 @@ class EdgeCache:
                     continue
                 if edge.link.deep and edge.source.id != record.id:
                     reason = f"{edge.link.reason}; {last.source.ref} depends on this"
-                    yield Edge(edge.source, record, replace(edge.link, reason=reason))
+                    yield Edge(edge.source, record, replace(edge.link, reason=reason, enforced=False))
                 if edge.link.strength in REAL_NEEDS and edge.source.id not in inside:
                     between.append(edge)
 
@@ -130,10 +130,13 @@ class EdgeCache:
 
     def controller(self, record: Record) -> Record | None:
         """Returns the controlling owner. If a run has removed the ownerReference, the stamp names the owner."""
+        found = None
         for edge in self.of(record).owners:
             if edge.link.controlled and edge.link.tie is not Tie.FINALIZER:
-                return edge.target
-        return None
+                if edge.link.maker is None:
+                    return edge.target
+                found = found or edge.target  # its operator made the part, but `controller: true` outranks that
+        return found
 
     def with_owners(self, record: Record) -> Iterator[Record]:
         """Yields `record`, then its owners, their owners, and so on."""

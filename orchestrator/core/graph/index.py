@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Protocol
 
+from orchestrator.core.graph.makers import link_between
 from orchestrator.core.graph.snapshot import TableSnapshot, preserve
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.links import Id, Link, Relation, Tag, held_in, in_cluster, in_namespace, named, of_type
@@ -152,13 +153,13 @@ class Graph:
         for link in _links(record):
             for other in self._offering(link.to):
                 if self._joins(record, link, other):
-                    found.append(Edge(other, record, link) if link.reverse else Edge(record, other, link))
+                    found.append(_edge(record, link, other))
         for tag in (record.id, *tags_of(record)):
             for id, links in self._wants[tag].items() if tag in self._wants else ():
                 holder = self.records[id]
                 for link in _each(links):
                     if id != record.id and self._joins(holder, link, record):
-                        found.append(Edge(record, holder, link) if link.reverse else Edge(holder, record, link))
+                        found.append(_edge(holder, link, record))
         for inference in self._inferences_for(record):
             found += inference.edges(self, record)
         return found
@@ -270,6 +271,12 @@ def tags_of(record: Record) -> list[Tag]:
         tags.append(MISDECLARED)
     tags.extend(record.tags)
     return tags
+
+
+def _edge(holder: Record, link: Link, other: Record) -> Edge:
+    if link.reverse:
+        return Edge(other, holder, link)
+    return Edge(holder, other, link_between(holder, other, link))
 
 
 def _each(links: Link | tuple[Link, ...]) -> tuple[Link, ...]:

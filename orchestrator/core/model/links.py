@@ -47,7 +47,7 @@ def held_in(cluster: str) -> Tag:
 
 
 def program_tag(cluster: str, program: str) -> Tag:
-    """Offered by every lasting workload with a container or an image of this name."""
+    """Offered by every lasting workload that has this name, or a container or an image with it."""
     return ("program", cluster, program)
 
 
@@ -91,6 +91,10 @@ class Link(Struct, frozen=True, gc=False):
     deep: bool = False  # NEEDS: the source also needs all that the target needs
     tie: Tie = Tie.NONE  # PART_OF
     controlled: bool = False  # PART_OF: the owner goes first, since it re-creates or erases the part
+    # PART_OF, for an ownerReference without `controller: true`: the field manager that may have made the part for its
+    # owner. It is empty if that is unknown, and None if a person attached the part.
+    maker: str | None = None
+    enforced: bool = False  # NEEDS: the cluster keeps this order by itself, as a claim waits for its Pod
     remedy: str = ""  # RESTORES: how to stop the source from doing so
     encloses: bool = False  # NEEDS: destroying what is behind the target destroys what is behind the source
     settle: float = 0  # NEEDS: seconds for which the target must outlive the source, to clean up after it

@@ -90,6 +90,7 @@ class Record(Struct, gc=False):
     guard_notes: tuple[tuple[str, str], ...] = ()  # the guard's annotations, without the UID
     health: str = ""  # what is wrong with it now ("not ready"); read by explanations, never by the planner
     manager: str = ""  # the field manager that created it
+    operators: tuple[str, ...] = ()  # of a custom resource: the field managers of its status and finalizers
     series: str = ""  # its generateName
 
     links: tuple[Link, ...] = ()

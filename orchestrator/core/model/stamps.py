@@ -29,6 +29,9 @@ class Stamp(Struct, frozen=True, omit_defaults=True, rename="camel"):
     policy: Literal["", "Orphan", "Retain"] = ""
     kept: bool = False  # the run leaves this part: a second one shows it, and keeps what it needs
     controlled: bool = True  # false only on a kept part whose owner is not its controller
+    collected: bool = (
+        False  # the part is left to the garbage collector, so it stays if its owner's finalizer unlinks it
+    )
     opens: str = ""  # this Secret is kept for as long as the volume or claim with this UID keeps its data
     copy_of: str = ""  # this object is a safety copy of the Secret with this name
     on: str = ""  # the stamped object's UID: annotations get copied, and a copy does not count

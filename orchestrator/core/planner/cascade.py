@@ -1,13 +1,17 @@
 """Orders a controlling owner before its children. All other parts go before their owner.
 
 An owner's deletion cascades, so the owner must wait for whatever its children wait for. That cannot work if a child
-waits for a sibling, or must not simply be collected. Then the owner is detached from its children instead.
+waits for a sibling. The owner is then detached from its children, but only if the cascade would break a stated order,
+or strand a finalizer or data. A detached owner's finalizer has no say in what becomes of them.
 """
+
+from collections.abc import Iterator
 
 from orchestrator.core.graph.edge_cache import REAL_NEEDS
 from orchestrator.core.model.links import Id, Strength, Tie
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.references import is_built_in
 from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cycles import LIFTED, Arc, Order, add_arc, break_cycles, peel
@@ -27,7 +31,7 @@ class Cascade:
             ties = [edge for edge in owners if edge.target.id in builder.removing and self._owner_first(edge)]
             if ties and not self._declares_need_for(step.record, ties):
                 # The controlling ownerReference comes first: it is the one that a stamp must name.
-                self.parents[step.record.id] = sorted(ties, key=lambda edge: edge.link.tie is not Tie.COLLECTOR)
+                self.parents[step.record.id] = sorted(ties, key=_precedence)
                 for edge in ties:
                     self.children.setdefault(edge.target.id, []).append(edge)
 
@@ -92,7 +96,7 @@ class Cascade:
                 owner = edge.target.id
                 if owner == first:
                     # The collector waits for an owner to be gone; the owner's own finalizer does not.
-                    if edge.link.tie is Tie.FINALIZER and edge.target.detach:
+                    if arc.urgent and edge.link.tie is Tie.FINALIZER and edge.target.detach:
                         self.spare([edge])
                     continue
                 if owner in self.ancestors(first):
@@ -106,7 +110,7 @@ class Cascade:
                     pending.append(owner)
 
     def _order_inside(self, edge: Edge, first: Id, arc: Arc) -> None:
-        owner = self.spare([edge])
+        owner = self.spare([edge]) if arc.urgent else None
         if owner is None or arc.quiet:
             return
         child, earlier = edge.source, self._builder.graph.records[first]
@@ -125,8 +129,28 @@ class Cascade:
         return not (edge.link.controlled and Trait.SELF_ORDERING in owner.traits)
 
     def _owner_first(self, edge: Edge) -> bool:
+        part, owner = edge.source, edge.target
+        if edge.link.controlled:
+            return True
         # An owner that is inferred to need its part, such as its own credentials, cannot go second.
-        return edge.link.controlled or self._needs(edge.target, edge.source, declared=False)
+        if self._needs(owner, part, declared=False):
+            return True
+        operated = edge.link.tie is Tie.COLLECTOR and not is_built_in(owner.type)
+        return (operated and self._builder.history.has_come_back(part)) or self._is_held_by_child(part, owner)
+
+    def _is_held_by_child(self, part: Record, owner: Record) -> bool:
+        """Whether Kubernetes keeps the part until something goes that outlasts its owner, such as the owner's Pod."""
+        edges = self._builder.edges
+        holders = [edge.source for edge in edges.of(part).dependents if edge.link.enforced]
+        if not holders:
+            return False
+        above = {each.id for each in edges.with_owners(owner)}
+        outlasted = (edge.target for holder in holders for edge in self._controlling_edges(holder))
+        return any(each.id in above for each in outlasted)
+
+    def _controlling_edges(self, record: Record) -> Iterator[Edge]:
+        edges = self._builder.edges
+        return (edge for each in edges.with_owners(record) for edge in edges.of(each).owners if edge.link.controlled)
 
     def _needs(self, source: Record, target: Record, declared: bool = True) -> bool:
         return any(
@@ -145,3 +169,7 @@ class Cascade:
             return False
         owners = [edge.target for edge in ties] + self._builder.edges.controllers(child)
         return any(owner.id in declared for owner in owners)
+
+
+def _precedence(edge: Edge) -> tuple[bool, bool]:
+    return (edge.link.tie is not Tie.COLLECTOR, edge.link.maker is not None)

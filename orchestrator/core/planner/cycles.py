@@ -29,6 +29,7 @@ class Arc(Struct, frozen=True, gc=False):
     reason: str
     quiet: bool = False  # dropping it is not worth a note
     settle: float = 0  # seconds between the end of the first and the start of the second
+    urgent: bool = True  # it is worth detaching an owner whose cascade would ignore it
 
 
 # Each node, with the nodes that go before it.
@@ -40,9 +41,8 @@ def add_arc(order: Order, first: Id, then: Id, arc: Arc) -> None:
         order[first] = {}
     known = order[then].get(first)
     if known is not None:
-        settle = max(known.settle, arc.settle)
-        arc = arc if known.strength < arc.strength else known
-        arc = arc if arc.settle == settle else replace(arc, settle=settle)
+        stronger = arc if known.strength < arc.strength else known
+        arc = replace(stronger, settle=max(known.settle, arc.settle), urgent=known.urgent or arc.urgent)
     order[then][first] = arc
 
 

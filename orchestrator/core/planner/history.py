@@ -36,6 +36,9 @@ class History:
             if not record.series:
                 self.returned[record.id] = deleted
 
+    def has_come_back(self, record: Record) -> bool:
+        return bool(self._comebacks) and self._comebacks[place_of(record)] > 0
+
     def keeps_coming_back(self, record: Record) -> bool:
         return bool(self._comebacks) and self._comebacks[place_of(record)] >= MAX_COMEBACKS
 

@@ -3,10 +3,11 @@
 from itertools import product
 
 from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.finalizer_needs import finalizer_reads_config
 from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
@@ -64,9 +65,7 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
         dependent, link = edge.source, edge.link
         if dependent.id in builder.removing:
             if step.removes or link.settle:
-                quiet = link.strength is Strength.HINT
-                strength = GUESSED if link.guessed else link.strength
-                add_arc(order, dependent.id, waiter.id, Arc(strength, link.reason, quiet, link.settle))
+                add_arc(order, dependent.id, waiter.id, _arc_of(edge))
         elif dependent.id not in builder.steps and outsiders.holds(edge):
             add_arc(order, dependent.id, waiter.id, Arc(Strength.DECLARED, link.reason))
     for edge in neighbours.managers:
@@ -74,6 +73,18 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
             outsiders.would_put_back(edge, step)
         elif step.removes:
             add_arc(order, edge.source.id, record.id, Arc(Strength.VITAL, "it would put this back"))
+
+
+def _arc_of(need: Edge) -> Arc:
+    link = need.link
+    if link.enforced:
+        # No cycle may drop it, and no cascade can break it.
+        return Arc(Strength.DECLARED, link.reason, urgent=False)
+    strength = GUESSED if link.guessed else link.strength
+    stated = link.strength in (Strength.ORDER, Strength.DECLARED)
+    # A deep need is for what runs behind its target, unless that is a claim, which waits for its Pods by itself.
+    strands = (link.deep and not need.target.stored_in) or need.source.is_data or finalizer_reads_config(need.source)
+    return Arc(strength, link.reason, link.strength is Strength.HINT, link.settle, urgent=stated or strands)
 
 
 def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: Record) -> None:

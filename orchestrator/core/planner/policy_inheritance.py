@@ -77,4 +77,6 @@ def is_firm(edge: Edge) -> bool:
     part, owner, link = edge.source, edge.target, edge.link
     if part.cluster != owner.cluster:
         return False
-    return not owner.namespace or (owner.namespace == part.namespace if link.reverse else link in part.links)
+    if not owner.namespace or link.maker is not None:
+        return True
+    return owner.namespace == part.namespace if link.reverse else link in part.links

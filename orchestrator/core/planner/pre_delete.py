@@ -211,7 +211,7 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
         record = child.record
         unlink = detached and edge.link.tie is not Tie.FINALIZER and not cascade.takes(edge)
         first_owner = cascade.parents[record.id][0].target is owner
-        stamp = _stamp(step, owner, record)
+        stamp = replace(_stamp(step, owner, record), collected=_is_collected(cascade, record))
         if child.ruling and child.ruling.policy is Policy.ORPHAN and child.ruling.level is Level.RUN:
             stamp = replace(stamp, policy="Orphan")  # it may come from another owner, which goes too
         # A second run finds the contents of a targeted Namespace without help.
@@ -228,6 +228,12 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
             before.extend(child.pre_deletes)
     # Stamps come first: a switch can erase the only other sign that a part belongs to the run.
     step.pre_deletes = (*before, *step.pre_deletes)
+
+
+def _is_collected(cascade: Cascade, part: Record) -> bool:
+    """Whether the run leaves it to the garbage collector to take a part, and removes none of its ownerReferences."""
+    ties = [edge for edge in cascade.parents[part.id] if edge.link.tie is not Tie.NONE]
+    return bool(ties) and all(edge.link.tie is Tie.COLLECTOR and cascade.takes(edge) for edge in ties)
 
 
 def _stamp(step: Step, owner: Record, part: Record) -> Stamp:

@@ -96,7 +96,8 @@ def _is_progress(step: Step, old: Record, new: Record) -> bool:
 
 
 def _before_deletion(old: Record, new: Record) -> Record:
-    return replace(new, deleted_at=old.deleted_at, finalizers=old.finalizers, traits=old.traits, facts=old.facts)
+    live = replace(new, deleted_at=old.deleted_at, finalizers=old.finalizers, operators=old.operators)
+    return replace(live, traits=old.traits, facts=old.facts)
 
 
 def _is_covered(switch: Switch, planned: tuple[Switch, ...]) -> bool:

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import find, first
-from orchestrator.core.model.links import Tie
+from orchestrator.core.model.links import Tag, Tie
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.records import Trait
+from orchestrator.core.model.records import Record, Trait
 from orchestrator.packs.ecosystem.addresses import Address, control
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import kubeconfig_route
@@ -18,6 +18,7 @@ from orchestrator.packs.tables import Types
 _APP = ("kappctrl.k14s.io", "App")
 _INSTALL = ("packaging.carvel.dev", "PackageInstall")
 _LABEL = "kapp.k14s.io/app"
+_CHANGE_OF = "kapp.k14s.io/app-change-app-label"
 _IDENTITY = "kapp.k14s.io/identity"
 
 
@@ -47,7 +48,9 @@ def _app(draft: Draft) -> None:
     if inventory.route.local and inventory.prunes:
         state = Address(CONFIG_MAP, record.namespace, f"{record.name}.app")
         control(draft, state, "kapp's record of it", Tie.FINALIZER)
-        draft.need(CONFIG_MAP, state.name, "kapp finds its objects through this")
+        # kapp itself deletes its record last.
+        draft.need(CONFIG_MAP, state.name, "kapp finds its objects through this", enforced=True)
+        draft.tags.append(_changes_tag(record, label.partition("=")[2]))
     add_inventory(draft, inventory)
     answer_for_remote(draft, inventory)
 
@@ -66,8 +69,19 @@ def _applied(draft: Draft) -> None:
         sign(draft, Signature("kapp", f"{_LABEL}={record.labels[_LABEL]}"), copyable=False)
 
 
+def _change(draft: Draft) -> None:
+    """kapp records each deployment in a ConfigMap of its own, which `kapp delete` removes too."""
+    if app := draft.record.labels.get(_CHANGE_OF):
+        draft.part_of(_changes_tag(draft.record, app), "kapp's record of a change to it", _APP)
+
+
+def _changes_tag(record: Record, app: str) -> Tag:
+    return ("kapp changes", record.cluster, record.namespace, app)
+
+
 ADAPTERS = (
     Adapter(_app, Types(groups=_APP[:1], kinds=_APP[1:]), body=True),
     Adapter(_package_install, Types(groups=_INSTALL[:1], kinds=_INSTALL[1:])),
     Adapter(_applied, keys=(_IDENTITY,)),
+    Adapter(_change, Types(groups=("",), kinds=("ConfigMap",)), keys=(_CHANGE_OF,)),
 )

@@ -8,6 +8,7 @@ from msgspec import Struct
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import is_built_in
+from orchestrator.packs.managers import metadata_fields, wrote_content
 from orchestrator.packs.metadata import operator_finalizers
 from orchestrator.packs.record_draft import Draft
 
@@ -46,11 +47,9 @@ def read_finalizers(draft: Draft) -> None:
 def _managers(entries: list[dict[str, Any]], finalizer: str) -> tuple[str, ...]:
     wrote, reported = set(), set()
     for entry in entries:
-        fields = entry.get("fieldsV1") or {}
-        if f'v:"{finalizer}"' in (fields.get("f:metadata") or {}).get("f:finalizers", ()):
+        if f'v:"{finalizer}"' in metadata_fields(entry, "f:finalizers"):
             # Whoever applied a manifest with the finalizer already in it is not the one who will clear it.
-            content = fields.get("f:spec") or fields.get("f:data")
-            if not (content and ("." in content or entry.get("operation") == "Apply")):
+            if not wrote_content(entry):
                 wrote.add(entry.get("manager") or "")
         elif entry.get("subresource") == "status":
             reported.add(entry.get("manager") or "")

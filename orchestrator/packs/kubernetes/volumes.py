@@ -45,9 +45,9 @@ def _claim(draft: Draft) -> None:
         draft.traits.add(Trait.SCRATCH)
     if volume := draft.text("spec.volumeName"):
         record.external = bound_data(record, "volume", VOLUME, volume)
-        draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL)
+        draft.need(VOLUME, volume, "is bound to it", "", Strength.VITAL, enforced=True)
         # Order only: a volume that stays is still detached by its driver.
-        draft.need(VOLUME, volume, "is bound to it", "", Strength.HINT, deep=True)
+        draft.need(VOLUME, volume, "is bound to it", "", Strength.HINT, deep=True, enforced=True)
     elif source := draft.maps("spec.dataSourceRef") or draft.maps("spec.dataSource"):
         # Until it is bound, its data exists only in the claim or snapshot that it is made from.
         kind, reason = (source[0].get("apiGroup") or "", source[0]["kind"]), "is yet to be filled from it"

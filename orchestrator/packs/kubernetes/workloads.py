@@ -16,7 +16,15 @@ from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
 from orchestrator.packs.erased import erases
 from orchestrator.packs.kubernetes.basics import ROOT_CA
-from orchestrator.packs.kubernetes.kinds import CLAIM, CONFIG_MAP, CSI_DRIVER, SECRET, SERVICE_ACCOUNT, STATEFUL_SET
+from orchestrator.packs.kubernetes.kinds import (
+    CLAIM,
+    CONFIG_MAP,
+    CSI_DRIVER,
+    POD,
+    SECRET,
+    SERVICE_ACCOUNT,
+    STATEFUL_SET,
+)
 from orchestrator.packs.metadata import controller
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
@@ -93,7 +101,7 @@ def _read(draft: Draft) -> None:
         # A Pod holds its claims for as long as it exists, finished or not.
         if not path:
             for claim in draft.texts("spec.volumes[*].persistentVolumeClaim.claimName"):
-                draft.need(CLAIM, claim, "has finished, but still holds it", strength=Strength.VITAL)
+                draft.need(CLAIM, claim, "has finished, but still holds it", strength=Strength.VITAL, enforced=True)
         return
     spec, cluster, namespace = template["spec"], record.cluster, record.namespace
     account = intern(spec.get("serviceAccountName") or spec.get("serviceAccount") or "default")
@@ -137,7 +145,7 @@ def _offer(draft: Draft, template: dict[str, Any], account: str, containers: lis
     draft.tags += (pod_label_tag(cluster, namespace, label) for label in labels)
     draft.tags += (driver_tag(cluster, driver) for driver in _drivers(template["spec"], containers))
     if record.type.group == "apps":
-        draft.tags += (program_tag(cluster, program) for program in sorted(programs))
+        draft.tags += (program_tag(cluster, program) for program in sorted({*programs, record.name}))
         draft.traits.add(Trait.PIVOTAL)
 
 
@@ -164,13 +172,16 @@ def _drivers(spec: dict[str, Any], containers: list[dict[str, Any]]) -> Iterator
 
 
 def _need_volumes(draft: Draft, spec: dict[str, Any]) -> None:
+    is_pod = draft.record.type.key == POD
     for volume in spec.get("volumes") or ():
         if claim := volume.get("persistentVolumeClaim"):
-            draft.need(CLAIM, claim.get("claimName"), "mounts it", strength=Strength.VITAL)
+            name = claim.get("claimName")
+            draft.need(CLAIM, name, "mounts it", strength=Strength.VITAL, enforced=is_pod)
             # Order only: a Pod cannot end until the driver behind its claim has unmounted the volume.
-            draft.need(CLAIM, claim.get("claimName"), "mounts it", strength=Strength.HINT, deep=True)
-        elif "ephemeral" in volume and draft.record.type.kind == "Pod":
-            draft.need(CLAIM, f"{draft.record.name}-{volume['name']}", "its ephemeral volume", strength=Strength.VITAL)
+            draft.need(CLAIM, name, "mounts it", strength=Strength.HINT, deep=True, enforced=is_pod)
+        elif "ephemeral" in volume and is_pod:
+            name = f"{draft.record.name}-{volume['name']}"
+            draft.need(CLAIM, name, "its ephemeral volume", strength=Strength.VITAL, enforced=True)
         elif inline := volume.get("csi"):
             reason, driver = "mounts a volume of this driver", inline["driver"]
             draft.need(CSI_DRIVER, driver, reason, "", Strength.VITAL)

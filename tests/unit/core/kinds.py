@@ -51,6 +51,13 @@ def api_version(type):
     return f"{type.group}/v1" if type.group else "v1"
 
 
+def created_by(manager, references):
+    """The managedFields entry of whoever created an object with these ownerReferences."""
+    linked = {f'k:{{"uid":"{reference["uid"]}"}}': {} for reference in references}
+    fields = {"f:metadata": {"f:ownerReferences": linked}, "f:spec": {".": {}}}
+    return {"manager": manager, "operation": "Update", "fieldsV1": fields}
+
+
 def read(cluster, type, manifest, reader=READER):
     record = reader.read(cluster, type, manifest)
     spec = manifest.get("spec", {})

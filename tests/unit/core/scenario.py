@@ -58,6 +58,8 @@ def add_object(rng, kube, cluster, namespace, mixed):
             obj.needs = [key for key in obj.needs if key != owner.key]
         if rng.random() < 0.15:
             obj.owners.setdefault(rng.choice(owners), False)
+        elif controls and owner.type.group == k.GROUP:
+            obj.unflagged = rng.random() < 0.4
     elif others and rng.random() < 0.2:
         obj.owned_by = rng.choice(others).key
     if beside and rng.random() < 0.2:

@@ -21,6 +21,7 @@ class Obj:
     uid: str = ""
     version: int = 0
     owners: dict = field(default_factory=dict)  # ownerReferences: object -> controller
+    unflagged: bool = False  # its owner's operator made it, and left `controller: true` out
     needs: list = field(default_factory=list)  # keys, in unwind.dev/depends-on
     owned_by: tuple | None = None
     policy: str = ""
@@ -57,6 +58,11 @@ class Obj:
         ):
             if value:
                 annotations[f"unwind.dev/{key}"] = value
+        references = [
+            {"apiVersion": k.api_version(o.type), "kind": o.type.kind, "uid": o.uid}
+            | {"controller": controls and not self.unflagged}
+            for o, controls in self.owners.items()
+        ]
         metadata = {
             "name": self.name,
             "namespace": self.namespace,
@@ -65,10 +71,8 @@ class Obj:
             "annotations": annotations,
             "finalizers": list(self.finalizers),
             "deletionTimestamp": "2026-01-01T00:00:00Z" if self.terminating else None,
-            "ownerReferences": [
-                {"apiVersion": k.api_version(o.type), "kind": o.type.kind, "uid": o.uid, "controller": controls}
-                for o, controls in self.owners.items()
-            ],
+            "ownerReferences": references,
+            "managedFields": [k.created_by("example-operator" if self.unflagged else "kubectl", references)],
         }
         claim = {"claimRef": {"uid": self.claim.uid}} if self.claim else {}
         return {"metadata": metadata, "spec": self.spec | claim}

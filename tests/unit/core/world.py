@@ -49,7 +49,18 @@ class World:
     def view(self, cluster, **changes):
         self.graph.set_cluster(replace(self.graph.clusters[cluster], **changes))
 
-    def add(self, text, *, owners=(), controller=None, spec=None, metadata=None, operated=False, **declared):
+    def add(
+        self,
+        text,
+        *,
+        owners=(),
+        controller=None,
+        spec=None,
+        metadata=None,
+        operated=False,
+        manager="kubectl",
+        **declared,
+    ):
         """`declared` are Unwind's annotations: depends_on, owned_by, policy, data. The Namespace defaults to "a"."""
         ref = parse_ref(text)
         type = k.CATALOG.resolve(ref.type)
@@ -61,6 +72,7 @@ class World:
             "resourceVersion": "1",
             "annotations": {f"unwind.dev/{key.replace('_', '-')}": value for key, value in declared.items()},
             "ownerReferences": references,
+            "managedFields": [k.created_by(manager, references)],
             "finalizers": [OPERATOR] if operated else [],
             **(metadata or {}),
         }

@@ -1,9 +1,10 @@
-"""Controlling owners go first."""
+"""An owner goes before what it controls, and before what its operator made."""
 
 import pytest
 
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Trait
+from tests.unit.core import kinds as k
 from tests.unit.core.world import actions, deleted, noted, pre_deletes, reasons, step, waits
 
 
@@ -110,3 +111,84 @@ def test_the_stamp_on_a_kept_part_does_not_keep_it_from_a_later_run(world, owner
     world.graph.remove(owner.id)
     assert deleted(world.plan("widget/owner")) == []
     assert deleted(world.plan("cm/part")) == ["part"]
+
+
+def operated_by(manager, author="alice"):
+    return {"managedFields": [k.created_by(author, []), {"manager": manager, "subresource": "status"}]}
+
+
+@pytest.mark.parametrize(
+    ("part", "maker", "finalized", "operator", "made"),
+    [
+        ("bucket", "op", True, "op", True),
+        ("bucket", "example-manager", True, "op", True),
+        ("bucket", "backup-tool", True, "op", False),
+        ("bucket", "kubectl-create", True, "kubectl-create", False),
+        ("bucket", "alice", True, "op", False),
+        ("bucket", "", True, "op", True),
+        ("bucket", "backup-tool", True, None, True),
+        ("cm", "backup-tool", True, "op", False),
+        ("cm", "backup-tool", False, "op", True),
+        ("cm", "helm", False, "op", False),
+        ("cm", "alice", False, "op", False),
+    ],
+)
+def test_field_managers_tell_who_made_a_part(world, part, maker, finalized, operator, made):
+    owner = world.add("widget/owner", metadata=operated_by(operator) if operator else {})
+    world.add(f"{part}/part", owners=[owner], manager=maker, operated=finalized)
+    assert deleted(world.plan("widget/owner")) == (["owner", "part"] if made else ["part", "owner"])
+
+
+def test_a_finalized_resource_that_a_person_wrote_goes_first_though_the_operator_linked_it(world):
+    owner = world.add("widget/owner", metadata=operated_by("op"))
+    linked = k.created_by("op", [{"uid": "owner"}])
+    del linked["fieldsV1"]["f:spec"]
+    entries = {"managedFields": [linked, k.created_by("kubectl-create", [])]}
+    world.add("bucket/theirs", owners=[owner], operated=True, metadata=entries)
+    world.add("pvc/adopted", owners=[owner], metadata=entries)
+    assert deleted(world.plan("widget/owner")) == ["theirs", "owner", "adopted"]
+
+
+def mounting(claim):
+    return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
+
+
+@pytest.mark.parametrize("between", [False, True])
+def test_an_attached_claim_follows_the_owner_whose_pod_mounts_it(world, owner, between):
+    world.add("pod/db-0", controller=world.add("rs/db", controller=owner), spec=mounting("data"))
+    world.add("pvc/data", owners=[world.add("cm/between", owners=[owner]) if between else owner])
+    plan = world.plan("widget/owner", delete_data=True)
+    assert not plan.blockers and "db-0" in waits(plan, "data") and "data" not in waits(plan, "owner")
+    assert {each.propagation for each in plan.steps.values()} == {"Background"}
+
+
+def test_a_declaration_against_a_claims_wait_for_its_pod_is_a_cycle(world):
+    world.add("pod/db-0", spec=mounting("data"))
+    world.add("pvc/data", depends_on="pod/db-0")
+    assert reasons(world.plan("pod/db-0", "pvc/data", delete_data=True)) == [Reason.CYCLE]
+
+
+@pytest.mark.parametrize(("finalized", "propagation"), [(False, "Background"), (True, "Orphan")])
+def test_an_inferred_order_among_children_detaches_them_only_for_a_finalizer(world, owner, finalized, propagation):
+    world.add("secret/key", controller=owner)
+    world.add("widget/user", controller=owner, operated=finalized, spec={"infers": [("VITAL", "secret", "key")]})
+    assert step(world.plan("widget/owner"), "owner").propagation == propagation
+
+
+@pytest.mark.parametrize(("declared", "left"), [({}, []), ({"depends_on": "cm/other"}, ["child"])])
+def test_a_child_that_lost_its_owner_stays_unless_the_run_detached_it(world, owner, declared, left):
+    world.add("cm/other", controller=owner)
+    world.add("cm/child", controller=owner, **declared)
+    (mark,) = (mark for mark in step(world.plan("widget/owner"), "owner").pre_deletes if mark.record.name == "child")
+    world.add("cm/child", metadata={"annotations": mark.stamp.annotations(k.CONFIGMAP.key)})
+    world.graph.remove(owner.id)
+    assert deleted(world.plan("widget/owner")) == left
+
+
+def test_an_attached_part_that_comes_back_follows_its_owner(world, owner):
+    part = world.add("cm/part", owners=[owner])
+    state = world.state("widget/owner")
+    assert state.may_delete(part.id, "Background")
+    world.graph.remove(part.id)
+    world.add("cm/part", owners=[owner], metadata={"uid": "again"})
+    assert deleted(state.plan) == ["owner", "part"]
