@@ -159,6 +159,9 @@ def test_flux_needs_its_source_account_and_kubeconfig():
 def test_an_inventory_with_an_order_of_its_own_is_detached_and_the_plan_holds_steady(build, patch):
     web = m.deployment("web", "shop", pod_spec={"volumes": [{"name": "v", "configMap": {"name": "settings"}}]})
     world = Applied(web, SETTINGS, applier := build("a", "tools", web, SETTINGS))
+    assert patches(world.plan(applier), applier) == []  # pruning both at once strands nothing
+
+    world.add(annotated(web, {"unwind.dev/depends-on": "configmap/settings"}))
     outcome = world.plan(applier)
     outcome.assert_order(applier, web, SETTINGS)
     assert patches(outcome, applier) == [patch]
