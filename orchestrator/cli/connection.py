@@ -1,13 +1,14 @@
 """Connects the CLI to its clusters: the hub, those named by flags, and the hub's RemoteClusters."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import Line
 from orchestrator.core.graph.targets import Wanted
+from orchestrator.core.model.commands import ConnectionFlags, suggesting_with
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
 from orchestrator.engine.cache.cluster import Reach
@@ -89,7 +90,10 @@ async def connect(
     allowed_commands: Sequence[str] = (),
 ) -> AsyncIterator[Connection]:
     """Read every cluster that answers. A hub that cannot be read stops the command."""
-    contexts, hosts, packs = _contexts(access.clusters), _hosts(access.hosts), load_folders(access.packs)
+    contexts = _contexts(access.clusters)
+    hosts = _hosts(access.hosts)
+    _check_bare_clusters(access.clusters, wanted, hosts)
+    packs = load_folders(access.packs)
     credentials = await hub_credentials(access)
     others = {n: await credentials_for(access, c) for n, c in contexts.items()}
     default = namespace or credentials.namespace
@@ -97,7 +101,9 @@ async def connect(
     clusters = ClusterSet(credentials, reach, monitor or Monitor(), packs)
     for api in stores:
         clusters.store(api)
-    async with clusters:
+    async with AsyncExitStack() as stack:
+        stack.enter_context(suggesting_with(_connection_flags(access, contexts)))
+        await stack.enter_async_context(clusters)
         connection = Connection(
             clusters, default, {n: each.context for n, each in ({HUB: credentials} | others).items()}
         )
@@ -110,7 +116,7 @@ async def connect(
         await together(_add_remote(connection, remote, allowed_commands) for remote in remotes)
         for name, host in hosts.items():
             if name not in clusters.by_name:
-                raise InputError(f"--host {name}: no such cluster; add it with --cluster {name}")
+                raise InputError(f"--host {name}: no such cluster; add it with --cluster {name}=CONTEXT")
             clusters.by_name[name].host = Ref(host.type, host.name, host.namespace or default, host.cluster)
         clusters.stir()
         await clusters.settle()
@@ -166,6 +172,27 @@ def _contexts(flags: list[str]) -> dict[str, str]:
         if contexts.setdefault(name, context) != context:
             raise InputError(f"--cluster {name} is given twice, with different contexts")
     return contexts
+
+
+def _check_bare_clusters(flags: list[str], wanted: Sequence[Wanted], hosts: dict[str, Ref]) -> None:
+    """Refuse a `--cluster NAME` that nothing else names. Its author expects it to switch cluster, as in kubectl."""
+    named = {*(item.cluster for item in wanted), *hosts, *(host.cluster for host in hosts.values())}
+    for name in flags:
+        if "=" not in name and name not in named:
+            raise InputError(
+                f"--cluster {name} does not switch cluster, as it does in kubectl, so this would act on another one. "
+                f"To work in {name}, use --context {name}. To look in it as well, use --cluster {name}={name}"
+            )
+
+
+def _connection_flags(access: ClusterFlags, contexts: dict[str, str]) -> ConnectionFlags:
+    single = {"--kubeconfig": access.kubeconfig, "--as": access.user, "--as-uid": access.uid}
+    shared = [f"{flag}={value}" for flag, value in single.items() if value]
+    shared += [f"--as-group={group}" for group in access.groups]
+    planning = [f"--host={host}" for host in access.hosts]
+    planning += [f"--packs={folder}" for folder in access.packs]
+    hub = {HUB: access.context} if access.context else {}
+    return ConnectionFlags(tuple(shared), hub | contexts, tuple(planning))
 
 
 def _hosts(flags: list[str]) -> dict[str, Ref]:

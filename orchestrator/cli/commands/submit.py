@@ -11,11 +11,12 @@ from orchestrator.cli.connection import Connection
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import Screen
+from orchestrator.core.model.commands import kubectl_in, unwind_restore
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import InputError, escape_ref
+from orchestrator.core.model.references import HUB, InputError, escape_ref
 from orchestrator.core.model.request import Target, Tenant
 from orchestrator.core.planner.releases import hooks_outside
 from orchestrator.engine.backup.requester import signatures, who_am_i
@@ -93,13 +94,13 @@ async def submit_run(
         if error.reason != "AlreadyExists":
             raise Stop(Exit.FAILED if error.transient else Exit.REFUSED, str(error)) from None
     made = f"{api.kind.lower()}/{name}"
-    handle = f"{made} -n {namespace}" if namespace else made
+    handle = [made, "-n", namespace] if namespace else [made]
     screen.line((f"Submitted {made}.", "bold"))
-    screen.line(f"  follow it:  kubectl get {handle} --watch")
-    screen.line(f"  wait:       kubectl wait {handle} --for=condition=Complete --timeout=1h")
-    screen.line(f"  cancel it:  kubectl delete {handle}")
+    screen.line("  follow it:  ", kubectl_in(HUB, "get", *handle, "--watch"))
+    screen.line("  wait:       ", kubectl_in(HUB, "wait", *handle, "--for=condition=Complete", "--timeout=1h"))
+    screen.line("  cancel it:  ", kubectl_in(HUB, "delete", *handle))
     if spec.backup != "None":
-        screen.line(f"  undo it:    unwind restore {handle}")
+        screen.line("  undo it:    ", unwind_restore(*handle))
     return {api.kind.lower(): name}
 
 

@@ -21,26 +21,34 @@ async def narrow(clusters: ClusterSet, targets: tuple[Target, ...], flags: Targe
     """Drop the named targets that are too young. A selector stays one target, so a second run finds its stamps."""
     if not (flags.everything or flags.all_namespaces or flags.field_selector or flags.older_than):
         return targets
-    if flags.all_namespaces:
-        targets = tuple(dict.fromkeys(replace(target, namespace="") for target in targets))
     age = read_duration(flags.older_than, "--older-than") if flags.older_than else None
     collections = defaultdict(list)
     for target in targets:
-        collections[replace(target, name="")].append(target)
-    listed = await together(_passing(clusters, each, flags.field_selector or "", age) for each in collections)
+        everywhere = flags.all_namespaces and target.selector is not None
+        widened = replace(target, namespace="") if everywhere else target
+        collections[replace(widened, name="")].append(widened)
+    listed = await together(_narrowed(clusters, each, flags.field_selector or "", age) for each in collections.values())
+    return tuple(dict.fromkeys(target for each in listed for target in each))
+
+
+async def _narrowed(clusters: ClusterSet, targets: list[Target], fields: str, age: float | None) -> list[Target]:
+    """Narrow targets that differ only in their name. `fields` applies to selectors, and `age` to every target."""
+    is_selector = targets[0].selector is not None
+    if not (is_selector or age):
+        return targets
+    passing = await _passing(clusters, targets[0], fields if is_selector else "", age)
     narrowed = []
-    for members, passing in zip(collections.values(), listed, strict=True):
-        for target in members:
-            found = matches(clusters.graph, target)
-            if target.selector is not None:
-                # The control plane would put a fixture such as kube-root-ca.crt straight back.
-                ids = (r.id for r in found if r.id in passing and Trait.FIXTURE not in r.traits)
-                narrowed.append(replace(target, among=frozenset(ids)))
-            elif not found:
-                narrowed.append(target)
-            elif found[0].id in passing:
-                narrowed.append(replace(target, uid=found[0].uid))
-    return tuple(narrowed)
+    for target in targets:
+        found = matches(clusters.graph, target)
+        if is_selector:
+            # The control plane would put a fixture such as kube-root-ca.crt straight back.
+            ids = (record.id for record in found if record.id in passing and Trait.FIXTURE not in record.traits)
+            narrowed.append(replace(target, among=frozenset(ids)))
+        elif not found:
+            narrowed.append(target)
+        elif found[0].id in passing:
+            narrowed.append(replace(target, uid=found[0].uid))
+    return narrowed
 
 
 async def _passing(clusters: ClusterSet, target: Target, fields: str, age: float | None) -> set[Id]:

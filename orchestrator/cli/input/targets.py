@@ -20,33 +20,44 @@ def read_targets(targets: TargetFlags) -> list[Wanted]:
         return _drains(targets)
     selector = None if targets.selector is None else parse_selector(targets.selector)
     _check_filters(targets)
+    wanted = _from_words(targets, selector)
     if targets.kustomize is not None:
-        return read_kustomization(targets.kustomize, targets.namespace, selector or Selector())
-    if targets.releases:
-        if selector or targets.older_than:
-            raise InputError("a release goes whole, so -l and --older-than do not go with --helm-release")
-        return [wanted_release(name) for name in targets.releases]
+        wanted += read_kustomization(targets.kustomize, targets.namespace, selector or Selector())
     if targets.files:
-        return read_manifests(targets.files, targets.recursive, targets.namespace, selector or Selector())
-    if not targets.words or not split_list(targets.words[0]):
+        wanted += read_manifests(targets.files, targets.recursive, targets.namespace, selector or Selector())
+    wanted += [wanted_release(name) for name in targets.releases]
+    if not wanted:
         raise InputError("name a target: a reference such as namespace/shop, TYPE NAME, TYPE -l SELECTOR, or -f FILE")
+    return wanted
 
+
+def _from_words(targets: TargetFlags, selector: Selector | None) -> list[Wanted]:
+    """Read the arguments. References may stand beside one list of types, which has either names or a selector."""
+    if not all(map(split_list, targets.words[:1])):
+        raise InputError("the first target is empty: is a shell variable unset?")
+    references = [wanted_ref(text) for word in targets.words if "/" in word for text in split_list(word)]
+    plain = [word for word in targets.words if "/" not in word and split_list(word)]
+    by_type = targets.everything or targets.field_selector or targets.all_namespaces
+    has_manifests = targets.files or targets.kustomize is not None
+    if plain:
+        return [*_from_types(targets, plain[0], _items(plain[1:]), selector), *references]
+    if by_type or (selector and not has_manifests):
+        raise InputError("-l, --field-selector, --all and -A select objects of a type, as in: deploy -l app=web")
+    return references
+
+
+def _from_types(targets: TargetFlags, types: str, names: tuple[str, ...], selector: Selector | None) -> list[Wanted]:
     if targets.everything or targets.field_selector:
         selector = selector or Selector()
-    head, names = targets.words[0], _items(targets.words[1:])
-    if selector and (names or "/" in head):
+    if selector and names:
         raise InputError("-l, --field-selector and --all go with a type alone, as in: deploy -l app=web")
     if targets.all_namespaces and not selector:
         raise InputError("-A goes with a type and -l, --field-selector or --all, as in: deploy -A -l app=web")
-    if "/" in head:
-        return [wanted_ref(text) for text in _items(targets.words)]
+    if not selector and not names:
+        raise InputError(f"which {types}? Give TYPE/NAME, or a type with names, a selector with -l, or --all")
     if selector:
-        return [replace(wanted_ref(f"{type}/any"), name="", selector=selector) for type in split_list(head)]
-    if not names:
-        raise InputError(f"which {head}? Give names, a selector with -l, or --all")
-    if mixed := [name for name in names if "/" in name]:
-        raise InputError(f"{mixed[0]!r} cannot follow the type {head!r}: use references throughout, or TYPE NAME...")
-    return [wanted_ref(f"{type}/{name}") for type in split_list(head) for name in names]
+        return [replace(wanted_ref(f"{type}/any"), name="", selector=selector) for type in split_list(types)]
+    return [wanted_ref(f"{type}/{name}") for type in split_list(types) for name in names]
 
 
 def check_namespace(name: str | None) -> None:
@@ -72,16 +83,8 @@ def _check_filters(targets: TargetFlags) -> None:
         raise InputError("--field-selector is empty")
     if targets.everything and (targets.selector or targets.field_selector):
         raise InputError("give --all or a selector, not both")
-    sources = {
-        "arguments": targets.words,
-        "-f": targets.files,
-        "-k": targets.kustomize is not None,
-        "--helm-release": targets.releases,
-    }
-    if len(given := [name for name, value in sources.items() if value]) > 1:
-        raise InputError(f"give targets with either {given[0]} or {given[1]}, not both")
-    if given and not targets.words and (targets.everything or targets.all_namespaces or targets.field_selector):
-        raise InputError(f"--all, -A and --field-selector select by type, so they do not go with {given[0]}")
+    if targets.releases and (targets.selector is not None or targets.older_than):
+        raise InputError("a release goes whole, so -l and --older-than do not go with --helm-release")
 
 
 def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Self, TypeVar
 
 from orchestrator.core.graph.index import Graph
@@ -30,7 +31,7 @@ _T = TypeVar("_T")
 async def on_snapshot(graph: Graph, read: Callable[[Graph], _T]) -> _T:
     """Call `read` off the event loop, with the graph as it is now."""
     with graph.snapshot() as snapshot:
-        return await asyncio.get_running_loop().run_in_executor(_THREADS, read, snapshot)
+        return await asyncio.get_running_loop().run_in_executor(_THREADS, copy_context().run, read, snapshot)
 
 
 class Planner:

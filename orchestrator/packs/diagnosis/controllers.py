@@ -20,6 +20,7 @@ from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO, Runs, driver
 _EVIDENCE = (DEPLOYMENT, POD, ROLE, CLUSTER_ROLE, (RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"))
 # Managed clusters run some controllers out of sight. Their finalizers are under these domains.
 _MANAGED = (".gke.io", "gke.networking.io", "eks.amazonaws.com", "networking.k8s.aws")
+_WORKLOADS_NAMED = 2
 _NOT_KNOWN = "a controller that is not known"
 
 
@@ -62,7 +63,11 @@ class Controllers:
             if any(clearer.workload is suspect for clearer in candidates):
                 return self._running(suspect, duty)
             return Verdict(suspect.ref, (_lost_rights(record, suspect),), suspect, suspect.health == SCALED_TO_ZERO)
-        trouble = _gone(graph, record, duty, candidates)
+        # An operator that is bound to cluster-admin has no role that names its types.
+        awake = [each.workload for each in candidates if each.workload and each.workload.health != SCALED_TO_ZERO]
+        trouble = _gone(graph, record, duty, candidates, awake)
+        if awake:
+            return Verdict(f"{_NOT_KNOWN}, perhaps {_few(awake)}", trouble)
         return Verdict(_NOT_KNOWN, trouble, stopped=bool(trouble))
 
     @cached_property
@@ -103,8 +108,13 @@ def _lost_rights(record: Record, workload: Record) -> Cause:
     return Cause(workload.ref, Why.LOST_RIGHTS, message, "apply the operator's roles and bindings again")
 
 
-def _gone(graph: Graph, record: Record, duty: Duty, candidates: list[Clearer]) -> tuple[Cause, ...]:
-    """Reports a missing controller. It names no field manager, which may only be the client that created the object."""
+def _gone(
+    graph: Graph, record: Record, duty: Duty, candidates: list[Clearer], awake: list[Record]
+) -> tuple[Cause, ...]:
+    """Reports a missing controller. `awake` are the running workloads whose broad rights cover the object.
+
+    It names no field manager, which may only be the client that created the object.
+    """
     idle = next((clearer for clearer in candidates if clearer.rank and not clearer.workload), None)
     domain = duty.name.partition("/")[0]
     native = is_built_in(record.type) and (duty.driver or domain.endswith(".kubernetes.io"))
@@ -120,9 +130,18 @@ def _gone(graph: Graph, record: Record, duty: Duty, candidates: list[Clearer]) -
         culprit = domain
         message = f"no controller is known to clear {duty.name} from {record.ref}: no workload has a role that names"
         message += f" {record.type.resource}, so it is gone, or runs outside the cluster"
+    if awake:
+        message += f". It could also be {_few(awake)}, whose broad rights cover the object"
     remedy = "install or start that controller again"
     if (home := graph.find(record.cluster, NAMESPACE, "", record.namespace)) and home.terminating:
         remedy += f" (not in {home.ref}, which takes no new objects)"
     if record.terminating:
-        remedy += f", and let it finish or, if it is gone for good: {unwind('abandon', record.ref)}"
+        abandon = unwind("abandon", record.ref, *(["--force"] if awake else []))
+        remedy += f", and let it finish or, if it is gone for good: {abandon}"
     return (Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=f"gone {culprit}"),)
+
+
+def _few(workloads: list[Record]) -> str:
+    refs = sorted({workload.ref for workload in workloads})
+    more = f" or one of {len(refs) - _WORKLOADS_NAMED} more" if len(refs) > _WORKLOADS_NAMED else ""
+    return " or ".join(refs[:_WORKLOADS_NAMED]) + more

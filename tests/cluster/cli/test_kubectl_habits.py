@@ -123,3 +123,37 @@ def test_odd_streams_and_huge_input_give_no_traceback(hub, ns, unwind, kubeconfi
     assert shell("<&- >&- 2>&-", *words, "--yes").returncode == 0
     assert hub.api.find(m.configmap("db", ns)) is None
     assert "limit of 200,000" in unwind("plan", "-f", "-", stdin="[" + "[]," * (2**24 // 3), expect=2).stderr
+
+
+def test_a_bare_cluster_flag_never_deletes_in_the_current_context(hub, ns, edge, edge_ns, unwind, writes):
+    here, there = (plane.api.create(m.configmap("cfg", ns)) for plane in (hub, edge))
+    refusal = unwind("delete", "--cluster", "edge", "-n", ns, "cm", "cfg", "--yes", expect=2).stderr
+    assert "--context edge" in refusal
+    assert "--cluster edge=edge" in refusal
+    assert writes() == []
+    unwind("delete", "--cluster", "edge", f"edge:{ns}/cm/cfg", "--yes")
+    assert hub.api.find(here)
+    assert not edge.api.find(there)
+
+
+def test_a_suggested_command_goes_to_the_cluster_that_the_flags_chose(hub, ns, edge, edge_ns, unwind, kubectl):
+    protected = m.configmap("cfg", ns, annotations={"unwind.dev/policy": "Protect"})
+    here, there = (plane.api.create(protected) for plane in (hub, edge))
+    [blocker] = unwind("plan", "--context", "edge", f"{ns}/cm/cfg", "-o", "json", expect=3).json()["blockers"]
+    kubectl(*shlex.split(blocker["message"].partition("kubectl ")[2]))
+    assert "annotations" in hub.api.get(here)["metadata"]
+    assert "annotations" not in edge.api.get(there)["metadata"]
+
+
+def test_references_files_and_a_release_go_in_one_run(hub, ns, unwind, helm, order, tmp_path):
+    (tmp_path / "chart/templates").mkdir(parents=True)
+    (tmp_path / "chart/Chart.yaml").write_text("{apiVersion: v2, name: web, version: 1.0.0}")
+    (tmp_path / "chart/templates/a.yaml").write_text(yaml.safe_dump(m.configmap("web", ns, depends_on="cm/db")))
+    helm("install", "web", tmp_path / "chart", "-n", ns)
+    db = order.create(hub, m.configmap("db", ns))
+    app = order.create(hub, m.configmap("app", ns, depends_on="cm/db"))
+    (tmp_path / "db.yaml").write_text(yaml.safe_dump(m.configmap("db", ns)))
+    unwind("delete", "-n", ns, "-f", tmp_path / "db.yaml", "cm/app", "--helm-release", "web", "--yes")
+    order.assert_order(app, db)
+    assert not hub.api.find(m.configmap("web", ns))
+    assert helm("list", "-n", ns, "-q").stdout == ""

@@ -61,7 +61,7 @@ def test_an_unreachable_cluster_refuses_until_it_is_ignored(hub, ns, writes, unw
     config = write_kubeconfig(tmp_path / "config", {"hub": hub.context("unwind"), "far": dead})
 
     def delete(*args, expect):
-        return unwind("delete", "--cluster", "far", "--yes", *args, kubeconfig=config, expect=expect).output
+        return unwind("delete", "--cluster", "far=far", "--yes", *args, kubeconfig=config, expect=expect).output
 
     assert "--ignore-cluster far" in delete(f"{ns}/cm/one", expect=3)
     assert "cluster far cannot be read" in delete(f"far:{ns}/cm/one", "--ignore-cluster", "far", expect=3)

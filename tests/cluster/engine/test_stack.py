@@ -26,7 +26,7 @@ def stack(hub, edge, ns, edge_ns, order, cloud_operator):
 
 
 def test_the_cli_takes_it_down_in_reverse_order(stack, ns, unwind, order, writes, cloud):
-    target = (f"{ns}/server/pg", "--cluster", "edge")
+    target = (f"{ns}/server/pg", "--cluster", "edge=edge")
     refused = unwind("delete", *target, "--yes", expect=3)
     assert f"edge:{ns}/app.cloud.example.com/web is outside the scope" in refused.output
     assert "--with-dependents" in refused.output

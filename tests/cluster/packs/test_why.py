@@ -48,6 +48,7 @@ def start_deleting(kubectl):
 
 def test_what_keeps_a_finalizer_from_being_cleared(hub, ns, kubectl, roots, start_deleting, unwind):
     stack = OperatorStack(ns, f"{ns}.example.com")
+    hub.node.ignored_namespaces.add(ns)
     install(hub, stack)
     specs = {"paused": {"paused": True}, "locked": {"protected": True}, "keyless": {"secretName": "key"}, "plain": {}}
     widgets = {name: stack.widget(name, spec=spec, finalizers=[stack.finalizer]) for name, spec in specs.items()}
@@ -102,5 +103,5 @@ def test_a_dependent_an_unreachable_cluster_and_the_guards_hold(hub, ns, roots, 
         closed.bind(("127.0.0.1", 0))
         edge = dataclasses.replace(hub.context(), server=f"https://127.0.0.1:{closed.getsockname()[1]}")
         both = write_kubeconfig(tmp_path / "both", {"hub": hub.context(), "edge": edge})
-        found = roots(settings, "--cluster", "edge", kubeconfig=both)
+        found = roots(settings, "--cluster", "edge=edge", kubeconfig=both)
     assert found == {"edge:": "ClusterUnreachable", f"{ns}/configmap/settings": "HeldByGuard"}

@@ -5,7 +5,7 @@ import pytest
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.backends import admission_reply, delete_webhook, https_backend
-from tests.support.cluster import wait_gone
+from tests.support.cluster import install_crds, wait_gone
 from tests.support.daemon import API_VERSION, install_unwind
 from tests.support.operator_stack import OperatorStack
 from tests.support.running_operator import install, report_ready
@@ -129,3 +129,24 @@ def test_what_changes_while_the_user_reads_is_not_abandoned(hub, ns, kubeconfig,
         assert terminal.wait() == 1
         assert terminal.shows("it has changed since it was shown")
     assert writes() == []
+
+
+def test_a_running_operator_that_is_bound_to_cluster_admin_keeps_its_finalizer(
+    hub, ns, unwind, writes, start_deleting, follow
+):
+    stack = OperatorStack(ns, f"{ns}.example.com")
+    install_crds(hub, stack.crd)
+    account = m.service_account("platform", ns)
+    binding = m.binding(m.role("cluster-admin"), account)
+    binding["metadata"]["name"] = ns
+    operator = m.deployment("platform", ns, pod_spec={"serviceAccountName": "platform"})
+    hub.api.create_all([account, binding, operator])
+    report_ready(hub, operator)
+    start_deleting(widget := hub.api.apply(stack.widget(finalizers=[stack.finalizer])))
+    ref = f"{ns}/widget.{stack.group}/widget"
+
+    assert f"perhaps {ns}/deployment.apps/platform" in unwind("abandon", ref, "--yes", expect=3).prose
+    assert writes() == []
+    [cause] = unwind("why", ref, "-o", "json").json()["causes"][0]["causes"]
+    follow(cause["remedy"])
+    wait_gone(hub, widget)

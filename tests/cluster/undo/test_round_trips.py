@@ -35,7 +35,9 @@ def test_the_demos_stack_comes_back_across_clusters(hub, edge, ns, edge_ns, clou
         m.cloud_object("Record", "www", ns, "web", annotations={"unwind.dev/depends-on": "edge:app/web"})
     )
     before = Snapshot([(hub, server), (hub, database), (edge, app), (hub, record)])
-    deleted = unwind("delete", f"{ns}/server/pg", "--cluster", "edge", "--with-dependents", "--delete-data", "--yes")
+    deleted = unwind(
+        "delete", f"{ns}/server/pg", "--cluster", "edge=edge", "--with-dependents", "--delete-data", "--yes"
+    )
     assert (len(before.missing()), cloud.resources) == (4, {})
 
     run = deleted.stdout.split("unwind restore ")[1].split()[0]
@@ -146,7 +148,7 @@ def test_seeded_random_stacks_come_back(hub, edge, ns, edge_ns, unwind):
     before = Snapshot(pair for made, _ in stacks for pair in made)
     targets = [target for _, targets in stacks for target in targets]
 
-    deleted = unwind("delete", *targets, "--cluster", "edge", "--with-dependents", "--yes", expect=None)
+    deleted = unwind("delete", *targets, "--cluster", "edge=edge", "--with-dependents", "--yes", expect=None)
     assert deleted.code in (0, 4), deleted.output
     assert len(before.missing()) > 60
     undo(unwind, deleted)

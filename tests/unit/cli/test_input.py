@@ -83,11 +83,22 @@ def test_a_manifest_in_another_namespace_than_the_flag_is_refused(tmp_path):
         TargetFlags(["cm", "secret/a"], None),
         TargetFlags(["cm/a", "b"], None),
         TargetFlags([], None, [""]),
+        TargetFlags(["", "cm/a"], None),
+        TargetFlags(["cm/a", ""], None, selector="app=x"),
+        TargetFlags(["cm/a"], None, selector="app=x"),
+        TargetFlags(["cm/a"], None, all_namespaces=True),
+        TargetFlags([], None, everything=True, releases=["web"]),
     ],
 )
 def test_an_empty_or_muddled_target_never_means_more(targets):
     with pytest.raises(InputError):
         read_targets(targets)
+
+
+def test_references_types_files_and_releases_mix(tmp_path):
+    (path := tmp_path / "file.yaml").write_text(YAML)
+    wanted = read_targets(TargetFlags(["cm", "a", "far/secret/b"], files=[str(path)], releases=["web"]))
+    assert [each.name for each in wanted] == ["a", "b", "one", "two", "web"]
 
 
 def test_durations():

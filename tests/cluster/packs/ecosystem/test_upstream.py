@@ -117,5 +117,5 @@ def test_protection_is_seen_behind_a_server_url(edge, ns, edge_ns, create, deplo
     protected = create(m.configmap("settings", edge_ns, annotations={"unwind.dev/policy": "Protect"}), edge)
     destination = {"server": f"{edge.context().server}/"}
     app = deploy(p.application("far", ns, protected, destination=destination), edge)
-    assert "is protected" in said(unwind("plan", *refs(app), "--cluster", "edge", expect=3))
+    assert "is protected" in said(unwind("plan", *refs(app), "--cluster", "edge=edge", expect=3))
     assert "unchecked" in said(unwind("plan", *refs(app)))
