@@ -13,10 +13,12 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from orchestrator.kube.credentials import Credentials, Headers, impersonation
+from orchestrator.kube.credentials import Credentials, impersonation
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError, CredentialsError, KubeError
+from orchestrator.kube.exchange import Headers
 from orchestrator.kube.replies import Reply, decode, unexpected
+from orchestrator.kube.slots import Slots
 from orchestrator.kube.transport import Call, Permit, Stream, Transport
 
 Object = dict[str, Any]
@@ -100,12 +102,11 @@ class Client:
         self._list_first = list_first
         self._transport = Transport(credentials, max_requests, on_retry)
         # Lists get half the slots at most, so a sweep of 1,000 types never queues ahead of a DELETE.
-        self._lists = asyncio.Semaphore(max(1, max_requests // 2))
+        self._lists = Slots(lambda: max(1, self.width // 2))
         self._impersonation = credentials.impersonation
         self._urgent = False
 
     async def __aenter__(self) -> Self:
-        self._transport.open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -114,6 +115,11 @@ class Client:
     @property
     def server(self) -> str:
         return self._transport.credentials.server
+
+    @property
+    def width(self) -> int:
+        """How many requests may be in flight: `max_requests`, or up to six times that for a distant server."""
+        return self._transport.width
 
     def rotate(self, credentials: Credentials) -> None:
         """Use other credentials from the next request on. Open watches keep the old ones."""
@@ -338,7 +344,8 @@ class Client:
         call = Call(method, target, headers, timeout or self._timeout, urgent=self._urgent)
         if method != "GET":
             # The checks run as the body is written, so every write has one.
-            call.body, call.content_type = msgspec.json.encode({} if body is None else body), content_type
+            call.body = msgspec.json.encode({} if body is None else body)
+            call.headers += (("Content-Type", content_type),)
             fence = None if self._urgent or target.startswith(_REVIEWS) else self._root._check_fence
             call.checks = tuple(check for check in (permit, fence) if check is not None)
         while True:
@@ -346,6 +353,7 @@ class Client:
                 return await self._transport.fetch(call)
             except Paused as paused:
                 await paused.resumed.wait()
+                call.tried_since = None
 
     def _check_fence(self) -> None:
         if self.fence is not None:

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 import os
-import ssl
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ from urllib.parse import quote
 from yarl import URL
 
 from orchestrator.kube.errors import CredentialsError
+from orchestrator.kube.exchange import Headers
 from orchestrator.kube.kubeconfig import read_files
 from orchestrator.kube.loader import Loader, secret_loader, service_account_loader
 from orchestrator.kube.oidc import EXPIRY_MARGIN
 from orchestrator.kube.proxy import SOCKS_SCHEMES, environment_proxy, is_loopback
+from orchestrator.kube.route import Route
 from orchestrator.kube.tls import tls_context
-
-Headers = tuple[tuple[str, str], ...]
 
 # However many requests fail at once, a plugin runs about this often at most.
 _REFRESH_GAP = 1.0
@@ -27,10 +27,10 @@ _REFRESH_GAP = 1.0
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Auth:
-    """The headers and TLS context of one request. A plugin can replace the client certificate in the latter."""
+    """Holds what identifies one request: its headers, and the client certificate in its route."""
 
     headers: Headers
-    ssl: ssl.SSLContext
+    route: Route
 
 
 class Credentials:
@@ -48,8 +48,9 @@ class Credentials:
         proxy = cluster.proxy_url or environment_proxy(url)
 
         self.server = str(url.with_query(None).with_fragment(None)).rstrip("/")
-        self.loader, self.namespace, self.context = loader, loader.namespace, loader.context
-        self.server_name = cluster.tls_server_name or None
+        self.loader = loader
+        self.namespace = loader.namespace
+        self.context = loader.context
         self.proxy = _address(proxy, "proxy", ("http", "https", *SOCKS_SCHEMES)) if proxy else None
         self.compress = not (local or cluster.disable_compression)
         self.impersonation = impersonation(user.as_user or "", user.as_groups or (), user.as_uid, user.as_user_extra)
@@ -66,7 +67,7 @@ class Credentials:
         self._failed_at = -math.inf
 
     async def auth(self) -> Auth:
-        """Return the headers and TLS context, refreshed first if they have expired or were rejected."""
+        """Returns the headers and the route, refreshed first if they have expired or were rejected."""
         if self._auth is None or time.time() >= self._expires:
             async with self._lock:
                 if self._auth is None or time.time() >= self._expires:
@@ -84,7 +85,8 @@ class Credentials:
             try:
                 return await self._load()
             except CredentialsError as error:
-                self._failure, self._failed_at = str(error), time.monotonic()
+                self._failure = str(error)
+                self._failed_at = time.monotonic()
         # Credentials that loaded before may load again, so the caller should retry.
         raise CredentialsError(self._failure, transient=self._auth is not None)
 
@@ -96,13 +98,15 @@ class Credentials:
         if not (token.isascii() and token.isprintable()):
             raise CredentialsError("the token holds a line break or another character that no token can")
         pem = (loader.authority, loader.certificate, loader.key)
-        # Connections are pooled by context, so an unchanged one is kept.
+        # Connections are pooled by route, so an unchanged one is kept.
         if self._auth is not None and pem == self._pem:
-            context = self._auth.ssl
+            route = self._auth.route
         else:
-            context = tls_context(*pem, verify=not loader.cluster.insecure_skip_tls_verify)
-        self._pem, self._expires = pem, max(loader.expires - EXPIRY_MARGIN, time.time() + _REFRESH_GAP)
-        return Auth((("Authorization", f"{scheme} {token}"),) if token else (), context)
+            new_context = functools.partial(tls_context, *pem, verify=not loader.cluster.insecure_skip_tls_verify)
+            route = Route(URL(self.server), loader.cluster.tls_server_name or None, self.proxy, new_context)
+        self._pem = pem
+        self._expires = max(loader.expires - EXPIRY_MARGIN, time.time() + _REFRESH_GAP)
+        return Auth((("Authorization", f"{scheme} {token}"),) if token else (), route)
 
 
 async def from_kubeconfig(
@@ -125,7 +129,10 @@ async def from_kubeconfig(
     if impersonate or groups or uid:
         # The kubeconfig's groups would give the named user rights that are not theirs.
         user = loader.user
-        user.as_user, user.as_groups, user.as_uid, user.as_user_extra = impersonate, list(groups), uid, None
+        user.as_user = impersonate
+        user.as_groups = list(groups)
+        user.as_uid = uid
+        user.as_user_extra = None
     return await _loaded(loader)
 
 

@@ -61,8 +61,10 @@ class DiscoveryClient:
     async def refresh(self) -> Discovery:
         """Ask the server again. While nothing has changed, the result is the same object."""
         async with self._lock:
-            for path in self._groups:
-                await self._fetch(path)
+            results = await asyncio.gather(*map(self._fetch, self._groups), return_exceptions=True)
+            for result in results:
+                if isinstance(result, BaseException):
+                    raise result
             return self._discovery
 
     async def _fetch(self, path: str) -> None:
@@ -74,7 +76,8 @@ class DiscoveryClient:
         document = reply.decode(_Document)
         if document.kind != "APIGroupDiscoveryList":
             raise KubeError(f"{self._client.server} offers no aggregated discovery; Kubernetes 1.27 or later does")
-        self._groups[path], self._etags[path] = document.items or [], reply.etag
+        self._groups[path] = document.items or []
+        self._etags[path] = reply.etag
         discovery = _summarise([group for groups in self._groups.values() for group in groups])
         if discovery != self._discovery:
             self._discovery = discovery

@@ -1,34 +1,32 @@
-"""Sends HTTP requests to one cluster, with pools, a request cap, timeouts, and a last check before each write."""
+"""The one request layer: it limits, authenticates and retries each call, and turns every failure into a KubeError."""
 
 import asyncio
-import asyncio.sslproto
-import contextlib
-import functools
 import math
 import os
-import resource
 import ssl
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import TypeVar
 
-import aiohttp
-from aiohttp.abc import AbstractStreamWriter
-from yarl import URL
-
-from orchestrator.kube.credentials import Auth, Credentials, Headers
+from orchestrator.kube.credentials import Auth, Credentials
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
-from orchestrator.kube.proxy import Connector
+from orchestrator.kube.exchange import ConnectTimeout, Headers, ProxyRefused, Request, Response
+from orchestrator.kube.pools import Pools
 from orchestrator.kube.replies import Reply, api_error
-from orchestrator.kube.retry import retry
+from orchestrator.kube.retry import retrying
+from orchestrator.kube.slots import Slots
 
 Permit = Callable[[], None]
 
-_CONNECT_TIMEOUT = 5.0
 _TOTAL_TIMEOUT = 120.0
-_WATCHES_OPENING = 16
-_NETWORK_ERRORS = (aiohttp.ClientError, OSError)
+# `max_requests` keeps a server busy up to this round trip. Further away, most requests in flight are on the wire.
+_NEAR = 0.008
+# With the default of 32, requests and opening watches stay under the 300 that flow control queues for one user.
+_MOST_WIDENING = 6
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 _T = TypeVar("_T")
 
@@ -42,66 +40,43 @@ class Call:
     headers: Headers
     timeout: float
     body: bytes | None = None
-    content_type: str = "application/json"
     checks: tuple[Permit, ...] = ()
     urgent: bool = False
+    tried_since: float | None = None  # when its first attempt began
+
+    def check(self) -> None:
+        try:
+            for check in self.checks:
+                check()
+        except Exception as error:
+            raise _Stopped(error) from None
+
+    def seconds_tried(self) -> float:
+        return 0.0 if self.tried_since is None else time.monotonic() - self.tried_since
 
 
 class _Stopped(Exception):
-    """Wraps a check's exception, so that it is never retried."""
+    """Wraps a check's exception, so that it is never retried or taken for a network failure."""
 
     def __init__(self, cause: Exception) -> None:
         self.cause = cause
 
 
-class _CheckedBody(aiohttp.Payload):
-    """Runs the checks with no await between them and the socket write.
-
-    `write` is the only way to the bytes, and the server acts on no request until all of its stated length has come.
-    So a write that aiohttp sends by any other road fails, and never goes out unchecked.
-    """
-
-    def __init__(self, body: bytes, content_type: str, checks: tuple[Permit, ...]) -> None:
-        super().__init__(None, content_type=content_type)
-        self.stopped: Exception | None = None
-        self._body, self._checks = body, checks
-
-    @property
-    def size(self) -> int:
-        return len(self._body)
-
-    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        raise TypeError("the body of a write can only be sent")
-
-    async def write(self, writer: AbstractStreamWriter) -> None:
-        try:
-            for check in self._checks:
-                check()
-        except Exception as error:
-            self.stopped = error
-            raise RuntimeError("the write was stopped") from None
-        await writer.write(self._body)
-
-
 class Stream:
     """The body of an open watch."""
 
-    def __init__(self, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, response: Response) -> None:
         self._response = response
 
     async def read(self, timeout: float) -> bytes | None:
-        """Return the bytes that have arrived: none if the stream has ended, None after `timeout` seconds of silence."""
+        """Returns the bytes that have arrived: none if the stream has ended, None after `timeout` s of silence."""
         try:
-            async with asyncio.timeout(timeout):
-                return await self._response.content.readany()
-        except TimeoutError:
-            return None
-        except _NETWORK_ERRORS:
+            return await self._response.read(timeout)
+        except OSError:
             return b""
 
     def close(self) -> None:
-        # Unless the stream was read to its end, this closes the connection too.
-        self._response.release()
+        self._response.close()
 
 
 class Transport:
@@ -109,21 +84,23 @@ class Transport:
         self, credentials: Credentials, max_requests: int, on_retry: Callable[[KubeError], None] | None
     ) -> None:
         self.credentials = credentials
+        self._max_requests = max_requests
         self._on_retry = on_retry
-        self._slots = asyncio.Semaphore(max_requests)
-        # Open watches are not limited, but a thousand TLS handshakes at once would stall the event loop.
-        self._opening = asyncio.Semaphore(_WATCHES_OPENING)
+        self._pools = Pools()
+        self._slots = Slots(lambda: self.width)
+        # Open watches are not limited, but the server queues a watch like any request until it has begun.
+        self._opening = Slots(lambda: max(1, self.width // 2))
         self._paused_until = -math.inf
         self._outage: tuple[float, Unreachable] | None = None
         self._headers = (("User-Agent", "unwind"), ("Accept-Encoding", "gzip" if credentials.compress else "identity"))
 
-    def open(self) -> None:
-        _raise_connection_limits()
-        self._requests, self._watches = _session(), _session()
+    @property
+    def width(self) -> int:
+        """How many requests may be in flight. It grows with the round trip, so that distance does not cap the rate."""
+        return int(self._max_requests * min(max(1.0, self._pools.round_trip / _NEAR), _MOST_WIDENING))
 
     async def close(self) -> None:
-        await self._requests.close()
-        await self._watches.close()
+        await self._pools.close()
 
     async def fetch(self, call: Call) -> Reply:
         return await self._with_retries(call, self._slots, self._fetch)
@@ -131,41 +108,29 @@ class Transport:
     async def stream(self, call: Call) -> Stream:
         return await self._with_retries(call, self._opening, self._stream)
 
-    async def _with_retries(
-        self, call: Call, slots: asyncio.Semaphore, exchange: Callable[[Call, Auth], Awaitable[_T]]
-    ) -> _T:
-        started = time.monotonic()
-
-        async def attempt() -> _T:
-            nonlocal started
+    async def _with_retries(self, call: Call, slots: Slots, exchange: Callable[[Call, Auth], Awaitable[_T]]) -> _T:
+        try:
             if call.urgent:
                 return await self._authenticated(call, exchange)
-            queued = time.monotonic()
-            async with slots:
-                # Time spent behind other calls is not time spent trying.
-                started = time.monotonic()
-                if self._outage and self._outage[0] > queued:
-                    # Each queued call would otherwise sit out a connect timeout of its own, one batch after another.
-                    started = queued
-                    raise Unreachable(str(self._outage[1]))
-                while (pause := self._paused_until - time.monotonic()) > 0:
-                    await asyncio.sleep(pause)
-                    started = time.monotonic()
-                return await self._authenticated(call, exchange)
-
-        try:
-            try:
-                return await attempt()
-            except KubeError as error:
-                if call.urgent or not error.transient:
-                    raise
-                first = error
-            return await retry(attempt, first, time.monotonic() - started, self._on_retry)
+            return await retrying(call.seconds_tried, self._on_retry)(self._attempt, call, slots, exchange)
         except _Stopped as stopped:
             cause = stopped.cause
         raise cause
 
+    async def _attempt(self, call: Call, slots: Slots, exchange: Callable[[Call, Auth], Awaitable[_T]]) -> _T:
+        queued = time.monotonic()
+        async with slots:
+            if self._outage and self._outage[0] > queued:
+                # Each queued call would otherwise sit out a connect timeout of its own, one batch after another.
+                call.tried_since = call.tried_since or queued
+                raise Unreachable(str(self._outage[1]))
+            while (pause := self._paused_until - time.monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(pause)
+            call.tried_since = call.tried_since or time.monotonic()
+            return await self._authenticated(call, exchange)
+
     async def _authenticated(self, call: Call, exchange: Callable[[Call, Auth], Awaitable[_T]]) -> _T:
+        """Makes one attempt. After a 401 it renews the credentials, and makes one more."""
         auth = await self.credentials.auth()
         try:
             return await exchange(call, auth)
@@ -176,103 +141,73 @@ class Transport:
         return await exchange(call, await self.credentials.auth())
 
     async def _fetch(self, call: Call, auth: Auth) -> Reply:
-        response = await self._begin(self._requests, call, auth, _timeouts(call.timeout))
-        return await self._finish(response)
+        total = self.credentials.request_timeout
+        silence = call.timeout if total is None else total or math.inf
+        try:
+            async with asyncio.timeout(max(silence, _TOTAL_TIMEOUT) if total is None else total or None):
+                return await self._finish(await self._begin(call, auth, silence), silence)
+        except OSError as error:
+            raise self._unreachable(error) from None
 
     async def _stream(self, call: Call, auth: Auth) -> Stream:
         try:
-            async with asyncio.timeout(call.timeout):
-                response = await self._begin(self._watches, call, auth, _timeouts(None))
-                if response.status != 200:
-                    await self._finish(response)
-        except TimeoutError as error:
+            response = await self._begin(call, auth, call.timeout)
+            if response.status != 200:
+                await self._finish(response, call.timeout)
+        except OSError as error:
             raise self._unreachable(error) from None
         return Stream(response)
 
-    async def _begin(
-        self, session: aiohttp.ClientSession, call: Call, auth: Auth, timeouts: aiohttp.ClientTimeout
-    ) -> aiohttp.ClientResponse:
-        credentials = self.credentials
-        if session.closed:
-            raise Unreachable(f"the connection to {credentials.server} is closed", transient=False)
-        body = None if call.body is None else _CheckedBody(call.body, call.content_type, call.checks)
+    async def _begin(self, call: Call, auth: Auth, silence: float) -> Response:
+        if self._pools.closed:
+            raise Unreachable(f"the connection to {self.credentials.server} is closed", transient=False)
+        target = auth.route.server.raw_path.rstrip("/") + call.target
+        headers = self._headers + auth.headers + call.headers
+        request = Request(call.method, target, headers, silence, call.body, call.check if call.checks else None)
         try:
-            response = await session.request(
-                call.method,
-                URL(credentials.server + call.target, encoded=True),
-                headers=self._headers + auth.headers + call.headers,
-                data=body,
-                ssl=auth.ssl,
-                server_hostname=credentials.server_name,
-                proxy=credentials.proxy,
-                timeout=timeouts,
-                allow_redirects=False,
-            )
-        except _NETWORK_ERRORS as error:
-            if body is not None and body.stopped is not None:
-                raise _Stopped(body.stopped) from None
-            failure = self._unreachable(error)
-            if isinstance(error, aiohttp.ConnectionTimeoutError):
-                self._outage = (time.monotonic(), failure)
-            raise failure from None
+            response = await self._pools.send(auth.route, request)
+        except ConnectTimeout as error:
+            self._outage = (time.monotonic(), self._unreachable(error))
+            raise
         self._outage = None
         return response
 
-    async def _finish(self, response: aiohttp.ClientResponse) -> Reply:
+    async def _finish(self, response: Response, silence: float) -> Reply:
+        """Reads a response to its end, and raises ApiError if it is a refusal."""
+        chunks = []
         try:
-            body = await response.read()
-        except _NETWORK_ERRORS as error:
-            raise self._unreachable(error) from None
-        if response.status < 300 or response.status == 304:
-            return Reply(response.status, body, response.headers.get("ETag", ""), response.headers.get("Date", ""))
-        refused = api_error(response.status, response.reason or "", body, response.headers.get("Retry-After"))
+            while chunk := await response.read(silence):
+                chunks.append(chunk)
+        finally:
+            response.close()
+        if chunk is None:
+            raise TimeoutError
+        status, headers = response.status, response.headers
+        body = b"".join(chunks)
+        if status < 300 or status == 304:
+            return Reply(status, body, headers.get("etag", ""), headers.get("date", ""))
+        refused = api_error(status, _PHRASES.get(status, ""), body, headers.get("retry-after"))
         # A type whose cache is starting answers 429 as well, which says nothing about the server's load.
         if refused.status == 429 and "storage is (re)initializing" not in refused.message:
             pause = 1.0 if refused.retry_after is None else refused.retry_after
             self._paused_until = max(self._paused_until, time.monotonic() + pause)
         raise refused
 
-    def _unreachable(self, error: Exception) -> Unreachable:
-        """aiohttp's own messages are left out where they could hold a proxy's password or a reply's bytes."""
+    def _unreachable(self, error: OSError) -> Unreachable:
         server = self.credentials.server
-        if isinstance(error, aiohttp.ClientConnectorCertificateError):
-            why = getattr(error.certificate_error, "verify_message", "verification failed")
-            return Unreachable(f"the certificate of {server} is not trusted: {why}", transient=False)
-        cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
-        if isinstance(cause, TimeoutError):
-            why = "no answer in time"
-        elif isinstance(cause, aiohttp.ClientHttpProxyError):
-            why = f"the proxy answered {cause.status}"
-        elif isinstance(cause, ssl.SSLError):
-            why = f"TLS failed ({cause.reason})"
-        elif isinstance(cause, OSError) and cause.errno:
-            why = os.strerror(cause.errno) if cause.errno > 0 else str(cause.strerror)
-        else:
-            why = "the connection was lost"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return Unreachable(f"the certificate of {server} is not trusted: {error.verify_message}", transient=False)
         through = " through its proxy" if self.credentials.proxy else ""
-        return Unreachable(f"cannot reach {server}{through}: {why}")
+        return Unreachable(f"cannot reach {server}{through}: {_describe(error)}")
 
 
-@functools.lru_cache(maxsize=16)
-def _timeouts(silence: float | None) -> aiohttp.ClientTimeout:
-    total = None if silence is None else max(silence, _TOTAL_TIMEOUT)
-    return aiohttp.ClientTimeout(total=total, connect=_CONNECT_TIMEOUT, sock_read=silence, ceil_threshold=10)
-
-
-def _session() -> aiohttp.ClientSession:
-    session = aiohttp.ClientSession(connector=Connector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
-    # aiohttp would send a DELETE again by itself when a pooled connection drops. It has no public switch for that.
-    session._retry_connection = False
-    return session
-
-
-@functools.cache
-def _raise_connection_limits() -> None:
-    """A watch is a connection, and real clusters have over 1,000 types. Both settings are process-wide."""
-    # asyncio gives every TLS connection a 256 KiB receive buffer.
-    asyncio.sslproto.SSLProtocol.max_size = 32 * 1024
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 65536 if hard == resource.RLIM_INFINITY else hard
-    if 0 <= soft < wanted:
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+def _describe(error: OSError) -> str:
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if isinstance(error, ProxyRefused):
+        return str(error)
+    if isinstance(error, ssl.SSLError):
+        return f"TLS failed ({error.reason})"
+    if error.errno:
+        return os.strerror(error.errno) if error.errno > 0 else str(error.strerror)
+    return "the connection was lost"

@@ -9,7 +9,7 @@ import orchestrator
 from orchestrator.cli.running import collect_garbage_rarely
 from orchestrator.sandbox.binaries import cache_folder
 from tests.benchmarks import doctor, doors, growth, speed, startup, stuck, undo, uninstall, waves
-from tests.benchmarks.cli import crowded, latency, pods, specs, wide
+from tests.benchmarks.cli import crowded, far, pods, specs, wide
 from tests.benchmarks.daemon import capacity, churn, crowd, fleet, guarded, page, webhook
 
 BENCHMARKS = {
@@ -19,7 +19,8 @@ BENCHMARKS = {
     "crowded": crowded.run,
     "specs": specs.run,
     "pods": pods.run,
-    "latency": latency.run,
+    "far": far.run,
+    "stopping": far.run_stopping,
     "wide": wide.run,
     "doors": doors.run,
     "undo": undo.run,
@@ -44,6 +45,9 @@ parser.add_argument("--runs", type=int, default=3, help="runs to take a median o
 parser.add_argument("--workloads", nargs="+", choices=speed.WORKLOADS, default=list(speed.WORKLOADS))
 parser.add_argument("--tools", nargs="+", choices=speed.TOOLS, default=list(speed.TOOLS))
 parser.add_argument("--objects", type=int, nargs="+", default=[50_000, 500_000, 1_000_000], help="for capacity")
+parser.add_argument("--crds", type=int, default=600, help="for far")
+parser.add_argument("--jobs", nargs="+", choices=far.JOBS, default=far.JOBS, help="for far")
+parser.add_argument("--user", choices=("admin", "alice"), default="admin", help="for far; alice is not exempt from APF")
 parser.add_argument("--baseline", metavar="PYTHON", help="a Python that has another version installed")
 options = parser.parse_args()
 if unknown := set(options.names) - BENCHMARKS.keys():

@@ -11,6 +11,7 @@ from orchestrator.kube.client import Client
 from orchestrator.kube.credentials import from_secret
 from orchestrator.kube.discovery import ApiType
 from orchestrator.sandbox.kubeconfig import kubeconfig_text
+from tests.support.gateway import Gateway
 
 CONFIGMAPS = ApiType("", "v1", "ConfigMap", "configmaps")
 
@@ -50,20 +51,27 @@ class Relay:
     """Plain HTTP in, TLS out, byte for byte. `requests` has the time and first line of each request.
 
     Each request takes one entry of `faults`: None to pass, a `reply` to send instead, "hang", or "lose" to drop the
-    connection once the server has answered. `default` applies when there are none left.
+    connection once the server has answered. `default` applies when there are none left. With `http2`, a `gateway`
+    stands before it.
     """
 
-    def __init__(self, plane):
+    def __init__(self, plane, http2=False, **gateway):
         self.faults, self.requests, self.default = [], [], None
         self._plane = plane
         self._links = {}
+        self.gateway = Gateway("", plane.authority, **gateway) if http2 else None
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
         self.url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        if self.gateway:
+            self.gateway.upstream = self.url
+            self.url = (await self.gateway.__aenter__()).url
         return self
 
     async def __aexit__(self, *_):
+        if self.gateway:
+            await self.gateway.__aexit__()
         self._server.close()
         self.cut()
         await until(lambda: not self._links)

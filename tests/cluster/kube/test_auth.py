@@ -115,7 +115,7 @@ async def test_proxy_url(hub, client_for):
 
 
 async def test_calls_queued_for_a_frozen_server_fail_together(hub, monkeypatch):
-    monkeypatch.setattr("orchestrator.kube.transport._CONNECT_TIMEOUT", 0.3)
+    monkeypatch.setattr("orchestrator.kube.route.CONNECT_TIMEOUT", 0.3)
     monkeypatch.setattr("orchestrator.kube.retry._PATIENCE_UNANSWERED", 0.2)
     async with connect(hub, max_requests=1, timeout=1.23) as client, asyncio.timeout(30):
         with hub.frozen_api():

@@ -24,12 +24,6 @@ async def client(hub):
 
 
 @pytest.fixture
-async def relay(hub):
-    async with Relay(hub) as relay:
-        yield relay
-
-
-@pytest.fixture
 async def relayed(hub, relay):
     async with connect(hub, through=relay) as client:
         yield client
@@ -191,7 +185,7 @@ async def test_the_fence_holds_however_aiohttp_sends_a_body(hub, ns, victim, mon
         await (request.body.write(writer) if road == "write" else writer.write(await request.body.as_bytes()))
         await writer.write_eof()
 
-    async with connect(hub, fence=fence, timeout=0.2) as client:
+    async with Relay(hub) as relay, connect(hub, through=relay, fence=fence, timeout=0.2) as client:
         with monkeypatch.context() as patched, pytest.raises((KubeError, OSError, RuntimeError, TypeError)):
             patched.setattr(aiohttp.ClientRequest, "write_bytes", write_bytes)
             # With its body withheld, the server would wait half a minute for the rest of the request.

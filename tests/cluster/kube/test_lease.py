@@ -35,7 +35,7 @@ async def test_one_leader_and_a_handover_on_cancellation(hub, ns, identity):
 
 async def test_a_leader_whose_server_hangs_stops_before_the_standby_starts(hub, ns):
     changes = []
-    async with Relay(hub) as relay, connect(hub, through=relay) as cut_off, connect(hub) as client:
+    async with Relay(hub, http2=True) as relay, connect(hub, through=relay) as cut_off, connect(hub) as client:
         first, second = Elector(cut_off, ns, "unwind", "first", 2), Elector(client, ns, "unwind", "second", 2)
         async with running(first.run(lambda leading: changes.append((1, leading)))):
             await until(lambda: first.leading)

@@ -59,9 +59,9 @@ async def sees_a_change(hub, ns, view):
 
 
 @pytest.fixture
-async def watched(hub, ns, view):
+async def watched(hub, ns, view, relay):
     """A relay with an open watch through it."""
-    async with Relay(hub) as relay, connect(hub, through=relay) as client:
+    async with connect(hub, through=relay) as client:
         task = asyncio.create_task(follow(client, CONFIGMAPS, view, namespace=ns, window=0.5))
         await until(lambda: view.trusted)
         await sees_a_change(hub, ns, view)

@@ -137,7 +137,7 @@ async def test_many_rejections_run_the_plugin_once(load, tmp_path):
     fresh = await asyncio.gather(*(rejected() for _ in range(50)))
     assert runs(tmp_path) == 2
     assert stale not in fresh
-    assert fresh[0].ssl is stale.ssl
+    assert fresh[0].route is stale.route
 
 
 async def test_an_expired_grant_is_renewed(load, tmp_path):
@@ -269,13 +269,13 @@ async def test_a_client_key_is_written_to_no_folder(load, tmp_path, monkeypatch)
     assert not list((tmp_path / "temp").iterdir())
 
 
-def test_the_cli_does_not_import_the_typed_client():
+def test_the_cli_does_not_import_the_slow_libraries():
     program = """
 import importlib, pkgutil, sys, orchestrator.cli.commands as commands
 for command in pkgutil.iter_modules(commands.__path__):
     if command.name in ("plan", "delete", "why", "doctor", "restore"):
         importlib.import_module(f"{commands.__name__}.{command.name}")
-assert "orchestrator.kube.client" in sys.modules and "kubernetes_asyncio" not in sys.modules
+assert "orchestrator.kube.client" in sys.modules and not {"kubernetes_asyncio", "aiohttp"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 
