@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from orchestrator.core.model.links import identify, in_namespace
 from orchestrator.core.model.references import HUB
 from orchestrator.daemon.controllers.teardown_rules import seconds_to_live
-from orchestrator.daemon.controllers.teardown_status import is_finished
+from orchestrator.daemon.controllers.teardown_status import Phase, is_finished
 from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
@@ -14,6 +14,7 @@ from orchestrator.engine.cache.saved_state import state_prefix
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import CONFIG_MAPS, REQUESTS, kind_of, teardown_type
 from orchestrator.engine.tasks import listening, wait_for
+from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
 _PAUSE = 0.5
@@ -49,7 +50,7 @@ async def _delete_outlived(replica: Replica) -> float:
         left = seconds_to_live(teardown, datetime.now(UTC)) if teardown else None
         if teardown is None or left is None or not is_selected(mine, teardown):
             continue
-        if left > 0:
+        if left > 0 and not _was_needless(teardown):
             soonest = min(soonest, left)
             continue
         api, metadata = teardown_type(teardown), teardown["metadata"]
@@ -57,6 +58,12 @@ async def _delete_outlived(replica: Replica) -> float:
             where = (metadata["name"], metadata["uid"], metadata.get("namespace", ""))
             await delete_own(replica.clusters.hub.client, api, *where)
     return soonest
+
+
+def _was_needless(teardown: Object) -> bool:
+    """Whether a finished Teardown is a deferred delete that made no write, as its object was deleted without it."""
+    status = teardown["status"]
+    return "replay" in teardown["spec"] and status["phase"] == Phase.COMPLETED and "startedAt" not in status
 
 
 async def _delete_stray_checkpoints(replica: Replica) -> None:

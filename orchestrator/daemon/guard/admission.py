@@ -5,6 +5,7 @@ No text from a cluster goes into an expression. The policy reads the denial from
 
 from typing import NamedTuple
 
+from orchestrator.core.model.policy_types import POLICY_ANNOTATION
 from orchestrator.core.model.records import HOLD_LABEL
 from orchestrator.daemon.guard.denials import LONGEST, DenialReason
 from orchestrator.daemon.guard.hold_rules import ORDERED_LABEL, ORDERED_VALUES
@@ -20,7 +21,33 @@ _DELETES = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["DELETE"], 
 _LABELLED = {"key": HOLD_LABEL, "operator": "Exists"}
 
 _HELD = (
-    f"oldObject.metadata.labels['{HOLD_LABEL}'] == oldObject.metadata.uid && !has(oldObject.metadata.deletionTimestamp)"
+    f"has(oldObject.metadata.labels) && '{HOLD_LABEL}' in oldObject.metadata.labels"
+    f" && oldObject.metadata.labels['{HOLD_LABEL}'] == oldObject.metadata.uid"
+)
+
+
+def _says_protect(obj: str) -> str:
+    """Builds the test that an object's policy annotation is Protect, or cannot be read and so may mean it."""
+    annotations = f"{obj}.metadata.annotations"
+    return (
+        f"has({annotations}) && '{POLICY_ANNOTATION}' in {annotations}"
+        f" && !({annotations}['{POLICY_ANNOTATION}'].trim().lowerAscii() in ['retain', 'orphan', 'delete'])"
+    )
+
+
+# These hold an object from its creation, before the daemon has labelled it. They hold nothing that it would not.
+_NEVER_HELD = (
+    "variables.type in ['/pods', '/endpoints', '/events', 'events.k8s.io/events', 'discovery.k8s.io/endpointslices',"
+    " 'apps/controllerrevisions'] || has(oldObject.metadata.labels)"
+    " && ('kubernetes.io/bootstrapping' in oldObject.metadata.labels"
+    " || variables.type == 'apps/replicasets' && 'pod-template-hash' in oldObject.metadata.labels)"
+)
+_ANNOTATED = f"{_says_protect('oldObject')} && !({_NEVER_HELD})"
+# A Pod's ephemeral volume goes with the Pod.
+_CLAIM_IN_PROTECTED_NAMESPACE = (
+    f"variables.type == '/persistentvolumeclaims' && {_says_protect('namespaceObject')}"
+    " && !(has(oldObject.metadata.ownerReferences) && oldObject.metadata.ownerReferences"
+    ".exists(o, o.kind == 'Pod' && oldObject.metadata.name.startsWith(o.name + '-')))"
 )
 _NOTES = (
     "!has(oldObject.metadata.annotations) ? [] : oldObject.metadata.annotations"
@@ -57,26 +84,36 @@ def is_supported(cluster: Cluster) -> bool:
 
 
 def policy(mode: str) -> AdmissionObject:
-    variables = {"held": _HELD, "notes": _NOTES, "cascade": _CASCADE}
+    variables = {
+        "type": "request.resource.group + '/' + request.resource.resource",
+        "terminating": "has(oldObject.metadata.deletionTimestamp)",
+        "held": _HELD,
+        "notes": _NOTES,
+        "cascade": _CASCADE,
+    }
+    protected = f"{DenialReason.PROTECTED}: it is protected by the annotation {POLICY_ANNOTATION}"
     spec = {
-        "failurePolicy": "Fail",
+        # The policy sees every DELETE, and the API server cannot evaluate one for an object whose Namespace is gone.
+        # With a namespaceSelector, that counts as a failure of the policy, which is ignored; without, the DELETE fails.
+        "failurePolicy": "Ignore",
         "matchConstraints": {
             "matchPolicy": "Equivalent",
-            "namespaceSelector": {},
-            "objectSelector": {"matchExpressions": [_LABELLED]},
+            "namespaceSelector": {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "Exists"}]},
+            "objectSelector": {},
             "resourceRules": [_DELETES],
         },
         "variables": [{"name": name, "expression": text} for name, text in variables.items()],
         "validations": [
-            {
-                "expression": "!variables.held || variables.cascade",
-                "message": _UNEXPLAINED,
-                "messageExpression": _MESSAGE,
-                "reason": "Forbidden",
-            }
+            _denial("variables.held && !variables.cascade", _UNEXPLAINED) | {"messageExpression": _MESSAGE},
+            _denial(_ANNOTATED, f"{protected}. To delete it, remove that annotation first"),
+            _denial(_CLAIM_IN_PROTECTED_NAMESPACE, f"{protected} on its Namespace. Ask `unwind why` about it"),
         ],
     }
     return AdmissionObject(ADMISSION_POLICIES, "spec", None if mode == "Off" else spec)
+
+
+def _denial(condition: str, message: str) -> Object:
+    return {"expression": f"variables.terminating || !({condition})", "message": message, "reason": "Forbidden"}
 
 
 def binding(mode: str, instance: str) -> AdmissionObject:

@@ -15,7 +15,7 @@ from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.core.model.selectors import Selector
 from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
-from orchestrator.daemon.guard.denials import DenialReason
+from orchestrator.daemon.guard.denials import LONGEST, DenialReason
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Object
@@ -97,6 +97,13 @@ def is_deferrable(deletion: Deletion, instance: str) -> bool:
     return HELD + instance in notes and all(
         t.startswith(f"{metadata.uid} {DenialReason.ORDERED}: ") for t in notes.values()
     )
+
+
+def explain_hold(deletion: Deletion, instance: str) -> str:
+    """Returns the first sentence of a deferrable object's note. Its editors can write it, so it must be plain text."""
+    note = deletion.old_object.metadata.annotations[HELD + instance].partition(" ")[2]
+    sentence = note.partition(". ")[0]
+    return sentence if sentence.isprintable() and len(sentence) <= LONGEST else f"{DenialReason.ORDERED}: it is held"
 
 
 def teardown_for(deletion: Deletion, selector: Selector, now: datetime) -> Object:

@@ -1,4 +1,7 @@
-"""The deferral webhook, in every replica. It allows every request: the policy, which runs after it, does the denying.
+"""The deferral webhook, in every replica. It denies a delete that it has queued, and leaves all others to the policy.
+
+The API server tries a denied delete again if the object has changed meanwhile, and keeps the first attempt's warnings.
+So only a denial says "queued": a delete that succeeds never does.
 
 Nothing of a review is logged but the object's name and who asked.
 """
@@ -16,7 +19,7 @@ from orchestrator.core.model.references import HUB
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.guard.admission import WEBHOOK_SECONDS
 from orchestrator.daemon.guard.certificate import read_keys, secret_name
-from orchestrator.daemon.guard.deferral import Deletion, Review, is_deferrable, teardown_for
+from orchestrator.daemon.guard.deferral import Deletion, Review, explain_hold, is_deferrable, teardown_for
 from orchestrator.daemon.guard.hold_rules import namespace_of
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.reconciler import reconcile_forever
@@ -25,6 +28,7 @@ from orchestrator.daemon.settings import address, selector
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REQUESTS, SECRETS, TEARDOWNS, kind_of
 from orchestrator.engine.tasks import listening
+from orchestrator.kube.client import Object
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.tls import nameless_file
 
@@ -77,8 +81,8 @@ class _Webhook:
             deletion = msgspec.json.decode(await request.read(), type=Review).request
         except (msgspec.MsgspecError, RecursionError, UnicodeError):
             raise web.HTTPBadRequest from None
-        warnings = [await self._defer(deletion)] if self._wants(deletion) else []
-        response = {"uid": deletion.uid, "allowed": True, "warnings": warnings}
+        decision = await self._defer(deletion) if self._wants(deletion) else {"allowed": True}
+        response = {"uid": deletion.uid, **decision}
         review = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         return web.Response(body=msgspec.json.encode(review), content_type="application/json")
 
@@ -88,27 +92,34 @@ class _Webhook:
         own = deletion.options.preconditions.uid and any(id in run.state.remaining for run in runs)
         return not own and is_deferrable(deletion, self._replica.settings.instance)
 
-    async def _defer(self, deletion: Deletion) -> str:
-        """Creates the Teardown, and returns the warning for the requester."""
-        replica, record, user = self._replica, deletion.record, deletion.user_info.username
-        name, known = record.uid, replica.teardowns.objects.get(record.uid)
+    async def _defer(self, deletion: Deletion) -> Object:
+        """Queues a delete, and returns the decision on its review."""
+        record = deletion.record
         try:
             async with asyncio.timeout(WEBHOOK_SECONDS - 0.5):
-                if known and is_finished(known):
-                    await delete_own(replica.client, TEARDOWNS, name, known["metadata"]["uid"])
-                if known is None or is_finished(known):
-                    teardown = teardown_for(deletion, self._selector, datetime.now(UTC))
-                    await replica.client.create(TEARDOWNS, "", teardown)
-                    replica.clusters.monitor.wrote("defer", record, f"{user} asked to delete it", name)
+                await self._create_teardown(deletion)
         except (KubeError, TimeoutError) as error:
             if not (isinstance(error, ApiError) and error.reason == "AlreadyExists"):
                 # The server's message could quote the Teardown, and so the review.
                 why = error.reason if isinstance(error, ApiError) else "the API server did not answer"
                 log.warning("cannot defer a delete", ref=record.ref, error=why)
-                return f"Unwind could not queue this delete ({why})"
-        mirrored = namespace_of(record) and replica.clusters.hub.informer(kind_of(REQUESTS))
+                return {"allowed": True, "warnings": [f"Unwind could not queue this delete ({why})"]}
+        name = record.uid
+        mirrored = namespace_of(record) and self._replica.clusters.hub.informer(kind_of(REQUESTS))
         handle = f"-n {namespace_of(record)} teardownrequest/{name}" if mirrored else f"teardown/{name}"
-        return f"queued as teardown/{name}, which deletes {record.ref} in order; to cancel: kubectl delete {handle}"
+        queued = f"queued as teardown/{name}, which deletes {record.ref} in order; to cancel: kubectl delete {handle}"
+        message = f"{explain_hold(deletion, self._replica.settings.instance)}. The delete is {queued}"
+        return {"allowed": False, "status": {"code": 403, "reason": "Forbidden", "message": message}}
+
+    async def _create_teardown(self, deletion: Deletion) -> None:
+        """Creates the Teardown, unless an unfinished one exists. It replaces a finished one."""
+        replica, record = self._replica, deletion.record
+        if known := replica.teardowns.objects.get(record.uid):
+            if not is_finished(known):
+                return
+            await delete_own(replica.client, TEARDOWNS, record.uid, known["metadata"]["uid"])
+        await replica.client.create(TEARDOWNS, "", teardown_for(deletion, self._selector, datetime.now(UTC)))
+        replica.clusters.monitor.wrote("defer", record, f"{deletion.user_info.username} asked to delete it", record.uid)
 
     async def _load(self, namespace: str, name: str) -> bool:
         """Loads the certificate. Returns False if the read failed. The leader replaces a missing or damaged Secret."""

@@ -11,6 +11,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, identify, of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind, Type, is_built_in
+from orchestrator.engine.cache.inherited_needs import InheritedNeeds
 from orchestrator.engine.cache.readings import Readings
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.monitor import Monitor
@@ -34,6 +35,7 @@ class GraphWriter:
         self.monitor = monitor
         self.report = report
         self.readings = Readings(graph)
+        self.inherited_needs = InheritedNeeds(graph)
         self.stores: dict[GroupKind, Store] = {}
         # Some API servers show one object under a second type, as OpenShift's Projects do Namespaces.
         self.aliases: dict[GroupKind, Type] = {}
@@ -55,6 +57,7 @@ class GraphWriter:
             store.remove(record.namespace, record.name, record.uid)
         self.readings.forget(record)
         self._relabelled.pop(record.id, None)
+        self.inherited_needs.hand_down(record)
         self.graph.remove(record.id)
 
 
@@ -164,6 +167,7 @@ class Informer:
                 return
             writer.aliases[known.type.key] = self.type
         record = writer.readings.complete(writer.reader.read(writer.cluster, self.type, obj))
+        record = writer.inherited_needs.complete(record)
         # With no UID it is a view of something else, and no DELETE could name it.
         if record.uid and record != known:
             writer.graph.put(record)

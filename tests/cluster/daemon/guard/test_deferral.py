@@ -15,6 +15,7 @@ from tests.cluster.daemon.guard.helpers import (
     ORDERED,
     PROTECT,
     WEBHOOK,
+    denial,
     note,
     teardown_of,
     wait_deferring,
@@ -25,6 +26,7 @@ from tests.cluster.daemon.guard.helpers import (
 )
 from tests.support import manifests as m
 from tests.support import wait_for
+from tests.support.backends import admission_reply, delete_webhook, https_backend
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import API_VERSION, wait_phase
 from tests.support.operator_stack import OperatorStack
@@ -63,13 +65,13 @@ def test_operator_stacks_end_clean_whatever_deletes_them(hub, shop, daemon, kube
 
         def delete(stack):
             name = teardown_of(hub, m.namespace(stack.namespace))["metadata"]["name"]
-            assert f"Warning: queued as teardown/{name}" in kubectl("delete", "ns", stack.namespace, expect=1).stderr
+            assert f"queued as teardown/{name}" in kubectl("delete", "ns", stack.namespace, expect=1).stderr
 
         with ThreadPoolExecutor(5) as pool:
             list(pool.map(delete, trials))
         manifests = yaml.safe_dump_all([*listed.operator, listed.crd])
         answer = kubectl("delete", "-f", "-", "--wait=false", stdin=manifests, expect=1)
-        assert answer.stderr.count("Warning: queued as teardown/") == len(listed.operator)
+        assert answer.stderr.count("queued as teardown/") == len(listed.operator)
         helm("uninstall", "widgets", "-n", released.namespace, expect=None)
 
         for stack, widget, operator in zip(stacks, widgets, operators, strict=True):
@@ -133,6 +135,59 @@ def test_a_deferred_delete_outlives_the_daemon_and_can_be_cancelled_or_expire(
     delete("expired")
     hub.api.delete(app)
     wait_gone(hub, expired)
+
+
+def test_what_a_workload_needs_stays_until_its_pods_have_stopped(hub, ns, shop, daemon, kubectl, order):
+    """In `shop` the delete is deferred. In `ns` it is denied, and tried again."""
+    pods, databases = {}, {}
+    for namespace in (shop, ns):
+        databases[namespace] = order.create(hub, m.configmap("db", namespace))
+        hub.api.create(m.stopping_in(3, m.deployment("web", namespace, 2, depends_on="cm/db")))
+    daemon(**webhook_settings())
+    wait_deferring(hub, shop)
+    wait_denied(hub, *databases.values())
+    for namespace in (shop, ns):
+
+        def running(namespace=namespace):
+            found = [pod for pod in hub.api.list("v1", "Pod", namespace) if pod["status"]["phase"] == "Running"]
+            return len(found) == 2 and found
+
+        pods[namespace] = wait_for(running, "two running Pods")
+        order.track(hub, *pods[namespace])
+
+    for namespace in (shop, ns):
+        kubectl("delete", "-n", namespace, "deploy/web", "cm/db", "--wait=false", expect=1)
+    wait_for(lambda: not denial(hub, databases[ns]), "the hold to lift")
+    hub.api.delete(databases[ns])
+    for namespace in (shop, ns):
+        order.assert_order(pods[namespace], databases[namespace])
+
+
+def test_a_delete_that_succeeds_is_not_called_queued_and_leaves_no_teardown(hub, shop, daemon, kubectl):
+    db = hub.api.create(m.configmap("db", shop))
+    app = hub.api.create(m.configmap("app", shop, depends_on="cm/db"))
+    running = daemon(**webhook_settings())
+    wait_deferring(hub, shop)
+    wait_denied(hub, db)
+    assert "Ordered: " in note(hub, db)
+
+    reviews = []
+
+    def lift_the_hold(_, review):
+        """Webhooks are called in the order of their names, so Unwind's then reviews the object as it was."""
+        reviews.append(request := review["request"])
+        if request["name"] == "db" and not request["dryRun"] and hub.api.find(app):
+            hub.api.delete(app)
+            wait_free(hub, db)
+        return admission_reply(review)
+
+    with https_backend(hub, lift_the_hold) as port:
+        hub.api.create(delete_webhook(hub, "first", "configmaps", port=port) | {"kind": "MutatingWebhookConfiguration"})
+        wait_for(lambda: denial(hub, db) and reviews, "the webhook to be called")
+        answer = kubectl("delete", "-n", shop, "cm/db")
+    assert "queued" not in answer.output
+    assert f"{shop}/configmap/db" in [line["ref"] for line in running.logs("write") if line["verb"] == "defer"]
+    wait_gone(hub, m.named(API_VERSION, "Teardown", db["metadata"]["uid"]))
 
 
 def test_what_must_not_be_queued(hub, ns, shop, daemon, kubectl, kubeconfig, order):

@@ -53,12 +53,52 @@ def test_protection_stands_with_the_daemon_killed(hub, ns, daemon, kubectl, unwi
     hub.api.apply(m.configmap("plain", ns))
     hub.api.apply(m.configmap("copy", ns, labels={LABEL: owner["metadata"]["uid"]}))
     kubectl("label", "-n", ns, "secret/spare", "unwind.dev/held-")
+    kubectl("annotate", "-n", ns, "secret/spare", "unwind.dev/policy-")
     kubectl("delete", "-n", ns, "cm/plain", "cm/copy", "secret/spare")
 
     # The CLI clears a hold that has gone stale.
     kubectl("annotate", "-n", ns, "secret/other", "unwind.dev/policy-")
     unwind("delete", "-n", ns, "secret/other", "--yes")
     wait_gone(hub, other)
+
+
+def test_protect_holds_before_any_label_is_written(hub, ns, daemon):
+    """The daemon is dead, so the policy alone decides."""
+    running = daemon(guard="Enforce")
+    wait_denied(hub, hub.api.create(m.secret("canary", ns, annotations=PROTECT)))
+    running.process.kill()
+
+    def is_denied(obj):
+        return "Protected: " in denial(hub, hub.api.create(obj))
+
+    for value, denied in {
+        "Protect": True,
+        " protect\n": True,
+        "Protected": True,
+        "retain ": False,
+        "Delete": False,
+    }.items():
+        assert is_denied(m.pvc(m.unique(), ns, annotations={"unwind.dev/policy": value})) is denied, value
+    assert not is_denied(m.pod("pod", ns, annotations=PROTECT))
+    hub.api.create(m.deployment("web", ns, 0, annotations=PROTECT))
+    [copy] = wait_for(lambda: hub.api.list("apps/v1", "ReplicaSet", ns), "its ReplicaSet")
+    assert PROTECT.items() <= copy["metadata"]["annotations"].items() and not denial(hub, copy)
+
+    vault = create_namespace(hub, annotations=PROTECT)
+    claim = hub.api.create(m.pvc("data", vault))
+    wait_denied(hub, claim, m.namespace(vault))
+    assert not is_denied(m.pvc("pod-scratch", vault, owner=hub.api.create(m.pod("pod", vault))))
+    assert not is_denied(m.configmap("settings", vault))
+
+    # What was left behind in a Namespace that is gone can still be deleted.
+    gone = create_namespace(hub)
+    left = hub.api.create(m.configmap("left", gone, finalizers=["example.com/never"]))
+    hub.api.delete(m.namespace(gone))
+    finalized = m.namespace(gone) | {"spec": {"finalizers": []}}
+    hub.api.request("PUT", f"/api/v1/namespaces/{gone}/finalize", finalized)
+    wait_gone(hub, m.namespace(gone))
+    assert not denial(hub, left)
+    create_namespace(hub, gone)
 
 
 def test_ordinary_life_goes_on_and_the_guard_is_repaired(hub, ns, daemon, kubectl, writes):
