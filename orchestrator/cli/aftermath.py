@@ -1,31 +1,8 @@
-"""Follows up on whole clusters after `unwind delete`: checks drained ones, and unguards unregistered ones."""
-
-import asyncio
+"""Follows up on the clusters that `unwind delete` has unregistered."""
 
 from orchestrator.cli.output.terminal import Screen
-from orchestrator.engine.executor.drain import look_again, seconds_to_settle
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
-
-_RISKS_SHOWN = 20
-
-
-async def check_drained(run: Run, screen: Screen) -> dict[str, list[str]]:
-    """Say whether each drained cluster is safe to destroy, and return the risks of doing so."""
-    if seconds := seconds_to_settle(run):
-        screen.line(f"Waiting {seconds:.0f}s, for the controllers that use no finalizer to clean up.")
-        await asyncio.sleep(seconds)
-    found = await look_again(run)
-    for cluster, risks in found.items():
-        if risks:
-            screen.line((f"Cluster {cluster} is not safe to destroy:", "red"))
-            screen.lines(["  ", risk] for risk in risks[:_RISKS_SHOWN])
-            screen.lines([[f"  and {len(risks) - _RISKS_SHOWN:,} more"]] if len(risks) > _RISKS_SHOWN else [])
-        else:
-            screen.line(
-                (f"Cluster {cluster} is safe to destroy", "green"), ": nothing in it is seen to hold anything outside."
-            )
-    return found
 
 
 async def unguard_unregistered(run: Run, screen: Screen) -> None:

@@ -1,10 +1,10 @@
 """The backup and the receipt of a run of `unwind delete`."""
 
-import asyncio
 import shlex
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import msgspec
 
@@ -21,11 +21,11 @@ from orchestrator.engine.backup.intents import is_safety_copy
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import who_am_i
 from orchestrator.engine.backup.writer import BackupWriter
-from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.executor.results import Result
 from orchestrator.engine.teardown_spec import Backup, TeardownSpec
 from orchestrator.packs.kubernetes.kinds import SECRET
 
-_RESULTS = {Exit.DONE: "done", Exit.KEPT: "kept"}
+_FINISHED = (Result.DONE.in_receipt, Result.KEPT.in_receipt)
 _NAMED = 5
 
 
@@ -51,15 +51,28 @@ def backup_remarks(plan: Plan, backup: Backup) -> list[str]:
     return []
 
 
-class Recording:
-    """Call `prepare` before the prompt, and work inside `running` after it. Set `code` before leaving that."""
+class FolderBackup:
+    """Keeps a run's backup and receipt on the user's disk.
+
+    Call `prepare` before the prompt, and `open` after it. As a context manager, it closes a receipt that is left open,
+    and turns a StoreError into a refusal.
+    """
 
     def __init__(self, connection: Connection, access: ClusterFlags, flags: BackupFlags, spec: TeardownSpec) -> None:
-        self.code = Exit.FAILED
+        self._is_open = False
         self._connection, self._access, self._spec = connection, access, spec
         self._asked = Path(flags.backup).absolute() if flags.backup else None
         self._warned: set[str] = set()
         self._root = self._asked or runs_folder()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, StoreError):
+            self._release()
+            raise Stop(Exit.REFUSED, f"{error}. Nothing was changed") from None
+        await self.close(Result.STOPPED)
 
     @property
     def receipt(self) -> Receipt:
@@ -96,37 +109,35 @@ class Recording:
             objects, named = count(len(refs), "object"), ", ".join(refs[:_NAMED])
             yield f"Without --backup-secrets, an undo will leave out {objects} with inline secret values: {named}"
 
-    @asynccontextmanager
-    async def running(self, plan: Plan) -> AsyncIterator[Recorder]:
-        """Saves the plan's objects, keeps the receipt while the block runs, and closes it."""
-        with self._recorder as recorder:
-            try:
-                with suppress(StoreError):  # the first write says why
-                    self._store.acquire()
-                await recorder.save(plan)
-            except StoreError as error:
-                raise Stop(Exit.REFUSED, f"{error}. Nothing was changed") from None
-            try:
-                async with Tasks() as tasks:
-                    tasks.start(self._keep_receipt())
-                    yield recorder
-            finally:
-                try:
-                    await recorder.finish(_RESULTS.get(self.code, "stopped"))
-                except StoreError as error:
-                    ERR.warn(f"the receipt is not up to date: {error}")
-                prune(runs_folder(), KEPT_SECONDS, KEPT_BYTES)
-                self._store.release()
+    def open(self) -> Recorder:
+        """Returns the recorder. The first call locks the folder, and has the receipt follow the cluster."""
+        if not self._is_open:
+            self._is_open = True
+            self._recorder.__enter__()
+            with suppress(StoreError):  # the first write says why
+                self._store.acquire()
+        return self._recorder
+
+    async def close(self, result: Result) -> None:
+        """Writes the result to the receipt, if that is open, and prunes old runs."""
+        if not self._is_open:
+            return
+        try:
+            await self._recorder.finish(result.in_receipt)
+        except StoreError as error:
+            ERR.warn(f"the receipt is not up to date: {error}")
+        prune(runs_folder(), KEPT_SECONDS, KEPT_BYTES)
+        self._release()
 
     def closing_lines(self) -> Iterator[Line]:
         if self._recorder.backup and self._recorder.backup.files:
             yield ["To undo: ", self.receipt.restore]
 
-    async def _keep_receipt(self) -> None:
-        while True:
-            await asyncio.sleep(1)
-            with suppress(StoreError):
-                await self._recorder.write_when_due()
+    def _release(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            self._recorder.__exit__()
+            self._store.release()
 
     async def _resumed(self, plan: Plan, new: Receipt) -> tuple[FolderStore, Receipt, BackupWriter] | None:
         """Returns the last run with these targets, if it is unfinished, was not restored, and had the same objects."""
@@ -134,7 +145,7 @@ class Recording:
             async for store, last in summaries(self._root):
                 if not isinstance(last, Summary) or (last.server, last.targets) != (new.server, new.targets):
                     continue
-                if last.result in _RESULTS.values() or last.restored_at or last.backup not in ("", store.location):
+                if last.result in _FINISHED or last.restored_at or last.backup not in ("", store.location):
                     return None
                 receipt, writer = await receipt_of(store), self._writer(store)
                 uids = {outcome.ref: outcome.uid for outcome in receipt.objects}

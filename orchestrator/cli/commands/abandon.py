@@ -9,7 +9,7 @@ from orchestrator.cli.options import AbandonFlags, BackupFlags, ClusterFlags, Ta
 from orchestrator.cli.output.progress import Progress
 from orchestrator.cli.output.refusal import blocker_lines
 from orchestrator.cli.output.terminal import OUT, Line, confirm, count, keyboard
-from orchestrator.cli.recording import Recording, read_backup_flags
+from orchestrator.cli.recording import FolderBackup, read_backup_flags
 from orchestrator.core.graph.targets import matches
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.records import Record
@@ -17,6 +17,7 @@ from orchestrator.core.model.request import Target
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.abandon import let_go
 from orchestrator.engine.executor.planner import plan_once
+from orchestrator.engine.executor.results import Result
 from orchestrator.engine.executor.writes import Writes
 from orchestrator.engine.teardown_spec import TeardownSpec, resolve
 from orchestrator.engine.why import explain_target
@@ -44,7 +45,7 @@ async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlag
         if keys is None and not flags.yes:
             raise Stop(Exit.USAGE, "there is no terminal to confirm on: if the above is right, add --yes")
 
-        recording = Recording(connection, access, backup, spec)
+        recording = FolderBackup(connection, access, backup, spec)
         remarks = await recording.prepare(shown.plan, (f"abandon {target}" for target in named), keys is not None)
         recording.receipt.options |= {"force": flags.force, "alike": flags.alike}
         OUT.lines([remark] for remark in remarks)
@@ -56,15 +57,16 @@ async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlag
             now = (await _plan(clusters, records, flags)).plan
             if now.blockers or now.digest != shown.plan.digest:
                 raise Stop(Exit.REFUSED, f"the cluster has changed since this was shown: run it again. {_UNCHANGED}")
-        async with recording.running(shown.plan):
+        async with recording:
+            await recording.open().save(shown.plan)
             try:
                 failures = await let_go(clusters, Writes(clusters), shown)
             finally:
                 progress.flush()
-            recording.code = Exit.FAILED if failures else Exit.KEPT if shown.spared else Exit.DONE
+            await recording.close(Result.STOPPED if failures else Result.KEPT if shown.spared else Result.DONE)
         OUT.lines(_closing_lines(clusters, records, shown, failures))
         OUT.line(f"The record: unwind history {recording.receipt.run}")
-        return recording.code
+        return Exit.FAILED if failures else Exit.KEPT if shown.spared else Exit.DONE
 
 
 def _find(clusters: ClusterSet, targets: tuple[Target, ...]) -> list[Record]:

@@ -1,14 +1,15 @@
-"""`unwind delete`: shows the plan, asks for confirmation, and runs it."""
+"""`unwind delete`: shows the plan, asks for confirmation, and follows the run to its end."""
 
 import asyncio
-import shlex
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.cli.aftermath import check_drained, unguard_unregistered
+from orchestrator.cli.aftermath import unguard_unregistered
 from orchestrator.cli.commands.plan import Proposal, propose, read_shared_flags, request_for, show_plan
 from orchestrator.cli.commands.submit import check_can_submit, submit_run
 from orchestrator.cli.connection import connect
@@ -25,19 +26,97 @@ from orchestrator.cli.options import (
     RunFlags,
     TargetFlags,
 )
-from orchestrator.cli.output.outcome import done_lines, short_name, target_lines
+from orchestrator.cli.output.outcome import done_lines, drain_lines, short_name, stopped_lines, target_lines
 from orchestrator.cli.output.progress import Progress, wait_texts
-from orchestrator.cli.output.refusal import blocker_lines, own_command
 from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, keyboard
-from orchestrator.cli.recording import Recording, backup_remarks
-from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.cli.recording import FolderBackup, backup_remarks
+from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
+from orchestrator.engine.backup.format import StoreError
+from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.delayed_watches import DelayedWatches, needs_watches
+from orchestrator.engine.executor.lifecycle import Caller, Lifecycle
+from orchestrator.engine.executor.results import Result, RunReport
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
+from orchestrator.engine.teardown_spec import TeardownSpec
 
-_REVERT_TIMEOUT = 20.0
+_PASS_EVERY = 1.0
+_EXITS = {
+    Result.DONE: Exit.DONE,
+    Result.KEPT: Exit.KEPT,
+    Result.DEPARTED: Exit.KEPT,
+    Result.UNSAFE: Exit.KEPT,
+    Result.PENDING: Exit.REFUSED,
+    Result.REFUSED: Exit.REFUSED,
+    Result.STOPPED: Exit.FAILED,
+}
+
+
+@dataclass
+class _Terminal:
+    """Where the command prints and asks."""
+
+    screen: Screen
+    progress: Progress
+    keys: int | None  # the descriptor on which to ask, or None where the flags have answered
+    asks_consent: bool = False  # whether a second question asks for consent to destroy data
+
+    async def agrees_to(self, proposal: Proposal) -> bool:
+        """Shows the plan, and asks whether to go ahead."""
+        self.screen.lines(proposal.lines())
+        if self.keys is None:
+            return True
+        agreed = await confirm(self.keys, "Go ahead?")
+        if agreed and self.asks_consent:
+            agreed = await confirm_destruction(self.keys, proposal.plan)
+        if not agreed:
+            self.screen.line("Nothing was changed.")
+        return agreed
+
+
+@dataclass
+class _Ending:
+    """How the command ended."""
+
+    code: Exit
+    plan: Plan
+    fields: dict[str, Any] = field(default_factory=dict)  # what `-o json` adds to the plan
+    submitted: dict[str, str] = field(default_factory=dict)  # the Teardown's or request's name, by its kind
+
+
+@dataclass
+class _User(Caller):
+    """The user approves at the terminal, or has by a flag, and the backup goes to their disk."""
+
+    proposal: Proposal
+    terminal: _Terminal
+    backup: FolderBackup
+    watches: DelayedWatches
+    waits_until_gone: bool = True
+    left_targets_out: bool = False
+
+    async def propose(self, run: Run) -> Plan:
+        return self.proposal.plan
+
+    async def approves(self, plan: Plan, accepted: str) -> bool:
+        if accepted:
+            return False
+        if needs_watches(plan):
+            self.watches.release()
+        state = self.proposal.run.state
+        self.proposal.remarks += await self.backup.prepare(plan, state.request.targets, self.terminal.keys is not None)
+        return await self.terminal.agrees_to(self.proposal)
+
+    async def open_recorder(self, accepted: str) -> Recorder:
+        return self.backup.open()
+
+    async def before_execution(self) -> None:
+        await self.watches.opened()
+
+    async def close_receipt(self, result: Result) -> None:
+        await self.backup.close(result)
 
 
 async def delete(
@@ -48,84 +127,55 @@ async def delete(
     how: RunFlags,
     saving: BackupFlags,
 ) -> Exit:
-    seconds = read_duration(how.timeout if how.timeout is not None else "0" if how.submit else "10m")
-    if how.submit and how.wait:
-        raise InputError("--submit cannot carry --wait: it prints the `kubectl wait` command that does that")
-    if how.service_account is not None and not (how.submit and how.service_account):
-        raise InputError("--service-account needs a name, and --submit")
+    seconds = _read_run_flags(how)
     if how.dry_run is not DryRun.NONE:
         return await show_plan(access, targets, consent, flags, saving, how.submit)
-    wanted, spec = read_targets(targets), read_shared_flags(consent, flags, saving, how.submit)
-    keys = _keyboard(targets, flags, how)
+    wanted = read_targets(targets)
+    spec = read_shared_flags(consent, flags, saving, how.submit)
     screen = OUT if flags.output is Report.TEXT else ERR
-    progress = Progress(screen, flags.full)
-    result: dict[str, Any] = {}
-    submitted: dict[str, str] = {}
+    terminal = _Terminal(screen, Progress(screen, flags.full), _keyboard(targets, flags, how))
     watches = DelayedWatches()
-    if keys is not None:
+    if terminal.keys is not None:
         watches.release()
 
     async with connect(
-        access, targets.namespace, wanted, watch=not how.submit, delay=watches, monitor=progress
+        access, targets.namespace, wanted, watch=not how.submit, delay=watches, monitor=terminal.progress
     ) as connection:
         if how.submit:
             check_can_submit(connection, access)
         request = await request_for(connection, wanted, spec, targets)
         async with propose(connection, request, flags, how.submit) as proposal:
-            run = proposal.run
-            # At a terminal, the plan is made as if consent were given, and a second question then asks for it.
-            if unconsented := types_to_consent_to(proposal.plan) if keys is not None else ():
-                spec = replace(spec, destroy=(*spec.destroy, *unconsented))
-                run.state.amend(replace(run.state.request, destroy=spec.destroy))
-                await proposal.refresh()
+            spec = await _plan_as_if_consented(proposal, spec, terminal)
             proposal.check(consent)
-            # Consent covers what is shown here, not what appears while the user reads it.
-            run.state.accept()
-            plan, code = proposal.plan, proposal.exit
-            idle, recording = plan.blockers or run.finished, Recording(connection, access, saving, spec)
-            proposal.remarks = backup_remarks(plan, spec.backup)
-            if not (idle or how.submit):
-                if needs_watches(plan):
-                    watches.release()
-                proposal.remarks += await recording.prepare(run.state.plan, run.state.request.targets, keys is not None)
-            screen.lines(proposal.lines())
-            if idle:
-                pass
-            elif keys is not None and not await _agrees(keys, plan, bool(unconsented)):
-                screen.line("Nothing was changed.")
-                code = Exit.REFUSED
+            proposal.remarks = backup_remarks(proposal.plan, spec.backup)
+            backup = FolderBackup(connection, access, saving, spec)
+            user = _User(proposal, terminal, backup, watches, how.wait is not False, bool(proposal.left_out))
+            if proposal.plan.blockers or proposal.run.finished:
+                ending = await _end_without_writing(user)
             elif how.submit:
                 spec = replace(spec, service_account_name=how.service_account or "")
-                result |= (submitted := await submit_run(connection, run, spec, plan, seconds, screen))
+                ending = await _submit(proposal, terminal, spec, seconds)
             else:
-                async with recording.running(run.state.plan) as recorder:
-                    run.record_with(recorder)
-                    await watches.opened()
-                    code = await _carry_out(proposal, progress, seconds, screen, wait=how.wait is not False)
-                    recording.code = code
-                await unguard_unregistered(run, screen)
-                result["run"] = recording.receipt.run
-                result["remaining"] = sorted(connection.clusters.graph.records[id].ref for id in run.state.remaining)
-                plan = replace(plan, blockers=run.blockers, notes=[*plan.notes, *proposal.remarks, *run.came_back()])
-            if request.drained and code in (Exit.DONE, Exit.KEPT) and "teardown" not in result:
-                result["risks"] = await check_drained(run, screen)
-                code = Exit.KEPT if any(result["risks"].values()) else code
-            if (flags.keep_going or targets.older_than) and code is not Exit.REFUSED:
-                result["targets"] = proposal.results("submitted" if how.submit else "pending")
-                screen.lines(target_lines(result["targets"]))
-            if "run" in result and code is not Exit.REFUSED:
-                screen.lines(recording.closing_lines())
-            if flags.output is Report.NAME:
-                OUT.lines([short_name(record, connection.namespace, targets)] for record in _started(run))
-                OUT.lines([f"{kind}/{name}"] for kind, name in submitted.items())
+                ending = await _run_here(user, seconds)
+            _print_ending(user, ending, targets)
     if flags.output in (Report.JSON, Report.YAML):
-        whole = {**plan.as_json(), "result": code.name.lower(), "remnants": progress.remnants, **result}
-        OUT.document(whole, flags.output)
-    return code
+        result = {"result": ending.code.name.lower(), "remnants": terminal.progress.remnants}
+        OUT.document(ending.plan.as_json() | result | ending.fields | ending.submitted, flags.output)
+    return ending.code
+
+
+def _read_run_flags(how: RunFlags) -> float | None:
+    """Checks the flags that only `delete` has, and returns the timeout in seconds. Raises InputError."""
+    seconds = read_duration(how.timeout if how.timeout is not None else "0" if how.submit else "10m")
+    if how.submit and how.wait:
+        raise InputError("--submit cannot carry --wait: it prints the `kubectl wait` command that does that")
+    if how.service_account is not None and not (how.submit and how.service_account):
+        raise InputError("--service-account needs a name, and --submit")
+    return seconds
 
 
 def _keyboard(targets: TargetFlags, flags: PlanFlags, how: RunFlags) -> int | None:
-    """Return the descriptor on which to ask, or None where the flags have answered."""
+    """Returns the descriptor on which to ask, or None where the flags have answered."""
     if (how.yes or flags.digest) and not how.interactive:
         return None
     keys = keyboard(stdin_is_taken="-" in targets.files)
@@ -135,54 +185,122 @@ def _keyboard(targets: TargetFlags, flags: PlanFlags, how: RunFlags) -> int | No
     return keys
 
 
-async def _agrees(keys: int, plan: Plan, needs_consent: bool) -> bool:
-    return await confirm(keys, "Go ahead?") and (not needs_consent or await confirm_destruction(keys, plan))
+async def _plan_as_if_consented(proposal: Proposal, spec: TeardownSpec, terminal: _Terminal) -> TeardownSpec:
+    """At a terminal, plans as if consent were given, and has a second question ask for it. Returns the new spec."""
+    types = types_to_consent_to(proposal.plan) if terminal.keys is not None else ()
+    if not types:
+        return spec
+    terminal.asks_consent = True
+    spec = replace(spec, destroy=(*spec.destroy, *types))
+    state = proposal.run.state
+    state.amend(replace(state.request, destroy=spec.destroy))
+    await proposal.refresh()
+    return spec
+
+
+async def _end_without_writing(user: _User) -> _Ending:
+    """Shows a plan that is refused, or has nothing to do. A drain is still checked."""
+    proposal, screen = user.proposal, user.terminal.screen
+    screen.lines(proposal.lines())
+    if proposal.plan.blockers:
+        return _Ending(Exit.REFUSED, proposal.plan)
+    lifecycle = Lifecycle(proposal.run, user)
+    report = await _settled(lifecycle, await lifecycle.conclude(), screen)
+    screen.lines(drain_lines(report))
+    return _Ending(_EXITS[report.result], proposal.plan, {"risks": report.risks} if report.risks else {})
+
+
+async def _submit(proposal: Proposal, terminal: _Terminal, spec: TeardownSpec, seconds: float | None) -> _Ending:
+    if not await terminal.agrees_to(proposal):
+        return _Ending(Exit.REFUSED, proposal.plan)
+    submitted = await submit_run(proposal.connection, proposal.run, spec, proposal.plan, seconds, terminal.screen)
+    return _Ending(proposal.exit, proposal.plan, submitted=submitted)
+
+
+async def _run_here(user: _User, seconds: float | None) -> _Ending:
+    proposal, run = user.proposal, user.proposal.run
+    async with user.backup:
+        report = await _follow(Lifecycle(run, user), user, seconds)
+    if report.result is Result.PENDING:
+        return _Ending(Exit.REFUSED, proposal.plan)
+    await unguard_unregistered(run, user.terminal.screen)
+    records = run.clusters.graph.records
+    fields: dict[str, Any] = {
+        "run": user.backup.receipt.run,
+        "remaining": sorted(records[id].ref for id in run.state.remaining),
+    }
+    if report.departures:
+        fields["departures"] = report.departures
+    if report.risks:
+        fields["risks"] = report.risks
+    notes = [*proposal.plan.notes, *proposal.remarks, *run.came_back()]
+    return _Ending(_EXITS[report.result], replace(proposal.plan, blockers=run.blockers, notes=notes), fields)
+
+
+async def _follow(lifecycle: Lifecycle, user: _User, seconds: float | None) -> RunReport:
+    """Advances the run until it ends, times out or is interrupted, and prints how it ended."""
+    screen, progress = user.terminal.screen, user.terminal.progress
+    try:
+        async with Tasks() as tasks:
+            report = await lifecycle.advance(tasks)
+            began = time.monotonic()
+            tasks.start(progress.show(lifecycle.run))
+            async with asyncio.timeout(seconds):
+                while report.result is Result.RUNNING:
+                    await lifecycle.wait(_PASS_EVERY)
+                    # A step that cannot be saved says so itself, and the receipt is written again at the end.
+                    with suppress(StoreError):
+                        report = await lifecycle.advance(tasks)
+    except (TimeoutError, asyncio.CancelledError) as error:
+        if not lifecycle.has_begun:
+            raise
+        return await _break_off(lifecycle, user, "Timed out" if isinstance(error, TimeoutError) else "Interrupted")
+    progress.flush()
+    if report.result in (Result.REFUSED, Result.STOPPED):
+        screen.lines(stopped_lines(lifecycle.run, report, "Stopped", user.proposal.flags))
+    elif report.result is not Result.PENDING:
+        report = await _settled(lifecycle, report, screen)
+        screen.lines(done_lines(user.proposal.plan, lifecycle.run, report, time.monotonic() - began))
+        screen.lines(drain_lines(report))
+    return report
+
+
+async def _break_off(lifecycle: Lifecycle, user: _User, cause: str) -> RunReport:
+    screen, progress = user.terminal.screen, user.terminal.progress
+    progress.flush()
+    waits = await wait_texts(lifecycle.run)
+    report = await lifecycle.stop([])
+    progress.flush()
+    screen.lines([("waiting  ", "yellow"), " ", text] for text in waits)
+    screen.lines(stopped_lines(lifecycle.run, report, cause, user.proposal.flags))
+    return report
+
+
+async def _settled(lifecycle: Lifecycle, report: RunReport, screen: Screen) -> RunReport:
+    """Waits for a run that is settling, and returns its final report. The timeout does not cover this wait."""
+    while report.result is Result.SETTLING:
+        screen.line(f"{report.waiting_for.capitalize()}.")
+        await lifecycle.settle()
+        report = await lifecycle.conclude()
+    return report
+
+
+def _print_ending(user: _User, ending: _Ending, targets: TargetFlags) -> None:
+    """Prints what became of each target, how to undo the run, and the names that `-o name` asks for."""
+    proposal, screen = user.proposal, user.terminal.screen
+    if ending.code is not Exit.REFUSED:
+        if proposal.flags.keep_going or targets.older_than:
+            ending.fields["targets"] = proposal.results("submitted" if proposal.submit else "pending")
+            screen.lines(target_lines(ending.fields["targets"]))
+        if "run" in ending.fields:
+            screen.lines(user.backup.closing_lines())
+    if proposal.flags.output is Report.NAME:
+        OUT.lines([short_name(record, proposal.connection.namespace, targets)] for record in _started(proposal.run))
+        OUT.lines([f"{kind}/{name}"] for kind, name in ending.submitted.items())
 
 
 def _started(run: Run) -> Iterator[Record]:
-    """Yield the objects that are gone, and those whose DELETE has been accepted."""
+    """Yields the objects that are gone, and those whose DELETE has been accepted."""
     state = run.state
     yield from (step.record for step in state.history.gone.values())
     yield from (step.record for id, step in state.plan.steps.items() if id in state.sent)
-
-
-async def _carry_out(proposal: Proposal, progress: Progress, seconds: float | None, screen: Screen, wait: bool) -> Exit:
-    run, began, ended = proposal.run, time.monotonic(), ""
-    blockers: list[Blocker] = []
-    try:
-        async with asyncio.timeout(seconds), Tasks() as tasks:
-            tasks.start(progress.show(run))
-            # Something may have come in the way while the user read the plan.
-            await run.planner.catch_up(fully=True)
-            blockers = run.blockers or await run.carry_out(until_started=not wait)
-    except TimeoutError:
-        ended = "Timed out"
-    except asyncio.CancelledError:
-        ended = "Interrupted"
-    progress.flush()
-    if not ended and not blockers:
-        if left := len(run.state.remaining):
-            screen.line((f"Not waiting: {run.gone:,} gone, {left:,} still terminating.", "bold"))
-        else:
-            screen.lines(done_lines(proposal.plan, run.state, time.monotonic() - began, run.came_back()))
-        return Exit.KEPT if run.state.plan.kept_targets or proposal.left_out else Exit.DONE
-
-    waits = await wait_texts(run) if ended else []
-    try:
-        async with asyncio.timeout(_REVERT_TIMEOUT):
-            left_changed = await run.take_back()
-    except (TimeoutError, asyncio.CancelledError):
-        left_changed = ["not every change made ahead of a delete was taken back: see annotation unwind.dev/undo"]
-    progress.flush()
-    screen.lines([("waiting  ", "yellow"), " ", text] for text in waits)
-    screen.lines([("warning: ", "red"), text] for text in left_changed)
-    if not ended:
-        screen.lines(blocker_lines("Blocked" if run.writes.made else "Refused", blockers, proposal.flags.full))
-        if not run.writes.made:
-            screen.line("Nothing was changed.")
-            return Exit.REFUSED
-    screen.line((f"{ended or 'Stopped'}: {run.gone:,} gone, {len(run.state.remaining):,} to go.", "bold"))
-    screen.line("To resume, run the same command again: ", shlex.join(own_command()))
-    if proposal.flags.digest:
-        screen.line("It will show what is left, and the digest of that.")
-    return Exit.FAILED

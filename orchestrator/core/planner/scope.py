@@ -71,6 +71,7 @@ class Scope:
         self._staying: dict[Id, Record] = {}  # what a drain leaves running
         self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
+        self._accepted_dependents = memory.dependents
         self._add_targets(memory)
         self._add_latecomers(history)
         self._grow()
@@ -316,7 +317,9 @@ class Scope:
         for edge in self._edges.needers(record, self.members, confirmed=record.cluster not in self.ending):
             outsider = edge.source
             wanted = outsider.cluster in self.ending or self._edges.request.dependents is Dependents.DELETE
-            if wanted and edge.link.strength >= Strength.VITAL and not self._is_settled(outsider):
+            # The run's own switch can weaken a need, so any need keeps an accepted dependent in the scope.
+            depends = edge.link.strength >= Strength.VITAL or outsider.id in self._accepted_dependents
+            if wanted and depends and not self._is_settled(outsider):
                 self._bring_for(member, outsider, f"needs {record.ref}")
                 self._bring_controllers(outsider, member)
         for edge in self._edges.of(record).managers:

@@ -177,9 +177,9 @@ class RunState:
         waits = (wait.record.id for id in remaining for wait in steps[id].after)
         yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
 
-    def accept(self) -> None:
-        """Records consent for the current plan's data and dependents, and remembers what it keeps or orphans."""
-        plan = self.plan
+    def accept(self, plan: Plan | None = None) -> None:
+        """Records consent for a plan's data and dependents, and what it keeps or orphans. The default is the latest."""
+        plan = plan or self.plan
         self.memory.consented = {id for id, step in plan.steps.items() if step.destroys}
         self.memory.dependents = plan.dependents
         self.memory.kept |= plan.kept_along
@@ -187,8 +187,8 @@ class RunState:
             # Orphan may be inherited from an owner that goes first.
             if step.action is Action.ORPHAN and step.ruling and step.ruling.level is Level.RUN:
                 self.memory.floors.setdefault(id, step.ruling)
-        # A plan in the making has not seen this consent.
-        if plan.blockers or self._planning:
+        # A newer plan, or one in the making, has not seen this consent.
+        if plan.blockers or self._planning or plan.number != self.plan.number:
             self._outdate()
 
     def amend(self, request: Request) -> None:

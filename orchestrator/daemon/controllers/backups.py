@@ -28,6 +28,7 @@ from orchestrator.engine.backup.secret_store import (
 )
 from orchestrator.engine.backup.writer import BackupWriter
 from orchestrator.engine.cache.store import key_of
+from orchestrator.engine.executor.results import Result
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import SECRETS
 from orchestrator.engine.tasks import listening
@@ -41,8 +42,11 @@ _logging_failure = partial(warn_on, (KubeError, StoreError, InputError), "cannot
 _REQUEST_LABEL = "unwind.dev/backup-instance"
 
 
-class Recording:
-    """One Teardown's recorder. It begins where the last leader left off. Methods raise KubeError or StoreError."""
+class SecretBackup:
+    """Keeps one Teardown's backup and receipt in Secrets. It begins where the last leader left off.
+
+    Methods raise KubeError or StoreError.
+    """
 
     def __init__(self, replica: Replica, teardown: Object, viewer: Viewer | None) -> None:
         """For a TeardownRequest, `viewer` acts as its account and writes the files into its namespace."""
@@ -73,8 +77,9 @@ class Recording:
             self._spec, receipt.digest = spec, digest
         return recorder
 
-    async def finish(self, teardown: Object, spec: TeardownSpec, digest: str, result: str) -> None:
-        await (await self.recorder(teardown, spec, digest)).finish(result)
+    async def finish(self, teardown: Object, spec: TeardownSpec, digest: str, result: Result) -> None:
+        recorder = await self.recorder(teardown, spec, digest)
+        await recorder.finish(result.in_receipt)
 
     def close(self) -> None:
         if self._recorder:

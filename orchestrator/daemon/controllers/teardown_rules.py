@@ -1,11 +1,12 @@
 """The Teardown controller's decisions, as pure functions. `accepted` is the digest that consent is bound to, if any."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
-from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.plan import Blocker
 from orchestrator.core.model.reasons import Reason
 from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus
+from orchestrator.engine.executor.results import Result, RunReport
 from orchestrator.engine.teardown_spec import TeardownSpec
 from orchestrator.kube.client import Object
 
@@ -24,7 +25,7 @@ def should_accept(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequ
     return approved and grown and accepted != digest
 
 
-def standing_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> PhaseStatus:
+def status_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> PhaseStatus:
     """The phase of a Teardown that has a plan and has not ended."""
     if spec.suspend:
         return PhaseStatus(Phase.BLOCKED, "Suspended", "spec.suspend is true")
@@ -35,31 +36,32 @@ def standing_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequen
     return PhaseStatus(Phase.RUNNING, "Running", "deleting")
 
 
-def completed(plan: Plan, came_back: Sequence[str] = ()) -> PhaseStatus:
-    if kept := plan.kept_targets:
-        return PhaseStatus(Phase.COMPLETED, "TargetKept", f"done, but {kept[0].record.ref} is kept: {kept[0].reason}")
-    return PhaseStatus(Phase.COMPLETED, "Completed", f"finished, but {came_back[0]}" if came_back else "done")
-
-
-def drained(risks: Mapping[str, Sequence[str]]) -> PhaseStatus:
-    """A drain that leaves a risk fails, so that nothing which waits for Complete goes on to destroy the cluster."""
-    for cluster, found in risks.items():
-        if found:
-            return PhaseStatus(
-                Phase.FAILED, "NotSafeToDestroy", f"{cluster} is not safe to destroy: {'; '.join(found)}"
-            )
-    return PhaseStatus(Phase.COMPLETED, "Completed", f"done, and safe to destroy: {', '.join(risks)}")
+def concluded(report: RunReport) -> PhaseStatus:
+    """The phase of a Teardown that has nothing more to delete."""
+    if report.result is Result.SETTLING:
+        return PhaseStatus(Phase.RUNNING, "Running", report.waiting_for)
+    # A drain that leaves a risk fails, so that nothing which waits for Complete goes on to destroy the cluster.
+    for cluster, risks in report.risks.items():
+        if risks:
+            message = f"{cluster} is not safe to destroy: {'; '.join(risks)}"
+            return PhaseStatus(Phase.FAILED, "NotSafeToDestroy", message)
+    safe = f"; safe to destroy: {', '.join(report.risks)}" if report.risks else ""
+    changes = f"not as planned: {'; '.join(report.departures)}" if report.departures else ""
+    if kept := report.kept_targets:
+        message = f"done, but {kept[0].record.ref} is kept: {kept[0].reason}{safe}"
+        return PhaseStatus(Phase.COMPLETED, "TargetKept", f"{message}; {changes}" if changes else message)
+    if changes:
+        return PhaseStatus(Phase.COMPLETED, Reason.PLAN_CHANGED, f"finished, but {changes}{safe}")
+    if report.risks:
+        return PhaseStatus(Phase.COMPLETED, "Completed", f"done, and safe to destroy: {', '.join(report.risks)}")
+    message = f"finished, but {report.came_back[0]}" if report.came_back else "done"
+    return PhaseStatus(Phase.COMPLETED, "Completed", message)
 
 
 def not_saved(error: Exception) -> PhaseStatus:
     return PhaseStatus(
         Phase.BLOCKED, Reason.NOT_SAVED, f"its backup failed: {error}; to go without, set spec.backup: None"
     )
-
-
-def result_of(standing: PhaseStatus) -> str:
-    """Returns a finished Teardown's result, as a receipt gives it."""
-    return {"Completed": "done", "TargetKept": "kept"}.get(standing.reason) or standing.phase.lower()
 
 
 def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:

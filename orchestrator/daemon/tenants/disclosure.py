@@ -45,6 +45,7 @@ _ABOUT_THE_RUN: dict[str, str] = {
     "Running": "deleting",
     "Completed": "done",
     "TargetKept": "done, but a target is kept: see status.keeps",
+    Reason.PLAN_CHANGED: "finished, but not as planned: something stays that was to go, or a kept object is gone",
     "Expired": "spec.expiresAt has passed",
 }
 

@@ -78,6 +78,10 @@ class Recorder:
             except StoreError as error:
                 self._failed(backup.store, error)
 
+    def pending(self) -> set[Id]:
+        """Returns the objects that the receipt has as still to go."""
+        return {id for id, outcome in self._outcomes.items() if outcome.fate is Fate.PENDING}
+
     async def write_when_due(self) -> None:
         pause = _EVERY + _EVERY_FOR_EACH_OBJECT * len(self._outcomes)
         if self._written_at is not None and time.monotonic() - self._written_at > pause:
@@ -94,6 +98,9 @@ class Recorder:
                 self._mark_gone(id, outcome)
             elif outcome.fate is Fate.PENDING and id in self._graph.records and id not in planned:
                 outcome.fate, outcome.reason, outcome.destroys = Fate.KEPT, "it left the scope", ""
+            elif outcome.fate is Fate.KEPT and self._was_deleted(id, outcome):
+                outcome.fate = Fate.DELETED
+                outcome.reason = "it was to be kept, and someone else deleted it"
         self.receipt.result, self._changed = result, True
         await self.write()
 
@@ -145,6 +152,15 @@ class Recorder:
         self._steps.pop(id, None)
         outcome.fate, outcome.time = Fate.ORPHANED if outcome.reason else Fate.DELETED, now()
         self._changed = True
+
+    def _was_deleted(self, id: Id, outcome: Outcome) -> bool:
+        """Whether a kept object is terminating or gone. One that merely cannot be seen any more is neither."""
+        if record := self._graph.records.get(id):
+            return record.terminating
+        step = self._steps.get(id)
+        view = self._graph.clusters.get(_cluster_of(outcome))
+        hidden = step and view and not view.can_see(step.record.type.key, step.record.namespace)
+        return self._is_gone(id, outcome) and not hidden
 
     def _is_gone(self, id: Id, outcome: Outcome) -> bool:
         cluster = _cluster_of(outcome)

@@ -25,9 +25,9 @@ from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.access import check_access
 from orchestrator.engine.executor.errors import StepError, step_error_for
-from orchestrator.engine.executor.hooks import Hooks
+from orchestrator.engine.executor.gates.gate import Attempt, RunContext, Waiting
+from orchestrator.engine.executor.gates.registry import Gates
 from orchestrator.engine.executor.planner import Planner, on_snapshot
-from orchestrator.engine.executor.settling import Settling
 from orchestrator.engine.executor.steps import Steps
 from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.tasks import Tasks, together
@@ -76,12 +76,16 @@ class Run:
         self.gone = 0
         self.progressed_at = time.monotonic()
         self.clusters = clusters
-        self._steps = Steps(clusters, self.planner, self.writes, may_release, may_write)
-        self._settling = Settling(clusters.graph, clusters.reader.settle_times)
-        self._unconfirmed: set[tuple[str, GroupKind, str]] = set()  # where objects went, and nobody has looked since
-        self._hooks = Hooks(clusters, self.state, self.writes, self._remove_hook, self._back_up, may_write, self.wake)
-        self._inner: Run | None = None  # the run that is deleting a hook's object
-        self._may_write, self._may_release = may_write, may_release
+        self.lost: dict[Id, Record] = {}  # the objects that it was keeping when someone else deleted them
+        self._context = RunContext(clusters, self.planner, self.writes, may_write, self._delete_first)
+        self.gates = Gates(self._context)
+        self._steps = Steps(self._context, self.gates, may_release, self._note_sent)
+        self._unconfirmed: set[tuple[str, GroupKind, str]] = set()  # the places to list again before it is finished
+        self._inner: Run | None = None  # the run that is deleting an object ahead of the steps
+        self._may_write = may_write
+        self._may_release = may_release
+        self._gate_work: asyncio.Task[None] | None = None
+        self._attempts: dict[Id, Attempt] = {}
         self._wake = asyncio.Event()
         self._active: dict[str, set[Id]] = {}
         self._failures: Counter[Id] = Counter()
@@ -100,7 +104,9 @@ class Run:
         forgotten = {target.cluster for target in self.state.request.targets} - self.clusters.by_name.keys()
         message = "cluster {} is no longer registered, so whether its targets are gone is unknown"
         lost = (Blocker(f"{c}:", Reason.UNREACHABLE, message.format(c)) for c in forgotten)
-        return [*self._hooks.blockers, *self.state.blockers, *lost]
+        blockers = [*self.state.blockers, *lost]
+        gate = self.gates.before_steps()
+        return [gate, *blockers] if isinstance(gate, Blocker) and gate not in blockers else blockers
 
     @property
     def finished(self) -> bool:
@@ -109,13 +115,13 @@ class Run:
     def came_back(self) -> list[str]:
         """Describes each object that the run deleted and that someone outside it has made again."""
         records = self.clusters.graph.records
-        returned = (id for id in self.state.history.returned if id not in self._hooks.objects)
+        returned = (id for id in self.state.history.returned if id not in self._context.created)
         left = (records[id] for id in returned if id in records and id not in self.state.remaining)
         return [f"{each.ref} was made again by {each.manager or 'someone'}, and is left alone" for each in left]
 
     def record_with(self, recorder: Recorder) -> None:
         """From now on, nothing is deleted or changed before the recorder has saved it."""
-        self._steps.recorder = recorder
+        self._context.recorder = recorder
 
     def wake(self) -> None:
         self._wake.set()
@@ -139,6 +145,8 @@ class Run:
         self.progressed_at = time.monotonic()
         for id in list(state.failed):
             state.retry(id)
+        kept = (step.record for step in state.plan.steps.values() if step.action is Action.KEEP)
+        self._unconfirmed.update(_place_of(record) for record in kept if not record.series)
         async with Tasks() as tasks:
             tasks.start(self._confirm_waits())
             while True:
@@ -146,12 +154,12 @@ class Run:
                 self._wake.clear()
                 if not self._is_settled():
                     continue  # the new plan touches another cluster
-                if self._may_write() and not self._hooks.hold_steps(tasks):
+                if self._may_write() and self._pass_gates(tasks):
                     self._dispatch(tasks)
                 if self._unconfirmed and state.finished:
                     await self._look_again()
                     continue
-                if not state.in_hand and (self.finished or (not patient and (state.stuck or self._hooks.stuck))):
+                if not state.in_hand and (self.finished or (not patient and self._is_stuck())):
                     return self.blockers
                 if until_started and self._only_waits():
                     return []
@@ -163,8 +171,9 @@ class Run:
 
     async def waiting(self, most: int) -> list[Stall]:
         """Returns up to `most` of the objects that the run is waiting on, each with the root cause."""
-        if hook := self._hooks.running:
-            return [Stall(hook.record.ref, Why.IN_PROGRESS, f"waiting for {hook} to finish")]
+        gate = self.gates.before_steps()
+        if isinstance(gate, Waiting) and gate.message:
+            return [Stall(gate.ref, Why.IN_PROGRESS, gate.message)]
         plan, blockers = self.state.plan, self.state.blockers
         known = [(record, self._stall_in_hand(record)) for record in islice(self.state.awaited(), most)]
 
@@ -181,7 +190,7 @@ class Run:
             return await on_snapshot(self.clusters.graph, explain_all)
 
     async def _look_again(self) -> None:
-        """List the places where objects went, since a watch may not yet have shown that one was put back."""
+        """Lists where objects went or are kept. A watch may not yet have shown that one was put back, or deleted."""
         graph, places = self.clusters.graph, set(self._unconfirmed)
         try:
             await together(
@@ -203,16 +212,27 @@ class Run:
         started = all(id in state.sent or steps[id].cascade or steps[id].record.terminating for id in state.remaining)
         return started and not any(step.action is Action.KEEP for step in steps.values())
 
-    async def _back_up(self) -> None:
-        """Save the plan's objects ahead of a hook, which may change or replace them."""
-        if recorder := self._steps.recorder:
-            await recorder.save(self.state.plan)
+    def _is_stuck(self) -> bool:
+        """Whether nothing more will happen unless the user acts."""
+        return self.state.stuck or isinstance(self.gates.before_steps(), Blocker)
 
-    async def _remove_hook(self, hook: Target) -> list[Blocker]:
-        """Delete a hook's object ahead of the steps, in a run of its own that has this one's policies and consent."""
+    def _pass_gates(self, tasks: Tasks) -> bool:
+        """Returns whether steps may be handed out. If a gate is waiting, it starts that gate's work."""
+        answer = self.gates.before_steps()
+        if self._gate_work and not self._gate_work.done():
+            if answer is None:
+                self._gate_work.cancel()
+            return False
+        if isinstance(answer, Waiting):
+            self._gate_work = tasks.start(answer.work())
+            self._gate_work.add_done_callback(lambda _: self._wake.set())
+        return answer is None
+
+    async def _delete_first(self, target: Target) -> list[Blocker]:
+        """Deletes an object ahead of the steps, in a run of its own that has this one's policies and consent."""
         request, memory = self.state.request, self.state.memory
         waived = (*request.ignore_dependents, *request.targets)
-        request = replace(request, targets=(hook,), dependents=Dependents.BLOCK, ignore_dependents=waived)
+        request = replace(request, targets=(target,), dependents=Dependents.BLOCK, ignore_dependents=waived)
         memory = Memory(consented=set(memory.consented or ()), kept=set(memory.kept), floors=dict(memory.floors))
         with Run(self.clusters, request, memory, None, self._may_release, self._may_write) as inner:
             self._inner = inner
@@ -223,12 +243,14 @@ class Run:
                 self._inner = None
 
     def _stall_in_hand(self, record: Record) -> Stall | None:
-        if left := self._settling.left(self.state.plan, record.id):
-            message = f"{record.ref} runs for {left:.0f}s more, so that its controller can clean up"
-            return Stall(record.ref, Why.IN_PROGRESS, message)
+        if (attempt := self._attempts.get(record.id)) is None:
+            return None
+        _, answer = self.gates.before_delete(attempt) or (None, None)
+        if isinstance(answer, Waiting) and answer.message:
+            return Stall(answer.ref or record.ref, Why.IN_PROGRESS, answer.message)
         if record.id in self._active.get(record.cluster, ()):
             return Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer")
-        if change := self._steps.awaited.get(record.id):
+        if change := attempt.awaited_change:
             return Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}")
         return None
 
@@ -237,20 +259,32 @@ class Run:
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
         state = self.state
-        if old and not new:
-            self._settling.gone(old)
         if old and not new and (step := state.history.gone.get(old.id)):
-            if not (old.series or self._goes_with_namespace(old)):
-                self._unconfirmed.add((old.cluster, old.type.key, old.namespace))
-            self.gone += 1
-            self.progressed_at = time.monotonic()
-            sent = self._sent_at.pop(old.id, None)
-            seconds = None if sent is None else self.progressed_at - sent
-            self.clusters.monitor.gone(step, seconds, state.request.teardown)
+            self._count_gone(step, old)
+        elif old and not old.terminating and (new is None or new.terminating):
+            self._note_if_lost(old)
         if old and (new is None or new.terminating) and old.id in state.plan.steps:
             self.wake()
         elif old and not new and (state.has_queued_steps or state.finished):
             self._wake.set()  # an object outside the plan has gone, which may free a step or finish the run
+
+    def _count_gone(self, step: Step, record: Record) -> None:
+        if not (record.series or self._goes_with_namespace(record)):
+            self._unconfirmed.add(_place_of(record))
+        self.gone += 1
+        self.progressed_at = time.monotonic()
+        sent = self._sent_at.pop(record.id, None)
+        seconds = None if sent is None else self.progressed_at - sent
+        self.clusters.monitor.gone(step, seconds, self.state.request.teardown)
+
+    def _note_if_lost(self, record: Record) -> None:
+        """Remembers a kept object that has been deleted. A controller replaces its Pods, so those do not count."""
+        step = self.state.plan.steps.get(record.id)
+        if step and step.action is Action.KEEP and not (record.series or self.clusters.graph.is_hiding):
+            self.lost[record.id] = record
+
+    def _note_sent(self, id: Id) -> None:
+        self._sent_at[id] = time.monotonic()
 
     def _goes_with_namespace(self, record: Record) -> bool:
         namespace = self.clusters.graph.find(record.cluster, NAMESPACE, "", record.namespace)
@@ -268,18 +302,13 @@ class Run:
     async def _work(self, tasks: Tasks, step: Step) -> None:
         record = step.record
 
-        def idle() -> None:
+        def give_up_slot() -> None:
             self._active[record.cluster].discard(record.id)
             self.wake()
 
-        def sending() -> None:
-            self._sent_at[record.id] = time.monotonic()
-
+        attempt = self._attempts[record.id] = Attempt(step, give_up_slot)
         try:
-            while self.state.wants_delete(step) and (left := self._settling.left(self.state.plan, record.id)):
-                idle()
-                await asyncio.sleep(left)
-            await self._steps.work(record.id, idle, sending)
+            await self._steps.work(attempt)
         except Withdrawn:
             # Whatever withdrew it may be a watch event that is still on its way.
             await asyncio.sleep(0.01)
@@ -289,6 +318,8 @@ class Run:
             self.state.release(record.id, blocker)
             self.clusters.monitor.failed(step, blocker, self.state.request.teardown)
             tasks.start(self._retry(record.id, backoff(failures + 1, error, longest=_RETRY_AT_MOST)))
+        finally:
+            del self._attempts[record.id]
 
     def _hand_back(self, record: Record) -> None:
         """Frees a step's slot. It is a done-callback, since a task that is cancelled early runs no `finally`."""
@@ -316,3 +347,7 @@ class Run:
 
     def _stalled(self) -> float:
         return time.monotonic() - self.progressed_at
+
+
+def _place_of(record: Record) -> tuple[str, GroupKind, str]:
+    return (record.cluster, record.type.key, record.namespace)

@@ -1,27 +1,22 @@
-"""Carries out one step: makes its pre-delete writes in order, lists a container once more, and sends the DELETE."""
+"""Carries out one step, phase by phase: its pre-delete writes, its gates, the guard's holds, and the DELETE."""
 
 from collections.abc import Callable
 from itertools import takewhile
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.plan import Action, Step
+from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.pre_deletes import Change, PreDelete
-from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.core.scheduler.run_state import is_paused
-from orchestrator.engine.backup.format import StoreError
-from orchestrator.engine.backup.recorder import Recorder
-from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbidden
+from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext
+from orchestrator.engine.executor.gates.registry import Gates
 from orchestrator.engine.executor.patches import Switching
-from orchestrator.engine.executor.planner import Planner
 from orchestrator.engine.executor.pre_deletes import Context, make
 from orchestrator.engine.executor.secret_copies import restore_secret
-from orchestrator.engine.executor.writes import Withdrawn, Writes
+from orchestrator.engine.executor.writes import Withdrawn
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Outcome
 from orchestrator.kube.errors import KubeError
@@ -29,164 +24,128 @@ from orchestrator.kube.transport import Permit
 
 _PRE_DELETES_AT_ONCE = 16
 # An object that changes all the time, such as a Lease, is deleted by its UID alone after this many conflicts.
-_RESTLESS = 3
-_ROUNDS = 12
+_MOST_IDLE_CONFLICTS = 3
+_MOST_RETRIES = 12
+_CHILD_RELEASE_TRIES = 3
 
 
 class Steps:
+    """`sending` hears of each DELETE just before it is made."""
+
     def __init__(
-        self,
-        clusters: ClusterSet,
-        planner: Planner,
-        writes: Writes,
-        may_release: Callable[[Record], bool],
-        may_write: Callable[[], bool],
+        self, run: RunContext, gates: Gates, may_release: Callable[[Record], bool], sending: Callable[[Id], None]
     ) -> None:
-        self._planner, state = planner, planner.state
-        self.switching = Switching(clusters, writes, lambda text: clusters.monitor.noted(text, state.request.teardown))
-        self.awaited: dict[Id, str] = {}  # the change that each step is waiting to see applied
-        self.recorder: Recorder | None = None
-        self._clusters, self._state, self._writes, self._may_release = clusters, state, writes, may_release
-        self._may_write, self._fresh = may_write, FreshReads(clusters)
+        self._run = run
+        self._state = run.planner.state
+        self._gates = gates
+        self._may_release = may_release
+        self._sending = sending
+        self.switching = Switching(run.clusters, run.writes, self._note)
 
-    async def work(self, id: Id, idle: Callable[[], None], sending: Callable[[], None]) -> None:
-        """Raises Withdrawn, StepError or KubeError. `idle` is called before a long wait, `sending` before a DELETE."""
-        state, swept, freed, restless, rounds, saves = self._state, False, False, 0, 0, 0
-        while step := await self._replanned(id):
-            record = state.graph.records[id]
-            pre_deletes = state.pre_deletes(step)
-            # An object that keeps changing is saved only so many times. Each conflict allows one more save.
-            latest = saves < (1 if pre_deletes else _RESTLESS + rounds)
-            if (pre_deletes or swept) and not self._is_saved(id, latest):
-                saves += 1
-                await self._save(record)
-            elif pre_deletes:
-                await self._do_next(step, pre_deletes, idle)
+    async def work(self, attempt: Attempt) -> None:
+        """Runs phases until the step is done or has lost its turn. Raises Withdrawn, StepError or KubeError."""
+        while not attempt.is_over and (step := await self._replanned(attempt.id)):
+            attempt.step = step
+            record = self._state.graph.records[attempt.id]
+            if writes := self._state.pre_deletes(step):
+                await self._write_phase(attempt, writes)
             elif is_paused(record):
-                await self.switching.revert(record, (Purpose.PAUSE,), self._permit(id))
+                await self.switching.revert(record, (Purpose.PAUSE,), self._write_permit(attempt.id))
                 return
-            elif not state.wants_delete(step):
-                return
-            elif not swept:
-                await self._look_inside(step)
-                await self._planner.catch_up()
-                await self._fresh.before_delete(state.plan, id, state.clusters)
-                swept = True
-            elif not freed and (children := state.held_children(id)):
-                freed = True
-                await together(self._release_child(step, child) for child in children)
-            elif record.held and self._may_release(record) and rounds < _ROUNDS:
-                rounds += 1
-                await self._release(step, record)
+            elif self._state.wants_delete(step):
+                await self._delete_phase(attempt, record)
             else:
-                try:
-                    await self._delete(step, record, restless >= _RESTLESS, sending)
-                    return
-                except KubeError as error:
-                    await self._clusters.by_name[record.cluster].read(record)
-                    now = state.graph.records.get(id)
-                    # Also tried again: a denial by a hold that came after the record was read.
-                    if now and (now.version == record.version or (rounds := rounds + 1) > _ROUNDS):
-                        raise
-                    restless += is_conflict(error) and now is not None and is_superficial(record, now)
+                return
 
-    def _is_saved(self, id: Id, latest: bool = False) -> bool:
-        return self.recorder is None or self.recorder.covers(self._state.plan, id, latest)
+    async def _write_phase(self, attempt: Attempt, writes: list[PreDelete]) -> None:
+        """Waits at a gate, or makes the next batch of pre-delete writes."""
+        if closed := self._gates.before_write(attempt):
+            await _wait_at(*closed, attempt)
+            return
+        queue = next_batch(writes)
 
-    async def _save(self, record: Record) -> None:
-        assert self.recorder is not None
-        try:
-            await self.recorder.save(self._state.plan, record.id)
-        except StoreError as error:
-            raise StepError(record, Reason.NOT_SAVED, f"its backup failed: {error}") from None
-
-    def _is_open(self) -> bool:
-        return self._clusters.is_settled(self._state.clusters) and self._may_write()
-
-    async def _replanned(self, id: Id) -> Step | None:
-        """Returns the step from a current plan. If a write has outdated the plan, the step waits and keeps its slot."""
-        if self._state.outdated:
-            await self._planner.catch_up()
-        return self._current(id)
-
-    def _current(self, id: Id) -> Step | None:
-        return self._state.current(id) if self._is_open() else None
-
-    def _permit(self, id: Id, pre_delete: PreDelete | None = None) -> Permit:
-        def check() -> None:
-            step = self._current(id)
-            if step is None or (pre_delete and not pre_delete.is_still_wanted(step.pre_deletes)):
-                raise Withdrawn
-
-        return check
-
-    async def _do_next(self, step: Step, pre_deletes: list[PreDelete], idle: Callable[[], None]) -> None:
-        queue = next_batch(pre_deletes)
-
-        async def drain() -> None:
+        async def work_off() -> None:
             while queue:
-                await self._do(step, queue.pop(), idle)
+                await self._write(attempt, queue.pop())
 
         # A lone write stays in this task, so that nothing comes between its last read and the DELETE.
-        await (drain() if len(queue) == 1 else together(drain() for _ in queue[:_PRE_DELETES_AT_ONCE]))
+        await (work_off() if len(queue) == 1 else together(work_off() for _ in queue[:_PRE_DELETES_AT_ONCE]))
 
-    async def _do(self, step: Step, pre_delete: PreDelete, idle: Callable[[], None]) -> None:
-        id = step.record.id
+    async def _delete_phase(self, attempt: Attempt, record: Record) -> None:
+        """Does the first thing that is left before the DELETE, or sends it."""
+        if attempt.step.action is Action.RESTORE and not attempt.has_restored:
+            cluster = self._run.clusters.by_name[record.cluster]
+            await restore_secret(cluster, self._run.writes, record, self._write_permit(record.id))
+            attempt.has_restored = True
+        elif closed := self._gates.before_delete(attempt):
+            await _wait_at(*closed, attempt)
+        elif not attempt.has_released_children and (children := self._state.held_children(record.id)):
+            attempt.has_released_children = True
+            await together(self._release_child(attempt, child) for child in children)
+        elif record.held and self._may_release(record) and attempt.retries < _MOST_RETRIES:
+            attempt.retries += 1
+            await self._release(attempt, record)
+        else:
+            await self._try_delete(attempt, record)
 
+    async def _write(self, attempt: Attempt, write: PreDelete) -> None:
         def waits_for(change: str) -> None:
-            self.awaited[id] = change
-            idle()
+            attempt.awaited_change = change
+            attempt.give_up_slot()
 
-        permit = self._permit(id, pre_delete)
-        context = Context(self._clusters, self._state, self._writes, self.switching, step.record, permit, waits_for)
+        run = self._run
+        permit = self._write_permit(attempt.id, write)
+        context = Context(run.clusters, self._state, run.writes, self.switching, attempt.step.record, permit, waits_for)
+        await make(write, context)
+        attempt.awaited_change = ""
+        self._state.did(write)
+
+    async def _release(self, attempt: Attempt, record: Record) -> None:
+        """Takes the guard's hold off an object."""
         try:
-            await make(pre_delete, context)
-        finally:
-            self.awaited.pop(id, None)
-        self._state.did(pre_delete)
-
-    async def _look_inside(self, step: Step) -> None:
-        record, graph = step.record, self._state.graph
-        cluster = self._clusters.by_name[record.cluster]
-        if step.action is Action.RESTORE:
-            await restore_secret(cluster, self._writes, record, self._permit(record.id))
-        elif record.type.key == NAMESPACE:
-            await cluster.sweep(namespace=record.name)
-        elif record.type.key == CRD:
-            await cluster.sweep(resource=record.name)
-        for hosted in [each for each in self._clusters.by_name.values() if each.host and each.host.name == record.name]:
-            host = graph.host(hosted.name)
-            waived = hosted.view.error and hosted.name in self._state.request.ignore_clusters
-            if host and host.id == record.id and not waived:
-                await hosted.sweep()
-
-    async def _release(self, step: Step, record: Record) -> None:
-        try:
-            await self._writes.release(record, self._deletion_permit(step))
+            await self._run.writes.release(record, self._delete_permit(attempt))
         except KubeError as error:
             if not is_conflict(error):
                 raise
-            await self._clusters.by_name[record.cluster].read(record)
+            await self._run.clusters.by_name[record.cluster].read(record)
 
-    async def _release_child(self, step: Step, id: Id) -> None:
-        """The guard would refuse the owner's finalizer for ever, unless a daemon is there to lift the hold."""
-        for _ in range(_RESTLESS):
+    async def _release_child(self, attempt: Attempt, id: Id) -> None:
+        """Takes the guard's hold off a child. Without a daemon, the hold would stop its owner's finalizer for ever."""
+        for _ in range(_CHILD_RELEASE_TRIES):
             child = self._state.graph.records.get(id)
             if child and child.held and self._may_release(child):
                 try:
-                    await self._release(step, child)
+                    await self._release(attempt, child)
                 except KubeError as error:
                     if not is_forbidden(error):
                         raise
                     return
 
-    async def _delete(self, step: Step, record: Record, restless: bool, sending: Callable[[], None]) -> None:
-        # A switch counts only for the version on which it was verified.
-        exact = not restless or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes)
-        why = f"{step.reason}; {step.ruling}" if step.ruling else step.reason
-        sending()
+    async def _try_delete(self, attempt: Attempt, record: Record) -> None:
+        """Sends the DELETE. If that fails and the object has changed, the attempt goes on with the new version."""
         try:
-            outcome = await self._writes.delete(record, step.propagation, why, self._deletion_permit(step), exact)
+            await self._delete(attempt, record)
+            attempt.is_over = True
+        except KubeError as error:
+            await self._run.clusters.by_name[record.cluster].read(record)
+            if (now := self._state.graph.records.get(record.id)) is None:
+                return
+            # A denial is tried again too: it may come from a hold that was put on after the record was read.
+            attempt.retries += 1
+            if now.version == record.version or attempt.retries > _MOST_RETRIES:
+                raise
+            if is_conflict(error) and is_superficial(record, now):
+                attempt.idle_conflicts += 1
+
+    async def _delete(self, attempt: Attempt, record: Record) -> None:
+        step = attempt.step
+        # A switch counts only for the version on which it was verified.
+        switched = any(isinstance(write, Change) for write in step.pre_deletes)
+        exact = switched or attempt.idle_conflicts < _MOST_IDLE_CONFLICTS
+        why = f"{step.reason}; {step.ruling}" if step.ruling else step.reason
+        self._sending(record.id)
+        try:
+            outcome = await self._run.writes.delete(record, step.propagation, why, self._delete_permit(attempt), exact)
         except KubeError as error:
             if not (step.cascade and is_forbidden(error)):
                 raise
@@ -194,14 +153,48 @@ class Steps:
         if outcome is Outcome.PENDING and record.id in self._state.graph.records:
             self._state.sent.add(record.id)
 
-    def _deletion_permit(self, step: Step) -> Permit:
+    async def _replanned(self, id: Id) -> Step | None:
+        """Returns the step from a current plan. If a write has outdated the plan, the step waits and keeps its slot."""
+        if self._state.outdated:
+            await self._run.planner.catch_up()
+        return self._current(id)
+
+    def _current(self, id: Id) -> Step | None:
+        return self._state.current(id) if self._may_write() else None
+
+    def _may_write(self) -> bool:
+        return self._run.clusters.is_settled(self._state.clusters) and self._run.may_write()
+
+    def _write_permit(self, id: Id, write: PreDelete | None = None) -> Permit:
         def check() -> None:
-            id = step.record.id
-            ready = self._is_open() and not self._fresh.is_due and self._is_saved(id)
-            if not (ready and self._state.may_delete(id, step.propagation)):
+            step = self._current(id)
+            if step is None or (write and not write.is_still_wanted(step.pre_deletes)):
                 raise Withdrawn
 
         return check
+
+    def _delete_permit(self, attempt: Attempt) -> Permit:
+        propagation = attempt.step.propagation
+
+        def check() -> None:
+            ready = self._may_write() and self._gates.let_delete_through(attempt)
+            if not (ready and self._state.may_delete(attempt.id, propagation)):
+                raise Withdrawn
+
+        return check
+
+    def _note(self, message: str) -> None:
+        self._run.clusters.monitor.noted(message, self._state.request.teardown)
+
+
+async def _wait_at(gate: Gate, answer: Answer, attempt: Attempt) -> None:
+    assert answer is not None
+    if isinstance(answer, Blocker):
+        raise StepError(attempt.step.record, answer.reason, answer.message, answer.remedy)
+    if answer.message:
+        attempt.give_up_slot()
+    await answer.work()
+    attempt.waits[gate] = attempt.waits.get(gate, 0) + 1
 
 
 def next_batch(pre_deletes: list[PreDelete]) -> list[PreDelete]:

@@ -7,12 +7,13 @@ import pytest
 from orchestrator.core.model.plan import Blocker
 from orchestrator.core.model.reasons import Reason
 from orchestrator.daemon.controllers.teardown_rules import (
-    completed,
+    concluded,
     has_expired,
     next_pass_in,
     should_accept,
-    standing_of,
+    status_of,
 )
+from orchestrator.engine.executor.results import final_report
 from orchestrator.engine.teardown_spec import TeardownSpec
 from tests.unit.core.world import World
 
@@ -37,13 +38,14 @@ PROTECTED, NEW_DATA = ([Blocker("cm/x", reason, "no")] for reason in (Reason.PRO
 )
 def test_consent_binds_only_to_a_plan_that_may_begin_or_is_approved_anew(spec, accepted, blockers, accepts, reason):
     facts = (TeardownSpec(**spec), accepted, "new", blockers)
-    assert (should_accept(*facts), standing_of(*facts).reason) == (accepts, reason)
+    assert (should_accept(*facts), status_of(*facts).reason) == (accepts, reason)
 
 
 def test_completion_names_a_target_that_was_kept():
     world = World()
     world.add("cm/kept", policy="Retain")
-    assert [completed(world.plan(ref)).reason for ref in ("cm/kept", "cm/absent")] == ["TargetKept", "Completed"]
+    reports = [final_report(world.plan(ref)) for ref in ("cm/kept", "cm/absent")]
+    assert [concluded(report).reason for report in reports] == ["TargetKept", "Completed"]
 
 
 def test_a_teardown_expires_on_time_even_if_it_has_begun():

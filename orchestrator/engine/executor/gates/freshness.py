@@ -1,0 +1,40 @@
+"""Keeps a DELETE from resting on an old view: lists a container again, and reads the policies of data afresh."""
+
+from functools import partial
+
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import CRD, NAMESPACE
+from orchestrator.engine.cache.fresh_reads import FreshReads
+from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext, Waiting
+
+
+class FreshnessGate(Gate):
+    def __init__(self, run: RunContext) -> None:
+        super().__init__(run)
+        self._reads = FreshReads(run.clusters)
+
+    def before_delete(self, attempt: Attempt) -> Answer:
+        if self in attempt.waits and not self._reads.is_due:
+            return None
+        return Waiting(partial(self._read_again, attempt.step.record))
+
+    async def _read_again(self, record: Record) -> None:
+        await self._list_contents(record)
+        await self._list_hosted_clusters(record)
+        await self.run.planner.catch_up()
+        await self._reads.before_delete(self.state.plan, record.id, self.state.clusters)
+
+    async def _list_contents(self, record: Record) -> None:
+        cluster = self.run.clusters.by_name[record.cluster]
+        if record.type.key == NAMESPACE:
+            await cluster.sweep(namespace=record.name)
+        elif record.type.key == CRD:
+            await cluster.sweep(resource=record.name)
+
+    async def _list_hosted_clusters(self, record: Record) -> None:
+        clusters = self.run.clusters.by_name.values()
+        for hosted in [each for each in clusters if each.host and each.host.name == record.name]:
+            host = self.state.graph.host(hosted.name)
+            waived = hosted.view.error and hosted.name in self.state.request.ignore_clusters
+            if host and host.id == record.id and not waived:
+                await hosted.sweep()
