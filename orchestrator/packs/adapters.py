@@ -14,6 +14,7 @@ from orchestrator.packs.ecosystem import (
     managed,
     provider_configs,
     references,
+    servers,
     usages,
     waves,
 )
@@ -22,7 +23,7 @@ from orchestrator.packs.record_draft import Adapter
 
 _KUBERNETES = (basics, workloads, rbac, services, secrets, volumes, snapshots, webhooks)
 # `appliers` builds on what `managed` found.
-_CLOUDS = (managed, appliers, provider_configs, composites, usages, references, cloud_operators, enclosures)
+_CLOUDS = (managed, appliers, provider_configs, composites, usages, references, cloud_operators, enclosures, servers)
 _DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api)
 
 ADAPTERS: tuple[Adapter, ...] = tuple(

@@ -12,7 +12,7 @@ from orchestrator.core.model.links import Link, Relation, Tie, identify
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Undo
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Policy, Ruling, parse_policy
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import External, Record, Trait
+from orchestrator.core.model.records import External, Problem, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, is_built_in, split_list
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, Stamp, decode_stamp
 from orchestrator.packs import managers
@@ -24,7 +24,7 @@ SECRET_POLICY = "unwind.dev/connection-secret-policy"
 
 _DECLARATIONS = (DEPENDS_ON, OWNED_BY, POLICY_ANNOTATION, DATA, SECRET_POLICY)
 _SYNONYMS = {"deletionpolicy": POLICY_ANNOTATION, "protect": POLICY_ANNOTATION, "protected": POLICY_ANNOTATION}
-_SYNONYMS |= {"retain": POLICY_ANNOTATION, "depends": DEPENDS_ON, "needs": DEPENDS_ON, "owner": OWNED_BY}
+_SYNONYMS |= {"retain": POLICY_ANNOTATION, "depends": DEPENDS_ON, "needs": DEPENDS_ON}
 
 # The API server and the controller manager clear these themselves.
 _CONTROL_PLANE_FINALIZERS = frozenset(
@@ -139,14 +139,14 @@ def read_declarations(draft: Draft) -> None:
             try:
                 _declare(draft, key, value)
             except InputError as error:
-                draft.block(_reason(key), f"annotation {key}: {error}", kubectl("edit", record))
+                _misdeclared(draft, key, f"annotation {key}: {error}", kubectl("edit", record))
         elif meant:
             message = f"annotation {key} means nothing to Unwind: did you mean {meant}?"
-            draft.block(_reason(meant), message, kubectl("annotate", record, f"{key}-", f"{meant}={value}"))
+            _misdeclared(draft, meant, message, kubectl("annotate", record, f"{key}-", f"{meant}={value}"))
     for key, value in record.labels.items():
         if (meant := meant_declaration(key)) and not _same(draft.annotations.get(meant), value):
             message = f"label {key} has no effect: {meant} must be an annotation"
-            draft.block(_reason(meant), message, kubectl("annotate --overwrite", record, f"{meant}={value}"))
+            _misdeclared(draft, meant, message, kubectl("annotate --overwrite", record, f"{meant}={value}"))
 
 
 def mark_data(draft: Draft, source: str) -> None:
@@ -197,5 +197,9 @@ def _same(text: str | None, other: str) -> bool:
     return text is not None and text.strip().lower() == other.lower()
 
 
-def _reason(key: str) -> Reason:
-    return Reason.INVALID_DECLARATION if key in (DEPENDS_ON, OWNED_BY) else Reason.INVALID_POLICY
+def _misdeclared(draft: Draft, key: str, message: str, remedy: str) -> None:
+    """Records a mistake in one of Unwind's annotations. `key` is the one that was meant."""
+    if key in (DEPENDS_ON, OWNED_BY):
+        draft.block(Reason.INVALID_DECLARATION, message, remedy)
+    else:
+        draft.problems.append(Problem(Reason.INVALID_POLICY, message, remedy, is_policy_typo=True))

@@ -28,7 +28,7 @@ from orchestrator.packs.kubernetes.workloads import need_node
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook
-from orchestrator.packs.tables import Marker, Pack, Types, reads_body, seconds
+from orchestrator.packs.tables import Entry, Marker, Pack, Types, reads_body, seconds
 
 _Step = Callable[[Draft], None]
 _Value = TypeVar("_Value", bound=Hashable)
@@ -60,7 +60,7 @@ class Reader:
         served: Iterable[Type] = (),
         catalogue: bool = True,
     ) -> None:
-        self._rulebook = Rulebook(policies, packs, served)
+        self._rulebook = Rulebook(policies, packs, served, own_namespace)
         self.faults = self._rulebook.faults
         self.unmatched = self._rulebook.unmatched
         self._own_namespace = own_namespace
@@ -77,6 +77,10 @@ class Reader:
 
     def needs_body(self, type: Type) -> bool:
         return self._recipe(type).body
+
+    def entries(self, type: Type) -> list[Entry]:
+        """Returns every pack entry that matches a type."""
+        return self._entries.matching(type)
 
     def is_harmless(self, type: Type) -> bool:
         """Whether it is known, without reading them, that no object of this type holds data."""
@@ -159,7 +163,7 @@ class Reader:
             )
             paths = [*(path for e in entries for path in e.paths()), *(path for r in rules for path in r.paths())]
             # An adapter for every type says nothing about this one.
-            known = any(not a.keys and a.types != Types() for a in adapters)
+            known = any(a.describes and not a.keys and a.types != Types() for a in adapters)
             recipe = self._recipes[type] = _Recipe(
                 steps=steps,
                 keyed=tuple(adapter for adapter in adapters if adapter.keys),

@@ -96,3 +96,4 @@ class Adapter(NamedTuple):
     body: bool = False  # it reads more than metadata
     keys: tuple[str, ...] = ()
     names: tuple[str, ...] = ()  # only for objects with one of these names
+    describes: bool = True  # false if it only adds links, and leaves its types' class to the tables or to evidence

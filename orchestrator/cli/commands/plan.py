@@ -72,9 +72,10 @@ class Proposal:
     @property
     def exit(self) -> Exit:
         """The exit code if all goes to plan."""
-        return (
-            Exit.REFUSED if self.plan.blockers else Exit.KEPT if self.plan.kept_targets or self.left_out else Exit.DONE
-        )
+        if self.plan.blockers:
+            return Exit.REFUSED
+        falls_short = self.plan.kept_targets or self.left_out or any(self.plan.risks.values())
+        return Exit.KEPT if falls_short else Exit.DONE
 
 
 async def show_plan(

@@ -13,6 +13,7 @@ from orchestrator.core.model.references import NAMESPACE
 _RELATIONS = {
     Relation.NEEDS: "needs",
     Relation.PART_OF: "part of",
+    Relation.STORED_IN: "stored in",
     Relation.RESTORES: "puts back",
     Relation.WRITES: "writes",
 }

@@ -17,6 +17,15 @@ from orchestrator.core.model.walk import walk
 
 # These needs do more than set the order: a kept object keeps their targets.
 REAL_NEEDS = frozenset({Strength.USES, Strength.VITAL, Strength.DECLARED})
+# The fields of Neighbours that hold an edge of each relation: at its source, and at its target.
+_FIELDS: dict[Relation, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    Relation.NEEDS: (("dependencies",), ("dependents",)),
+    Relation.PART_OF: (("owners",), ("parts",)),
+    Relation.STORED_IN: (("stores",), ("stored",)),
+    Relation.WRITES: (("secrets",), ("writers",)),
+    Relation.RESTORES: ((), ("managers",)),
+}
+_ENCLOSING_FIELDS = (("dependencies", "stores"), ("dependents", "stored"))
 
 
 class Neighbours(Struct, gc=False):
@@ -28,6 +37,8 @@ class Neighbours(Struct, gc=False):
     dependents: Sequence[Edge] = ()
     owners: Sequence[Edge] = ()
     parts: Sequence[Edge] = ()
+    stores: Sequence[Edge] = ()  # to what its data is stored in
+    stored: Sequence[Edge] = ()  # from what has its data stored in it
     managers: Sequence[Edge] = ()
     secrets: Sequence[Edge] = ()
     writers: Sequence[Edge] = ()
@@ -68,22 +79,12 @@ class EdgeCache:
                 continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
             if self.claims.waived and self.claims.is_waived(edge):
                 continue
-            relation, outgoing, incoming = edge.link.relation, edge.source.id == id, edge.target.id == id
-            unconfirmed = relation is Relation.PART_OF and self.claims.is_unconfirmed(edge)
-            fields["unconfirmed" if unconfirmed else "all"].append(edge)
-            if relation is Relation.NEEDS:
-                if outgoing:
-                    fields["dependencies"].append(edge)
-                if incoming:
-                    fields["dependents"].append(edge)
-            elif unconfirmed or (outgoing and incoming):
+            if edge.link.relation is Relation.PART_OF and self.claims.is_unconfirmed(edge):
+                fields["unconfirmed"].append(edge)
                 continue
-            elif relation is Relation.PART_OF:
-                fields["owners" if outgoing else "parts"].append(edge)
-            elif relation is Relation.WRITES:
-                fields["secrets" if outgoing else "writers"].append(edge)
-            elif incoming:
-                fields["managers"].append(edge)
+            fields["all"].append(edge)
+            for name in _fields_for(id, edge):
+                fields[name].append(edge)
         return Neighbours(**fields)
 
     def namespace(self, record: Record) -> Record | None:
@@ -175,6 +176,15 @@ class EdgeCache:
                 considered.add(edge.source.id)
                 considered.add(edge.target.id)
         return examined, considered
+
+
+def _fields_for(id: Id, edge: Edge) -> tuple[str, ...]:
+    """Names the fields of an object's Neighbours in which an edge belongs."""
+    link = edge.link
+    if edge.source.id == edge.target.id:
+        return ("dependencies", "dependents") if link.relation is Relation.NEEDS else ()
+    outgoing, incoming = _ENCLOSING_FIELDS if link.encloses else _FIELDS[link.relation]
+    return outgoing if edge.source.id == id else incoming
 
 
 def _is_volume_of_claim(edge: Edge) -> bool:

@@ -54,6 +54,7 @@ def program_tag(cluster: str, program: str) -> Tag:
 class Relation(Enum):
     NEEDS = auto()  # order only: the source is gone before the target starts
     PART_OF = auto()  # deleting the target takes the source too
+    STORED_IN = auto()  # destroying the target destroys the source's data; sets no order
     RESTORES = auto()  # while the source lives it would put the target back
     WRITES = auto()  # the target is the source's connection Secret
 
@@ -96,6 +97,6 @@ class Link(Struct, frozen=True, gc=False):
     maker: str | None = None
     enforced: bool = False  # NEEDS: the cluster keeps this order by itself, as a claim waits for its Pod
     remedy: str = ""  # RESTORES: how to stop the source from doing so
-    encloses: bool = False  # NEEDS: destroying what is behind the target destroys what is behind the source
+    encloses: bool = False  # NEEDS: the source's data is also stored in the target
     settle: float = 0  # NEEDS: seconds for which the target must outlive the source, to clean up after it
     guessed: bool = False  # NEEDS: it rests on a naming convention alone, so a cycle drops it first

@@ -55,6 +55,7 @@ class Step(Struct):
     cascade: bool = False  # that owner takes it without a request from Unwind
     container: Record | None = None  # for CONTAINED
     destroys: External | None = None  # data that is lost for good
+    empties: tuple[Id, ...] = ()  # the claims inside which its deletion erases data
     leaves: Leave | None = None
     origin: Origin | None = None
     brings: dict[Id, str] | None = None  # the objects that it brought into the scope, and why
@@ -116,6 +117,7 @@ class Plan(Struct, frozen=True):
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
     unread: list[Record]  # the objects in the scope whose specs have yet to be read
     hooks: list[Hook] = []  # in the order of their release and phase
+    risks: dict[str, list[str]] = {}  # for each drained cluster, why it will not yet be safe to destroy afterwards
     number: int = 0  # rises with each plan of a run
 
     @property
@@ -149,6 +151,7 @@ class Plan(Struct, frozen=True):
             ],
             "blockers": [{"ref": b.ref, "reason": b.reason.value, "message": str(b)} for b in self.blockers],
             "notes": self.notes,
+            **({"risks": self.risks} if self.risks else {}),
             **({"hooks": [{"ref": h.record.ref, "phase": h.phase.value} for h in self.hooks]} if self.hooks else {}),
         }
 

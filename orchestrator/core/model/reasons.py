@@ -12,6 +12,7 @@ class Reason(StrEnum):
     NEW_DATA = "NewData"
     DELETION_PROTECTION = "DeletionProtection"
     NO_ORPHAN_SWITCH = "NoOrphanSwitch"
+    CANNOT_KEEP = "CannotKeep"
     CANNOT_DETACH = "CannotDetach"
     REQUIREMENT = "RequirementNotMet"
     PAUSED = "Paused"

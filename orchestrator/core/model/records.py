@@ -58,7 +58,10 @@ class External(Struct, frozen=True):
     warning: str = ""  # shown when a plan destroys it: "no final snapshot"
     spared_by: tuple[Tag, str] | None = None  # it survives while some neighbour offers this tag, and why
     evidence: str = ""  # why it is taken for data, where no pack says so: "asks for 50Gi in spec.volume.size"
-    survives_by_default: bool = False  # it survives by the operator's default, not because anyone asked
+    survives_by_default: bool = False  # that it survives may be a default, and is no sign that anyone asked
+    on_node: bool = False  # it is on a node's own disk, so it cannot outlive its cluster
+    unfinished: str = ""  # why there is nothing to keep yet: a snapshot that has not been cut
+    empties: str = ""  # how deleting the object erases the data inside its claims, even if they stay
     bound_to: GroupKind | None = None  # the type of the cluster-scoped object that stands for it too: a claim's volume
     guarded: bool = False  # the guard says that a policy on that object keeps it
 
@@ -74,6 +77,7 @@ class Problem(Struct, frozen=True):
     remedy: str = ""
     when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
     given: Tag | None = None  # only while some neighbour offers this tag
+    is_policy_typo: bool = False  # it is in the object's own annotations or labels, not in a rule that matches it
 
 
 class Record(Struct, gc=False):

@@ -1,10 +1,14 @@
 """Builds one step for each object in the scope, and collects the blockers and notes that later passes add."""
 
+from collections.abc import Mapping
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.graph.sequences import stages_among
+from orchestrator.core.graph.storage import stored_in
 from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.plan import Action, Blocker, Step, unknown_data
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
@@ -14,9 +18,11 @@ from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import CRD
 from orchestrator.core.model.request import Memory
 from orchestrator.core.planner.history import History
-from orchestrator.core.planner.policy import Policies
+from orchestrator.core.planner.policy import Fate, Policies
 from orchestrator.core.planner.retention import find_kept
 from orchestrator.core.planner.scope import Member, Scope
+from orchestrator.core.planner.survival import Cause, Loss, Survival
+from orchestrator.core.planner.volume_keys import SECRET, VolumeKeys
 
 
 class PlanBuilder:
@@ -26,17 +32,12 @@ class PlanBuilder:
         self.request = edges.request
         self.memory = memory
         self.history = history
-        self.policies = Policies(edges, memory.floors)
         self.blockers: list[Blocker] = []
         self.contested: set[Id] = set()
         self.notes: dict[str, None] = {}
 
-        self.scope = reach = Scope(edges, self.policies, memory, history, {})
-        if abandoned := self._abandoned():
-            self.policies = Policies(edges, {**abandoned, **memory.floors})
-            self.scope = reach = Scope(edges, self.policies, memory, history, {})
-        if kept := find_kept(edges, self.policies, reach, memory.kept):
-            self.scope = Scope(edges, self.policies, memory, history, kept)
+        self._switched: set[Id] = set()  # what has Orphan only so that it does not empty a kept claim
+        self._find_scope()
         self._dying_types = {
             (record.cluster, record.name)
             for record in (member.record for member in self.scope.members.values())
@@ -50,12 +51,15 @@ class PlanBuilder:
         for record, host in self.scope.hosted_rest():
             reason, ruling = f"goes with {host.record.ref}", self.policies.ruling(record)
             self.steps[record.id] = Step(record, Action.CONTAINED, reason, ruling, container=host.record)
-        for id, why in kept.items():
+        for id, why in self.scope.kept.items():
             # Show the object that causes a host to be kept, though the host's contents have left the scope.
             if why.own and id not in self.steps:
                 record = self.graph.records[id]
                 self.steps[id] = Step(record, Action.KEEP, why.reason, self.policies.ruling(record))
         self.removing = {id: step for id, step in self.steps.items() if step.removes}
+        for emptier, claim in self.survival.emptied_claims():
+            self.steps[emptier.id].empties += (claim.id,)
+        self.lost_keys = self._find_lost_keys()
 
     def note(self, text: str) -> None:
         self.notes[text] = None
@@ -84,6 +88,40 @@ class PlanBuilder:
             names.setdefault(step.record.name, set()).add(id)
         return names
 
+    def _find_scope(self) -> None:
+        """Works out the policies, the scope and what is kept. A scope can add policies, which in turn change it."""
+        floors = self.memory.floors
+        self._reach(floors)
+        if abandoned := self._abandoned():
+            floors = {**abandoned, **floors}
+            self._reach(floors)
+        self._keep()
+        if switches := self.survival.switches():
+            self._switched = {id for id in switches if not self.survival.is_wanted(self.graph.records[id])}
+            self._reach({**switches, **floors})
+            self._keep()
+
+    def _reach(self, floors: Mapping[Id, Ruling]) -> None:
+        self.policies = Policies(self.edges, floors)
+        self.scope = Scope(self.edges, self.policies, self.memory, self.history, {})
+
+    def _keep(self) -> None:
+        if kept := find_kept(self.edges, self.policies, self.scope, self.memory.kept):
+            self.scope = Scope(self.edges, self.policies, self.memory, self.history, kept)
+        self.survival = Survival(self.edges, self.policies, self.scope, self.history)
+
+    def _find_lost_keys(self) -> dict[Id, External]:
+        """Returns the keys to surviving volumes that go. Each needs consent, and its step says so."""
+        lost = VolumeKeys(self.edges, self.policies, self.scope, self.scope.kept).lost(self.survival)
+        for id in self.memory.consented or ():
+            # The workload that showed it to be a key goes first.
+            if id in self.steps and self.steps[id].record.type.key == SECRET:
+                lost.setdefault(id, External("key", data=True, evidence="it may be needed to open a volume that stays"))
+        for id, key in lost.items():
+            if (step := self.steps.get(id)) and step.action in (Action.DELETE, Action.CONTAINED):
+                step.destroys = step.destroys or key
+        return lost
+
     def _abandoned(self) -> dict[Id, Ruling]:
         """Gives Orphan to each instance that the user did not name, if its operator abandons it when its CRD goes."""
         scope, found = self.scope, {}
@@ -111,16 +149,47 @@ class PlanBuilder:
         elif namespace := self._goes_with_namespace(member):
             step.action, step.container = Action.CONTAINED, namespace
         else:
-            fate = self.policies.fate(record)
-            step.destroys = fate.destroys
-            if step.destroys is None and any(not unseen.name for unseen in self.unseen(record)):
-                step.destroys = External("whatever it has applied of the types that cannot be listed", data=True)
-            if step.destroys is None and self._is_swept_unknown(member) and not (fate.survives or fate.unswitchable):
-                step.destroys = unknown_data(record)
-            if fate.survives and not self._goes_with_enclosure(record):
-                step.action = Action.ORPHAN
-                step.leaves = Leave(record, fate.survives, False, self._surviving_secrets(record), fate.holder)
+            self._decide_fate(step, member)
         return step
+
+    def _decide_fate(self, step: Step, member: Member) -> None:
+        """Says what the object's deletion destroys, or what it leaves behind."""
+        record = step.record
+        fate = self.policies.fate(record)
+        if fate.survives and (loss := self._unopposed_loss(record, fate)):
+            step.destroys = self._lost_data(record, loss)
+            return
+        step.destroys = fate.destroys or self._destroyed_along(record)
+        if fate.survives:
+            step.action = Action.ORPHAN
+            step.leaves = Leave(record, fate.survives, False, self._surviving_secrets(record), fate.holder)
+        elif step.destroys is None and self._is_swept_unknown(member) and not fate.unswitchable:
+            step.destroys = unknown_data(record)
+
+    def _unopposed_loss(self, record: Record, fate: Fate) -> Loss | None:
+        """Returns why data that seems to survive does not, unless someone asked to keep it: that refuses the run."""
+        loss = self.survival.loss(record) if record.is_data else None
+        if loss is None or record.id in self._switched or self.survival.is_waived(record):
+            return loss
+        by_default = fate.external is not None and fate.external.survives_by_default
+        return loss if by_default and not self.survival.is_wanted(record) else None
+
+    def _lost_data(self, record: Record, loss: Loss) -> External | None:
+        """Describes the lost data. Consent to destroy a server covers the databases in it, so those need no more."""
+        in_server = loss.cause is Cause.STORE_DESTROYED and self.policies.fate(loss.culprit).destroys
+        if record.external is None or (in_server and not record.stored_in):
+            return None
+        return replace(record.external, survives="", evidence=loss.message)
+
+    def _destroyed_along(self, record: Record) -> External | None:
+        """Returns data that has no step, and that goes with this object: what it prunes unseen, or what it stores."""
+        if any(not unseen.name for unseen in self.unseen(record)):
+            return External("whatever it has applied of the types that cannot be listed", data=True)
+        if self.edges.of(record).stored and self.survival.is_destroyed(record):
+            for content in stored_in(self.edges, record):
+                if content.is_data and content.id not in self.scope.members:
+                    return External("data", data=True, evidence=f"{content.ref} is stored in it")
+        return None
 
     def _is_swept_unknown(self, member: Member) -> bool:
         """Whether the run would set off an unexplained finalizer on an object that the user did not name.
@@ -128,14 +197,6 @@ class PlanBuilder:
         The guard never holds such an object, so a deferred DELETE takes it as Kubernetes would have.
         """
         return member.record.is_unknown and not (member.named or member.record.terminating or self.request.replay)
-
-    def _goes_with_enclosure(self, record: Record) -> bool:
-        """Whether a resource that nobody asked to keep is destroyed with the server that holds it."""
-        if not (record.external and record.external.survives_by_default):
-            return False
-        outer = (edge.target for edge in self.edges.of(record).dependencies if edge.link.encloses)
-        destroyed = any(self.scope.dying(each) and self.policies.fate(each).destroys for each in outer)
-        return destroyed and self.policies.policy(record) is not Policy.ORPHAN
 
     def _resource_leaves(self, secret: Record) -> bool:
         writers = [edge.source for edge in self.edges.of(secret).writers]

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
-from orchestrator.core.graph.holders import left_by_drain
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tag, Tie
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step, Wait
@@ -20,6 +19,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.checks.blockers import check_steps
 from orchestrator.core.planner.checks.boundary import check_boundary, check_confinement
+from orchestrator.core.planner.checks.survival import check_drains, check_survival
 from orchestrator.core.planner.checks.visibility import check_coverage
 from orchestrator.core.planner.cycles import Order, peel
 from orchestrator.core.planner.history import History
@@ -42,6 +42,8 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     add_barriers(builder, order)
     hooks = plan_releases(builder, order)
     check_steps(builder)
+    check_survival(builder)
+    risks = check_drains(builder)
     check_coverage(builder)
     check_confinement(builder)
     _note_exceptions(builder, cascade)
@@ -64,6 +66,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         notes=list(builder.notes),
         digest=_digest(builder, hooks),
         hooks=hooks,
+        risks=risks,
         examined=examined,
         considered=considered,
         lookups=lookups,
@@ -155,10 +158,6 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
                 for edge in owners
                 if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in builder.removing
             ]
-    # This scans the whole cluster, so it is skipped once a plan has been accepted.
-    for cluster in builder.request.drained if builder.memory.consented is None else ():
-        left = left_by_drain(builder.edges, cluster) if cluster in builder.graph.clusters else ()
-        note([f"{record.ref} stays for now: {why}" for record, why in left], "stay for nodes and controllers")
     note(leaders, "owners go before the parts that they control")
     note(begun, "objects are already terminating")
     note(recreated, "targets have a controller that stays")

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.storage import volume_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling, parse_policy
 from orchestrator.core.model.pre_deletes import Change
@@ -80,6 +81,23 @@ class Policies:
             self._settle(record)
         return self._rulings[record.id]
 
+    def users_ruling(self, record: Record) -> Ruling | None:
+        """Returns the ruling that the object would have without its built-in protection."""
+        ruling = self.ruling(record)
+        if ruling is None or ruling.level is not Level.BUILT_IN:
+            return ruling
+        return _decide([each for each in self._stated(record) if each.level is not Level.BUILT_IN])
+
+    def protectors(self, record: Record) -> list[Record]:
+        """Returns the Namespaces whose Protect would cover the object, and an owner that may have meant to."""
+        found = [self._edges.namespace(record)] if self._is_covered_by_namespace(record) else []
+        if record.is_data or (record.is_unknown and not self._standing):
+            inherited = self.inheritance.inherited(record)
+            found.append(inherited.misspelt)
+            if inherited.namespaced_owner and inherited.firm:
+                found.append(self._edges.namespace(inherited.namespaced_owner))
+        return [each for each in found if each]
+
     def policy(self, record: Record) -> Policy | None:
         ruling = self.ruling(record)
         return ruling.policy if ruling else None
@@ -99,7 +117,7 @@ class Policies:
         ruling, external = self.ruling(record), record.external
         if ruling is None and external is None:
             return _PLAIN
-        holder = next(iter(self._edges.graph.tagged(record.stored_in)), None) if record.stored_in else None
+        holder = volume_of(self._edges, record)
         behind = holder.external if holder and holder.external else external
         if holder and (ruling is None or ruling.policy is Policy.DELETE):
             ruling = _safest(r for r in (ruling, self._own(holder)) if r)
@@ -150,8 +168,7 @@ class Policies:
 
     def _stated(self, record: Record) -> list[Ruling]:
         found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
-        lasting_data = record.is_data and Trait.SCRATCH not in record.traits
-        if lasting_data or (not self._standing and (record.is_data or record.is_unknown)):
+        if self._is_covered_by_namespace(record):
             found += self._of_namespace(record)
         if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
             found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
@@ -159,6 +176,11 @@ class Policies:
         if record.id in self._floors:
             found.append(self._floors[record.id])
         return found
+
+    def _is_covered_by_namespace(self, record: Record) -> bool:
+        if self._standing:
+            return record.is_data and Trait.SCRATCH not in record.traits
+        return record.is_data or record.is_unknown
 
     def _of_namespace(self, record: Record) -> list[Ruling]:
         if (namespace := self._edges.namespace(record)) is None:
@@ -171,8 +193,9 @@ class Policies:
 
     def _inherited(self, record: Record, has_own: bool) -> list[Ruling]:
         """Returns the policies inherited from owners. They are floors, which a run saves, since the owners go first."""
-        protect, owner, firm = self.inheritance.inherited(record)
-        found = [protect] if protect else []
+        inherited = self.inheritance.inherited(record)
+        owner, firm = inherited.namespaced_owner, inherited.firm
+        found = [inherited.protect] if inherited.protect else []
         if owner and (firm or not self._opted_in) and (rulings := self._of_namespace(owner)):
             wanted = {Policy.PROTECT} if firm else set()
             if not (has_own or any(ruling.level is Level.OBJECT for ruling in self._stated(owner))):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from orchestrator.core.graph.edge_cache import EdgeCache
-from orchestrator.core.model.links import Id
+from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.walk import walk
@@ -18,6 +18,8 @@ class Inherited(NamedTuple):
     protect: Ruling | None = None  # the Protect that some owner has
     namespaced_owner: Record | None = None  # the owner whose Namespace's policy applies
     firm: bool = True  # whether `is_firm` holds for every edge up to that owner
+    misspelt: Record | None = None  # an owner whose policy has a typo, and so may have meant Protect
+    retain: Ruling | None = None  # the Retain of a controller, which keeps its children
 
 
 _NONE = Inherited()
@@ -61,15 +63,29 @@ class Inheritance:
 
     def _hand_down(self, edge: Edge, above: Inherited) -> Inherited:
         part, owner, firm = edge.source, edge.target, is_firm(edge)
-        protect = above.protect if firm else None
-        if firm and (own := self._stated(owner)) and own.policy is Policy.PROTECT and own.level < Level.BUILT_IN:
-            protect = Ruling(Policy.PROTECT, f"its owner {owner.ref}", Level.RUN, approval=own.approval)
-            protect = above.protect if above.protect and own.approval else protect
+        inherited = self._safeguards(edge, above) if firm else _NONE
         if owner.stored_in in part.tags:
-            return Inherited(protect)  # a volume holds the same data as its claim, whose policy covers it
+            return inherited  # a volume holds the same data as its claim, whose policy covers it
         if owner.namespace and not part.namespace:
-            return Inherited(protect, owner, firm)
-        return Inherited(protect, above.namespaced_owner, above.firm and firm)
+            return inherited._replace(namespaced_owner=owner, firm=firm)
+        return inherited._replace(namespaced_owner=above.namespaced_owner, firm=above.firm and firm)
+
+    def _safeguards(self, edge: Edge, above: Inherited) -> Inherited:
+        """Returns the Protect, the typo and the Retain that pass down a trusted tie."""
+        owner = edge.target
+        own = self._stated(owner)
+        protect = above.protect
+        if own and own.policy is Policy.PROTECT and own.level < Level.BUILT_IN and not (protect and own.approval):
+            protect = Ruling(Policy.PROTECT, f"its owner {owner.ref}", Level.RUN, approval=own.approval)
+        retain = above.retain
+        if own and own.policy is Policy.RETAIN:
+            retain = Ruling(Policy.RETAIN, f"its controller {owner.ref}", Level.RUN)
+        has_typo = any(problem.is_policy_typo for problem in owner.problems)
+        return Inherited(
+            protect,
+            misspelt=owner if has_typo else above.misspelt,
+            retain=None if edge.link.tie is Tie.FINALIZER else retain,
+        )
 
 
 def is_firm(edge: Edge) -> bool:

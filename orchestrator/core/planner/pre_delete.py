@@ -53,6 +53,8 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
                 step.propagation = "Orphan"
             if step.record.detach and (id in restrained or any(edge.link.tie is Tie.FINALIZER for edge in parts)):
                 step.pre_deletes += (Change(step.record, step.record.detach),)
+        if step.action is Action.ORPHAN or id in cascade.detached:
+            step.pre_deletes += tuple(_retain_volumes(builder, step.record))
         if step.leaves:
             step.pre_deletes += (step.leaves,)
 
@@ -114,6 +116,22 @@ def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:
     if not any(switch.purpose is Purpose.LIFT for switch in due):
         due = [replace(switch, patch={}) for switch in begun] + due
     yield from (Change(record, switch) for switch in due)
+
+
+def _retain_volumes(builder: PlanBuilder, owner: Record) -> Iterator[Change]:
+    """Sets the volumes of an owner's claims to Retain, where only an annotation or a label tells it to spare them.
+
+    Such a switch always reads back, even from an operator that is too old to know it.
+    """
+    switch = owner.external and owner.external.orphan
+    if not switch or switch.patch.keys() != {"metadata"}:
+        return
+    for claim in builder.survival.claims_of(owner):
+        step = builder.steps.get(claim.id)
+        volume = builder.policies.fate(claim).holder
+        disk = volume.external if volume else None
+        if volume and disk and disk.orphan and not disk.survives and not (step and step.destroys):
+            yield Change(volume, disk.orphan)
 
 
 def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iterator[PreDelete]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Set
 
 from orchestrator.core.graph.edge_cache import REAL_NEEDS, EdgeCache
+from orchestrator.core.graph.storage import stores_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.records import Record
@@ -49,7 +50,7 @@ def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[
                 if reason := _keeps_secret(policies, writer, record, going):
                     keep(record, Kept(reason, own=True))
     spread()
-    for secret, why in VolumeKeys(edges, policies, reach, kept).find():
+    for secret, why in VolumeKeys(edges, policies, reach, kept).to_keep():
         keep(secret, why)
     spread()
     # This comes last, so that the plan shows the original reason if that still applies.
@@ -95,6 +96,8 @@ def _kept_with(edges: EdgeCache, record: Record, family: bool) -> Iterator[tuple
     for edge in neighbours.dependencies:
         if edge.link.strength in REAL_NEEDS:
             yield edge.target, Kept(f"needed by {record.ref}, which is kept ({edge.link.reason})"), False
+    for edge in stores_of(edges, record):
+        yield edge.target, Kept(f"stores the data of {record.ref}, which is kept"), False
     if family:
         for edge in neighbours.parts:
             if edge.link.controlled:

@@ -5,9 +5,10 @@ No text from a cluster goes into an expression. The policy reads the denial from
 
 from typing import NamedTuple
 
+from orchestrator.core.model.denial_reasons import DenialReason
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION
 from orchestrator.core.model.records import HOLD_LABEL
-from orchestrator.daemon.guard.denials import LONGEST, DenialReason
+from orchestrator.daemon.guard.denials import LONGEST
 from orchestrator.daemon.guard.hold_rules import ORDERED_LABEL, ORDERED_VALUES
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.cache.cluster import Cluster

@@ -9,13 +9,14 @@ from typing import Literal
 import msgspec
 from msgspec import Struct, field
 
+from orchestrator.core.model.denial_reasons import DenialReason
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.core.model.selectors import Selector
 from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
-from orchestrator.daemon.guard.denials import LONGEST, DenialReason
+from orchestrator.daemon.guard.denials import LONGEST
 from orchestrator.daemon.guard.marks import HELD
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Object

@@ -1,9 +1,9 @@
 """Writes the one line of a denial: what holds the object, and the command to run."""
 
-from enum import StrEnum
 from typing import NamedTuple
 
 from orchestrator.core.model.commands import kubectl, unwind
+from orchestrator.core.model.denial_reasons import DenialReason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.daemon.guard.hold_rules import HeldAs, HoldKind, namespace_of
@@ -15,16 +15,6 @@ _ELSEWHERE = "from elsewhere"
 REMOTE = "Another cluster depends on it. "
 
 
-class DenialReason(StrEnum):
-    """The first word of the line, which the policy and the webhook read. Weakest first."""
-
-    MIRRORED = "Mirrored"  # a foreground cascade is let through
-    ORDERED = "Ordered"  # the delete may be deferred
-    NEEDED = "Needed"
-    DATA = "Data"
-    PROTECTED = "Protected"
-
-
 class Denial(NamedTuple):
     reason: DenialReason
     text: str
@@ -33,10 +23,11 @@ class Denial(NamedTuple):
         return f"{self.reason}: {self.text}"
 
 
+_VERBS = {HeldAs.OWNER: "owns", HeldAs.STORE: "stores"}
 _REASONS = {
     HoldKind.MIRRORED: DenialReason.MIRRORED,
     HoldKind.DATA: DenialReason.DATA,
-    HoldKind.KEPT: DenialReason.DATA,
+    HoldKind.KEPT: DenialReason.KEPT,
     HoldKind.PROTECTED: DenialReason.PROTECTED,
 }
 
@@ -55,10 +46,9 @@ def describe(
 
 
 def _relation(record: Record, held_as: HeldAs, subject: Record) -> str:
-    # A caller who cannot read volumes relies on this wording and on `_state`'s: see packs/kubernetes/volumes.py.
     if held_as is HeldAs.ITSELF:
         return ""
-    verb = "owns" if held_as is HeldAs.OWNER else "contains" if record.type.key == NAMESPACE else "defines"
+    verb = _VERBS.get(held_as, "contains" if record.type.key == NAMESPACE else "defines")
     return f"{verb} {subject.ref}, which " if may_name(record, subject) else f"{verb} an object that "
 
 

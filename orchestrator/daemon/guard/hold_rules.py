@@ -12,14 +12,15 @@ from msgspec import Struct
 from orchestrator.core.graph.edge_cache import REAL_NEEDS, EdgeCache
 from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.storage import stores_of
 from orchestrator.core.model.declarations import is_own_declaration
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, named
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
-from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Request
 from orchestrator.core.planner.policy import Policies
+from orchestrator.core.planner.verdict import Status, Verdict, verdict
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.kinds import POD, RBAC
 from orchestrator.packs.kubernetes.secrets import Edition, Hook
@@ -42,12 +43,16 @@ class HoldKind(Enum):
     PROTECTED = auto()
 
 
+_BY_POLICY = (HoldKind.KEPT, HoldKind.PROTECTED)
+
+
 class HeldAs(IntEnum):
     """How a held object is related to the hold's subject."""
 
     ITSELF = auto()
     OWNER = auto()
     CONTAINER = auto()
+    STORE = auto()
 
 
 class Hold(Struct, frozen=True, gc=False):
@@ -108,24 +113,44 @@ class HoldRules:
                 found.append(record)
 
         for record in found if hold.deep else ():
-            for edge in self._edges.of(record).dependencies:
-                reads.add(edge.target.id)
-                if edge.link.strength in REAL_NEEDS and self.may_hold(edge):
-                    add(edge.target, HeldAs.ITSELF)
+            for needed in self._needed_by(record, reads):
+                add(needed, HeldAs.ITSELF)
         for record in found:
-            for edge in self._edges.of(record).owners:
-                reads.add(edge.target.id)
-                if self.may_hold(edge):
-                    add(edge.target, HeldAs.OWNER)
-            for container in self._graph.containers(record):
-                if container.cluster == record.cluster and container.type.key in (NAMESPACE, CRD):
-                    reads.add(container.id)
-                    add(container, HeldAs.CONTAINER)
+            for other, held_as in self._would_take(record, reads):
+                add(other, held_as)
+            for store in self._stores_of(record, reads) if hold.kind in _BY_POLICY else ():
+                add(store, HeldAs.STORE)
         owners = {record.id: record for record in found if covered[record.id] is HeldAs.OWNER}
         if hold.kind is HoldKind.KEPT and any(owner.terminating for owner in owners.values()):
             # A delete has been let through above, and waits for the owners in between. The data itself stays held.
             found = [record for record in found if record.is_data or record.id not in owners]
         return {record.id: covered[record.id] for record in found if can_be_held(record)}
+
+    def _needed_by(self, record: Record, reads: set[Tag]) -> Iterator[Record]:
+        for edge in self._edges.of(record).dependencies:
+            reads.add(edge.target.id)
+            if edge.link.strength in REAL_NEEDS and self.may_hold(edge):
+                yield edge.target
+
+    def _would_take(self, record: Record, reads: set[Tag]) -> Iterator[tuple[Record, HeldAs]]:
+        """Yields the owners, the Namespace and the CRD whose deletion would delete the object."""
+        for edge in self._edges.of(record).owners:
+            reads.add(edge.target.id)
+            if self.may_hold(edge):
+                yield edge.target, HeldAs.OWNER
+        for container in self._graph.containers(record):
+            if container.cluster == record.cluster and container.type.key in (NAMESPACE, CRD):
+                reads.add(container.id)
+                yield container, HeldAs.CONTAINER
+
+    def _stores_of(self, record: Record, reads: set[Tag]) -> Iterator[Record]:
+        """Yields the objects whose plain delete would destroy the object's data."""
+        for edge in stores_of(self._edges, record) if record.is_data else ():
+            data, store = edge.source, edge.target
+            reads.update((data.id, store.id))
+            may_hold = data.cluster == store.cluster and data.namespace in ("", store.namespace)
+            if may_hold and store.external and not self._policies.fate(store).survives_as_is:
+                yield store
 
     def may_hold(self, edge: Edge) -> bool:
         """Whether the source may hold the target: both are in one namespace, or the target has opted in."""
@@ -175,9 +200,10 @@ class HoldRules:
     def _has_ordered_owner(self, record: Record) -> bool:
         """Whether it is cluster-scoped, and its controlling owner is in an ordered Namespace."""
         owners = [edge.target for edge in self._policies.inheritance.chain(record)]
-        _, namespaced, firm = self._policies.inheritance.inherited(record)
+        inherited = self._policies.inheritance.inherited(record)
+        namespaced = inherited.namespaced_owner if inherited.firm else None
         # An owner whose delete was let through had the consent, and its finalizer now waits for the data to go.
-        return bool(namespaced and firm and self.is_ordered(namespaced)) and not any(o.terminating for o in owners)
+        return bool(namespaced and self.is_ordered(namespaced)) and not any(o.terminating for o in owners)
 
     def _is_superseded(self, secret: Record, reads: set[Tag]) -> bool:
         if (own := secret.fact(Edition)) is None:
@@ -190,19 +216,17 @@ class HoldRules:
     def _own(self, record: Record, ordered: bool, reads: set[Tag]) -> _Holds:
         if record.is_data:
             reads.update(self._policy_sources(record))
-        ruling = self._policies.ruling(record)
         # Built-in protection is not the guard's: Unwind must stay removable by the tool that installed it.
-        if ruling and ruling.level is Level.BUILT_IN:
-            ruling = next((r for r in record.rulings if r is not ruling and _is_standing(r)), None)
-            if ruling is None or ruling.when_deleting:
-                return
-        if ruling and ruling.policy is Policy.PROTECT:
-            yield Hold(record.id, HoldKind.PROTECTED), str(ruling)
-        elif _may_mean_protect(record):
+        judged = verdict(self._policies, record, built_in=False)
+        if judged.status is Status.PROTECTED:
+            yield Hold(record.id, HoldKind.PROTECTED), str(judged.ruling)
+        elif _may_mean_protect(record, judged):
             yield Hold(record.id, HoldKind.PROTECTED), "its policy cannot be read"
+        elif any(ruling.level is Level.BUILT_IN for ruling in record.rulings):
+            return
         elif record.is_data and (keeping := self._policy_at_risk(record)):
             yield Hold(record.id, HoldKind.KEPT), str(keeping)
-        elif record.is_data and (ordered or self._has_ordered_owner(record)) and self._lacks_consent(record):
+        elif record.is_data and (ordered or self._has_ordered_owner(record)) and self._lacks_consent(record, judged):
             yield Hold(record.id, HoldKind.DATA), ""
         elif ordered and record.type.key == NAMESPACE:
             yield Hold(record.id, HoldKind.ORDERED, ordered=True), ""
@@ -220,16 +244,16 @@ class HoldRules:
 
     def _policy_at_risk(self, data: Record) -> Ruling | None:
         """Returns Unwind's own Retain or Orphan, if a plain delete would break it."""
-        ruling = self._own_policies.ruling(data)
+        ruling = verdict(self._own_policies, data).ruling
         if ruling is None or ruling.policy is Policy.DELETE or self._own_policies.fate(data).survives_as_is:
             return None
         # An ephemeral volume goes with its Pod, whatever policy it inherits from the workload.
         return None if Trait.SCRATCH in data.traits and ruling.level is Level.RUN else ruling
 
-    def _lacks_consent(self, data: Record) -> bool:
+    def _lacks_consent(self, data: Record, judged: Verdict) -> bool:
         # A Pod owns an ephemeral volume, and a claim that its StatefulSet is told to delete when it scales down.
         pods = any(link.kind == POD and link.tie is Tie.COLLECTOR for link in data.links)
-        return not (pods or self._policies.consents(data) or self._policies.fate(data).survives_as_is)
+        return not (pods or judged.status is Status.FREE or self._policies.fate(data).survives_as_is)
 
     def _declared(self, record: Record, reads: set[Tag]) -> _Holds:
         mirrored = self.mirrored(record)
@@ -280,14 +304,9 @@ def _is_local(edge: Edge) -> bool:
     return (edge.source.cluster, edge.source.namespace) == (edge.target.cluster, namespace_of(edge.target))
 
 
-def _is_standing(ruling: Ruling) -> bool:
-    return ruling.policy is Policy.PROTECT and not ruling.approval
-
-
-def _may_mean_protect(record: Record) -> bool:
-    """Whether its own policy is misspelt, or it is already held and an invalid rule might cover it."""
-    unread = (problem for problem in record.problems if problem.reason is Reason.INVALID_POLICY)
-    return any(record.held or problem.message.startswith(("annotation ", "label ")) for problem in unread)
+def _may_mean_protect(record: Record, judged: Verdict) -> bool:
+    """Whether a typo may have meant to protect it. A wrong rule, which may match everything, only keeps old holds."""
+    return any(record.held or invalid.problem.is_policy_typo for invalid in judged.invalid)
 
 
 def _may_be_credentials(record: Record) -> bool:

@@ -9,10 +9,11 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.denial_reasons import BY_POLICY, DenialReason, denial_reason
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.admission import is_supported
-from orchestrator.daemon.guard.denials import Denial, DenialReason
+from orchestrator.daemon.guard.denials import Denial
 from orchestrator.daemon.guard.gc_retry import retry_collection
 from orchestrator.daemon.guard.holds import HoldIndex
 from orchestrator.daemon.guard.marks import HELD, hold_patch, read_note, release_patch
@@ -182,11 +183,11 @@ class Labeller:
         uid, now = record.uid, time.monotonic()
         removed_at, times = self._removals.get(uid, (0.0, 0))
         due = removed_at + min(_LONGEST_BACKOFF, _PUT_BACK_AFTER * 2.0 ** min(max(0, times - _FREE_REMOVALS), 10))
-        if record.held and note.startswith(denial.reason):
+        if record.held and denial_reason(note) is denial.reason:
             due = self._stale_text_since.setdefault(uid, now) + _REWORD_AFTER
         elif (
             record.held
-            and note.startswith((DenialReason.DATA, DenialReason.PROTECTED))
+            and denial_reason(note) in (DenialReason.DATA, *BY_POLICY)
             and self.unverified.keep(record, note)
         ):
             # An unread cluster or type may still forbid the delete, so the note must not become a deferrable one.

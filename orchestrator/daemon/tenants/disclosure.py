@@ -30,6 +30,7 @@ _ABOUT_AN_OBJECT: dict[str, str] = {
     Reason.NO_CONSENT: "holds data, or may: consent with spec.destroy or spec.deleteData, or keep it with spec.retain",
     Reason.NEW_DATA: "holds data that was not in the accepted plan: approve the new digest",
     Reason.DELETION_PROTECTION: "has deletion protection on: consent with spec.liftProtection",
+    Reason.CANNOT_KEEP: "is tied to data that is to be kept, and that this run would lose",
     Reason.REQUIREMENT: "does not meet a DeletionPolicy's requirement",
     Reason.INVALID_DECLARATION: "has a declaration that cannot be understood",
     Reason.INVALID_POLICY: "is under a policy that cannot be understood",

@@ -188,4 +188,5 @@ class Lifecycle:
         except KubeError as error:
             return [f"cluster {name} cannot be read: {error}"]
         await clusters.settle({name})
-        return await on_snapshot(clusters.graph, partial(risks_of_destroying, cluster=name))
+        judge = partial(risks_of_destroying, cluster=name, request=self.run.state.request)
+        return await on_snapshot(clusters.graph, judge)

@@ -6,11 +6,13 @@ from functools import lru_cache
 from sys import intern
 from typing import Any
 
+from msgspec.structs import replace
+
 from orchestrator.core.model.links import Link, Relation, Strength, named
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import Catalog, Type, is_built_in
 from orchestrator.packs.evidence.fields import maps_in, show
-from orchestrator.packs.evidence.words import split_words
+from orchestrator.packs.evidence.words import meanings, split_words
 from orchestrator.packs.kubernetes.kinds import CLAIM, SECRET
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
@@ -31,8 +33,15 @@ def find_references(record: Record, spec: object, catalog: Catalog) -> tuple[Lin
             for type, namespace, name in _referents(record.type, key, value, catalog):
                 tag = named(record.cluster, (namespace or record.namespace) if type.namespaced else "", name)
                 reason = intern(f"named in {show((*path, key))}")
-                links[Link(Relation.NEEDS, tag, reason, type.key, strength=Strength.USES, guessed=True)] = None
+                link = Link(Relation.NEEDS, tag, reason, type.key, strength=Strength.USES, guessed=True)
+                links[replace(link, encloses=_may_be_stored_in(record.type, type))] = None
     return tuple(links)[:_MOST]
+
+
+def _may_be_stored_in(holder: Type, named: Type) -> bool:
+    """Whether data of one type may lie in the object that it names, as a database lies in its operator's server."""
+    is_copy = "copies" in meanings(holder.kind) or "copies" in meanings(named.kind)
+    return named.group == holder.group and named.kind != holder.kind and not is_copy
 
 
 def _referents(holder: Type, key: str, value: Any, catalog: Catalog) -> Iterator[tuple[Type, str, str]]:

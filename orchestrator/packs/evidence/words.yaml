@@ -100,6 +100,10 @@ notStates:
   - (app|argo cd) project$
   - image stream$
 
+# Kinds that name a server because they copy data out of it or into it, and so are not stored in it.
+copies:
+  - (backup|snapshot|archive|restore|export|import|dump|mirror|clone)s?
+
 # Labels that carry an application's name, which any object beside its claims may share.
 sharedLabels:
   - ^(app kubernetes io )?(app|application|name|instance|component|part of|release|chart|tier|role|env|environment)$

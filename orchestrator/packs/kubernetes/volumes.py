@@ -1,5 +1,8 @@
 """Claims and volumes: where the data is, what erases it, and what must be there to do so."""
 
+import re
+
+from orchestrator.core.model.denial_reasons import BY_POLICY, denial_reason
 from orchestrator.core.model.fields import Check
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
 from orchestrator.core.model.patches import Purpose, Switch
@@ -21,8 +24,8 @@ _ERASE_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kub
 # Without these the volume cannot be mounted again. One may be its encryption key.
 _MOUNT_SECRETS = ("nodeStageSecretRef", "nodePublishSecretRef")
 _DELETION_SECRET = "volume.kubernetes.io/provisioner-deletion-secret-"
-# What the guard's denial says of a claim that it holds for a policy on its volume.
-_GUARDED = ("owns an object that is protected", "owns an object that is data that must survive")
+# The topology keys that name one node, such as kubernetes.io/hostname and topology.topolvm.io/node.
+_NODE_KEY = re.compile(r"/(hostname|node|nodename|nodeid)$")
 
 
 def _bound_tag(cluster: str, claim_uid: str) -> Tag:
@@ -31,7 +34,7 @@ def _bound_tag(cluster: str, claim_uid: str) -> Tag:
 
 def bound_data(record: Record, what: str, kind: GroupKind, name: str = "") -> External:
     """Returns the data behind a claim or snapshot that is bound to an object of type `kind`."""
-    guarded = record.held and any(phrase in note for _, note in record.guard_notes for phrase in _GUARDED)
+    guarded = record.held and any(denial_reason(note) in BY_POLICY for _, note in record.guard_notes)
     return External(what, name, data=True, bound_to=kind, guarded=guarded)
 
 
@@ -64,6 +67,7 @@ def _volume(draft: Draft) -> None:
     record.external = External("volume", data=True, orphan=_RETAIN)
     policy, phase = draft.text("spec.persistentVolumeReclaimPolicy"), draft.text("status.phase")
     claim, erased = draft.text("spec.claimRef.uid"), policy == "Delete"
+    nodes = _pinned_nodes(draft)
     record.health = phase if phase in ("Released", "Failed") else ""
     record.external = External(
         "volume",
@@ -71,7 +75,10 @@ def _volume(draft: Draft) -> None:
         data=not (erased and record.health),
         survives="its reclaim policy is Retain" if policy == "Retain" else "",
         orphan=_RETAIN,
+        survives_by_default=True,
+        on_node=bool(nodes or draft.maps("spec.local") or draft.maps("spec.hostPath")),
     )
+    draft.links += (Link(Relation.STORED_IN, _node_tag(record.cluster, node), "it is on its disk") for node in nodes)
     if claim:
         draft.tags.append(_bound_tag(record.cluster, claim))
     if claim and erased:
@@ -81,6 +88,23 @@ def _volume(draft: Draft) -> None:
         draft.traits.add(Trait.PASSIVE)
     draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
     need_driver(draft, draft.text("spec.csi.driver", provisioner), erased, _DELETION_SECRET)
+
+
+def _pinned_nodes(draft: Draft) -> list[str]:
+    """Returns the nodes that a volume's affinity names one by one. A zone or a region names none."""
+    terms = draft.maps("spec.nodeAffinity.required.nodeSelectorTerms[*].matchExpressions[*]")
+    pins = (term for term in terms if term.get("operator") == "In" and _NODE_KEY.search(term.get("key", "")))
+    return [node for pin in pins for node in pin.get("values") or ()]
+
+
+def _node_tag(cluster: str, node: str) -> Tag:
+    return ("node", cluster, node)
+
+
+def _node(draft: Draft) -> None:
+    record = draft.record
+    hostname = record.labels.get("kubernetes.io/hostname", record.name)
+    draft.tags += (_node_tag(record.cluster, record.name), _node_tag(record.cluster, hostname))
 
 
 def need_driver(draft: Draft, driver: str, erased: bool, deletion_secret: str) -> None:
@@ -113,6 +137,7 @@ def _attachment(draft: Draft) -> None:
 ADAPTERS = (
     Adapter(_claim, Types(groups=("",), kinds=("PersistentVolumeClaim",)), body=True),
     Adapter(_volume, Types(groups=("",), kinds=("PersistentVolume",)), body=True),
+    Adapter(_node, Types(groups=("",), kinds=("Node",))),
     Adapter(_storage_class, Types(groups=("storage.k8s.io",), kinds=("StorageClass",)), body=True),
     Adapter(_attachment, Types(groups=("storage.k8s.io",), kinds=("VolumeAttachment",)), body=True),
 )

@@ -31,14 +31,14 @@ def test_a_drain_takes_only_what_holds_something_outside(
 
     assert "--destroy" in unwind(*command, expect=3).output
     assert "does not go with" in unwind(*command, "-n", edge_ns, expect=2).stderr
+    assert f"{edge_ns}/configmap/notes would go with the cluster" in unwind(*command, "--delete-data", expect=3).prose
     assert writes() == []
-    said = unwind(*command, "--delete-data", expect=4).stdout
-    assert f"not safe to destroy:\n  edge:{edge_ns}/configmap/notes would go with the cluster" in said
+    edge.api.delete(rest.pop(1))
+    assert "Cluster edge is safe to destroy" in unwind(*command, "--delete-data").stdout
     order.assert_order(db, claim)
     order.wait_gone(web)
     order.assert_untouched(*rest)
 
-    edge.api.delete(rest[1])
     assert (
         "Cluster hub is safe to destroy" in unwind("delete", "--drain=hub", "--yes", kubeconfig=kubeconfig(edge)).stdout
     )
@@ -54,10 +54,9 @@ def test_the_daemon_drains_a_cluster_and_leaves_it_unguarded(hub, edge, edge_ns,
 
     wait_held(edge, held := edge.api.create(m.configmap("notes", edge_ns, annotations=PROTECT)))
     submit = ("delete", "--drain", "edge", "--submit", "--yes", "-o", "json")
-    assert "configmap/notes" in unwind(*submit, expect=4).json()["risks"]["edge"][0]
-    balancer("late")
-    name = unwind(*submit).json()["teardown"]
-    assert "configmap/notes" in wait_phase(hub, teardown(name=name), "Failed")["message"]
+    assert "configmap/notes" in unwind(*submit, expect=3).json()["blockers"][0]["message"]
+    blocked = hub.api.create(teardown({"cluster": "edge", "drain": True}))
+    assert "configmap/notes" in wait_phase(hub, blocked, "Blocked")["message"]
 
     hub.api.delete(remote)
     running.wait_for_log("guard removed")

@@ -23,6 +23,10 @@ def world():
     return World(m.namespace("shop"), m.namespace("kube-system"), m.configmap("inert", "shop"), *STACK.operator, WIDGET)
 
 
+def risks(world):
+    return risks_of_destroying(world.graph, HUB, Request(()))
+
+
 def drain(world, memory=None, **options):
     request = Request((Target(HUB, DRAIN, name=HUB),), **{"delete_data": True, **options})
     return Outcome(world, make_plan(world.graph, request, memory))
@@ -47,10 +51,11 @@ def test_nodes_and_what_made_them_stay_and_are_reported(world):
     world.add(m.manifest("v1", "Node", "n", owner=pool, finalizers=["karpenter.sh/termination"]))
     outcome = drain(world)
     assert going(outcome) == {"widget"}
-    assert "spot stays for now: node/n, a node, cannot do without it" in outcome.text
+    assert "node/n, a node, cannot do without it, so delete it last" in outcome.text
     world.remove(WIDGET)
-    [risk] = risks_of_destroying(world.graph, HUB)
+    [risk] = risks(world)
     assert risk.startswith("nodepool.karpenter.sh/spot still holds")
+    assert outcome.plan.risks == {HUB: [risk]}
 
 
 def test_a_cleaning_controller_keeps_its_own_volume_until_another_drain(world):
@@ -60,8 +65,31 @@ def test_a_cleaning_controller_keeps_its_own_volume_until_another_drain(world):
     assert going(drain(world, memory)) == {"widget"}
     world.remove(WIDGET)
     assert going(drain(world, memory)) == set()
-    assert "drain again" in risks_of_destroying(world.graph, HUB)[0]
+    assert "drain again" in risks(world)[0]
     assert going(drain(world)) == {"state", "widget-operator"}
+
+
+def test_what_would_go_with_the_cluster_refuses_a_drain_unless_it_is_empty_or_waived(world):
+    keep = {"helm.sh/resource-policy": "keep"}
+    for kind in ("Bucket", "Widget"):
+        definition = m.crd("acme.io", kind)
+        definition["metadata"]["annotations"] = keep
+        world.add(definition)
+    assert (drain(world).reasons, drain(world).plan.risks) == ([], {HUB: []})
+
+    notes = world.record(world.add(m.configmap("notes", "shop", annotations=keep)))
+    waiver = (Target(HUB, notes.type, "shop", "notes"),)
+    assert (drain(world).reasons, drain(world, ignore_dependents=waiver).reasons) == ([Reason.CANNOT_KEEP], [])
+    world.remove(WIDGET)
+    assert risks_of_destroying(world.graph, HUB, Request((), ignore_dependents=waiver)) == []
+    world.add(m.configmap("notes", "shop", annotations={"unwind.dev/policy": "Protect"}))
+    assert drain(world, ignore_dependents=waiver).reasons == [Reason.PROTECTED]
+
+
+def test_a_service_holds_its_load_balancer_until_the_finalizer_is_gone(world):
+    finalizers = ["service.kubernetes.io/load-balancer-cleanup"]
+    world.add(m.service("was-balanced", "shop", finalizers=finalizers), m.service("plain", "shop"))
+    assert going(drain(world)) == {"widget", "was-balanced"}
 
 
 def test_the_digest_covers_every_holder(world):
@@ -72,10 +100,10 @@ def test_the_digest_covers_every_holder(world):
 
 def test_what_cannot_be_listed_refuses_a_drain_and_is_never_safe(world):
     world.remove(WIDGET)
-    assert risks_of_destroying(world.graph, HUB) == []
+    assert risks(world) == []
     world.see(gaps=(Gap("", "forbidden", CATALOG.resolve("service"), forbidden=True),))
     assert drain(world).reasons == [Reason.UNLISTABLE]
-    assert risks_of_destroying(world.graph, HUB) == ["services cannot be listed: forbidden"]
+    assert risks(world) == ["services cannot be listed: forbidden"]
 
 
 def test_a_host_waits_for_the_dns_records_of_its_cluster():

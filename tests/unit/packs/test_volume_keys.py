@@ -4,6 +4,7 @@ import pytest
 
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.pre_deletes import Copy, Mark
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.stamps import STAMP_ANNOTATION
 from tests.support import manifests as m
 from tests.support.volumes import database, mounting, volume
@@ -57,9 +58,13 @@ def test_a_workload_and_its_secret_go_where_no_policy_keeps_the_claim():
     assert bound("Delete", SERVER, PASSWORD).plan(SERVER, PASSWORD).action(PASSWORD) is Action.DELETE
 
 
-def test_a_reclaim_policy_alone_keeps_no_namespace_for_what_a_workload_reads():
-    outcome = bound("Retain", SERVER, PASSWORD).plan(SHOP)
-    assert (outcome.action(PASSWORD), outcome.action(SHOP)) == (Action.DELETE, Action.DELETE)
+def test_a_reclaim_policy_alone_keeps_no_namespace_but_the_key_needs_consent():
+    world = bound("Retain", SERVER, PASSWORD)
+    assert [(each.ref, each.reason) for each in world.plan(SHOP).plan.blockers] == [
+        ("shop/secret/password", Reason.NO_CONSENT)
+    ]
+    outcome = world.plan(SHOP, destroy=("secret",))
+    assert (outcome.reasons, outcome.action(PASSWORD), outcome.action(SHOP)) == ([], Action.DELETE, Action.DELETE)
 
 
 def test_a_generated_password_lasts_as_long_as_its_data_does():

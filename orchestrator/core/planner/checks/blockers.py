@@ -1,17 +1,17 @@
 """Checks what blocks each object's deletion: its policy, its data, its protection and its own declarations."""
 
 from orchestrator.core.graph.index import MISDECLARED
-from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Link
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Step
-from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Policy
+from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError, UnknownType
 from orchestrator.core.planner.builder import PlanBuilder
-from orchestrator.core.planner.checks.consent import check_consent
+from orchestrator.core.planner.checks.consent import check_consent, check_keys_left_behind, check_spec_was_read
 from orchestrator.core.planner.history import MAX_COMEBACKS
+from orchestrator.core.planner.verdict import Status, how_to_unprotect, verdict
 
 _MISDECLARED_SHOWN = 10
 
@@ -22,13 +22,36 @@ def check_steps(builder: PlanBuilder) -> None:
         _check_problems(builder, step, hosted_rest)
         if not hosted_rest:
             _check_declarations(builder, step.record)
-        if step.action is not Action.KEEP:
-            _check_protect(builder, step, hosted_rest)
+        _check_verdict(builder, step, hosted_rest)
         if step.removes:
-            check_consent(builder, step)
+            check_spec_was_read(builder, step.record)
             _check_provider(builder, step)
             _check_comebacks(builder, step.record)
+    check_keys_left_behind(builder)
     _check_credentials(builder)
+    _note_misdeclared_outsiders(builder)
+
+
+def _check_verdict(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+    record = step.record
+    # Every cluster has a kube-system, so only a Protect that a user set blocks its host's deletion.
+    judged = verdict(builder.policies, record, lost=step.destroys, built_in=not hosted_rest)
+    # A Namespace or a CRD that stays only for one kept object is still emptied of the rest.
+    untouched = step.action is Action.KEEP and not ((kept := builder.scope.kept.get(record.id)) and kept.as_container)
+    if judged.ruling and judged.status is Status.PROTECTED and not untouched:
+        remedy = how_to_unprotect(record, judged.ruling)
+        builder.block(record, Reason.PROTECTED, f"{record.ref} is protected: {judged.ruling}", remedy, everything=True)
+    for invalid in judged.invalid:
+        if invalid.record is record:
+            # We cannot tell what it keeps, so no other step is safe either.
+            builder.block(record, Reason.INVALID_POLICY, str(invalid), invalid.problem.remedy, everything=True)
+        elif invalid.record.id not in builder.steps:
+            builder.block(record, Reason.INVALID_POLICY, str(invalid), invalid.problem.remedy)
+    if step.destroys:
+        check_consent(builder, step, step.destroys, judged)
+
+
+def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
     elsewhere = [record for record in builder.graph.tagged(MISDECLARED) if record.id not in builder.scope.members]
     for record in elsewhere[:_MISDECLARED_SHOWN]:
         problem = next(problem for problem in record.problems if problem.reason is Reason.INVALID_DECLARATION)
@@ -41,14 +64,14 @@ def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None
     record = step.record
     for problem in record.problems:
         reason, message = problem.reason, f"{record.ref}: {problem.message}"
-        if not builder.policies.in_force(problem.when_deleting):
+        if reason is Reason.INVALID_POLICY or not builder.policies.in_force(problem.when_deleting):
             continue
         if problem.given is not None and not builder.graph.tagged(problem.given):
             continue
         if reason is None:
             builder.note(message)
-        elif reason is Reason.INVALID_POLICY or (reason is Reason.INVALID_DECLARATION and not hosted_rest):
-            # We cannot tell what it needs or keeps, so no other step is safe either.
+        elif reason is Reason.INVALID_DECLARATION and not hosted_rest:
+            # We cannot tell what it needs, so no other step is safe either.
             builder.block(record, reason, message, problem.remedy, everything=True)
         elif reason is Reason.REQUIREMENT:
             if step.action is not Action.KEEP and not record.terminating:
@@ -86,17 +109,6 @@ def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster
             builder.block(record, Reason.INVALID_DECLARATION, message, f"correct the reference{waive}", everything=True)
 
 
-def _check_protect(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
-    record, ruling = step.record, step.ruling
-    if hosted_rest and ruling and ruling.level is Level.BUILT_IN:
-        # Every cluster has a kube-system, so only a Protect that a user set blocks the host's deletion.
-        ruling = next((r for r in record.rulings if r.policy is Policy.PROTECT and r.level < Level.BUILT_IN), None)
-    if ruling and ruling.policy is Policy.PROTECT and builder.policies.in_force(ruling.when_deleting):
-        own = ruling.level is Level.OBJECT and POLICY_ANNOTATION in ruling.source
-        remedy = f"to let it go: {kubectl('annotate', record, POLICY_ANNOTATION + '-')}" if own else ruling.approval
-        builder.block(record, Reason.PROTECTED, f"{record.ref} is protected: {ruling}", remedy, everything=True)
-
-
 def _check_credentials(builder: PlanBuilder) -> None:
     for name in builder.graph.clusters:
         secret = builder.graph.credentials(name)
@@ -114,7 +126,6 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
         remedy = f"keep it with {request.option('--retain', str(record.type))}, or name its switch in a pack"
         builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
     if step.action is Action.ORPHAN:
-        _check_enclosures(builder, record)
         return  # nothing is destroyed, so protection neither stands in the way nor is lifted
     if not (record.prepare or record.undo):
         return
@@ -126,18 +137,6 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
     elif lift and not request.lift_protection:
         remedy = f"consent to {lift.summary} with {request.option('--lift-protection')}"
         builder.block(record, Reason.DELETION_PROTECTION, f"{record.ref} has deletion protection on", remedy)
-
-
-def _check_enclosures(builder: PlanBuilder, record: Record) -> None:
-    for edge in builder.edges.of(record).dependencies:
-        outer = builder.removing.get(edge.target.id) if edge.link.encloses else None
-        if outer and outer.action is Action.DELETE:
-            message = f"{record.ref} is to be orphaned, but deleting {outer.record.ref} destroys everything in it"
-            verb = "orphan" if outer.record.external and outer.record.external.orphan else "retain"
-            remedy = f"{verb} that with {builder.request.option(f'--{verb}', str(outer.record.type))}"
-            # Holding the inner object holds the outer one too. If the inner went, the link would be lost.
-            builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
-            builder.contested.add(outer.record.id)
 
 
 def _check_comebacks(builder: PlanBuilder, record: Record) -> None:

@@ -209,7 +209,7 @@ def test_a_claim_is_held_for_its_bucket_which_its_namespace_orphans(hub, ns, dae
     bucket = order.create(hub, p.managed(p.BUCKET, ns, owner=composite, controller=True))
     daemon(guard="Enforce")
     wait_denied(hub, claim, composite, bucket)
-    assert "Data: " in denial(hub, claim)
+    assert "Kept: " in denial(hub, claim)
 
     controller(hub, p.CLAIM.api_version, p.CLAIM.kind, providers.Binder(hub))
     run = unwind.start("delete", f"{ns}/stack/db", "--delete-data", "--yes", "--timeout=40s")

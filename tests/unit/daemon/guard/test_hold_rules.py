@@ -31,7 +31,7 @@ def test_data_that_must_survive_is_held_until_a_plain_delete_would_spare_it(give
     # The keep marker decides the policy, and must not hide Unwind's own.
     claim = world.add(m.pvc("disk", "shop", {"volumeName": "pv"}, annotations=on("claim") | HELM_KEEP))
     world.add(volume(claim, annotations=on("volume")))
-    assert world.verdicts.items() >= {(DISK, "Data"), ("namespace/shop", "Data")}
+    assert world.verdicts.items() >= {(DISK, "Kept"), ("namespace/shop", "Kept")}
     assert "shop/configmap/other" not in world.held
     world.add(volume(claim, "Retain", annotations=on("volume")))
     assert world.held == {}

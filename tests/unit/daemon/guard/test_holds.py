@@ -122,7 +122,7 @@ def test_a_rule_lets_named_places_hold():
 
 
 @pytest.mark.parametrize(
-    ("given", "verdict"), [(None, "Data"), ("Orphan", "Data"), ("Retain", "Data"), ("Delete", None)]
+    ("given", "verdict"), [(None, "Data"), ("Orphan", "Kept"), ("Retain", "Kept"), ("Delete", None)]
 )
 def test_data_is_held_in_an_ordered_namespace_unless_it_has_consent(given, verdict):
     world = Guarded(m.namespace("shop"), m.pvc("disk", "shop", annotations=given and {"unwind.dev/policy": given}))

@@ -1,0 +1,86 @@
+"""Refuses a run that would lose data which is meant to survive it."""
+
+from orchestrator.core.graph.claims import reaches_out
+from orchestrator.core.graph.storage import stored_in
+from orchestrator.core.model.plan import Action, Blocker, Step
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.drain_risks import find_risks
+from orchestrator.core.planner.survival import Cause, Loss, destroyed_with, emptied_by
+from orchestrator.core.planner.verdict import Status
+
+
+def check_survival(builder: PlanBuilder) -> None:
+    for step in builder.steps.values():
+        if step.action in (Action.ORPHAN, Action.KEEP) and step.record.is_data:
+            _check_survivor(builder, step)
+        elif step.removes and builder.edges.of(step.record).stored and builder.survival.is_destroyed(step.record):
+            for content in stored_in(builder.edges, step.record):
+                _check_outsider(builder, content, destroyed_with(step.record))
+    for emptier, claim in builder.survival.emptied_claims():
+        _check_outsider(builder, claim, emptied_by(emptier))
+
+
+def check_drains(builder: PlanBuilder) -> dict[str, list[str]]:
+    """Refuses a drain after which its cluster could never be safe to destroy. Returns the risks that can pass.
+
+    This reads the whole cluster, so it stops once a plan is accepted. The run looks again when it has finished.
+    """
+    passing: dict[str, list[str]] = {}
+    drained = builder.request.drained if builder.memory.consented is None else ()
+    for cluster in (name for name in drained if name in builder.graph.clusters):
+        passing[cluster] = []
+        for risk in find_risks(builder.edges, builder.policies, cluster, builder.removing):
+            builder.edges.of(risk.record)  # so that a change to it outdates the plan
+            if risk.reason:
+                builder.blockers.append(Blocker(risk.record.ref, risk.reason, risk.message, risk.remedy))
+            else:
+                passing[cluster].append(str(risk))
+                builder.note(f"cluster {cluster} will not yet be safe to destroy: {risk}")
+    return passing
+
+
+def _check_survivor(builder: PlanBuilder, step: Step) -> None:
+    record = step.record
+    loss = builder.survival.loss(record)
+    # A drain's own check names what it keeps in the cluster.
+    if loss is None or (step.action is Action.KEEP and loss.cause is Cause.CLUSTER_ENDS):
+        return
+    if builder.survival.is_waived(record):
+        builder.note(f"{record.ref} stays, but its data does not: {loss.message}")
+        return
+    fate = "kept" if step.action is Action.KEEP else "orphaned"
+    reason = Reason.NO_ORPHAN_SWITCH if loss.cause is Cause.STORE_DESTROYED else Reason.CANNOT_KEEP
+    remedy = f"{_prevention(builder, loss)}, or {_acceptance(builder, record)}"
+    builder.block(record, reason, f"{record.ref} is to be {fate}, but {loss.message}", remedy, everything=True)
+
+
+def _check_outsider(builder: PlanBuilder, data: Record, loss: Loss) -> None:
+    """Blocks the deletion that would lose data outside the scope, if a policy keeps that data."""
+    judged = builder.survival.strongest_verdict(data)
+    if data.id in builder.steps or not judged.by_policy:
+        return
+    # Anyone can say in their own namespace that their data is in someone else's server.
+    waivable = not judged.forbids or reaches_out(data, loss.culprit)
+    if waivable and builder.survival.is_waived(data):
+        builder.note(f"{data.ref} is waived, and loses its data: {loss.message}")
+        return
+    state = f"may be protected ({judged.invalid[0]})" if judged.status is Status.UNREADABLE else f"has {judged.ruling}"
+    remedy = _prevention(builder, loss) + (f", or {_acceptance(builder, data)}" if waivable else "")
+    reason = Reason.PROTECTED if judged.forbids else Reason.CANNOT_KEEP
+    builder.block(loss.culprit, reason, f"{data.ref} {state}, but {loss.message}", remedy, everything=True)
+
+
+def _prevention(builder: PlanBuilder, loss: Loss) -> str:
+    if loss.cause is Cause.UNFINISHED:
+        return "wait until it is"
+    if loss.cause is Cause.CLUSTER_ENDS:
+        return "move the data off the node"
+    external = loss.culprit.external
+    verb = "orphan" if external and external.orphan and not external.empties else "retain"
+    return f"{verb} {loss.culprit.ref} with {builder.request.option(f'--{verb}', str(loss.culprit.type))}"
+
+
+def _acceptance(builder: PlanBuilder, data: Record) -> str:
+    return f"accept the loss with {builder.request.option('--ignore-dependent', data.ref)}"

@@ -1,0 +1,72 @@
+"""Finds what destroying a drained cluster would leak or lose. A plan asks before the drain, and the run again after."""
+
+from collections.abc import Container, Iterator
+
+from msgspec import Struct
+
+from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.holders import NODE, holders_in, left_by_drain
+from orchestrator.core.model.links import Id, in_cluster
+from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import CRD
+from orchestrator.core.planner.policy import Policies
+from orchestrator.core.planner.verdict import Status, Verdict, how_to_unprotect, verdict
+
+
+class Risk(Struct, frozen=True):
+    record: Record
+    message: str
+    remedy: str
+    reason: Reason | None = None  # set if no further run can remove the risk, so that it refuses the drain
+
+    def __str__(self) -> str:
+        return f"{self.message}; {self.remedy}" if self.remedy else self.message
+
+
+def find_risks(edges: EdgeCache, policies: Policies, cluster: str, going: Container[Id] = ()) -> Iterator[Risk]:
+    """Yields the risks that remain once the objects in `going` are gone."""
+    holders = {record.id for record in holders_in(edges, cluster) if record.type.key != NODE}
+    left = {record.id: why for record, why in left_by_drain(edges, cluster)}
+    waived = _waived(edges, policies)
+    for record in edges.graph.tagged(in_cluster(cluster)):
+        if record.id in going:
+            continue
+        judged = verdict(policies, record, built_in=False)
+        if judged.forbids:
+            yield _forbidden(record, judged)
+        elif waived and any(each.id in waived for each in (record, *edges.controllers(record))):
+            continue
+        elif judged.retains and not _is_empty_definition(edges, record, going):
+            waive = edges.request.option("--ignore-dependent", record.ref)
+            message = f"{record.ref} would go with the cluster, but is kept: {judged.ruling}"
+            yield Risk(record, message, f"move it, or let it go with {waive}", Reason.CANNOT_KEEP)
+        elif record.id in holders:
+            yield _leak(record, left.get(record.id))
+
+
+def _waived(edges: EdgeCache, policies: Policies) -> set[Id]:
+    """Returns the objects that the user waived by name, and the volumes of the claims among them."""
+    named = [edges.graph.records[id] for id in edges.claims.waived]
+    volumes = filter(None, (policies.fate(record).holder for record in named))
+    return {record.id for record in (*named, *volumes)}
+
+
+def _forbidden(record: Record, judged: Verdict) -> Risk:
+    if judged.ruling and judged.status is Status.PROTECTED:
+        message = f"{record.ref} would go with the cluster, but is protected: {judged.ruling}"
+        return Risk(record, message, how_to_unprotect(record, judged.ruling), Reason.PROTECTED)
+    invalid = judged.invalid[0]
+    message = f"{record.ref} would go with the cluster, and may be protected: {invalid}"
+    return Risk(record, message, invalid.problem.remedy, Reason.INVALID_POLICY)
+
+
+def _is_empty_definition(edges: EdgeCache, record: Record, going: Container[Id]) -> bool:
+    """Whether it is a CRD with no instances. A chart keeps its CRDs only for the sake of their instances."""
+    return record.type.key == CRD and all(instance.id in going for instance in edges.graph.contents(record))
+
+
+def _leak(record: Record, why_left: str | None) -> Risk:
+    what = f"the {record.external.what} {record.external.name}".strip() if record.external else "something"
+    remedy = f"{why_left}, so delete it last" if why_left else "drain again to delete it"
+    return Risk(record, f"{record.ref} still holds {what} outside the cluster", remedy)

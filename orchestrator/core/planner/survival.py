@@ -1,0 +1,153 @@
+"""Says whether the bytes of data that is meant to survive would outlast a run.
+
+They do only if the run neither destroys what they are stored in, nor empties them from inside. Keys are the third
+condition: see `volume_keys`.
+"""
+
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
+from functools import cached_property
+
+from msgspec import Struct
+
+from orchestrator.core.graph.edge_cache import EdgeCache
+from orchestrator.core.graph.storage import CLAIM, claims_of, same_data, stores_of, volume_of
+from orchestrator.core.model.links import Id
+from orchestrator.core.model.policy_types import Level, Policy, Ruling
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.walk import walk
+from orchestrator.core.planner.history import History
+from orchestrator.core.planner.policy import Policies
+from orchestrator.core.planner.scope import Scope
+from orchestrator.core.planner.verdict import Verdict, verdict
+
+
+class Cause(Enum):
+    STORE_DESTROYED = auto()
+    EMPTIED = auto()
+    CLUSTER_ENDS = auto()
+    UNFINISHED = auto()
+
+
+class Loss(Struct, frozen=True):
+    """Why data would not outlast the run."""
+
+    cause: Cause
+    culprit: Record  # the object whose deletion loses the data
+    message: str
+
+
+def destroyed_with(store: Record) -> Loss:
+    return Loss(Cause.STORE_DESTROYED, store, f"it is stored in {store.ref}, which is destroyed")
+
+
+def emptied_by(emptier: Record) -> Loss:
+    how = emptier.external.empties if emptier.external else ""
+    return Loss(Cause.EMPTIED, emptier, f"deleting {emptier.ref} {how or 'erases data inside it'}")
+
+
+class Survival:
+    """Answers for one scope."""
+
+    def __init__(self, edges: EdgeCache, policies: Policies, scope: Scope, history: History) -> None:
+        self._edges = edges
+        self._policies = policies
+        self._scope = scope
+        self._history = history
+        self._claims: dict[Id, list[Record]] = {}
+
+    def loss(self, record: Record) -> Loss | None:
+        """Returns why the object's data would be lost even if its own deletion spared it, as Retain spares a volume."""
+        volume = volume_of(self._edges, record) or record
+        if record.external and record.external.unfinished and self._scope.dying(record):
+            return Loss(Cause.UNFINISHED, record, record.external.unfinished)
+        if volume.external and volume.external.on_node and record.cluster in self._scope.ending:
+            return Loss(Cause.CLUSTER_ENDS, record, f"it is on a node's disk, which goes with cluster {record.cluster}")
+        if emptier := self._emptiers.get(volume.id):
+            return emptied_by(emptier)
+        if store := next(filter(self.is_destroyed, self._stores_above(record)), None):
+            return destroyed_with(store)
+        return None
+
+    def is_destroyed(self, store: Record) -> bool:
+        """Whether the run destroys what is stored in this object. A server's data lasts if all its claims are kept."""
+        if not (self._scope.dying(store) and (store.external or store.is_unknown)):
+            return False
+        if store.external and store.external.empties:
+            return True
+        claims = self.claims_of(store)
+        return not (self._policies.fate(store).survives or (claims and all(map(self.is_kept, claims))))
+
+    def is_kept(self, claim: Record) -> bool:
+        """Whether a policy keeps a claim's data, or the plan would show it as surviving."""
+        if claim.id in self._scope.kept or self.is_wanted(claim):
+            return True
+        return claim.id in self._scope.members and bool(self._policies.fate(claim).survives)
+
+    def is_wanted(self, record: Record) -> bool:
+        """Whether a policy keeps the object's data."""
+        return self.strongest_verdict(record).by_policy
+
+    def strongest_verdict(self, record: Record) -> Verdict:
+        """Judges an object's data. A claim and its volume stand for the same data, so a policy on either counts."""
+        verdicts = (verdict(self._policies, each) for each in same_data(self._edges, record))
+        return max(verdicts, key=lambda each: (each.forbids, each.by_policy))
+
+    def is_waived(self, record: Record) -> bool:
+        """Whether the user named this data as a loss that they accept."""
+        return any(each.id in self._edges.claims.waived for each in same_data(self._edges, record))
+
+    def switches(self) -> dict[Id, Ruling]:
+        """Gives Orphan to each object that would empty a kept claim, and that has a switch to prevent that."""
+        found: dict[Id, Ruling] = {}
+        for record, claim in self._contents_of_claims():
+            if record.external and record.external.orphan and not record.external.empties and self.is_kept(claim):
+                found.setdefault(record.id, Ruling(Policy.ORPHAN, f"{claim.ref}, in which it is stored", Level.RUN))
+        return found
+
+    def emptied_claims(self) -> Iterator[tuple[Record, Record]]:
+        """Yields each object whose deletion erases data inside a claim, with that claim."""
+        for record, claim in self._contents_of_claims():
+            erases = record.is_data and not self._policies.fate(record).survives
+            if erases or (record.external and record.external.empties):
+                yield record, claim
+
+    def claims_of(self, server: Record) -> list[Record]:
+        if server.id not in self._claims:
+            self._claims[server.id] = claims_of(self._edges, server)
+        return self._claims[server.id]
+
+    @cached_property
+    def _emptiers(self) -> Mapping[Id, Record]:
+        """Maps each volume, or unbound claim, to an object that the run deletes or has deleted, and that empties it."""
+        records = self._edges.graph.records
+        pairs = [(step.record, records.get(id)) for step in self._history.gone.values() for id in step.empties]
+        pairs += self.emptied_claims()
+        return {(volume_of(self._edges, claim) or claim).id: record for record, claim in pairs if claim}
+
+    def _contents_of_claims(self) -> Iterator[tuple[Record, Record]]:
+        """Yields each dying object whose data is inside a claim, with that claim.
+
+        Dropping one database of a server that stays is routine, so the server or the claim must be in the scope.
+        """
+        scope = self._scope
+        for member in scope.members.values():
+            record = member.record
+            if record.external is None or record.stored_in or not scope.dying(record):
+                continue
+            servers = [record] if record.external.empties else []
+            if any(edge.link.encloses for edge in stores_of(self._edges, record)):
+                servers += self._stores_above(record)
+            for server in servers:
+                for claim in self.claims_of(server):
+                    if scope.dying(server) or claim.id in scope.members:
+                        yield record, claim
+
+    def _stores_above(self, record: Record) -> Iterator[Record]:
+        """Yields what the object's data is stored in, at any depth, down to but not including a server's claims."""
+
+        def stores(inner: Record) -> Iterator[Record]:
+            found = (edge.target for edge in stores_of(self._edges, inner))
+            return (store for store in found if store.type.key != CLAIM)
+
+        return (store for store in walk([record], stores) if store.id != record.id)
