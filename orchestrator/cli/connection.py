@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
+from orchestrator.cli.output.layout import place_lines
 from orchestrator.cli.output.terminal import Line
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.commands import ConnectionFlags, suggesting_with
@@ -49,12 +50,12 @@ class Connection:
         places = {}
         for name, cluster in self.clusters.by_name.items():
             context = self.contexts.get(name)
-            source = f"context {context}" if context else "this Pod's" if name == HUB else "registered"
+            source = f"context {context}" if context else "this Pod's cluster" if name == HUB else "registered"
             places[name] = f"{source} ({cluster.server})" if cluster.server else source
         return places
 
     def heading(self) -> list[Line]:
-        return [[f"{name}: {place}"] for name, place in self.places().items()]
+        return [[line] for line in place_lines(self.places())]
 
     def notes(self) -> list[str]:
         notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
@@ -111,7 +112,7 @@ async def connect(
             clusters.add(name).connect(each)
         await clusters.settle()
         if clusters.hub.view.contact is not Contact.READY:
-            raise Stop(Exit.REFUSED, f"the hub cannot be read: {clusters.hub.view.error}")
+            raise Stop(Exit.REFUSED, f"{connection.places()[HUB]} cannot be read: {clusters.hub.view.error}")
         remotes = [remote for name, remote in clusters.remotes.objects.items() if name != HUB]
         await together(_add_remote(connection, remote, allowed_commands) for remote in remotes)
         for name, host in hosts.items():

@@ -4,7 +4,7 @@ import re
 import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from orchestrator.cli.output.terminal import Line, printable
@@ -79,6 +79,13 @@ def command_lines(words: Iterable[str], width: int) -> Iterator[str]:
             line = "   "
         line += f" {word}"
     yield line
+
+
+def place_lines(places: Mapping[str, str], only_read: Container[str] = ()) -> list[str]:
+    """Say which context each cluster is. A lone cluster needs no name, since no reference carries it."""
+    if len(places) == 1:
+        return [place[:1].upper() + place[1:] for place in places.values()]
+    return [f"{name}{' (only read)' if name in only_read else ''}: {place}" for name, place in places.items()]
 
 
 def by_type(records: Iterable[Record], room: int) -> str:

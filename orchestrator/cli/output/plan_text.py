@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.cli.output.layout import Entry, Section, by_type, fit, page_width, wrap
+from orchestrator.cli.output.layout import Entry, Section, by_type, fit, page_width, place_lines, wrap
 from orchestrator.cli.output.plan_tree import PlanTree
 from orchestrator.cli.output.refusal import blocker_section, interleaved, next_command
 from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
-from orchestrator.core.model.plan import Action, Plan, Step
+from orchestrator.core.model.plan import Action, Plan, Step, unknown_data
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
@@ -48,7 +48,7 @@ class PlanText:
         left_out = self._rows("Left out", "yellow", [(each.record, why_left_out(each)) for each in self.left_out])
         kept = self._rows("Kept", "green", [(s.record, s.reason) for s in steps if s.action is Action.KEEP])
         orphaned = self._rows("Orphaned", "yellow", [_orphaned(s) for s in steps if s.action is Action.ORPHAN])
-        destroyed = self._rows("Destroyed for good", "red", [_destroyed(s) for s in steps if s.destroys])
+        destroyed = self._rows("Destroyed for good", "red", _destroyed_rows(plan))
         destroyed.most = max(1, _BY_THE_PROMPT - 2 - len(ending))
         refused = blocker_section("Refused", plan.blockers, self.width, self.full)
         others = [refused, destroyed, heading, hooks, left_out, kept, orphaned, changed, notes]
@@ -64,16 +64,14 @@ class PlanText:
 
     def destruction_lines(self) -> list[Line]:
         """Lists what is destroyed once more, for the question that asks for consent."""
-        rows = [_destroyed(step) for step in self.plan.steps.values() if step.destroys]
-        section = self._rows("This cannot be undone:", "red", rows)
+        section = self._rows("This cannot be undone:", "red", _destroyed_rows(self.plan))
         section.most = _BY_THE_SECOND_PROMPT
         fit([section], _HEIGHT)
         return section.lines()
 
     def _places(self) -> list[str]:
-        """kubectl's `--cluster` switches cluster and ours adds one, so say where nothing will happen."""
         touched = {HUB, *(step.record.cluster for step in self.plan.steps.values())}
-        return [f"{name}{'' if name in touched else ' (only read)'}: {place}" for name, place in self.clusters.items()]
+        return place_lines(self.clusters, only_read=self.clusters.keys() - touched)
 
     def _ending(self) -> Iterator[Line]:
         for remark in self.remarks:
@@ -166,9 +164,16 @@ def _distinct_notes(plan: Plan) -> list[str]:
     ]
 
 
-def _destroyed(step: Step) -> _Row:
-    assert step.destroys is not None
-    return step.record, "; ".join(filter(None, (step.destroys.warning, str(step.destroys), str(step.ruling or ""))))
+def _destroyed_rows(plan: Plan) -> list[_Row]:
+    rows = []
+    for step in plan.steps.values():
+        record = step.record
+        if data := step.destroys:
+            rows.append((record, "; ".join(filter(None, (data.warning, str(data), str(step.ruling or ""))))))
+        elif record.is_unknown and step.action is Action.DELETE:
+            # A named target needs no consent, but its finalizer may erase just as much.
+            rows.append((record, str(unknown_data(record))))
+    return rows
 
 
 def _orphaned(step: Step) -> _Row:

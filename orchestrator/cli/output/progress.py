@@ -1,17 +1,18 @@
-"""Prints the progress of `delete`: a line for each event, and what the run is waiting on.
+"""Prints the progress of `delete`: one live line, and each wait that lasts longer than it should.
 
-In a large run only the events that matter get a line. Without a terminal, a count every few seconds shows the rest.
+Without a terminal, an occasional count takes the live line's place. `--full` adds a line for each event.
 """
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
 import yaml
 
 from orchestrator.cli.output.layout import by_type
 from orchestrator.cli.output.terminal import Line, Screen, printable
+from orchestrator.core.explain.causes import ENDS_BY_ITSELF
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.records import Record
@@ -20,12 +21,16 @@ from orchestrator.engine.monitor import Monitor
 from orchestrator.kube.client import Object
 
 _TICK = 0.1
-_STALLED_AFTER = 2.0
 _EXPLAIN_EVERY = 2.0
-_REPEAT_EVERY = 60.0
+# How long a run may stand still before it says why: for a fault, and for a wait that ends by itself. The second is
+# longer than a Pod's default grace period.
+_PATIENCE_WITH_FAULTS = 2.0
+_PATIENCE = 45.0
 _WAITS_SHOWN = 5
-_COUNT_EVERY = 5.0
-_LARGE_RUN = 50
+_FIRST_COUNT = 10.0
+_MOST_BETWEEN_COUNTS = 60.0
+# These writes are not in the plan, so they are always reported.
+_UNPLANNED = ("revert", "restore")
 _VERBS = {
     "abandon": "abandoned",
     "delete": "deleting",
@@ -36,29 +41,33 @@ _VERBS = {
     "hook": "running",
 }
 
+_Report = Callable[[Run, float], None]  # shows how far a run has come after so many seconds
+
 
 class Progress(Monitor):
     def __init__(self, screen: Screen, full: bool = False) -> None:
         self.remnants: list[Object] = []
         self._full = full
-        self._terse = False
         self._screen = screen
         self._lines: list[Line] = []
         self._gone: set[Id] = set()
         self._last_errors: dict[str, str] = {}
+        self._explained: set[Hashable] = set()
         self._write: Callable[[list[Line]], None] = screen.lines
 
     def wrote(self, verb: str, record: Record, why: str, teardown: str) -> None:
+        if verb not in _VERBS or not (self._full or verb in _UNPLANNED):
+            return
         # The watch can be quicker than the reply.
-        if verb in _VERBS and not (verb == "delete" and (self._terse or record.id in self._gone)):
-            self._lines.append(
-                [f"{_VERBS[verb]:<9} {record.ref}", (f"  {why}" if verb not in ("delete", "abandon") else "", "dim")]
-            )
+        if verb == "delete" and record.id in self._gone:
+            return
+        reason = "" if verb in ("delete", "abandon") else f"  {why}"
+        self._lines.append([f"{_VERBS[verb]:<9} {record.ref}", (reason, "dim")])
 
     def gone(self, step: Step, seconds: float | None, teardown: str) -> None:
-        self._gone.add(step.record.id)
-        if self._terse and not (step.destroys or step.leaves):
+        if not self._full:
             return
+        self._gone.add(step.record.id)
         word = "orphaned " if step.action is Action.ORPHAN else "gone     "
         took = f"  {seconds:.1f}s" if seconds and seconds >= 1 else ""
         self._lines.append([(word, "green"), " ", step.record.ref, (took, "dim")])
@@ -74,8 +83,9 @@ class Progress(Monitor):
     def left(self, remnant: Object, stored: bool) -> None:
         self.remnants.append(remnant)
         ref, name = remnant["spec"]["ref"], remnant["metadata"]["name"]
-        if stored:
+        if stored and self._full:
             self._lines.append([f"recorded  {ref}", (f"  as remnant/{name}", "dim")])
+        if stored:
             return
         self._lines.append([(f"# {ref} is left behind, and no Remnant can be stored here. Keep this one:", "yellow")])
         self._lines += [[line] for line in ("---", *yaml.safe_dump(remnant, sort_keys=False).splitlines(), "...")]
@@ -89,35 +99,43 @@ class Progress(Monitor):
 
     async def show(self, run: Run) -> None:
         """Print progress until cancelled."""
-        began, explained_at, printed_at = time.monotonic(), 0.0, 0.0
-        waits: list[str] = []
-        counted_at, counted = began, 0
-        self._terse = len(run.state.remaining) > _LARGE_RUN and not self._full
-        with self._status() as status:
+        began = time.monotonic()
+        next_explanation = began
+        with self._live_line() if self._screen.stream.isatty() else self._counts() as report:
             while True:
                 await asyncio.sleep(_TICK)
                 now = time.monotonic()
-                if now - run.progressed_at < _STALLED_AFTER:
-                    waits = []
-                elif now - explained_at >= _EXPLAIN_EVERY:
-                    earlier, waits, explained_at = waits, await wait_texts(run), now
-                    if status is None and (waits != earlier or now - printed_at >= _REPEAT_EVERY):
-                        self._lines += [[("waiting  ", "yellow"), " ", text] for text in waits]
-                        printed_at = now
-                if status is None and now - counted_at >= (_COUNT_EVERY if run.gone > counted else _REPEAT_EVERY):
-                    counted_at, counted = now, run.gone
-                    self._lines.append(_count_line(run, now - began))
+                stalled_for = now - run.progressed_at
+                if stalled_for >= _PATIENCE_WITH_FAULTS and now >= next_explanation:
+                    await self._explain(run, only_faults=stalled_for < _PATIENCE and not self._full)
+                    next_explanation = now + _EXPLAIN_EVERY
+                report(run, now - began)
                 self.flush()
-                if status is not None:
-                    status(run.gone, len(run.state.remaining), now - began, waits)
+
+    async def _explain(self, run: Run, only_faults: bool) -> None:
+        """Say what the run is waiting for, once for each cause."""
+        for cause, text in (await _waits(run, only_faults)).items():
+            if cause not in self._explained:
+                self._explained.add(cause)
+                self._lines.append([("waiting  ", "yellow"), " ", text])
 
     @contextmanager
-    def _status(self) -> Iterator[Callable[[int, int, float, list[str]], None] | None]:
-        """On a terminal, a bar and the present waits stay beneath the scrolling lines."""
-        if not self._screen.stream.isatty():
-            yield None
-            return
-        from rich.console import Console, Group
+    def _counts(self) -> Iterator[_Report]:
+        """In a log, print a count at growing intervals."""
+        due = _FIRST_COUNT
+
+        def report(run: Run, seconds: float) -> None:
+            nonlocal due
+            if seconds >= due:
+                due = seconds + min(seconds, _MOST_BETWEEN_COUNTS)
+                self._lines.append([f"{f'{seconds:.0f}s':<9} {_count(run)}: {by_type(_remaining(run), 70)}"])
+
+        yield report
+
+    @contextmanager
+    def _live_line(self) -> Iterator[_Report]:
+        """On a terminal, keep a bar and a count beneath whatever else is printed."""
+        from rich.console import Console
         from rich.live import Live
         from rich.progress_bar import ProgressBar
         from rich.table import Table
@@ -126,26 +144,41 @@ class Progress(Monitor):
         def text(line: Line) -> Text:
             return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in line))
 
-        def update(gone: int, left: int, seconds: float, waits: list[str]) -> None:
+        def report(run: Run, seconds: float) -> None:
+            bar = ProgressBar(run.gone + len(run.state.remaining), run.gone, 30)
             row = Table.grid(padding=(0, 1))
-            row.add_row(ProgressBar(gone + left, gone, 30), Text(f"{gone:,} gone, {left:,} to go, {seconds:.0f}s"))
-            live.update(Group(row, *(text([("waiting  ", "yellow"), " ", wait]) for wait in waits)), refresh=True)
+            row.add_row(bar, Text(f"{_count(run)}, {seconds:.0f}s"))
+            live.update(row, refresh=True)
 
         console = Console(file=self._screen.stream)
         with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
             self._write = lambda lines: console.print(Text("\n").join(map(text, lines)), soft_wrap=True)
             try:
-                yield update
+                yield report
             finally:
                 self._write = self._screen.lines
 
 
-def _count_line(run: Run, seconds: float) -> Line:
-    remaining = [run.state.plan.steps[id].record for id in run.state.remaining]
-    return [f"{f'{seconds:.0f}s':<9} {run.gone:,} gone, {len(remaining):,} to go: {by_type(remaining, 70)}"]
+def _count(run: Run) -> str:
+    return f"{run.gone:,} gone, {len(run.state.remaining):,} to go"
+
+
+def _remaining(run: Run) -> list[Record]:
+    return [run.state.plan.steps[id].record for id in run.state.remaining]
 
 
 async def wait_texts(run: Run) -> list[str]:
-    blockers = [str(blocker) for blocker in run.blockers[:_WAITS_SHOWN]]
-    waits = [s.message if s.ref in s.message else f"{s.ref}: {s.message}" for s in await run.waiting(_WAITS_SHOWN)]
-    return list(dict.fromkeys([*blockers, *waits]))[:_WAITS_SHOWN]
+    """Say what the run is waiting for, once for each cause."""
+    return list((await _waits(run, only_faults=False)).values())
+
+
+async def _waits(run: Run, only_faults: bool) -> dict[Hashable, str]:
+    """Return the text of each wait by its cause. Objects of one type that wait for one reason share a cause."""
+    waits: dict[Hashable, str] = {(each.reason, each.ref): str(each) for each in run.blockers[:_WAITS_SHOWN]}
+    blocking = {blocker.reason for blocker in run.blockers}
+    for stall in await run.waiting(_WAITS_SHOWN):
+        if stall.reason not in blocking and not (only_faults and stall.reason in ENDS_BY_ITSELF):
+            text = stall.message if stall.ref in stall.message else f"{stall.ref}: {stall.message}"
+            namespace_and_type = stall.ref.rpartition("/")[0]
+            waits.setdefault((stall.reason, namespace_and_type), text)
+    return waits

@@ -4,12 +4,20 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from orchestrator.cli.output.layout import Entry, by_name_or_type, by_type, wrap
+from orchestrator.cli.output.terminal import count
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Barrier, Plan, Wait
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.plan import Barrier, Plan, Step, Wait
+from orchestrator.core.model.records import Record, Trait
 
 _MOST_STAGES = 6
 _MOST_LISTED = 10
+# Kubernetes makes these for its own use, and nobody thinks of them as theirs.
+_BOOKKEEPING = {
+    ("", "Endpoints"),
+    ("discovery.k8s.io", "EndpointSlice"),
+    ("apps", "ReplicaSet"),
+    ("apps", "ControllerRevision"),
+}
 
 
 @dataclass
@@ -20,7 +28,9 @@ class _Stage:
 
 
 def stage_entries(plan: Plan, width: int, lines_each: int) -> list[Entry]:
-    stages = _stages(plan)
+    depths = _depths(plan)
+    shown = _without_bookkeeping(plan, depths)
+    stages = _stages(plan, shown)
     margin = max((len(stage.label) for stage in stages), default=0) + 4
     room = width - margin
     small = lines_each > 2 and sum(len(stage.deleted) for stage in stages) <= _MOST_LISTED
@@ -36,11 +46,13 @@ def stage_entries(plan: Plan, width: int, lines_each: int) -> list[Entry]:
             (line,) = wrap(f"taking along {by_type(stage.along, room - 13)}", room, 1)
             entry.append([" " * margin, (line, "dim")])
         entries.append(entry)
+    if (hidden := len(depths) - len(shown)) and lines_each > 1:
+        (line,) = wrap(f"and {count(hidden, 'object')} that Kubernetes made for its own use", width, 1, "  ")
+        entries.append([[(line, "dim")]])
     return entries
 
 
-def _stages(plan: Plan) -> list[_Stage]:
-    depths = _depths(plan)
+def _stages(plan: Plan, depths: dict[Id, int]) -> list[_Stage]:
     last = max(depths.values(), default=0)
     # A long chain keeps its first and last stages. Those between share one.
     middle = range(_MOST_STAGES - 2, last - 1) if last > _MOST_STAGES else range(0)
@@ -48,13 +60,28 @@ def _stages(plan: Plan) -> list[_Stage]:
     for id, depth in depths.items():
         members[middle[0] if depth in middle else depth].append(plan.steps[id])
     return [
-        _Stage(
-            f"{middle[0]}-{middle[-1]}" if depth in middle else str(depth),
-            [step.record for step in steps if step.removes and not step.cascade],
-            [step.record for step in steps if step.cascade or not step.removes],
-        )
+        _stage(f"{middle[0]}-{middle[-1]}" if depth in middle else str(depth), steps)
         for depth, steps in sorted(members.items())
     ]
+
+
+def _stage(label: str, steps: list[Step]) -> _Stage:
+    deleted = [step.record for step in steps if step.removes and not step.cascade]
+    along = [step.record for step in steps if step.cascade or not step.removes]
+    # What takes them along may be bookkeeping, such as a ReplicaSet whose Deployment is gone.
+    return _Stage(label, deleted, along) if deleted else _Stage(label, along)
+
+
+def _without_bookkeeping(plan: Plan, depths: dict[Id, int]) -> dict[Id, int]:
+    """Leave out the bookkeeping that was not asked for by name, and number the stages that remain from 1."""
+    targets = {record.id for record in plan.targets}
+    depths = {id: n for id, n in depths.items() if id in targets or not _is_bookkeeping(plan.steps[id].record)}
+    numbers = {depth: number for number, depth in enumerate(sorted(set(depths.values())), 1)}
+    return {id: numbers[depth] for id, depth in depths.items()}
+
+
+def _is_bookkeeping(record: Record) -> bool:
+    return record.type.key in _BOOKKEEPING or Trait.FIXTURE in record.traits
 
 
 def _depths(plan: Plan) -> dict[Id, int]:

@@ -47,6 +47,8 @@ _HEALTHY = (Why.KEPT, Why.FINALIZER, Why.IN_PROGRESS, Why.CONTENTS, Why.WAITS, W
 _LEFT = (Why.RELEASED, Why.UNFINISHED_RUN)
 _ORDER = (*_FIRST, *(reason for reason in Reason if reason not in _LAST), *_LAST, *_LEFT, *_HEALTHY)
 _RANK = {reason: rank for rank, reason in enumerate(_ORDER)}
+# A run that waits for one of these is doing well, unless that lasts.
+ENDS_BY_ITSELF = frozenset({*_HEALTHY, Reason.NOT_SETTLED})
 
 
 class Cause(Struct, frozen=True):

@@ -188,7 +188,10 @@ class Explainer:
         if obstacle.reason is Reason.DEPENDENT:
             message = f"{ref} still needs {waiter.ref} ({obstacle.detail})"
             return [Cause(ref, Reason.DEPENDENT, message, f"delete it first: {unwind('delete', ref)}")]
-        message = f"{ref} goes before {waiter.ref}, and nothing holds it"
+        if obstacle.reason is Why.CONTENTS:
+            message = f"Kubernetes has yet to delete {ref}, and nothing stands in its way"
+        else:
+            message = f"{ref} has to be deleted before {waiter.ref}, and nothing stands in its way"
         return [Cause(ref, Why.IN_PROGRESS, message, culprit=f"before {waiter.ref}")]
 
     def _tree(self, start: Record, findings: list[_Finding]) -> tuple[Cause, ...]:

@@ -11,7 +11,7 @@ def test_every_command_says_which_context_it_works_in(hub, ns, unwind):
     hub.api.delete(stuck)
     deleted = unwind("delete", "-n", ns, "cm/wrong", "--yes").stdout
     heading = deleted.splitlines()[0]
-    assert heading.startswith("hub: context hub (https://")
+    assert heading.startswith("Context hub (https://")
 
     assert heading in unwind("restore", deleted.split()[-1], "--yes").stdout
     assert heading in unwind("doctor", "-n", ns, expect=1).stdout
