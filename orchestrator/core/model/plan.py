@@ -83,7 +83,8 @@ class Step(Struct):
 
 def unknown_data(record: Record) -> External:
     """Describes what an object of the class unknown may destroy."""
-    evidence = f"no pack explains its finalizer {', '.join(record.finalizers)}"
+    finalizers = ", ".join(record.finalizers)
+    evidence = f"Unwind cannot tell whether its finalizer {finalizers} erases data or a cloud resource"
     return External("unknown", data=True, evidence=evidence)
 
 

@@ -26,4 +26,4 @@ def test_a_named_target_with_an_unexplained_finalizer_is_listed_as_destroyed(hub
     hub.api.apply(m.manifest(f"{group}/v1", "Gizmo", "one", ns, finalizers=["example.com/cleanup"], spec={}))
     destroyed = unwind("plan", f"{ns}/gizmo.{group}/one").prose.partition("Destroyed for good")[2]
     assert f"{ns}/gizmo.{group}/one" in destroyed
-    assert "its finalizer example.com/cleanup" in destroyed
+    assert "cannot tell whether its finalizer example.com/cleanup erases data" in destroyed

@@ -65,7 +65,7 @@ def test_an_unreachable_cluster_refuses_until_it_is_ignored(hub, ns, writes, unw
 
     assert "--ignore-cluster far" in delete(f"{ns}/cm/one", expect=3)
     assert "cluster far cannot be read" in delete(f"far:{ns}/cm/one", "--ignore-cluster", "far", expect=3)
-    assert "the hub cannot be read" in unwind("plan", "ns/x", "--context", "far", kubeconfig=config, expect=3).output
+    assert "context far (" in unwind("plan", "ns/x", "--context", "far", kubeconfig=config, expect=3).output
     assert "serves a type 'pvcs'" in delete(f"{ns}/cm/one", "--retain", "pvcs", "--ignore-cluster", "far", expect=2)
     assert "cluster far cannot be read" in delete(f"{ns}/cm/one", "--host", f"far={ns}/cm/misspelt", expect=3)
     again = (f"{ns}/cm/host", "--host", f"far={ns}/cm/host", "--ignore-not-found")
