@@ -51,7 +51,7 @@ class Diagnosis:
                 yield _orphaning(record)
             if record.type.key == POD and not record.finalizers:
                 message = f"{record.ref} is stopping, and its node has not yet reported that its containers have ended"
-                remedy = f"if this outlasts its grace period, check that its node is Ready: {kubectl('get', record, '-owide')}"
+                remedy = f"if this outlasts its grace period, find its node: {kubectl('get', record, '-owide')}"
                 yield Cause(record.ref, Why.IN_PROGRESS, message, remedy, culprit="nodes")
             return
         yield from dead_webhooks(self._graph, record, "DELETE")
