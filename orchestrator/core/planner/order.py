@@ -91,7 +91,9 @@ def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: R
     for edge in builder.edges.of(record).owners:
         owner = edge.target.id
         if any(tie.target.id == owner for tie in cascade.parents.get(record.id, ())):
-            add_arc(order, owner, record.id, Arc(Strength.DECLARED, f"its owner goes first: {edge.link.reason}"))
+            # A cascade keeps this order by itself.
+            reason = f"its owner goes first: {edge.link.reason}"
+            add_arc(order, owner, record.id, Arc(Strength.DECLARED, reason, urgent=False))
         elif owner in builder.removing:
             add_arc(order, record.id, owner, Arc(Strength.DECLARED, f"its part: {edge.link.reason}"))
     if record.stamp and record.stamp.copy_of:

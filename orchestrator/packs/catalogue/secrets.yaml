@@ -46,3 +46,18 @@ types:
   - groups: [secrets.hashicorp.com]
     kinds: [VaultAuth]
     needs: [{path: spec.vaultConnectionRef, kind: VaultConnection, group: secrets.hashicorp.com}]
+---
+name: secretgen-controller
+source: github.com/carvel-dev/secretgen-controller
+version: e28a24356e of 2024-02-07
+types:
+  # The controller deletes the imported copy as soon as the export or the original is gone.
+  - groups: [secretgen.carvel.dev]
+    kinds: [SecretImport]
+    needs:
+      - {path: metadata.name, namespacePath: spec.fromNamespace, kind: Secret, strength: Vital}
+      - path: metadata.name
+        namespacePath: spec.fromNamespace
+        kind: SecretExport
+        group: secretgen.carvel.dev
+        strength: Vital

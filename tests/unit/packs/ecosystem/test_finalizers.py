@@ -126,6 +126,12 @@ def test_a_kapp_app_takes_what_it_applied_and_needs_its_account():
     assert world.plan(app).action(CLAIM) is None
 
 
+def test_a_kapp_app_is_not_detached_for_its_own_record():
+    app, record = p.kapp_app("db", "shop"), m.configmap("db.app", "shop")
+    outcome = Landscape(app, record, applied(app, SETTINGS)).plan(app)
+    assert (patches(outcome, app), outcome.action(record)) == ([], Action.DELETE)
+
+
 def test_a_package_install_takes_its_apps_objects_and_cannot_spare_one():
     world = Landscape()
     install = world.add(
