@@ -114,9 +114,9 @@ class Api:
                         raise Refused(f"{method} {path}: {text.decode()}")
                 await asyncio.sleep(0.2)
 
-    async def apply(self, obj):
+    async def apply(self, obj, field_manager="kubectl"):
         """Waits for the object's type to be served."""
-        path = f"{_path(obj)}?fieldManager=campaign&force=true"
+        path = f"{_path(obj)}?fieldManager={field_manager}&force=true"
         async with asyncio.timeout(_PATIENCE):
             while not (made := await self.request("PATCH", path, obj, "application/apply-patch+yaml")):  # noqa: ASYNC110
                 await asyncio.sleep(0.1)

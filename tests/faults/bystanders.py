@@ -11,7 +11,7 @@ from tests.faults.processes import Failed
 from tests.faults.witness import until
 from tests.support import manifests as m
 
-# For how long an addition stands in a run's way.
+# For how long an added object stands in a run's way, once nothing else does.
 _STAY = 1.5
 # An API server takes a moment to enforce a new admission policy.
 _ENFORCED_WITHIN = 10
@@ -24,6 +24,7 @@ class Bystanders:
     def __init__(self, site, schedule, stage, injector, machine):
         self._apis, self._seed, self._stack = site.apis, schedule.seed, schedule.stack
         self._stage, self._evidence, self._injector, self._machine = stage, stage.evidence, injector, machine
+        self._door = schedule.door
         for fault in schedule.faults:
             if fault.gate:
                 stage.operators.before_release.setdefault(fault.gate, []).append(partial(self._strike, fault))
@@ -105,7 +106,7 @@ class Bystanders:
         if not node.containers:
             await self._announce(life)
         if added is not evidence.late_parts:
-            self._injector.keep_up(self._dismiss_later(life))
+            self._injector.keep_up(self._dismiss_later(life, fault))
 
     async def _add_policy(self, fault, name):
         node = fault.node
@@ -117,7 +118,7 @@ class Bystanders:
         if node.kind != "Database" or node.orphaned:
             await self._announce(life)
         self._evidence.protections[node] = math.inf
-        self._injector.keep_up(self._dismiss_later(life, protected=node))
+        self._injector.keep_up(self._lift_once_answered(life, fault))
 
     async def _announce(self, life):
         """Waits until every process has been told of an object. One that was frozen may never be, if it has gone."""
@@ -130,8 +131,21 @@ class Bystanders:
         await until(lambda: life.gone or all(map(is_told, self._machine.running())))
         await asyncio.sleep(UPTAKE)
 
-    async def _dismiss_later(self, life, protected=None):
+    async def _dismiss_later(self, life, fault):
+        await until(lambda: self._evidence.lives[fault.gate].gone)
         await asyncio.sleep(_STAY)
-        if protected:
-            self._evidence.protections[protected] = await self._apis[protected.cluster].revision()
         await self._stage.dismiss(life)
+
+    async def _lift_once_answered(self, policy, fault):
+        """Protect stands until Unwind has named it, or has broken it. After a fixed time, a slow run would escape."""
+        lives = self._evidence.lives
+
+        def is_answered():
+            statuses = (str(life.obj.get("status")) for life in self._stage.testimony.present())
+            is_named = any(policy.name in text for text in (self._machine.output("cli"), *statuses))
+            has_ended = self._door == "cli" and "cli" not in self._machine.running()
+            return is_named or has_ended or lives[fault.node].started
+
+        await until(lambda: lives[fault.gate].gone and is_answered())
+        self._evidence.protections[fault.node] = await self._apis[fault.node.cluster].revision()
+        await self._stage.dismiss(policy)
