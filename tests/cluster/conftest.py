@@ -203,11 +203,21 @@ def storage(_stand_ins):
 
 
 @pytest.fixture(params=["stand-in", "real"])
-def any_storage(request, storage, _stand_ins):
+def _programs_if_real(request):
+    return request.getfixturevalue("programs") if request.param == "real" else None
+
+
+@pytest.fixture
+def any_controller(_programs_if_real, _stand_ins):
+    """Installs one of `tests.support.controllers`. The test runs with its stand-in, and again with the real one."""
+    return lambda installation, plane: _stand_ins.enter_context(installation(plane, _programs_if_real))
+
+
+@pytest.fixture
+def any_storage(_programs_if_real, storage, _stand_ins):
     """Like `storage`, but the test runs a second time, with the real driver."""
-    if request.param == "stand-in":
+    if not (programs := _programs_if_real):
         return storage
-    programs = request.getfixturevalue("programs")
     programs.require("hostpathplugin", "csi-provisioner", "csi-snapshotter", "snapshot-controller")
     return lambda plane, **options: _stand_ins.enter_context(RealStorage(plane, programs, **options))
 

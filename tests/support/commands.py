@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -31,6 +32,11 @@ class Result:
     def prose(self):
         """The output as one line, for sentences that the page's width may have broken."""
         return " ".join(self.output.split())
+
+    @property
+    def undo_arguments(self):
+        """The arguments of the command that a delete suggests for undoing it."""
+        return shlex.split(self.stdout.partition("To undo: unwind ")[2].splitlines()[0])
 
     def json(self):
         return json.loads(self.stdout)

@@ -7,11 +7,11 @@ from tests.support import wait_for
 from tests.support.sandbox.informer import Informer
 
 
-def controller_manifests(name, namespace, rules):
+def controller_manifests(name, namespace, rules, further_verbs=()):
     """A controller's account, ClusterRole, binding and Deployment. `rules` maps API groups to resources."""
     account = m.service_account(name, namespace)
     role = m.role(f"{namespace}-{name}")
-    verbs = ["get", "list", "watch", "create", "update", "patch", "delete"]
+    verbs = ["get", "list", "watch", "create", "update", "patch", "delete", *further_verbs]
     role["rules"] = [{"apiGroups": [group], "resources": names, "verbs": verbs} for group, names in rules.items()]
     deployment = m.deployment(name, namespace, pod_spec={"serviceAccountName": name})
     return [account, role, m.binding(role, account), deployment]

@@ -1,0 +1,1 @@
+"""Other projects' controllers. Each runs as the real program, or as a stand-in that must pass the same tests."""
