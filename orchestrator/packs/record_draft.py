@@ -4,6 +4,8 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from orchestrator.core.model.fields import find
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, Tie, named
 from orchestrator.core.model.patches import Purpose
@@ -50,12 +52,13 @@ class Draft:
         strength: Strength = Strength.USES,
         deep: bool = False,
         enforced: bool = False,
+        optional: bool = False,
     ) -> None:
         """A need for one object in this cluster. `namespace` defaults to the object's own; "" is cluster scope."""
         if name:
             tag = named(self.record.cluster, self.record.namespace if namespace is None else namespace, name)
             link = Link(Relation.NEEDS, tag, intern(reason), kind, strength=strength, deep=deep, enforced=enforced)
-            self.links.append(link)
+            self.links.append(replace(link, optional=True) if optional else link)
 
     def part_of(self, owner: Tag, reason: str, kind: GroupKind | None = None) -> None:
         """Says that deleting `owner` deletes this object too, with no need for an ownerReference."""

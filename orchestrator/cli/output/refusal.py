@@ -67,7 +67,8 @@ def own_command(*, without: str = "") -> list[str]:
 def next_command(plan: Plan, width: int) -> Iterator[Line]:
     """Add the narrowest flags that would clear the blockers, where flags can clear them all."""
     words, types = own_command(), {step.record.ref: str(step.record.type) for step in lacking_consent(plan)}
-    flags = dict.fromkeys(_clearing(blocker, words, types) for blocker in plan.blockers)
+    planned = {step.record.ref for step in plan.steps.values()}
+    flags = dict.fromkeys(_clearing(blocker, words, types, planned) for blocker in plan.blockers)
     if plan.blockers[0].reason is Reason.PLAN_CHANGED:
         words, flags = own_command(without="--digest"), {("--digest", plan.digest): None}
         lead = "Nothing was changed. Once the plan above is reviewed, run"
@@ -90,11 +91,11 @@ def next_command(plan: Plan, width: int) -> Iterator[Line]:
     yield from ([(line, "cyan")] for line in lines)
 
 
-def _clearing(blocker: Blocker, given: list[str], types: dict[str, str]) -> tuple[str, ...]:
+def _clearing(blocker: Blocker, given: list[str], types: dict[str, str], planned: set[str]) -> tuple[str, ...]:
     match blocker.reason:
         case Reason.DEPENDENT if "--with-dependents" not in given:
             return ("--with-dependents",)
-        case Reason.DEPENDENT if "--ignore-dependent" in blocker.remedy:
+        case Reason.DEPENDENT if blocker.ref not in planned:
             return ("--ignore-dependent", escape_ref(blocker.ref))
         case Reason.NO_CONSENT if blocker.ref in types:
             return ("--destroy", types[blocker.ref])

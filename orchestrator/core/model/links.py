@@ -99,4 +99,5 @@ class Link(Struct, frozen=True, gc=False):
     remedy: str = ""  # RESTORES: how to stop the source from doing so
     encloses: bool = False  # NEEDS: the source's data is also stored in the target
     settle: float = 0  # NEEDS: seconds for which the target must outlive the source, to clean up after it
+    optional: bool = False  # NEEDS: the source works without the target
     guessed: bool = False  # NEEDS: it rests on a naming convention alone, so a cycle drops it first

@@ -54,9 +54,11 @@ class Policies:
     ) -> None:
         self.inheritance = Inheritance(edges, lambda record: _decide(self._stated(record)))
         self._edges = edges
-        self._standing, self._opted_in = standing, opted_in
+        self._standing = standing
+        self._opted_in = opted_in
         self._floors = floors
         self._rulings: dict[Id, Ruling | None] = {}
+        self._fates: dict[Id, Fate] = {}
         request = edges.request
         self._target_types = {type for t in request.targets for type in (t.release.types if t.release else (t.type,))}
         self._kept_by_release = {
@@ -114,9 +116,15 @@ class Policies:
         return ruling.policy
 
     def fate(self, record: Record) -> Fate:
-        ruling, external = self.ruling(record), record.external
-        if ruling is None and external is None:
+        if record.external is None and self.ruling(record) is None:
             return _PLAIN
+        if record.id not in self._fates:
+            self._fates[record.id] = self._fate(record)
+        return self._fates[record.id]
+
+    def _fate(self, record: Record) -> Fate:
+        ruling = self.ruling(record)
+        external = record.external
         holder = volume_of(self._edges, record)
         behind = holder.external if holder and holder.external else external
         if holder and (ruling is None or ruling.policy is Policy.DELETE):

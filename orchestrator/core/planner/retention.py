@@ -14,51 +14,65 @@ from orchestrator.core.planner.volume_keys import VolumeKeys
 
 def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[Id]) -> dict[Id, Kept]:
     """Returns what is kept, and why. `reach` is the scope before anything is kept because of another object."""
-    kept: dict[Id, Kept] = {}
-    # The flag says whether to keep its children too. It is false for a dependency outside the scope.
-    pending: list[tuple[Record, bool]] = []
-    whole: set[Id] = set()
-
-    def keep(record: Record, why: Kept, family: bool = False) -> None:
-        known = kept.get(record.id)
-        if known is None or (known.as_container and not why.as_container):
-            kept[record.id] = why
-        family = family or record.id in reach.members or record.cluster in reach.hosts
-        if known is None or (family and record.id not in whole):
-            pending.append((record, family))
-        if family:
-            whole.add(record.id)
-
-    def spread() -> None:
-        while pending:
-            for other, why, family in _kept_with(edges, *pending.pop()):
-                keep(other, why, family)
-
+    retention = _Retention(edges, reach)
     candidates = [member.record for member in reach.members.values()] + [record for record, _ in reach.hosted_rest()]
     for record in _outside_controllers(edges, reach):
         if policies.policy(record) is Policy.RETAIN:
-            keep(record, Kept(str(policies.ruling(record))), family=True)
+            retention.keep(record, Kept(str(policies.ruling(record))), family=True)
     for record in candidates:
-        if policies.policy(record) is Policy.RETAIN:
-            keep(record, Kept(str(policies.ruling(record)), own=True))
-        elif (member := reach.members.get(record.id)) and member.spared:
-            keep(record, Kept("kept when its owner was deleted"))
-        elif record.secret_policy is not Policy.DELETE:
-            for edge in edges.of(record).writers:
-                writer = edge.source
-                going = writer.id in reach.members or policies.policy(writer) is Policy.RETAIN
-                if reason := _keeps_secret(policies, writer, record, going):
-                    keep(record, Kept(reason, own=True))
-    spread()
-    for secret, why in VolumeKeys(edges, policies, reach, kept).to_keep():
-        keep(secret, why)
-    spread()
+        if why := _own_reason(edges, policies, reach, record):
+            retention.keep(record, why)
+    retention.spread()
+    for secret, why in VolumeKeys(edges, policies, reach, retention.kept).to_keep():
+        retention.keep(secret, why)
+    retention.spread()
     # This comes last, so that the plan shows the original reason if that still applies.
     for record in candidates:
         if record.id in promised:
-            keep(record, Kept("kept in the accepted plan"))
-    spread()
-    return kept
+            retention.keep(record, Kept("kept in the accepted plan"))
+    retention.spread()
+    return retention.kept
+
+
+class _Retention:
+    """Collects kept objects, and spreads from each to what it cannot do without."""
+
+    def __init__(self, edges: EdgeCache, reach: Scope) -> None:
+        self.kept: dict[Id, Kept] = {}
+        self._edges = edges
+        self._reach = reach
+        self._pending: list[tuple[Record, bool]] = []
+        self._with_family: set[Id] = set()
+
+    def keep(self, record: Record, why: Kept, family: bool = False) -> None:
+        """Keeps an object. Its children are kept too if it is in the scope, or with `family`."""
+        known = self.kept.get(record.id)
+        if known is None or (known.as_container and not why.as_container):
+            self.kept[record.id] = why
+        family = family or record.id in self._reach.members or record.cluster in self._reach.hosts
+        if known is None or (family and record.id not in self._with_family):
+            self._pending.append((record, family))
+        if family:
+            self._with_family.add(record.id)
+
+    def spread(self) -> None:
+        while self._pending:
+            for other, why, family in _kept_with(self._edges, *self._pending.pop()):
+                self.keep(other, why, family)
+
+
+def _own_reason(edges: EdgeCache, policies: Policies, reach: Scope, record: Record) -> Kept | None:
+    """Returns why an object is kept whatever else is: by its policy, by an earlier run, or as a connection Secret."""
+    if policies.policy(record) is Policy.RETAIN:
+        return Kept(str(policies.ruling(record)), own=True)
+    if (member := reach.members.get(record.id)) and member.spared:
+        return Kept("kept when its owner was deleted")
+    for edge in edges.of(record).writers if record.secret_policy is not Policy.DELETE else ():
+        writer = edge.source
+        going = writer.id in reach.members or policies.policy(writer) is Policy.RETAIN
+        if reason := _keeps_secret(policies, writer, record, going):
+            return Kept(reason, own=True)
+    return None
 
 
 def _outside_controllers(edges: EdgeCache, reach: Scope) -> Iterator[Record]:

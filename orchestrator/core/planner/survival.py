@@ -4,9 +4,11 @@ They do only if the run neither destroys what they are stored in, nor empties th
 condition: see `volume_keys`.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
+from itertools import product
 
 from msgspec import Struct
 
@@ -55,6 +57,7 @@ class Survival:
         self._scope = scope
         self._history = history
         self._claims: dict[Id, list[Record]] = {}
+        self._destroyed: dict[Id, bool] = {}
 
     def loss(self, record: Record) -> Loss | None:
         """Returns why the object's data would be lost even if its own deletion spared it, as Retain spares a volume."""
@@ -71,12 +74,10 @@ class Survival:
 
     def is_destroyed(self, store: Record) -> bool:
         """Whether the run destroys what is stored in this object. A server's data lasts if all its claims are kept."""
-        if not (self._scope.dying(store) and (store.external or store.is_unknown)):
-            return False
-        if store.external and store.external.empties:
-            return True
-        claims = self.claims_of(store)
-        return not (self._policies.fate(store).survives or (claims and all(map(self.is_kept, claims))))
+        if store.id not in self._destroyed:
+            goes = self._scope.dying(store) and bool(store.external or store.is_unknown)
+            self._destroyed[store.id] = goes and not self._data_lasts(store)
+        return self._destroyed[store.id]
 
     def is_kept(self, claim: Record) -> bool:
         """Whether a policy keeps a claim's data, or the plan would show it as surviving."""
@@ -100,17 +101,17 @@ class Survival:
     def switches(self) -> dict[Id, Ruling]:
         """Gives Orphan to each object that would empty a kept claim, and that has a switch to prevent that."""
         found: dict[Id, Ruling] = {}
-        for record, claim in self._contents_of_claims():
-            if record.external and record.external.orphan and not record.external.empties and self.is_kept(claim):
-                found.setdefault(record.id, Ruling(Policy.ORPHAN, f"{claim.ref}, in which it is stored", Level.RUN))
+        for contents, claims in self._contents_of_claims:
+            if claim := next(filter(self.is_kept, claims), None):
+                ruling = Ruling(Policy.ORPHAN, f"{claim.ref}, in which it is stored", Level.RUN)
+                found |= {record.id: ruling for record in contents if _can_be_spared(record)}
         return found
 
     def emptied_claims(self) -> Iterator[tuple[Record, Record]]:
-        """Yields each object whose deletion erases data inside a claim, with that claim."""
-        for record, claim in self._contents_of_claims():
-            erases = record.is_data and not self._policies.fate(record).survives
-            if erases or (record.external and record.external.empties):
-                yield record, claim
+        """Yields each claim inside which the run erases data, with one object of each type whose deletion does that."""
+        for contents, claims in self._contents_of_claims:
+            emptiers = {record.type.key: record for record in reversed(contents) if self._erases_data(record)}
+            yield from product(emptiers.values(), claims)
 
     def claims_of(self, server: Record) -> list[Record]:
         if server.id not in self._claims:
@@ -125,23 +126,43 @@ class Survival:
         pairs += self.emptied_claims()
         return {(volume_of(self._edges, claim) or claim).id: record for record, claim in pairs if claim}
 
-    def _contents_of_claims(self) -> Iterator[tuple[Record, Record]]:
-        """Yields each dying object whose data is inside a claim, with that claim.
+    def _data_lasts(self, server: Record) -> bool:
+        if server.external and server.external.empties:
+            return False
+        claims = self.claims_of(server)
+        return bool(self._policies.fate(server).survives or (claims and all(map(self.is_kept, claims))))
+
+    def _erases_data(self, record: Record) -> bool:
+        if record.external and record.external.empties:
+            return True
+        return record.is_data and not self._policies.fate(record).survives
+
+    @cached_property
+    def _contents_of_claims(self) -> list[tuple[list[Record], list[Record]]]:
+        """For each server, returns the dying objects whose data is inside its claims, and those claims.
 
         Dropping one database of a server that stays is routine, so the server or the claim must be in the scope.
         """
         scope = self._scope
+        contents: dict[Id, list[Record]] = defaultdict(list)
         for member in scope.members.values():
             record = member.record
-            if record.external is None or record.stored_in or not scope.dying(record):
-                continue
-            servers = [record] if record.external.empties else []
-            if any(edge.link.encloses for edge in stores_of(self._edges, record)):
-                servers += self._stores_above(record)
-            for server in servers:
-                for claim in self.claims_of(server):
-                    if scope.dying(server) or claim.id in scope.members:
-                        yield record, claim
+            if record.external and not record.stored_in and scope.dying(record):
+                for server in self._servers_of(record):
+                    contents[server.id].append(record)
+        found = []
+        for id, inside in contents.items():
+            server = self._edges.graph.records[id]
+            claims = [claim for claim in self.claims_of(server) if scope.dying(server) or claim.id in scope.members]
+            found.append((inside, claims))
+        return found
+
+    def _servers_of(self, record: Record) -> Iterator[Record]:
+        """Yields the servers in which deleting the object erases something. A server may be its own."""
+        if record.external and record.external.empties:
+            yield record
+        if any(edge.link.encloses for edge in stores_of(self._edges, record)):
+            yield from self._stores_above(record)
 
     def _stores_above(self, record: Record) -> Iterator[Record]:
         """Yields what the object's data is stored in, at any depth, down to but not including a server's claims."""
@@ -151,3 +172,7 @@ class Survival:
             return (store for store in found if store.type.key != CLAIM)
 
         return (store for store in walk([record], stores) if store.id != record.id)
+
+
+def _can_be_spared(record: Record) -> bool:
+    return record.external is not None and record.external.orphan is not None and not record.external.empties

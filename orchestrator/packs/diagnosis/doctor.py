@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from orchestrator.core.explain.causes import Cause
+from orchestrator.core.explain.causes import Cause, Why
 from orchestrator.core.explain.explainer import Explainer
 from orchestrator.core.explain.findings import Report, Stage, make_finding
 from orchestrator.core.graph.index import Graph
@@ -115,8 +115,8 @@ def _unattended(diagnosis: Diagnosis, records: list[Record]) -> Iterator[tuple[C
 def _with_remedy(group: Group, namespace: str) -> Cause:
     """Widen a remedy that abandons one object to all that are stuck for the same reason."""
     cause = group.cause
-    several = sum(record.terminating and bool(duties_of(record)) for record in group.direct.values()) > 1
-    if several and ": unwind abandon " in cause.remedy:
+    stuck = {record.ref for record in group.direct.values() if record.terminating and duties_of(record)}
+    if cause.reason is Why.CONTROLLER_GONE and cause.ref in stuck and len(stuck) > 1:
         return replace(cause, remedy=f"{cause.remedy} --alike{f' -n {namespace}' if namespace else ''}")
     return cause
 

@@ -13,7 +13,7 @@ from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE,
 from orchestrator.packs.kubernetes.kinds import ADMISSION, CONFIG_MAP, DEPLOYMENT, POD, SECRET, SERVICE, SERVICE_ACCOUNT
 from orchestrator.packs.kubernetes.services import Selects, workloads_behind
 from orchestrator.packs.kubernetes.webhooks import Backend, hooks_on
-from orchestrator.packs.kubernetes.workloads import OPTIONAL, SCALED_TO_ZERO
+from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO
 
 _MISSING = {SECRET: Why.MISSING_CREDENTIALS, SERVICE_ACCOUNT: Why.LOST_RIGHTS, CONFIG_MAP: Why.MISSING_DEPENDENCY}
 _FOLLOWED = 20
@@ -27,7 +27,7 @@ def missing_needs(graph: Graph, record: Record) -> Iterator[Cause]:
         references: dict[tuple[object, ...], list[Link]] = defaultdict(list)
         for link in holder.links:
             named = link.relation is Relation.NEEDS and not link.reverse and link.to[0] == "name"
-            if named and link.strength not in (Strength.HINT, Strength.ORDER) and not link.reason.endswith(OPTIONAL):
+            if named and link.strength not in (Strength.HINT, Strength.ORDER) and not link.optional:
                 references[link.kind, link.word, link.to[1], link.to[3], link.reason].append(link)
         for links in references.values():
             link = links[0]

@@ -29,7 +29,6 @@ from orchestrator.packs.metadata import controller
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
-OPTIONAL = " (optional)"
 SCALED_TO_ZERO = "scaled to zero"
 
 _TEMPLATES = {
@@ -115,7 +114,7 @@ def _read(draft: Draft) -> None:
         if name in ROOT_CA:
             continue
         if reference.get("optional"):
-            draft.need(kind, name, how + OPTIONAL)
+            draft.need(kind, name, f"{how} (optional)", optional=True)
         else:
             draft.need(kind, name, how, strength=Strength.VITAL)
     if priority := spec.get("priorityClassName"):

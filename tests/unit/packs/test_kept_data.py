@@ -39,6 +39,13 @@ def test_a_retained_clone_keeps_its_source_until_it_is_bound(spec, action):
     assert bound("Delete", clone).plan(SHOP, delete_data=True).action(CLAIM) is action
 
 
+@pytest.mark.parametrize(("name", "marks"), [("kube-system", {}), ("shop", {"unwind.dev/policy": "Protect"})])
+def test_a_protected_namespace_is_not_emptied_around_a_retained_object(name, marks):
+    namespace = m.namespace(name, annotations=marks)
+    world = World(namespace, m.configmap("stays", name, annotations=RETAIN), m.configmap("other", name))
+    assert world.plan(namespace).reasons == [Reason.PROTECTED]
+
+
 def test_data_is_not_destroyed_under_an_owner_that_cannot_be_read():
     world = World(SHOP)
     owner = world.add(widget := m.manifest("acme.io/v1", "Widget", "db", "shop"))
