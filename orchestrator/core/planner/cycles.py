@@ -29,6 +29,7 @@ class Arc(Struct, frozen=True, gc=False):
     reason: str
     quiet: bool = False  # dropping it is not worth a note
     settle: float = 0  # seconds between the end of the first and the start of the second
+    inherited: bool = False  # a child has it from a need that its owner declared
     urgent: bool = True  # it is worth detaching an owner whose cascade would ignore it
 
 

@@ -15,7 +15,7 @@ from orchestrator.core.planner.cycles import GUESSED, Arc, Order, add_arc, break
 from orchestrator.core.planner.external_dependents import ExternalDependents
 from orchestrator.core.planner.stages import StageEnds
 
-_INHERITED = "its owner declared the need"
+_INHERITED = Arc(Strength.VITAL, "its owner declared the need", inherited=True)
 
 
 def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
@@ -38,7 +38,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
     dropped, cycles = break_cycles(order)
     records = builder.graph.records
     for first, then, arc in dropped:
-        if arc.reason == _INHERITED:
+        if arc.inherited:
             for id in (first, *cascade.ancestors(first)):
                 step = builder.steps[id]
                 step.child_needs = tuple(need for need in step.child_needs if need.id != then)
@@ -123,7 +123,7 @@ def _hand_down_needs(builder: PlanBuilder, cascade: Cascade, order: Order, step:
     inherited = builder.scope.members[record.id].inherits
     for need in inherited:
         if need.id in builder.removing:
-            add_arc(order, record.id, need.id, Arc(Strength.VITAL, _INHERITED))
+            add_arc(order, record.id, need.id, _INHERITED)
     needs = builder.edges.of(record).dependencies
     declared = [*inherited, *(edge.target for edge in needs if edge.link.strength is Strength.DECLARED)]
     if record.id not in cascade.children:
@@ -137,7 +137,7 @@ def _hand_down_needs(builder: PlanBuilder, cascade: Cascade, order: Order, step:
     for heir in heirs:
         for need in passed_on:
             if need.id in builder.removing:
-                add_arc(order, heir, need.id, Arc(Strength.VITAL, _INHERITED))
+                add_arc(order, heir, need.id, _INHERITED)
         # A second run finds the stamps through the target's type, so that type must outlast them.
         crd = builder.graph.find(record.cluster, CRD, "", record.type.resource)
         if crd and crd.id in builder.removing and crd.id not in family:
