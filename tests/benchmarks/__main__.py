@@ -9,7 +9,7 @@ import orchestrator
 from orchestrator.cli.running import collect_garbage_rarely
 from orchestrator.sandbox.binaries import cache_folder
 from tests.benchmarks import doctor, doors, growth, speed, startup, stuck, undo, uninstall, waves
-from tests.benchmarks.cli import crowded, far, pods, specs, wide
+from tests.benchmarks.cli import busy, crowded, far, pods, specs, wide
 from tests.benchmarks.daemon import capacity, churn, crowd, fleet, guarded, page, webhook
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "speed": speed.run,
     "growth": growth.run,
     "crowded": crowded.run,
+    "busy": busy.run,
     "specs": specs.run,
     "pods": pods.run,
     "far": far.run,

@@ -3,10 +3,10 @@
 Edges are not stored. Links are indexed by the tag they name, so they meet their other end whichever is seen first.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from orchestrator.core.graph.makers import link_between
 from orchestrator.core.graph.snapshot import TableSnapshot, preserve
@@ -23,10 +23,18 @@ Observer = Callable[[Record | None, Record | None], None]
 MISDECLARED: Tag = ("misdeclared",)
 
 
+class Query(NamedTuple):
+    """A question that an inference answers once for many objects. It can be asked again, to see if anything changed."""
+
+    answer: object
+    lookups: set[Tag]  # the tags that were looked up to answer it
+    ask: "Callable[[Graph], object]"
+
+
 class Inference(Protocol):
     """Finds edges that take more than two objects to see.
 
-    It finds objects only by their tags, and passes the lookups behind a cached answer to `Graph.note_lookups`.
+    It finds objects only by their tags, and passes each use of a cached answer to `Graph.note_query`.
     """
 
     def edges(self, graph: "Graph", record: Record) -> Iterable[Edge]:
@@ -50,6 +58,7 @@ class Graph:
         self.is_hiding = False  # tells an observer that the record which has just left was hidden, not deleted
         self._inferences = tuple(inferences)
         self._lookups: set[Tag] | None = None
+        self._queries: dict[Hashable, Query] | None = None
         self._joining: dict[tuple[str, GroupKind], list[Inference]] = {}  # kept only by a recording view
         # Most tags have one record, and most records one link per tag. A container for each would double the memory.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
@@ -74,9 +83,17 @@ class Graph:
         view._lookups, view._joining = lookups, {}
         return view
 
-    def note_lookups(self, tags: set[Tag]) -> None:
-        if self._lookups is not None:
-            self._lookups |= tags
+    def collecting(self, queries: dict[Hashable, Query]) -> "Graph":
+        """A view that puts each query in `queries`. A recording of it leaves out the lookups behind them."""
+        view = copy(self)
+        view._queries = queries
+        return view
+
+    def note_query(self, key: Hashable, query: Query) -> None:
+        if self._queries is not None:
+            self._queries.setdefault(key, query)
+        elif self._lookups is not None:
+            self._lookups |= query.lookups
 
     def put(self, record: Record) -> None:
         old = self.records.get(record.id)
@@ -149,6 +166,13 @@ class Graph:
 
     def edges(self, record: Record) -> list[Edge]:
         """Every edge with `record` at either end."""
+        found = self.stated_edges(record)
+        for inference in self._inferences_for(record):
+            found += inference.edges(self, record)
+        return found
+
+    def stated_edges(self, record: Record) -> list[Edge]:
+        """The edges that come from a link of `record`, or from a link to it, and so take no inference."""
         found = []
         for link in _links(record):
             for other in self._offering(link.to):
@@ -160,8 +184,6 @@ class Graph:
                 for link in _each(links):
                     if id != record.id and self._joins(holder, link, record):
                         found.append(_edge(holder, link, record))
-        for inference in self._inferences_for(record):
-            found += inference.edges(self, record)
         return found
 
     def _inferences_for(self, record: Record) -> Iterable[Inference]:

@@ -144,6 +144,12 @@ class Catalog:
             self._answers[word] = self._look_up(word.lower())
         return self._answers[word]
 
+    def extends(self, older: "Catalog") -> bool:
+        """Whether it has every type of `older`, and answers alike each word that `older` has been asked."""
+        answers = dict(older._answers)  # a planner's thread may be adding to them
+        has_all = older.types.items() <= self.types.items()
+        return has_all and all(self.candidates(word) == types for word, types in answers.items())
+
     def resolve(self, word: str) -> Type:
         match self.candidates(word):
             case (type,):

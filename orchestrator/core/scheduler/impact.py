@@ -14,10 +14,10 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Link, Relation, Tie
 from orchestrator.core.model.plan import Action, Plan
 from orchestrator.core.model.records import Edge, Record, Trait
-from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
+from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.model.request import Dependents, Request
 from orchestrator.core.planner.history import History
-from orchestrator.core.scheduler.invalidation import is_host, only_terminates
+from orchestrator.core.scheduler.invalidation import is_structural, only_terminates
 
 _PLAIN_TRAITS = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
 # The fields that a plain object may have. Any other, even one that is added later, makes it concern the whole run.
@@ -38,24 +38,33 @@ def steps_concerned(
 ) -> set[Id] | None:
     """The steps to hold until the next plan; None for all. `unplanned` are the objects that have changed already."""
     record = new or old
-    if record is None or _is_structural(graph, record):
+    if record is None or is_structural(graph, record):
         return None
     step, edges = plan.steps.get(record.id), graph.edges(record)
     if old and not step and (new is None or only_terminates(old, new)):
         return set() if _only_frees(plan, record, edges) else None
-    if not all(_is_plain(request, each) for each in (old, new) if each) or new is None:
+    if new is None or not all(_is_plain(request, each) for each in (old, new) if each):
         return None
     if (step and (step.action is Action.KEEP or step.brings)) or any(link.to in history.gone for link in new.links):
         return None
-    if old and step and _ties(old) != _ties(new):
+    if (old and step and _ties(old) != _ties(new)) or _may_refuse(new, edges):
         return None
-    # A declaration refuses the run if it is misspelt, or closes a cycle with something that goes before the object.
-    if (declared := _declared(new.links)) and (
-        declared - _declared(edge.link for edge in edges)
-        or any(edge.link.controlled or edge.target.id == new.id for edge in edges)
-    ):
-        return None
+    return _steps_ordered_by(graph, plan, request, unplanned, new, edges)
 
+
+def _may_refuse(record: Record, edges: list[Edge]) -> bool:
+    """Whether one of its declarations may refuse the run: it is misspelt, or may close a cycle."""
+    if not (declared := _declared(record.links)):
+        return False
+    misspelt = declared - _declared(edge.link for edge in edges)
+    return bool(misspelt) or any(edge.link.controlled or edge.target.id == record.id for edge in edges)
+
+
+def _steps_ordered_by(
+    graph: Graph, plan: Plan, request: Request, unplanned: Container[Id], new: Record, edges: list[Edge]
+) -> set[Id] | None:
+    """The steps that a plain object may make wait; None if its edges or containers can do more than that."""
+    step = plan.steps.get(new.id)
     containers = [plan.steps[each.id] for each in graph.containers(new) if each.id in plan.steps]
     owners = [edge.target for edge in edges if edge.link.relation is Relation.PART_OF]
     if not all(_only_orders(plan, unplanned, new, edge, bool(owners)) for edge in edges):
@@ -72,12 +81,6 @@ def steps_concerned(
     inert = not (edges or new.finalizers or new.held or Trait.WORKLOAD in new.traits or (step and step.removes))
     waiting = [edge.target for edge in edges if not (containers and _goes_first_regardless(plan, edge))]
     return _with_owners(graph, plan, [new, *waiting]) | {each.record.id for each in containers if not inert}
-
-
-def _is_structural(graph: Graph, record: Record) -> bool:
-    """Whether it contains or serves other objects, or may hold a cluster's credentials."""
-    credentials = any(view.credentials and view.credentials.name == record.name for view in graph.clusters.values())
-    return credentials or record.type.key in (NAMESPACE, CRD, API_SERVICE) or is_host(graph, record)
 
 
 def _is_plain(request: Request, record: Record) -> bool:

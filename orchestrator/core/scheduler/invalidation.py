@@ -1,15 +1,16 @@
 """Decides whether a change in the cluster outdates a plan. A run's own progress does not, so it causes no replans."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Tie, in_namespace
+from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.links import Id, Link, Relation, Tie, in_namespace
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action, Change, Plan, Step
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
 from orchestrator.core.planner.history import History
 from orchestrator.core.scheduler.lookups import Lookups
 
@@ -34,6 +35,57 @@ def is_pivotal(old: Record | None, new: Record | None) -> bool:
     if old and old.type.key == NAMESPACE and (new is None or only_terminates(old, new)):
         return False
     return any(Trait.PIVOTAL in record.traits for record in (old, new) if record)
+
+
+def is_structural(graph: Graph, record: Record) -> bool:
+    """Whether it contains or serves other objects, or may hold a cluster's credentials."""
+    credentials = any(view.credentials and view.credentials.name == record.name for view in graph.clusters.values())
+    return credentials or record.type.key in (NAMESPACE, CRD, API_SERVICE) or is_host(graph, record)
+
+
+def only_gained_types(before: Mapping[str, ClusterView], after: Mapping[str, ClusterView]) -> bool:
+    """Whether the clusters differ only by new types that change the meaning of no type word that was looked up.
+
+    An object of such a type is a change of its own, and is judged when it arrives.
+    """
+
+    def is_alike(old: ClusterView, new: ClusterView) -> bool:
+        same_otherwise = old.contact is Contact.READY and replace(new, catalog=old.catalog) == old
+        return old == new or (same_otherwise and new.catalog.extends(old.catalog))
+
+    return before.keys() == after.keys() and all(is_alike(before[name], after[name]) for name in before)
+
+
+def reads_the_same(
+    graph: Graph, plan: Plan, history: History, unplanned: Container[Id], lookups: Lookups, old: Record, new: Record
+) -> bool:
+    """Whether an edit to an outside object, such as an operator or its role, leaves all that the plan read as it was.
+
+    The plan met that object only at the end of an edge, or by looking up a tag. Both are read again, and compared.
+    """
+    id = new.id
+    if id in plan.steps or id in plan.examined or id in unplanned or id in history.returned:
+        return False
+    if not _is_rewired(old, new) or new.stamp or is_structural(graph, new):
+        return False
+    if any(link.to in history.gone for link in (*old.links, *new.links)):
+        return False
+    if any(container.id in plan.steps for container in graph.containers(new)):
+        return False
+
+    def edges_read(record: Record) -> set[tuple[Id, Id, Link]]:
+        edges = ((edge.source.id, edge.target.id, edge.link) for edge in graph.stated_edges(record))
+        return {edge for edge in edges if any(end in plan.examined or end in unplanned for end in edge[:2])}
+
+    edges = edges_read(new)
+    # A plan also reads the links and facts of an owner, a part or a manager, but not those of what it merely needs.
+    only_needed = all(target == id and link.relation is Relation.NEEDS for _, target, link in edges)
+    return only_needed and edges == edges_read(old) and lookups.survive(graph, old, new)
+
+
+def _is_rewired(old: Record, new: Record) -> bool:
+    """Whether only those fields changed from which edges are made."""
+    return is_superficial(old, replace(new, labels=old.labels, links=old.links, tags=old.tags, facts=old.facts))
 
 
 def outdates(
@@ -63,7 +115,7 @@ def outdates(
     return new is not None and (
         new.id in history.returned
         or (new.stamp is not None and bool(new.stamp.copy_of))
-        or (Trait.OPERATED in new.traits and in_namespace(new.cluster, new.namespace) in plan.lookups)
+        or (Trait.OPERATED in new.traits and in_namespace(new.cluster, new.namespace) in lookups.planned)
         or any(container.id in plan.steps for container in graph.containers(new))
         or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)
         or any(end.id in plan.examined or end.id in unplanned for e in graph.edges(new) for end in (e.source, e.target))

@@ -16,7 +16,7 @@ from itertools import islice
 
 from msgspec.structs import astuple, replace
 
-from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.index import Graph, Query
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
@@ -31,7 +31,7 @@ from orchestrator.core.planner.checks.lost_sight import note_hidden
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.impact import steps_concerned
-from orchestrator.core.scheduler.invalidation import is_superficial, outdates
+from orchestrator.core.scheduler.invalidation import is_superficial, only_gained_types, outdates, reads_the_same
 from orchestrator.core.scheduler.lookups import Lookups
 from orchestrator.core.scheduler.schedule import Schedule
 
@@ -44,14 +44,19 @@ class _Planning:
 
     def __init__(self, state: "RunState", number: int) -> None:
         self.revision = state.graph.revision
+        self.views = dict(state.graph.clusters)
         self.memory = Memory(*map(copy, astuple(state.memory)))
         self.missed: dict[Id, Record | None] = {}  # each object that has changed since, as it was
         self.hidden: list[Record] = []
         self.outdated_since: int | None = None
-        self._request, self._history, self._number = state.request, state.history.copy(), number
+        self._request = state.request
+        self._history = state.history.copy()
+        self._number = number
 
     def make(self, graph: Graph) -> Schedule:
-        return Schedule(replace(make_plan(graph, self._request, self.memory, self._history), number=self._number))
+        queries: dict[Hashable, Query] = {}
+        plan = make_plan(graph.collecting(queries), self._request, self.memory, self._history)
+        return Schedule(replace(plan, number=self._number), queries.values())
 
 
 class RunState:
@@ -77,6 +82,7 @@ class RunState:
         self.unplanned: dict[Id, set[Id]] = {}  # each changed object that holds only some steps, and those steps
         self._holds: Counter[Id] = Counter()
         self.lookups = Lookups(self.plan)
+        self._views = dict(graph.clusters)  # the latest under which the plan is known to hold
         # The clusters that a Teardown touches. None for the CLI, which needs every cluster.
         self.clusters = {HUB, *(target.cluster for target in request.targets)} if request.teardown else None
 
@@ -159,8 +165,14 @@ class RunState:
         if self._raise_floors(schedule.plan, self._safeguards):
             self._outdate()
             return
-        self._schedule, self.planned_at, self.outdated_since = schedule, planning.revision, planning.outdated_since
-        self.unplanned, self._holds, self.lookups = {}, Counter(), Lookups(self.plan)
+        self._schedule = schedule
+        self.planned_at = planning.revision
+        self.outdated_since = planning.outdated_since
+        self.unplanned = {}
+        self._holds = Counter()
+        self.lookups = Lookups(self.plan, schedule.queries)
+        self._views = planning.views
+        self._check_views()
         if self.clusters is not None:
             self.clusters |= schedule.clusters
         # Removals come first: a newcomer may be the child of an object that has gone.
@@ -210,7 +222,7 @@ class RunState:
         if new and not old:
             self.history.appeared(new)
         if (record := new or old) is None:
-            self._outdate(self.graph.revision)
+            self._check_views()
         elif new is None and self.graph.is_hiding:
             if self._planning:
                 self._planning.hidden.append(self._planning.missed.pop(record.id, None) or record)
@@ -292,6 +304,15 @@ class RunState:
             self._planning.outdated_since = since
         self.on_change()
 
+    def _check_views(self) -> None:
+        """Outdates the plan if a cluster's view has changed in a way that could matter to it."""
+        before, self._views = self._views, dict(self.graph.clusters)
+        if before == self._views:
+            return
+        # A new type can clear a blocker, or bring back what was out of sight.
+        if self.plan.blockers or self.memory.out_of_sight or not only_gained_types(before, self._views):
+            self._outdate(self.graph.revision)
+
     def _lose_sight(self, schedule: Schedule, record: Record) -> None:
         note_hidden(schedule.plan, self.memory, record)
         if self.unplanned.get(record.id):
@@ -301,19 +322,28 @@ class RunState:
     def _apply(self, old: Record | None, new: Record | None) -> None:
         record = new or old
         assert record is not None
-        if not (self.outdated or (old and new and is_superficial(old, new))):
-            if record.id not in self.plan.steps and self.lookups.find_workload(old, new):
-                self._outdate(self.graph.revision)
-            elif outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
-                self._hold(record.id, old, new)
-            if new and (new.id in self.unplanned or (new.id not in self.plan.steps and self.lookups.find(new))):
-                self._follow(new)
+        if not (self.outdated or (old and new and self._is_unconcerned(old, new))):
+            self._judge(record.id, old, new)
         if new is None:
             self._gone(record.id)
         elif old and new.terminating and not old.terminating:
             self._offer(new.id)
         if self.unplanned:
             self.on_change()
+
+    def _is_unconcerned(self, old: Record, new: Record) -> bool:
+        if is_superficial(old, new):
+            return True
+        return reads_the_same(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new)
+
+    def _judge(self, id: Id, old: Record | None, new: Record | None) -> None:
+        """Holds the steps that a change concerns: none, a few or all."""
+        if id not in self.plan.steps and self.lookups.find_workload(old, new):
+            self._outdate(self.graph.revision)
+        elif outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
+            self._hold(id, old, new)
+        if new and (id in self.unplanned or (id not in self.plan.steps and self.lookups.find(new))):
+            self._follow(new)
 
     def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
         plan = self.plan

@@ -2,7 +2,9 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Collection
 
+from orchestrator.core.graph.index import Query
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Plan
 from orchestrator.core.model.records import Record
@@ -11,8 +13,9 @@ from orchestrator.core.model.records import Record
 class Schedule:
     """Tracks one plan's progress. Building it is slow, so that is done with the plan, off the event loop."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, queries: Collection[Query] = ()) -> None:
         self.plan = plan
+        self.queries = queries  # those that the plan rests on
         self.remaining = {id for id, step in plan.steps.items() if step.removes}
         self.clusters = {id.partition("/")[0] for id in plan.considered | plan.steps.keys()}
         holds = [blocker.holds for blocker in plan.blockers]

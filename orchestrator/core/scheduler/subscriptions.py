@@ -49,7 +49,7 @@ class Subscriptions:
     def narrow(self, subscription: Subscription) -> None:
         """Passes on only what may concern the run's plan as it now stands."""
         state = subscription.state
-        if len(state.plan.considered) + len(state.plan.lookups) + len(state.history.gone) <= _LARGEST_INDEXED:
+        if len(state.plan.considered) + len(state.lookups.planned) + len(state.history.gone) <= _LARGEST_INDEXED:
             self._unindex(subscription)
             for key in _keys_of_run(state):
                 self._index(subscription, key)
@@ -110,7 +110,7 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
 def _keys_of_run(state: RunState) -> Iterator[Hashable]:
     plan, history = state.plan, state.history
     yield from chain(plan.steps, plan.considered, state.unplanned, state.sent, state.failed)
-    yield from chain(plan.lookups, state.lookups.later)
+    yield from chain(state.lookups.planned, state.lookups.later)
     yield from chain(history.gone, history.in_flight, history.returned, history.vacated)
     for id, step in plan.steps.items():
         yield from (("in", id), place_of(step.record))

@@ -1,8 +1,9 @@
 """An object with an operator's finalizer needs whoever clears it, and all that they need."""
 
 from collections.abc import Hashable, Iterator
+from functools import partial
 
-from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.index import Graph, Query
 from orchestrator.core.model.links import Id, Link, Strength, Tag
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.core.model.references import GroupKind
@@ -17,7 +18,7 @@ from orchestrator.packs.kubernetes.workloads import Runs
 class Operators(Join):
     def __init__(self) -> None:
         # Objects of one type, namespace and finalizer share an answer, unless some role names them.
-        self._answers: dict[Hashable, tuple[dict[Id, Link], set[Tag]]] = {}
+        self._answers: dict[Hashable, tuple[dict[Id, Link], Query]] = {}
         self._named: set[str] = set()
 
     def observe(self, old: Record | None, new: Record | None) -> None:
@@ -64,10 +65,15 @@ class Operators(Join):
         key = (record.cluster, record.type, record.namespace, duties, record.name in self._named and record.name)
         if key not in self._answers:
             lookups: set[Tag] = set()
-            self._answers[key] = _needs(graph.recording(lookups), record), lookups
-        answer, lookups = self._answers[key]
-        graph.note_lookups(lookups)
-        return answer
+            needs, named = self._ask(record, graph.recording(lookups))
+            self._answers[key] = needs, Query((needs, named), lookups, partial(self._ask, record))
+        needs, query = self._answers[key]
+        graph.note_query(key, query)
+        return needs
+
+    def _ask(self, record: Record, graph: Graph) -> tuple[dict[Id, Link], int]:
+        """Returns the object's needs, and how many names roles single out: one more may split a shared answer."""
+        return _needs(graph, record), len(self._named)
 
 
 def _needs(graph: Graph, record: Record) -> dict[Id, Link]:

@@ -4,9 +4,10 @@ import random
 from copy import deepcopy
 
 import pytest
+from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.references import HUB
+from orchestrator.core.model.references import HUB, Catalog, Type
 from orchestrator.core.model.request import Dependents, Memory, Request, Target
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler import run_state
@@ -75,6 +76,58 @@ def test_a_binding_between_outsiders_holds_the_run_whose_object_it_gives_an_oper
     operated, apart = (cluster.run(cluster.record(obj)).state for obj in (m.namespace("mine"), plain))
     cluster.add(m.binding(role, account))
     assert operated.outdated and not apart.behind
+
+
+def test_edits_to_an_operator_hold_a_run_only_if_they_change_who_clears_its_finalizers():
+    role, account = m.role("operator", groups=["acme.io"]), m.service_account("operator", "system")
+    operator = m.deployment("operator", "system", pod_spec={"serviceAccountName": "operator"})
+    target = widget("w", "shop", finalizers=["acme.io/x"])
+    cluster = Cluster(role, account, m.binding(role, account), operator, target)
+    state = cluster.run(cluster.record(target)).state
+
+    other_rule = {"apiGroups": ["other.io"], "resources": ["things"], "verbs": ["update"]}
+    cluster.add(role | {"rules": [*role["rules"], other_rule]})
+    operator["spec"]["template"]["metadata"]["labels"]["revision"] = "2"
+    cluster.add(operator)
+    assert not state.behind
+
+    cluster.add(role | {"rules": [other_rule]})
+    assert state.outdated
+
+
+def test_a_role_that_comes_to_name_one_object_holds_the_run_although_it_shared_an_answer():
+    def operator(name, role):
+        account = m.service_account(name, "system")
+        return account, role, m.binding(role, account), m.deployment(name, "system", 1, {"serviceAccountName": name})
+
+    def naming(*names):
+        role = m.role("special", groups=["acme.io"])
+        role["rules"][0]["resourceNames"] = list(names)
+        return role
+
+    targets = [widget(name, "shop", finalizers=["acme.io/x"]) for name in ("one", "two")]
+    cluster = Cluster(*operator("special", naming("elsewhere")), *targets)
+    state = cluster.run(*map(cluster.record, targets)).state
+    cluster.add(naming("elsewhere", "two"))
+    assert state.outdated
+
+
+@pytest.mark.parametrize("planning", [False, True])
+def test_a_new_type_holds_only_a_run_that_looked_up_one_of_its_names(planning):
+    app = m.configmap("app", "shop", depends_on="widget/w")
+    cluster = Cluster(app, widget("w", "shop"))
+    state = cluster.run(cluster.record(app)).state
+
+    def is_outdated_by(type):
+        schedule = planning and state.begin_plan(state.plan.number + 1)(cluster.graph)
+        view = cluster.graph.clusters[HUB]
+        cluster.graph.set_cluster(replace(view, catalog=Catalog([*view.catalog.types.values(), type])))
+        if schedule:
+            state.publish(schedule)
+        return state.outdated
+
+    assert not is_outdated_by(Type("other.io", "Gadget", "gadgets", True))
+    assert is_outdated_by(Type("other.io", "Widget", "widgets", True))
 
 
 @pytest.mark.parametrize("finishes", [False, True])
@@ -230,7 +283,12 @@ def test_a_plan_that_stands_after_a_change_is_the_plan_that_would_be_made_now():
     assert sum(standing for standing, _ in results) > 4 * len(SEEDS)
 
 
-@pytest.mark.parametrize(("owner", "method"), [(Lookups, "find"), (Graph, "note_lookups")])
+@pytest.mark.parametrize(("owner", "method"), [(Lookups, "find"), (Graph, "note_query")])
 def test_the_check_catches_a_run_that_overlooks_a_lookup(monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, lambda *_: False)
     assert any(_missed_changes(seed)[1] for seed in SEEDS)
+
+
+def test_the_check_catches_a_run_that_does_not_ask_its_queries_again(monkeypatch):
+    monkeypatch.setattr(Lookups, "survive", lambda *_: True)
+    assert any(_missed_changes(seed)[1] for seed in range(400))
