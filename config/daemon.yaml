@@ -39,6 +39,9 @@ expiriesPerMinute: 20
 # An object that has been terminating for this long is reported as stuck.
 stuckAfterSeconds: 300
 
+# A file that holds the URL to which notifications are POSTed. The URL is a credential, so mount it from a Secret.
+# notificationUrlFile: /etc/unwind/notifications/url
+
 # To share the work, give each instance its own name and labels to select by.
 instance: unwind
 # teardownSelector: shard=eu

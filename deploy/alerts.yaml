@@ -83,3 +83,12 @@ groups:
           summary: Objects that should expire are {{ $labels.state }}
           description: "`unwind expiries` lists them, with the reason."
           runbook: docs/monitoring.md#unwindexpiryheld
+      - alert: UnwindNotificationsFailing
+        expr: sum by (namespace, job) (increase(unwind_notifications_total{result="failed"}[15m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unwind cannot deliver its notifications
+          description: People may not hear of an expiry before it happens. The log line `cannot notify` gives the error.
+          runbook: docs/monitoring.md#unwindnotificationsfailing

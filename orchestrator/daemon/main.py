@@ -20,6 +20,7 @@ from orchestrator.daemon.expiry.controller import run_expiries
 from orchestrator.daemon.guard.controller import run_guard
 from orchestrator.daemon.guard.webhook import serve_webhook
 from orchestrator.daemon.logs import log
+from orchestrator.daemon.notifications.teardowns import notify_of_teardowns
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import Settings
 from orchestrator.daemon.tenants.mirror import is_mirror
@@ -40,6 +41,7 @@ _PACE = 0.006
 
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
 _LEADERS_DUTIES: tuple[_Duty, ...] = (
+    notify_of_teardowns,
     run_teardowns,
     tidy_teardowns,
     report_clusters,
@@ -70,6 +72,7 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
             tasks.start(serve_api(replica, metrics))
             tasks.start(serve_webhook(replica))
             tasks.start(follow_remotes(replica))
+            tasks.start(replica.outbox.run())
             await _until_synced(replica)
             tasks.start(_collect_cycles())
             changed = asyncio.Event()

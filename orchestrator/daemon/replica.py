@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import State
+from orchestrator.daemon.notifications.outbox import Outbox
 from orchestrator.daemon.settings import Settings
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.store import Store
@@ -35,11 +36,15 @@ class Replica:
     elector: Elector
     teardowns: Store  # and TeardownRequests, as NAMESPACE/NAME
     remnants: Store
+    outbox: Outbox = field(init=False)
     # Only the leader has these.
     runs: dict[str, Run] = field(default_factory=dict)
     expiries: Counter[State] = field(default_factory=Counter)
     guard: dict[str, GuardState] = field(default_factory=dict)
     guard_listeners: list[Callable[[], None]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.outbox = Outbox(self.settings.notification_url_file)
 
     @property
     def synced(self) -> bool:

@@ -37,6 +37,7 @@ class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     backup_mebibytes: Annotated[float, Meta(gt=0, le=2048)] = 128
     expiries_per_minute: Annotated[int, Meta(ge=0, le=10_000)] = 20
     stuck_after_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 300
+    notification_url_file: str = ""
     teardown_selector: str = ""
     cluster_selector: str = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -30,6 +30,10 @@ packs: {}
 tls:
   secretName: ""
 
+# A Secret whose key `url` holds the address to which notifications are POSTed, such as a Slack incoming webhook.
+notifications:
+  secretName: ""
+
 crds:
   # Installed and upgraded with the release, and kept when it is uninstalled.
   install: true

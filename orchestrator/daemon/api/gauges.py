@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from orchestrator.core.explain.causes import Why
@@ -19,6 +19,7 @@ from orchestrator.core.model.references import HUB
 from orchestrator.daemon.api.attention import phase_of, waits_of
 from orchestrator.daemon.api.findings import Findings
 from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
+from orchestrator.daemon.notifications.outbox import RESULTS
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.executor.remnants import State
@@ -33,10 +34,11 @@ class Gauges(Collector):
         self._replica, self._findings = replica, findings
         self._mine = selector(replica.settings.teardown_selector)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         replica, graph = self._replica, self._replica.clusters.graph
         yield GaugeMetricFamily("unwind_leader", "Whether this replica leads.", replica.elector.leading)
         yield GaugeMetricFamily("unwind_tasks", "Tasks on the event loop.", len(asyncio.all_tasks()))
+        yield self._notifications()
 
         live = [name for name in graph.clusters if not graph.has_ended(name)]
         reachable = {name: graph.clusters[name].contact is Contact.READY for name in live}
@@ -74,6 +76,13 @@ class Gauges(Collector):
                 oldest[labels] = max(oldest.get(labels, 0), time.time() - datetime.fromisoformat(since).timestamp())
         help = "The longest that a Teardown has been blocked or stalled."
         yield _by("cluster reason", "oldest_wait_seconds", help, oldest)
+
+    def _notifications(self) -> Metric:
+        help = "Notifications sent or dropped, and attempts that failed."
+        family = CounterMetricFamily("unwind_notifications", help, labels=["result"])
+        for result in RESULTS:
+            family.add_metric([result], self._replica.outbox.results[result])
+        return family
 
     def _blockers(self, teardown: Object) -> Iterator[tuple[str, str]]:
         """Yields the blockers in the status, which lists only a few, and all those of the run if it is here."""

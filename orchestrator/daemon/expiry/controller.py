@@ -24,6 +24,8 @@ from orchestrator.daemon.events import record_event
 from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
 from orchestrator.daemon.expiry.teardowns import PREFIX, expired_object, is_withdrawn, teardown_for, teardown_name
 from orchestrator.daemon.logs import log, warn_on
+from orchestrator.daemon.notifications.messages import about_expiry
+from orchestrator.daemon.notifications.owners import owner_of
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.engine.cache.cluster import Cluster
@@ -187,7 +189,7 @@ class _Controller:
     async def _start(self, expiry: Expiry) -> None:
         record, hub = expiry.record, self._clusters.hub
         given = self._notices.given[record.id]
-        teardown = teardown_for(record, given.notice.terms, expiry.lifetime.reason, self._mine)
+        teardown = teardown_for(record, given.notice.terms, expiry.lifetime.reason, self._mine, owner_of(self._graph, record))
         name = teardown_name(record, given.notice.terms)
         # The watch may not yet have brought an extension that was made at the last moment.
         if await self._cluster_of(record).read(record) is None or is_withdrawn(self._graph, teardown):
@@ -211,6 +213,7 @@ class _Controller:
         dependents = " with whatever needs it" if terms.dependents == "Delete" else ""
         message = f"{record.ref} expires at {format_date(date)}{dependents}{data} ({expiry.lifetime.reason})"
         await self._say(record, "Warning", "Expiring", f"{message}. To keep it, set a later unwind.dev/expires.")
+        self._replica.outbox.put(about_expiry(record, date, message, owner_of(self._graph, record)))
         self._notices.given[record.id] = Given(record.cluster, record.type.key, Notice(terms, date, self._uptime()))
 
     async def _say_cancelled(self, record: Record) -> None:

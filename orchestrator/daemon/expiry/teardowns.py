@@ -12,6 +12,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import Selector
 from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
 from orchestrator.kube.client import Object
+from orchestrator.packs.contacts import OWNER
 
 PREFIX = "expiry-"
 _OBJECT = "unwind.dev/expired-object"
@@ -26,8 +27,10 @@ def teardown_name(record: Record, terms: Terms) -> str:
     return f"{PREFIX}{re.sub('[^a-z0-9]', '-', record.name[:40].lower())}-{digest.hexdigest()[:12]}"
 
 
-def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector) -> Object:
+def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector, owner: str) -> Object:
     annotations = {_OBJECT: record.id, _REASON: reason}
+    if owner:
+        annotations[OWNER] = owner
     return {
         "metadata": {
             "name": teardown_name(record, terms),

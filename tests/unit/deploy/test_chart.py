@@ -16,7 +16,7 @@ from tests.support.paths import ROOT
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm" / "unwind"
 EVERYTHING = [f"{name}.enabled=true" for name in ("serviceMonitor", "prometheusRule", "networkPolicy")]
-EVERYTHING += ["tls.secretName=serving", r"packs.a\.yaml=name: a"]
+EVERYTHING += ["tls.secretName=serving", "notifications.secretName=slack", r"packs.a\.yaml=name: a"]
 
 
 def template(*values):
@@ -65,6 +65,11 @@ def test_ports_and_paths_agree_with_the_settings(tmp_path):
     ports = {port["name"]: ("", port["containerPort"]) for port in container["ports"]}
     assert ports == {"http": address(settings.listen), "webhook": address(settings.webhook_listen)}
     assert (settings.namespace, settings.instance, settings.webhook_service) == ("ops", "east", "east")
+    mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    assert settings.notification_url_file == f"{mounts['notifications']}/url"
+    startup = container["startupProbe"]
+    assert startup["httpGet"] == container["readinessProbe"]["httpGet"]
+    assert startup["periodSeconds"] * startup["failureThreshold"] == 600
     assert objects["PrometheusRule", "east"]["spec"] == yaml.safe_load((DEPLOY / "alerts.yaml").read_text())
     [endpoint] = objects["ServiceMonitor", "east"]["spec"]["endpoints"]
     assert (endpoint["scheme"], endpoint["tlsConfig"]) == ("https", {"serverName": "east.ops.svc"})
@@ -73,6 +78,7 @@ def test_ports_and_paths_agree_with_the_settings(tmp_path):
 def test_every_setting_is_a_value_or_set_by_the_chart():
     schema = json.loads((CHART / "values.schema.json").read_text())
     by_chart = {"namespace", "instance", "listen", "tls", "packs", "webhookListen", "webhookService", "webhookUrl"}
+    by_chart.add("notificationUrlFile")
     settings = {field.encode_name for field in msgspec.structs.fields(Settings)}
     assert set(schema["properties"]["settings"]["properties"]) == settings - by_chart
 

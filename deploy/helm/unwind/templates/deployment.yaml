@@ -44,6 +44,12 @@ spec:
             {{- if .Values.deferral.enabled }}
             - {name: webhook, containerPort: 9443}
             {{- end }}
+          # The first read of a large cluster keeps the daemon busy, so liveness waits for it: for up to ten minutes.
+          startupProbe:
+            httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 300
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 5
@@ -60,6 +66,9 @@ spec:
             {{- if .Values.tls.secretName }}
             - {name: tls, mountPath: /etc/unwind/tls, readOnly: true}
             {{- end }}
+            {{- if .Values.notifications.secretName }}
+            - {name: notifications, mountPath: /etc/unwind/notifications, readOnly: true}
+            {{- end }}
             {{- if .Values.packs }}
             - {name: packs, mountPath: /etc/unwind/packs, readOnly: true}
             {{- end }}
@@ -70,6 +79,10 @@ spec:
           configMap: {name: {{ .Release.Name }}}
         {{- with .Values.tls.secretName }}
         - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.notifications.secretName }}
+        - name: notifications
           secret: {secretName: {{ quote . }}}
         {{- end }}
         {{- if .Values.packs }}

@@ -16,6 +16,9 @@ data:
     {{- if .Values.tls.secretName }}
     tls: {certFile: /etc/unwind/tls/tls.crt, keyFile: /etc/unwind/tls/tls.key}
     {{- end }}
+    {{- if .Values.notifications.secretName }}
+    notificationUrlFile: /etc/unwind/notifications/url
+    {{- end }}
     {{- if .Values.packs }}
     packs: [/etc/unwind/packs]
     {{- end }}
