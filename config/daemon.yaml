@@ -3,6 +3,10 @@
 # Where the daemon keeps its Lease and its state.
 namespace: unwind-system
 
+# Work only in the namespaces where the ClusterRole INSTANCE-namespace is bound to the ServiceAccount INSTANCE.
+# The chart's value `namespaces` sets this.
+confined: false
+
 # Probes, metrics, the status API and the web page. Off loopback, the API answers only over TLS.
 listen: 127.0.0.1:8080
 # tls: {certFile: /etc/unwind/tls/tls.crt, keyFile: /etc/unwind/tls/tls.key}

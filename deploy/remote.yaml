@@ -16,17 +16,30 @@ metadata:
   labels:
     app.kubernetes.io/name: unwind
 ---
-# Kubernetes fills this in with a token that does not expire. To replace it, delete the ServiceAccount too.
-apiVersion: v1
-kind: Secret
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
 metadata:
   name: unwind-remote
   namespace: unwind-system
   labels:
     app.kubernetes.io/name: unwind
-  annotations:
-    kubernetes.io/service-account.name: unwind-remote
-type: kubernetes.io/service-account-token
+rules:
+  # The daemon renews its own token. To revoke every token, delete the ServiceAccount.
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [unwind-remote]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: unwind-remote
+  namespace: unwind-system
+  labels:
+    app.kubernetes.io/name: unwind
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: unwind-remote}
+subjects:
+  - {kind: ServiceAccount, name: unwind-remote, namespace: unwind-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -36,9 +49,10 @@ metadata:
     app.kubernetes.io/name: unwind
 rules:
   # A dependent can be of any type, and a type that cannot be listed never counts as empty.
+  # There is no get, which on * would cover pods/exec and nodes/proxy. A list by name reads one object.
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   # The job itself. Patches set the guard's holds, stamps and providers' orphan switches, and unlink kept objects.
   - apiGroups: ["*"]
     resources: ["*"]

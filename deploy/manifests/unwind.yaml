@@ -45,8 +45,6 @@ data:
     instance: unwind
     namespace: unwind-system
     listen: ":8080"
-    webhookListen: ":9443"
-    webhookService: unwind
 
 ---
 # Source: unwind/templates/rbac-daemon.yaml
@@ -59,9 +57,10 @@ metadata:
     app.kubernetes.io/instance: "unwind"
 rules:
   # A dependent can be of any type, and a type that cannot be listed never counts as empty.
+  # There is no get, which on * would cover pods/exec and nodes/proxy. A list by name reads one object.
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   # The job itself. Patches set the guard's holds, stamps and providers' orphan switches, and unlink kept objects.
   - apiGroups: ["*"]
     resources: ["*"]
@@ -75,9 +74,9 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
-  # A Helm release's delete hooks. No roles or bindings: whoever may write a Secret can write a release's hooks.
-  - apiGroups: ["", batch]
-    resources: [jobs, pods, configmaps, serviceaccounts]
+  # The notice of an expiry, and the Events of Teardowns and requests.
+  - apiGroups: [""]
+    resources: [events]
     verbs: [create]
   # The status of Unwind's own objects, and a Teardown's finalizer.
   - apiGroups: [unwind.dev]
@@ -99,13 +98,9 @@ rules:
   - apiGroups: [unwind.dev]
     resources: [remnants]
     verbs: [create, patch]
-  # A Teardown's Events, and the notice of an expiry, which goes in its object's namespace.
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
   # The guard's own policy and webhook, by name.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [unwind-guard]
     verbs: [create, patch, delete]
   # The status API asks whose token it was given,
@@ -116,18 +111,6 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  # A deferred delete becomes a Teardown, shown in its namespace as a TeardownRequest,
-  - apiGroups: [unwind.dev]
-    resources: [teardowns, teardownrequests]
-    verbs: [create]
-  # which acts as the requester, so that it takes nothing that they could not have taken.
-  - apiGroups: [""]
-    resources: [users, groups, serviceaccounts]
-    verbs: [impersonate]
-  # Their UID and extra fields go along. Each key is a resource, userextras/KEY, which only * covers.
-  - apiGroups: [authentication.k8s.io]
-    resources: ["*"]
-    verbs: [impersonate]
 ---
 # Source: unwind/templates/rbac-users.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -158,35 +141,6 @@ rules:
     verbs: [get, list, watch]
 
 ---
-# Source: unwind/templates/requests.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: unwind-requester
-  labels:
-    app.kubernetes.io/name: unwind
-    app.kubernetes.io/instance: "unwind"
-    rbac.authorization.k8s.io/aggregate-to-admin: "true"
-    rbac.authorization.k8s.io/aggregate-to-edit: "true"
-rules:
-  - apiGroups: [unwind.dev]
-    resources: [teardownrequests]
-    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
----
-# Source: unwind/templates/requests.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: unwind-requests
-  labels:
-    app.kubernetes.io/name: unwind
-    app.kubernetes.io/instance: "unwind"
-rules:
-  # A request acts as its service account. The API server adds that account's groups itself.
-  - apiGroups: [""]
-    resources: [serviceaccounts]
-    verbs: [impersonate]
----
 # Source: unwind/templates/rbac-daemon.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -211,19 +165,6 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind-p
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
 ---
-# Source: unwind/templates/requests.yaml
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: unwind-requests
-  labels:
-    app.kubernetes.io/name: unwind
-    app.kubernetes.io/instance: "unwind"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: unwind-requests}
-subjects:
-  - {kind: ServiceAccount, name: unwind, namespace: "unwind-system"}
-
----
 # Source: unwind/templates/rbac-daemon.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -242,20 +183,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [unwind]
-    verbs: [update]
+    verbs: [get, update]
   # What the next leader must know: each Teardown's targets and consent, and what each remote cluster needs.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, patch, delete]
-  # Each Teardown's backup and receipt, and the webhook's certificate, which the replicas share.
+  # Each Teardown's backup and receipt, remote clusters' renewed tokens, and the webhook's certificate.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create, delete]
-  # Renewing that certificate.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [unwind-webhook]
-    verbs: [update]
+    verbs: [create, patch, delete]
 ---
 # Source: unwind/templates/rbac-daemon.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -287,7 +223,6 @@ spec:
     app.kubernetes.io/component: daemon
   ports:
     - {name: http, port: 8080, targetPort: http}
-    - {name: webhook, port: 443, targetPort: webhook}
 
 ---
 # Source: unwind/templates/deployment.yaml
@@ -317,7 +252,7 @@ spec:
         app.kubernetes.io/name: unwind
       annotations:
         # Settings are read at start, so a change has to replace the Pods.
-        checksum/settings: "62b34f724b25f0da1aeb2a30fe74317c878d7bc11f63abf63610f02b13bb8e6a"
+        checksum/settings: "05aa79165132f50e79e070fc2e6e5e38bc6afa5f2f775f2f256b6f9043d82f3c"
     spec:
       serviceAccountName: unwind
       enableServiceLinks: false
@@ -360,7 +295,12 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - {name: http, containerPort: 8080}
-            - {name: webhook, containerPort: 9443}
+          # The first read of a large cluster keeps the daemon busy, so liveness waits for it: for up to ten minutes.
+          startupProbe:
+            httpGet: {path: /readyz, port: http, scheme: HTTP}
+            periodSeconds: 2
+            timeoutSeconds: 10
+            failureThreshold: 300
           readinessProbe:
             httpGet: {path: /readyz, port: http, scheme: HTTP}
             periodSeconds: 5
@@ -380,40 +320,6 @@ spec:
         - name: settings
           configMap: {name: unwind}
 
----
-# Source: unwind/templates/requests.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: unwind-requests
-  labels:
-    app.kubernetes.io/name: unwind
-    app.kubernetes.io/instance: "unwind"
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [unwind.dev], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [teardownrequests]}
-  # Giving consent or an approval uses the account as much as creating the request does.
-  matchConditions:
-    - name: writes-the-spec
-      expression: oldObject == null || object.spec != oldObject.spec
-  variables:
-    - name: account
-      expression: object.spec.?serviceAccountName.orValue('')
-  validations:
-    - expression: >-
-        variables.account == ''
-        || request.userInfo.username == 'system:serviceaccount:' + request.namespace + ':' + variables.account
-        || authorizer.group('').resource('serviceaccounts').namespace(request.namespace).name(variables.account)
-        .check('impersonate').allowed()
-      message: spec.serviceAccountName must be your own account, or one that you may impersonate
-      reason: Forbidden
-    - expression: >-
-        variables.account != ''
-        || authorizer.group('unwind.dev').resource('teardowns').check('create').allowed()
-      message: only the daemon writes the spec of a deferred delete; delete it to cancel
-      reason: Forbidden
 ---
 # Source: unwind/templates/signatures.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -446,18 +352,6 @@ spec:
         variables.approval in ['', variables.before[?'unwind.dev/approved-by'].orValue('')]
         || variables.approval == object.spec.?approvedDigest.orValue('') + ' ' + request.userInfo.username
       message: unwind.dev/approved-by must be spec.approvedDigest, a space, and your own user name
----
-# Source: unwind/templates/requests.yaml
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: unwind-requests
-  labels:
-    app.kubernetes.io/name: unwind
-    app.kubernetes.io/instance: "unwind"
-spec:
-  policyName: unwind-requests
-  validationActions: [Deny]
 ---
 # Source: unwind/templates/signatures.yaml
 apiVersion: admissionregistration.k8s.io/v1

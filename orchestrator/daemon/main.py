@@ -13,6 +13,7 @@ from orchestrator.daemon.controllers.backups import prune_backups, prune_tenants
 from orchestrator.daemon.controllers.clusters import report_clusters
 from orchestrator.daemon.controllers.last_known import keep_last_known
 from orchestrator.daemon.controllers.remnants import report_remnants
+from orchestrator.daemon.controllers.remote_tokens import renew_remote_tokens
 from orchestrator.daemon.controllers.remotes import follow_remotes
 from orchestrator.daemon.controllers.teardowns import run_teardowns
 from orchestrator.daemon.controllers.tidy import tidy_teardowns
@@ -46,6 +47,7 @@ _LEADERS_DUTIES: tuple[_Duty, ...] = (
     tidy_teardowns,
     report_clusters,
     keep_last_known,
+    renew_remote_tokens,
     report_remnants,
     prune_backups,
     prune_tenants_backups,
@@ -69,6 +71,7 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         replica = Replica(settings, clusters, client, elector, teardowns, clusters.store(REMNANTS))
         log.info("starting", identity=identity, server=credentials.server)
         async with clusters, Tasks() as tasks:
+            tasks.start(replica.confinement.run())
             tasks.start(serve_api(replica, metrics))
             tasks.start(serve_webhook(replica))
             tasks.start(follow_remotes(replica))

@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import State
+from orchestrator.daemon.confinement import Confinement
 from orchestrator.daemon.notifications.outbox import Outbox
 from orchestrator.daemon.settings import Settings
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.remote_tokens import Token
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.executor.run import Run
 from orchestrator.kube.client import Client
@@ -36,14 +38,17 @@ class Replica:
     elector: Elector
     teardowns: Store  # and TeardownRequests, as NAMESPACE/NAME
     remnants: Store
+    confinement: Confinement = field(init=False)
     outbox: Outbox = field(init=False)
     # Only the leader has these.
     runs: dict[str, Run] = field(default_factory=dict)
     expiries: Counter[State] = field(default_factory=Counter)
+    tokens: dict[str, Token | None] = field(default_factory=dict)  # by cluster; None if it does not expire
     guard: dict[str, GuardState] = field(default_factory=dict)
     guard_listeners: list[Callable[[], None]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.confinement = Confinement(self.settings, self.clusters)
         self.outbox = Outbox(self.settings.notification_url_file)
 
     @property

@@ -22,6 +22,7 @@ class Tls(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 class Settings(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     namespace: _Name = "unwind-system"
     instance: _Name = "unwind"  # replicas with the same name share a Lease and stand in for each other
+    confined: bool = False  # it works only in the namespaces in which its role is bound
     listen: str = "127.0.0.1:8080"
     tls: Tls | None = None
     # YAML reads a bare Off as false.

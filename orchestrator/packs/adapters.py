@@ -1,5 +1,6 @@
 """Every adapter, in the order in which they run."""
 
+from orchestrator.packs import contacts
 from orchestrator.packs.ecosystem import (
     annotations,
     appliers,
@@ -27,5 +28,5 @@ _CLOUDS = (managed, appliers, provider_configs, composites, usages, references, 
 _DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api)
 
 ADAPTERS: tuple[Adapter, ...] = tuple(
-    adapter for module in (*_KUBERNETES, *_CLOUDS, *_DEPLOYERS) for adapter in module.ADAPTERS
+    adapter for module in (*_KUBERNETES, *_CLOUDS, *_DEPLOYERS, contacts) for adapter in module.ADAPTERS
 )

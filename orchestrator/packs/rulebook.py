@@ -33,7 +33,7 @@ class Rulebook:
         policies: Sequence[dict[str, Any]],
         packs: Sequence[Pack],
         served: Iterable[Type],
-        own_namespace: str = "unwind-system",
+        own_namespace: str,
     ) -> None:
         self._own_namespace = own_namespace
         self.packs: list[Pack] = []

@@ -24,7 +24,7 @@ from tests.faults.oracle.stacks import (
 from tests.faults.witness import Witness
 from tests.support import manifests as m
 from tests.support.daemon import CRD_FOLDER
-from tests.support.paths import ROOT
+from tests.support.install import request_objects
 from tests.support.sandbox.plane import ControlPlane
 
 DAEMON_NAMESPACE = "unwind-system"
@@ -127,7 +127,7 @@ class Site(TaskScope):
         for cluster in CLUSTERS:
             for kind in _WATCHED + _WATCHED_IN_HUB * (cluster == "hub"):
                 self.start(self.witness.follow(cluster, kind))
-        installation = list(yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()))
+        installation = request_objects()
         for lane in self.lanes:
             await self.apis["edge"].apply(m.namespace(lane))
             for obj in _lane_in_hub(lane, installation):

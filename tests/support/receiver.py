@@ -9,7 +9,7 @@ from tests.support import wait_for
 
 
 class Receiver(contextlib.ExitStack):
-    """It answers with `status`, once `answering` is set. `bodies` has those that it accepted, and `paths` every path."""
+    """It answers with `status`, once `answering` is set. `bodies` has what it accepted, and `paths` every path."""
 
     def __enter__(self):
         self.bodies, self.paths = [], []

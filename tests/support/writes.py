@@ -4,6 +4,8 @@ import re
 
 # The Secrets in which a daemon keeps backups and receipts. They are no user's objects.
 _BACKUP = re.compile(r"(manifests|receipt)-[0-9a-f-]{36}-")
+# The account that the `daemon` fixture runs under counts as the user `unwind`, as the CLI is.
+_DAEMON = re.compile(r"system:serviceaccount:unwind-[^:]+:.+")
 
 
 class Writes:
@@ -23,7 +25,7 @@ class Writes:
             write
             for each in ([plane] if plane else self._planes)
             for write in each.audit.writes(self._marks.get(each, 0))
-            if (user is None or user in (write.user, write.impersonated))
+            if (user is None or user in (_DAEMON.sub("unwind", write.user), write.impersonated))
             and verb in (None, write.verb)
             and resource in (None, write.resource)
             and not (write.resource == "secrets" and _BACKUP.match(write.name or ""))

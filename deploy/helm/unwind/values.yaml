@@ -14,14 +14,21 @@ replicas: 2
 settings:
   guard: Enforce
 
-# The webhook that turns a delete denied for order into a Teardown. It needs the right to impersonate.
-deferral:
-  enabled: true
+# Confines the daemon to these namespaces, and to any other in which its role is bound later. Default: the whole cluster.
+namespaces: []
 
-# Tenants' TeardownRequests. The daemon impersonates service accounts in these namespaces, or with none listed, in all.
+# The webhook that turns a delete denied for order into a Teardown. The daemon may then impersonate anyone.
+deferral:
+  enabled: false
+
+# Tenants' TeardownRequests. The daemon may then impersonate service accounts: in these namespaces, or wherever it works.
 requests:
-  enabled: true
+  enabled: false
   namespaces: []
+
+# Helm releases' delete hooks. The daemon may then create Jobs, Pods, ConfigMaps and ServiceAccounts wherever it works.
+helmHooks:
+  enabled: false
 
 # Your own packs, as file name: content. For example, --set-file 'packs.db\.yaml=db.yaml'.
 packs: {}

@@ -1,6 +1,6 @@
-"""`unwind register`: give the hub the token that deploy/remote.yaml made in another cluster.
+"""`unwind register`: give the hub an expiring token of the account that deploy/remote.yaml made in another cluster.
 
-The caller's own credentials only fetch that token. They are never stored.
+The caller's own credentials only request that token. They are never stored.
 """
 
 import asyncio
@@ -16,16 +16,16 @@ from orchestrator.cli.output.terminal import OUT
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.references import InputError, parse_ref
 from orchestrator.daemon.replica import OWN_LABELS
+from orchestrator.engine.cache.remote_tokens import ACCOUNT_NAME, ACCOUNT_NAMESPACE, CLUSTER_UID, request_token
 from orchestrator.engine.cache.remotes import check_host
-from orchestrator.engine.resources import LEASES, NAMESPACES, REMOTE_CLUSTERS, SECRETS
+from orchestrator.engine.resources import CONFIG_MAPS, LEASES, NAMESPACES, REMOTE_CLUSTERS, SECRETS
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.credentials import from_secret
+from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.loader import Loader
 
-_TOKEN_SECRET = ("unwind-system", "unwind-remote")
-# The UID of a cluster's kube-system Namespace, which no change of address or credentials alters.
-_IDENTITY = "unwind.dev/cluster-uid"
+_ROLES = ApiType("rbac.authorization.k8s.io", "v1", "Role", "roles")
 # What --server said, so that registering again for a new token does not go back to the context's address.
 _SERVER = "unwind.dev/server"
 _TIMEOUT = 30.0
@@ -43,11 +43,11 @@ async def register(access: ClusterFlags, cluster: str, namespace: str, server: s
         identity = await _identity(remote)
         earlier = await _earlier_registration(hub, namespace, name, identity)
         server = server or first(earlier, f'metadata.annotations["{_SERVER}"]')
-        kubeconfig = _kubeconfig(name, own.loader, server, await _token_secret(remote, context))
+        kubeconfig = _kubeconfig(name, own.loader, server, await _new_token(remote, context), await _authority(remote))
         credentials = await from_secret(kubeconfig, allowed_commands=())
         # A cluster that the daemon has never read blocks every deletion, so test the token first if we can reach it.
         if server is None and not own.loader.cluster.proxy_url:
-            async with Client(credentials, name=name) as daemon:
+            async with Client(credentials, name=name, list_first=True) as daemon:
                 await _check_token(daemon)
 
         source = {"namespace": namespace, "name": f"cluster-{name}"}
@@ -56,7 +56,7 @@ async def register(access: ClusterFlags, cluster: str, namespace: str, server: s
         await hub.apply(SECRETS, namespace, source["name"], secret)
         host = host or first(earlier, "spec.hostRef")
         spec = {"kubeconfigSecretRef": source} | ({"hostRef": host} if host else {})
-        metadata = {"name": name, "annotations": {_IDENTITY: identity} | ({_SERVER: server} if server else {})}
+        metadata = {"name": name, "annotations": {CLUSTER_UID: identity} | ({_SERVER: server} if server else {})}
         await hub.apply(REMOTE_CLUSTERS, "", name, {"metadata": metadata, "spec": spec})
         OUT.line(f"registered {name} at {credentials.server}, with credentials in {namespace}/secret/{source['name']}")
         if _readiness(earlier).get("status") == "True":
@@ -64,6 +64,8 @@ async def register(access: ClusterFlags, cluster: str, namespace: str, server: s
             OUT.line("the daemon will switch to them; `kubectl get remoteclusters` shows whether they work")
         elif await _has_daemon(hub, namespace):
             await _wait_until_read(hub, name, _readiness(earlier))
+        else:
+            OUT.line("no daemon is running to renew its token, which expires; if it does, register the cluster again")
     return Exit.DONE
 
 
@@ -85,7 +87,7 @@ async def _earlier_registration(hub: Client, namespace: str, name: str, identity
         raise Stop(Exit.REFUSED, f"the hub has no namespace {namespace}; name the daemon's with --namespace")
     earlier: Object = {}
     for remote in remotes:
-        other, same = remote["metadata"]["name"], remote["metadata"].get("annotations", {}).get(_IDENTITY) == identity
+        other, same = remote["metadata"]["name"], remote["metadata"].get("annotations", {}).get(CLUSTER_UID) == identity
         if other == name and not same:
             raise Stop(Exit.REFUSED, f"RemoteCluster {name} exists and may be another cluster; delete it first")
         if same and other != name:
@@ -94,21 +96,25 @@ async def _earlier_registration(hub: Client, namespace: str, name: str, identity
     return earlier
 
 
-async def _token_secret(remote: Client, context: str) -> dict[str, str]:
-    """Wait for the token controller to fill in the Secret, and return its data."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_TIMEOUT):
-            while secret := await remote.get(SECRETS, *_TOKEN_SECRET):
-                if "token" in secret.get("data", {}):
-                    return dict(secret["data"])
-                await asyncio.sleep(_POLL_EVERY)
-    raise Stop(Exit.REFUSED, f"context {context} has no token for Unwind: apply deploy/remote.yaml there first")
+async def _new_token(remote: Client, context: str) -> str:
+    """Requests the daemon's token. Refuses a cluster in which the daemon could not renew it."""
+    if await remote.get(_ROLES, ACCOUNT_NAMESPACE, ACCOUNT_NAME, full=False) is None:
+        message = f"context {context} has no account for Unwind that may renew its token"
+        raise Stop(Exit.REFUSED, f"{message}: apply deploy/remote.yaml there first")
+    return await request_token(remote)
 
 
-def _kubeconfig(name: str, own: Loader, server: str | None, secret: dict[str, str]) -> bytes:
+async def _authority(remote: Client) -> bytes:
+    """Returns the certificate authority that the cluster gives its own Pods."""
+    published = await remote.get(CONFIG_MAPS, "kube-system", "kube-root-ca.crt")
+    return str(first(published, 'data["ca.crt"]') or "").encode()
+
+
+def _kubeconfig(name: str, own: Loader, server: str | None, token: str, published_authority: bytes) -> bytes:
     """Build the daemon's kubeconfig. It does not inherit the caller's proxy-url or insecure-skip-tls-verify."""
     address = own.cluster
-    cluster = {"server": server or address.server, "certificate-authority-data": secret.get("ca.crt")}
+    cluster: Object = {"server": server or address.server}
+    cluster["certificate-authority-data"] = base64.b64encode(published_authority).decode()
     if not (server or address.insecure_skip_tls_verify):
         authority = base64.b64encode(own.authority).decode()
         cluster |= {"certificate-authority-data": authority, "tls-server-name": address.tls_server_name}
@@ -117,7 +123,7 @@ def _kubeconfig(name: str, own: Loader, server: str | None, secret: dict[str, st
         "kind": "Config",
         "current-context": name,
         "clusters": [{"name": name, "cluster": {key: value for key, value in cluster.items() if value}}],
-        "users": [{"name": name, "user": {"token": base64.b64decode(secret["token"]).decode()}}],
+        "users": [{"name": name, "user": {"token": token}}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
     }
     return msgspec.json.encode(config)

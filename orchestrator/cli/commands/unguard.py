@@ -32,7 +32,7 @@ async def unguard(access: ClusterFlags, config: str | None) -> Exit:
         standing = [cluster for name, cluster in clusters.by_name.items() if not graph.has_ended(name)]
         instances = {instance} if instance else instances_guarding(clusters.hub)
         leases = [each for each in graph.tagged(of_type(clusters.hub.name, kind_of(LEASES))) if each.name in instances]
-        cleanups = [GuardRemoval(cluster, instance) for cluster in standing]
+        cleanups = [GuardRemoval(cluster, instance, settings.confined) for cluster in standing]
 
         async def clean_up() -> None:
             await together(each.run(clusters.by_name[each.name].client) for each in cleanups if each.is_reachable)

@@ -46,6 +46,11 @@ class Gauges(Collector):
         enforced = replica.settings.guard_mode == "Enforce"
         guarded = {name: replica.guard[name].guarded for name in live if enforced and name in replica.guard}
         yield _by("cluster", "cluster_guarded", "Whether the guard stands in the cluster.", guarded)
+        tokens = {name: token for name in live if (token := replica.tokens.get(name))}
+        issued = {name: token.issued_at for name, token in tokens.items()}
+        yield _by("cluster", "cluster_token_issue_timestamp_seconds", "When the cluster's token was issued.", issued)
+        expires = {name: token.expires_at for name, token in tokens.items()}
+        yield _by("cluster", "cluster_token_expiry_timestamp_seconds", "When the cluster's token expires.", expires)
         sizes = {name: len(graph.tagged(in_cluster(name))) for name in graph.clusters}
         yield _by("cluster", "graph_objects", "Objects in the graph.", sizes)
         holds = {name: len(graph.tagged(held_in(name))) for name in graph.clusters}

@@ -25,6 +25,7 @@ class Checkpoint(Struct):
     accepted: str = ""  # the digest of the plan that consent is bound to
     known_words: set[str] = set()  # types in its options that were once served; the run may since have removed them
     mirror: str = ""  # the UID of the TeardownRequest that shows a deferred delete to its namespace
+    was_protected: bool = False  # a protection has blocked this expiry, so it makes no further write
 
 
 def store_of(replica: Replica, teardown: Object) -> ConfigMapStore:

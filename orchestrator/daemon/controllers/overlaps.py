@@ -1,5 +1,6 @@
 """Applies the safest policy where Teardowns overlap. One Teardown's consent never counts for another."""
 
+import asyncio
 import copy
 from contextlib import suppress
 from functools import partial
@@ -10,20 +11,28 @@ from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.request import Memory, Tenant
 from orchestrator.daemon.controllers.checkpoint import Checkpoint
+from orchestrator.daemon.tenants.safeguards import binding_safeguards
+from orchestrator.daemon.tenants.viewer import Viewer
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.run import Run
+from orchestrator.engine.tasks import Tasks
 from orchestrator.engine.teardown_spec import read_teardown_spec, request_of, resolve_some, tenant_of
 from orchestrator.kube.client import Object
+from orchestrator.kube.errors import KubeError
+from orchestrator.kube.retry import backoff
 
 
 class Overlaps:
     """Passes each run's safer policies to the others. A run waits until it knows what the others keep.
 
-    A tenant's request affects only the runs whose targets are all in its namespace.
+    A tenant's request affects only the runs whose targets are all in its namespace, and only as far as its
+    account could act. `tasks` runs the access reviews that tell how far that is.
     """
 
-    def __init__(self, clusters: ClusterSet) -> None:
+    def __init__(self, clusters: ClusterSet, tasks: Tasks) -> None:
         self._clusters = clusters
+        self._tasks = tasks
+        self._reviews: dict[str, asyncio.Task[None]] = {}  # of the requests whose safeguards are being checked
         self._runs: dict[str, Run] = {}
         self._safeguards: dict[str, dict[Id, Ruling]] = {}  # of the runs that have any
         # The Teardowns that have no run yet, or an outdated plan. Each has the runs to wake when that changes.
@@ -79,6 +88,8 @@ class Overlaps:
     def leave(self, uid: str) -> None:
         if uid in self._runs:
             self._runs.pop(uid).__exit__()
+        if uid in self._reviews:
+            self._reviews.pop(uid).cancel()
         self._safeguards.pop(uid, None)
         self._tenants.pop(uid, None)
         self._wake_waiters(uid)
@@ -90,7 +101,7 @@ class Overlaps:
         for other, waiters in reversed(self._unknown.items()):
             if other in self._latecomers and self._arrivals[other] > arrival:
                 continue
-            if self._binds(other, run) and (other not in self._runs or run.state.waits_for(self._runs[other].state)):
+            if self._binds(other, run) and self._must_wait(run, other):
                 waiters.add(run)
                 return False
         return True
@@ -99,6 +110,13 @@ class Overlaps:
         """Wait until the others have a stand-in's safer policies as they are now. They keep them for good."""
         if uid in self._runs:
             await self._runs[uid].planner.catch_up()
+
+    def _must_wait(self, run: Run, other: str) -> bool:
+        if other not in self._runs:
+            return True
+        if other in self._reviews:
+            return run is not self._runs[other]
+        return run.state.waits_for(self._runs[other].state)
 
     def _binds(self, uid: str, run: Run) -> bool:
         tenant = self._tenants.get(uid)
@@ -111,7 +129,30 @@ class Overlaps:
             return
         if run.state.plan.number:
             self._latecomers.discard(uid)
-        safeguards = run.state.plan.safeguards
+        tenant = run.state.request.tenant
+        if not (tenant and run.state.plan.safeguards):
+            self._share(uid, run, run.state.plan.safeguards)
+        elif uid not in self._reviews:
+            self.expect(uid)
+            self._reviews[uid] = self._tasks.start(self._review(uid, run, tenant))
+
+    async def _review(self, uid: str, run: Run, tenant: Tenant) -> None:
+        """Shares those safeguards of a request's latest plan that its account could carry out."""
+        graph = self._clusters.graph
+        for attempt in count(1):
+            plan = run.state.plan
+            try:
+                viewer = Viewer(graph, self._clusters.hub.client.impersonating(tenant.user), tenant.namespace)
+                safeguards = await binding_safeguards(graph, viewer, plan)
+            except KubeError as error:
+                await asyncio.sleep(backoff(attempt, error))
+                continue
+            if plan is run.state.plan:
+                del self._reviews[uid]
+                self._share(uid, run, safeguards)
+                return
+
+    def _share(self, uid: str, run: Run, safeguards: dict[Id, Ruling]) -> None:
         if safeguards is not self._safeguards.get(uid):
             if safeguards != self._safeguards.pop(uid, {}):
                 for other in self._runs.values():

@@ -84,7 +84,7 @@ async def _unguard(replica: Replica, removal: GuardRemoval, kubeconfig: bytes | 
     try:
         if removal.is_reachable and kubeconfig:
             credentials = await from_secret(kubeconfig, allowed_commands=replica.settings.allowed_commands)
-            async with Client(credentials, name=removal.name, fence=replica.elector.fence) as client:
+            async with Client(credentials, name=removal.name, fence=replica.elector.fence, list_first=True) as client:
                 await removal.run(client)
     except (KubeError, NotLeader) as error:
         removal.problems.append(repr(error))

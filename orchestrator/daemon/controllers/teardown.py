@@ -19,6 +19,7 @@ from orchestrator.core.model.references import HUB, InputError, UnknownType, par
 from orchestrator.daemon.controllers.backups import SecretBackup
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, open_checkpoint, store_of
 from orchestrator.daemon.controllers.finalizer import has_finalizer, set_finalizer
+from orchestrator.daemon.controllers.install_remedies import with_install_remedies
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.daemon.controllers.status import brief, now
 from orchestrator.daemon.controllers.teardown_rules import (
@@ -39,7 +40,13 @@ from orchestrator.daemon.controllers.teardown_status import (
     is_finished,
     report,
 )
-from orchestrator.daemon.expiry.teardowns import is_withdrawn
+from orchestrator.daemon.expiry.teardowns import (
+    PROTECTION_LIFTED,
+    dependents_out_of_reach,
+    expired_object,
+    is_protected,
+    is_withdrawn,
+)
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
@@ -146,6 +153,9 @@ class Teardown(Caller):
         plan = run.state.plan
         if self._admission:
             blockers += await self._admission.refusals(plan)
+        else:
+            blockers = with_install_remedies(blockers, plan, self._replica.settings)
+            blockers += dependents_out_of_reach(self._clusters.graph, self._obj, plan)
         return replace(plan, blockers=blockers)
 
     async def approves(self, plan: Plan, accepted: str) -> bool:
@@ -156,12 +166,14 @@ class Teardown(Caller):
         return approved
 
     async def save_checkpoint(self, accepted: str) -> None:
-        assert self._checkpoint is not None
+        assert self._checkpoint is not None and self._lifecycle is not None
         self._checkpoint.accepted = accepted
+        if expired_object(self._obj) and is_protected(self._lifecycle.plan):
+            self._checkpoint.was_protected = True
         await self._store.save(self._checkpoint)
 
     def is_paused(self) -> bool:
-        return self._spec.suspend or self._deleted or self._has_expired()
+        return self._spec.suspend or self._deleted or self._has_expired() or self._was_protected()
 
     async def open_recorder(self, accepted: str) -> Recorder:
         return await self._backup.recorder(self._obj, self._spec, accepted)
@@ -225,6 +237,8 @@ class Teardown(Caller):
             return PhaseStatus(Phase.BLOCKED, _INVALID, str(error))
         except StoreError as error:
             return not_saved(error)
+        if self._was_protected() and not is_protected(lifecycle.plan):
+            return PhaseStatus(Phase.EXPIRED, PROTECTION_LIFTED, "its protection was lifted, so notice is given again")
         if report.result in (Result.PENDING, Result.RUNNING):
             return status_of(self._spec, lifecycle.accepted, lifecycle.plan.digest, lifecycle.plan.blockers)
         return concluded(report)
@@ -316,6 +330,8 @@ class Teardown(Caller):
         """Whether the run may write. It may not until a changed spec has been read, nor begin a withdrawn expiry."""
         if is_withdrawn(self._clusters.graph, self._obj) and not self._has_started():
             return False
+        if self._was_protected():
+            return False
         current = self._cleared == self._obj["metadata"]["generation"] and not self._deleted
         return current and not (self._mirror and self._mirror.is_missing) and self._overlaps.allows(self.uid)
 
@@ -363,6 +379,9 @@ class Teardown(Caller):
 
     def _has_expired(self) -> bool:
         return has_expired(self._spec, self._has_started(), datetime.now(UTC))
+
+    def _was_protected(self) -> bool:
+        return self._checkpoint is not None and self._checkpoint.was_protected
 
     def _has_started(self) -> bool:
         if not self._started_at and self._run and self._run.writes.made:

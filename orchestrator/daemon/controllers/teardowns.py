@@ -36,7 +36,7 @@ class _Attendants:
     def __init__(self, replica: Replica, tasks: Tasks) -> None:
         self._replica, self._tasks = replica, tasks
         self._mine = selector(replica.settings.teardown_selector)
-        self._overlaps = Overlaps(replica.clusters)
+        self._overlaps = Overlaps(replica.clusters, tasks)
         self._queue = Queue(replica)
         self._attended: dict[str, Teardown | asyncio.Event] = {}
 

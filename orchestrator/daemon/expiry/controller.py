@@ -13,16 +13,25 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import EXPIRING, Notice, Now, State, lifetime_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
 from orchestrator.core.model.times import format_date
+from orchestrator.daemon.confinement import unexpected_gaps
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.controllers.teardown_status import Phase, is_finished
 from orchestrator.daemon.events import record_event
 from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
-from orchestrator.daemon.expiry.teardowns import PREFIX, expired_object, is_withdrawn, teardown_for, teardown_name
+from orchestrator.daemon.expiry.teardowns import (
+    PREFIX,
+    expired_object,
+    is_withdrawn,
+    needs_new_notice,
+    teardown_for,
+    teardown_name,
+)
 from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.notifications.messages import about_expiry
 from orchestrator.daemon.notifications.owners import owner_of
@@ -88,8 +97,8 @@ class _Controller:
     async def reconcile(self) -> float:
         """Makes one pass, and returns the seconds until the next is needed. Raises KubeError or InputError."""
         await self._load()
-        # What a failed pass left unsaved comes first: nothing starts while starts cannot be recorded.
-        await self._save()
+        # This also saves what a failed pass left unsaved: nothing starts while starts cannot be recorded.
+        await self._start_over()
         wall = await wall_time(self._replica.client)
         await self._clusters.settle()
         if not self._clusters.hub.view.can_see(kind_of(POLICIES), ""):
@@ -119,7 +128,17 @@ class _Controller:
 
     def _can_see(self, record: Record) -> bool:
         view = self._graph.clusters.get(record.cluster)
-        return view is not None and view.can_see(record.type.key, record.namespace)
+        visible = view is not None and view.can_see(record.type.key, record.namespace)
+        return visible and self._replica.confinement.allows(record)
+
+    def _can_list(self, given: Given) -> bool:
+        """Whether the type of a notice's object can be listed, wherever this daemon works."""
+        view = self._graph.clusters.get(given.cluster)
+        if view is None:
+            return True
+        return view.contact is Contact.READY and not any(
+            gap.hides(given.kind, "") for gap in unexpected_gaps(view, self._replica.settings.confined)
+        )
 
     def _cluster_of(self, record: Record) -> Cluster:
         if record.cluster not in self._clusters.by_name:
@@ -144,8 +163,7 @@ class _Controller:
         """Drops the notices of objects that are gone, and running ones whose terms have changed. Returns the latter."""
         withdrawn = []
         for id, given in list(self._notices.given.items()):
-            view = self._graph.clusters.get(given.cluster)
-            if view and not view.can_see(given.kind, ""):
+            if not self._can_list(given):
                 continue
             if (record := self._graph.records.get(id)) is None:
                 del self._notices.given[id]
@@ -153,6 +171,21 @@ class _Controller:
                 del self._notices.given[id]
                 withdrawn.append(record)
         return withdrawn
+
+    async def _start_over(self) -> None:
+        """Drops the notice and the Teardown of each expiry whose protection was lifted, which gets it a new notice."""
+        teardowns = self._replica.teardowns.objects.values()
+        ended = [each for each in teardowns if is_selected(self._mine, each) and needs_new_notice(each)]
+        for id in map(expired_object, ended):
+            if (given := self._notices.given.get(id)) and given.notice.started:
+                del self._notices.given[id]
+        # With its Teardown gone and its notice still saved as started, an object would never expire.
+        await self._save()
+        await self._each(ended, self._delete_teardown)
+
+    async def _delete_teardown(self, teardown: Object) -> None:
+        metadata = teardown["metadata"]
+        await delete_own(self._clusters.hub.client, TEARDOWNS, metadata["name"], metadata["uid"])
 
     def _unfinished_teardowns(self) -> list[Object]:
         return [
@@ -168,7 +201,7 @@ class _Controller:
         run = self._replica.runs.get(name)
         begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
         if not begun and is_withdrawn(self._graph, teardown) and self._can_see(record := self._graph.records[id]):
-            await delete_own(self._clusters.hub.client, TEARDOWNS, name, teardown["metadata"]["uid"])
+            await self._delete_teardown(teardown)
             if (given := self._notices.given.get(id)) and given.notice.started:
                 del self._notices.given[id]
                 await self._say_cancelled(record)
@@ -189,7 +222,8 @@ class _Controller:
     async def _start(self, expiry: Expiry) -> None:
         record, hub = expiry.record, self._clusters.hub
         given = self._notices.given[record.id]
-        teardown = teardown_for(record, given.notice.terms, expiry.lifetime.reason, self._mine, owner_of(self._graph, record))
+        owner = owner_of(self._graph, record)
+        teardown = teardown_for(record, given.notice.terms, expiry.lifetime.reason, self._mine, owner)
         name = teardown_name(record, given.notice.terms)
         # The watch may not yet have brought an extension that was made at the last moment.
         if await self._cluster_of(record).read(record) is None or is_withdrawn(self._graph, teardown):

@@ -65,6 +65,10 @@ _MESSAGE = (
     f"size(variables.notes) > 0 && size(variables.notes[0]) < {LONGEST + 20} && variables.notes[0].matches(r'^\\PC+$')"
     f" ? variables.notes[0] : '{_UNEXPLAINED}'"
 )
+_NOT_QUEUED = (
+    f"size(variables.notes) > 0 && variables.notes[0].startsWith('{DenialReason.ORDERED}: ')"
+    " ? '. Such deletes are queued only with the chart value deferral.enabled=true. Run: ' : '. Run: '"
+)
 
 
 class AdmissionObject(NamedTuple):
@@ -84,7 +88,8 @@ def is_supported(cluster: Cluster) -> bool:
     return informer is not None and informer.api.version == ADMISSION_POLICIES.version
 
 
-def policy(mode: str) -> AdmissionObject:
+def policy(mode: str, could_defer: bool) -> AdmissionObject:
+    """Builds the policy. With `could_defer`, a denial that deferral would have queued says how to turn that on."""
     variables = {
         "type": "request.resource.group + '/' + request.resource.resource",
         "terminating": "has(oldObject.metadata.deletionTimestamp)",
@@ -92,6 +97,7 @@ def policy(mode: str) -> AdmissionObject:
         "notes": _NOTES,
         "cascade": _CASCADE,
     }
+    message = f"({_MESSAGE}).replace('. Run: ', {_NOT_QUEUED}, 1)" if could_defer else _MESSAGE
     protected = f"{DenialReason.PROTECTED}: it is protected by the annotation {POLICY_ANNOTATION}"
     spec = {
         # The policy sees every DELETE, and the API server cannot evaluate one for an object whose Namespace is gone.
@@ -105,7 +111,7 @@ def policy(mode: str) -> AdmissionObject:
         },
         "variables": [{"name": name, "expression": text} for name, text in variables.items()],
         "validations": [
-            _denial("variables.held && !variables.cascade", _UNEXPLAINED) | {"messageExpression": _MESSAGE},
+            _denial("variables.held && !variables.cascade", _UNEXPLAINED) | {"messageExpression": message},
             _denial(_ANNOTATED, f"{protected}. To delete it, remove that annotation first"),
             _denial(_CLAIM_IN_PROTECTED_NAMESPACE, f"{protected} on its Namespace. Ask `unwind why` about it"),
         ],

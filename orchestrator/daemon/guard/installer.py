@@ -34,14 +34,16 @@ class Installer:
         settings = self._replica.settings
         mode, self.failed = settings.guard_mode, False
         state = _STATES[mode] if mode == "Off" or is_supported(self._cluster) else _TOO_OLD
+        is_hub = self._cluster is self._replica.clusters.hub
+        could_defer = is_hub and not (settings.webhook_listen or settings.confined)
         try:
             if state is not _TOO_OLD:
-                await self._keep(admission.policy(mode))
+                await self._keep(admission.policy(mode, could_defer))
                 await self._keep(admission.binding(mode, settings.instance))
         except KubeError as error:
             self.failed, state = True, failure("keep the admission policy", error)
         try:
-            if self._cluster is self._replica.clusters.hub:
+            if is_hub:
                 # Without the policy to deny it, a delete that the webhook queued would go through as well.
                 defers = state.guarded and settings.webhook_listen
                 await self._keep(admission.webhook(await keep_certificate(self._replica) if defers else None))

@@ -46,7 +46,7 @@ class Labeller:
 
     def __init__(self, replica: Replica, changed: Callable[[], None]) -> None:
         self.failures: dict[str, dict[str, KubeError]] = {}
-        self.unverified = UnverifiedHolds(replica.clusters.graph)
+        self.unverified = UnverifiedHolds(replica.clusters.graph, replica.settings.confined)
         self._replica, self._clusters, self._graph = replica, replica.clusters, replica.clusters.graph
         self._instance, self._changed = replica.settings.instance, changed
         self._on = replica.settings.guard_mode != "Off"
@@ -234,9 +234,13 @@ class Labeller:
         return [record for name in names if (record := self._graph.records.get(identify(name, uid)))]
 
     def _writable(self, uid: str) -> Record | None:
-        """Returns the newest record of an object, among the clusters that can be reached."""
+        """Returns the newest record of an object, among those that the daemon can reach and may write."""
         records = self._records_of(uid)
-        reached = [each for each in records if self._graph.clusters[each.cluster].contact is Contact.READY]
+        reached = [
+            each
+            for each in records
+            if self._graph.clusters[each.cluster].contact is Contact.READY and self._replica.confinement.allows(each)
+        ]
         if records and not reached:
             self._parked.add(uid)
         return max(reached, key=lambda each: (len(each.version), each.version), default=None)

@@ -40,16 +40,16 @@ class GuardRemoval:
     """Removes the guard of one instance or, with None, of all. `problems` says what the last `run` could not do.
 
     It notes the cluster's types when it is made, so it still works once the cluster has left the graph. It lists from
-    the server, since the graph omits copied labels.
+    the server, since the graph omits copied labels. If `confined`, it leaves the marks that it may not list.
     """
 
-    def __init__(self, cluster: Cluster, instance: str | None) -> None:
+    def __init__(self, cluster: Cluster, instance: str | None, confined: bool = False) -> None:
         self.name, self._instance = cluster.name, instance
         self.deleted: set[str] = set()
         self.cleared: set[str] = set()
         view = cluster.view
         self.is_reachable = view.contact is Contact.READY
-        unlisted = [f"cannot list {gap}: {gap.message}" for gap in gaps_with_objects(view)]
+        unlisted = [f"cannot list {gap}: {gap.message}" for gap in gaps_with_objects(view, confined)]
         self._unseen = unlisted if self.is_reachable else [f"still guarded, as it cannot be read: {view.error}"]
         self.problems = list(self._unseen)
         self._own = _served(cluster, map(kind_of, (MUTATING_WEBHOOKS, ADMISSION_BINDINGS, ADMISSION_POLICIES, SECRETS)))

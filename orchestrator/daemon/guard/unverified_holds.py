@@ -4,18 +4,20 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
 from orchestrator.core.model.links import held_in
 from orchestrator.core.model.records import Record
+from orchestrator.daemon.confinement import unexpected_gaps
 from orchestrator.daemon.guard.denials import REMOTE
 
 
-def gaps_with_objects(view: ClusterView) -> list[Gap]:
+def gaps_with_objects(view: ClusterView, confined: bool) -> list[Gap]:
     """Leaves out the metrics APIs, which are the ones most often down, and have no objects."""
-    return [gap for gap in view.gaps if not gap.group.endswith("metrics.k8s.io")]
+    return [gap for gap in unexpected_gaps(view, confined) if not gap.group.endswith("metrics.k8s.io")]
 
 
 class UnverifiedHolds:
     """A cluster or type that fails after it was read keeps its records. Only what was never read matters here."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, confined: bool = False) -> None:
+        self._confined = confined
         self._graph = graph
         self._unread: list[str] = []
         self._hidden: dict[str, set[str]] = {}  # for each cluster, the types that could never yet be listed
@@ -28,7 +30,7 @@ class UnverifiedHolds:
         self._unread = [view.name for view in views if view.contact is Contact.UNREAD]
         self._hidden = {view.name: self._hidden[view.name] for view in views if view.name in self._hidden}
         for view in (view for view in views if view.contact is Contact.READY):
-            gaps = set(map(str, gaps_with_objects(view)))
+            gaps = set(map(str, gaps_with_objects(view, self._confined)))
             if view.name not in self._hidden:
                 self._inherited.update(record.uid for record in graph.tagged(held_in(view.name)))
             self._hidden[view.name] = self._hidden.get(view.name, gaps) & gaps

@@ -34,7 +34,7 @@ _WORDS = {
     Event.STUCK: ("is stuck", "To see why"),
     Event.COMPLETED: ("has completed", "To undo it"),
     Event.FAILED: ("has failed", "To undo it"),
-    Event.EXPIRED: ("ran out of time", "To undo it"),
+    Event.EXPIRED: ("has stopped", "To undo it"),
     Event.CANCELLED: ("was cancelled", "To undo it"),
 }
 

@@ -35,7 +35,8 @@ class Admission:
         if self._tenant.namespace == settings.namespace:
             raise InputError("a TeardownRequest is refused in the daemon's own namespace")
         if not await was_enforced(self._replica.client, f"{settings.instance}-requests", request):
-            raise InputError("TeardownRequests are switched off, or were when this one was made: ask an administrator")
+            problem = "TeardownRequests are switched off, or were when this one was made"
+            raise InputError(f"{problem}: an administrator turns them on with the chart value requests.enabled=true")
         check_request(spec, self._tenant)
         self._checked = spec
 

@@ -1,4 +1,4 @@
-"""Asks the API server what one user may read in one namespace. Nothing else is ever named to a tenant."""
+"""Asks the API server what one user may do in one namespace. A tenant is never told of what they may not read."""
 
 import time
 
@@ -40,9 +40,16 @@ class Viewer:
     async def may_read(self, type: Type, name: str) -> bool:
         return await self.may("list", type) or await self.may("get", type) or await self.may("get", type, name)
 
+    async def may_write(self, verb: str, record: Record) -> bool:
+        return self._contains(record) and (
+            await self.may(verb, record.type) or await self.may(verb, record.type, record.name)
+        )
+
     async def sees(self, record: Record) -> bool:
-        inside = (record.cluster, record.namespace) == (HUB, self.namespace)
-        return inside and await self.may_read(record.type, record.name)
+        return self._contains(record) and await self.may_read(record.type, record.name)
+
+    def _contains(self, record: Record) -> bool:
+        return (record.cluster, record.namespace) == (HUB, self.namespace)
 
     async def sees_ref(self, text: str) -> bool:
         """Like `sees`, for a reference whose object may be gone."""

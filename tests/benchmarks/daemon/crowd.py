@@ -4,14 +4,12 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import yaml
-
 from tests.benchmarks.bench import Bench, cpu_seconds, header, row
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
 from tests.support.daemon import API_VERSION, install_unwind, teardown, wait_phase
-from tests.support.paths import ROOT
+from tests.support.install import request_objects
 
 _PREVIEWS = 500
 
@@ -82,9 +80,8 @@ def run_expiry(_):
 
 def _enable_requests(hub):
     """Requests run only once the chart's admission policy has been in force for a moment."""
-    for obj in yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text()):
-        if obj and obj["metadata"]["name"].startswith("unwind-request"):
-            hub.api.apply(obj)
+    for obj in request_objects():
+        hub.api.apply(obj)
     time.sleep(3)
 
 

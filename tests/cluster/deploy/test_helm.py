@@ -23,8 +23,10 @@ from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import API_VERSION, condition, teardown, wait_phase
+from tests.support.install import EVERY_OPTION
 from tests.support.sandbox.controller import remove_finalizer
 
+WAIT = ("--wait", "--timeout=100s")
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 PACK = {"name": "house", "keep": [{"key": "example.com/keep", "values": ["yes"], "where": ["annotation"]}]}
 POLICY = {"rules": [{"match": {"types": ["configmaps"], "names": ["precious"]}, "policy": "Protect"}]}
@@ -54,7 +56,7 @@ class Release:
         earlier = shutil.copytree(CHART, self.folder / "earlier")
         crd = earlier / "files" / "crds" / "remnants.yaml"
         crd.write_text(crd.read_text().replace("categories: [unwind]", "categories: []"))
-        self.helm("install", "unwind", earlier, "-n", HOME, "--wait", "--timeout=100s")
+        self.helm("install", "unwind", earlier, "-n", HOME, f"--set={','.join(EVERY_OPTION)}", *WAIT)
         assert len(self.kubelet.serving) == 2
         assert all(self.kubelet.probe(each, "livenessProbe") for each in self.kubelet.serving)
         with pytest.raises(ApiError, match="violates PodSecurity"):
@@ -170,7 +172,7 @@ class Release:
         values |= {"tls": {"secretName": "serving"}, "packs": {"house.json": json.dumps(PACK)}}
         (self.folder / "values.json").write_text(json.dumps(values))
 
-        arguments = ("-n", HOME, "-f", self.folder / "values.json", "--wait", "--timeout=100s")
+        arguments = ("-n", HOME, "-f", self.folder / "values.json", "--reset-then-reuse-values", *WAIT)
         self.helm("upgrade", "unwind", package, *arguments)
         wait_for(lambda: [each.exit_code for each in old] == [0, 0], "the old replicas to stop cleanly")
         assert hub.api.get(crd)["spec"]["names"]["categories"] == ["unwind"]
@@ -208,7 +210,7 @@ class Release:
 
     def reinstall_with_fewer_rights(self):
         hub = self.hub
-        narrow = "--set=replicas=1,deferral.enabled=false,rbac.writableGroups={apps},settings.guard=Off"
+        narrow = "--set=replicas=1,rbac.writableGroups={apps},settings.guard=Off"
         self.helm("install", "unwind", CHART, "-n", HOME, narrow)
         assert hub.api.list(API_VERSION, "Remnant")
         hub.api.create(m.deployment("web", "default", replicas=0))
@@ -216,6 +218,15 @@ class Release:
         wait_phase(hub, hub.api.apply(teardown("default/deploy/web")), "Completed")
         [blocker] = wait_phase(hub, hub.api.apply(teardown("default/cm/plain")), "Blocked")["blockers"]
         assert blocker["reason"] == "Forbidden"
+
+    def confine_and_uninstall(self):
+        hub = self.hub
+        self.helm("upgrade", "unwind", CHART, "-n", HOME, "--set=replicas=1,namespaces={shop}", *WAIT)
+        hub.api.create(m.configmap("needy", "shop", depends_on="cm/needed"))
+        needed = hub.api.create(m.configmap("needed", "shop"))
+        wait_held(hub, needed)
+        self.helm("uninstall", "unwind", "-n", HOME, "--timeout=100s")
+        assert guard_left(hub) == []
 
 
 @pytest.mark.timeout(480)

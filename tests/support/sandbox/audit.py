@@ -23,6 +23,8 @@ POLICY = {
         _REVIEWS,
         {"level": "Request", "verbs": ["delete", "deletecollection", "patch"]},
         {"level": "Metadata", "verbs": ["create", "update"]},
+        # The daemon's reads, for a test to see which were refused.
+        {"level": "Metadata", "userGroups": ["system:serviceaccounts"], "omitStages": ["RequestReceived"]},
     ],
 }
 

@@ -11,11 +11,13 @@ import yaml
 
 from orchestrator.daemon.settings import Settings, address, load_settings
 from orchestrator.sandbox.binaries import binary
+from tests.support.install import EVERY_OPTION
 from tests.support.paths import ROOT
 
 DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm" / "unwind"
 EVERYTHING = [f"{name}.enabled=true" for name in ("serviceMonitor", "prometheusRule", "networkPolicy")]
+EVERYTHING += EVERY_OPTION
 EVERYTHING += ["tls.secretName=serving", "notifications.secretName=slack", r"packs.a\.yaml=name: a"]
 
 
@@ -78,7 +80,7 @@ def test_ports_and_paths_agree_with_the_settings(tmp_path):
 def test_every_setting_is_a_value_or_set_by_the_chart():
     schema = json.loads((CHART / "values.schema.json").read_text())
     by_chart = {"namespace", "instance", "listen", "tls", "packs", "webhookListen", "webhookService", "webhookUrl"}
-    by_chart.add("notificationUrlFile")
+    by_chart |= {"notificationUrlFile", "confined"}
     settings = {field.encode_name for field in msgspec.structs.fields(Settings)}
     assert set(schema["properties"]["settings"]["properties"]) == settings - by_chart
 
@@ -88,8 +90,14 @@ def test_the_guard_can_be_switched_off(off, tmp_path):
     assert settings_of(render(f"settings.guard={off}"), tmp_path).guard_mode == "Off"
 
 
+def test_a_confined_install_says_so_to_the_daemon_and_to_the_uninstall_job(tmp_path):
+    objects = render("namespaces={shop}")
+    assert settings_of(objects, tmp_path).confined and settings_of(objects, tmp_path, "east-unguard").confined
+    assert not settings_of(render(), tmp_path).confined
+
+
 def test_rights_shrink_with_the_job(tmp_path):
-    objects = render("deferral.enabled=false", "rbac.writableGroups={apps}")
+    objects = render("rbac.writableGroups={apps}")
     rules = objects["ClusterRole", "east"]["rules"]
     assert not any("impersonate" in rule["verbs"] or "secrets" in rule["resources"] for rule in rules)
     assert [r["apiGroups"] for r in rules if "delete" in r["verbs"] and "resourceNames" not in r] == [
@@ -103,7 +111,7 @@ def test_rights_shrink_with_the_job(tmp_path):
 
 def test_requests_take_only_service_accounts_only_where_asked_and_can_be_switched_off():
     def impersonation(*values):
-        objects = render("deferral.enabled=false", *values)
+        objects = render("requests.enabled=true", *values)
         return {
             (obj["metadata"].get("namespace"), *rule["resources"])
             for obj in objects.values()
@@ -114,12 +122,13 @@ def test_requests_take_only_service_accounts_only_where_asked_and_can_be_switche
 
     assert impersonation() == {(None, "serviceaccounts")}
     assert impersonation("requests.namespaces={shop}") == {("shop", "serviceaccounts")}
+    assert impersonation("namespaces={shop,lab}", "requests.namespaces={shop}") == {("shop", "serviceaccounts")}
     assert impersonation("requests.enabled=false") == set()
     assert not any(name.startswith("east-request") for _, name in render("requests.enabled=false"))
 
 
 def test_a_network_policy_with_no_peers_does_not_open_the_http_port():
-    spec = render("networkPolicy.enabled=true")["NetworkPolicy", "east"]["spec"]
+    spec = render("networkPolicy.enabled=true", "deferral.enabled=true")["NetworkPolicy", "east"]["spec"]
     assert spec["ingress"] == [{"ports": [{"port": "webhook"}]}]
 
 
@@ -131,6 +140,8 @@ def test_a_network_policy_with_no_peers_does_not_open_the_http_port():
         ("settings.listen=:80", "listen"),
         ("image.repository=example.com/unwind:1", "/image/repository"),
         ("packs.notes=text", "notes"),
+        ("namespaces={Shop}", "/namespaces/0"),
+        ("namespaces={shop},deferral.enabled=true", "cannot be combined with namespaces"),
     ],
 )
 def test_a_wrong_value_is_refused_by_name(value, named):

@@ -84,3 +84,24 @@ groups:
           summary: Objects that should expire are {{ $labels.state }}
           description: "`unwind expiries` lists them, with the reason."
           runbook: docs/monitoring.md#unwindexpiryheld
+      - alert: UnwindNotificationsFailing
+        expr: sum by (namespace, job) (increase(unwind_notifications_total{result="failed"}[15m])) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unwind cannot deliver its notifications
+          description: People may not hear of an expiry before it happens. The log line `cannot notify` gives the error.
+          runbook: docs/monitoring.md#unwindnotificationsfailing
+      - alert: UnwindTokenNotRenewed
+        # The daemon renews a token after a third of its life. This fires after half.
+        expr: >-
+          max by (namespace, job, cluster) (time() - (unwind_cluster_token_issue_timestamp_seconds
+          + unwind_cluster_token_expiry_timestamp_seconds) / 2) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Unwind has not renewed its token for cluster {{ $labels.cluster }}
+          description: Half of the token's life has passed. The log line `cannot renew the token` gives the error.
+          runbook: docs/monitoring.md#unwindtokennotrenewed

@@ -13,6 +13,9 @@ app.kubernetes.io/component: daemon
 {{/* The settings that `serve` and `unguard` share. */}}
 {{- define "unwind.settings" -}}
 {{- toYaml (merge (dict "namespace" .Release.Namespace "instance" .Release.Name) .Values.settings) }}
+{{- if .Values.namespaces }}
+confined: true
+{{- end }}
 {{- end }}
 
 {{- define "unwind.pod" -}}

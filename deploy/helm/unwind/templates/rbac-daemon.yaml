@@ -17,32 +17,28 @@ metadata:
   labels:
     {{- include "unwind.labels" . | nindent 4 }}
 rules:
-  # A dependent can be of any type, and a type that cannot be listed never counts as empty.
-  - apiGroups: ["*"]
+  {{- if .Values.namespaces }}
+  # Unwind's own objects.
+  - apiGroups: [unwind.dev]
     resources: ["*"]
-    verbs: [get, list, watch]
-  # The job itself. Patches set the guard's holds, stamps and providers' orphan switches, and unlink kept objects.
-  - apiGroups: {{ toJson .Values.rbac.writableGroups }}
-    resources: ["*"]
-    verbs: [delete, patch]
-  {{- if or (has "*" .Values.rbac.writableGroups) (has "rbac.authorization.k8s.io" .Values.rbac.writableGroups) }}
-  # Kubernetes checks any patch to a role or a binding, even of one label, as if it granted those rights anew.
-  # Unwind patches only their metadata, unless a DeletionPolicy's `prepare` says otherwise.
+    verbs: [list, watch]
+  # The namespaces that have joined.
   - apiGroups: [rbac.authorization.k8s.io]
-    resources: [roles, clusterroles]
-    verbs: [escalate, bind]
-  {{- end }}
-  {{- if or (has "*" .Values.rbac.writableGroups) (has "" .Values.rbac.writableGroups) }}
-  # A kept connection Secret gets a safety copy beside it, and is put back if the garbage collector takes it.
+    resources: [rolebindings]
+    verbs: [list, watch]
+  # The cluster-scoped objects that hold a namespace's data or a policy on it,
   - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create]
-  {{- end }}
-  {{- if has "*" .Values.rbac.writableGroups }}
-  # A Helm release's delete hooks. No roles or bindings: whoever may write a Secret can write a release's hooks.
-  - apiGroups: ["", batch]
-    resources: [jobs, pods, configmaps, serviceaccounts]
-    verbs: [create]
+    resources: [namespaces, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [snapshot.storage.k8s.io]
+    resources: [volumesnapshotcontents]
+    verbs: [list, watch]
+  # and those that define its types or would break without it.
+  - apiGroups: [apiextensions.k8s.io, apiregistration.k8s.io, admissionregistration.k8s.io]
+    resources: ["*"]
+    verbs: [list, watch]
+  {{- else }}
+  {{- include "unwind.workRules" . | nindent 2 }}
   {{- end }}
   # The status of Unwind's own objects, and a Teardown's finalizer.
   - apiGroups: [unwind.dev]
@@ -64,15 +60,11 @@ rules:
   - apiGroups: [unwind.dev]
     resources: [remnants]
     verbs: [create, patch]
-  # A Teardown's Events, and the notice of an expiry, which goes in its object's namespace.
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create]
   # The guard's own policy and webhook, by name.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]
+    resources: {{ include "unwind.guardResources" . }}
     resourceNames: [{{ .Release.Name }}-guard]
-    verbs: [create, patch, delete]
+    verbs: [{{ if not (has (toString .Values.settings.guard) (list "Off" "false")) }}create, patch, {{ end }}delete]
   # The status API asks whose token it was given,
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -96,15 +88,7 @@ rules:
     verbs: [impersonate]
   {{- end }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ .Release.Name }}
-  labels:
-    {{- include "unwind.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace | quote }}}
+{{ include "unwind.binding" (dict "root" . "name" .Release.Name) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -114,6 +98,12 @@ metadata:
   labels:
     {{- include "unwind.labels" . | nindent 4 }}
 rules:
+  {{- if .Values.namespaces }}
+  # Its own state, its backups, and remote clusters' credentials.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [list, watch]
+  {{- end }}
   # The election. RBAC cannot hold a POST to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -122,15 +112,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ .Release.Name }}]
-    verbs: [update]
+    verbs: [get, update]
   # What the next leader must know: each Teardown's targets and consent, and what each remote cluster needs.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, patch, delete]
-  # Each Teardown's backup and receipt, and the webhook's certificate, which the replicas share.
+  # Each Teardown's backup and receipt, remote clusters' renewed tokens, and the webhook's certificate.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create, delete]
+    verbs: [create, patch, delete]
   {{- if .Values.deferral.enabled }}
   # Renewing that certificate.
   - apiGroups: [""]
@@ -139,13 +129,4 @@ rules:
     verbs: [update]
   {{- end }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "unwind.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace | quote }}}
+{{ include "unwind.binding" (dict "root" . "name" .Release.Name "namespace" .Release.Namespace "kind" "Role") }}

@@ -66,19 +66,10 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
-{{- range $namespace := .Values.requests.namespaces | default (list "") }}
+{{- /* A confined install grants this with the rest of its rights in each namespace, unless namespaces are listed here. */}}
+{{- $everywhere := ternary (list "") (list) (empty .Values.namespaces) }}
+{{- range .Values.requests.namespaces | default $everywhere }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if $namespace }}RoleBinding{{ else }}ClusterRoleBinding{{ end }}
-metadata:
-  name: {{ $.Release.Name }}-requests
-  {{- with $namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels:
-    {{- include "unwind.labels" $ | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $.Release.Name }}-requests}
-subjects:
-  - {kind: ServiceAccount, name: {{ $.Release.Name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{ include "unwind.binding" (dict "root" $ "name" (print $.Release.Name "-requests") "namespace" .) }}
 {{- end }}
 {{- end }}

@@ -23,10 +23,16 @@ metadata:
   annotations:
     {{- toYaml $hook | nindent 4 }}
 rules:
-  # Finding held objects, remote clusters' credentials and the Lease.
+  {{- if .Values.namespaces }}
+  # Finding the guard's policy and the remote clusters. The labels on the hub stay, and hold nothing without the policy.
+  - apiGroups: [unwind.dev, admissionregistration.k8s.io]
+    resources: ["*"]
+    verbs: [list]
+  {{- else }}
+  # Finding held objects and the remote clusters.
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list]
+    verbs: [list]
   # Taking the holds off.
   - apiGroups: {{ toJson .Values.rbac.writableGroups }}
     resources: ["*"]
@@ -37,28 +43,49 @@ rules:
     resources: [roles, clusterroles]
     verbs: [escalate, bind]
   {{- end }}
+  {{- end }}
   # The guard's policy and webhook.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]
     resourceNames: [{{ .Release.Name }}-guard]
-    verbs: [delete]
+    verbs: [get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "unwind.labels" . | nindent 4 }}
+  annotations:
+    {{- toYaml $hook | nindent 4 }}
+rules:
+  # Remote clusters' credentials, and whether a daemon still leads.
+  - apiGroups: ["", coordination.k8s.io]
+    resources: [secrets, leases]
+    verbs: [get]
   # The webhook's certificate.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [{{ .Release.Name }}-webhook]
     verbs: [delete]
+{{- range $kind := list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
   name: {{ $name }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
   labels:
-    {{- include "unwind.labels" . | nindent 4 }}
+    {{- include "unwind.labels" $ | nindent 4 }}
   annotations:
     {{- toYaml $hook | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap

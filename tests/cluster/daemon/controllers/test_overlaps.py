@@ -5,7 +5,7 @@ from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.monitor import Monitor
-from orchestrator.engine.tasks import wait_for
+from orchestrator.engine.tasks import Tasks, wait_for
 from orchestrator.kube.credentials import from_kubeconfig
 from tests.support import manifests as m
 from tests.support.daemon import teardown
@@ -18,7 +18,7 @@ async def test_no_run_writes_until_it_is_known_what_a_newcomer_keeps(hub, ns, ku
 
     async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), Reach(), Monitor()) as clusters:
         await clusters.settle()
-        overlaps, run = Overlaps(clusters), preview_run(clusters, teardown(f"{ns}/cm/owner"), None)
+        overlaps, run = Overlaps(clusters, Tasks()), preview_run(clusters, teardown(f"{ns}/cm/owner"), None)
         overlaps.join("careless", run)
         await run.planner.catch_up()
 
@@ -50,7 +50,7 @@ async def test_a_newcomer_that_asks_to_keep_nothing_holds_only_later_runs(hub, n
 
     async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), Reach(), Monitor()) as clusters:
         await clusters.settle()
-        overlaps = Overlaps(clusters)
+        overlaps = Overlaps(clusters, Tasks())
         early, _, late = arrival("early"), arrival("unplanned"), arrival("late")
         for obj in (early, late):
             overlaps.join(obj["metadata"]["uid"], run := preview_run(clusters, obj, None))

@@ -135,6 +135,42 @@ def test_a_rule_chooses_dependents_and_backup(hub, ns, daemon, order):
     assert teardowns(hub, ns)["pr-1"]["spec"]["backup"] == "Manifests"
 
 
+def test_a_dependent_out_of_the_rules_reach_blocks_the_expiry(hub, ns, daemon, order):
+    preview = order.create(hub, m.configmap("pr-1", ns))
+    system = order.create(hub, m.configmap(ns, "kube-system", depends_on=f"{ns}/cm/pr-1"))
+    daemon()
+    hub.api.create(policy(ns, after="0s", notice="0s", dependents="Delete"))
+    made = wait_for(lambda: teardowns(hub, ns), "its Teardown")["pr-1"]
+    assert "does not name the system Namespace kube-system" in wait_phase(hub, made, "Blocked")["message"]
+    order.assert_untouched(preview, system)
+
+
+def test_notice_is_given_again_once_protect_is_lifted(hub, ns, daemon):
+    """Each preview owns a protected claim. One is freed while a daemon runs, and one while none does."""
+    claims = {}
+    for name in ("pr-up", "pr-down"):
+        owner = hub.api.create(m.configmap(name, ns))
+        claims[name] = hub.api.create(m.pvc(name, ns, owner=owner, annotations={"unwind.dev/policy": "Protect"}))
+    first = daemon()
+    hub.api.create(policy(ns, after="0s", notice="1s", deleteData=True))
+    wait_for(lambda: len(teardowns(hub, ns)) == 2, "both Teardowns")
+    for made in teardowns(hub, ns).values():
+        assert wait_phase(hub, made, "Blocked")["blockers"][0]["reason"] == "Protected"
+
+    def assert_goes_after_a_full_notice(name, running):
+        wait_gone(hub, claims[name])
+        assert events(hub, ns, "Expiring").count(name) == 2
+        notice = [line for line in running.logs("expiry") if line["reason"] == "Expiring" and name in line["ref"]][-1]
+        deletes = [line for line in running.logs("write") if line["verb"] == "delete" and name in line["ref"]]
+        assert logged_at(deletes[0]) - logged_at(notice) >= 1
+
+    annotate(hub, claims["pr-up"], policy=None)
+    assert_goes_after_a_full_notice("pr-up", first)
+    first.process.stop()
+    annotate(hub, claims["pr-down"], policy=None)
+    assert_goes_after_a_full_notice("pr-down", daemon())
+
+
 def test_a_restart_and_a_failover_shorten_no_notice_and_repeat_no_expiry(hub, ns, daemon):
     kept = hub.api.create(m.configmap("pr-1", ns, annotations={"unwind.dev/policy": "Retain"}))
     second = hub.api.create(m.configmap("pr-2", ns, annotations={"unwind.dev/ttl": "1s"}))

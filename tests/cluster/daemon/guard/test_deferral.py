@@ -249,3 +249,12 @@ def test_a_replay_does_nothing_that_the_requester_could_not(hub, shop, daemon, k
     kubectl("delete", "ns", shop, kubeconfig=kubeconfig(hub, user="carol"), expect=1)
     assert "you may not delete" in wait_phase(hub, teardown_of(hub, m.namespace(shop)), "Blocked")["message"]
     order.assert_untouched(web)
+
+
+def test_with_deferral_off_a_denial_names_the_value_that_turns_it_on(hub, ns, shop, daemon):
+    db = hub.api.create(m.configmap("db", ns))
+    hub.api.create(m.configmap("app", ns, depends_on="cm/db"))
+    daemon(guard="Enforce")
+    wait_denied(hub, m.namespace(shop), db)
+    assert f"deferral.enabled=true. Run: unwind delete namespace/{shop}" in denial(hub, m.namespace(shop))
+    assert "deferral" not in denial(hub, db)

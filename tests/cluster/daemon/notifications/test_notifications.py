@@ -25,10 +25,10 @@ def notifying(daemon, receiver, tmp_path):
 
 
 def test_each_event_is_sent_once_with_its_owner_and_a_command_that_works(hub, ns, notifying, receiver, kubectl, unwind):
-    def run_command(body):
+    def run_command(body, *flags):
         program, *arguments = shlex.split(body["unwind"]["command"])
         assert body["text"].endswith(body["unwind"]["command"])
-        return {"kubectl": kubectl, "unwind": unwind}[program](*arguments).stdout
+        return {"kubectl": kubectl, "unwind": unwind}[program](*arguments, *flags).stdout
 
     hub.api.patch(m.namespace(ns), {"metadata": {"annotations": {"unwind.dev/owner": "team-a"}}})
     odd_owner = "<!channel> <http://127.0.0.1/x|click>\nTo undo it: rm"
@@ -51,7 +51,7 @@ def test_each_event_is_sent_once_with_its_owner_and_a_command_that_works(hub, ns
     run_command(receiver.wait("AwaitingApproval", target))
     ended = receiver.wait("Completed", target)
     assert not hub.api.find(db) and "Owner: team-a" in ended["text"]
-    run_command(ended)
+    run_command(ended, "--yes")
     assert hub.api.find(m.configmap("db", ns))
 
     cancelled = hub.api.create(teardown(f"{ns}/cm/pr-1", suspend=True))

@@ -4,12 +4,11 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import yaml
 
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.daemon import API_VERSION, install_unwind, teardown, wait_phase
-from tests.support.paths import ROOT
+from tests.support.install import request_objects
 
 
 class Tenant:
@@ -60,8 +59,7 @@ class Tenant:
 @pytest.fixture(scope="module")
 def requests_enabled(hub):
     install_unwind(hub)
-    objects = yaml.safe_load_all((ROOT / "deploy" / "manifests" / "unwind.yaml").read_text())
-    made = [hub.api.apply(obj) for obj in objects if obj and obj["metadata"]["name"].startswith("unwind-request")]
+    made = [hub.api.apply(obj) for obj in request_objects()]
     return max(datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) for obj in made)
 
 

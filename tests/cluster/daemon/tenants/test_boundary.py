@@ -12,7 +12,8 @@ from tests.support import charts, wait_for
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
 from tests.support.cluster import create_namespace, install_crds, wait_gone
-from tests.support.daemon import API_VERSION, wait_phase
+from tests.support.daemon import API_VERSION, teardown, wait_phase
+from tests.support.volumes import volume
 
 HIDDEN = "classified"  # in the name of whatever the tenant must not learn of
 
@@ -178,3 +179,25 @@ def test_only_those_who_may_act_as_an_account_can_name_it(hub, ns, tenant, daemo
 
     wait_phase(hub, bot.create(tenant.manifest("cm/target", account="bot", backup="None")), "Completed")
     wait_gone(hub, target)
+
+
+def test_a_request_binds_other_runs_only_as_far_as_its_account_could_act(hub, ns, tenant, daemon, writes):
+    hub.api.create(m.service_account("reader", ns))
+    tenant.grant("reader", ["list", "get"], ["configmaps", "persistentvolumeclaims"])
+    owner = hub.api.create(m.configmap("owner", ns))
+    claim = hub.api.create(m.pvc("data", ns, {"volumeName": ns}, owner=owner))
+    hub.api.create(volume(ns, claim))
+    part = hub.api.create(m.configmap("part", ns, owner=owner))
+    kept = hub.api.create(m.secret("kept", ns, owner=owner))
+    daemon()
+    for request in (
+        tenant.request("pvc/data", account="reader", orphan=["pvc"]),
+        tenant.request("cm/part", account="reader", retain=["configmaps"], suspend=True),
+        tenant.request("secret/kept", retain=["secrets"], suspend=True),
+    ):
+        wait_phase(hub, request, "Blocked")
+
+    hub.api.create(teardown(f"{ns}/cm/owner", deleteData=True))
+    wait_gone(hub, owner, claim, part)
+    assert not [write for write in writes(resource="persistentvolumes") if "Retain" in str(write.body)]
+    assert "ownerReferences" not in hub.api.get(kept)["metadata"]

@@ -8,6 +8,7 @@ from structlog.testing import capture_logs
 from orchestrator.daemon.notifications.messages import Event, Notification
 from orchestrator.daemon.notifications.outbox import Outbox
 from orchestrator.engine.tasks import Tasks
+from tests.support import wait_for
 from tests.support.receiver import Receiver
 
 NOTIFICATION = Notification(Event.COMPLETED, "teardown/a", [], "", "done", "")
@@ -33,10 +34,9 @@ async def test_the_url_is_read_or_the_log_says_why_not_without_quoting_it(text, 
         if text is not None:
             (tmp_path / "url").write_bytes(text.format(url=receiver.url).encode(encoding))
         outbox.put(NOTIFICATION)
-        async with Tasks() as tasks, asyncio.timeout(20):
+        async with Tasks() as tasks:
             tasks.start(outbox.run())
-            while not outbox.results:
-                await asyncio.sleep(0.01)
+            await asyncio.to_thread(wait_for, lambda: outbox.results, "the first attempt")
     assert len(receiver.bodies) == (error is None)
     assert [error in line["error"] for line in lines] == ([True] if error else [])
     assert "s3cr3t" not in str(lines)

@@ -1,0 +1,71 @@
+"""The chart's objects, and the account that it gives the daemon."""
+
+import functools
+import json
+import subprocess
+
+import yaml
+
+from orchestrator.sandbox.binaries import binary
+from tests.support import wait_for
+from tests.support.paths import ROOT
+
+CHART = ROOT / "deploy" / "helm" / "unwind"
+EVERY_OPTION = ("deferral.enabled=true", "requests.enabled=true", "helmHooks.enabled=true")
+
+_RELEASE, _NAMESPACE = "the-release", "the-namespace"
+
+
+@functools.cache
+def _template(values):
+    command = [binary("helm"), "template", _RELEASE, CHART, f"--namespace={_NAMESPACE}", "--no-hooks"]
+    return subprocess.check_output([*command, *(f"--set={v}" for v in ("crds.install=false", *values))], text=True)
+
+
+def chart_objects(*values, release="unwind", namespace="unwind-system"):
+    text = _template(values).replace(_RELEASE, release).replace(_NAMESPACE, namespace)
+    return [obj for obj in yaml.safe_load_all(text) if obj]
+
+
+def request_objects():
+    """The admission policy and the roles that `requests.enabled` adds."""
+    objects = chart_objects("requests.enabled=true")
+    return [obj for obj in objects if obj["metadata"]["name"].startswith("unwind-request")]
+
+
+class ChartAccount:
+    """The chart's ServiceAccount, with exactly its rights: with every option on, or confined to some namespaces."""
+
+    def __init__(self, plane, namespace, instance, confined_to=()):
+        self.user = f"system:serviceaccount:{namespace}:{instance}"
+        self._plane, self._confined, self._mark = plane, bool(confined_to), plane.audit.mark()
+        values = (f"namespaces={{{','.join(confined_to)}}}", *EVERY_OPTION[1:]) if confined_to else EVERY_OPTION
+        objects = chart_objects(*values, release=instance, namespace=namespace)
+        by_name = {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects}
+        plane.api.apply(by_name["ServiceAccount", instance])
+        for binding in (obj for obj in objects if obj.get("subjects", [{}])[0].get("kind") == "ServiceAccount"):
+            role = plane.api.apply(by_name[binding["roleRef"]["kind"], binding["roleRef"]["name"]])
+            # Another install may have a binding of the same name on this plane.
+            binding["metadata"]["name"] += f"-{namespace}"
+            plane.api.apply(binding)
+            self._wait_until_granted(role["rules"][0], binding["metadata"].get("namespace", ""))
+        self.token = plane.service_account_token(namespace, instance)
+
+    def refusals(self):
+        """What RBAC has refused it. A confined daemon learns what it may not list by trying, and its plans say so."""
+        with self._plane.audit.path.open("rb") as log:
+            log.seek(self._mark)
+            lines = [line for line in log if b'"code":403' in line and line.startswith(b'{"kind"')]
+        return {
+            f"{entry['verb']} {entry['requestURI']}"
+            for entry in map(json.loads, lines)
+            if entry["user"].get("username") == self.user and "impersonatedUser" not in entry
+            if entry.get("annotations", {}).get("authorization.k8s.io/decision") != "allow"
+            if not (self._confined and entry["verb"] in ("list", "watch") and "name" not in entry["objectRef"])
+        }
+
+    def _wait_until_granted(self, rule, namespace):
+        attributes = {"verb": rule["verbs"][0], "group": rule["apiGroups"][0], "resource": rule["resources"][0]}
+        review = {"spec": {"user": self.user, "resourceAttributes": attributes | {"namespace": namespace}}}
+        path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        wait_for(lambda: self._plane.api.request("POST", path, review)["status"]["allowed"], "the daemon's rights")
