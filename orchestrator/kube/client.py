@@ -121,6 +121,9 @@ class Client:
         """How many requests may be in flight: `max_requests`, or up to six times that for a distant server."""
         return self._transport.width
 
+    def report_retries(self, on_retry: Callable[[KubeError], None]) -> None:
+        self._transport.on_retry = on_retry
+
     def rotate(self, credentials: Credentials) -> None:
         """Use other credentials from the next request on. Open watches keep the old ones."""
         self._transport.credentials = credentials
@@ -190,21 +193,25 @@ class Client:
         """Yield one consistent snapshot, in at least one page. If it expires part-way, a transient 410 is raised.
 
         The server prepares each reply while the caller works on the one before. etcd counts all the remaining keys
-        for every reply, so a long list asks for ever more at a time.
+        for every reply, so a long list asks for ever more at a time, and all the more if each costs a long round trip.
         """
         path = _collection_path(type, namespace)
 
         async def fetch(limit: int, after: str = "") -> Reply:
             query = {"limit": str(limit), "labelSelector": selector, "fieldSelector": fields, "continue": after}
-            async with self._lists:
-                return await self.send("GET", path + _query(query), accept=_JSON if full else _METADATA_LIST)
+            return await self.send("GET", path + _query(query), accept=_JSON if full else _METADATA_LIST)
 
-        reply, seen = await fetch(PAGE_SIZE), 0
+        # Only the first page queues. The later ones come one after another, so they decide when a sweep ends.
+        async with self._lists:
+            reply = await fetch(PAGE_SIZE)
+        seen = 0
         while True:
             found = reply.decode(_List)
-            items, after = found.items or [], found.metadata.next
+            items = found.items or []
+            after = found.metadata.next
             seen += len(items)
-            limit = max(PAGE_SIZE, min(seen // 2, _REPLY_BYTES * len(items) // len(reply.body)))
+            affordable = _REPLY_BYTES * len(items) // len(reply.body)
+            limit = max(PAGE_SIZE, min(int(seen * self._transport.widening / 2), affordable))
             ahead = asyncio.create_task(fetch(limit, after)) if after else None
             try:
                 for start in range(0, len(items) or 1, PAGE_SIZE):

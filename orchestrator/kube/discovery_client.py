@@ -1,6 +1,8 @@
 """Asks a cluster which types it serves, through aggregated discovery."""
 
 import asyncio
+import math
+import time
 
 import msgspec
 
@@ -14,6 +16,7 @@ _ACCEPT = ",".join(
 )
 # Discovery is served from memory and is the first contact, so a hung cluster is noticed here.
 _SILENCE = 5.0
+_PREFETCH_LASTS = 2.0
 
 
 class _Kind(msgspec.Struct):
@@ -52,30 +55,49 @@ class _Document(msgspec.Struct):
 
 class DiscoveryClient:
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self.client = client
         self._lock = asyncio.Lock()
         self._etags: dict[str, str] = {}
         self._groups: dict[str, list[_Group]] = {"/api": [], "/apis": []}
         self._discovery = Discovery((), frozenset())
+        self._prefetched_at = -math.inf
+        self._prefetch_error: KubeError | None = None
+
+    async def prefetch(self) -> None:
+        """Asks the server ahead of time. The next `refresh` takes this answer or its error, if it comes soon enough."""
+        self._prefetched_at = time.monotonic()
+        async with self._lock:
+            try:
+                await self._fetch_all()
+            except KubeError as error:
+                self._prefetch_error = error
 
     async def refresh(self) -> Discovery:
-        """Ask the server again. While nothing has changed, the result is the same object."""
+        """Asks the server again. While nothing has changed, the result is the same object."""
+        is_prefetched = time.monotonic() < self._prefetched_at + _PREFETCH_LASTS
+        self._prefetched_at = -math.inf
         async with self._lock:
-            results = await asyncio.gather(*map(self._fetch, self._groups), return_exceptions=True)
-            for result in results:
-                if isinstance(result, BaseException):
-                    raise result
+            if not is_prefetched:
+                await self._fetch_all()
+            elif self._prefetch_error:
+                raise self._prefetch_error
             return self._discovery
+
+    async def _fetch_all(self) -> None:
+        results = await asyncio.gather(*map(self._fetch, self._groups), return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
 
     async def _fetch(self, path: str) -> None:
         etag = self._etags.get(path)
         headers = (("If-None-Match", etag),) if etag else ()
-        reply = await self._client.send("GET", path, accept=_ACCEPT, headers=headers, timeout=_SILENCE)
+        reply = await self.client.send("GET", path, accept=_ACCEPT, headers=headers, timeout=_SILENCE)
         if reply.status == 304:
             return
         document = reply.decode(_Document)
         if document.kind != "APIGroupDiscoveryList":
-            raise KubeError(f"{self._client.server} offers no aggregated discovery; Kubernetes 1.27 or later does")
+            raise KubeError(f"{self.client.server} offers no aggregated discovery; Kubernetes 1.27 or later does")
         self._groups[path] = document.items or []
         self._etags[path] = reply.etag
         discovery = _summarise([group for groups in self._groups.values() for group in groups])

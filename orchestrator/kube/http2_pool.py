@@ -11,6 +11,7 @@ from orchestrator.kube.route import Route
 
 # What the API server allows on one connection, and the most that is used. A server may say that it allows fewer.
 _STREAM_LIMIT = 100
+_MOST_SPARE_STREAMS = 150
 _RESENDS = 20
 
 
@@ -100,7 +101,7 @@ class Http2Pool:
         self._members = [each for each in self._members if not (each.connection.closed and each.opening.done())]
         usable = [member for member in self._members if member.room]
         load = sum(member.load for member in self._members if not member.connection.retired)
-        if sum(member.room for member in usable) <= min(load // 4, self._stream_limit // 2):
+        if sum(member.room for member in usable) <= min(load // 2, _MOST_SPARE_STREAMS):
             usable.append(self._add())
         return usable[0]
 

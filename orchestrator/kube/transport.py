@@ -85,7 +85,7 @@ class Transport:
     ) -> None:
         self.credentials = credentials
         self._max_requests = max_requests
-        self._on_retry = on_retry
+        self.on_retry = on_retry
         self._pools = Pools()
         self._slots = Slots(lambda: self.width)
         # Open watches are not limited, but the server queues a watch like any request until it has begun.
@@ -95,9 +95,14 @@ class Transport:
         self._headers = (("User-Agent", "unwind"), ("Accept-Encoding", "gzip" if credentials.compress else "identity"))
 
     @property
+    def widening(self) -> float:
+        """By what factor to ask for more at once, so that distance does not cap the rate. It is 1 nearby."""
+        return min(max(1.0, self._pools.round_trip / _NEAR), _MOST_WIDENING)
+
+    @property
     def width(self) -> int:
-        """How many requests may be in flight. It grows with the round trip, so that distance does not cap the rate."""
-        return int(self._max_requests * min(max(1.0, self._pools.round_trip / _NEAR), _MOST_WIDENING))
+        """How many requests may be in flight."""
+        return int(self._max_requests * self.widening)
 
     async def close(self) -> None:
         await self._pools.close()
@@ -112,7 +117,7 @@ class Transport:
         try:
             if call.urgent:
                 return await self._authenticated(call, exchange)
-            return await retrying(call.seconds_tried, self._on_retry)(self._attempt, call, slots, exchange)
+            return await retrying(call.seconds_tried, self.on_retry)(self._attempt, call, slots, exchange)
         except _Stopped as stopped:
             cause = stopped.cause
         raise cause

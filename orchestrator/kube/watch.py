@@ -98,8 +98,13 @@ class _Reflector:
     def __init__(
         self, client: Client, type: ApiType, sink: Sink, namespace: str, full: bool, window: float, poll: float
     ) -> None:
-        self._client, self._type, self._sink = client, type, sink
-        self._namespace, self._full, self._window, self._poll = namespace, full, window, poll
+        self._client = client
+        self._type = type
+        self._sink = sink
+        self._namespace = namespace
+        self._full = full
+        self._window = window
+        self._poll = poll
         # Where the next watch starts; empty when only a list can restore the view.
         self._version = ""
         self._listed_at = -math.inf
@@ -108,14 +113,17 @@ class _Reflector:
         self._stretch = 1
 
     async def run(self, opening: _Opening) -> None:
-        self._opening, polling = opening, False
+        self._opening = opening
+        polling = False
         while True:
             try:
                 if not self._version:
                     await self.list(polling)
                 polling = False
                 if not (self._version and "watch" in self._type.verbs and await self._watch()):
-                    self._version, self._failures, polling = "", 0, True
+                    self._version = ""
+                    self._failures = 0
+                    polling = True
                     await asyncio.sleep(self._listed_at + self._poll - time.monotonic())
             except KubeError as error:
                 await self._recover(error)
@@ -132,7 +140,9 @@ class _Reflector:
             except ApiError as error:
                 if error.status != 410 or restarts == _LIST_RESTARTS:
                     raise
-        self._version, self._listed_at, self._trusted = page.version, time.monotonic(), True
+        self._version = page.version
+        self._listed_at = time.monotonic()
+        self._trusted = True
         self._sink.listed(page.version)
 
     async def _recover(self, error: KubeError) -> None:
@@ -152,7 +162,8 @@ class _Reflector:
     async def _watch(self) -> bool:
         """Follow one stream to its end. False when the server or our rights do not allow a watch."""
         seconds = math.ceil(self._window * self._stretch * random.uniform(1.0, 1.25))
-        opening, self._opening = self._opening, nullcontext
+        opening = self._opening
+        self._opening = nullcontext
         try:
             async with opening():
                 stream = await self._client.watch(
@@ -162,7 +173,8 @@ class _Reflector:
             if error.status in (403, 405):
                 return False
             raise
-        opened, version = time.monotonic(), self._version
+        opened = time.monotonic()
+        version = self._version
         try:
             ended = await self._consume(stream, opened + seconds + min(5.0, self._window))
         except KubeError as error:

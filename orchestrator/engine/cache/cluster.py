@@ -16,7 +16,7 @@ from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Cata
 from orchestrator.engine.cache.conversion import give_up_on_hanging_conversions
 from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.cache.informer import GraphWriter, Informer
-from orchestrator.engine.cache.informer_set import InformerSet, Start
+from orchestrator.engine.cache.informer_set import InformerSet, Pacer
 from orchestrator.engine.cache.unserved import unserved_gaps
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import NAMESPACES, kind_of
@@ -58,9 +58,9 @@ class Cluster:
         name: str,
         graph: Graph,
         reader: Reader,
-        reach: Reach,
+        options: Reach,
         monitor: Monitor,
-        start: Start,
+        pacer: Pacer,
         changed: Callable[[], None],
     ) -> None:
         self.name = name
@@ -69,7 +69,10 @@ class Cluster:
         self.host_seen = False
         self.secret: Ref | None = None  # where its credentials came from
         self.discovered = False
-        self._graph, self._reach, self._start, self._changed = graph, reach, start, changed
+        self._graph = graph
+        self._options = options
+        self._pacer = pacer
+        self._changed = changed
         self._client: Client | None = None
         self._informers: InformerSet | None = None
         self._connected = asyncio.Event()
@@ -79,13 +82,13 @@ class Cluster:
         self._recalled = False
         self._catalog = Catalog()
         self._unserved: list[Gap] = []
-        self._look_again = asyncio.Event()
-        self._in_doubt = False  # something was seen that only a fresh discovery can explain
-        self._examining = asyncio.Lock()
+        self._rediscover = asyncio.Event()
+        self._needs_rediscovery = False  # something was seen that only a fresh discovery can explain
+        self._discovering = asyncio.Lock()
         self._refreshing = asyncio.Lock()
         # Two fill the client's slots for lists. With more, another run's single list would queue behind them all.
         self._sweeps = asyncio.Semaphore(2)
-        self._examinations = Coalescer()
+        self._discoveries = Coalescer()
         self._lists: WeakValueDictionary[tuple[Informer, str], Coalescer] = WeakValueDictionary()
         self._fresh_until = 0.0
 
@@ -104,36 +107,41 @@ class Cluster:
         return self._client.server if self._client else ""
 
     @property
+    def width(self) -> int:
+        """How many requests may be in flight to it."""
+        return self._client.width if self._client else self._options.max_requests
+
+    @property
     def view(self) -> ClusterView:
         return self._graph.clusters[self.name]
 
     @property
     def is_reading(self) -> bool:
         """Whether its records are incomplete only because an answer is on its way."""
-        informers = self._informers
-        return not (self.view.error or (informers and self.discovered and not informers.pending and not self._in_doubt))
+        if self.view.error:
+            return False
+        if self._informers is None or not self.discovered:
+            return True
+        return bool(self._informers.pending) or self._needs_rediscovery
 
     @property
     def is_stale(self) -> bool:
         """Whether it counts as read, although one of its watches may have been silent for too long."""
         return self._contact is Contact.READY and time.monotonic() > self._fresh_until
 
-    def connect(self, credentials: Credentials) -> None:
-        """Sets the cluster's credentials. Replacing earlier ones lists every type again."""
+    def connect(self, credentials: Credentials, begun: DiscoveryClient | None = None) -> None:
+        """Sets the cluster's credentials. Replacing earlier ones lists every type again.
+
+        `begun` hands over a client that has these credentials, and has already begun discovery.
+        """
         if self._client is None:
-            monitor = self.writer.monitor
-            self._client = Client(
-                credentials,
-                name=self.name,
-                max_requests=self._reach.max_requests,
-                fence=self._reach.fence,
-                list_first=self._reach.list_first,
-                on_retry=lambda error: monitor.retried(self.name, error),
-            )
+            self._discovery = begun or DiscoveryClient(self._new_client(credentials))
+            self._client = self._discovery.client
+            self._client.report_retries(partial(self.writer.monitor.retried, self.name))
             self._connected.set()
         else:
             self._client.rotate(credentials)
-            self._doubt()
+            self._request_rediscovery()
             self.reread(everything=True)
         self._trouble = self._error = ""
         self._changed()
@@ -147,7 +155,9 @@ class Cluster:
     def remember(self, catalog: Catalog, records: Collection[Record]) -> None:
         """Fills the graph with what an earlier process saved, unless the cluster has been read already."""
         if self._contact is Contact.UNREAD and not self.discovered:
-            self._contact, self._catalog, self._recalled = Contact.LOST, catalog, True
+            self._contact = Contact.LOST
+            self._catalog = catalog
+            self._recalled = True
             self.publish()
             for record in records:
                 self._graph.put(record)
@@ -155,24 +165,23 @@ class Cluster:
     async def run(self) -> None:
         await self._connected.wait()
         assert self._client is not None
-        reach = self._reach
+        options = self._options
         async with self._client, Tasks() as tasks:
-            self._discovery = DiscoveryClient(self._client)
-            opening = reach.delay.opening if reach.delay else nullcontext
-            following = partial(follow, self._client, watch=reach.watch, opening=opening)
-            self._informers = InformerSet(self.writer, following, tasks, reach.namespaces, self._start)
-            if reach.impatient:
+            opening = options.delay.opening if options.delay else nullcontext
+            following = partial(follow, self._client, watch=options.watch, opening=opening)
+            self._informers = InformerSet(self.writer, following, tasks, options.namespaces, self._pacer)
+            if options.impatient:
                 tasks.start(give_up_on_hanging_conversions(self._client, self._informers))
             quiet = 20
             while True:
                 # Discovery trails a change to a CRD, so it is asked a few times in quick succession.
-                quiet = 0 if self._in_doubt else quiet + 1
-                self._look_again.clear()
+                quiet = 0 if self._needs_rediscovery else quiet + 1
+                self._rediscover.clear()
                 try:
-                    await self._examine()
+                    await self._discover()
                 except KubeError:
                     quiet = min(quiet, 6)
-                await wait_for(self._look_again, backoff(quiet + 1, longest=_DISCOVER_EVERY))
+                await wait_for(self._rediscover, backoff(quiet + 1, longest=_DISCOVER_EVERY))
 
     def reread(self, everything: bool = False) -> None:
         if self._informers:
@@ -211,7 +220,7 @@ class Cluster:
         if self._informers is None:
             raise self._not_reached()
         async with nullcontext() if resource else self._sweeps:
-            await self._examinations.run(self._examine)
+            await self._discoveries.run(self._discover)
             informers = (each for each in self._informers.within(namespace) if resource in ("", each.type.resource))
             await together(self._share_list(informer, namespace) for informer in informers)
 
@@ -230,10 +239,11 @@ class Cluster:
             if not (self.is_stale and self._informers):
                 return
             # Going by half the bound leaves the other half to delete in, however long the lists take.
-            informers, since = self._informers, time.monotonic() - MAX_STALENESS / 2
+            since = time.monotonic() - MAX_STALENESS / 2
+            informers = self._informers
             if informers.unconfirmed_since(since):
                 try:
-                    await self._examine()
+                    await self._discover()
                 except KubeError:
                     return  # the cluster now counts as out of reach
                 await together(map(self.relist, informers.unconfirmed_since(since)))
@@ -276,9 +286,9 @@ class Cluster:
                 self._informers.observe_crd(record.name, deleted=new is None and not self._graph.is_hiding)
             unserved = record.type.key == CRD and record.name not in self._informers.catalog.by_resource
             if new and unserved:
-                self._doubt()
+                self._request_rediscovery()
             elif self._contact is Contact.READY:
-                self._look_again.set()
+                self._rediscover.set()
 
     def publish(self) -> None:
         """Puts the cluster's current view into the graph."""
@@ -287,7 +297,8 @@ class Cluster:
         if self._informers and self.discovered:
             self._catalog = self._informers.catalog
             if not (error or self._informers.pending):
-                self._contact, self._recalled = Contact.READY, False
+                self._contact = Contact.READY
+                self._recalled = False
         if error and self._contact is Contact.READY:
             self._contact = Contact.LOST
         # Once it has failed, it stays out of reach until all of it has been read.
@@ -307,6 +318,16 @@ class Cluster:
         )
         self._graph.set_cluster(view)
 
+    def _new_client(self, credentials: Credentials) -> Client:
+        options = self._options
+        return Client(
+            credentials,
+            name=self.name,
+            max_requests=options.max_requests,
+            fence=options.fence,
+            list_first=options.list_first,
+        )
+
     def _not_reached(self) -> Unreachable:
         return Unreachable(self._trouble or f"cluster {self.name} has not been reached yet")
 
@@ -314,28 +335,29 @@ class Cluster:
         assert self._informers is not None
         self._informers.update(informer)
         if informer.status == 404 or (informer.status == 403 and informer.type.key == NAMESPACE):
-            self._doubt()
+            self._request_rediscovery()
         if informer.error or informer.pending or not self._informers.pending or informer.type.key in self.writer.stores:
             self._changed()
 
-    def _doubt(self) -> None:
-        self._in_doubt = True
-        self._look_again.set()
+    def _request_rediscovery(self) -> None:
+        self._needs_rediscovery = True
+        self._rediscover.set()
 
-    async def _examine(self) -> None:
+    async def _discover(self) -> None:
         assert self._informers is not None
-        async with self._examining:
+        async with self._discovering:
             before = self._findings()
             try:
                 self._informers.serve(await self._discovery.refresh())
                 self._unserved = await unserved_gaps(self.client, self._graph, self.name, self._informers.catalog)
                 await self._get_namespaces()
-                self._trouble, self.discovered = "", True
+                self._trouble = ""
+                self.discovered = True
             except KubeError as error:
                 self._trouble = str(error)
                 raise
             finally:
-                self._in_doubt = self._in_doubt and self._look_again.is_set()
+                self._needs_rediscovery = self._needs_rediscovery and self._rediscover.is_set()
                 if self._findings() != before:
                     self._changed()
 
@@ -345,7 +367,7 @@ class Cluster:
         return (
             self._trouble,
             self.discovered,
-            self._in_doubt,
+            self._needs_rediscovery,
             self._unserved,
             informers.catalog,
             informers.shortfall(),
@@ -354,10 +376,13 @@ class Cluster:
     async def _get_namespaces(self) -> None:
         """Gets Namespaces by name if they cannot be listed, as a tenant needs the policy on its own one."""
         informer = self.informer(NAMESPACE)
-        for name in self._reach.namespaces if informer and informer.error else ():
-            try:
-                if informer and (obj := await self.client.get(NAMESPACES, "", name, full=informer.full)):
-                    informer.heard(obj)
-            except ApiError as error:
-                if error.status != 403:
-                    raise
+        if informer and informer.error:
+            await together(self._get_namespace(informer, name) for name in self._options.namespaces)
+
+    async def _get_namespace(self, informer: Informer, name: str) -> None:
+        try:
+            if obj := await self.client.get(NAMESPACES, "", name, full=informer.full):
+                informer.heard(obj)
+        except ApiError as error:
+            if error.status != 403:
+                raise

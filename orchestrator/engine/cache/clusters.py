@@ -11,7 +11,7 @@ from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.core.scheduler.subscriptions import Subscriptions
 from orchestrator.engine.cache.cluster import Cluster, Reach
-from orchestrator.engine.cache.informer_set import Start
+from orchestrator.engine.cache.informer_set import Pacer
 from orchestrator.engine.cache.specs import read_specs
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.monitor import Monitor
@@ -19,6 +19,7 @@ from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
 from orchestrator.engine.tasks import Tasks, together
 from orchestrator.kube.credentials import Credentials
 from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.packs.inferences import inferences
 from orchestrator.packs.reader import Reader
 from orchestrator.packs.tables import Pack
@@ -33,21 +34,24 @@ class ClusterSet:
     def __init__(
         self,
         hub: Credentials,
-        reach: Reach,
+        options: Reach,
         monitor: Monitor,
         packs: Sequence[Pack] = (),
         own_namespace: str = "unwind-system",
+        begun: DiscoveryClient | None = None,
     ) -> None:
         self.graph = Graph(inferences())
         self.monitor = monitor
         self.reader = Reader((), packs, own_namespace)
         self.by_name: dict[str, Cluster] = {}
         self.listeners: list[Callable[[], None]] = []
-        self._reach, self._packs, self._own_namespace = reach, packs, own_namespace
+        self._options = options
+        self._packs = packs
+        self._own_namespace = own_namespace
         self._rules: tuple[dict[str, Any], set[Type]] = ({}, set())
-        self._start = Start(reach.pace)
+        self._pacer = Pacer(options.pace)
         self._settled = asyncio.Event()
-        self._stirred = asyncio.Event()
+        self._views_stale = asyncio.Event()
         self._running: dict[str, asyncio.Task[None]] = {}
         self._tasks = Tasks()
         self._exit = AsyncExitStack()
@@ -59,7 +63,7 @@ class ClusterSet:
         self.graph.observers += [self._observe, self.subscriptions.observe]
 
         self.hub = self._create(HUB)
-        self.hub.connect(hub)
+        self.hub.connect(hub, begun)
         self.policies = self.store(POLICIES)
         self.policies.listeners.append(lambda _: self.stir())
         self.remotes = self.store(REMOTE_CLUSTERS)
@@ -84,7 +88,7 @@ class ClusterSet:
         The run does not wait while another cluster is read again: it uses the old records, as if that one were lost.
         A cluster that has not been read since contact was made may hold anything, so it always counts.
         """
-        return not self._stirred.is_set() and not any(
+        return not self._views_stale.is_set() and not any(
             cluster.is_reading and (touched is None or name in touched or cluster.view.contact is not Contact.READY)
             for name, cluster in self.by_name.items()
         )
@@ -127,10 +131,10 @@ class ClusterSet:
 
     def stir(self) -> None:
         """Have the views published again. The clusters are not settled until they are."""
-        self._stirred.set()
+        self._views_stale.set()
 
     def _create(self, name: str) -> Cluster:
-        cluster = Cluster(name, self.graph, self.reader, self._reach, self.monitor, self._start, self.stir)
+        cluster = Cluster(name, self.graph, self.reader, self._options, self.monitor, self._pacer, self.stir)
         self.by_name[name] = cluster
         self.graph.set_cluster(ClusterView(name))
         self.stir()
@@ -143,9 +147,9 @@ class ClusterSet:
             self.stir()
 
     async def _keep_views(self) -> None:
-        while await self._stirred.wait():
+        while await self._views_stale.wait():
             self._publish()
-            self._stirred.clear()
+            self._views_stale.clear()
             self._settled.set()
             for listener in tuple(self.listeners):
                 listener()
@@ -160,9 +164,6 @@ class ClusterSet:
         informer = self.hub.informer(kind_of(POLICIES))
         if self.hub.discovered and not (informer and informer.pending):
             self._read_rules()
-            self._start.rules_known.set()
-        elif self.hub.view.error:
-            self._start.rules_known.set()
 
     def _read_rules(self) -> None:
         specs = {name: policy.get("spec") for name, policy in self.policies.objects.items()}

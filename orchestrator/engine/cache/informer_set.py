@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.coverage import Gap
 from orchestrator.core.model.links import of_type
-from orchestrator.core.model.references import CRD, HUB, Catalog, GroupKind, Type, is_built_in
+from orchestrator.core.model.references import CRD, Catalog, GroupKind, Type, is_built_in
 from orchestrator.engine.cache.informer import GraphWriter, Informer
 from orchestrator.engine.resources import EVENTS, POLICIES, kind_of
 from orchestrator.engine.tasks import Tasks
@@ -20,18 +20,14 @@ _VANISHED_GRACE = 60.0
 _TRY_AGAIN_AFTER = 30.0
 
 
-class Start:
-    """Holds each informer back until the DeletionPolicies are known, and starts them `pace` seconds apart.
-
-    Each costs a TLS handshake or two, and a thousand at once would keep a daemon from answering its probes.
-    """
+class Pacer:
+    """Starts informers `pace` seconds apart. A thousand at once would keep a daemon from answering its probes."""
 
     def __init__(self, pace: float) -> None:
-        self.rules_known = asyncio.Event()
-        self._pace, self._turn = pace, asyncio.Lock()
+        self._pace = pace
+        self._turn = asyncio.Lock()
 
     async def wait(self) -> None:
-        await self.rules_known.wait()
         if self._pace:
             async with self._turn:
                 await asyncio.sleep(self._pace)
@@ -49,13 +45,16 @@ class InformerSet:
         follow: Callable[..., Awaitable[None]],
         tasks: Tasks,
         namespaces: Collection[str],
-        start: Start,
+        pacer: Pacer,
     ) -> None:
         self.catalog = Catalog()
         self.pending: set[Informer] = set()
         self.failing: dict[Informer, None] = {}
-        self._writer, self._list_and_watch, self._tasks = writer, follow, tasks
-        self._namespaces, self._may_start = namespaces, start
+        self._writer = writer
+        self._list_and_watch = follow
+        self._tasks = tasks
+        self._namespaces = namespaces
+        self._pacer = pacer
         self._stale: frozenset[tuple[str, str]] = frozenset()
         self._informers: dict[GroupKind, dict[str, Informer]] = {}
         self._running: dict[Informer, asyncio.Task[None]] = {}
@@ -100,7 +99,9 @@ class InformerSet:
         self._unlisted_since = {kind: since for kind, since in self._unlisted_since.items() if kind not in served}
         for kind in self._informers.keys() - served.keys():
             self._check_unlisted(self._informers[kind][""])
-        for kind, api in served.items():
+        # DeletionPolicies go first, since a type that their rules cover is listed again once they are known.
+        for kind in sorted(served, key=lambda kind: kind != kind_of(POLICIES)):
+            api = served[kind]
             type = Type(api.group, api.kind, api.plural, api.namespaced, api.singular, api.short_names, api.categories)
             known = self.of(kind)
             if kind not in EVENTS and (known is None or (known.type, known.api.version) != (type, api.version)):
@@ -173,7 +174,8 @@ class InformerSet:
         Discovery drops a type while its API is down, and for a moment after the API server has restarted. So only the
         deletion of its CRD deletes its objects. Any other type is followed for as long as it answers.
         """
-        type, now = informer.type, time.monotonic()
+        type = informer.type
+        now = time.monotonic()
         if type.resource in self._deleted_crds:
             for record in list(informer.records()):
                 self._writer.remove(record)
@@ -214,6 +216,5 @@ class InformerSet:
 
     async def _follow(self, informer: Informer, after: float = 0) -> None:
         await asyncio.sleep(after)
-        if (self._writer.cluster, informer.type.key) != (HUB, kind_of(POLICIES)):
-            await self._may_start.wait()
+        await self._pacer.wait()
         await self._list_and_watch(informer.api, informer, namespace=informer.namespace, full=informer.full)

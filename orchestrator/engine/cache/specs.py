@@ -12,7 +12,7 @@ from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.informer import Informer
 from orchestrator.engine.resources import CRDS
 from orchestrator.engine.tasks import listening, together
-from orchestrator.kube.client import Object
+from orchestrator.kube.client import Object, name_selector
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.packs.evidence.classify import is_current, read_spec
 from orchestrator.packs.evidence.data import names_in
@@ -35,7 +35,8 @@ async def read_specs(graph: Graph, cluster: Cluster, records: Collection[Record]
 
 class _SpecReader:
     def __init__(self, graph: Graph, cluster: Cluster) -> None:
-        self._graph, self._cluster = graph, cluster
+        self._graph = graph
+        self._cluster = cluster
         self._neighbours: dict[str, dict[Id, Record]] = defaultdict(dict)  # claims and volumes, by the names they carry
         for kind in (CLAIM, VOLUME):
             for record in graph.tagged(of_type(cluster.name, kind)):
@@ -64,11 +65,10 @@ class _SpecReader:
         return spec_schema(crd, informer.api.version) if crd else {}
 
     async def _read_namespace(self, records: list[Record], schema: Schema) -> None:
-        first, informer = records[0], self._cluster.informer_for(records[0])
+        first = records[0]
+        informer = self._cluster.informer_for(first)
         wanted = {record.uid: record.id for record in records}
-        # A field selector would read these characters as syntax.
-        alone = len(records) == 1 and set(first.name).isdisjoint(",=\\")
-        fields = f"metadata.name={first.name}" if alone else ""
+        fields = name_selector(first.name) if len(records) == 1 else ""
         async for page in self._cluster.client.list(informer.api, first.namespace, full=True, fields=fields):
             for number, obj in enumerate(page.items):
                 if number % _SLICE == 0:

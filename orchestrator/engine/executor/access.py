@@ -30,7 +30,7 @@ async def check_access(writes: Writes, plan: Plan) -> list[Blocker]:
             client = writes.client(verb, groups[0][0])
             if await may(client, verb, group="*", resource="*"):
                 return []
-            found = [await _refused(client, verb, records) for records in groups]
+            found = await together(_refused(client, verb, records) for records in groups)
         except KubeError as error:
             return [Blocker(f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in cluster {cluster}: {error}")]
         message = "you may not {} {}, which the run would have to do"

@@ -36,8 +36,6 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.kube.retry import backoff
 from orchestrator.packs.why import why
 
-# Steps at work in one cluster. Runs queue for the cluster's request slots in turn, so a small one is never starved.
-_WIDTH = 32
 _TENANTS_WIDTH = 6
 _CONFIRM_AFTER = 2.0
 _CONFIRM_AT_MOST = 30.0
@@ -291,8 +289,9 @@ class Run:
         return namespace is not None and namespace.id in self.state.remaining
 
     def _dispatch(self, tasks: Tasks) -> None:
-        width = _TENANTS_WIDTH if self.state.request.tenant else _WIDTH
+        """Runs queue for a cluster's request slots in turn, so a small one is never starved."""
         for cluster in self.clusters.by_name:
+            width = _TENANTS_WIDTH if self.state.request.tenant else self.clusters.by_name[cluster].width
             active = self._active.setdefault(cluster, set())
             while len(active) < width and (step := self.state.take(cluster)):
                 active.add(step.record.id)

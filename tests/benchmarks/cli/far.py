@@ -28,7 +28,7 @@ from tests.support.daemon import install_unwind
 
 JOBS = ("one", "file", "namespace", "helm", "read", "many", "daemon")
 _CONFIGMAPS, _MANY, _STOP_SECONDS = 10_000, 3000, 10
-_REJECTED = re.compile(r"^apiserver_flowcontrol_rejected_requests_total\{.*\} (\S+)", re.M)
+_REJECTED = re.compile(r"^apiserver_flowcontrol_rejected_requests_total\{.*"global-default".*\} (\S+)", re.M)
 
 
 def run(options):
@@ -178,7 +178,7 @@ class FarCluster:
             seconds, cpu, first, connections, wait = map(median, zip(*trials, strict=True))
             row(job, tool, f"{seconds:.2f}", f"{cpu:.2f}", f"{first:.2f}", f"{connections:.0f}", f"{wait:.2f}")
         rejected = sum(map(float, _REJECTED.findall(self.api.request("GET", "/metrics")["text"])))
-        print(f"\nAs {self.user}. Flow control rejected {rejected:.0f} requests.")
+        print(f"\nAs {self.user}. Flow control rejected {rejected:.0f} of this user's requests.")
 
 
 def run_stopping(options):

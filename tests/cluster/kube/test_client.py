@@ -112,6 +112,7 @@ async def test_pages_are_one_snapshot_of_metadata(hub, ns, client, monkeypatch):
 async def test_a_long_list_asks_for_more_at_a_time(hub, ns, relay, relayed, monkeypatch, reply_bytes, limits):
     monkeypatch.setattr(client_module, "PAGE_SIZE", 2)
     monkeypatch.setattr(client_module, "_REPLY_BYTES", reply_bytes)
+    monkeypatch.setattr("orchestrator.kube.transport._MOST_WIDENING", 1)
     names = [f"c{n:02}" for n in range(20)]
     hub.api.create_all(manifests.secret(name, ns) for name in names)
     pages = [page async for page in relayed.list(ApiType("", "v1", "Secret", "secrets"), ns)]
