@@ -28,7 +28,7 @@ from tests.support.daemon import install_unwind
 
 JOBS = ("one", "file", "namespace", "helm", "read", "many", "daemon")
 _CONFIGMAPS, _MANY, _STOP_SECONDS = 10_000, 3000, 10
-_REJECTED = re.compile(r"^apiserver_flowcontrol_rejected_requests_total\{.*"global-default".*\} (\S+)", re.M)
+_REJECTED = re.compile(r'^apiserver_flowcontrol_rejected_requests_total\{.*"global-default".*\} (\S+)', re.M)
 
 
 def run(options):
