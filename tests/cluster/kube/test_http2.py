@@ -52,7 +52,7 @@ async def test_a_real_server_that_sends_goaway_and_allows_few_streams_costs_no_r
         assert set(await asyncio.gather(*(delete(client, obj) for obj in made))) == {Outcome.GONE}
         await until(lambda: not any(view.objects for view in views))
     assert [error for error in retried if "initializing" not in str(error)] == []
-    assert all(view.calls == ["listing"] for view in views)
+    assert all(view.calls.count("listing") == 1 and not view.errors for view in views)
 
 
 async def test_watches_share_connections_and_outlive_a_goaway(hub, ns):

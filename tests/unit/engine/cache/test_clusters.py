@@ -27,7 +27,7 @@ async def test_only_a_teardown_goes_on_and_only_past_a_known_cluster_that_it_doe
     clusters._create("edge")
     clusters.graph.set_cluster(ClusterView("hub", error="not reading"))
     clusters.graph.set_cluster(ClusterView("edge", contact))
-    clusters._stirred.clear()
+    clusters._views_stale.clear()
 
     world = World()
     world.add("cm/alone")
