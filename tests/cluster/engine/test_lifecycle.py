@@ -86,12 +86,17 @@ class TeardownDoor:
         return reader.get(f"teardowns/{self._teardown['metadata']['name']}/receipt")
 
 
-@pytest.fixture(params=["cli", "teardown"])
-def door(request, hub, unwind, tmp_path):
-    """`wait_for_end` takes done, qualified (done, with a "but"), refused or stopped."""
+@pytest.fixture
+def pack(tmp_path):
     entry = {"kinds": ["Ingress"], "settle": {"controller": "quick-dns", "time": f"{SETTLE_SECONDS}s"}}
-    pack = tmp_path / "pack.yaml"
-    pack.write_text(yaml.safe_dump({"name": "quick", "types": [entry]}))
+    path = tmp_path / "pack.yaml"
+    path.write_text(yaml.safe_dump({"name": "quick", "types": [entry]}))
+    return path
+
+
+@pytest.fixture(params=["cli", "teardown"])
+def door(request, hub, unwind, pack):
+    """`wait_for_end` takes done, qualified (done, with a "but"), refused or stopped."""
     if request.param == "cli":
         return CliDoor(unwind, pack)
     return TeardownDoor(hub, request.getfixturevalue("daemon"), pack)
@@ -152,6 +157,23 @@ def test_a_run_that_departs_from_its_plan_says_so(hub, ns, order, door):
     assert f"{ns}/configmap/precious was to be kept, and someone else has deleted it" in door.said()
     assert "1 kept" not in door.said().partition("not as planned")[2]
     assert fates(door.receipt()) == {"owner": "deleted", "slow": "deleted", "leaver": "kept", "precious": "deleted"}
+
+
+def test_a_teardown_knows_its_accepted_plan_after_a_restart(hub, ns, order, daemon, pack):
+    hub.api.create(m.configmap("owner", ns))
+    owned = {"unwind.dev/owned-by": "cm/owner"}
+    leaver = order.create(hub, m.configmap("leaver", ns, annotations=owned))
+    slow = order.create(hub, m.configmap("slow", ns, annotations=owned, depends_on="cm/leaver", finalizers=[HOLD]))
+    door = TeardownDoor(hub, daemon, pack)
+    door.begin(f"{ns}/cm/owner")
+    order.wait_started(slow)
+    door.kill()
+    hub.api.patch(leaver, {"metadata": {"annotations": None}})
+    release(hub, slow)
+
+    door.restart()
+    door.wait_for_end("qualified")
+    assert f"{ns}/configmap/leaver was to be deleted, and stays" in door.said()
 
 
 def test_a_drain_waits_for_a_controller_again_after_a_kill(hub, edge, edge_ns, order, door):
