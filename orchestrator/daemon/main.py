@@ -24,7 +24,7 @@ from orchestrator.daemon.logs import log
 from orchestrator.daemon.notifications.teardowns import notify_of_teardowns
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import Settings
-from orchestrator.daemon.tenants.mirror import is_mirror
+from orchestrator.daemon.source import source_of
 from orchestrator.engine.cache.cluster import Reach
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.store import Store
@@ -67,7 +67,9 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         metrics = Metrics()
         reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence, list_first=True)
         clusters = ClusterSet(credentials, reach, metrics, packs, settings.namespace)
-        teardowns = clusters.store(REQUESTS, clusters.store(TEARDOWNS, Store(lambda each: not is_mirror(each))))
+        teardowns = clusters.store(
+            REQUESTS, clusters.store(TEARDOWNS, Store(lambda each: not source_of(each).is_mirror))
+        )
         replica = Replica(settings, clusters, client, elector, teardowns, clusters.store(REMNANTS))
         log.info("starting", identity=identity, server=credentials.server)
         async with clusters, Tasks() as tasks:

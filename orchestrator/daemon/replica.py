@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.expiry import State
+from orchestrator.core.model.expiry import ExpiryState
 from orchestrator.daemon.confinement import Confinement
 from orchestrator.daemon.notifications.outbox import Outbox
 from orchestrator.daemon.settings import Settings
@@ -42,7 +42,7 @@ class Replica:
     outbox: Outbox = field(init=False)
     # Only the leader has these.
     runs: dict[str, Run] = field(default_factory=dict)
-    expiries: Counter[State] = field(default_factory=Counter)
+    expiries: Counter[ExpiryState] = field(default_factory=Counter)
     tokens: dict[str, Token | None] = field(default_factory=dict)  # by cluster; None if it does not expire
     guard: dict[str, GuardState] = field(default_factory=dict)
     guard_listeners: list[Callable[[], None]] = field(default_factory=list)

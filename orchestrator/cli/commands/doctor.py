@@ -10,11 +10,11 @@ from orchestrator.cli.exits import Exit
 from orchestrator.cli.input.targets import check_namespace, read_duration
 from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import OUT, Line, count
-from orchestrator.core.explain.findings import Finding, Report, Stage
+from orchestrator.core.explain.findings import Finding, FindingStage, Report
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.packs.diagnosis.doctor import examine
 
-_TITLES = {Stage.STUCK: "Stuck", Stage.WILL_STICK: "Will stick", Stage.LEFT_BEHIND: "Left behind"}
+_TITLES = {FindingStage.STUCK: "Stuck", FindingStage.WILL_STICK: "Will stick", FindingStage.LEFT_BEHIND: "Left behind"}
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _OBJECTS_SHOWN = 5
 
@@ -40,9 +40,9 @@ async def doctor(access: ClusterFlags, namespace: str | None, older_than: str, o
 
 
 def _lines(report: Report, now: float) -> Iterator[Line]:
-    for stage in Stage:
+    for stage in FindingStage:
         if findings := [finding for finding in report.findings if finding.stage is stage]:
-            yield [(_TITLES[stage], "red" if stage is Stage.STUCK else "yellow")]
+            yield [(_TITLES[stage], "red" if stage is FindingStage.STUCK else "yellow")]
             for finding in findings:
                 yield from _finding_lines(finding, now)
     if report.unchecked:

@@ -13,7 +13,7 @@ from orchestrator.core.model.records import Record
 OBJECTS_LISTED = 20
 
 
-class Stage(StrEnum):
+class FindingStage(StrEnum):
     """These names are public. Findings are listed in this order."""
 
     STUCK = "Stuck"
@@ -22,7 +22,7 @@ class Stage(StrEnum):
 
 
 class Finding(Struct, frozen=True):
-    stage: Stage
+    stage: FindingStage
     reason: Why | Reason
     cluster: str
     ref: str  # the object at fault or, if there is none, one of the affected objects
@@ -39,7 +39,7 @@ class Report(Struct, frozen=True):
     unchecked: tuple[str, ...]  # what could not be seen
 
 
-def make_finding(stage: Stage, cluster: str, cause: Cause, records: Collection[Record]) -> Finding:
+def make_finding(stage: FindingStage, cluster: str, cause: Cause, records: Collection[Record]) -> Finding:
     first = nsmallest(OBJECTS_LISTED, records, key=lambda r: (not r.terminating, r.deleted_at, r.namespace, r.name))
     refs, since = tuple(record.ref for record in first), first[0].deleted_at if first else None
     return Finding(

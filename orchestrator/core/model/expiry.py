@@ -88,7 +88,7 @@ class Notice(Struct, frozen=True, array_like=True):
     started: bool = False  # its Teardown was made
 
 
-class State(StrEnum):
+class ExpiryState(StrEnum):
     SCHEDULED = "Scheduled"  # it is too soon for the notice
     UNANNOUNCED = "Unannounced"  # the notice should be given now
     ANNOUNCED = "Announced"
@@ -99,7 +99,7 @@ class State(StrEnum):
 
 
 class Verdict(Struct, frozen=True):
-    state: State
+    state: ExpiryState
     not_before: float | None = None
     changes_in: float = math.inf  # the seconds until time alone changes the state
 
@@ -128,16 +128,16 @@ def lifetime_of(record: Record) -> Lifetime | None:
 
 def decide(lifetime: Lifetime, notice: Notice | None, now: Now) -> Verdict:
     if (terms := lifetime.terms) is None:
-        return Verdict(State.UNREADABLE if lifetime.unreadable else State.NEVER)
+        return Verdict(ExpiryState.UNREADABLE if lifetime.unreadable else ExpiryState.NEVER)
     if notice is None or notice.terms != terms:
         if (wait := terms.date - terms.notice - now.wall) > 0:
-            return Verdict(State.SCHEDULED, terms.date, wait)
-        return Verdict(State.UNANNOUNCED, give_notice(terms, now).announced_date)
+            return Verdict(ExpiryState.SCHEDULED, terms.date, wait)
+        return Verdict(ExpiryState.UNANNOUNCED, give_notice(terms, now).announced_date)
     if notice.started:
-        return Verdict(State.STARTED, notice.announced_date)
+        return Verdict(ExpiryState.STARTED, notice.announced_date)
     if (wait := max(notice.announced_date - now.wall, notice.given_at + terms.notice - now.uptime)) > 0:
-        return Verdict(State.ANNOUNCED, notice.announced_date, wait)
-    return Verdict(State.DUE, notice.announced_date)
+        return Verdict(ExpiryState.ANNOUNCED, notice.announced_date, wait)
+    return Verdict(ExpiryState.DUE, notice.announced_date)
 
 
 def give_notice(terms: Terms, now: Now) -> Notice:

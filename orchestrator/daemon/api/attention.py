@@ -7,6 +7,7 @@ from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.reasons import Reason
 from orchestrator.daemon.api.shapes import Attention
 from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
+from orchestrator.daemon.source import source_of
 from orchestrator.kube.client import Object
 
 STUCK_AFTER = 60.0
@@ -44,7 +45,8 @@ def waits_of(teardown: Object) -> list[tuple[str, str, str]]:
     """Returns what a Teardown waits on, why, and since when. It reads the status, so a failover resets nothing."""
     spec, status, phase = teardown["spec"], teardown.get("status") or {}, phase_of(teardown)
     # These wait by someone's choice, and a deferred delete that never begins expires by itself.
-    if phase is Phase.AWAITING_APPROVAL or spec.get("suspend") or ("replay" in spec and "startedAt" not in status):
+    is_queued = source_of(teardown).is_deferred_delete and "startedAt" not in status
+    if phase is Phase.AWAITING_APPROVAL or spec.get("suspend") or is_queued:
         return []
     since = status.get("progressedAt", teardown["metadata"]["creationTimestamp"])
     if phase is Phase.BLOCKED:

@@ -11,8 +11,7 @@ import msgspec
 
 from orchestrator.core.explain.causes import Cause, Explanation, State
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.expiry import Now, Verdict
-from orchestrator.core.model.expiry import State as ExpiryState
+from orchestrator.core.model.expiry import ExpiryState, Now, Verdict
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.references import InputError

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.expiry import State as ExpiryState
+from orchestrator.core.model.expiry import ExpiryState
 from orchestrator.core.model.links import held_in, in_cluster
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB
@@ -22,8 +22,8 @@ from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
 from orchestrator.daemon.notifications.outbox import RESULTS
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
+from orchestrator.daemon.source import source_of
 from orchestrator.engine.executor.remnants import State
-from orchestrator.engine.teardown_spec import tenant_of
 from orchestrator.kube.client import Object
 
 _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
@@ -70,7 +70,7 @@ class Gauges(Collector):
         yield _by("phase", "teardowns", "Teardowns.", {phase: phases[phase] for phase in Phase})
 
         # What holds a tenant's request is the tenant's to clear, and must page nobody.
-        unfinished = [each for each in mine if phase_of(each) not in FINISHED and not tenant_of(each)]
+        unfinished = [each for each in mine if phase_of(each) not in FINISHED and not source_of(each).tenant]
         blockers = {blocker for teardown in unfinished for blocker in self._blockers(teardown)}
         blocked = Counter(self._labels(*blocker) for blocker in blockers)
         yield _by("cluster reason", "blocked_objects", "Objects that block a Teardown.", blocked)

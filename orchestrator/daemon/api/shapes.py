@@ -5,8 +5,8 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct, field
 
-from orchestrator.core.explain.findings import Stage
-from orchestrator.core.model.expiry import State as ExpiryState
+from orchestrator.core.explain.findings import FindingStage
+from orchestrator.core.model.expiry import ExpiryState
 from orchestrator.core.model.plan import Action
 from orchestrator.daemon.controllers.teardown_status import Phase
 from orchestrator.engine.executor.remnants import State as RemnantState
@@ -298,7 +298,7 @@ class Why(Shape, frozen=True):
 class Finding(Shape, frozen=True):
     """One root cause. It holds `count` objects, and `objects` are the first few. `since` is in Unix seconds."""
 
-    stage: Stage
+    stage: FindingStage
     reason: str
     cluster: str
     ref: str

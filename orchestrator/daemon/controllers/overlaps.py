@@ -11,12 +11,13 @@ from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.request import Memory, Tenant
 from orchestrator.daemon.controllers.checkpoint import Checkpoint
+from orchestrator.daemon.source import request_of, source_of
 from orchestrator.daemon.tenants.safeguards import binding_safeguards
 from orchestrator.daemon.tenants.viewer import Viewer
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
-from orchestrator.engine.teardown_spec import read_teardown_spec, request_of, resolve_some, tenant_of
+from orchestrator.engine.teardown_spec import read_teardown_spec, resolve_some
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.retry import backoff
@@ -52,7 +53,7 @@ class Overlaps:
         self._arrivals[uid] = next(self._turns)
         if not (spec.get("retain") or spec.get("orphan")):
             self._latecomers.add(uid)
-        self.expect(uid, tenant_of(teardown))
+        self.expect(uid, source_of(teardown).tenant)
 
     def depart(self, uid: str) -> None:
         """Forgets a Teardown that has finished, or is gone."""
@@ -172,7 +173,7 @@ class Overlaps:
 def preview_run(clusters: ClusterSet, teardown: Object, checkpoint: Checkpoint | None) -> Run:
     """Returns a run that is only for planning. It drops the targets that it cannot resolve. Raises InputError."""
     spec = read_teardown_spec(teardown["spec"])
-    if checkpoint is None and tenant_of(teardown):
+    if checkpoint is None and source_of(teardown).tenant:
         raise InputError("it has not been admitted")
     targets = checkpoint.targets if checkpoint else resolve_some(clusters, (target.wanted for target in spec.targets))
     request = request_of(clusters, teardown, spec, targets)

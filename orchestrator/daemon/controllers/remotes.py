@@ -22,61 +22,88 @@ from orchestrator.packs.kubernetes.kinds import SECRET
 
 
 async def follow_remotes(replica: Replica) -> None:
-    clusters, mine = replica.clusters, selector(replica.settings.cluster_selector)
-    allowed = replica.settings.allowed_commands
-    wakers: dict[str, asyncio.Event] = {}
+    clusters = replica.clusters
+    async with Tasks() as tasks:
+        followers = _Followers(replica, tasks)
+        with (
+            listening(clusters.remotes.listeners, followers.remote_changed),
+            listening(clusters.graph.observers, followers.observe_secrets),
+        ):
+            for name in list(clusters.remotes.objects):
+                followers.remote_changed(name)
+            await asyncio.Event().wait()
 
-    def wanted(name: str) -> Object | None:
-        remote = clusters.remotes.objects.get(name)
-        return remote if remote and name != HUB and is_selected(mine, remote) else None
 
-    def changed(name: str) -> None:
-        if name in wakers:
-            wakers[name].set()
-        elif wanted(name):
+class _Followers:
+    """Runs one task for each RemoteCluster that this instance reads."""
+
+    def __init__(self, replica: Replica, tasks: Tasks) -> None:
+        self._replica = replica
+        self._clusters = replica.clusters
+        self._tasks = tasks
+        self._mine = selector(replica.settings.cluster_selector)
+        self._wakers: dict[str, asyncio.Event] = {}
+
+    def remote_changed(self, name: str) -> None:
+        if name in self._wakers:
+            self._wakers[name].set()
+        elif self._wanted(name):
             # The cluster is added at once, so that no run goes on as if nothing there needed its objects.
-            wakers[name] = asyncio.Event()
-            tasks.start(follow(clusters.add(name)))
+            self._wakers[name] = asyncio.Event()
+            self._tasks.start(self._follow(self._clusters.add(name)))
 
-    def observe(old: Record | None, new: Record | None) -> None:
+    def observe_secrets(self, old: Record | None, new: Record | None) -> None:
+        """Wakes the task of each cluster whose kubeconfig is in a Secret that has changed."""
         if new and new.type.key == SECRET and new.cluster == HUB:
-            for name, waker in wakers.items():
-                secret = clusters.by_name[name].secret
+            for name, waker in self._wakers.items():
+                secret = self._clusters.by_name[name].secret
                 if secret and (secret.namespace, secret.name) == (new.namespace, new.name):
                     waker.set()
 
-    async def follow(cluster: Cluster) -> None:
-        name, kubeconfig, failures = cluster.name, None, 0
-        if remote := wanted(name):
+    def _wanted(self, name: str) -> Object | None:
+        remote = self._clusters.remotes.objects.get(name)
+        return remote if remote and name != HUB and is_selected(self._mine, remote) else None
+
+    async def _follow(self, cluster: Cluster) -> None:
+        """Keeps a cluster connected while it is registered or in use, and then removes it."""
+        replica, name = self._replica, cluster.name
+        if remote := self._wanted(name):
             await recall(replica, cluster, remote)
-        while (remote := wanted(name)) or _is_in_use(replica, cluster):
-            try:
-                if remote:
-                    source, known = apply_spec(cluster, remote), kubeconfig
-                    clusters.stir()
-                    kubeconfig = await connect_remote(replica.client, cluster, source, allowed, known)
-                    if kubeconfig != known:
-                        log.info("connecting", cluster=name)
-                failures = 0
-            except (InputError, KubeError) as error:
-                if not failures:
-                    log.warning("no credentials", cluster=name, error=str(error))
-                cluster.lacks_credentials(str(error))
-                failures += 1
-            await wait_for(wakers[name], backoff(failures + 3, longest=30) if failures or not remote else None)
-        del wakers[name]
-        outlives = replica.elector.leading and not clusters.graph.is_losing_host(name)
+        kubeconfig = await self._keep_connected(cluster)
+        del self._wakers[name]
+        outlives = replica.elector.leading and not self._clusters.graph.is_losing_host(name)
         removal = GuardRemoval(cluster, replica.settings.instance)
         # This comes first, as it stops the guard from putting back what is removed.
-        clusters.remove(name)
+        self._clusters.remove(name)
         if outlives:
             await _unguard(replica, removal, kubeconfig)
 
-    async with Tasks() as tasks:
-        with listening(clusters.remotes.listeners, changed), listening(clusters.graph.observers, observe):
-            for name in list(clusters.remotes.objects):
-                changed(name)
-            await asyncio.Event().wait()
+    async def _keep_connected(self, cluster: Cluster) -> bytes | None:
+        """Connects again after each change or failure. Returns the last kubeconfig that was read."""
+        kubeconfig = None
+        failures = 0
+        while (remote := self._wanted(cluster.name)) or _is_in_use(self._replica, cluster):
+            try:
+                if remote:
+                    kubeconfig = await self._connect(cluster, remote, kubeconfig)
+                failures = 0
+            except (InputError, KubeError) as error:
+                if not failures:
+                    log.warning("no credentials", cluster=cluster.name, error=str(error))
+                cluster.lacks_credentials(str(error))
+                failures += 1
+            seconds = backoff(failures + 3, longest=30) if failures or not remote else None
+            await wait_for(self._wakers[cluster.name], seconds)
+        return kubeconfig
+
+    async def _connect(self, cluster: Cluster, remote: Object, known: bytes | None) -> bytes | None:
+        source = apply_spec(cluster, remote)
+        self._clusters.stir()
+        allowed = self._replica.settings.allowed_commands
+        kubeconfig = await connect_remote(self._replica.client, cluster, source, allowed, known)
+        if kubeconfig != known:
+            log.info("connecting", cluster=cluster.name)
+        return kubeconfig
 
 
 async def _unguard(replica: Replica, removal: GuardRemoval, kubeconfig: bytes | None) -> None:

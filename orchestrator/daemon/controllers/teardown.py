@@ -43,13 +43,13 @@ from orchestrator.daemon.controllers.teardown_status import (
 from orchestrator.daemon.expiry.teardowns import (
     PROTECTION_LIFTED,
     dependents_out_of_reach,
-    expired_object,
     is_protected,
     is_withdrawn,
 )
 from orchestrator.daemon.guard.marks import held_from_elsewhere
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.source import request_of, source_of
 from orchestrator.daemon.tenants.admission import Admission
 from orchestrator.daemon.tenants.disclosure import disclose
 from orchestrator.daemon.tenants.mirror import Mirror
@@ -65,8 +65,6 @@ from orchestrator.engine.teardown_spec import (
     TeardownSpec,
     check_spec,
     read_teardown_spec,
-    request_of,
-    tenant_of,
 )
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
@@ -92,7 +90,8 @@ class Teardown(Caller):
         self._obj = obj
         self._deleted = False
         self._store = store_of(replica, obj)
-        self._admission = Admission(replica, tenant) if (tenant := tenant_of(obj)) else None
+        self._source = source_of(obj)
+        self._admission = Admission(replica, self._source.tenant) if self._source.tenant else None
         self._backup = SecretBackup(replica, obj, self._admission.viewer if self._admission else None)
         self._checkpoint: Checkpoint | None = None
         self._mirror: Mirror | None = None
@@ -168,7 +167,7 @@ class Teardown(Caller):
     async def save_checkpoint(self, accepted: str) -> None:
         assert self._checkpoint is not None and self._lifecycle is not None
         self._checkpoint.accepted = accepted
-        if expired_object(self._obj) and is_protected(self._lifecycle.plan):
+        if self._source.expired_object and is_protected(self._lifecycle.plan):
             self._checkpoint.was_protected = True
         await self._store.save(self._checkpoint)
 
@@ -301,15 +300,15 @@ class Teardown(Caller):
         await self._clusters.settle({HUB})
         if self._admission:
             await self._admission.check_spec(self._obj, spec)
-        elif spec.replay:
-            await self._keep_mirror(checkpoint, spec.replay.requester)
+        elif self._source.requester:
+            await self._keep_mirror(checkpoint, self._source.requester)
         request = request_of(self._clusters, self._obj, spec, checkpoint.targets)
         if self._run:
             self._run.state.amend(request)
         check_spec(self._clusters, spec, "", checkpoint.known_words.__contains__)
         checkpoint.known_words |= {*spec.type_words, *(parse_ref(ref).type for ref in spec.ignore_dependents)}
         if self._lifecycle is None:
-            requester = spec.replay.requester if spec.replay else None
+            requester = self._source.requester
             run = Run(self._clusters, request, checkpoint.memory, requester, self._may_release, self._may_write)
             run.changed = self._changed
             self._lifecycle = Lifecycle(run, self, checkpoint.accepted)

@@ -12,9 +12,9 @@ from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
+from orchestrator.daemon.source import source_of
 from orchestrator.daemon.tenants.queue import Queue
 from orchestrator.engine.tasks import Tasks, listening, wait_for
-from orchestrator.engine.teardown_spec import tenant_of
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.lease import NotLeader
@@ -45,7 +45,7 @@ class _Attendants:
             attendant.notice() if isinstance(attendant, Teardown) else attendant.set()
         elif obj := self._unfinished(name):
             uid = obj["metadata"]["uid"]
-            if tenant_of(obj):
+            if source_of(obj).tenant:
                 work = self._attend_in_turn(name, obj)
             else:
                 self._overlaps.arrive(obj) if is_new else self._overlaps.expect(uid)
@@ -55,7 +55,7 @@ class _Attendants:
 
     def _unfinished(self, name: str) -> Object | None:
         obj = self._replica.teardowns.objects.get(name)
-        if obj is None or (tenant_of(obj) and not is_selected(self._mine, obj)):
+        if obj is None or (source_of(obj).tenant and not is_selected(self._mine, obj)):
             return None
         holds_on = has_finalizer(obj) and is_selected(self._mine, obj)
         cancelled = "deletionTimestamp" in obj["metadata"]

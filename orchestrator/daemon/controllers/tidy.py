@@ -10,6 +10,7 @@ from orchestrator.daemon.controllers.teardown_status import Phase, is_finished
 from orchestrator.daemon.logs import log, warn_on
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
+from orchestrator.daemon.source import source_of
 from orchestrator.engine.cache.saved_state import state_prefix
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import CONFIG_MAPS, REQUESTS, kind_of, teardown_type
@@ -63,7 +64,7 @@ async def _delete_outlived(replica: Replica) -> float:
 def _was_needless(teardown: Object) -> bool:
     """Whether a finished Teardown is a deferred delete that made no write, as its object was deleted without it."""
     status = teardown["status"]
-    return "replay" in teardown["spec"] and status["phase"] == Phase.COMPLETED and "startedAt" not in status
+    return source_of(teardown).is_deferred_delete and status["phase"] == Phase.COMPLETED and "startedAt" not in status
 
 
 async def _delete_stray_checkpoints(replica: Replica) -> None:

@@ -14,7 +14,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.expiry import EXPIRING, Notice, Now, State, lifetime_of
+from orchestrator.core.model.expiry import EXPIRING, ExpiryState, Notice, Now, lifetime_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
@@ -26,7 +26,6 @@ from orchestrator.daemon.events import record_event
 from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
 from orchestrator.daemon.expiry.teardowns import (
     PREFIX,
-    expired_object,
     is_withdrawn,
     needs_new_notice,
     teardown_for,
@@ -37,6 +36,7 @@ from orchestrator.daemon.notifications.messages import about_expiry
 from orchestrator.daemon.notifications.owners import owner_of
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
+from orchestrator.daemon.source import source_of
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import POLICIES, TEARDOWNS, kind_of
@@ -104,7 +104,7 @@ class _Controller:
         if not self._clusters.hub.view.can_see(kind_of(POLICIES), ""):
             return _RESYNC_AFTER
         expiries = list_expiries(self._graph, self._notices.given, Now(wall, self._uptime()))
-        by_state: dict[State, list[Expiry]] = {state: [] for state in State}
+        by_state: dict[ExpiryState, list[Expiry]] = {state: [] for state in ExpiryState}
         for expiry in expiries:
             if self._can_see(expiry.record):
                 by_state[expiry.verdict.state].append(expiry)
@@ -113,13 +113,15 @@ class _Controller:
         withdrawn = self._drop_notices()
         await self._each(self._unfinished_teardowns(), self._cancel_if_withdrawn)
         await self._each(withdrawn, self._say_cancelled)
-        await self._each(self._startable(by_state[State.DUE]), self._start)
-        await self._each(by_state[State.UNANNOUNCED], self._announce)
-        await self._report_unreadable(by_state[State.UNREADABLE])
-        await self._save(with_uptime=bool(by_state[State.ANNOUNCED]))
+        await self._each(self._startable(by_state[ExpiryState.DUE]), self._start)
+        await self._each(by_state[ExpiryState.UNANNOUNCED], self._announce)
+        await self._report_unreadable(by_state[ExpiryState.UNREADABLE])
+        await self._save(with_uptime=bool(by_state[ExpiryState.ANNOUNCED]))
 
         waits = [expiry.verdict.changes_in for expiry in expiries]
-        if by_state[State.DUE] or any(each.record.id in self._notices.given for each in by_state[State.UNANNOUNCED]):
+        if by_state[ExpiryState.DUE] or any(
+            each.record.id in self._notices.given for each in by_state[ExpiryState.UNANNOUNCED]
+        ):
             waits.append(1)
         return min([_RESYNC_AFTER, *waits])
 
@@ -176,7 +178,7 @@ class _Controller:
         """Drops the notice and the Teardown of each expiry whose protection was lifted, which gets it a new notice."""
         teardowns = self._replica.teardowns.objects.values()
         ended = [each for each in teardowns if is_selected(self._mine, each) and needs_new_notice(each)]
-        for id in map(expired_object, ended):
+        for id in (source_of(teardown).expired_object for teardown in ended):
             if (given := self._notices.given.get(id)) and given.notice.started:
                 del self._notices.given[id]
         # With its Teardown gone and its notice still saved as started, an object would never expire.
@@ -191,13 +193,14 @@ class _Controller:
         return [
             teardown
             for teardown in self._replica.teardowns.objects.values()
-            if expired_object(teardown) and not (is_finished(teardown) or "deletionTimestamp" in teardown["metadata"])
+            if source_of(teardown).expired_object
+            and not (is_finished(teardown) or "deletionTimestamp" in teardown["metadata"])
             if is_selected(self._mine, teardown)
         ]
 
     async def _cancel_if_withdrawn(self, teardown: Object) -> None:
         """Deletes a withdrawn Teardown that has not begun. It cannot begin meanwhile, as it makes no first write."""
-        name, id = teardown["metadata"]["name"], expired_object(teardown)
+        name, id = teardown["metadata"]["name"], source_of(teardown).expired_object
         run = self._replica.runs.get(name)
         begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
         if not begun and is_withdrawn(self._graph, teardown) and self._can_see(record := self._graph.records[id]):
@@ -215,7 +218,7 @@ class _Controller:
 
     def _is_at_work(self, teardown: Object) -> bool:
         """Whether it is planning or deleting. One that is blocked, or only waits, takes no other's turn."""
-        status, record = teardown.get("status") or {}, self._graph.records.get(expired_object(teardown))
+        status, record = teardown.get("status") or {}, self._graph.records.get(source_of(teardown).expired_object)
         running = status.get("phase", Phase.RUNNING) == Phase.RUNNING and "waiting" not in status
         return running and record is not None and not record.terminating
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.expiry import EXPIRING, Lifetime, Notice, Now, State, Verdict, decide, lifetime_of
+from orchestrator.core.model.expiry import EXPIRING, ExpiryState, Lifetime, Notice, Now, Verdict, decide, lifetime_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind
@@ -35,7 +35,7 @@ class ExpirySummary(Struct, frozen=True, rename="camel"):
     """An object that an `expire` rule matches. `teardown` is set once one has been made."""
 
     ref: str
-    state: State
+    state: ExpiryState
     not_before: str | None
     delete_data: bool
     reason: str
@@ -56,7 +56,9 @@ class Expiry(Struct, frozen=True):
     def summary(self) -> ExpirySummary:
         record, lifetime, verdict = self.record, self.lifetime, self.verdict
         date = None if verdict.not_before is None else format_date(verdict.not_before)
-        teardown = teardown_name(record, lifetime.terms) if lifetime.terms and verdict.state is State.STARTED else None
+        teardown = (
+            teardown_name(record, lifetime.terms) if lifetime.terms and verdict.state is ExpiryState.STARTED else None
+        )
         delete_data = lifetime.options.delete_data
         return ExpirySummary(record.ref, verdict.state, date, delete_data, lifetime.reason, teardown)
 

@@ -9,12 +9,12 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.expiry import RunOptions, Terms, lifetime_of
 from orchestrator.core.model.fields import find
-from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import Selector
 from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
+from orchestrator.daemon.source import EXPIRED_OBJECT, source_of
 from orchestrator.kube.client import Object
 from orchestrator.packs.contacts import OWNER
 from orchestrator.packs.expiry import ExpiryReach
@@ -23,7 +23,6 @@ PREFIX = "expiry-"
 # The reason with which an expiry's Teardown ends when its object is to be given notice again.
 PROTECTION_LIFTED = "ProtectionLifted"
 _PROTECTIONS = (Reason.PROTECTED, Reason.INVALID_POLICY, Reason.DELETION_PROTECTION)
-_OBJECT = "unwind.dev/expired-object"
 _REASON = "unwind.dev/expired-by"
 
 
@@ -36,7 +35,7 @@ def teardown_name(record: Record, terms: Terms) -> str:
 
 
 def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector, owner: str) -> Object:
-    annotations = {_OBJECT: record.id, _REASON: reason}
+    annotations = {EXPIRED_OBJECT: record.id, _REASON: reason}
     if owner:
         annotations[OWNER] = owner
     return {
@@ -57,16 +56,9 @@ def _spec_of(options: RunOptions) -> Object:
     return dict(msgspec.to_builtins(options.options))
 
 
-def expired_object(teardown: Object) -> Id:
-    """Returns the id of the object whose expiry a Teardown is, or nothing for any other Teardown."""
-    metadata = teardown["metadata"]
-    # A tenant can put any annotation on a request.
-    return "" if "namespace" in metadata else str((metadata.get("annotations") or {}).get(_OBJECT, ""))
-
-
 def is_withdrawn(graph: Graph, teardown: Object) -> bool:
     """Whether a Teardown is an expiry whose object no longer has the terms that were announced."""
-    record = graph.records.get(expired_object(teardown))
+    record = graph.records.get(source_of(teardown).expired_object)
     if record is None or record.terminating:
         return False
     terms = lifetime.terms if (lifetime := lifetime_of(record)) else None
@@ -85,7 +77,7 @@ def needs_new_notice(teardown: Object) -> bool:
 
 def dependents_out_of_reach(graph: Graph, teardown: Object, plan: Plan) -> list[Blocker]:
     """Refuses an expiry whose `dependents: Delete` would take something from where its rules do not reach."""
-    expired = graph.records.get(expired_object(teardown))
+    expired = graph.records.get(source_of(teardown).expired_object)
     reaches = [fact for fact in expired.facts if isinstance(fact, ExpiryReach)] if expired else []
     blockers = []
     for id in sorted(plan.dependents & plan.steps.keys()) if reaches else ():

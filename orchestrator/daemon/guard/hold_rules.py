@@ -23,7 +23,7 @@ from orchestrator.core.planner.policy import Policies
 from orchestrator.core.planner.verdict import Status, Verdict, verdict
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.kinds import POD, RBAC
-from orchestrator.packs.kubernetes.secrets import Edition, Hook
+from orchestrator.packs.kubernetes.secrets import Edition, HookSecret
 from orchestrator.packs.metadata import controller, has_copied_annotations
 from orchestrator.packs.rules import AllowHolds, MirrorOwnership
 
@@ -315,5 +315,5 @@ def _may_be_credentials(record: Record) -> bool:
     return (
         Trait.CREDENTIALS in record.traits
         and bool(record.namespace)
-        and not (owned or record.stamp or record.fact(Hook))
+        and not (owned or record.stamp or record.fact(HookSecret))
     )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.explain.causes import Cause, Why
 from orchestrator.core.explain.explainer import Explainer
-from orchestrator.core.explain.findings import Report, Stage, make_finding
+from orchestrator.core.explain.findings import FindingStage, Report, make_finding
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.coverage import ClusterView, Contact, name_types
@@ -27,7 +27,7 @@ from orchestrator.packs.kubernetes.finalizers import duties_of
 class Group:
     """The objects behind one root cause. `direct` are those that it holds without another object in between."""
 
-    stage: Stage
+    stage: FindingStage
     cluster: str
     cause: Cause
     records: dict[Id, Record] = field(default_factory=dict)
@@ -46,23 +46,23 @@ def examine(graph: Graph, stuck_before: float, namespace: str = "", forbidden: C
     overdue = [record for record in records if record.deleted_at is not None and record.deleted_at <= stuck_before]
     groups = group_stuck(graph, diagnosis, overdue)
 
-    def add(stage: Stage, cluster: str, cause: Cause, held: Iterable[Record] = ()) -> None:
+    def add(stage: FindingStage, cluster: str, cause: Cause, held: Iterable[Record] = ()) -> None:
         group = groups.setdefault((cluster, cause.key), Group(stage, cluster, cause))
         for record in held:
             group.records[record.id] = group.direct[record.id] = record
 
     for view in views:
         for cause in dead_backends(graph, view.name) if view.name in readable else (_unreachable(view),):
-            add(Stage.WILL_STICK, view.name, cause)
+            add(FindingStage.WILL_STICK, view.name, cause)
     for cause, held in _unattended(diagnosis, records):
-        add(Stage.WILL_STICK, held[0].cluster, cause, held)
+        add(FindingStage.WILL_STICK, held[0].cluster, cause, held)
     for cause, held in leftovers(graph, records):
-        add(Stage.LEFT_BEHIND, held[0].cluster, cause, held)
+        add(FindingStage.LEFT_BEHIND, held[0].cluster, cause, held)
 
     findings = [
         make_finding(g.stage, g.cluster, _with_remedy(g, namespace), g.records.values()) for g in groups.values()
     ]
-    findings.sort(key=lambda each: (list(Stage).index(each.stage), -each.count, each.cluster, each.ref))
+    findings.sort(key=lambda each: (list(FindingStage).index(each.stage), -each.count, each.cluster, each.ref))
     return Report(tuple(findings), tuple(note for name in readable for note in _unchecked(graph, name, namespace)))
 
 
@@ -81,7 +81,7 @@ def group_stuck(graph: Graph, diagnosis: Diagnosis, stuck: list[Record]) -> dict
     for record, cause in explainer.trace(stuck):
         for root in cause.roots:
             root = replace(root, leaks=cause.leaks, remedy=root.remedy or f"look at it: {kubectl('describe', record)}")
-            group = groups.setdefault((record.cluster, root.key), Group(Stage.STUCK, record.cluster, root))
+            group = groups.setdefault((record.cluster, root.key), Group(FindingStage.STUCK, record.cluster, root))
             group.cause = min(group.cause, root, key=lambda each: (each.rank, each.ref))
             group.direct[record.id] = record
     for faulty in (True, False):
@@ -95,7 +95,7 @@ def group_stuck(graph: Graph, diagnosis: Diagnosis, stuck: list[Record]) -> dict
     for record in (record for record in stuck if record.id in wanted):
         message, remedy = f"{record.ref} waits for objects that wait for each other", unwind("why", record.ref)
         cycle = Cause(record.ref, Reason.CYCLE, message, f"see which: {remedy}", culprit="cycle")
-        group = groups.setdefault((record.cluster, cycle.key), Group(Stage.STUCK, record.cluster, cycle))
+        group = groups.setdefault((record.cluster, cycle.key), Group(FindingStage.STUCK, record.cluster, cycle))
         group.records[record.id] = record
     return {key: group for key, group in groups.items() if group.records}
 

@@ -13,7 +13,7 @@ _HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 _HASHED = re.compile(r"(.+-)[2456789bcdfghkmt]{10}")
 
 
-class Hook(Struct, frozen=True):
+class HookSecret(Struct, frozen=True):
     """A fact: its tool deletes it, and makes it again, at every release."""
 
 
@@ -27,7 +27,7 @@ class Edition(Struct, frozen=True):
 def _read(draft: Draft) -> None:
     record = draft.record
     if any(key in draft.annotations for key in _HOOKS):
-        draft.facts.append(Hook())
+        draft.facts.append(HookSecret())
     if stem := record.series or ((hashed := _HASHED.fullmatch(record.name)) and hashed[1]):
         series = ("edition", record.cluster, record.namespace, stem)
         draft.facts.append(Edition(series, draft.text("metadata.creationTimestamp")))

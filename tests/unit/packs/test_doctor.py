@@ -3,7 +3,7 @@ import math
 import pytest
 
 from orchestrator.core.explain.causes import Why
-from orchestrator.core.explain.findings import Stage
+from orchestrator.core.explain.findings import FindingStage
 from orchestrator.core.model.coverage import Contact, Gap
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import Ref
@@ -41,7 +41,11 @@ def test_a_healthy_cluster_and_a_recent_deletion_are_no_finding(world):
     world.add(terminating(widget()))
     assert brief(world, before=0) == []
     [slow] = findings(world)
-    assert (slow.stage, slow.reason, slow.objects) == (Stage.STUCK, Why.FINALIZER, ("shop/widget.acme.io/widget",))
+    assert (slow.stage, slow.reason, slow.objects) == (
+        FindingStage.STUCK,
+        Why.FINALIZER,
+        ("shop/widget.acme.io/widget",),
+    )
     assert slow.remedy.endswith("kubectl -n ops logs deployment.apps/widget-operator")
 
 
@@ -51,14 +55,14 @@ def test_a_healthy_cluster_and_a_recent_deletion_are_no_finding(world):
 )
 def test_all_behind_one_operator_are_one_finding_on_which_why_agrees(world, removed, reason):
     world.remove(*removed)
-    assert brief(world) == [(Stage.WILL_STICK, reason, 1)]
+    assert brief(world) == [(FindingStage.WILL_STICK, reason, 1)]
     world.add(
         terminating(SHOP), terminating(STACK.crd), *(terminating(widget(f"w{n}", f"n{n % 7}")) for n in range(300))
     )
     world.add(terminating(widget("idle")))
-    assert brief(world) == [(Stage.STUCK, reason, 303)]
+    assert brief(world) == [(FindingStage.STUCK, reason, 303)]
     assert world.why(SHOP).roots[0].reason is reason
-    assert brief(world, namespace="shop") == [(Stage.STUCK, reason, 2)]
+    assert brief(world, namespace="shop") == [(FindingStage.STUCK, reason, 2)]
 
 
 def test_the_remedy_covers_what_the_finding_counts(world):
@@ -72,7 +76,7 @@ def test_the_remedy_covers_what_the_finding_counts(world):
 
 def test_two_missing_controllers_are_two_findings(world):
     world.add(*(terminating(m.configmap(f"c{n}", "shop", finalizers=[f"f{n % 2}.io/x{n}"])) for n in range(5)))
-    assert brief(world) == [(Stage.STUCK, Why.CONTROLLER_GONE, 3), (Stage.STUCK, Why.CONTROLLER_GONE, 2)]
+    assert brief(world) == [(FindingStage.STUCK, Why.CONTROLLER_GONE, 3), (FindingStage.STUCK, Why.CONTROLLER_GONE, 2)]
 
 
 def test_a_frozen_namespace_shares_the_finding_of_its_pod(world):
@@ -97,7 +101,9 @@ def test_dead_backends_are_found_before_anything_sticks(world):
     crd = {**STACK.crd, "spec": {**STACK.crd["spec"], "conversion": conversion}}
     dead = (m.api_service("metrics.k8s.io", service), crd, webhook(service))
     world.add(*dead)
-    assert [(each.stage, each.ref) for each in findings(world)] == [(Stage.WILL_STICK, world.ref(o)) for o in dead]
+    assert [(each.stage, each.ref) for each in findings(world)] == [
+        (FindingStage.WILL_STICK, world.ref(o)) for o in dead
+    ]
 
 
 @pytest.mark.parametrize("finalizer", ["service.kubernetes.io/load-balancer-cleanup", "networking.gke.io/l4-ilb-v2"])
@@ -120,7 +126,7 @@ def test_objects_that_wait_for_each_other_are_not_lost(world):
     for obj, owner in zip((b, a), owners, strict=True):
         obj["metadata"]["ownerReferences"] = [m.owner_reference(owner)]
         world.add(terminating(obj))
-    assert brief(world) == [(Stage.STUCK, Reason.CYCLE, 2)]
+    assert brief(world) == [(FindingStage.STUCK, Reason.CYCLE, 2)]
 
 
 def test_released_volumes_are_left_behind(world):
@@ -128,7 +134,7 @@ def test_released_volumes_are_left_behind(world):
     for name, phase in (("a", "Released"), ("b", "Released"), ("c", "Bound")):
         world.add({**volume(name, claim, "Retain"), "status": {"phase": phase}})
     [found] = findings(world)
-    assert (found.stage, found.reason) == (Stage.LEFT_BEHIND, Why.RELEASED)
+    assert (found.stage, found.reason) == (FindingStage.LEFT_BEHIND, Why.RELEASED)
     assert found.remedy.endswith("unwind delete persistentvolume/a persistentvolume/b")
 
 
@@ -148,4 +154,4 @@ def test_what_cannot_be_seen_is_said_and_never_blamed(world):
     assert report.findings == ()
     assert "you may not list deployments.apps" in report.unchecked[0]
     world.see(Contact.LOST, "edge", error="connection refused")
-    assert brief(world) == [(Stage.WILL_STICK, Reason.UNREACHABLE, 0)]
+    assert brief(world) == [(FindingStage.WILL_STICK, Reason.UNREACHABLE, 0)]

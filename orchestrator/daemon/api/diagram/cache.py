@@ -17,9 +17,10 @@ from orchestrator.daemon.api.shapes import Layout, Refusal, Subject
 from orchestrator.daemon.controllers.checkpoint import Checkpoint, store_of
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.source import request_of
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.planner import Planner
-from orchestrator.engine.teardown_spec import read_teardown_spec, request_of
+from orchestrator.engine.teardown_spec import read_teardown_spec
 from orchestrator.kube.client import Object
 
 _KEPT_FOR = 120.0

@@ -8,7 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from orchestrator.core.model.expiry import Lifetime, Notice, Now, RunOptions, State, Terms, Verdict, decide, give_notice
+from orchestrator.core.model.expiry import (
+    ExpiryState,
+    Lifetime,
+    Notice,
+    Now,
+    RunOptions,
+    Terms,
+    Verdict,
+    decide,
+    give_notice,
+)
 
 LIFETIME = Lifetime("a rule", date=1000, notice=100)
 ON_TIME = give_notice(LIFETIME.terms, Now(900, 0))
@@ -18,16 +28,16 @@ LATE = give_notice(LIFETIME.terms, Now(5000, 0))
 @pytest.mark.parametrize(
     ("notice", "now", "verdict"),
     [
-        (None, Now(899, 0), Verdict(State.SCHEDULED, 1000, 1)),
-        (None, Now(900, 0), Verdict(State.UNANNOUNCED, 1000)),
-        (None, Now(5000, 0), Verdict(State.UNANNOUNCED, 5100)),
-        (ON_TIME, Now(999, 99), Verdict(State.ANNOUNCED, 1000, 1)),
-        (ON_TIME, Now(1000, 100), Verdict(State.DUE, 1000)),
-        (ON_TIME, Now(9e9, 40), Verdict(State.ANNOUNCED, 1000, 60)),  # downtime, or a clock that jumped forwards
-        (ON_TIME, Now(0, 9e9), Verdict(State.ANNOUNCED, 1000, 1000)),  # a clock that jumped back
-        (LATE, Now(5099, 9e9), Verdict(State.ANNOUNCED, 5100, 1)),
-        (replace(ON_TIME, started=True), Now(9e9, 9e9), Verdict(State.STARTED, 1000)),
-        (replace(ON_TIME, started=True), Now(0, 0), Verdict(State.STARTED, 1000)),
+        (None, Now(899, 0), Verdict(ExpiryState.SCHEDULED, 1000, 1)),
+        (None, Now(900, 0), Verdict(ExpiryState.UNANNOUNCED, 1000)),
+        (None, Now(5000, 0), Verdict(ExpiryState.UNANNOUNCED, 5100)),
+        (ON_TIME, Now(999, 99), Verdict(ExpiryState.ANNOUNCED, 1000, 1)),
+        (ON_TIME, Now(1000, 100), Verdict(ExpiryState.DUE, 1000)),
+        (ON_TIME, Now(9e9, 40), Verdict(ExpiryState.ANNOUNCED, 1000, 60)),  # downtime, or a clock that jumped forwards
+        (ON_TIME, Now(0, 9e9), Verdict(ExpiryState.ANNOUNCED, 1000, 1000)),  # a clock that jumped back
+        (LATE, Now(5099, 9e9), Verdict(ExpiryState.ANNOUNCED, 5100, 1)),
+        (replace(ON_TIME, started=True), Now(9e9, 9e9), Verdict(ExpiryState.STARTED, 1000)),
+        (replace(ON_TIME, started=True), Now(0, 0), Verdict(ExpiryState.STARTED, 1000)),
     ],
 )
 def test_the_verdict(notice, now, verdict):
@@ -37,16 +47,16 @@ def test_the_verdict(notice, now, verdict):
 @pytest.mark.parametrize(
     ("change", "state"),
     [
-        ({"date": 9000}, State.SCHEDULED),
-        ({"date": 1001}, State.UNANNOUNCED),
-        ({"date": 10}, State.UNANNOUNCED),
-        ({"notice": 1}, State.UNANNOUNCED),
-        ({"options": RunOptions(delete_data=True)}, State.UNANNOUNCED),
-        ({"options": RunOptions(dependents="Delete")}, State.UNANNOUNCED),
-        ({"date": math.inf}, State.NEVER),
-        ({"date": None}, State.NEVER),
-        ({"unreadable": True}, State.UNREADABLE),
-        ({"reason": "the rule, renamed"}, State.DUE),
+        ({"date": 9000}, ExpiryState.SCHEDULED),
+        ({"date": 1001}, ExpiryState.UNANNOUNCED),
+        ({"date": 10}, ExpiryState.UNANNOUNCED),
+        ({"notice": 1}, ExpiryState.UNANNOUNCED),
+        ({"options": RunOptions(delete_data=True)}, ExpiryState.UNANNOUNCED),
+        ({"options": RunOptions(dependents="Delete")}, ExpiryState.UNANNOUNCED),
+        ({"date": math.inf}, ExpiryState.NEVER),
+        ({"date": None}, ExpiryState.NEVER),
+        ({"unreadable": True}, ExpiryState.UNREADABLE),
+        ({"reason": "the rule, renamed"}, ExpiryState.DUE),
     ],
 )
 def test_a_notice_counts_only_for_the_terms_that_it_announced(change, state):
@@ -78,11 +88,11 @@ def test_nothing_expires_early_or_twice_and_all_expires_in_the_end(steps):
             uptime += amount * (kind == "run")
             on_notice += amount * (kind == "run" and notice is not None)
         verdict = decide(lifetime, notice, now := Now(wall, uptime))
-        if verdict.state is State.UNANNOUNCED:
+        if verdict.state is ExpiryState.UNANNOUNCED:
             assert notice is None
             notice = give_notice(lifetime.terms, now)
             promised = verdict.not_before
-        elif verdict.state is State.DUE:
+        elif verdict.state is ExpiryState.DUE:
             assert wall >= promised >= lifetime.date and on_notice >= lifetime.notice
             notice, starts = replace(notice, started=True), starts + 1
     assert starts == 1

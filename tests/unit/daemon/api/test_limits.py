@@ -83,5 +83,7 @@ def test_a_wait_that_someone_chose_pages_nobody():
     assert waits({}, phase="Blocked", conditions=blocked) == [("", "InvalidSpec", "blocked")]
     assert waits({"suspend": True}, phase="Blocked", conditions=blocked) == []
     assert waits({}, phase="AwaitingApproval") == []
-    assert waits({"replay": {}}, phase="Running") == []
-    assert waits({"replay": {}}, phase="Running", startedAt="t", progressedAt="moved") == [("", "InProgress", "moved")]
+    assert waits({"replay": {"requester": {"username": "alice"}}}, phase="Running") == []
+    assert waits(
+        {"replay": {"requester": {"username": "alice"}}}, phase="Running", startedAt="t", progressedAt="moved"
+    ) == [("", "InProgress", "moved")]
