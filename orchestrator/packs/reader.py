@@ -148,7 +148,8 @@ class Reader:
                 for marker in self._markers[key]:
                     if where in marker.where and (found := marker.found_in(values[key])) is not None:
                         source = f"{where} {key}: {found}"
-                        draft.record.rulings += (Ruling(parse_policy(marker.policy), source, marker=True),)
+                        ruling = Ruling(parse_policy(marker.policy), source, marker=True, marked_with=(key, found))
+                        draft.record.rulings += (ruling,)
 
     def _recipe(self, type: Type) -> _Recipe:
         if (recipe := self._recipes.get(type)) is None:

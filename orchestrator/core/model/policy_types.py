@@ -42,6 +42,7 @@ class Ruling(Struct, frozen=True):
     when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
     approval: str = ""  # how to give the approval that lifts it
     marker: bool = False  # it comes from another tool's keep marker
+    marked_with: tuple[str, ...] = ()  # that marker's key and value
 
     def __str__(self) -> str:
         return f"{self.policy} by {self.source}"

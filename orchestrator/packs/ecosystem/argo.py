@@ -96,7 +96,7 @@ def _application(draft: Draft) -> None:
         only=_DELETABLE if keeps else None,
         distrust="Argo CD before 3.4 ignores an Application's Delete=false" if keeps else "",
         leaves=(CRD,),
-        honours=(f"annotation {_OPTIONS}: Delete=false", helm.KEEP),
+        honours=((_OPTIONS, "Delete=false"), helm.KEEP),
         stop=_how_to_stop(draft),
         obsolete=frozenset(address for address, entry in resources.items() if entry.get("requiresPruning")),
     )

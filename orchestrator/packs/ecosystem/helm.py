@@ -9,7 +9,7 @@ from orchestrator.packs.ecosystem.inventories import Inventory, Signature, sign,
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
-KEEP = "annotation helm.sh/resource-policy: keep"
+KEEP = ("helm.sh/resource-policy", "keep")
 UNLISTED = "an uninstall deletes all that its stored manifest lists, and Unwind does not read that"
 
 

@@ -46,7 +46,7 @@ class Inventory(Pruning, frozen=True):
     distrust: str = ""  # why its finalizer may delete more than Unwind can tell
     unlisted: bool = False  # it has applied objects, and does not say which
     leaves: tuple[GroupKind, ...] = ()  # types that its finalizer never deletes
-    honours: tuple[str, ...] = ()  # the keep markers that its finalizer obeys, as their rulings give them
+    honours: tuple[tuple[str, str], ...] = ()  # the key and value of each keep marker that its finalizer obeys
     stop: str = ""  # how to stop it from putting objects back; empty if it does not
     obsolete: frozenset[Address] = frozenset()  # no longer in its source, so never put back
 
@@ -174,7 +174,7 @@ def _edges(graph: Graph, applier: Record, member: Record) -> Iterator[Edge]:
     chosen = signed and (inventory.only is None or inventory.only in member.tags)
     if inventory.prunes and chosen and address.kind not in inventory.leaves:
         # What the tool itself leaves alone is still shown as kept, but calls for no detaching.
-        taken = not any(ruling.source in inventory.honours for ruling in member.rulings)
+        taken = not any(ruling.marked_with in inventory.honours for ruling in member.rulings)
         tie = Tie.FINALIZER if taken else Tie.NONE
         agreed = inventory.is_proven(graph, member)
         link = Link(Relation.PART_OF, "", inventory.evidence, agreed=agreed, tie=tie, controlled=taken)

@@ -33,7 +33,7 @@ def _app(draft: Draft) -> None:
         by_signature=bool(label),
         prunes=not leaves_all,
         unlisted=bool(find(draft.obj, "status.deploy")),
-        honours=("annotation kapp.k14s.io/delete-strategy: orphan",),
+        honours=(("kapp.k14s.io/delete-strategy", "orphan"),),
     )
     if owner and owner.kind == _INSTALL:
         # A PackageInstall overwrites its App's noopDelete just before it deletes that App.
