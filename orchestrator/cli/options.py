@@ -260,7 +260,9 @@ class BackupFlags:
     )
     no_backup: bool = _switch("--no-backup", "Save no manifests, so the run cannot be undone.", "ns/shop --no-backup")
     backup_secrets: bool = _switch(
-        "--backup-secrets", "Save secret values too, unencrypted.", "--backup ./backups --backup-secrets"
+        "--backup-secrets",
+        "Put secret values in the readable files of --backup DIR too.",
+        "--backup ./backups --backup-secrets",
     )
 
 

@@ -1,5 +1,6 @@
 """The backup and the receipt of a run of `unwind delete`."""
 
+import os
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,18 +13,29 @@ from orchestrator.cli.connection import Connection
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import BackupFlags, ClusterFlags
 from orchestrator.cli.output.terminal import ERR, Line, count
-from orchestrator.cli.state import KEPT_BYTES, KEPT_SECONDS, receipt_of, runs_folder, summaries
+from orchestrator.cli.state import KEPT_BYTES, KEPT_SECONDS, note_unrecorded_run, receipt_of, runs_folder, summaries
 from orchestrator.core.model.plan import Action, Plan
 from orchestrator.core.model.references import HUB, InputError
-from orchestrator.engine.backup.folders import FolderStore, new_run_name, prune
-from orchestrator.engine.backup.format import VERSION, Damaged, Fate, Receipt, Store, StoreError, Summary, now
-from orchestrator.engine.backup.intents import is_safety_copy
+from orchestrator.engine.backup.encryption import check_keys, writing_key
+from orchestrator.engine.backup.folders import FolderStore, Readable, new_run_name, prune
+from orchestrator.engine.backup.format import (
+    RECEIPT,
+    UNFINISHED,
+    VERSION,
+    Damaged,
+    Fate,
+    Receipt,
+    Store,
+    StoreError,
+    Summary,
+    encode,
+    now,
+)
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import who_am_i
 from orchestrator.engine.backup.writer import BackupWriter
 from orchestrator.engine.executor.results import Result
 from orchestrator.engine.teardown_spec import Backup, TeardownSpec
-from orchestrator.packs.kubernetes.kinds import SECRET
 
 _FINISHED = (Result.DONE.in_receipt, Result.KEPT.in_receipt)
 _NAMED = 5
@@ -37,18 +49,42 @@ def read_backup_flags(flags: BackupFlags, submit: bool) -> Backup:
         raise InputError("--submit cannot carry --backup DIR: the daemon keeps its backups in Secrets")
     if flags.no_backup and (flags.backup or flags.backup_secrets):
         raise InputError("--no-backup contradicts --backup and --backup-secrets")
-    return "None" if flags.no_backup else "WithSecrets" if flags.backup_secrets else "Manifests"
+    if flags.no_backup:
+        return "None"
+    if not submit:
+        check_keys()
+    return "WithSecrets"
 
 
 def backup_remarks(plan: Plan, backup: Backup) -> list[str]:
     """Says what the plan alone shows will not come back."""
-    going = [step.record for step in plan.steps.values() if step.action is not Action.KEEP and not plan.blockers]
-    if backup == "None":
-        return ["No backup is saved, so this cannot be undone."] if going else []
-    secrets = sum(record.type.key == SECRET and not is_safety_copy(record) for record in going)
-    if secrets and backup != "WithSecrets":
-        return [f"{count(secrets, 'Secret')} will not come back in an undo; --backup-secrets saves the values too."]
-    return []
+    if backup != "None" or plan.blockers or all(step.action is Action.KEEP for step in plan.steps.values()):
+        return []
+    return ["No backup is saved, so this cannot be undone."]
+
+
+async def record_submission(connection: Connection, spec: TeardownSpec, teardown: str, undo_command: str) -> None:
+    """Enters a run that was handed to the daemon in the history, so that `restore last` finds it.
+
+    `teardown` is a Teardown's name, or a request's NAMESPACE/NAME.
+    """
+    targets = [each.ref or msgspec.json.encode(each).decode() for each in spec.targets]
+    receipt = Receipt(VERSION, new_run_name(), targets, now(), connection.clusters.hub.server, teardown)
+    receipt.result = "submitted"
+    receipt.digest = spec.approved_digest
+    if spec.backup != "None":
+        receipt.backup = "with the daemon"
+        receipt.restore = undo_command
+    try:
+        await FolderStore(runs_folder() / receipt.run).write(RECEIPT, encode(receipt))
+    except StoreError:
+        note_unrecorded_run()
+
+
+def _readable_copy(flags: BackupFlags) -> Readable:
+    if not flags.backup:
+        return Readable.NONE
+    return Readable.WITH_SECRETS if flags.backup_secrets else Readable.WITHOUT_SECRETS
 
 
 class FolderBackup:
@@ -60,7 +96,10 @@ class FolderBackup:
 
     def __init__(self, connection: Connection, access: ClusterFlags, flags: BackupFlags, spec: TeardownSpec) -> None:
         self._is_open = False
-        self._connection, self._access, self._spec = connection, access, spec
+        self._connection = connection
+        self._access = access
+        self._spec = spec
+        self._readable = _readable_copy(flags)
         self._asked = Path(flags.backup).absolute() if flags.backup else None
         self._warned: set[str] = set()
         self._root = self._asked or runs_folder()
@@ -80,18 +119,20 @@ class FolderBackup:
 
     async def prepare(self, plan: Plan, named: Iterable[object], prompted: bool) -> list[str]:
         """Finds the run that this one resumes, if any, and reads the objects. Returns remarks, and writes nothing."""
-        clusters, targets = self._connection.clusters, sorted(map(str, named))
+        clusters = self._connection.clusters
+        targets = sorted(map(str, named))
         receipt = Receipt(VERSION, new_run_name(), targets, now(), clusters.hub.server, digest=plan.digest)
-        fresh = FolderStore(self._root / receipt.run)
+        fresh = FolderStore(self._root / receipt.run, self._readable)
         self._store, receipt, writer = await self._resumed(plan, receipt) or (fresh, receipt, self._writer(fresh))
         receipt.requester = receipt.approver = await who_am_i(clusters.hub.client)
         receipt.options = msgspec.to_builtins(self._spec) | {
             "prompted": prompted,
             "impersonated": bool(self._access.user),
         }
-        receipt.result = "unfinished"
+        receipt.result = UNFINISHED
         if self._spec.backup != "None":
-            receipt.backup, receipt.restore = self._store.location, self._undo_command(receipt.run)
+            receipt.backup = self._store.location
+            receipt.restore = self._undo_command(receipt.run)
         listed = [FolderStore(runs_folder() / receipt.run)] if self._root != runs_folder() else []
         backup = writer if self._spec.backup != "None" else None
         self._recorder = Recorder(clusters, receipt, [self._store, *listed], backup, self._failed)
@@ -99,15 +140,12 @@ class FolderBackup:
         return list(self._remarks())
 
     def _remarks(self) -> Iterator[str]:
-        """Names the objects that will not come back because they are unreadable, or hold inline secret values."""
+        """Names the objects that will not come back, because the user may not read them."""
         drafts = self._recorder.backup.drafts.values() if self._recorder.backup else ()
         going = [each for each in drafts if each.entry.fate is not Fate.KEPT and not each.entry.skip]
         if refs := sorted(each.entry.ref for each in going if each.entry.unreadable):
             named = ", ".join(refs[:_NAMED])
             yield f"You may not read {count(len(refs), 'object')}, which an undo will leave out: {named}"
-        if refs := sorted(each.entry.ref for each in going if each.withheld and each.record.type.key != SECRET):
-            objects, named = count(len(refs), "object"), ", ".join(refs[:_NAMED])
-            yield f"Without --backup-secrets, an undo will leave out {objects} with inline secret values: {named}"
 
     def open(self) -> Recorder:
         """Returns the recorder. The first call locks the folder, and has the receipt follow the cluster."""
@@ -116,6 +154,8 @@ class FolderBackup:
             self._recorder.__enter__()
             with suppress(StoreError):  # the first write says why
                 self._store.acquire()
+                if self._recorder.backup:
+                    self.receipt.key = str(writing_key().to_public())
         return self._recorder
 
     async def close(self, result: Result) -> None:
@@ -147,7 +187,9 @@ class FolderBackup:
                     continue
                 if last.result in _FINISHED or last.restored_at or last.backup not in ("", store.location):
                     return None
-                receipt, writer = await receipt_of(store), self._writer(store)
+                receipt = await receipt_of(store)
+                store = FolderStore(store.path, self._readable)
+                writer = self._writer(store)
                 uids = {outcome.ref: outcome.uid for outcome in receipt.objects}
                 if all(uids.get(each.ref, each.uid) == each.uid for each in plan.targets) and store.acquire():
                     await writer.resume(receipt.files)
@@ -156,7 +198,7 @@ class FolderBackup:
         return None
 
     def _writer(self, store: FolderStore) -> BackupWriter:
-        return BackupWriter(self._connection.clusters, store, self._spec.backup == "WithSecrets")
+        return BackupWriter(self._connection.clusters, store, with_secrets=True)
 
     def _failed(self, store: Store, error: StoreError) -> None:
         if self._asked and store is self._store:
@@ -164,6 +206,8 @@ class FolderBackup:
         if store.location in self._warned:
             return
         self._warned.add(store.location)
+        if not os.path.exists(runs_folder() / self.receipt.run / RECEIPT):
+            note_unrecorded_run()
         saves = store is self._store and self._recorder.backup
         ERR.warn(f"{error}; going on without a {'backup' if saves else 'receipt'} there")
 

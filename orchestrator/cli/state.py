@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.core.model.references import InputError
+from orchestrator.engine.backup.disk import make_folder, xdg_folder
+from orchestrator.engine.backup.encryption import key_file
 from orchestrator.engine.backup.folders import FolderStore, runs_in
 from orchestrator.engine.backup.format import RECEIPT, Damaged, Receipt, Store, StoreError, Summary, decode, encode, now
 from orchestrator.engine.backup.reading import read_receipt
@@ -15,9 +17,25 @@ KEPT_BYTES = 2**30
 
 
 def runs_folder() -> Path:
-    # The XDG specification says to ignore a relative path.
-    state = Path(os.environ.get("XDG_STATE_HOME", ""))
-    return (state if state.is_absolute() else Path(os.path.expanduser("~/.local/state"))) / "unwind" / "runs"
+    return xdg_folder("XDG_STATE_HOME", "~/.local/state") / "runs"
+
+
+def note_unrecorded_run() -> None:
+    """Remembers that a run left no receipt, so that `last` does not stand for an older one."""
+    with suppress(OSError):
+        make_folder(_unrecorded_marker().parent)
+        _unrecorded_marker().touch(0o600)
+
+
+def _last_unrecorded_at() -> float:
+    with suppress(OSError):
+        return _unrecorded_marker().stat().st_mtime
+    return 0
+
+
+def _unrecorded_marker() -> Path:
+    # It lies beside the key, since the state folder is what could not be written. Its time is all that it holds.
+    return key_file().with_name("unrecorded-run")
 
 
 async def find_run(text: str) -> FolderStore:
@@ -45,7 +63,13 @@ async def _last_run() -> FolderStore:
         runs.append((found.started_at, store))
     if not runs:
         raise InputError(f"no run has left a receipt in {runs_folder()}")
-    return max(runs, key=lambda run: run[0])[1]
+    started_at, store = max(runs, key=lambda run: run[0])
+    if _last_unrecorded_at() > started_at.timestamp():
+        raise InputError(
+            f"the last run could not write its receipt in {runs_folder()}. "
+            "Name its --backup folder, or an earlier run from `unwind history`"
+        )
+    return store
 
 
 async def receipt_of(store: Store) -> Receipt:

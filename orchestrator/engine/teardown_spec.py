@@ -77,7 +77,7 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     orphan: tuple[str, ...] = ()
     ignore_clusters: tuple[str, ...] = ()
     ignore_dependents: tuple[str, ...] = ()
-    backup: Backup = "Manifests"
+    backup: Backup = "WithSecrets"
     approval: Literal["Automatic", "Manual"] = "Automatic"
     approved_digest: str = ""
     no_hooks: bool = False

@@ -3,7 +3,9 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,7 +21,8 @@ from orchestrator.packs.spelling import is_slip
 from orchestrator.packs.tables import matches_any
 
 _TTL_KEYS = ("unwind.dev/ttl", "janitor/ttl")
-_KEYS = (*_TTL_KEYS, "unwind.dev/expires", "janitor/expires")
+_DATE_KEYS = ("unwind.dev/expires", "janitor/expires")
+_KEYS = (*_TTL_KEYS, *_DATE_KEYS)
 # kube-janitor ignores a value of any other form, and so keeps the object.
 _JANITOR_FORMS = {
     "janitor/ttl": re.compile(r"\d+[smhdw]\n?"),
@@ -71,6 +74,18 @@ def read_lifetime(draft: Draft, expire: Expire, reach: ExpiryReach) -> None:
     draft.facts.append(replace(lifetime, out_of_reach=reach.why_not(draft.record)))
     draft.facts.append(reach)
     draft.tags.append(EXPIRING)
+
+
+def drop_past_dates(manifest: dict[str, Any], now: float) -> list[str]:
+    """Removes the annotations that would have a restored object deleted again at once, and returns their keys."""
+    annotations = manifest["metadata"].get("annotations") or {}
+    dropped = []
+    for key in filter(annotations.__contains__, _DATE_KEYS):
+        with suppress(InputError):
+            if _or_forever(parse_date, annotations[key]) <= now:
+                del annotations[key]
+                dropped.append(key)
+    return dropped
 
 
 def _date(draft: Draft, expire: Expire, source: str) -> tuple[float | None, str]:

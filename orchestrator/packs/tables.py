@@ -214,10 +214,39 @@ class Protection(Table, frozen=True):
 
     def __post_init__(self) -> None:
         seconds(self.timeout)
-        check_path(self.path)
+        check_plain_path(self.path)
         check_path(self.observed or self.path)
-        if any(kind != "key" for kind, _ in parse_path(self.path)):
-            raise InputError(f"{self.path!r} cannot be patched: it goes through a list")
+
+
+def check_plain_path(path: str) -> None:
+    check_path(path)
+    if any(kind != "key" for kind, _ in parse_path(path)):
+        raise InputError(f"{path!r} cannot be patched: it goes through a list")
+
+
+class Copied(Table, frozen=True):
+    """A field of the old object, and where its value goes in the manifest."""
+
+    source: str = field(name="from")
+    to: str
+
+    def __post_init__(self) -> None:
+        check_path(self.source)
+        check_plain_path(self.to)
+
+
+class Adoption(Table, frozen=True):
+    """How a new object takes over what an orphaned one left. With no field, its operator finds that by itself."""
+
+    patch: dict[str, Any] = {}
+    copy: tuple[Copied, ...] = ()
+    status: tuple[str, ...] = ()  # fields that are written back once the object exists
+
+    def __post_init__(self) -> None:
+        for path in self.status:
+            check_plain_path(path)
+            if not path.startswith("status."):
+                raise InputError(f"{path!r} is not a field of status: write it like status.id")
 
 
 class Types(Table, frozen=True):
@@ -252,6 +281,10 @@ class Entry(Types, frozen=True):
     pause: Change | None = None
     detach: Change | None = None
     connection_secret: str = ""  # a path to a Secret's name, or to a reference
+    adopt: Adoption | None = None
+    secret_fields: tuple[str, ...] = ()  # paths that are left out of whatever is stored in clear
+    suspend: dict[str, Any] = {}  # the merge patch that keeps its operator from acting on a manifest without them
+    finished: tuple[Case, ...] | None = None  # if one holds, a restore does not create it; replaces the general rule
     traits: tuple[Literal["Opaque", "Workload", "Credentials", "Fixture", "SelfOrdering", "Passive"], ...] = ()
 
     def __post_init__(self) -> None:
@@ -265,6 +298,10 @@ class Entry(Types, frozen=True):
             raise InputError("an entry cannot be both harmless and data")
         if self.connection_secret:
             check_path(self.connection_secret)
+        for path in self.secret_fields:
+            check_path(path)
+            if parse_path(path)[-1][0] != "key":
+                raise InputError(f"{path!r} cannot be left out: a secret field's path must end in a key")
 
     def paths(self) -> list[str]:
         """Every path that is read to make a record."""

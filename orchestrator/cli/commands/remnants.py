@@ -10,6 +10,7 @@ from orchestrator.cli.connection import connect, hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, table
+from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.remnants import Place, RemnantSpec, State, manifest_of, read_remnant, state_of
@@ -18,9 +19,11 @@ from orchestrator.engine.resources import REMNANTS, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
-from orchestrator.packs.adoption import adoptable_secret
+from orchestrator.packs.adoption import adoptable_secret, rebinding_manifests
 from orchestrator.packs.kubernetes.kinds import SECRET
-from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION
+from orchestrator.packs.manifests.bindings import BY_CLAIM
+from orchestrator.packs.manifests.history import kind_of as kind_of_manifest
+from orchestrator.packs.manifests.withholding import withheld_fields
 
 
 async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
@@ -41,30 +44,56 @@ async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
 
 async def export(access: ClusterFlags, names: list[str], with_secrets: bool) -> Exit:
     """Prints the manifests, Secrets first: a provider that does not find its Secret may make a new password."""
-    secrets: dict[Place, None] = {}
-    sources: list[Object | Place] = []
     async with _remnants(access) as (clusters, specs):
-        if unknown := [name for name in map(_bare, names) if name not in specs]:
-            raise InputError(f"no Remnant is called {unknown[0]!r}; see `unwind remnants list`")
-        for name in map(_bare, names or specs):
-            spec = specs[name]
-            state = state_of(clusters.graph, spec)
-            if not names and state in (State.BACK, State.GONE, State.PRESENT):
-                ERR.warn(f"left out {name}, whose state is {state}; name it to export it")
-                continue
-            secrets |= dict.fromkeys([*spec.secrets, *([spec.object] if spec.object.key == SECRET else [])])
+        chosen = _to_export(clusters.graph, specs, names)
+        secrets = dict.fromkeys(place for spec in chosen for place in _secrets_of(spec))
+        sources: list[Object | Place] = list(secrets) if with_secrets else []
+        for spec in chosen:
             if spec.object.key != SECRET:
-                sources += spec.manifests or [spec.object]
-        manifests = await together(_manifest(clusters, each) for each in (*(secrets if with_secrets else ()), *sources))
+                sources += _stored_manifests(clusters.graph, spec) or [spec.object]
+        manifests = await together(_manifest(clusters, each) for each in sources)
     for place in () if with_secrets else secrets:
         ERR.warn(
             f"left out Secret {place.namespace}/{place.name}; add --with-secrets, or copy it before you apply this"
         )
     for manifest in manifests:
-        if withheld := manifest["metadata"].get("annotations", {}).get(WITHHELD_ANNOTATION):
-            ERR.warn(f"{manifest['kind']} {manifest['metadata']['name']} is switched off until you fill in {withheld}")
+        name = f"{manifest['kind']} {manifest['metadata']['name']}"
+        if withheld := withheld_fields(manifest):
+            ERR.warn(f"{name} is switched off until you fill in {withheld}")
+        if "status" in manifest:
+            ERR.warn(f"{name} adopts by its status: apply it a second time, with --server-side --subresource=status")
     OUT.write(yaml.dump_all(manifests, Dumper=yaml.CSafeDumper, sort_keys=False, explicit_start=True))
     return Exit.DONE
+
+
+def _to_export(graph: Graph, specs: dict[str, RemnantSpec], names: list[str]) -> list[RemnantSpec]:
+    """Returns the named Remnants or, with no names, all that still stand for something left behind."""
+    if unknown := [name for name in map(_bare, names) if name not in specs]:
+        raise InputError(f"no Remnant is called {unknown[0]!r}; see `unwind remnants list`")
+    if names:
+        return [specs[name] for name in map(_bare, names)]
+    chosen = []
+    for name, spec in specs.items():
+        state = state_of(graph, spec)
+        if state in (State.BACK, State.GONE, State.PRESENT):
+            ERR.warn(f"left out {name}, whose state is {state}; name it to export it")
+        else:
+            chosen.append(spec)
+    return chosen
+
+
+def _secrets_of(spec: RemnantSpec) -> list[Place]:
+    return [*spec.secrets, spec.object] if spec.object.key == SECRET else list(spec.secrets)
+
+
+def _stored_manifests(graph: Graph, spec: RemnantSpec) -> list[Object]:
+    """Returns a Remnant's manifests. Those of a claim or a snapshot depend on whether its old holder still exists."""
+    manifests = list(spec.manifests)
+    if spec.object.key not in BY_CLAIM or len(manifests) != 2:
+        return manifests
+    holder, claim = manifests
+    old = graph.find(spec.object.cluster, kind_of_manifest(holder), "", holder["metadata"]["name"])
+    return rebinding_manifests(holder, claim, old.version if old and spec.object.find(graph) is None else "")
 
 
 async def forget(access: ClusterFlags, names: list[str]) -> Exit:
@@ -93,7 +122,8 @@ async def _manifest(clusters: ClusterSet, source: Object | Place) -> Object:
     """Return a stored manifest as it is, or read the object's from its cluster, with the caller's own rights."""
     if not isinstance(source, Place):
         return source
-    record, found = source.find(clusters.graph), None
+    record = source.find(clusters.graph)
+    found = None
     if record and source.key == SECRET:
         secret = await clusters.by_name[source.cluster].read(record, full=True)
         found = secret and adoptable_secret(secret)

@@ -11,6 +11,7 @@ from orchestrator.cli.connection import Connection
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import Screen
+from orchestrator.cli.recording import record_submission
 from orchestrator.core.model.commands import kubectl_in, unwind_restore
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import identify
@@ -101,6 +102,7 @@ async def submit_run(
     screen.line("  cancel it:  ", kubectl_in(HUB, "delete", *handle))
     if spec.backup != "None":
         screen.line("  undo it:    ", unwind_restore(*handle))
+    await record_submission(connection, spec, f"{namespace}/{name}" if namespace else name, unwind_restore(*handle))
     return {api.kind.lower(): name}
 
 

@@ -25,6 +25,8 @@ from orchestrator.sandbox.waiting import wait_for
 
 _UNWIND = [sys.executable, "-m", "orchestrator"]
 _HOME = "unwind-system"
+# Where the CLI keeps its runs and its backup key. The demo writes neither to the user's home.
+OWN_FOLDERS = ("XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
 class Environment:
@@ -41,7 +43,7 @@ class Environment:
         self.kubeconfig = write_kubeconfig(folder / "kubeconfig", contexts)
         self.state = folder / "state"
         kubectl = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": str(folder / "cache"), "KUBERC": "off"}
-        self._variables = {**os.environ, **kubectl, "XDG_STATE_HOME": str(self.state)}
+        self._variables = {**os.environ, **kubectl, **dict.fromkeys(OWN_FOLDERS, str(self.state))}
         self.cloud = cloud.Cloud()
         self._operators = {plane: self._start_operator(plane, stack) for plane in (self.hub, self.edge)}
         self.address = self._start_daemon()

@@ -5,7 +5,7 @@ import signal
 import sysconfig
 from contextlib import ExitStack
 
-from orchestrator.cli.demo.environment import Environment
+from orchestrator.cli.demo.environment import OWN_FOLDERS, Environment
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.sandbox.client import named
@@ -102,7 +102,7 @@ def _hand_over(env: Environment) -> None:
         ["  ", line]
         for line in (
             f"export KUBECONFIG={shlex.quote(str(env.kubeconfig))}",
-            f"export XDG_STATE_HOME={shlex.quote(str(env.state))}",
+            *(f"export {name}={shlex.quote(str(env.state))}" for name in OWN_FOLDERS),
             f"export PATH={shlex.quote(str(env.kubectl.parent))}:{shlex.quote(sysconfig.get_path('scripts'))}:$PATH",
             "unwind why old/server/pg",
             "unwind delete play/server/pg --with-dependents",

@@ -11,14 +11,13 @@ from orchestrator.engine.backup.format import (
     Identity,
     Index,
     Manifests,
-    Outcome,
     Receipt,
     Store,
     as_store_error,
     decode,
     encode,
+    ref_of,
 )
-from orchestrator.engine.backup.reading import ref_of
 
 # Stand in for the plan's own words, which may name anything.
 _DATA = "what it stored"
@@ -48,7 +47,7 @@ class TenantStore:
 
     async def _receipt(self, receipt: Receipt) -> Receipt:
         objects = [
-            Outcome(each.ref, each.uid, each.fate, each.time, each.reason and _SURVIVES, each.destroys and _DATA)
+            replace(each, reason=each.reason and _SURVIVES, destroys=each.destroys and _DATA)
             for each in receipt.objects
             if await self._viewer.sees_ref(each.ref)
         ]
@@ -57,7 +56,7 @@ class TenantStore:
 
     async def _manifests(self, file: Manifests) -> Manifests:
         entries = {
-            each.ref: replace(each, destroys=each.destroys and _DATA, volume="")
+            each.ref: replace(each, destroys=each.destroys and _DATA, volume="", after=())
             for each in file.unwind.objects
             if await self._viewer.sees_ref(each.ref)
         }

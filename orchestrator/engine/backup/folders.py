@@ -8,17 +8,31 @@ import secrets
 import shutil
 import time
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
 
-from orchestrator.engine.backup.format import RECEIPT, StoreError, as_store_error, now
+from orchestrator.engine.backup.disk import make_folder, replace_file
+from orchestrator.engine.backup.encryption import SUFFIX, encrypt
+from orchestrator.engine.backup.format import MANIFESTS, RECEIPT, StoreError, as_store_error, now
+from orchestrator.engine.backup.readable import without_secret_values
 from orchestrator.engine.backup.retention import Usage, expired
 
 _RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
+class Readable(Enum):
+    """Which copy of the manifests is written in clear, beside the encrypted one."""
+
+    NONE = auto()
+    WITHOUT_SECRETS = auto()
+    WITH_SECRETS = auto()
+
+
 class FolderStore:
-    def __init__(self, path: Path) -> None:
-        self.path, self.location = path, str(path)
+    def __init__(self, path: Path, readable: Readable = Readable.NONE) -> None:
+        self.path = path
+        self.location = str(path)
+        self._readable = readable
         self._lock: int | None = None
 
     def acquire(self) -> bool:
@@ -26,7 +40,7 @@ class FolderStore:
         if self._lock is not None:
             return True
         with as_store_error(f"write {self.path}"):
-            _make_folder(self.path)
+            make_folder(self.path)
             self._lock = os.open(self.path, os.O_RDONLY)
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -41,7 +55,17 @@ class FolderStore:
 
     async def write(self, name: str, data: bytes) -> None:
         with as_store_error(f"write {self.path}"):
-            await asyncio.to_thread(_write, self.path / name, data)
+            await asyncio.to_thread(self._write, name, data)
+
+    def _write(self, name: str, data: bytes) -> None:
+        if name == RECEIPT:
+            replace_file(self.path / name, data)
+            return
+        replace_file(self.path / f"{name}{SUFFIX}", encrypt(data))
+        if self._readable is Readable.WITH_SECRETS:
+            replace_file(self.path / name, data)
+        elif self._readable is Readable.WITHOUT_SECRETS:
+            replace_file(self.path / name, without_secret_values(data))
 
     async def read_receipt(self) -> bytes | None:
         with as_store_error(f"read {self.path}"), suppress(FileNotFoundError):
@@ -50,8 +74,8 @@ class FolderStore:
 
     async def read_manifests(self) -> dict[str, bytes]:
         with as_store_error(f"read {self.path}"):
-            paths = self.path.glob("manifests/*/[0-9]*.json")
-            return {path.relative_to(self.path).as_posix(): path.read_bytes() for path in paths}
+            paths = {path.relative_to(self.path).as_posix(): path for path in self.path.glob("manifests/*/*")}
+            return {name: path.read_bytes() for name, path in paths.items() if MANIFESTS.fullmatch(name)}
 
 
 def new_run_name() -> str:
@@ -81,33 +105,3 @@ def prune(root: Path, seconds: float, size: int) -> None:
 def _usage(path: Path) -> Usage:
     files = [each.stat() for each in (path, *path.rglob("*"))]
     return Usage(path.name, time.time() - max(each.st_mtime for each in files), sum(each.st_size for each in files))
-
-
-def _write(path: Path, data: bytes) -> None:
-    _make_folder(path.parent)
-    # Its own name, since a cancelled write may still be running in its thread.
-    partial = path.with_name(f".{secrets.token_hex(4)}.partial")
-    try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    _sync(path.parent)
-
-
-def _make_folder(path: Path) -> None:
-    if not path.is_dir():
-        _make_folder(path.parent)
-        path.mkdir(0o700, exist_ok=True)
-        _sync(path.parent)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,7 +1,8 @@
 """The files of a run, in any store. Every later release must open them: add fields, and change the meaning of none.
 
-    receipt.json                  who asked for what, and each object's fate; rewritten as the run goes on
-    manifests/CLUSTER/00001.json  objects as they were; numbered across clusters, and never rewritten
+    receipt.json                      who asked for what, and each object's fate; rewritten as the run goes on
+    manifests/CLUSTER/00001.json      objects as they were; numbered across clusters, and never rewritten
+    manifests/CLUSTER/00001.json.age  the same, encrypted; a folder has this one, and may have both
 
 A later file's copy of an object replaces an earlier one's. A new object under the same name does not.
 """
@@ -17,14 +18,17 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.references import HUB, InputError, Ref
+from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
-from orchestrator.packs.manifests.restorable import Skip
+from orchestrator.packs.manifests.history import kind_of
+from orchestrator.packs.manifests.skipping import Skip
 
 VERSION = 1
 RECEIPT = "receipt.json"
-MANIFESTS = re.compile(r"manifests/[^/]+/(\d+)\.json")
+MANIFESTS = re.compile(r"(?P<name>manifests/[^/]+/(?P<number>\d+)\.json)(\.age)?")
 UNKNOWN = "unknown"
+UNFINISHED = "unfinished"
 
 _T = TypeVar("_T")
 
@@ -79,6 +83,7 @@ class Outcome(_Stored, gc=False):
     time: datetime | None = None  # when it was seen to be gone
     reason: str = ""  # why it, or what is behind it, was kept
     destroys: str = ""  # the data that goes with it
+    untouched: bool = False  # the run stopped before anything that it did could delete this object
 
 
 class Summary(_Stored, omit_defaults=False):
@@ -94,11 +99,12 @@ class Summary(_Stored, omit_defaults=False):
     approver: str = UNKNOWN
     options: dict[str, Any] = {}
     digest: str = ""
-    result: str = "unfinished"  # or done, kept, stopped, cancelled, expired, failed
+    result: str = UNFINISHED  # or done, kept, stopped, cancelled, expired, failed, submitted
     updated_at: datetime | None = None
     counts: dict[Fate, int] = {}
     backup: str = ""  # where the manifests are; empty if none were saved
     files: int = 0  # of manifests, at least
+    key: str = ""  # the public half of the key that opens them, if they are encrypted
     restore: str = ""  # the command that undoes the run
     restored_at: datetime | None = None  # when `unwind restore` last began on it, for a run in a folder
 
@@ -142,6 +148,11 @@ class Entry(_Stored, gc=False):
     changes: tuple[Reversal, ...] = ()
     volume: str = ""  # the reference of the object that goes on holding its data
     bound_to: str = ""  # for that object, the UID of its claim
+    managers: tuple[dict[str, Any], ...] = ()  # its managedFields
+    secret_fields: tuple[str, ...] = ()  # the paths at which a pack says that it has secret values
+    adopts: bool = False  # its manifest is known to take over what it left behind
+    status: dict[str, Any] = {}  # the part of its status that it needs for that
+    after: tuple[str, ...] = ()  # the ids of some objects that had to start going before it could
 
 
 class Index(_Stored):
@@ -163,6 +174,13 @@ class Manifests(_Stored):
 
 def manifests_name(cluster: str, number: int) -> str:
     return f"manifests/{cluster}/{number:05}.json"
+
+
+def ref_of(manifest: Object, cluster: str) -> str:
+    group, kind = kind_of(manifest)
+    metadata = manifest["metadata"]
+    type = f"{kind.lower()}.{group}" if group else kind.lower()
+    return str(Ref(type, metadata["name"], metadata.get("namespace", ""), "" if cluster == HUB else cluster))
 
 
 def now() -> datetime:

@@ -36,10 +36,16 @@ class Recorder:
         backup: BackupWriter | None,
         on_failure: Callable[[Store, StoreError], None],
     ) -> None:
-        self.receipt, self.backup = receipt, backup
-        self._graph, self._stores, self._on_failure = clusters.graph, stores, on_failure
+        self.receipt = receipt
+        self.backup = backup
+        self._graph = clusters.graph
+        self._stores = stores
+        self._on_failure = on_failure
         self._outcomes = {identify(_cluster_of(each), each.uid): each for each in receipt.objects}
         self._steps: dict[Id, Step] = {}  # the latest for each object that has yet to go
+        # The objects that a step which was allowed to write may delete. An earlier process may have allowed any.
+        self._reached = {id for id, outcome in self._outcomes.items() if not outcome.untouched}
+        self._is_asked_before_writes = False
         self._intents: Intents | None = None
         self._written_at: float | None = None
         self._changed = True
@@ -59,10 +65,16 @@ class Recorder:
 
     def covers(self, plan: Plan, id: Id, latest: bool = False) -> bool:
         """Whether a step may be worked on: all that it affects is saved and, with `latest`, unchanged since."""
-        intents, backup = self.follow(plan), self.backup
+        intents = self.follow(plan)
+        backup = self.backup
         if self._written_at is None:
             return False
-        return backup is None or all(backup.has(intents, record, latest) for record in intents.affected(id))
+        if backup is None:
+            return True
+        affected = intents.affected(id)
+        self._is_asked_before_writes = True
+        self._reached.update(record.id for record in affected)
+        return all(backup.has(intents, record, latest) for record in affected)
 
     async def save(self, plan: Plan, id: Id | None = None) -> None:
         """Saves whatever is new in the plan, and what has changed of all that one step affects.
@@ -97,11 +109,15 @@ class Recorder:
             if outcome.fate is Fate.PENDING and (container.time if container else self._is_gone(id, outcome)):
                 self._mark_gone(id, outcome)
             elif outcome.fate is Fate.PENDING and id in self._graph.records and id not in planned:
-                outcome.fate, outcome.reason, outcome.destroys = Fate.KEPT, "it left the scope", ""
+                outcome.fate = Fate.KEPT
+                outcome.reason = "it left the scope"
+                outcome.destroys = ""
             elif outcome.fate is Fate.KEPT and self._was_deleted(id, outcome):
                 outcome.fate = Fate.DELETED
                 outcome.reason = "it was to be kept, and someone else deleted it"
-        self.receipt.result, self._changed = result, True
+            outcome.untouched = outcome.fate is Fate.PENDING and self._is_untouched(id)
+        self.receipt.result = result
+        self._changed = True
         await self.write()
 
     async def write(self) -> None:
@@ -109,8 +125,10 @@ class Recorder:
         async with self._lock:
             if not self._changed and self._written_at is not None:
                 return
-            receipt, self._changed = self.receipt, False
-            receipt.objects, receipt.updated_at = list(self._outcomes.values()), now()
+            self._changed = False
+            receipt = self.receipt
+            receipt.objects = list(self._outcomes.values())
+            receipt.updated_at = now()
             receipt.counts = dict(Counter(outcome.fate for outcome in receipt.objects))
             receipt.files = self.backup.files if self.backup else receipt.files
             data = encode(receipt)
@@ -127,15 +145,17 @@ class Recorder:
         if self._intents is None or self._intents.plan is not plan:
             self._intents = Intents(self._graph, plan)
             for id, step in plan.steps.items():
-                last, known = self._steps.get(id), self._outcomes.get(id)
-                if (
-                    not (last and _is_alike(last, step))
-                    and not (known and known.time)
-                    and not is_safety_copy(step.record)
-                ):
-                    self._steps[id], self._outcomes[id] = step, _planned(step, known)
-                    self._changed = True
+                self._take_step(id, step)
         return self._intents
+
+    def _take_step(self, id: Id, step: Step) -> None:
+        last = self._steps.get(id)
+        known = self._outcomes.get(id)
+        if (last and _is_alike(last, step)) or (known and known.time) or is_safety_copy(step.record):
+            return
+        self._steps[id] = step
+        self._outcomes[id] = _planned(step, known)
+        self._changed = True
 
     def _failed(self, store: Store, error: StoreError) -> None:
         self._on_failure(store, error)
@@ -150,8 +170,13 @@ class Recorder:
 
     def _mark_gone(self, id: Id, outcome: Outcome) -> None:
         self._steps.pop(id, None)
-        outcome.fate, outcome.time = Fate.ORPHANED if outcome.reason else Fate.DELETED, now()
+        outcome.fate = Fate.ORPHANED if outcome.reason else Fate.DELETED
+        outcome.time = now()
         self._changed = True
+
+    def _is_untouched(self, id: Id) -> bool:
+        """Whether the run is known to have done nothing that deletes an object."""
+        return self._is_asked_before_writes and self.backup is not None and id not in self._reached
 
     def _was_deleted(self, id: Id, outcome: Outcome) -> bool:
         """Whether a kept object is terminating or gone. One that merely cannot be seen any more is neither."""

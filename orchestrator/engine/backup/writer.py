@@ -13,7 +13,7 @@ from msgspec import Struct
 from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.records import Record
 from orchestrator.engine.backup.bodies import identity_of, read_bodies
-from orchestrator.engine.backup.entries import Draft, draft
+from orchestrator.engine.backup.entries import Draft, Subject, draft
 from orchestrator.engine.backup.format import VERSION, Entry, Index, Manifests, Store, encode, manifests_name
 from orchestrator.engine.backup.intents import Intent, Intents
 from orchestrator.engine.backup.reading import read_backup
@@ -34,7 +34,8 @@ class _Read(Struct, gc=False):
 
 class BackupWriter:
     def __init__(self, clusters: ClusterSet, store: Store, with_secrets: bool) -> None:
-        self.store, self._with_secrets = store, with_secrets
+        self.store = store
+        self._with_secrets = with_secrets
         self.files = 0
         self.drafts: dict[Id, Draft] = {}
         self._clusters = clusters
@@ -55,7 +56,9 @@ class BackupWriter:
     def save_secrets(self, wanted: bool) -> None:
         """Changes whether values are saved. Whatever has yet to go is read again."""
         if wanted != self._with_secrets:
-            self._with_secrets, self._reads, self._swept = wanted, {}, None
+            self._with_secrets = wanted
+            self._reads = {}
+            self._swept = None
 
     def has(self, intents: Intents, record: Record, latest: bool) -> bool:
         """Whether an object is saved for what the plan means to do to it and, with `latest`, in this version."""
@@ -70,19 +73,8 @@ class BackupWriter:
         reads = {id: _Read(intents.of(id), record.version) for id, record in due.items()}
 
         def take(record: Record, obj: Object | None) -> None:
-            id, read = record.id, reads[record.id]
-            read.version = obj["metadata"].get("resourceVersion", "") if obj else ""
-            earlier, digest = self._written.get(id, (None, 0))
-            step, order = intents.plan.steps.get(id), intents.order[id]
-            try:
-                new = draft(record, obj, step, read.intent, order, earlier, self._with_secrets)
-            except RecursionError:
-                # It is nested too deeply to search for secret values.
-                new = draft(record, None, step, read.intent, order, earlier, self._with_secrets)
-            if earlier and (obj is None or (new.entry, hash(new.manifest)) == (earlier, digest)):
-                self.drafts.pop(id, None)
-            else:
-                self.drafts[id] = new
+            reads[record.id].version = obj["metadata"].get("resourceVersion", "") if obj else ""
+            self._draft(intents, record, obj, reads[record.id].intent)
 
         errors = await read_bodies(self._clusters, due.values(), take)
         self._reads.update((id, read) for id, read in reads.items() if id not in errors)
@@ -95,11 +87,29 @@ class BackupWriter:
             if records and all(self.has(intents, record, latest=True) for record in records):
                 return
             present = self._clusters.graph.records
-            wanted, self._wanted = self._wanted.union(record.id for record in records), set()
+            wanted = self._wanted.union(record.id for record in records)
+            self._wanted = set()
             errors = await self.read(intents, [present[id] for id in wanted if id in present])
             await self._flush()
         if error := next((errors[record.id] for record in records if record.id in errors), None):
             raise error
+
+    def _draft(self, intents: Intents, record: Record, obj: Object | None, intent: Intent) -> None:
+        """Queues an object for writing, unless the store already has it as it is now."""
+        id = record.id
+        earlier, digest = self._written.get(id, (None, 0))
+        subject = Subject(record, intents.plan.steps.get(id), intent, intents.order[id], earlier)
+        subject.pack_entries = self._clusters.reader.entries(record.type)
+        subject.holder_was_seen = bool(record.stored_in and self._clusters.graph.tagged(record.stored_in))
+        try:
+            new = draft(subject, obj, self._with_secrets)
+        except RecursionError:
+            # It is nested too deeply to search for secret values.
+            new = draft(subject, None, self._with_secrets)
+        if earlier and (obj is None or (new.entry, hash(new.manifest)) == (earlier, digest)):
+            self.drafts.pop(id, None)
+        else:
+            self.drafts[id] = new
 
     def _is_read(self, intents: Intents, record: Record, latest: bool) -> bool:
         read = self._reads.get(record.id)

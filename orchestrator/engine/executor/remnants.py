@@ -79,7 +79,10 @@ async def manifest_of(clusters: ClusterSet, record: Record) -> Object | None:
     cluster = clusters.by_name[record.cluster]
     api = cluster.informer_for(record).api
     obj = await cluster.read(record, full=record.type.key != SECRET)
-    return obj and adoption_manifest(record, {**obj, "apiVersion": api.api_version, "kind": api.kind})
+    if obj is None:
+        return None
+    typed = {**obj, "apiVersion": api.api_version, "kind": api.kind}
+    return adoption_manifest(record.type, typed, clusters.reader.entries(record.type))
 
 
 async def record_remnant(clusters: ClusterSet, leave: Leave, teardown: str, permit: Permit) -> bool:

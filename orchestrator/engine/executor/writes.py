@@ -117,9 +117,11 @@ class Writes:
         self._clusters.monitor.wrote(verb, record, why, self._teardown)
 
 
-async def delete_own(client: Client, api: ApiType, name: str, uid: str, namespace: str = "") -> None:
-    """Deletes an object that Unwind itself created, such as a Remnant or the guard's policy. No plan covers these."""
-    await client.delete(api, namespace, name, uid=uid, propagation="Background")
+async def delete_own(
+    client: Client, api: ApiType, name: str, uid: str, namespace: str = "", version: str | None = None
+) -> None:
+    """Deletes an object that Unwind itself created or has replaced, such as a Remnant. No plan covers these."""
+    await client.delete(api, namespace, name, uid=uid, version=version, propagation="Background")
 
 
 class _Attempt:

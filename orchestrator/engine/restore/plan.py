@@ -1,77 +1,54 @@
 """Decides, from a backup and the clusters as they are, what a restore does with each object. No I/O."""
 
-from enum import StrEnum
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import identify
+from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import CRD, HUB, GroupKind
-from orchestrator.engine.backup.format import Fate, Identity
+from orchestrator.core.model.references import CRD, HUB
+from orchestrator.engine.backup.format import Fate, Identity, Receipt, now
 from orchestrator.engine.backup.reading import Backup, Saved
-from orchestrator.kube.client import Object
-from orchestrator.kube.discovery import ApiType
+from orchestrator.engine.restore.items import Item, Move, place_of
+from orchestrator.engine.restore.progress import RunProgress
+from orchestrator.engine.restore.rebinding import pair_up
+from orchestrator.kube.client import FIELD_MANAGER, Object
+from orchestrator.packs.expiry import drop_past_dates
 from orchestrator.packs.kubernetes.kinds import SECRET
-from orchestrator.packs.manifests.restorable import Skip, comes_last, kind_of, prerequisites
-from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION
+from orchestrator.packs.manifests.bindings import holder_name
+from orchestrator.packs.manifests.history import kind_of
+from orchestrator.packs.manifests.restorable import (
+    comes_first,
+    comes_last,
+    has_other_values,
+    is_blank,
+    is_default_account,
+    prerequisites,
+)
+from orchestrator.packs.manifests.skipping import Skip, is_made_by_owner, would_do_harm
+from orchestrator.packs.manifests.withholding import withheld_fields
 
+_FIRST = -(2**31)
 _LAST = 2**31
 _SKIPPED = {
     Skip.CONTROLLED: "its controller makes it",
     Skip.FINISHED: "it had finished, and would run again",
     Skip.DESTROYED: "what it stood for was destroyed",
+    Skip.OVERWRITES: "it would run again, and write over the data that is there now",
+    Skip.DELETE_HOOK: "it is a Helm delete hook, and would run again",
 }
 
-Place = tuple[str, GroupKind, str, str]  # cluster, kind, namespace and name
 
+class Present(Struct, frozen=True):
+    """The clusters as they are now."""
 
-class Move(StrEnum):
-    CREATE = "create"
-    REPAIR = "repair"  # it outlasted the run, which changed it or took its owner
-    EXISTS = "exists"
-    SKIP = "skip"  # it is not meant to be created
-    MISSING = "missing"  # it cannot be created
-
-
-class Item(Struct, eq=False):
-    saved: Saved
-    move: Move
-    reason: str = ""
-    live: Record | None = None  # whatever has its name now
-    order: int = 0
-    needs: tuple["Item", ...] = ()  # the API server refuses it without these
-
-    @property
-    def ref(self) -> str:
-        return self.saved.entry.ref
-
-    @property
-    def manifest(self) -> Object:
-        assert self.saved.manifest is not None
-        return self.saved.manifest
-
-    @property
-    def place(self) -> Place:
-        return _place(self.saved.cluster, self.manifest)
-
-    @property
-    def api(self) -> ApiType:
-        _, (group, kind), namespace, _ = self.place
-        version = self.manifest["apiVersion"].rpartition("/")[2]
-        return ApiType(group, version, kind, self.saved.entry.resource, namespaced=bool(namespace))
-
-    @property
-    def has_survived(self) -> bool:
-        """Whether the saved object itself still exists, and is not terminating."""
-        return self.live is not None and self.live.uid == self.saved.entry.uid and not self.live.terminating
-
-    @property
-    def lost(self) -> str:
-        """The data that no restore brings back."""
-        return "" if self.has_survived else self.saved.entry.destroys
+    graph: Graph
+    identities: Mapping[str, Identity]  # of each cluster that can be read
+    bodies: Mapping[Id, Object] = {}  # of the objects that `namesakes` yields
 
 
 class RestorePlan(Struct, frozen=True):
@@ -90,74 +67,149 @@ class RestorePlan(Struct, frozen=True):
         return {"steps": steps, "refusals": self.refusals}
 
 
-def plan_restore(graph: Graph, backup: Backup, present: dict[str, Identity]) -> RestorePlan:
-    """`present` has the identity of each cluster that can be read."""
-    refusals = [why for each in backup.clusters.values() if (why := _refusal(graph, backup, each, present))]
-    items = {ref: _decide(graph, saved) for ref, saved in backup.objects.items()}
-    placed = {item.place: item for item in items.values() if item.saved.manifest}
-    for place, item in placed.items():
-        cluster, (group, _), _, _ = place
-        needed = [*prerequisites(item.manifest), (CRD, "", f"{item.saved.entry.resource}.{group}")]
-        item.needs = tuple(need for each in needed if (need := placed.get((cluster, *each))) and need is not item)
-    # Containers have no needs, and an account only its Namespace, so two passes settle every order.
-    for item in [*placed.values()] * 2:
-        own = _LAST if comes_last(item.place[1]) else item.saved.entry.order
-        item.order = max([own, *(need.order + 1 for need in item.needs)])
-        volume = items.get(item.saved.entry.volume)
-        absent = (each for each in (*item.needs, volume) if each and each.move is Move.MISSING)
-        if item.move is Move.CREATE and (need := next(absent, None)):
-            item.move, item.reason = Move.MISSING, f"it needs {need.ref}"
+def namesakes(graph: Graph, backup: Backup) -> Iterator[Record]:
+    """Yields the objects that have taken a saved one's name, where the plan depends on what is in them."""
+    for saved in backup.objects.values():
+        manifest = saved.manifest
+        if manifest and (holder_name(manifest) or is_default_account(manifest) or kind_of(manifest) == SECRET):
+            live = graph.find(*place_of(saved.cluster, manifest))
+            if live and live.uid != saved.entry.uid:
+                yield live
+
+
+def plan_restore(present: Present, backup: Backup, receipt: Receipt) -> RestorePlan:
+    progress = RunProgress(present.graph, backup, receipt.objects)
+    items = {ref: _decide(present, saved, progress) for ref, saved in backup.objects.items()}
+    refusals = [why for each in backup.clusters.values() if (why := _refusal(present, each, items.get(each.host)))]
+    pair_up(present.graph, present.bodies, list(items.values()))
+    _put_in_order(items)
     return RestorePlan(sorted(items.values(), key=lambda item: (item.order, item.ref)), refusals)
 
 
-def _refusal(graph: Graph, backup: Backup, saved: Identity, present: dict[str, Identity]) -> str:
-    name, host = saved.name, backup.objects.get(saved.host)
-    if host and host.entry.fate is Fate.DELETED:
+def _refusal(present: Present, saved: Identity, host: Item | None) -> str:
+    """Says why the cluster at hand must not take the objects that were saved from one of its name."""
+    name = saved.name
+    if host and host.entry.fate is Fate.DELETED and not (host.has_survived or host.untouched):
         return ""  # it went with its host, so only another cluster can take its objects
-    if name not in graph.clusters:
+    if name not in present.graph.clusters:
         return f"the backup has objects of cluster {name} ({saved.server}); add --cluster {name}=CONTEXT"
-    if name not in present:
-        return f"cluster {name} cannot be read: {graph.clusters[name].error}"
-    if not saved.is_same(present[name]):
+    if name not in present.identities:
+        return f"cluster {name} cannot be read: {present.graph.clusters[name].error}"
+    if not saved.is_same(present.identities[name]):
         flag = "--context" if name == HUB else f"--cluster {name}=CONTEXT"
         return (
             f"the backup is from another cluster: its {name} was {saved.server}, and this one, at "
-            f"{present[name].server}, is not the same; choose the right one with {flag}"
+            f"{present.identities[name].server}, is not the same; choose the right one with {flag}"
         )
     return ""
 
 
-def _decide(graph: Graph, saved: Saved) -> Item:
-    entry, manifest = saved.entry, saved.manifest
+def _decide(present: Present, saved: Saved, progress: RunProgress) -> Item:
+    graph = present.graph
+    item = Item(saved, Move.EXISTS)
+    item.untouched = item.ref in progress.untouched
+    item.unconfirmed = item.ref in progress.unconfirmed
     view = graph.clusters.get(saved.cluster)
     if view is None or view.contact is not Contact.READY:
-        return Item(saved, Move.MISSING, f"cluster {saved.cluster} went with its host; run this again once it is back")
-    if manifest is None:
-        if entry.fate is Fate.KEPT or graph.records.get(identify(saved.cluster, entry.uid)):
-            return Item(saved, Move.EXISTS)
-        why = "the run was not allowed to read it" if entry.unreadable else "its manifest was taken out of the backup"
-        return Item(saved, Move.MISSING, why)
-    live = graph.find(*_place(saved.cluster, manifest))
-    if live and not live.terminating:
-        # A kept Secret that the collector took has been put back by the run, with a new UID and a stamp.
-        is_same = live.uid == entry.uid or any(live.stamp and live.stamp.owner == each["uid"] for each in entry.owners)
-        if is_same and (entry.changes or entry.owners or entry.bound_to or live.stamp):
-            return Item(saved, Move.REPAIR, "takes back what the run changed", live)
-        return Item(saved, Move.EXISTS, "", live)
-    if entry.skip:
-        return Item(saved, Move.SKIP, _SKIPPED[entry.skip], live)
-    if entry.fate is Fate.KEPT:
-        return Item(
-            saved, Move.MISSING if entry.bound_to else Move.SKIP, "the run kept it, and it has gone since", live
+        item.move = Move.MISSING
+        item.reason = f"cluster {saved.cluster} went with its host; run this again once it is back"
+    elif saved.manifest is None:
+        item.live = graph.records.get(identify(saved.cluster, saved.entry.uid))
+        item.move, item.reason = _without_manifest(item)
+    else:
+        item.live = graph.find(*item.place)
+        if item.live and not item.live.terminating:
+            item.move, item.reason = _where_one_exists(item, item.live, present.bodies.get(item.live.id))
+        else:
+            item.move, item.reason = _why_not_create(item) or (Move.CREATE, _remarks_on_creation(item))
+    return item
+
+
+def _without_manifest(item: Item) -> tuple[Move, str]:
+    if item.entry.fate is Fate.KEPT or item.live or item.untouched:
+        return Move.EXISTS, ""
+    if item.entry.unreadable:
+        return Move.MISSING, "the run was not allowed to read it"
+    return Move.MISSING, "its manifest was taken out of the backup"
+
+
+def _where_one_exists(item: Item, live: Record, body: Object | None) -> tuple[Move, str]:
+    entry = item.entry
+    # A kept Secret that the collector took has been put back by the run, with a new UID and a stamp.
+    was_put_back = any(live.stamp and live.stamp.owner == owner["uid"] for owner in entry.owners)
+    if live.uid == entry.uid or was_put_back:
+        is_changed = entry.changes or entry.owners or entry.bound_to or live.stamp
+        return (Move.REPAIR, "takes back what the run changed") if is_changed else (Move.EXISTS, "")
+    if item.untouched or entry.fate is Fate.KEPT:
+        return Move.EXISTS, ""
+    if body and has_other_values(item.manifest, body) and not entry.skip:
+        return Move.MISSING, (
+            "another Secret has its name, with other values. To get the saved ones, stop whatever makes it, "
+            f"remove it with `{kubectl('delete', live)}`, and run this again"
         )
-    if withheld := manifest["metadata"].get("annotations", {}).get(WITHHELD_ANNOTATION):
-        what = "its values" if kind_of(manifest) == SECRET else withheld
-        return Item(saved, Move.MISSING, f"it was saved without {what}", live)
-    if entry.fate is Fate.ORPHANED:
-        return Item(saved, Move.CREATE, f"binds {entry.volume} again" if entry.volume else "adopts what it left", live)
-    return Item(saved, Move.CREATE, "once the old one has finished terminating" if live else "", live)
+    if live.manager == FIELD_MANAGER and entry.managers:
+        return Move.REPAIR, "an earlier restore created it, and did not finish"
+    if body and is_default_account(body) and is_blank(body) and not is_blank(item.manifest):
+        return Move.REPAIR, "it is blank, and gets its fields back"
+    return Move.EXISTS, ""
 
 
-def _place(cluster: str, manifest: Object) -> Place:
-    metadata = manifest["metadata"]
-    return cluster, kind_of(manifest), metadata.get("namespace", ""), metadata["name"]
+def _why_not_create(item: Item) -> tuple[Move, str] | None:
+    entry = item.entry
+    if item.untouched:
+        return Move.SKIP, "the run did not delete it; something else has since"
+    if skip := _saved_skip(item) or would_do_harm(item.manifest):
+        return Move.SKIP, _SKIPPED[skip]
+    if entry.fate is Fate.KEPT:
+        return Move.MISSING if entry.bound_to else Move.SKIP, "the run kept it, and it has gone since"
+    if withheld := withheld_fields(item.manifest):
+        return Move.MISSING, f"it was saved without {'its values' if item.kind == SECRET else withheld}"
+    return None
+
+
+def _saved_skip(item: Item) -> Skip | None:
+    """Returns the backup's reason to skip an object. Those of 0.2.0 leave every controlled child to its owner."""
+    entry = item.entry
+    has_controller = any(owner.get("controller") for owner in entry.owners)
+    if entry.skip is Skip.CONTROLLED and has_controller and not is_made_by_owner(item.kind, entry.owners):
+        return None
+    return entry.skip
+
+
+def _remarks_on_creation(item: Item) -> str:
+    """Says what is particular about creating an object. It also takes a past expiry date out of the manifest."""
+    remarks = []
+    if item.live:
+        remarks.append("once the old one has finished terminating")
+    if holder := holder_name(item.manifest):
+        remarks.append(f"binds {item.entry.volume or holder} again")
+    elif item.entry.adopts:
+        remarks.append("adopts what it left")
+    elif item.entry.fate is Fate.ORPHANED and not item.entry.bound_to:
+        remarks.append("no pack says whether it takes over what it left")
+    for key in drop_past_dates(item.manifest, now().timestamp()):
+        remarks.append(f"without annotation {key}, whose date has passed")
+    return "; ".join(remarks)
+
+
+def _put_in_order(items: Mapping[str, Item]) -> None:
+    """Gives each item its needs and its order. One that needs an object which cannot come back cannot either."""
+    placed = {item.place: item for item in items.values() if item.saved.manifest}
+    for item in placed.values():
+        needed = [*prerequisites(item.manifest), (CRD, "", f"{item.entry.resource}.{item.kind[0]}")]
+        found = (placed.get((item.saved.cluster, *each)) for each in needed)
+        item.needs = tuple(need for need in found if need and need is not item)
+    # Containers have no needs, and an account only its Namespace, so two passes settle every order.
+    for item in [*placed.values()] * 2:
+        item.order = max([_own_order(item), *(need.order + 1 for need in item.needs)])
+        volume = items.get(item.entry.volume)
+        absent = [each for each in (*item.needs, volume) if each and each.move is Move.MISSING]
+        if item.move is Move.CREATE and absent:
+            item.move = Move.MISSING
+            item.reason = f"it needs {absent[0].ref}"
+
+
+def _own_order(item: Item) -> int:
+    if comes_first(item.kind):
+        return _FIRST
+    return _LAST if comes_last(item.kind) else item.entry.order

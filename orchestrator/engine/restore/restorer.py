@@ -1,45 +1,67 @@
-"""Carries a restore out. It only creates, and repairs what the run changed, so it can be stopped and run again."""
+"""Carries a restore out. It creates objects and repairs what the run changed, so it can be stopped and run again."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable, Iterable
-from itertools import count, groupby
+import re
+from functools import partial
 
+from orchestrator.core.model.commands import unwind
+from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.fields import first
-from orchestrator.core.model.links import identify
-from orchestrator.core.model.patches import merged
+from orchestrator.core.model.links import Id, identify
+from orchestrator.core.model.patches import contains_patch, merged
+from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD
+from orchestrator.engine.backup.bodies import identity_of, read_bodies
+from orchestrator.engine.backup.format import Fate
+from orchestrator.engine.backup.managers import is_written_by_unwind, owns
+from orchestrator.engine.backup.reading import Backup
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.errors import is_conflict
 from orchestrator.engine.executor.patches import is_doomed
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REMNANTS
-from orchestrator.engine.restore.plan import Item, Move, Place, RestorePlan
+from orchestrator.engine.restore import binder
+from orchestrator.engine.restore.attempts import Attempts, NotYet
+from orchestrator.engine.restore.items import Item, Move
+from orchestrator.engine.restore.objects import LiveObjects
+from orchestrator.engine.restore.plan import Present, RestorePlan, namesakes
+from orchestrator.engine.restore.rebinding import was_parted
 from orchestrator.engine.restore.repairs import (
     RESTORING_ANNOTATION,
-    NewUid,
     fill_patch,
     is_same,
+    managers_patch,
     owners_now,
-    release_patch,
     repair_patch,
 )
-from orchestrator.engine.tasks import together
-from orchestrator.kube.client import Client, Object
+from orchestrator.kube.client import Object
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.retry import backoff
-from orchestrator.packs.adoption import release_addresses
-from orchestrator.packs.manifests.restorable import BINDINGS, is_default_account, kind_of
+from orchestrator.packs.manifests.bindings import BY_CLAIM, BY_HOLDER
+from orchestrator.packs.manifests.restorable import (
+    give_up_addresses,
+    has_other_values,
+    is_address_taken,
+    is_default_account,
+)
 
-_AT_ONCE = 32
-# Phrases in the API server's errors that mark a refusal as temporary.
-_PASSING = ("being deleted", "being terminated", "is terminating", "not found", "status unknown for quota")
-
-_Work = Callable[[Item], Awaitable[None]]
+# Kubernetes looks at every unbound claim at least every 15 seconds.
+_SECONDS_TO_BIND = 35
 
 
-class _NotYet(Exception):
-    """Something that an object needs is still on its way."""
+async def read_present(clusters: ClusterSet, backup: Backup) -> Present:
+    """Reads what a restore's plan needs beyond the graph. Raises KubeError."""
+    graph = clusters.graph
+    bodies: dict[Id, Object] = {}
+
+    def take(record: Record, obj: Object | None) -> None:
+        if obj:
+            bodies[record.id] = obj
+
+    for error in (await read_bodies(clusters, namesakes(graph, backup), take)).values():
+        raise error
+    readable = (name for name, view in graph.clusters.items() if view.contact is Contact.READY)
+    return Present(graph, {name: identity_of(clusters, name) for name in readable}, bodies)
 
 
 class Restorer:
@@ -47,142 +69,176 @@ class Restorer:
 
     def __init__(self, clusters: ClusterSet, plan: RestorePlan, patience: float) -> None:
         self.created: list[Item] = []
-        self.repaired: set[Item] = set()
-        self.failures: dict[Item, str] = {}
-        self._clusters, self._plan, self._patience = clusters, plan, patience
-        self._uids: dict[Place, str] = {}  # of what this restore has created or found
-        self._waiting: dict[Item, str] = {}
-        self._linked: set[Item] = set()  # created with all their owners
-        self._due = {item for item in plan.items if item.move is Move.CREATE}
-        self._by_uid = {identify(item.saved.cluster, item.saved.entry.uid): item for item in plan.items}
+        self.notes: list[tuple[Item, str]] = []
+        self._clusters = clusters
+        self._plan = plan
+        self._patience = patience
+        self._live = LiveObjects(clusters)
+        self._attempts = Attempts(clusters.hub.client.width)
+        self._to_create = set(plan.having(Move.CREATE))
+        self._ours: set[Item] = set()  # what this restore has created, or has found blank
+        self._finished: set[Item] = set()  # those of them that need no repair
+
+    @property
+    def failures(self) -> dict[Item, str]:
+        return self._attempts.failures
+
+    @property
+    def repaired(self) -> set[Item]:
+        return {item for item in self._live.patched if item.move is not Move.CREATE}
 
     async def run(self) -> None:
-        items = self._plan.items
-        await self._insist(self._release, [[item for item in self._plan.having(Move.REPAIR) if self._claim_of(item)]])
-        await self._insist(self._create, (list(each) for _, each in groupby(self._plan.having(Move.CREATE), _order)))
-        await self._insist(self._repair, [[item for item in items if self._may_need_repair(item)]])
+        until_done = self._attempts.until_done
+        holders = filter(binder.must_be_released, self._plan.items)
+        await until_done(partial(binder.release, self._live), holders, self._patience)
+        await until_done(self._create, self._plan.having(Move.CREATE), self._patience)
+        claims = [item for item in self._back() if was_parted(item)]
+        await until_done(partial(binder.confirm_bound, self._live), claims, min(self._patience, _SECONDS_TO_BIND))
+        await until_done(self._repair, filter(self._may_need_repair, self._back()), self._patience)
         await self._clear_remnants()
 
-    async def _insist(self, work: _Work, stages: Iterable[list[Item]]) -> None:
-        """Works through the stages in order, then retries what had to wait: a later stage may have unblocked it."""
-        for stage in stages:
-            await self._attempt(work, stage)
-        deadline = time.monotonic() + self._patience
-        for round in count():
-            if not self._waiting or time.monotonic() > deadline:
-                break
-            await asyncio.sleep(backoff(round, longest=2))
-            waiting, self._waiting = sorted(self._waiting, key=_order), {}
-            for _, each in groupby(waiting, _order):
-                await self._attempt(work, list(each))
-            if len(self._waiting) < len(waiting):
-                deadline = time.monotonic() + self._patience
-        self.failures |= self._waiting
-        self._waiting = {}
+    def _back(self) -> list[Item]:
+        """Returns the items that exist by now, and have a manifest."""
+        return [item for item in self._plan.items if self._is_back(item) and item.saved.manifest]
 
-    async def _attempt(self, work: _Work, items: list[Item]) -> None:
-        queue = iter(items)
-
-        async def drain() -> None:
-            for item in queue:
-                try:
-                    await work(item)
-                except (_NotYet, KubeError) as error:
-                    (self._waiting if _may_pass(error) else self.failures)[item] = str(error)
-
-        await together(drain() for _ in items[:_AT_ONCE])
+    def _is_back(self, item: Item) -> bool:
+        return item.move not in (Move.SKIP, Move.MISSING) and item not in self.failures
 
     async def _create(self, item: Item) -> None:
         for need in item.needs:
             if need in self.failures:
                 raise KubeError(f"it needs {need.ref}")
-            if need in self._due:
-                raise _NotYet(f"it needs {need.ref}")
-        if item.place not in self._uids:
-            self._uids[item.place] = (await self._post(item))["metadata"]["uid"]
-        if item.place[1] == CRD:
+            if need in self._to_create:
+                raise NotYet(f"it needs {need.ref}")
+        if item.place not in self._live.uids:
+            obj = await self._post(item)
+            self._live.uids[item.place] = obj["metadata"]["uid"]
+            await self._finish_at_once(item, obj)
+        if item.kind == CRD:
             await self._wait_until_established(item)
-        self._due.discard(item)
+        self._to_create.discard(item)
 
     async def _post(self, item: Item) -> Object:
-        entry, body = item.saved.entry, item.manifest
-        if entry.owners:
-            owners = owners_now(entry, self._new_uid(item))
-            note = {RESTORING_ANNOTATION: entry.uid} if len(owners) < len(entry.owners) else {}
-            body = merged(body, {"metadata": {"ownerReferences": owners, "annotations": note}})
-            self._linked |= set() if note else {item}
+        """Creates an object, and returns it or whatever has taken its name."""
         try:
-            obj = await self._client(item).create(item.api, item.place[2], body)
+            obj = await self._live.client(item).create(item.api, item.namespace, self._body(item))
         except ApiError as error:
-            if error.status == 422 and "failed to allocate IP" in error.message and release_addresses(item.manifest):
+            if is_address_taken(item.manifest, error.message):
+                self._give_up_address(item, error)
                 return await self._post(item)
             if error.reason != "AlreadyExists":
                 raise
-            if (found := await self._get(item)) is None or "deletionTimestamp" in found["metadata"]:
-                raise _NotYet("the old one is still terminating") from None
+            found = await self._live.get(item)
+            if found is None or "deletionTimestamp" in found["metadata"]:
+                raise NotYet("the old one is still terminating") from None
+            if has_other_values(item.manifest, found):
+                raise KubeError("something has just made a Secret of its name, with other values") from None
+            # The control plane makes a blank account in each new Namespace, and a reply to a POST can be lost.
+            if is_default_account(found) or is_written_by_unwind(found):
+                self._ours.add(item)
             return found
         self.created.append(item)
+        self._ours.add(item)
         return obj
+
+    def _body(self, item: Item) -> Object:
+        entry = item.entry
+        owners = owners_now(entry, self._live.owner_uids(item))
+        metadata: Object = {"ownerReferences": owners} if owners else {}
+        if len(owners) < len(entry.owners) or item.replaces:
+            metadata["annotations"] = {RESTORING_ANNOTATION: entry.uid}
+        body: Object = merged(item.manifest, {"metadata": metadata}) if metadata else item.manifest
+        return body
+
+    def _give_up_address(self, item: Item, refusal: ApiError) -> None:
+        """Lets a Service take another address in place of one that is in use, unless its author chose that one."""
+        named = set(re.findall(r"[\da-f]+(?:[.:]+[\da-f]+)*", refusal.message))
+
+        def gives_way(key: str, value: str) -> bool:
+            return value in named and not owns(item.entry.managers, key)
+
+        removed = give_up_addresses(item.manifest, gives_way)
+        if not removed:
+            raise KubeError(f"{refusal.message}. Its manifest asks for that address, so free it first")
+        self.notes += [(item, f"its {address} is taken, so it gets another") for address in removed]
+
+    async def _finish_at_once(self, item: Item, obj: Object) -> None:
+        """Gives a new object its field managers from the reply, which saves a read. `_repair` does what this cannot."""
+        needs_more = is_same(item.entry, obj) or is_default_account(obj) or item.entry.status
+        if item in self._ours and not needs_more:
+            try:
+                await self._live.patch(item, obj, managers_patch(item.entry, obj, self._live.owner_uids(item)))
+            except KubeError:
+                return
+            self._finished.add(item)
 
     async def _wait_until_established(self, item: Item) -> None:
         for round in range(6):
-            if first(await self._get(item), "status.conditions[type=Established].status") == "True":
+            if first(await self._live.get(item), "status.conditions[type=Established].status") == "True":
                 return
             await asyncio.sleep(backoff(round))
-        raise _NotYet("it is not established")
-
-    async def _release(self, item: Item) -> None:
-        claim = self._claim_of(item)
-        if claim and claim.live and await self._get(claim):
-            raise _NotYet("its old claim is still terminating")
-        await self._patch(item, lambda obj: release_patch(item.saved.entry, obj, BINDINGS[item.place[1]]))
+        raise NotYet("it is not established")
 
     def _may_need_repair(self, item: Item) -> bool:
-        if not self._is_back(item) or item.saved.manifest is None:
-            return False
         if item.move is Move.REPAIR:
             return item.live is not None and not is_doomed(self._clusters.graph, item.live)
-        entry = item.saved.entry
-        return bool(entry.owners and not entry.skip and item not in self._linked) or is_default_account(item.manifest)
+        if item in self._ours:
+            return item not in self._finished
+        # An earlier restore may have created it ahead of its owner.
+        return bool(item.entry.owners and not item.entry.skip)
 
     async def _repair(self, item: Item) -> None:
-        entry = item.saved.entry
+        live = self._live
+        obj = await live.get(item)
+        if obj is None or "deletionTimestamp" in obj["metadata"]:
+            return
+        is_ours = item in self._ours or item.move is Move.REPAIR
+        if is_same(item.entry, obj):
+            await self._wait_for_claim(item, obj)
+            obj = await live.patch(item, obj, repair_patch(item.entry, obj, live.owner_uids(item)))
+        elif is_ours and is_default_account(obj):
+            obj = await live.patch(item, obj, fill_patch(item.manifest, obj))
+        elif not is_ours:
+            return
+        if not contains_patch(obj.get("status"), item.entry.status) and obj["metadata"]["uid"] != item.entry.uid:
+            status = {"status": item.entry.status}
+            obj = await live.client(item).patch(item.api, item.namespace, item.name, status, subresource="status")
+        if is_written_by_unwind(obj) or "managedFields" not in obj["metadata"]:
+            await self._give_back_fields(item, obj)
 
-        def patch(obj: Object) -> Object:
-            if is_same(entry, obj):
-                if entry.changes and entry.bound_to and item.move is Move.REPAIR:
-                    self._check_bound(item, obj)
-                return repair_patch(entry, obj, self._new_uid(item))
-            return fill_patch(item.manifest, obj) if is_default_account(item.manifest) else {}
-
-        await self._patch(item, patch)
-
-    def _check_bound(self, item: Item, volume: Object) -> None:
-        """Raises unless the volume is bound again. Giving it its reclaim policy back any earlier would erase it."""
-        claim = self._by_uid.get(identify(item.saved.cluster, item.saved.entry.bound_to))
-        uid = self._uid_at(claim.place) if claim and claim.saved.manifest else None
-        if uid is None:
+    async def _wait_for_claim(self, holder: Item, obj: Object) -> None:
+        """Raises unless a volume or content may have its own deletion policy back. Other objects pass."""
+        is_successor = holder.entry.fate is Fate.KEPT and obj["metadata"]["uid"] != holder.entry.uid
+        if not holder.entry.bound_to or not (is_successor or (holder.move is Move.REPAIR and holder.entry.changes)):
+            return
+        if holder.claim is None or not self._is_back(holder.claim):
             raise KubeError("its claim is not back, so it stays retained")
-        bound_to = first(volume, f"spec.{BINDINGS[item.place[1]]}.uid")
-        if bound_to != uid or first(volume, "status.phase") not in (None, "Bound"):
-            raise _NotYet("it is not bound to its claim, so it stays retained")
+        binder.check_holder(self._live, holder, obj)
+        await binder.remove_predecessor(self._live, holder)
 
-    async def _patch(self, item: Item, make: Callable[[Object], Object]) -> None:
-        obj = await self._get(item)
-        if obj and "deletionTimestamp" not in obj["metadata"] and (patch := make(obj)):
-            pinned = {key: obj["metadata"][key] for key in ("uid", "resourceVersion")}
-            patch["metadata"] = patch.get("metadata", {}) | pinned
-            await self._client(item).patch(item.api, *item.place[2:], patch)
-            if item.move is Move.REPAIR:
-                self.repaired.add(item)
+    async def _give_back_fields(self, item: Item, obj: Object) -> None:
+        try:
+            await self._live.patch(item, obj, managers_patch(item.entry, obj, self._live.owner_uids(item)))
+        except KubeError as error:
+            if is_conflict(error):
+                raise
+            message = f"it exists, but its fields are not back with their managers: {error}"
+            raise KubeError(message, transient=error.transient) from None
 
     async def _clear_remnants(self) -> None:
-        """Deletes the Remnants of the items that are back."""
+        """Deletes the Remnants of the items that are back, and are known to have what they left."""
+        by_id = {identify(item.saved.cluster, item.entry.uid): item for item in self._plan.items}
         remnants: dict[Item, Object] = {}
         for remnant in self._clusters.store(REMNANTS).objects.values():
             place = remnant["spec"]["object"]
-            if (item := self._by_uid.get(identify(place["cluster"], place["uid"]))) and self._is_back(item):
+            item = by_id.get(identify(place["cluster"], place["uid"]))
+            if item is None or not self._is_back(item):
+                continue
+            if _has_what_it_left(item):
                 remnants[item] = remnant["metadata"]
+            else:
+                forget = unwind("remnants", "forget", remnant["metadata"]["name"])
+                self.notes.append((item, f"check that it has taken over what it left, and then run: {forget}"))
 
         async def clear(item: Item) -> None:
             name = remnants[item]["name"]
@@ -191,44 +247,10 @@ class Restorer:
             except KubeError as error:
                 raise KubeError(f"it is back, but remnant/{name} was not cleared: {error}") from None
 
-        await self._insist(clear, [list(remnants)])
-
-    def _is_back(self, item: Item) -> bool:
-        return item.move not in (Move.SKIP, Move.MISSING) and item not in self.failures
-
-    def _claim_of(self, volume: Item) -> Item | None:
-        """The claim that a volume was bound to, if the run deleted it and it can come back."""
-        claim = self._by_uid.get(identify(volume.saved.cluster, volume.saved.entry.bound_to))
-        return claim if claim and claim.move is Move.CREATE and claim.saved.entry.volume == volume.ref else None
-
-    def _new_uid(self, item: Item) -> NewUid:
-        cluster, _, namespace, _ = item.place
-
-        def new_uid(owner: Object) -> str | None:
-            kind, name = kind_of(owner), owner["name"]
-            return self._uid_at((cluster, kind, namespace, name)) or self._uid_at((cluster, kind, "", name))
-
-        return new_uid
-
-    def _uid_at(self, place: Place) -> str | None:
-        """Returns an owner's UID, unless it is about to go: the garbage collector would take its new parts too."""
-        if place in self._uids:
-            return self._uids[place]
-        live = self._clusters.graph.find(*place)
-        return live.uid if live and not is_doomed(self._clusters.graph, live) else None
-
-    def _client(self, item: Item) -> Client:
-        return self._clusters.by_name[item.saved.cluster].client
-
-    async def _get(self, item: Item) -> Object | None:
-        return await self._client(item).get(item.api, *item.place[2:])
+        await self._attempts.until_done(clear, remnants, self._patience)
 
 
-def _order(item: Item) -> int:
-    return item.order
-
-
-def _may_pass(error: Exception) -> bool:
-    if not isinstance(error, KubeError) or error.transient or is_conflict(error):
+def _has_what_it_left(item: Item) -> bool:
+    if item.entry.fate is not Fate.ORPHANED or item.has_survived:
         return True
-    return isinstance(error, ApiError) and (error.status == 404 or any(words in error.message for words in _PASSING))
+    return item.entry.adopts or (item.saved.manifest is not None and item.kind in (*BY_CLAIM, *BY_HOLDER))

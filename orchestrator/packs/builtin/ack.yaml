@@ -18,6 +18,10 @@ types:
       orphan:
         summary: annotate it services.k8s.aws/deletion-policy=retain
         patch: {metadata: {annotations: {services.k8s.aws/deletion-policy: retain}}}
+    # With this policy it never creates. Its identifiers need code: see ../ecosystem/adopters.py.
+    adopt:
+      patch: {metadata: {annotations: {services.k8s.aws/adoption-policy: adopt}}}
+      copy: [{from: status.ackResourceMetadata.region, to: 'metadata.annotations["services.k8s.aws/region"]'}]
 
   - groups: [rds.services.k8s.aws, documentdb.services.k8s.aws]
     kinds: [DBInstance, DBCluster]

@@ -24,3 +24,27 @@ types:
   - groups: [argoproj.io]
     kinds: [AppProject, ApplicationSet]
     harmless: true
+
+  - groups: [argoproj.io]
+    kinds: [Application]
+    secretFields:
+      - spec.source.helm.values
+      - spec.source.helm.valuesObject
+      - spec.source.helm.parameters
+      - spec.sources[*].helm.values
+      - spec.sources[*].helm.valuesObject
+      - spec.sources[*].helm.parameters
+    suspend: {spec: {syncPolicy: {automated: null}}}
+    # It finds its resources by their tracking label or annotation.
+    adopt: {}
+
+  - groups: [argoproj.io]
+    kinds: [ApplicationSet]
+    secretFields:
+      - spec.template.spec.source.helm.values
+      - spec.template.spec.source.helm.valuesObject
+      - spec.template.spec.source.helm.parameters
+      - spec.template.spec.sources[*].helm.values
+      - spec.template.spec.sources[*].helm.valuesObject
+      - spec.template.spec.sources[*].helm.parameters
+    suspend: {spec: {template: {spec: {syncPolicy: {automated: null}}}}}

@@ -20,6 +20,8 @@ types:
       orphan:
         summary: annotate it serviceoperator.azure.com/reconcile-policy=detach-on-delete
         patch: {metadata: {annotations: {serviceoperator.azure.com/reconcile-policy: detach-on-delete}}}
+    # By its azureName. Naming its owner needs code: see ../ecosystem/adopters.py.
+    adopt: {}
 
   - groups: ["*.azure.com"]
     exceptGroups: [acn.azure.com, "*.acn.azure.com", arc.azure.com, clusterconfig.azure.com, "*kubernetes.azure.com"]

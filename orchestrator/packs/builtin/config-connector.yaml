@@ -2,6 +2,8 @@ name: config-connector
 types:
   - groups: ["*.cnrm.cloud.google.com"]
     exceptGroups: [core.cnrm.cloud.google.com, "*.core.cnrm.cloud.google.com"]
+    # By its name or its resourceID, which needs code: see ../ecosystem/adopters.py.
+    adopt: {}
     external:
       what: Google Cloud resource
       data: true

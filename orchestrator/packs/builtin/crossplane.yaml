@@ -96,3 +96,14 @@ types:
     pause:
       summary: annotate it crossplane.io/paused=true
       patch: {metadata: {annotations: {crossplane.io/paused: "true"}}}
+
+  # A managed resource adopts by annotation crossplane.io/external-name, which its manifest keeps.
+  - categories: [managed]
+    adopt: {}
+  - categories: [crossplane]
+    suspend: &paused {metadata: {annotations: {crossplane.io/paused: "true"}}}
+  - groups: ["*.crossplane.io"]
+    suspend: *paused
+  - groups: [helm.crossplane.io, helm.m.crossplane.io]
+    kinds: [Release]
+    secretFields: [spec.forProvider.values, spec.forProvider.set]

@@ -39,3 +39,15 @@ types:
   # Their finalizers hold nothing outside the cluster.
   - groups: [notification.toolkit.fluxcd.io, image.toolkit.fluxcd.io]
     harmless: true
+
+  - groups: ["*.toolkit.fluxcd.io"]
+    suspend: {spec: {suspend: true}}
+  # Both apply over whatever they find.
+  - groups: [kustomize.toolkit.fluxcd.io]
+    kinds: [Kustomization]
+    secretFields: [spec.postBuild.substitute, spec.patches]
+    adopt: {}
+  - groups: [helm.toolkit.fluxcd.io]
+    kinds: [HelmRelease]
+    secretFields: [spec.values, spec.postRenderers]
+    adopt: {}

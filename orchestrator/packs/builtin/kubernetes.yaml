@@ -37,3 +37,8 @@ types:
       # The class's finalizer waits for both.
       - {path: spec.volumeAttributesClassName, kind: VolumeAttributesClass, group: storage.k8s.io, strength: Vital}
       - {path: spec.azureFile.secretName, kind: Secret, namespacePath: spec.azureFile.secretNamespace}
+
+  # A new one would take new snapshots, of whatever the volumes hold by then.
+  - groups: [groupsnapshot.storage.k8s.io]
+    kinds: [VolumeGroupSnapshot]
+    finished: [{when: [{path: status.boundVolumeGroupSnapshotContentName, exists: true}]}]

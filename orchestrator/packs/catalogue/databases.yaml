@@ -102,6 +102,9 @@ types:
     erases: *claims
   - groups: [psmdb.percona.com]
     kinds: [PerconaServerMongoDBBackup]
+    finished: [{when: [{path: status.state, in: [ready, error]}]}]
+  - groups: [psmdb.percona.com]
+    kinds: [PerconaServerMongoDBBackup]
     when: [{path: "metadata.finalizers[*]", contains: percona.com/delete-backup}]
     external: {what: backup, data: true}
 ---

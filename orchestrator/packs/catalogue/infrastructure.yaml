@@ -52,6 +52,8 @@ types:
       data: true
       survives: [{when: [&retained {path: spec.deletionPolicy, equals: retain}]}]
       orphan: {patch: {spec: {deletionPolicy: retain}}}
+    # Without this the operator tries to create a workspace, and finds the name taken.
+    adopt: {status: [status.workspaceID]}
   - groups: [app.terraform.io]
     kinds: [Module]
     external:

@@ -5,7 +5,9 @@ import gzip
 import json
 import re
 
+import pyrage
 import yaml
+from pyrage.x25519 import Identity
 
 from tests.support import manifests as m
 from tests.support import wait_for
@@ -18,7 +20,8 @@ HOLD = "example.com/hold"
 
 def saved(state):
     """The last saved manifest of each name."""
-    files = [json.loads(path.read_bytes()) for path in sorted(state.glob("*/manifests/*/*.json"))]
+    key = Identity.from_str((state.parents[2] / "config/unwind/backup.key").read_text().split()[-1])
+    files = [json.loads(pyrage.decrypt(path.read_bytes(), [key])) for path in sorted(state.glob("*/manifests/*/*"))]
     return {obj["metadata"]["name"]: obj for file in files for obj in (*file["items"], *file.get("heldBack", ()))}
 
 
@@ -101,20 +104,30 @@ def assert_absent(value, data):
             assert_absent(value, base64.b64decode(text))
 
 
-def test_no_secret_value_is_written_by_default(hub, ns, unwind, kubectl, daemon, state):
+def test_no_secret_value_is_readable_and_the_key_brings_all_back(hub, ns, unwind, kubectl, daemon, state, key_file):
     group, value = f"{m.unique()}.example.com", m.unique("planted")
     install_crds(hub, m.crd(group, "Widget"))
-    deleted = unwind("delete", *plant(hub, ns, kubectl, group, value), "--yes")
-    assert "2 Secrets will not come back" in deleted.stdout
-    assert f"{ns}/deployment.apps/env" in deleted.prose.partition("inline secret values")[2]
+    targets = plant(hub, ns, kubectl, group, value)
+    deleted = unwind("delete", *targets, "--yes")
     assert len(saved(state)) == 9
-    restored = unwind("restore", state, "--yes", expect=4)
-    assert f"{ns}/secret/applied: it was saved without its values" in restored.stdout
+    assert [path.name for path in state.glob("**/*.json")] == ["receipt.json"]
+    key = key_file.read_text()
+    key_file.unlink()
+    public = key.partition("public key: ")[2].split()[0]
+    assert f"needs the key whose public half is {public}" in unwind("restore", state, "--yes", expect=3).prose
+    restored = unwind("restore", state, "--yes", env={"UNWIND_BACKUP_KEY": key})
+    assert value in str(hub.api.get(m.deployment("env", ns)))
+
+    unwind("delete", *targets, "--yes", "--backup", state / "readable")
+    key_file.unlink()
+    partly = unwind("restore", state / "readable", "--yes", expect=4)
+    assert f"{ns}/secret/applied: it was saved without its values" in partly.stdout
+    assert "there is no key here" in partly.prose
     assert hub.api.list("v1", "Secret", ns) == []
     assert [obj["metadata"]["name"] for obj in hub.api.list(f"{group}/v1", "Widget", ns)] == ["once"]
 
     running = daemon()
-    request = hub.api.create(teardown(*plant(hub, ns, kubectl, group, value)))
+    request = hub.api.create(teardown(*plant(hub, ns, kubectl, group, value), backup="Manifests"))
     wait_phase(hub, request, "Completed")
     stored = [*hub.api.list("v1", "Secret", running.namespace), *hub.api.list("v1", "ConfigMap", running.namespace)]
     assert any(obj["metadata"]["name"].startswith("manifests-") for obj in stored)

@@ -33,9 +33,7 @@ def test_a_backup_survives_a_failover_and_its_teardown_and_then_expires(hub, ns,
     slow = api.create(m.configmap("slow", ns, depends_on="secret/last", finalizers=["example.com/hold"]))
     before = Snapshot((hub, obj) for obj in (*big, last, slow))
     first = daemon(guard="Enforce")
-    request = api.create(
-        teardown(*(f"{ns}/cm/big{n}" for n in range(3)), f"{ns}/cm/slow", f"{ns}/secret/last", backup="WithSecrets")
-    )
+    request = api.create(teardown(*(f"{ns}/cm/big{n}" for n in range(3)), f"{ns}/cm/slow", f"{ns}/secret/last"))
     name = request["metadata"]["name"]
     wait_for(lambda: len(before.missing()) == 3, "the first to go")
     first.process.stop()

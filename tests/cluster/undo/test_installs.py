@@ -32,7 +32,7 @@ def test_helm_lists_its_release_again(hub, ns, helm, unwind, tmp_path):
     before = Snapshot((hub, obj) for obj in (*objects, *hub.api.list("v1", "Secret", ns, "owner=helm")))
     listed = helm("list", "-n", ns, "-o", "json").json()
 
-    deleted = unwind("delete", "--helm-release", "web", "-n", ns, "--backup-secrets", "--yes", "-o", "json").json()
+    deleted = unwind("delete", "--helm-release", "web", "-n", ns, "--yes", "-o", "json").json()
     assert helm("list", "-n", ns, "-o", "json").json() == []
     unwind("restore", deleted["run"], "--yes")
 

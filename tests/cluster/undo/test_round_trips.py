@@ -75,7 +75,7 @@ def test_a_namespace_comes_back_and_controllers_make_their_own(hub, ns, unwind, 
     before = Snapshot((hub, obj) for obj in objects)
 
     targets = (f"namespace/{ns}", f"crd/widgets.{group}")
-    deleted = unwind("delete", *targets, "--orphan", "pvc", "--backup-secrets", "--yes")
+    deleted = unwind("delete", *targets, "--orphan", "pvc", "--yes")
     assert api.get(volume)["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
     writes.reset()
     undo(unwind, deleted)

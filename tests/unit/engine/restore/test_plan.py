@@ -3,21 +3,30 @@
 import copy
 import json
 
+import pytest
+
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
-from orchestrator.engine.backup.entries import draft
-from orchestrator.engine.backup.format import Entry, Fate, Identity, Reversal
+from orchestrator.engine.backup.entries import Subject, draft
+from orchestrator.engine.backup.format import Entry, Fate, Identity, Outcome, Receipt, Reversal, now
 from orchestrator.engine.backup.intents import Intents
 from orchestrator.engine.backup.reading import Backup, Saved, _better
-from orchestrator.engine.restore.plan import Move, plan_restore
+from orchestrator.engine.restore.items import Move
+from orchestrator.engine.restore.plan import Present, plan_restore
 from orchestrator.engine.restore.repairs import fill_patch, repair_patch
 from tests.support import manifests as m
 from tests.unit.packs.world import World
 
 HUB = Identity("hub", "https://hub", "system")
+PROVISIONED = {"volume.kubernetes.io/storage-provisioner": "disk"}
 
 
-def undo_of(objects, *targets, **options):
+def restore_plan(world, backup, outcomes=(), **others):
+    receipt = Receipt(1, "run", [], now(), objects=list(outcomes))
+    return plan_restore(Present(world.graph, {"hub": HUB, **others}), backup, receipt)
+
+
+def undo_of(objects, *targets, with_secrets=False, **options):
     """The restore's items by name, once all that the plan takes is gone."""
     world = World()
     bodies = {}
@@ -27,12 +36,12 @@ def undo_of(objects, *targets, **options):
     plan = world.plan(*targets, **options).plan
     intents, backup = Intents(world.graph, plan), Backup({"hub": HUB})
     for record in intents.everything():
-        step, body = plan.steps.get(record.id), copy.deepcopy(bodies[record.name])
-        saved = draft(record, body, step, intents.of(record.id), intents.order[record.id], None, False)
+        subject = Subject(record, plan.steps.get(record.id), intents.of(record.id), intents.order[record.id])
+        saved = draft(subject, copy.deepcopy(bodies[record.name]), with_secrets)
         backup.objects[record.ref] = Saved("hub", saved.entry, json.loads(saved.manifest))
     for id in plan.steps:
         world.graph.remove(id)
-    return {item.place[3]: item for item in plan_restore(world.graph, backup, {"hub": HUB}).items}
+    return {item.name: item for item in restore_plan(world, backup).items}
 
 
 def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
@@ -42,7 +51,7 @@ def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
     backup = Backup({"hub": HUB}, {entry.ref: Saved("hub", entry, secret)})
 
     def move():
-        return plan_restore(world.graph, backup, {"hub": HUB}).items[0].move
+        return restore_plan(world, backup).items[0].move
 
     assert move() is Move.EXISTS
     stamp = Stamp(Ref("buckets", "db", "shop"), "old", "old", policy="Retain", on=secret["metadata"]["uid"])
@@ -79,7 +88,7 @@ def test_what_is_not_created_and_why():
     objects = [
         *(namespace, done, m.secret("values", "shop", {"k": "v"}), m.secret("empty", "shop")),
         lambda made: m.pod("child", "shop", owner=made["done"], controller=True),
-        m.pvc("data", "shop", {"volumeName": "gone"}),
+        m.pvc("data", "shop", {"volumeName": "gone"}, annotations=PROVISIONED),
     ]
     items = undo_of(objects, namespace, delete_data=True)
     assert {name: item.move for name, item in items.items() if item.move is not Move.CREATE} == {
@@ -90,6 +99,46 @@ def test_what_is_not_created_and_why():
     assert (items["data"].lost, "volumeName" in items["data"].manifest["spec"]) == ("volume gone", False)
 
 
+def test_secrets_come_before_whatever_might_make_them_anew():
+    widget = m.manifest("acme.io/v1", "Widget", "certificate", "shop")
+    secret = m.secret("key", "shop", {"k": "v"}, depends_on="widget/certificate")
+    assert list(undo_of([widget, secret], widget, secret, with_secrets=True)) == ["key", "certificate"]
+
+
+@pytest.mark.parametrize(
+    ("annotations", "volume_name", "spec"),
+    [
+        (PROVISIONED, "gone", {}),
+        (PROVISIONED, "", {"dataSource": "kept"}),
+        ({}, "pinned", {"volumeName": "pinned", "dataSource": "kept"}),
+        ({"pv.kubernetes.io/bound-by-controller": "yes"}, "unseen", {"volumeName": "unseen", "dataSource": "kept"}),
+    ],
+)
+def test_a_claim_whose_data_was_given_up_asks_for_a_new_volume_only_if_that_is_safe(annotations, volume_name, spec):
+    source = {"kind": "PersistentVolumeClaim", "name": "kept"}
+    claim = m.pvc("data", "shop", {"volumeName": volume_name, "dataSource": source}, annotations=annotations)
+    restored = undo_of([claim], claim, delete_data=True)["data"].manifest["spec"]
+    assert restored.get("volumeName") == spec.get("volumeName")
+    assert restored.get("dataSource", {}).get("name") == spec.get("dataSource")
+
+
+def test_another_cluster_takes_a_guest_s_objects_only_once_its_host_has_gone():
+    world = World()
+    world.see(cluster="edge")
+    host = world.add(m.manifest("acme.io/v1", "Widget", "host", "shop"))
+    entry = Entry(world.ref(host), host["metadata"]["uid"], "widgets", 0, Fate.DELETED)
+    guest = Identity("edge", "https://edge", "guest", entry.ref)
+    backup = Backup({"hub": HUB, "edge": guest}, {entry.ref: Saved("hub", entry, host)})
+
+    def refusals(*outcomes):
+        return restore_plan(world, backup, outcomes, edge=Identity("edge", "https://other", "other")).refusals
+
+    assert "from another cluster" in refusals()[0]
+    world.remove(host)
+    assert "from another cluster" in refusals(Outcome(entry.ref, entry.uid, Fate.PENDING, untouched=True))[0]
+    assert refusals(Outcome(entry.ref, entry.uid, Fate.DELETED)) == []
+
+
 def test_a_repair_leaves_what_someone_has_changed_since():
     changes = tuple(Reversal({"spec": {key: "run"}}, {"spec": {key: "before"}}) for key in ("ours", "theirs"))
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": "old"}
@@ -98,8 +147,8 @@ def test_a_repair_leaves_what_someone_has_changed_since():
     metadata = {"uid": "uid", "annotations": {"unwind.dev/run": "{}"}, "ownerReferences": [other]}
     obj = {"metadata": metadata, "spec": {"ours": "run", "theirs": "edited"}}
 
-    assert repair_patch(entry, obj, lambda _: None) == {"spec": {"ours": "before"}}
-    assert repair_patch(entry, obj, lambda _: "new")["metadata"] == {
+    assert repair_patch(entry, obj, {}) == {"spec": {"ours": "before"}}
+    assert repair_patch(entry, obj, {"old": "new"})["metadata"] == {
         "ownerReferences": [other, owner | {"uid": "new"}],
         "annotations": {"unwind.dev/run": None},
     }

@@ -4,14 +4,16 @@ from types import SimpleNamespace
 
 from orchestrator.engine.backup.format import Entry, Fate
 from orchestrator.engine.backup.reading import Saved
-from orchestrator.engine.restore.plan import Item, Move, RestorePlan
+from orchestrator.engine.restore.items import Item, Move
+from orchestrator.engine.restore.plan import RestorePlan
 from orchestrator.engine.restore.restorer import Restorer
 
 
 async def test_remnants_of_what_is_back_are_cleared_while_someone_else_removes_them():
     moves = {"one": Move.EXISTS, "two": Move.EXISTS, "missing": Move.MISSING}
     items = [
-        Item(Saved("hub", Entry(uid, uid, "buckets", 0, Fate.ORPHANED), None), move) for uid, move in moves.items()
+        Item(Saved("hub", Entry(uid, uid, "buckets", 0, Fate.ORPHANED, adopts=True), None), move)
+        for uid, move in moves.items()
     ]
     remnants = {
         uid: {"metadata": {"name": uid, "uid": f"remnant-{uid}"}, "spec": {"object": {"cluster": "hub", "uid": uid}}}
@@ -19,11 +21,11 @@ async def test_remnants_of_what_is_back_are_cleared_while_someone_else_removes_t
     }
     deleted = []
 
-    async def delete(api, namespace, name, uid, propagation):
+    async def delete(api, namespace, name, uid, version, propagation):
         deleted.append(uid)
         remnants.clear()
 
-    hub = SimpleNamespace(client=SimpleNamespace(delete=delete))
+    hub = SimpleNamespace(client=SimpleNamespace(delete=delete, width=32))
     clusters = SimpleNamespace(hub=hub, store=lambda api: SimpleNamespace(objects=remnants))
     restorer = Restorer(clusters, RestorePlan(items, []), patience=0)
     await restorer.run()

@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from orchestrator.packs.adoption import WITHHELD_ANNOTATION, adoptable_secret, adoption_manifest
+from orchestrator.packs.adoption import adoptable_secret, adoption_manifest
+from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
 from tests.support.volumes import volume
@@ -16,7 +17,8 @@ def adopt(obj):
     world = Landscape()
     obj = world.add(obj)
     original = copy.deepcopy(obj)
-    manifest = adoption_manifest(world.record(obj), obj)
+    type = world.record(obj).type
+    manifest = adoption_manifest(type, obj, world.reader.entries(type))
     assert obj == original
     assert "status" not in manifest
     assert manifest["metadata"].keys() <= {"name", "namespace", "labels", "annotations"}

@@ -41,7 +41,7 @@ def test_an_orphaned_snapshot_keeps_its_content_which_can_be_adopted():
     world, snapshot, content = taken("Delete")
     outcome = world.plan(snapshot, orphan=("volumesnapshot",))
     assert (outcome.reasons, patches(outcome, snapshot)) == ([], [{"spec": {"deletionPolicy": "Retain"}}])
-    assert adoption_manifest(world.record(content), content)["spec"] == {
+    assert adoption_manifest(world.type(content), content, ())["spec"] == {
         "deletionPolicy": "Retain",
         "source": {"snapshotHandle": "snap-1"},
         "volumeSnapshotRef": p.place(snapshot),

@@ -124,7 +124,7 @@ spec:
                   description: What to save for `unwind restore`. Manifests leaves out secret values.
                   type: string
                   enum: [Manifests, WithSecrets, None]
-                  default: Manifests
+                  default: WithSecrets
                 approval:
                   description: Manual waits until approvedDigest equals status.digest.
                   type: string
