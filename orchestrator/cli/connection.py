@@ -4,6 +4,9 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
+from orchestrator.cli import head_start
+from orchestrator.cli.credentials import credentials_for
+from orchestrator.cli.credentials import hub_credentials as hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.layout import place_lines
@@ -22,7 +25,6 @@ from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Object
-from orchestrator.kube.credentials import Credentials, from_kubeconfig
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
 from orchestrator.packs.loading import load_folders
@@ -64,20 +66,6 @@ class Connection:
         return notes
 
 
-async def hub_credentials(access: ClusterFlags) -> Credentials:
-    # With an unset shell variable these would fall back to some other cluster, or to the caller's own rights.
-    for flag, value in (("--kubeconfig", access.kubeconfig), ("--context", access.context), ("--as", access.user)):
-        if value == "":
-            raise InputError(f"{flag} is empty")
-    return await credentials_for(access, access.context)
-
-
-async def credentials_for(access: ClusterFlags, context: str | None) -> Credentials:
-    return await from_kubeconfig(
-        access.kubeconfig, context, impersonate=access.user, groups=access.groups, uid=access.uid
-    )
-
-
 @asynccontextmanager
 async def connect(
     access: ClusterFlags,
@@ -95,11 +83,11 @@ async def connect(
     hosts = _hosts(access.hosts)
     _check_bare_clusters(access.clusters, wanted, hosts)
     packs = load_folders(access.packs)
-    credentials = await hub_credentials(access)
+    credentials, discovery = await head_start.log_in(access)
     others = {n: await credentials_for(access, c) for n, c in contexts.items()}
     default = namespace or credentials.namespace
     reach = Reach(watch, _namespaces(default, wanted), delay=delay, impatient=True)
-    clusters = ClusterSet(credentials, reach, monitor or Monitor(), packs)
+    clusters = ClusterSet(credentials, reach, monitor or Monitor(), packs, begun=discovery)
     for api in stores:
         clusters.store(api)
     async with AsyncExitStack() as stack:

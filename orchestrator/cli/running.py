@@ -6,6 +6,7 @@ import signal
 from collections.abc import Coroutine
 from typing import Any
 
+from orchestrator.cli import head_start
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.core.model.references import InputError
@@ -16,7 +17,8 @@ def run(command: Coroutine[Any, Any, Exit]) -> Exit:
     """SIGINT and SIGTERM cancel the command, which may catch that to stop in its own way."""
     collect_garbage_rarely()
     try:
-        code = asyncio.run(_interruptible(command))
+        with head_start.runner() as runner:
+            code = runner.run(_interruptible(command))
         if not OUT.failure:
             return code
         failure = Stop(Exit.FAILED, f"cannot write the output: {OUT.failure}")

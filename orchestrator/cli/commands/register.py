@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import msgspec
 
-from orchestrator.cli.connection import credentials_for, hub_credentials, split_cluster
+from orchestrator.cli.connection import split_cluster
+from orchestrator.cli.credentials import credentials_for, hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.terminal import OUT

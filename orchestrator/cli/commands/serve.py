@@ -2,7 +2,7 @@
 
 import asyncio
 
-from orchestrator.cli.connection import hub_credentials
+from orchestrator.cli.credentials import hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.daemon import main

@@ -5,13 +5,14 @@ from typing import Annotated
 from orchestrator.cli import options as o
 from orchestrator.cli.declarations import Flag
 from orchestrator.cli.exits import Exit
-from orchestrator.cli.verbs import run_command
+from orchestrator.cli.verbs import connect_early, run_command
 
 
 def plan(
     targets: o.TargetFlags, consent: o.ConsentFlags, flags: o.PlanFlags, saving: o.BackupFlags, access: o.ClusterFlags
 ) -> Exit:
     """Show what delete would do. Writes nothing."""
+    connect_early(access)
     from orchestrator.cli.commands.plan import show_plan
 
     return run_command(show_plan(access, targets, consent, flags, saving))
@@ -26,6 +27,7 @@ def delete(
     access: o.ClusterFlags,
 ) -> Exit:
     """Show the plan, confirm it, and delete in order."""
+    connect_early(access)
     from orchestrator.cli.commands.delete import delete
 
     return run_command(delete(access, targets, consent, flags, how, saving))

@@ -5,13 +5,14 @@ from typing import Annotated
 from orchestrator.cli import options as o
 from orchestrator.cli.declarations import Flag
 from orchestrator.cli.exits import Exit
-from orchestrator.cli.verbs import run_command
+from orchestrator.cli.verbs import connect_early, run_command
 
 
 def why(
     targets: Annotated[o.TargetFlags, "words", "namespace"], access: o.ClusterFlags, output: o.Format = o.Output.TEXT
 ) -> Exit:
     """Say what holds an object, down to the root cause, and what to do."""
+    connect_early(access)
     from orchestrator.cli.commands.why import show_why
 
     return run_command(show_why(access, targets, output))
@@ -36,6 +37,7 @@ def doctor(
 
     It writes nothing, and exits 1 if it finds something.
     """
+    connect_early(access)
     from orchestrator.cli.commands.doctor import doctor
 
     return run_command(doctor(access, namespace, older_than, output))
@@ -65,6 +67,7 @@ def graph(
     ] = o.Diagram.DOT,
 ) -> Exit:
     """Draw the targets' scope or, with none, everything that has an edge."""
+    connect_early(access)
     from orchestrator.cli.commands.graph import show_graph
 
     return run_command(show_graph(access, targets, consent, output))
