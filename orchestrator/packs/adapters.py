@@ -12,6 +12,7 @@ from orchestrator.packs.ecosystem import (
     flux,
     helm,
     kapp,
+    kyverno,
     managed,
     provider_configs,
     references,
@@ -19,13 +20,13 @@ from orchestrator.packs.ecosystem import (
     usages,
     waves,
 )
-from orchestrator.packs.kubernetes import basics, rbac, secrets, services, snapshots, volumes, webhooks, workloads
+from orchestrator.packs.kubernetes import admission_policies, file_servers, basics, rbac, secrets, services, snapshots, volumes, webhooks, workloads
 from orchestrator.packs.record_draft import Adapter
 
-_KUBERNETES = (basics, workloads, rbac, services, secrets, volumes, snapshots, webhooks)
+_KUBERNETES = (basics, workloads, rbac, services, secrets, volumes, snapshots, file_servers, webhooks, admission_policies)
 # `appliers` builds on what `managed` found.
 _CLOUDS = (managed, appliers, provider_configs, composites, usages, references, cloud_operators, enclosures, servers)
-_DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api)
+_DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api, kyverno)
 
 ADAPTERS: tuple[Adapter, ...] = tuple(
     adapter for module in (*_KUBERNETES, *_CLOUDS, *_DEPLOYERS, contacts) for adapter in module.ADAPTERS

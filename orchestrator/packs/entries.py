@@ -65,7 +65,7 @@ def reference_links(need: Need, draft: Draft, relation: Relation = Relation.NEED
     home = (draft.text(need.namespace_path) if need.namespace_path else "") or need.namespace or draft.record.namespace
     reason, strength = intern(f"named in {need.path}"), Strength[need.strength.upper()]
     for value in (item for each in found for item in (each if isinstance(each, list) else [each]) if item):
-        reference = value if isinstance(value, dict) else {"name": value}
+        reference = value if isinstance(value, dict) else _split_name(value)
         name, namespace = reference.get("name") or need.default, reference.get("namespace") or home
         kind, group = reference.get("kind") or need.kind, _group(reference, need)
         if not (name and kind and all(isinstance(part, str) for part in (name, namespace, kind, group or ""))):
@@ -78,6 +78,14 @@ def reference_links(need: Need, draft: Draft, relation: Relation = Relation.NEED
             if key or (place, name, kind) != (draft.record.namespace, draft.record.name, draft.record.type.kind):
                 word = "" if key else kind
                 yield Link(relation, tag, reason, key, word, strength=strength, deep=need.deep, encloses=need.encloses)
+
+
+def _split_name(value: Any) -> dict[str, Any]:
+    """Reads `name` or `namespace/name` as a reference. No object's name has a slash."""
+    if not isinstance(value, str):
+        return {"name": value}
+    namespace, _, name = value.rpartition("/")
+    return {"namespace": namespace, "name": name}
 
 
 def _group(reference: dict[str, Any], need: Need) -> Any:

@@ -2,8 +2,9 @@
 
 from orchestrator.core.graph.index import Inference
 from orchestrator.packs.ecosystem import inventories, usages
-from orchestrator.packs.kubernetes import operators, services, webhooks
+from orchestrator.packs.kubernetes import admission_policies, operators, services, webhooks
 
 
 def inferences() -> list[Inference]:
-    return [operators.Operators(), services.Backends(), webhooks.Served(), inventories.Inventories(), usages.Usages()]
+    kubernetes = (operators.Operators(), services.Backends(), webhooks.Served(), admission_policies.Parameters())
+    return [*kubernetes, inventories.Inventories(), usages.Usages()]

@@ -59,6 +59,8 @@ def done_lines(shown: Plan, run: Run, report: RunReport, seconds: float) -> Iter
         yield [("warning: ", "red"), text]
     for text in report.came_back:
         yield [("warning: ", "red"), text]
+    for text in _at_most(report.unlinked, _LISTED):
+        yield [text]
     if left := len(run.state.remaining):
         yield [(f"Not waiting: {run.gone:,} gone, {left:,} still terminating.", "bold")]
         return

@@ -13,6 +13,8 @@ from orchestrator.core.model.links import Link, program_tag
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import is_built_in
 
+_OPERATOR_NAME = re.compile(r"(?:(?P<project>[a-z0-9]+)-(?:.+-)?)?(?:operator|controller|manager)")
+
 
 def link_between(part: Record, owner: Record, link: Link) -> Link:
     """Returns the link of an ownerReference, marked as controlled if the owner's operator made the part."""
@@ -27,7 +29,8 @@ def _is_operator(maker: str, part: Record, owner: Record) -> bool:
     if maker in owner.operators or _is_named_after(maker, owner):
         return True
     if maker and maker == owner.manager:
-        return False  # whoever wrote the owner's spec attached the part too
+        # Whoever wrote the owner's spec wrote the part too. Only an operator does that to keep the two together.
+        return _OPERATOR_NAME.fullmatch(maker) is not None
     built_in = is_built_in(part.type)
     if Trait.OPERATED not in part.traits and (built_in or part.external is None):
         return True
@@ -38,5 +41,5 @@ def _is_operator(maker: str, part: Record, owner: Record) -> bool:
 
 def _is_named_after(maker: str, owner: Record) -> bool:
     """Whether a field manager is called like the operator of the owner's API group, as acme-manager is for acme.io."""
-    match = re.fullmatch(r"([a-z0-9]+)-(?:.+-)?(?:operator|controller|manager)", maker)
-    return match is not None and match[1] in (*owner.type.group.split("."), owner.type.kind.lower())
+    match = _OPERATOR_NAME.fullmatch(maker)
+    return match is not None and match["project"] in (*owner.type.group.split("."), owner.type.kind.lower())

@@ -15,8 +15,10 @@ class Unseen(NamedTuple):
     name: str = ""  # empty if the object does not list what it would delete
 
 
-class Pruning(Struct, frozen=True):
+class Pruning(Struct, frozen=True, kw_only=True):
     """A pack subclasses this, and puts it in the facts of an object whose finalizer deletes other objects."""
+
+    orphans: bool = False  # it deletes them with Orphan propagation, so their own children stay
 
     def unseen(self, graph: Graph, record: Record) -> Iterable[Unseen]:
         """Returns the objects that it would delete, that may be data, and whose type cannot be listed."""

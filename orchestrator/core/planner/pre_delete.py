@@ -21,50 +21,74 @@ from orchestrator.core.planner.cascade import Cascade
 
 def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
     """Gives each step its writes and propagation. Call it after ordering, which already detaches some owners."""
-    restrained = set()
     _stamp_keys(builder)
+    restrained = {id for id, step in builder.removing.items() if _must_restrain(builder, step.record)}
     for id, step in builder.removing.items():
-        record, neighbours = step.record, builder.edges.of(step.record)
+        neighbours = builder.edges.of(step.record)
         if neighbours.parts or neighbours.secrets:
             step.pre_deletes += tuple(_guard_survivors(builder, cascade, step))
         step.pre_deletes += tuple(_switches(builder, step))
-        if _must_restrain(builder, record):
-            restrained.add(id)
+        if id in restrained:
             cascade.detached.add(id)
-        if not (ties := cascade.parents.get(id)):
-            continue
-        container = id in builder.edges.hosted or builder.graph.contents(record)
-        own_turn = container or id in restrained or Trait.RELEASES in record.traits
-        if own_turn or any(isinstance(pre_delete, Change) for pre_delete in step.pre_deletes):
-            cascade.spare(ties)
-        elif record.held and record.is_data:
-            # The guard would refuse the owner's finalizer, and the hold comes off only once that owner is gone.
-            pruners = (edge for edge in ties if edge.link.tie is Tie.FINALIZER)
-            cascade.spare([edge for edge in pruners if Trait.OPERATED in edge.target.traits])
-
+        if id in cascade.parents:
+            _detach_for_own_turn(builder, cascade, step, id in restrained)
     for id, step in builder.removing.items():
-        if ties := cascade.parents.get(id):
-            step.owner, step.cascade = ties[0].target, any(cascade.takes(edge) for edge in ties)
-        replay = builder.request.replay if builder.scope.members[id].named else ""
-        step.propagation = "Orphan" if Trait.RELEASES in step.record.traits else replay or "Background"
-        if id in cascade.detached:
-            parts = builder.edges.of(step.record).parts
-            if any(edge.link.tie is not Tie.FINALIZER for edge in parts):
-                step.propagation = "Orphan"
-            if step.record.detach and (id in restrained or any(edge.link.tie is Tie.FINALIZER for edge in parts)):
-                step.pre_deletes += (Change(step.record, step.record.detach),)
-        if step.action is Action.ORPHAN or id in cascade.detached:
-            step.pre_deletes += tuple(_retain_volumes(builder, step.record))
-        if step.leaves:
-            step.pre_deletes += (step.leaves,)
-
+        _set_owner(cascade, step)
+        _set_propagation(builder, cascade, step, id in restrained)
+        _record_what_stays(builder, cascade, step)
     for id in cascade.bottom_up():
         _add_writes_for_children(builder, cascade, builder.steps[id])
     for step in builder.steps.values():
         if step.action is Action.KEEP:
-            step.pre_deletes = (*_unlink_from_the_gone(builder, step.record), *filter(None, [step.leaves]))
-            if Trait.ANCHORED in step.record.traits:
-                step.pre_deletes += (Unanchor(step.record),)
+            _add_writes_for_kept(builder, step)
+
+
+def _detach_for_own_turn(builder: PlanBuilder, cascade: Cascade, child: Step, restrained: bool) -> None:
+    """Detaches a child's owners if the child needs a DELETE of Unwind's own."""
+    record, ties = child.record, cascade.parents[child.record.id]
+    is_container = record.id in builder.edges.hosted or builder.graph.contents(record)
+    is_switched = any(isinstance(pre_delete, Change) for pre_delete in child.pre_deletes)
+    if is_container or is_switched or restrained or Trait.RELEASES in record.traits:
+        cascade.spare(ties)
+    elif record.held and record.is_data:
+        # The guard would refuse the owner's finalizer, and the hold comes off only once that owner is gone.
+        pruners = (edge for edge in ties if edge.link.tie is Tie.FINALIZER)
+        cascade.spare([edge for edge in pruners if Trait.OPERATED in edge.target.traits])
+
+
+def _set_owner(cascade: Cascade, step: Step) -> None:
+    if ties := cascade.parents.get(step.record.id):
+        step.owner = ties[0].target
+        step.cascade = any(cascade.takes(edge) for edge in ties)
+        if not step.cascade and step.owner.id in cascade.detached:
+            step.reason += "; detached, so that its owner's finalizer can neither delete nor keep it"
+
+
+def _set_propagation(builder: PlanBuilder, cascade: Cascade, step: Step, restrained: bool) -> None:
+    """Chooses the DELETE's propagation policy and, for a detached owner, its own non-cascading switch."""
+    record = step.record
+    replay = builder.request.replay if builder.scope.members[record.id].named else ""
+    step.propagation = "Orphan" if Trait.RELEASES in record.traits else replay or "Background"
+    if record.id not in cascade.detached:
+        return
+    ties = {edge.link.tie for edge in builder.edges.of(record).parts}
+    if ties - {Tie.FINALIZER}:
+        step.propagation = "Orphan"
+    if record.detach and (restrained or Tie.FINALIZER in ties):
+        step.pre_deletes += (Change(record, record.detach),)
+
+
+def _record_what_stays(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
+    if step.action is Action.ORPHAN or step.record.id in cascade.detached:
+        step.pre_deletes += tuple(_retain_volumes(builder, step.record))
+    if step.leaves:
+        step.pre_deletes += (step.leaves,)
+
+
+def _add_writes_for_kept(builder: PlanBuilder, step: Step) -> None:
+    step.pre_deletes = (*_unlink_from_the_gone(builder, step.record), *filter(None, [step.leaves]))
+    if Trait.ANCHORED in step.record.traits:
+        step.pre_deletes += (Unanchor(step.record),)
 
 
 def _stamp_keys(builder: PlanBuilder) -> None:
@@ -140,28 +164,8 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
     secrets = {edge.target.id: edge.target for edge in neighbours.secrets if _is_kept(builder, edge.target)}
     secrets |= {edge.source.id: edge.source for edge in neighbours.parts if _is_owned_key(builder, edge)}
     for edge in neighbours.parts:
-        part = edge.source
-        kept = _is_kept(builder, part)
-        if part.id in builder.steps and not kept:
-            continue
-        at_risk = not builder.scope.spares(edge) and _at_risk(builder, edge)
-        if kept and (leaves := builder.steps[part.id].leaves):
-            yield leaves
-        taken = at_risk and cascade.spare([edge])
-        if part.id not in secrets:
-            unlink = frozenset({owner.uid} if at_risk and not taken and edge.link.tie is Tie.COLLECTOR else ())
-            mark = Mark(part, _kept_stamp(builder, step, edge) if kept or at_risk else None, unlink)
-            if kept and mark.stamp and mark.unlink and edge.link.controlled:
-                mark = replace(mark, anchor=_anchor(builder, part))
-            if mark.stamp or mark.unlink:
-                yield mark
-        if not taken:
-            continue
-        if builder.policies.fate(owner).holder is part and part.external and part.external.orphan:
-            yield Change(part, part.external.orphan)
-        elif not owner.terminating:
-            message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
-            builder.block(owner, Reason.CANNOT_DETACH, message, f"keep {owner.ref} as well")
+        if edge.source.id not in builder.steps or _is_kept(builder, edge.source):
+            yield from _guard_part(builder, cascade, step, edge, marks=edge.source.id not in secrets)
     for secret in secrets.values():
         stamp = _secret_stamp(builder, step, secret)
         owned = any(edge.source is secret for edge in neighbours.parts)
@@ -169,6 +173,28 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
             yield Copy(secret, replace(stamp, policy="", kept=False, opens="", on="", copy_of=secret.name))
         anchor = _anchor(builder, secret) if owned and not owner.finalizers else None
         yield Mark(secret, stamp, frozenset({owner.uid}), anchor)
+
+
+def _guard_part(builder: PlanBuilder, cascade: Cascade, step: Step, edge: Edge, marks: bool) -> Iterator[PreDelete]:
+    """Keeps the step's object from taking one part. Without `marks`, the caller stamps and unlinks that part."""
+    owner, part = step.record, edge.source
+    kept = _is_kept(builder, part)
+    at_risk = not builder.scope.spares(edge) and _at_risk(builder, edge)
+    if kept and (leaves := builder.steps[part.id].leaves):
+        yield leaves
+    taken = at_risk and cascade.spare([edge])
+    unlink = frozenset({owner.uid} if at_risk and not taken and edge.link.tie is Tie.COLLECTOR else ())
+    stamp = _kept_stamp(builder, step, edge) if marks and (kept or at_risk) else None
+    if marks and (stamp or unlink):
+        anchored = kept and stamp and unlink and edge.link.controlled
+        yield Mark(part, stamp, unlink, _anchor(builder, part) if anchored else None)
+    if not taken:
+        return
+    if builder.policies.fate(owner).holder is part and part.external and part.external.orphan:
+        yield Change(part, part.external.orphan)
+    elif not owner.terminating:
+        message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
+        builder.block(owner, Reason.CANNOT_DETACH, message, f"keep {owner.ref} as well")
 
 
 def _is_owned_key(builder: PlanBuilder, edge: Edge) -> bool:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from orchestrator.core.graph.claims import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import holders_in, still_needed
+from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.graph.targets import pin
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster, program_tag
@@ -98,10 +99,10 @@ class Scope:
         """Returns the dependent with which a member came into the scope, if any. For a Pod, that is its controller."""
         if member.dependent not in self.members:
             return None
-        speaker = self.members[member.dependent]
-        chain = takewhile(lambda owner: owner.id in self.members, self._own_controllers(speaker.record))
-        speaker = self.members[[speaker.record, *chain][-1].id]
-        return self.members.get(speaker.dependent) if speaker.dependent else None
+        topmost = self.members[member.dependent]
+        chain = takewhile(lambda owner: owner.id in self.members, self._own_controllers(topmost.record))
+        topmost = self.members[[topmost.record, *chain][-1].id]
+        return self.members.get(topmost.dependent) if topmost.dependent else None
 
     def hosted_rest(self) -> Iterator[tuple[Record, Member]]:
         """Yields each object that needs no DELETE because it goes with its cluster's host, and that host."""
@@ -113,6 +114,10 @@ class Scope:
     def spares(self, edge: Edge) -> bool:
         """Whether the owner is set to leave this part where it is, so that it needs no protecting."""
         owner, tie = edge.target, edge.link.tie
+        # A workload's parts go by their ownerReferences, even those that its controller has yet to write.
+        collected = tie is Tie.COLLECTOR or (tie is Tie.FINALIZER and Trait.WORKLOAD in owner.traits)
+        if collected and self._is_pruned_alone(owner):
+            return True
         if tie is Tie.FINALIZER:
             return bool(self._policies.fate(owner).switch)
         if tie is Tie.COLLECTOR and Trait.RELEASES in owner.traits:
@@ -125,6 +130,11 @@ class Scope:
             return bool(replay) and not edge.link.controlled
         return replay == "Orphan" and self.members[owner.id].named
 
+    def _is_pruned_alone(self, record: Record) -> bool:
+        """Whether another object's finalizer deletes this one with Orphan propagation."""
+        pruners = (edge.target for edge in self._edges.of(record).owners if edge.link.tie is Tie.FINALIZER)
+        return any((pruning := each.fact(Pruning)) and pruning.orphans and self.dying(each) for each in pruners)
+
     def _is_waived_part(self, part: Record, owner: Record) -> bool:
         return reaches_out(part, owner) and self.waived(part)
 
@@ -134,10 +144,10 @@ class Scope:
             self.members[record.id] = member
             self._queue.append(member)
 
-    def _add_with(self, sake: Member, record: Record, reason: str, volunteers: bool = False) -> None:
-        """Add a part or a content of `sake`."""
-        volunteer = record if volunteers else sake.volunteer
-        self._add(Member(record, reason, sake.origin, dependent=sake.dependent, volunteer=volunteer))
+    def _add_with(self, parent: Member, record: Record, reason: str, volunteers: bool = False) -> None:
+        """Adds an object that `parent` owns or contains."""
+        volunteer = record if volunteers else parent.volunteer
+        self._add(Member(record, reason, parent.origin, dependent=parent.dependent, volunteer=volunteer))
 
     def _add_targets(self, memory: Memory) -> None:
         graph, targets = self._edges.graph, self._edges.request.targets
@@ -158,16 +168,22 @@ class Scope:
                 if reason:
                     self._add(Member(record, reason, Origin(target, record.uid), named=True))
             found[target] = bool(live)
-        for target in found:
-            for record, stamp in self._stamped(target):
-                reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
-                if not stamp.kept:
-                    self._add(Member(record, reason, origin, volunteer=record))
-                    found[target] = True
-                elif record.cluster not in self._edges.silent:
-                    self._spared.append(Member(record, reason, origin, spared=True))
-            if not found[target]:
+        for target, exists in found.items():
+            has_leftovers = self._add_stamped(target)
+            if not (exists or has_leftovers):
                 self.absent.append(target)
+
+    def _add_stamped(self, target: Target) -> bool:
+        """Adds the parts that an earlier run on the target stamped. Returns whether any is still to be deleted."""
+        found = False
+        for record, stamp in self._stamped(target):
+            reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
+            if not stamp.kept:
+                self._add(Member(record, reason, origin, volunteer=record))
+                found = True
+            elif record.cluster not in self._edges.silent:
+                self._spared.append(Member(record, reason, origin, spared=True))
+        return found
 
     def _add_drain(self, target: Target, memory: Memory) -> None:
         """Adds a drain's objects. They are pinned, so a controller is not added once it has finished cleaning up."""
@@ -340,17 +356,17 @@ class Scope:
                 return
             yield owner
 
-    def _bring_controllers(self, record: Record, sake: Member) -> None:
+    def _bring_controllers(self, record: Record, cause: Member) -> None:
         for controller in self._own_controllers(record):
             reason = f"controls {record.ref}"
-            self._bring_for(sake, controller, reason)
+            self._bring_for(cause, controller, reason)
             # A child that declares a need for its controller goes first.
             self.brought.setdefault(record.id, {})[controller.id] = reason
 
-    def _bring_for(self, sake: Member, record: Record, reason: str) -> None:
-        """Add `record` so that it stays in the scope even if `sake` has to go before it."""
-        self.brought.setdefault(sake.record.id, {})[record.id] = reason
-        self._bring(record, reason, sake.origin)
+    def _bring_for(self, cause: Member, record: Record, reason: str) -> None:
+        """Add `record` so that it stays in the scope even if `cause` has to go before it."""
+        self.brought.setdefault(cause.record.id, {})[record.id] = reason
+        self._bring(record, reason, cause.origin)
 
     def _bring(self, record: Record, reason: str, origin: Origin) -> None:
         # What is in a dying cluster goes in any case, so it needs no approval as a dependent.

@@ -6,25 +6,29 @@ from orchestrator.core.model.fields import find, first
 from orchestrator.engine.backup.format import UNKNOWN
 from orchestrator.engine.resources import ADMISSION_BINDINGS, ADMISSION_POLICIES
 from orchestrator.kube.client import Client, Object
-from orchestrator.kube.errors import KubeError
+from orchestrator.kube.errors import ApiError, KubeError
 
 # The install's admission policy lets each user write only their own name into these.
 REQUESTED_BY = "unwind.dev/requested-by"
 APPROVED_BY = "unwind.dev/approved-by"  # the digest, a space, and the name
 
-_REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
+# Kubernetes 1.27 serves reviews only in the beta version.
+_REVIEW_VERSIONS = ("authentication.k8s.io/v1", "authentication.k8s.io/v1beta1")
 _TAKES_EFFECT = timedelta(seconds=3)
 
 
 async def who_am_i(client: Client) -> str:
     """The caller's name, as the API server knows it."""
-    try:
-        review = await client.request(
-            "POST", _REVIEWS, {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
-        )
-    except KubeError:
-        return UNKNOWN
-    return str(first(review, "status.userInfo.username") or UNKNOWN)
+    for version in _REVIEW_VERSIONS:
+        question = {"apiVersion": version, "kind": "SelfSubjectReview"}
+        try:
+            review = await client.request("POST", f"/apis/{version}/selfsubjectreviews", question)
+        except KubeError as error:
+            if not (isinstance(error, ApiError) and error.status == 404):
+                break
+        else:
+            return str(first(review, "status.userInfo.username") or UNKNOWN)
+    return UNKNOWN
 
 
 def signatures(user: str, digest: str) -> dict[str, str]:

@@ -13,10 +13,17 @@ from msgspec.structs import replace
 
 from orchestrator.core.explain.destruction import risks_of_destroying
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Action, Blocker, Plan
+from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.executor.planner import on_snapshot
-from orchestrator.engine.executor.results import Result, RunReport, final_report, find_departures
+from orchestrator.engine.executor.results import (
+    Result,
+    RunReport,
+    collected_children,
+    final_report,
+    find_departures,
+    find_unlinked,
+)
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.tasks import Tasks
 from orchestrator.kube.errors import KubeError
@@ -69,6 +76,7 @@ class Lifecycle:
         self.plan = run.state.plan  # as of the last pass, with all that blocks the run
         self._caller = caller
         self._to_delete: set[Id] | None = None  # by the accepted plan
+        self._collected: list[Step] = []
         self._execution: asyncio.Task[list[Blocker]] | None = None
 
     @property
@@ -103,12 +111,13 @@ class Lifecycle:
         if waiting := run.gates.before_done():
             return RunReport(Result.SETTLING, waiting_for=waiting.message)
         risks = {name: await self._risks_of_destroying(name) for name in run.state.request.drained}
-        departures = find_departures(run.state, self._to_delete or (), run.lost.values())
+        unlinked, staying = find_unlinked(run.state, self._collected)
+        departures = find_departures(run.state, (self._to_delete or set()) - staying, run.lost.values())
         report = final_report(
             run.state.plan, departures, run.came_back(), risks, self._caller.left_targets_out, run.lost
         )
         await self._caller.close_receipt(report.result)
-        return report
+        return replace(report, unlinked=unlinked)
 
     async def settle(self) -> None:
         """Waits until no gate keeps the run from concluding."""
@@ -145,6 +154,7 @@ class Lifecycle:
             self.run.state.accept(plan)
             self.accepted = plan.digest
             self._to_delete = {id for id, step in plan.steps.items() if step.removes}
+            self._collected = collected_children(plan)
             await self._plan()
 
     async def _record(self) -> Recorder:

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
+from functools import partial
 
 from msgspec import Struct
 
-from orchestrator.core.model.links import Id
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.links import Id, Relation, Tie
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.walk import walk
 from orchestrator.core.scheduler.run_state import RunState
 
 
@@ -40,6 +43,7 @@ class RunReport(Struct, frozen=True):
     kept_targets: Sequence[Step] = ()
     departures: Sequence[str] = ()  # how the end differs from the accepted plan
     came_back: Sequence[str] = ()
+    unlinked: Sequence[str] = ()  # the children that their owners kept, as they would have with kubectl
     risks: Mapping[str, Sequence[str]] = {}  # for each drained cluster, what destroying it would leak or lose
 
 
@@ -66,6 +70,29 @@ def final_report(
 def find_departures(state: RunState, to_delete: Collection[Id], lost: Collection[Record]) -> list[str]:
     """Describes each object that was accepted `to_delete` and stays, and each kept one that was `lost`."""
     return [*sorted(_stayed(state, to_delete)), *sorted(_lost(state, lost))]
+
+
+def collected_children(plan: Plan) -> list[Step]:
+    """Returns the steps that the plan leaves to the garbage collector."""
+    return [step for step in plan.steps.values() if step.cascade and _has_owner_reference(step.record)]
+
+
+def find_unlinked(state: RunState, collected: Collection[Step]) -> tuple[list[str], set[Id]]:
+    """Describes each child that its owner's finalizer kept, and returns the ids of all that stays with those."""
+    graph = state.graph
+    left = (step for step in collected if step.record.id in graph.records and step.record.id not in state.plan.steps)
+    kept = [step for step in left if not _has_owner_reference(graph.records[step.record.id])]
+    texts = sorted(f"{step.record.ref} stays: {step.owner.ref} unlinked it as it went" for step in kept if step.owner)
+    return texts, {part.id for part in walk((step.record for step in kept), partial(_parts_of, graph))}
+
+
+def _has_owner_reference(record: Record) -> bool:
+    return any(link.tie is Tie.COLLECTOR for link in record.links)
+
+
+def _parts_of(graph: Graph, owner: Record) -> Iterator[Record]:
+    ties = (edge for edge in graph.edges(owner) if edge.link.relation is Relation.PART_OF)
+    return (edge.source for edge in ties if edge.target.id == owner.id)
 
 
 def _stayed(state: RunState, to_delete: Collection[Id]) -> Iterator[str]:

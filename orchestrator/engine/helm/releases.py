@@ -102,11 +102,15 @@ class _Reading:
         missing = {place[1] for place in places if place[1].key in view.catalog.types and not find(*place)}
         await together(cluster.sweep(resource=type.resource) for type in missing - hidden.keys())
         found = [(record, place[0]) for place in places if (record := find(*place))]
-        if others := sorted(record.ref for record, _ in found if self._mark not in record.tags):
+        if others := sorted(record.ref for record, _ in found if not self._owns(record)):
             more = f" and {len(others) - _NAMES_SHOWN} more" if len(others) > _NAMES_SHOWN else ""
             names = ", ".join(others[:_NAMES_SHOWN]) + more
             self._problems.append(Problem(None, f"left alone, as no longer marked as part of {self._target}: {names}"))
-        return [(record, address) for record, address in found if self._mark in record.tags]
+        return [(record, address) for record, address in found if self._owns(record)]
+
+    def _owns(self, record: Record) -> bool:
+        """Helm labels and annotates all that it installs. Its newest versions leave an object that has lost either."""
+        return self._mark in record.tags and record.labels.get("app.kubernetes.io/managed-by") == "Helm"
 
     async def _hook(self, phase: HookPhase, stored: StoredHook, revision: Record) -> Hook:
         cluster, target = self._cluster, self._target

@@ -46,6 +46,17 @@ types:
   - groups: [secrets.hashicorp.com]
     kinds: [VaultAuth]
     needs: [{path: spec.vaultConnectionRef, kind: VaultConnection, group: secrets.hashicorp.com}]
+  # An empty reference means the one called default in the operator's namespace, which has one of two usual names.
+  - groups: [secrets.hashicorp.com]
+    kinds: [VaultDynamicSecret, VaultPKISecret]
+    when: [{path: spec.vaultAuthRef, exists: false}]
+    needs:
+      - &auth {path: spec.vaultAuthRef, kind: VaultAuth, group: secrets.hashicorp.com, default: vault-secrets-operator/default}
+      - {<<: *auth, default: vault-secrets-operator-system/default}
+  - groups: [secrets.hashicorp.com]
+    kinds: [VaultAuth]
+    when: [{path: spec.vaultConnectionRef, exists: false}]
+    needs: [{path: spec.vaultConnectionRef, kind: VaultConnection, group: secrets.hashicorp.com, default: default}]
 ---
 name: secretgen-controller
 source: github.com/carvel-dev/secretgen-controller

@@ -71,7 +71,10 @@ class Diagnosis:
             return
         pod = max(pods, key=lambda pod: bool(pod.finalizers))
         more = f" and {len(pods) - 1} more Pods" if len(pods) > 1 else ""
-        message = f"Kubernetes deletes nothing else in {namespace.ref} while it waits for {pod.ref}{more}"
+        message = f"{namespace.ref} waits for {pod.ref}{more}"
+        # Only since 1.33 do the other contents wait for the Pods, so this is said only where it shows.
+        if not all(content.terminating for content in self._graph.contents(namespace)):
+            message = f"Kubernetes deletes nothing else in {namespace.ref} while it waits for {pod.ref}{more}"
         own = ranked(self.diagnose(pod)) or (Cause(pod.ref, Why.IN_PROGRESS, f"it has {', '.join(pod.finalizers)}"),)
         root = own[0].roots[0]
         yield Cause(pod.ref, Why.FROZEN, f"{message}: {root.message}", root.remedy, own[0].leaks, culprit=root.key)

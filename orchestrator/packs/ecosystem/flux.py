@@ -58,15 +58,20 @@ def _helm_release(draft: Draft) -> None:
     storage = draft.text("status.storageNamespace") or draft.text("spec.storageNamespace", record.namespace)
     # Older controllers keep no inventory. Every version records the storage namespace once it has installed.
     stored, lists = bool(draft.text("status.storageNamespace")), bool(find(draft.obj, "status.inventory"))
+    installed, history = helm.release_signatures(name, namespace, storage)
+    orphans = lists and draft.text("spec.uninstall.deletionPropagation") == "orphan"
+    if orphans:
+        record.detach = None  # only its own uninstall leaves the children as it should
     inventory = helm.Release(
         kubeconfig_route(draft, "spec.kubeConfig", "secretRef"),
         f"is in its Helm release {name}",
         # The list includes the chart's crds/ folder, which an uninstall leaves. Templated CRDs are signed.
         frozenset(address for address in _entries(draft) if address.kind != CRD),
-        helm.release_signatures(name, namespace, storage),
+        (installed,) if _is_on(draft, "spec.uninstall.keepHistory") else (installed, history),
         by_signature=stored or lists,  # until then, a release of that name is someone else's
         prunes=True,
         proof=Signature(_HELM, f"{record.namespace}/{record.name}"),
+        orphans=orphans,
         unlisted=stored and not lists,
         distrust="" if lists else helm.UNLISTED,
     )

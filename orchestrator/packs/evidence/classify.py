@@ -7,10 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.model.links import Link
+from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import Catalog
 from orchestrator.packs.evidence.data import finalizer_evidence, find_evidence, is_near, kind_evidence
 from orchestrator.packs.evidence.fields import Schema
+from orchestrator.packs.evidence.protection import find_protections
 from orchestrator.packs.evidence.references import find_references
 
 
@@ -27,6 +29,13 @@ class Reading(Struct, frozen=True, gc=False):
     revision: Revision | None  # None once something has outdated it
     evidence: str
     links: tuple[Link, ...]
+    protections: tuple[Switch, ...] = ()
+
+
+class _Guessed(Struct, frozen=True):
+    """A fact: the record's switches that came from a reading, which the next reading replaces."""
+
+    switches: tuple[Switch, ...]
 
 
 def classify(record: Record, metadata: dict[str, Any]) -> None:
@@ -51,7 +60,10 @@ def read_spec(record: Record, spec: object, schema: Schema, catalog: Catalog, ne
     finalized = Trait.OPERATED in record.traits
     near = (neighbour for neighbour in neighbours if is_near(record, neighbour))
     evidence = find_evidence(record.type, spec, schema, finalized=finalized, name=record.name, neighbours=near)
-    return Reading(record.fact(Revision), evidence, find_references(record, spec, catalog) if finalized else ())
+    if not finalized:
+        return Reading(record.fact(Revision), evidence, ())
+    protections = tuple(find_protections(spec, schema)) if Trait.UNDESCRIBED in record.traits else ()
+    return Reading(record.fact(Revision), evidence, find_references(record, spec, catalog), protections)
 
 
 def with_reading(record: Record, reading: Reading | None) -> Record:
@@ -63,9 +75,20 @@ def with_reading(record: Record, reading: Reading | None) -> Record:
     record = replace(record, traits=_with(record.traits, Trait.UNREAD, not current))
     if reading:
         record.links = (*(link for link in record.links if not link.guessed), *reading.links)
+        _set_protections(record, reading.protections)
         if Trait.UNDESCRIBED in record.traits and (current or reading.evidence):
             record.external = _data(reading.evidence or finalizer_evidence(record.finalizers))
     return record
+
+
+def _set_protections(record: Record, found: tuple[Switch, ...]) -> None:
+    if earlier := record.fact(_Guessed):
+        record.prepare = tuple(switch for switch in record.prepare if switch not in earlier.switches)
+        record.facts = tuple(fact for fact in record.facts if fact is not earlier)
+    # A pack or a rule that names the protection outranks a guess.
+    if found and not any(switch.purpose is Purpose.LIFT for switch in record.prepare):
+        record.prepare = (*found, *record.prepare)
+        record.facts += (_Guessed(found),)
 
 
 def _generation(metadata: dict[str, Any]) -> str:

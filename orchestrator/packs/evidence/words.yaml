@@ -65,7 +65,16 @@ deletion:
   - ^delete (if empty|automated backups)$
   - (pvc|volume claim|volume|storage) retention policy$
 
-# Of those, the ones that govern only claims. Unset, they say nothing: the object may have no claims.
+# Switches that forbid deletion while they are on.
+protections:
+  - ^(enable )?(deletion|delete|termination|destroy) (protection|protected|lock)( enabled)?$
+  - ^(prevent|protect from|block) (delete|deletion|destroy|termination)( enabled)?$
+
+# Values with which a field that chooses what deletion does forbids it.
+forbidding:
+  - ^(do not terminate|deny|denied|forbid|forbidden|prevent|protect|protected|block|blocked)$
+
+# Of the fields that choose, the ones that govern only claims. Unset, they say nothing: the object may have no claims.
 claimDeletion:
   - pvcs?|claims?|volumes?|storage
 

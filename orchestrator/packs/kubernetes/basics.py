@@ -1,9 +1,10 @@
 """What the control plane makes and removes by itself, and built-in objects that stand for something outside."""
 
-from orchestrator.core.model.links import identify, named
+from orchestrator.core.model.links import Link, Relation, identify, named
 from orchestrator.core.model.records import External, Trait
 from orchestrator.packs.kubernetes.kinds import SERVICE, SERVICE_ACCOUNT
-from orchestrator.packs.metadata import operator_finalizers
+from orchestrator.packs.managers import is_for_people
+from orchestrator.packs.metadata import controller, operator_finalizers
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -18,6 +19,11 @@ def _fixture(draft: Draft) -> None:
 def _namespace(draft: Draft) -> None:
     # Webhooks select objects by their Namespace's labels.
     draft.traits.add(Trait.PIVOTAL)
+    owner = controller(draft.record)
+    # An operator that only adopts the Namespaces which people create does not make them again.
+    if owner and not is_for_people(draft.record.manager):
+        reason = "its ownerReference names it as the controller"
+        draft.links.append(Link(Relation.RESTORES, owner.to, reason, owner.kind, reverse=True))
 
 
 def _endpoints(draft: Draft) -> None:

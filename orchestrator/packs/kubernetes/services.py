@@ -51,7 +51,13 @@ def _selector_tag(record: Record, label: tuple[str, str]) -> Tag:
     return ("selects", record.cluster, record.namespace, *label)
 
 
+def address_tag(cluster: str, ip: str) -> Tag:
+    """Offered by the Service that has this cluster IP."""
+    return ("cluster-ip", cluster, ip)
+
+
 def _read(draft: Draft) -> None:
+    draft.tags += (address_tag(draft.record.cluster, ip) for ip in draft.texts("spec.clusterIPs[*]") if ip != "None")
     # A Service whose type was changed has its load balancer until the controller takes its finalizer off.
     if draft.text("spec.type") == "LoadBalancer" or any(map(_BALANCER_FINALIZER.search, draft.record.finalizers)):
         address = draft.text("status.loadBalancer.ingress[*].hostname") or draft.text(

@@ -109,7 +109,16 @@ def _read(draft: Draft) -> None:
         draft.need(SERVICE_ACCOUNT, account, "runs as it")
     containers = [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]
     _need_volumes(draft, spec)
-    for kind, reference, how in _configuration(spec, containers):
+    _need_configuration(draft, spec, containers)
+    if record.type.key == STATEFUL_SET:
+        _claim_templates(draft, obj["spec"])
+    if not made:
+        _offer(draft, template, account, containers)
+    record.health = _health(record.type.kind, obj)
+
+
+def _need_configuration(draft: Draft, spec: dict[str, Any], containers: list[dict[str, Any]]) -> None:
+    for kind, reference, how in (*_mounted(spec), *_read_at_start(spec, containers)):
         name = reference.get("name") or reference.get("secretName")
         if name in ROOT_CA:
             continue
@@ -121,11 +130,6 @@ def _read(draft: Draft) -> None:
         draft.need(("scheduling.k8s.io", "PriorityClass"), priority, "its priority class", "")
     if runtime := spec.get("runtimeClassName"):
         draft.need(("node.k8s.io", "RuntimeClass"), runtime, "its runtime class", "")
-    if record.type.key == STATEFUL_SET:
-        _claim_templates(draft, obj["spec"])
-    if not made:
-        _offer(draft, template, account, containers)
-    record.health = _health(record.type.kind, obj)
 
 
 def _offer(draft: Draft, template: dict[str, Any], account: str, containers: list[dict[str, Any]]) -> None:
@@ -188,7 +192,7 @@ def _need_volumes(draft: Draft, spec: dict[str, Any]) -> None:
             draft.links.append(Link(Relation.NEEDS, tag, reason, strength=Strength.VITAL, deep=True))
 
 
-def _configuration(spec: dict[str, Any], containers: list[dict[str, Any]]) -> Iterator[tuple[GroupKind, Any, str]]:
+def _mounted(spec: dict[str, Any]) -> Iterator[tuple[GroupKind, Any, str]]:
     for volume in spec.get("volumes") or ():
         for source in (volume, *((volume.get("projected") or {}).get("sources") or ())):
             for key, kind in (("secret", SECRET), ("configMap", CONFIG_MAP)):
@@ -199,6 +203,9 @@ def _configuration(spec: dict[str, Any], containers: list[dict[str, Any]]) -> It
                 reference := source.get("secretRef") or source.get("nodePublishSecretRef")
             ):
                 yield SECRET, reference, "a volume's credentials"
+
+
+def _read_at_start(spec: dict[str, Any], containers: list[dict[str, Any]]) -> Iterator[tuple[GroupKind, Any, str]]:
     for container in containers:
         variables = (variable["valueFrom"] for variable in container.get("env") or () if variable.get("valueFrom"))
         for source in (*variables, *(container.get("envFrom") or ())):

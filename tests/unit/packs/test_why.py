@@ -135,8 +135,13 @@ def test_a_pod_freezes_its_namespace(world):
     world.add(terminating(SHOP), WIDGET, terminating(m.pod("web", "shop", finalizers=["mesh.io/drain"])))
     [cause] = world.why(SHOP).causes
     assert (cause.reason, cause.ref) == (Why.FROZEN, "shop/pod/web")
-    assert "mesh.io/drain" in cause.message
+    assert "mesh.io/drain" in cause.message and "deletes nothing else" in cause.message
     assert cause.leaks
+
+    for record in list(world.graph.contents(world.record(SHOP))):
+        if not record.terminating:
+            world.graph.remove(record.id)
+    assert "deletes nothing else" not in world.why(SHOP).causes[0].message
 
 
 def test_only_a_fail_closed_webhook_on_that_operation_is_blamed(world):

@@ -149,6 +149,12 @@ def test_a_finalized_resource_that_a_person_wrote_goes_first_though_the_operator
     assert deleted(world.plan("widget/owner")) == ["theirs", "owner", "adopted"]
 
 
+def test_an_operator_that_wrote_an_owner_also_made_its_parts(world):
+    owner = world.add("widget/owner", metadata=operated_by("op", author="other-controller"))
+    world.add("bucket/part", owners=[owner], manager="other-controller", operated=True)
+    assert deleted(world.plan("widget/owner")) == ["owner", "part"]
+
+
 def mounting(claim):
     return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
 
