@@ -20,10 +20,32 @@ from orchestrator.packs.ecosystem import (
     usages,
     waves,
 )
-from orchestrator.packs.kubernetes import admission_policies, file_servers, basics, rbac, secrets, services, snapshots, volumes, webhooks, workloads
+from orchestrator.packs.kubernetes import (
+    admission_policies,
+    basics,
+    file_servers,
+    rbac,
+    secrets,
+    services,
+    snapshots,
+    volumes,
+    webhooks,
+    workloads,
+)
 from orchestrator.packs.record_draft import Adapter
 
-_KUBERNETES = (basics, workloads, rbac, services, secrets, volumes, snapshots, file_servers, webhooks, admission_policies)
+_KUBERNETES = (
+    basics,
+    workloads,
+    rbac,
+    services,
+    secrets,
+    volumes,
+    snapshots,
+    file_servers,
+    webhooks,
+    admission_policies,
+)
 # `appliers` builds on what `managed` found.
 _CLOUDS = (managed, appliers, provider_configs, composites, usages, references, cloud_operators, enclosures, servers)
 _DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api, kyverno)
