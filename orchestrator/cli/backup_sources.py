@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from typing import NamedTuple
 
-from orchestrator.cli.connection import hub_credentials
+from orchestrator.cli.credentials import hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.state import find_run, receipt_of

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from orchestrator.cli import head_start
 from orchestrator.cli.credentials import credentials_for
-from orchestrator.cli.credentials import hub_credentials as hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.layout import place_lines
@@ -15,7 +14,7 @@ from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.commands import ConnectionFlags, suggesting_with
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
-from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.cluster import ClusterOptions
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.cache.last_known import load_last_known
@@ -86,8 +85,8 @@ async def connect(
     credentials, discovery = await head_start.log_in(access)
     others = {n: await credentials_for(access, c) for n, c in contexts.items()}
     default = namespace or credentials.namespace
-    reach = Reach(watch, _namespaces(default, wanted), delay=delay, impatient=True)
-    clusters = ClusterSet(credentials, reach, monitor or Monitor(), packs, begun=discovery)
+    options = ClusterOptions(watch, _namespaces(default, wanted), delay=delay, impatient=True)
+    clusters = ClusterSet(credentials, options, monitor or Monitor(), packs, begun=discovery)
     for api in stores:
         clusters.store(api)
     async with AsyncExitStack() as stack:
@@ -107,7 +106,7 @@ async def connect(
             if name not in clusters.by_name:
                 raise InputError(f"--host {name}: no such cluster; add it with --cluster {name}=CONTEXT")
             clusters.by_name[name].host = Ref(host.type, host.name, host.namespace or default, host.cluster)
-        clusters.stir()
+        clusters.mark_views_stale()
         await clusters.settle()
         _check_hosts(clusters, hosts)
         await together(_recall(connection, remote) for remote in remotes)

@@ -35,6 +35,7 @@ from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import who_am_i
 from orchestrator.engine.backup.writer import BackupWriter
 from orchestrator.engine.executor.results import Result
+from orchestrator.engine.tasks import together
 from orchestrator.engine.teardown_spec import Backup, TeardownSpec
 
 _FINISHED = (Result.DONE.in_receipt, Result.KEPT.in_receipt)
@@ -124,7 +125,6 @@ class FolderBackup:
         receipt = Receipt(VERSION, new_run_name(), targets, now(), clusters.hub.server, digest=plan.digest)
         fresh = FolderStore(self._root / receipt.run, self._readable)
         self._store, receipt, writer = await self._resumed(plan, receipt) or (fresh, receipt, self._writer(fresh))
-        receipt.requester = receipt.approver = await who_am_i(clusters.hub.client)
         receipt.options = msgspec.to_builtins(self._spec) | {
             "prompted": prompted,
             "impersonated": bool(self._access.user),
@@ -136,8 +136,11 @@ class FolderBackup:
         listed = [FolderStore(runs_folder() / receipt.run)] if self._root != runs_folder() else []
         backup = writer if self._spec.backup != "None" else None
         self._recorder = Recorder(clusters, receipt, [self._store, *listed], backup, self._failed)
-        await self._recorder.read_ahead(plan)
+        await together([self._note_requester(), self._recorder.read_ahead(plan)])
         return list(self._remarks())
+
+    async def _note_requester(self) -> None:
+        self.receipt.requester = self.receipt.approver = await who_am_i(self._connection.clusters.hub.client)
 
     def _remarks(self) -> Iterator[str]:
         """Names the objects that will not come back, because the user may not read them."""

@@ -25,7 +25,7 @@ from orchestrator.daemon.notifications.teardowns import notify_of_teardowns
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import Settings
 from orchestrator.daemon.source import source_of
-from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.cluster import ClusterOptions
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.store import Store
 from orchestrator.engine.resources import NAMESPACES, REMNANTS, REQUESTS, TEARDOWNS
@@ -38,7 +38,7 @@ from orchestrator.packs.loading import load_folders
 
 _COLLECT_EVERY = 30.0
 _CHECK_LEASE_EVERY = 0.2
-_PACE = 0.006
+_PACE = 0.002
 
 _Duty = Callable[[Replica], Coroutine[Any, Any, None]]
 _LEADERS_DUTIES: tuple[_Duty, ...] = (
@@ -65,8 +65,8 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         identity = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         elector = Elector(client, settings.namespace, settings.instance, identity, settings.lease_seconds)
         metrics = Metrics()
-        reach = Reach(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence, list_first=True)
-        clusters = ClusterSet(credentials, reach, metrics, packs, settings.namespace)
+        options = ClusterOptions(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence, list_first=True)
+        clusters = ClusterSet(credentials, options, metrics, packs, settings.namespace)
         teardowns = clusters.store(
             REQUESTS, clusters.store(TEARDOWNS, Store(lambda each: not source_of(each).is_mirror))
         )
@@ -87,12 +87,14 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
 
 
 async def _until_synced(replica: Replica) -> None:
-    clusters, stirred, reported = replica.clusters, asyncio.Event(), ""
-    with listening(clusters.listeners, stirred.set):
+    clusters = replica.clusters
+    changed = asyncio.Event()
+    reported = ""
+    with listening(clusters.listeners, changed.set):
         while not replica.synced:
             if (error := clusters.hub.view.error) != reported:
                 log.warning("cannot read the hub", error=(reported := error))
-            await wait_for(stirred)
+            await wait_for(changed)
     await clusters.settle()
     log.info("synced", objects=len(clusters.graph.records), clusters=len(clusters.by_name))
 

@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 import msgspec
 import yaml
 
-from orchestrator.cli.connection import connect, hub_credentials
+from orchestrator.cli.connection import connect
+from orchestrator.cli.credentials import hub_credentials
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, table

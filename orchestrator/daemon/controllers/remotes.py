@@ -98,7 +98,7 @@ class _Followers:
 
     async def _connect(self, cluster: Cluster, remote: Object, known: bytes | None) -> bytes | None:
         source = apply_spec(cluster, remote)
-        self._clusters.stir()
+        self._clusters.mark_views_stale()
         allowed = self._replica.settings.allowed_commands
         kubeconfig = await connect_remote(self._replica.client, cluster, source, allowed, known)
         if kubeconfig != known:

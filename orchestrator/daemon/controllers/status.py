@@ -51,5 +51,5 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
         if not is_missing(error):
             log.warning("cannot write status", ref=f"{api.kind.lower()}/{key_of(obj)}", error=str(error))
         return False
-    hub.hear_own(api, written)
+    hub.cache_own_response(api, written)
     return True

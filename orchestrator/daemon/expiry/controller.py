@@ -234,7 +234,7 @@ class _Controller:
         if "deletionTimestamp" in self._replica.teardowns.objects.get(name, teardown)["metadata"]:
             return
         try:
-            hub.hear_own(TEARDOWNS, await hub.client.create(TEARDOWNS, "", teardown))
+            hub.cache_own_response(TEARDOWNS, await hub.client.create(TEARDOWNS, "", teardown))
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise

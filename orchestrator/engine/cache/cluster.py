@@ -37,7 +37,7 @@ _DISCOVER_EVERY = 10.0
 MAX_STALENESS = 30.0
 
 
-class Reach(Struct, frozen=True):
+class ClusterOptions(Struct, frozen=True):
     """The options for reading and writing clusters."""
 
     watch: bool = True
@@ -58,7 +58,7 @@ class Cluster:
         name: str,
         graph: Graph,
         reader: Reader,
-        options: Reach,
+        options: ClusterOptions,
         monitor: Monitor,
         pacer: Pacer,
         changed: Callable[[], None],
@@ -200,20 +200,23 @@ class Cluster:
         informer = self.informer_for(record)
         obj = await self.client.get(informer.api, record.namespace, record.name, full=full or informer.full)
         if obj is None or obj["metadata"].get("uid") != record.uid:
-            self.informer_for(record).bury(record.id)
+            self.informer_for(record).tombstone(record.id)
             return None
-        self.hear(informer, obj)
+        self.cache_response(informer, obj)
         return obj
 
-    def hear(self, informer: Informer, obj: Object) -> None:
+    def cache_response(self, informer: Informer, obj: Object) -> None:
         """Puts a reply into the graph, unless `informer`, which chose its version and form, has been replaced."""
         if self.informer(informer.type.key, obj["metadata"].get("namespace") or "") is informer:
-            informer.heard(obj)
+            informer.cache_response(obj)
 
-    def hear_own(self, api: ApiType, obj: Object) -> None:
+    def cache_own_response(self, api: ApiType, obj: Object) -> None:
         """Puts a reply with a whole object of one of Unwind's own types into the graph, if that type is served."""
         if informer := self.informer(kind_of(api)):
-            self.hear(informer, obj)
+            self.cache_response(informer, obj)
+
+    hear = cache_response
+    hear_own = cache_own_response
 
     async def sweep(self, namespace: str = "", resource: str = "") -> None:
         """List a Namespace, one type, or the whole cluster again, for what a watch has yet to deliver."""
@@ -262,7 +265,7 @@ class Cluster:
             self._changed()
             return
         for uid in known.keys() - present:
-            informer.bury(known[uid])
+            informer.tombstone(known[uid])
         informer.alive()
 
     async def _share_list(self, informer: Informer, namespace: str) -> None:
@@ -275,7 +278,7 @@ class Cluster:
         async for page in self.client.list(informer.api, namespace, full=informer.full):
             for obj in page.items:
                 uids.add(obj["metadata"].get("uid"))
-                self.hear(informer, obj)
+                self.cache_response(informer, obj)
         return uids
 
     def observe(self, old: Record | None, new: Record | None) -> None:
@@ -382,7 +385,7 @@ class Cluster:
     async def _get_namespace(self, informer: Informer, name: str) -> None:
         try:
             if obj := await self.client.get(NAMESPACES, "", name, full=informer.full):
-                informer.heard(obj)
+                informer.cache_response(obj)
         except ApiError as error:
             if error.status != 403:
                 raise

@@ -10,7 +10,7 @@ from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.core.scheduler.subscriptions import Subscriptions
-from orchestrator.engine.cache.cluster import Cluster, Reach
+from orchestrator.engine.cache.cluster import Cluster, ClusterOptions
 from orchestrator.engine.cache.informer_set import Pacer
 from orchestrator.engine.cache.specs import read_specs
 from orchestrator.engine.cache.store import Store
@@ -34,7 +34,7 @@ class ClusterSet:
     def __init__(
         self,
         hub: Credentials,
-        options: Reach,
+        options: ClusterOptions,
         monitor: Monitor,
         packs: Sequence[Pack] = (),
         own_namespace: str = "unwind-system",
@@ -65,7 +65,7 @@ class ClusterSet:
         self.hub = self._create(HUB)
         self.hub.connect(hub, begun)
         self.policies = self.store(POLICIES)
-        self.policies.listeners.append(lambda _: self.stir())
+        self.policies.listeners.append(lambda _: self.mark_views_stale())
         self.remotes = self.store(REMOTE_CLUSTERS)
 
     async def __aenter__(self) -> Self:
@@ -127,24 +127,26 @@ class ClusterSet:
         self._running.pop(name).cancel()
         del self.by_name[name]
         self.graph.remove_cluster(name)
-        self.stir()
+        self.mark_views_stale()
 
-    def stir(self) -> None:
+    def mark_views_stale(self) -> None:
         """Have the views published again. The clusters are not settled until they are."""
         self._views_stale.set()
 
     def _create(self, name: str) -> Cluster:
-        cluster = Cluster(name, self.graph, self.reader, self._options, self.monitor, self._pacer, self.stir)
+        cluster = Cluster(
+            name, self.graph, self.reader, self._options, self.monitor, self._pacer, self.mark_views_stale
+        )
         self.by_name[name] = cluster
         self.graph.set_cluster(ClusterView(name))
-        self.stir()
+        self.mark_views_stale()
         return cluster
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
         if (record := new or old) and (cluster := self.by_name.get(record.cluster)):
             cluster.observe(old, new)
         if new and not old and any(c.host and c.host.name == new.name for c in self.by_name.values()):
-            self.stir()
+            self.mark_views_stale()
 
     async def _keep_views(self) -> None:
         while await self._views_stale.wait():

@@ -65,7 +65,9 @@ class Informer:
     """A `kube.watch.Sink`. It can be trusted while it is not `pending` and has no `error`."""
 
     def __init__(self, writer: GraphWriter, api: ApiType, type: Type, namespace: str = "") -> None:
-        self.api, self.type, self.namespace = api, type, namespace
+        self.api = api
+        self.type = type
+        self.namespace = namespace
         self.full = type.key in writer.stores or writer.reader.needs_body(type)
         self.signature = writer.reader.signature(type)
         self.pending = True
@@ -76,7 +78,7 @@ class Informer:
         # What the list under way has yet to show. An object that a reply added meanwhile has that reply's version.
         self._unlisted: dict[Id, int] | None = None
         self._routine = False
-        self._buried: set[Id] = set()  # gone, although the watch has yet to say so
+        self._tombstones: set[Id] = set()  # gone, although the watch has yet to say so
 
     @property
     def status(self) -> int:
@@ -84,7 +86,7 @@ class Informer:
         return self.error.status if isinstance(self.error, ApiError) else 0
 
     def listing(self, routine: bool) -> None:
-        self._unlisted = dict.fromkeys((*self._buried, *(record.id for record in self.records())), 0)
+        self._unlisted = dict.fromkeys((*self._tombstones, *(record.id for record in self.records())), 0)
         self._routine = routine
         self._set_state(pending=self.error is None and not routine, error=self.error)
 
@@ -93,14 +95,14 @@ class Informer:
         for obj in items:
             self._unlisted.pop(id := self._id(obj), None)
             # Any other list is believed whatever its versions: the cluster may have been restored from a backup.
-            if id not in self._buried and (not self._routine or self._is_newer(id, obj)):
+            if id not in self._tombstones and (not self._routine or self._is_newer(id, obj)):
                 self._put(id, obj)
 
     def listed(self, version: str) -> None:
         assert self._unlisted is not None
         self._position = _number(version)
         for id in (id for id, added in self._unlisted.items() if added <= self._position):
-            self._buried.discard(id)
+            self._tombstones.discard(id)
             if (record := self._writer.graph.records.get(id)) and record.type.key == self.type.key:
                 self._writer.remove(record)
         self._unlisted = None
@@ -109,12 +111,12 @@ class Informer:
 
     def changed(self, obj: Object) -> None:
         self._position = _version(obj)
-        if (id := self._id(obj)) not in self._buried and self._is_newer(id, obj):
+        if (id := self._id(obj)) not in self._tombstones and self._is_newer(id, obj):
             self._put(id, obj)
 
     def deleted(self, obj: Object) -> None:
         self._position = _version(obj)
-        self._buried.discard(id := self._id(obj))
+        self._tombstones.discard(id := self._id(obj))
         if record := self._writer.graph.records.get(id):
             self._writer.remove(record)
 
@@ -130,21 +132,22 @@ class Informer:
     def restarted(self) -> None:
         self._writer.monitor.watch_restarted(self._writer.cluster)
 
-    def heard(self, obj: Object) -> None:
+    def cache_response(self, obj: Object) -> None:
         """Puts an object from a reply into the graph, unless the graph knows a later state of it."""
-        id, version = self._id(obj), _version(obj)
+        id = self._id(obj)
+        version = _version(obj)
         known = id in self._writer.graph.records
         # An unknown object that the watch has already passed was deleted while the reply was on its way.
-        if id in self._buried or not (self._is_newer(id, obj) if known else not 0 < version <= self._position):
+        if id in self._tombstones or not (self._is_newer(id, obj) if known else not 0 < version <= self._position):
             return
         if not known and self._unlisted is not None:
             self._unlisted[id] = version
         self._put(id, obj)
 
-    def bury(self, id: Id) -> None:
+    def tombstone(self, id: Id) -> None:
         """Removes an object that a reply has shown to be gone, and ignores late updates to it."""
         if record := self._writer.graph.records.get(id):
-            self._buried.add(id)
+            self._tombstones.add(id)
             self._writer.remove(record)
 
     def records(self) -> Collection[Record]:
@@ -177,7 +180,8 @@ class Informer:
 
     def _set_state(self, pending: bool, error: KubeError | None) -> None:
         if (pending, error) != (self.pending, self.error):
-            self.pending, self.error = pending, error
+            self.pending = pending
+            self.error = error
             self._writer.report(self)
 
 

@@ -74,10 +74,10 @@ class _SpecReader:
                 if number % _SLICE == 0:
                     await asyncio.sleep(0)
                 if id := wanted.pop(obj["metadata"].get("uid"), None):
-                    self._cluster.hear(informer, obj)
+                    self._cluster.cache_response(informer, obj)
                     self._keep(id, obj, schema)
         for id in wanted.values():
-            self._cluster.informer_for(first).bury(id)
+            self._cluster.informer_for(first).tombstone(id)
 
     def _keep(self, id: Id, obj: Object, schema: Schema) -> None:
         record = self._graph.records.get(id)

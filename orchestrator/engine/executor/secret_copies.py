@@ -41,7 +41,7 @@ async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit
     if (existing := await _read(writes, secret, name)) is None:
         await writes.create("copy", secret, SECRETS, body, f"safety copy secret/{name}", permit)
     else:
-        cluster.hear(cluster.informer_for(secret), existing)
+        cluster.cache_response(cluster.informer_for(secret), existing)
         await _fill(cluster, writes, existing, original, permit)
 
 
@@ -89,7 +89,7 @@ async def _read(writes: Writes, beside: Record, name: str) -> Object | None:
 
 
 def _record(cluster: Cluster, beside: Record, secret: Object) -> Record:
-    cluster.hear(cluster.informer_for(beside), secret)
+    cluster.cache_response(cluster.informer_for(beside), secret)
     record = cluster.writer.graph.find(cluster.name, SECRET, beside.namespace, secret["metadata"]["name"])
     if record is None or record.uid != secret["metadata"]["uid"]:
         raise Withdrawn

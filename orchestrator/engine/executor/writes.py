@@ -61,7 +61,7 @@ class Writes:
             )
         self.report(verb, record, why)
         if outcome is Outcome.GONE and (informer := cluster.informer(record.type.key, record.namespace)):
-            informer.bury(record.id)
+            informer.tombstone(record.id)
         return outcome
 
     async def patch(
@@ -77,7 +77,7 @@ class Writes:
                 informer.api, record.namespace, record.name, patch, full=informer.full, permit=counted
             )
         self.report(verb, record, why)
-        cluster.hear(informer, obj)
+        cluster.cache_response(informer, obj)
         return obj
 
     async def relabel(self, verb: str, record: Record, patch: Object, why: str, permit: Permit) -> None:
@@ -109,7 +109,7 @@ class Writes:
             raise
         self.report(verb, beside, why)
         if (informer := cluster.informer_for(beside)).api.version == api.version:
-            cluster.hear(informer, obj)
+            cluster.cache_response(informer, obj)
         return obj
 
     def report(self, verb: str, record: Record, why: str) -> None:

@@ -2,7 +2,7 @@
 
 from orchestrator.core.model.plan import Action
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
-from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.cluster import ClusterOptions
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.tasks import Tasks, wait_for
@@ -16,7 +16,7 @@ async def test_no_run_writes_until_it_is_known_what_a_newcomer_keeps(hub, ns, ku
     newcomer = teardown(f"{ns}/cm/owner", retain=["secrets"])
     newcomer["metadata"]["uid"] = "newcomer"
 
-    async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), Reach(), Monitor()) as clusters:
+    async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), ClusterOptions(), Monitor()) as clusters:
         await clusters.settle()
         overlaps, run = Overlaps(clusters, Tasks()), preview_run(clusters, teardown(f"{ns}/cm/owner"), None)
         overlaps.join("careless", run)
@@ -48,7 +48,7 @@ async def test_a_newcomer_that_asks_to_keep_nothing_holds_only_later_runs(hub, n
         overlaps.arrive(obj)
         return obj
 
-    async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), Reach(), Monitor()) as clusters:
+    async with ClusterSet(await from_kubeconfig(str(kubeconfig()), None), ClusterOptions(), Monitor()) as clusters:
         await clusters.settle()
         overlaps = Overlaps(clusters, Tasks())
         early, _, late = arrival("early"), arrival("unplanned"), arrival("late")

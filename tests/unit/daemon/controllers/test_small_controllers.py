@@ -49,7 +49,7 @@ def replica_of(world, hub, policies=(), remotes=(), remnants=()):
     cluster_set = SimpleNamespace(
         graph=world.graph,
         reader=world.reader,
-        hub=SimpleNamespace(client=hub, hear_own=lambda api, obj: None),
+        hub=SimpleNamespace(client=hub, cache_own_response=lambda api, obj: None),
         by_name={name: SimpleNamespace(name=name, view=view, has_credentials=True) for name, view in views},
         policies=store(policies),
         remotes=store(remotes),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from orchestrator.core.model.coverage import ClusterView, Contact
-from orchestrator.engine.cache.cluster import Reach
+from orchestrator.engine.cache.cluster import ClusterOptions
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.monitor import Monitor
 from orchestrator.kube.credentials import from_kubeconfig
@@ -23,7 +23,7 @@ _KUBECONFIG = {
 async def test_only_a_teardown_goes_on_and_only_past_a_known_cluster_that_it_does_not_touch(tmp_path, contact):
     (path := tmp_path / "kubeconfig").write_text(json.dumps(_KUBECONFIG))
     # Never entered, so it connects to nothing, and a cluster without an error counts as being read.
-    clusters = ClusterSet(await from_kubeconfig(str(path), None), Reach(), Monitor())
+    clusters = ClusterSet(await from_kubeconfig(str(path), None), ClusterOptions(), Monitor())
     clusters._create("edge")
     clusters.graph.set_cluster(ClusterView("hub", error="not reading"))
     clusters.graph.set_cluster(ClusterView("edge", contact))

@@ -25,10 +25,10 @@ def test_a_list_removes_only_what_it_should_have_shown():
     informer.page([obj("stays", 1), obj("goes", 2), obj("buried", 3)])
     informer.listed("3")
 
-    informer.bury("hub/buried")
+    informer.tombstone("hub/buried")
     informer.listing(False)
-    informer.heard(obj("came-and-went", 8))
-    informer.heard(obj("newer-than-the-list", 11))
+    informer.cache_response(obj("came-and-went", 8))
+    informer.cache_response(obj("newer-than-the-list", 11))
     informer.page([obj("stays", 1), obj("buried", 3), obj("listed", 9)])
     informer.listed("10")
     informer.changed(obj("buried", 12))
