@@ -13,6 +13,7 @@ spec:
       expire:
         after: 3d
         notice: 2h
+        dependents: Delete # such as the webhook configuration that points at a Service inside
         deleteData: true # their volumes go too, unless a policy protects or keeps them
 
     # With no `after`, only what is annotated with a date expires. One that holds data blocks until someone consents.

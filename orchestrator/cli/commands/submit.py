@@ -31,6 +31,8 @@ from orchestrator.kube.client import Client
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError
 
+_REQUESTS_OFF = "; a namespace's editors can submit once the chart value requests.enabled is true"
+
 
 def check_can_submit(connection: Connection, access: ClusterFlags) -> None:
     """Raises if there is no daemon, or for a flag that a Teardown cannot carry. No flag is silently dropped."""
@@ -93,7 +95,8 @@ async def submit_run(
     except ApiError as error:
         # The name is new, so an object that has it is this one, from an attempt whose reply was lost.
         if error.reason != "AlreadyExists":
-            raise Stop(Exit.FAILED if error.transient else Exit.REFUSED, str(error)) from None
+            hint = _REQUESTS_OFF if error.status == 403 and api is TEARDOWNS else ""
+            raise Stop(Exit.FAILED if error.transient else Exit.REFUSED, f"{error}{hint}") from None
     made = f"{api.kind.lower()}/{name}"
     handle = [made, "-n", namespace] if namespace else [made]
     screen.line((f"Submitted {made}.", "bold"))

@@ -328,7 +328,8 @@ class Cluster:
             name=self.name,
             max_requests=options.max_requests,
             fence=options.fence,
-            list_first=options.list_first,
+            # A RemoteCluster's Secret holds the daemon's credentials, whoever uses them.
+            list_first=options.list_first or self.secret is not None,
         )
 
     def _not_reached(self) -> Unreachable:
