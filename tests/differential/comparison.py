@@ -35,16 +35,22 @@ def _compare_group(site, stacks):
     plan = site.run("unwind", "plan", *arguments, expect=None).json()
     run = site.run("unwind", "delete", *arguments, "--yes", "--timeout", f"{PATIENCE_SECONDS}s", expect=None)
     wait_for(theirs.is_settled, "kubectl's deletions to end", timeout=PATIENCE_SECONDS)
+    failed = run.code != _expected_exit_code(plan) or "departures" in run.json()
     with contextlib.suppress(TimeoutError):  # what is left then shows as a difference
-        wait_for(ours.is_settled, timeout=0 if run.code else PATIENCE_SECONDS)
+        wait_for(ours.is_settled, timeout=0 if failed else PATIENCE_SECONDS)
 
     steps = {step["ref"].rpartition("/")[2]: step for step in plan["steps"]}
     verdicts = [_judge(stack, theirs.left(stack), ours.left(stack), steps) for stack in stacks]
-    if run.code:
+    if failed:
         verdicts[0].faults.append(
             f"unwind exited with {run.code} for its group: {plan['blockers']} {run.stderr[-2000:]}"
         )
     return verdicts
+
+
+def _expected_exit_code(plan):
+    """Returns 4 if the plan keeps a targeted Namespace, for something in it that is kept."""
+    return 4 * any(step["ref"].startswith("namespace/") and step["action"] == "keep" for step in plan["steps"])
 
 
 def _targets(copy):
@@ -110,7 +116,7 @@ def _stated_reason(item, steps):
 
 
 def _needs_detaching(part, steps):
-    """Whether something under the part's owners stays, declares a need, or has one for its finalizer."""
+    """Whether something under the part's owners is kept, declares a need, or has one for its finalizer."""
     *_, root = part.lineage()
     return any(
         item.shared

@@ -182,7 +182,8 @@ def _guard_part(builder: PlanBuilder, cascade: Cascade, step: Step, edge: Edge, 
     at_risk = not builder.scope.spares(edge) and _at_risk(builder, edge)
     if kept and (leaves := builder.steps[part.id].leaves):
         yield leaves
-    taken = at_risk and cascade.spare([edge])
+    # Unlinking is enough for a shared part. Detaching would also take the finalizer's say over the other parts.
+    taken = at_risk and (kept or not _is_merely_shared(builder, edge)) and cascade.spare([edge])
     unlink = frozenset({owner.uid} if at_risk and not taken and edge.link.tie is Tie.COLLECTOR else ())
     stamp = _kept_stamp(builder, step, edge) if marks and (kept or at_risk) else None
     if marks and (stamp or unlink):
@@ -234,6 +235,15 @@ def _at_risk(builder: PlanBuilder, edge: Edge) -> bool:
     # The collector spares it only for an owner that it knows of.
     anchors = (e.target for e in builder.edges.of(edge.source).owners if e.link.tie is Tie.COLLECTOR)
     return all(owner.id in builder.removing for owner in anchors) and not builder.edges.has_unseen_owner(edge.source)
+
+
+def _is_merely_shared(builder: PlanBuilder, edge: Edge) -> bool:
+    """Whether a part stays only for another owner, for which the garbage collector spares it in any case."""
+    part = edge.source
+    if edge.link.tie is Tie.FINALIZER or (builder.policies.policy(part) or Policy.DELETE) > Policy.DELETE:
+        return False
+    owners = (other.target for other in builder.edges.of(part).owners if other.link.tie is Tie.COLLECTOR)
+    return any(not (owner.id in builder.removing or owner.terminating) for owner in owners)
 
 
 def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:

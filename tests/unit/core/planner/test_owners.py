@@ -155,6 +155,14 @@ def test_an_operator_that_wrote_an_owner_also_made_its_parts(world):
     assert deleted(world.plan("widget/owner")) == ["owner", "part"]
 
 
+def test_a_shared_claim_is_unlinked_and_its_owner_is_not_detached(world, owner):
+    world.add("pvc/shared", controller=owner, owners=[world.add("cm/other")])
+    world.add("pvc/own", controller=owner)
+    plan = world.plan("widget/owner", delete_data=True)
+    assert step(plan, "owner").propagation == "Background" and step(plan, "own").cascade
+    assert [mark.record.name for mark in step(plan, "owner").pre_deletes if mark.unlink] == ["shared"]
+
+
 def mounting(claim):
     return {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": claim}}]}
 
