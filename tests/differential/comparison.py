@@ -119,10 +119,7 @@ def _needs_detaching(part, steps):
     """Whether something under the part's owners is kept, declares a need, or has one for its finalizer."""
     *_, root = part.lineage()
     return any(
-        item.shared
-        or _action(item, steps) == "keep"
-        or item.depends_on
-        or (item.uses and item.cleanup is not Cleanup.NONE)
+        _action(item, steps) == "keep" or item.depends_on or (item.uses and item.cleanup is not Cleanup.NONE)
         for item in root.family()
     )
 

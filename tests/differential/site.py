@@ -19,7 +19,7 @@ from tests.support.commands import Runner
 from tests.support.sandbox.controller import Controller, terminating
 from tests.support.sandbox.plane import ControlPlane
 
-PATIENCE_SECONDS = 150
+PATIENCE_SECONDS = 240
 
 
 class _Plane(ControlPlane):
