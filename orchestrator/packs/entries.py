@@ -44,7 +44,7 @@ def apply_entry(entry: Entry, draft: Draft) -> None:
     for need in entry.needs:
         draft.links.extend(reference_links(need, draft))
     for erased in entry.erases:
-        draft.links.extend(erased_links(erased, record))
+        draft.links.extend(erased_links(erased, draft))
     if entry.settle:
         await_cleanup(entry.settle, draft)
     if entry.connection_secret:
@@ -109,6 +109,7 @@ def _external(outside: Outside, draft: Draft) -> External:
         data=known.data or outside.data,
         survives=next((str(case) for case in cases if _hold(case.when, draft)), known.survives),
         survives_by_default=known.survives_by_default or outside.survives_by_default,
+        empties=outside.empties or known.empties,
         orphan=outside.orphan.switch(Purpose.ORPHAN) if outside.orphan else known.orphan,
         warning="; ".join(filter(None, warnings)),
     )

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from orchestrator.core.model.links import Link, Relation, Tag, Tie, named
-from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.tables import Erased
@@ -13,16 +12,22 @@ from orchestrator.packs.tables import Erased
 erases = partial(Link, Relation.PART_OF, reverse=True, tie=Tie.FINALIZER, controlled=True)
 
 
-def erased_links(erased: Erased, owner: Record) -> Iterator[Link]:
-    """Links from `owner` to its parts of each kind."""
-    namespace = erased.namespace or owner.namespace
+def erased_links(erased: Erased, draft: Draft) -> Iterator[Link]:
+    """Links from an owner to its parts of each kind."""
+    owner = draft.record
+    default = _filled(erased.default, owner.namespace, owner.name)
+    name = draft.text(erased.name_path, default) if erased.name_path else owner.name
+    if not name:
+        return
+    namespace = "" if erased.cluster_scoped else erased.namespace or owner.namespace
     # A tenant chooses the owner's name, so an object in another namespace must itself name the tenant's namespace.
     if owner.namespace not in ("", namespace) and "{namespace}" not in erased.labels.values():
         return
-    labels = {key: _filled(value, owner) for key, value in erased.labels.items()}
+    labels = {key: _filled(value, owner.namespace, name) for key, value in erased.labels.items()}
     selector = selector_from_object({"matchLabels": labels}) if labels else None
     if erased.name:
-        tag, reason = named(owner.cluster, namespace, _filled(erased.name, owner)), "its operator erases it by name"
+        tag = named(owner.cluster, namespace, _filled(erased.name, owner.namespace, name))
+        reason = "its operator erases it by name"
     else:
         tag = _label_tag(owner.cluster, namespace, erased.key, labels[erased.key])
         reason = f"its operator erases what is labelled {selector}"
@@ -42,5 +47,5 @@ def _label_tag(cluster: str, namespace: str, key: str, value: str) -> Tag:
     return ("label", cluster, namespace, key, value)
 
 
-def _filled(template: str, owner: Record) -> str:
-    return template.replace("{namespace}", owner.namespace).replace("{name}", owner.name)
+def _filled(template: str, namespace: str, name: str) -> str:
+    return template.replace("{namespace}", namespace).replace("{name}", name)

@@ -134,13 +134,18 @@ class Erased(Table, frozen=True):
     name: str = ""
     labels: dict[str, str] = {}
     namespace: str = ""  # the operator's, if they are not beside the object
+    cluster_scoped: bool = False
+    name_path: str = ""  # `{name}` stands for this field's value instead
+    default: str = ""  # the value to use if that field is unset; with neither, nothing is erased
 
     def __post_init__(self) -> None:
+        if self.name_path:
+            check_path(self.name_path)
         if not self.kinds or not all(kind[:1].isupper() for kind in self.kinds):
             raise InputError("`erases` needs kinds, written like Secret or StatefulSet.apps")
         if "{name}" not in (self.name or self.labels.get(self.key, "")):
             raise InputError("`erases` needs {name} in its name or, if it has none, in a label's value")
-        for template in (self.name, *self.labels.values()):
+        for template in (self.name, self.default, *self.labels.values()):
             if {"{", "}"} & set(_PLACEHOLDER.sub("", template)):
                 raise InputError(f"{template!r} has a placeholder other than {{name}} and {{namespace}}")
 
@@ -195,6 +200,7 @@ class Outside(Table, frozen=True):
     survives_by_default: bool = False  # so its surviving is no sign that anyone wants it kept
     orphan: Change | None = None
     warnings: tuple[Case, ...] = ()
+    empties: str = ""  # how its operator erases the data inside its claims, even those that stay
 
     def __post_init__(self) -> None:
         if self.name_path:
@@ -309,6 +315,7 @@ class Entry(Types, frozen=True):
         cases = (*self.paused, *outside.survives, *outside.warnings)
         paths = [self.connection_secret, outside.name_path]
         paths += [condition.path for condition in (*self.when, *(item for case in cases for item in case.when))]
+        paths += [erased.name_path for erased in self.erases]
         paths += [path for need in self.needs for path in (need.path, need.namespace_path)]
         paths += [path for protection in self.protection for path in (protection.path, protection.observed)]
         return [path for path in paths if path]

@@ -51,7 +51,7 @@ types:
     external: {what: MariaDB server, data: true}
   - groups: [k8s.mariadb.com]
     kinds: [Database, User, Grant]
-    needs: [{path: spec.mariaDbRef, kind: MariaDB, group: k8s.mariadb.com}]
+    needs: [{path: spec.mariaDbRef, kind: MariaDB, group: k8s.mariadb.com, encloses: true}]
     external:
       what: SQL account or grant
       survives: [{when: [{path: spec.cleanupPolicy, equals: Skip}]}]
@@ -72,12 +72,20 @@ types:
   - groups: [pxc.percona.com]
     kinds: [PerconaXtraDBCluster]
     when: [{path: "metadata.finalizers[*]", contains: percona.com/delete-pxc-pvc}]
-    erases:
+    erases: &nodes
       - kinds: [PersistentVolumeClaim]
         labels:
           app.kubernetes.io/instance: "{name}"
           app.kubernetes.io/name: percona-xtradb-cluster
           app.kubernetes.io/component: pxc
+      - {kinds: [Secret], name: "{name}", namePath: spec.secretsName, default: "{name}-secrets"}
+      - {kinds: [Secret], name: "internal-{name}"}
+      - {kinds: [Secret], name: "{name}-mysql-init"}
+  # Up to v1.17.0.
+  - groups: [pxc.percona.com]
+    kinds: [PerconaXtraDBCluster]
+    when: [{path: "metadata.finalizers[*]", contains: delete-pxc-pvc}]
+    erases: *nodes
   - groups: [pxc.percona.com]
     kinds: [PerconaXtraDBClusterBackup]
     when: [{path: "metadata.finalizers[*]", contains: percona.com/delete-backup}]
@@ -96,6 +104,10 @@ types:
     erases: &claims
       - kinds: [PersistentVolumeClaim]
         labels: {app.kubernetes.io/instance: "{name}", app.kubernetes.io/name: percona-server-mongodb}
+      - {kinds: [Secret], name: "{name}", namePath: spec.secrets.users, default: percona-server-mongodb-users}
+      - {kinds: [Secret], name: "internal-{name}"}
+      - {kinds: [Secret], name: "internal-{name}-users"}
+      - {kinds: [Secret], name: "{name}-mongodb-encryption-key"}
   - groups: [psmdb.percona.com]
     kinds: [PerconaServerMongoDB]
     when: [{path: "metadata.finalizers[*]", contains: delete-psmdb-pvc}]
@@ -132,6 +144,12 @@ types:
     erases:
       - kinds: [PersistentVolumeClaim]
         labels: {clickhouse.altinity.com/chi: "{name}", clickhouse.altinity.com/reclaimPolicy: Delete}
+  - groups: [clickhouse.altinity.com]
+    kinds: [ClickHouseInstallation]
+    when:
+      - {path: "spec.templates.volumeClaimTemplates[*].reclaimPolicy", notIn: [Retain]}
+      - {path: spec.defaults.storageManagement.reclaimPolicy, notIn: [Retain]}
+    external: {empties: "drops its tables first, since no claim template has reclaimPolicy: Retain"}
   - groups: [clickhouse-keeper.altinity.com]
     external: {what: ClickHouse Keeper, data: true}
   - groups: [clickhouse.altinity.com]
@@ -182,4 +200,11 @@ types:
   - groups: [cassandra.datastax.com]
     kinds: [CassandraDatacenter]
     when: [{path: *switch, notIn: ["false"]}]
-    erases: [{kinds: [PersistentVolumeClaim], labels: {cassandra.datastax.com/datacenter: "{name}"}}]
+    erases:
+      - {kinds: [PersistentVolumeClaim], labels: &datacenter {cassandra.datastax.com/datacenter: "{name}"}}
+      # As v1.22 labels them.
+      - {kinds: [PersistentVolumeClaim], labels: *datacenter, namePath: spec.datacenterName}
+  - groups: [cassandra.datastax.com]
+    kinds: [CassandraDatacenter]
+    when: [{path: 'metadata.annotations["cassandra.datastax.com/decommission-on-delete"]', exists: true}]
+    external: {empties: "takes its nodes out of the ring, by annotation cassandra.datastax.com/decommission-on-delete"}

@@ -9,12 +9,21 @@ types:
   - groups: [""]
     kinds: [PersistentVolume]
     when: [{path: spec.csi.driver, equals: driver.longhorn.io}]
-    needs: [{path: spec.csi.volumeHandle, kind: Volume, group: longhorn.io, namespace: longhorn-system, strength: Vital}]
+    needs:
+      - {path: spec.csi.volumeHandle, kind: Volume, group: longhorn.io, namespace: longhorn-system, strength: Vital,
+         encloses: true}
   - groups: [longhorn.io]
     kinds: [Backup, BackupVolume, BackupBackingImage, SystemBackup]
     external: {what: remote backup, data: true}
   - groups: [longhorn.io]
-    kinds: [Backup, BackupBackingImage, SystemBackup]
+    kinds: [Backup]
+    # Deleting a BackupVolume erases all its backups, whatever their own labels say.
+    needs:
+      - {path: "metadata.ownerReferences[kind=BackupVolume]", strength: Hint, encloses: true}
+      - {path: metadata.labels.backup-volume, kind: BackupVolume, group: longhorn.io, strength: Hint, encloses: true}
+  # Longhorn reads this label from v1.8.0.
+  - groups: [longhorn.io]
+    kinds: [Backup, BackupVolume, BackupBackingImage, SystemBackup]
     external:
       survives: [{when: [{path: 'metadata.labels["longhorn.io/delete-custom-resource-only"]', exists: true}]}]
       orphan: {patch: {metadata: {labels: {longhorn.io/delete-custom-resource-only: "true"}}}}
@@ -41,13 +50,22 @@ types:
       orphan: {patch: {spec: {preservePoolsOnDelete: true}}}
   - groups: [ceph.rook.io]
     kinds: [CephFilesystemSubVolumeGroup]
-    needs: [{path: spec.filesystemName, kind: CephFilesystem, group: ceph.rook.io, strength: Vital}]
+    needs: [{path: spec.filesystemName, kind: CephFilesystem, group: ceph.rook.io, strength: Vital, encloses: true}]
   - groups: [ceph.rook.io]
     kinds: [CephBlockPoolRadosNamespace]
-    needs: [{path: spec.blockPoolName, kind: CephBlockPool, group: ceph.rook.io, strength: Vital}]
+    needs: [{path: spec.blockPoolName, kind: CephBlockPool, group: ceph.rook.io, strength: Vital, encloses: true}]
   - groups: [ceph.rook.io]
     kinds: [CephObjectStoreUser]
     needs: [{path: spec.store, kind: CephObjectStore, group: ceph.rook.io, strength: Vital}]
+  # Rook gives its volumes the namespace of their CephCluster as the cluster's ID.
+  - groups: [""]
+    kinds: [PersistentVolume]
+    when: [{path: &cluster spec.csi.volumeAttributes.clusterID, exists: true}]
+    needs:
+      - {path: spec.csi.volumeAttributes.pool, namespacePath: *cluster, kind: CephBlockPool, group: ceph.rook.io,
+         strength: Vital, encloses: true}
+      - {path: spec.csi.volumeAttributes.fsName, namespacePath: *cluster, kind: CephFilesystem, group: ceph.rook.io,
+         strength: Vital, encloses: true}
   - groups: [objectbucket.io]
     external: {what: bucket, data: true}
 ---

@@ -370,6 +370,9 @@ spec:
                                   name: {type: string}
                                   labels: {type: object, additionalProperties: {type: string, nullable: true}}
                                   namespace: {type: string}
+                                  clusterScoped: {type: boolean}
+                                  default: {type: string}
+                                  namePath: *path
                             settle: *settle
                             external:
                               description: What stands behind the object, outside Kubernetes.
@@ -387,6 +390,7 @@ spec:
                                     required: [when]
                                     properties: {when: *conditions, message: {type: string}}
                                 survivesByDefault: {type: boolean}
+                                empties: {type: string}
                                 warnings: *cases
                                 orphan: &change
                                   type: object
