@@ -188,6 +188,7 @@ def test_a_drain_waits_for_a_controller_again_after_a_kill(hub, edge, edge_ns, o
 
     door.restart()
     restarted = time.monotonic()
+    wait_for(lambda: "controllers that use no finalizer" in door.said(), "the wait to begin again", timeout=20)
     door.wait_for_end("done")
     assert time.monotonic() - restarted > SETTLE_SECONDS - 0.5
     assert "safe to destroy" in door.said()
