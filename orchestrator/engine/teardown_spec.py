@@ -14,12 +14,11 @@ from msgspec.structs import replace
 from orchestrator.core.graph.targets import Wanted, check_type_words, matches, resolve_targets, wanted_drain
 from orchestrator.core.model.references import HUB, GroupKind, InputError, Type, is_built_in, parse_ref
 from orchestrator.core.model.release import RELEASE
-from orchestrator.core.model.request import Dependents, Request, Target, Tenant
+from orchestrator.core.model.request import Dependents, Request, Target
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.resources import EVENTS, REMOTE_CLUSTERS, kind_of
-from orchestrator.kube.client import Client, Object
+from orchestrator.kube.client import Client
 
 Backup = Literal["Manifests", "WithSecrets", "None"]
 
@@ -98,12 +97,6 @@ def read_teardown_spec(spec: object) -> TeardownSpec:
         raise InputError(f"the spec is wrong: {error}") from None
 
 
-def tenant_of(teardown: Object) -> Tenant | None:
-    """Returns the tenant that a TeardownRequest runs for, or None for a Teardown."""
-    namespace = teardown["metadata"].get("namespace")
-    return Tenant(namespace, teardown["spec"]["serviceAccountName"]) if namespace else None
-
-
 def wanted_ref(text: str, uid: str = "") -> Wanted:
     ref = parse_ref(text)
     return Wanted(ref.type, ref.name, namespace=ref.namespace, cluster=ref.cluster, uid=uid)
@@ -175,11 +168,6 @@ def make_request(
         no_hooks=spec.no_hooks,
         admits_new_dependents=bool(teardown) and spec.approval == "Automatic",
     )
-
-
-def request_of(clusters: ClusterSet, teardown: Object, spec: TeardownSpec, targets: tuple[Target, ...]) -> Request:
-    """Builds the request of a Teardown or a TeardownRequest. This is what confines the latter to its tenant."""
-    return replace(make_request(clusters, spec, targets, teardown=key_of(teardown)), tenant=tenant_of(teardown))
 
 
 def _is_event(type: str | GroupKind) -> bool:

@@ -5,6 +5,7 @@ from orchestrator.packs.ecosystem import (
     annotations,
     appliers,
     argo,
+    argo_waves,
     cloud_operators,
     cluster_api,
     composites,
@@ -18,7 +19,6 @@ from orchestrator.packs.ecosystem import (
     references,
     servers,
     usages,
-    waves,
 )
 from orchestrator.packs.kubernetes import (
     admission_policies,
@@ -48,7 +48,7 @@ _KUBERNETES = (
 )
 # `appliers` builds on what `managed` found.
 _CLOUDS = (managed, appliers, provider_configs, composites, usages, references, cloud_operators, enclosures, servers)
-_DEPLOYERS = (helm, flux, argo, kapp, waves, annotations, cluster_api, kyverno)
+_DEPLOYERS = (helm, flux, argo, kapp, argo_waves, annotations, cluster_api, kyverno)
 
 ADAPTERS: tuple[Adapter, ...] = tuple(
     adapter for module in (*_KUBERNETES, *_CLOUDS, *_DEPLOYERS, contacts) for adapter in module.ADAPTERS

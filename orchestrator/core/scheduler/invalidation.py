@@ -8,7 +8,8 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.links import Id, Link, Relation, Tie, in_namespace
 from orchestrator.core.model.patches import Purpose, Switch
-from orchestrator.core.model.plan import Action, Change, Plan, Step
+from orchestrator.core.model.plan import Action, Plan, Step
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
 from orchestrator.core.planner.history import History

@@ -377,7 +377,7 @@ class Teardown(Caller):
         return self._lifecycle is not None and self._lifecycle.has_begun
 
     def _has_expired(self) -> bool:
-        return has_expired(self._spec, self._has_started(), datetime.now(UTC))
+        return has_expired(self._spec, self._source, self._has_started(), datetime.now(UTC))
 
     def _was_protected(self) -> bool:
         return self._checkpoint is not None and self._checkpoint.was_protected

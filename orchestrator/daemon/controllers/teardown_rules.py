@@ -6,6 +6,7 @@ from datetime import datetime
 from orchestrator.core.model.plan import Blocker
 from orchestrator.core.model.reasons import Reason
 from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus
+from orchestrator.daemon.source import Source, source_of
 from orchestrator.engine.executor.results import Result, RunReport
 from orchestrator.engine.teardown_spec import TeardownSpec
 from orchestrator.kube.client import Object
@@ -64,9 +65,9 @@ def not_saved(error: Exception) -> PhaseStatus:
     )
 
 
-def has_expired(spec: TeardownSpec, started: bool, now: datetime) -> bool:
-    # A deferred delete that has begun never expires, just as a plain DELETE cannot be called off.
-    return spec.expires_at is not None and spec.expires_at <= now and not (spec.replay and started)
+def has_expired(spec: TeardownSpec, source: Source, started: bool, now: datetime) -> bool:
+    is_due = spec.expires_at is not None and spec.expires_at <= now
+    return is_due and (source.may_expire_once_begun or not started)
 
 
 def seconds_to_live(teardown: Object, now: datetime) -> float | None:
@@ -75,7 +76,7 @@ def seconds_to_live(teardown: Object, now: datetime) -> float | None:
     A deferred delete that an earlier release made has no ttlSecondsAfterFinished, and gets the default.
     """
     spec, finished = teardown["spec"], (teardown.get("status") or {}).get("finishedAt")
-    ttl = spec.get("ttlSecondsAfterFinished", DEFAULT_TTL if "replay" in spec else None)
+    ttl = spec.get("ttlSecondsAfterFinished", DEFAULT_TTL if source_of(teardown).is_deferred_delete else None)
     if ttl is None or not finished or "deletionTimestamp" in teardown["metadata"]:
         return None
     return float(ttl) - (now - datetime.fromisoformat(finished.upper())).total_seconds()

@@ -1,5 +1,11 @@
-# An Application's resources and their waves need code: see ../ecosystem/argo.py.
+# An Application's resources and their waves need code: see argo.py and argo_waves.py in ../ecosystem.
 name: argo-cd
+keep:
+  - key: argocd.argoproj.io/sync-options
+    values: [Delete=false, Prune=false, Prune=confirm]
+    separator: ","
+    trim: true
+
 types:
   - groups: [argoproj.io]
     kinds: [Application]

@@ -3,11 +3,6 @@ name: keep-markers
 keep:
   - {key: helm.sh/resource-policy, values: [keep], trim: true, ignoreCase: true}
 
-  - key: argocd.argoproj.io/sync-options
-    values: [Delete=false, Prune=false, Prune=confirm]
-    separator: ","
-    trim: true
-
   - {key: kustomize.toolkit.fluxcd.io/prune, values: [disabled], where: [annotation, label], ignoreCase: true}
   - {key: kustomize.toolkit.fluxcd.io/reconcile, values: [disabled], where: [annotation, label], ignoreCase: true}
   - {key: kustomize.toolkit.fluxcd.io/ssa, values: [Ignore], where: [annotation, label], ignoreCase: true}

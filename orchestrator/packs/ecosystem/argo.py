@@ -20,6 +20,7 @@ from orchestrator.packs.ecosystem.addresses import Address, read_address
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import Route
 from orchestrator.packs.kubernetes.kinds import RBAC, SECRET
+from orchestrator.packs.kubernetes.secrets import hook_secrets
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -236,4 +237,5 @@ ADAPTERS = (
     Adapter(_cluster_secret, Types(groups=("",), kinds=("Secret",)), keys=(_SECRET_TYPE,)),
     Adapter(_tracked, keys=(_TRACKING,)),
     Adapter(_delete_options, keys=(_OPTIONS,)),
+    hook_secrets("argocd.argoproj.io/hook"),
 )

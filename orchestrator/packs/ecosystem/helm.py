@@ -6,6 +6,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, sign, signed_tag
+from orchestrator.packs.kubernetes.secrets import hook_secrets
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -72,4 +73,5 @@ def _is_history(record: Record) -> bool:
 ADAPTERS = (
     Adapter(_installed, keys=("meta.helm.sh/release-name",)),
     Adapter(_history, Types(groups=("",), kinds=("Secret", "ConfigMap")), keys=("owner",)),
+    hook_secrets("helm.sh/hook"),
 )

@@ -8,7 +8,6 @@ from orchestrator.core.model.links import Tag
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
-_HOOKS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 # Kustomize's hash of the content.
 _HASHED = re.compile(r"(.+-)[2456789bcdfghkmt]{10}")
 
@@ -24,10 +23,18 @@ class Edition(Struct, frozen=True):
     created: str
 
 
+def hook_secrets(annotation: str) -> Adapter:
+    """Returns the adapter for a tool that marks its hooks with this annotation."""
+
+    def read(draft: Draft) -> None:
+        if annotation in draft.annotations:
+            draft.facts.append(HookSecret())
+
+    return Adapter(read, Types(groups=("",), kinds=("Secret",)), keys=(annotation,))
+
+
 def _read(draft: Draft) -> None:
     record = draft.record
-    if any(key in draft.annotations for key in _HOOKS):
-        draft.facts.append(HookSecret())
     if stem := record.series or ((hashed := _HASHED.fullmatch(record.name)) and hashed[1]):
         series = ("edition", record.cluster, record.namespace, stem)
         draft.facts.append(Edition(series, draft.text("metadata.creationTimestamp")))

@@ -2,7 +2,8 @@
 
 import pytest
 
-from orchestrator.core.model.plan import Action, Change
+from orchestrator.core.model.plan import Action
+from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from tests.support import manifests as m
 from tests.unit.packs.world import World, policy

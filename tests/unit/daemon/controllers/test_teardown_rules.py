@@ -13,6 +13,7 @@ from orchestrator.daemon.controllers.teardown_rules import (
     should_accept,
     status_of,
 )
+from orchestrator.daemon.source import Source, source_of
 from orchestrator.engine.executor.results import final_report
 from orchestrator.engine.teardown_spec import TeardownSpec
 from tests.unit.core.world import World
@@ -49,9 +50,22 @@ def test_completion_names_a_target_that_was_kept():
 
 
 def test_a_teardown_expires_on_time_even_if_it_has_begun():
-    assert has_expired(TeardownSpec(expires_at=NOW), True, NOW)
-    assert not has_expired(TeardownSpec(expires_at=NOW), False, NOW - timedelta(seconds=1))
-    assert not has_expired(TeardownSpec(), False, NOW)
+    assert has_expired(TeardownSpec(expires_at=NOW), Source(), True, NOW)
+    assert not has_expired(TeardownSpec(expires_at=NOW), Source(), False, NOW - timedelta(seconds=1))
+    assert not has_expired(TeardownSpec(), Source(), False, NOW)
+
+
+def test_a_deferred_delete_expires_only_before_it_has_begun():
+    deferred = source_of({"metadata": {}, "spec": {"replay": {"requester": {"username": "alice"}}}})
+    spec = TeardownSpec(expires_at=NOW)
+    assert [has_expired(spec, deferred, started, NOW) for started in (False, True)] == [True, False]
+
+
+def test_a_tenant_cannot_pass_a_request_off_as_an_expiry():
+    metadata = {"annotations": {"unwind.dev/expired-object": "hub/uid"}}
+    assert source_of({"metadata": metadata, "spec": {}}).expired_object == "hub/uid"
+    request = source_of({"metadata": metadata | {"namespace": "shop"}, "spec": {"serviceAccountName": "ci"}})
+    assert (request.expired_object, request.tenant.namespace) == ("", "shop")
 
 
 def test_passes_grow_rare_in_a_stall_but_never_miss_the_expiry():
