@@ -14,7 +14,7 @@ from orchestrator.cli.output.terminal import ERR, OUT, table
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.executor.remnants import Place, RemnantSpec, State, manifest_of, read_remnant, state_of
+from orchestrator.engine.executor.remnants import Place, RemnantSpec, RemnantState, manifest_of, read_remnant, state_of
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REMNANTS, kind_of
 from orchestrator.engine.tasks import together
@@ -76,7 +76,7 @@ def _to_export(graph: Graph, specs: dict[str, RemnantSpec], names: list[str]) ->
     chosen = []
     for name, spec in specs.items():
         state = state_of(graph, spec)
-        if state in (State.BACK, State.GONE, State.PRESENT):
+        if state in (RemnantState.BACK, RemnantState.GONE, RemnantState.PRESENT):
             ERR.warn(f"left out {name}, whose state is {state}; name it to export it")
         else:
             chosen.append(spec)

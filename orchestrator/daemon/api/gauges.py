@@ -23,7 +23,7 @@ from orchestrator.daemon.notifications.outbox import RESULTS
 from orchestrator.daemon.replica import Replica
 from orchestrator.daemon.settings import is_selected, selector
 from orchestrator.daemon.source import source_of
-from orchestrator.engine.executor.remnants import State
+from orchestrator.engine.executor.remnants import RemnantState
 from orchestrator.kube.client import Object
 
 _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
@@ -60,8 +60,10 @@ class Gauges(Collector):
         found = Counter((each.cluster, each.stage.value, each.reason.value) for each in findings)
         help = "Root causes of what is stuck, will stick or was left behind."
         yield _by("cluster stage reason", "findings", help, found)
-        states = Counter((r.get("status") or {}).get("state", State.UNKNOWN) for r in replica.remnants.objects.values())
-        yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in State})
+        states = Counter(
+            (r.get("status") or {}).get("state", RemnantState.UNKNOWN) for r in replica.remnants.objects.values()
+        )
+        yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in RemnantState})
         if replica.elector.leading:
             expiries: dict[str, float] = {state: replica.expiries[state] for state in ExpiryState}
             yield _by("state", "expiries", "Objects that an expire rule matches.", expiries)

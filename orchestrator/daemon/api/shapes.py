@@ -9,7 +9,7 @@ from orchestrator.core.explain.findings import FindingStage
 from orchestrator.core.model.expiry import ExpiryState
 from orchestrator.core.model.plan import Action
 from orchestrator.daemon.controllers.teardown_status import Phase
-from orchestrator.engine.executor.remnants import State as RemnantState
+from orchestrator.engine.executor.remnants import RemnantState
 
 _Item = TypeVar("_Item")
 

@@ -6,7 +6,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.daemon.controllers.status import write_status
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.executor.remnants import State, read_remnant, state_of
+from orchestrator.engine.executor.remnants import RemnantState, read_remnant, state_of
 from orchestrator.engine.resources import REMNANTS
 from orchestrator.engine.tasks import listening
 
@@ -29,7 +29,7 @@ async def report_remnants(replica: Replica) -> None:
         names = {spec.object.name for _, spec in remnants}
         states = [(remnant, state_of(clusters.graph, spec)) for remnant, spec in remnants]
         # Another instance may see a cluster that this one cannot, so Unknown is never written.
-        due = [(remnant, {"state": state.value}) for remnant, state in states if state is not State.UNKNOWN]
+        due = [(remnant, {"state": state.value}) for remnant, state in states if state is not RemnantState.UNKNOWN]
         return all([await write_status(replica, REMNANTS, *each) for each in due])
 
     with listening(clusters.graph.observers, observe):

@@ -51,7 +51,7 @@ class RemnantSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     teardown: str = ""
 
 
-class State(StrEnum):
+class RemnantState(StrEnum):
     KEPT = "Kept"
     ORPHANED = "Orphaned"
     PRESENT = "NotDeleted"  # it was to be orphaned, and is still there
@@ -64,14 +64,14 @@ def read_remnant(remnant: Object) -> RemnantSpec:
     return msgspec.convert(remnant["spec"], RemnantSpec)
 
 
-def state_of(graph: Graph, spec: RemnantSpec) -> State:
-    place, kept = spec.object, spec.action == State.KEPT
+def state_of(graph: Graph, spec: RemnantSpec) -> RemnantState:
+    place, kept = spec.object, spec.action == RemnantState.KEPT
     if record := place.find(graph):
-        return State.BACK if record.uid != place.uid else State.KEPT if kept else State.PRESENT
+        return RemnantState.BACK if record.uid != place.uid else RemnantState.KEPT if kept else RemnantState.PRESENT
     view = graph.clusters.get(place.cluster)
     if view is None or not (view.can_see(place.key, place.namespace) or graph.has_ended(view.name)):
-        return State.UNKNOWN
-    return State.GONE if kept else State.ORPHANED
+        return RemnantState.UNKNOWN
+    return RemnantState.GONE if kept else RemnantState.ORPHANED
 
 
 async def manifest_of(clusters: ClusterSet, record: Record) -> Object | None:
@@ -94,7 +94,7 @@ async def record_remnant(clusters: ClusterSet, leave: Leave, teardown: str, perm
     spec = RemnantSpec(
         record.ref,
         _place(record),
-        (State.KEPT if leave.kept else State.ORPHANED).value,
+        (RemnantState.KEPT if leave.kept else RemnantState.ORPHANED).value,
         leave.why,
         external.what if external else "",
         external.name if external else "",

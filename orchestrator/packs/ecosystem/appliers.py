@@ -35,7 +35,7 @@ def _object(draft: Draft) -> None:
 def _release(draft: Draft) -> None:
     name = draft.annotations.get(EXTERNAL_NAME) or draft.record.name
     namespace = draft.text("spec.forProvider.namespace", draft.record.namespace)
-    inventory = _applied(draft, helm.Release, f"is in its Helm release {name}")
+    inventory = _applied(draft, helm.ReleaseInventory, f"is in its Helm release {name}")
     signatures = helm.release_signatures(name, namespace, namespace)
     add_inventory(draft, replace(inventory, signatures=signatures, by_signature=True, distrust=helm.UNLISTED))
 

@@ -62,7 +62,7 @@ def _helm_release(draft: Draft) -> None:
     orphans = lists and draft.text("spec.uninstall.deletionPropagation") == "orphan"
     if orphans:
         record.detach = None  # only its own uninstall leaves the children as it should
-    inventory = helm.Release(
+    inventory = helm.ReleaseInventory(
         kubeconfig_route(draft, "spec.kubeConfig", "secretRef"),
         f"is in its Helm release {name}",
         # The list includes the chart's crds/ folder, which an uninstall leaves. Templated CRDs are signed.

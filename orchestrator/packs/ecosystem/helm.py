@@ -14,7 +14,7 @@ KEEP = ("helm.sh/resource-policy", "keep")
 UNLISTED = "an uninstall deletes all that its stored manifest lists, and Unwind does not read that"
 
 
-class Release(Inventory, frozen=True):
+class ReleaseInventory(Inventory, frozen=True):
     """A Helm release's inventory. An uninstall uses the stored manifest, so it ignores keep markers added later."""
 
     def is_proven(self, graph: Graph, member: Record) -> bool:
