@@ -47,6 +47,7 @@ _Report = Callable[[Run, float], None]  # shows how far a run has come after so 
 class Progress(Monitor):
     def __init__(self, screen: Screen, full: bool = False) -> None:
         self.remnants: list[Object] = []
+        self._has_backup = False
         self._full = full
         self._screen = screen
         self._lines: list[Line] = []
@@ -80,12 +81,18 @@ class Progress(Monitor):
     def noted(self, message: str, teardown: str) -> None:
         self._lines.append([("note     ", "yellow"), " ", message])
 
+    def saved(self, objects: int) -> None:
+        self._has_backup = True
+
     def left(self, remnant: Object, stored: bool) -> None:
         self.remnants.append(remnant)
         ref, name = remnant["spec"]["ref"], remnant["metadata"]["name"]
         if stored and self._full:
             self._lines.append([f"recorded  {ref}", (f"  as remnant/{name}", "dim")])
         if stored:
+            return
+        if self._has_backup:
+            self._lines.append([f"left      {ref}", ("  with no Remnant here; the backup has its manifests", "dim")])
             return
         self._lines.append([(f"# {ref} is left behind, and no Remnant can be stored here. Keep this one:", "yellow")])
         self._lines += [[line] for line in ("---", *yaml.safe_dump(remnant, sort_keys=False).splitlines(), "...")]

@@ -96,7 +96,10 @@ def test_a_tenant_tears_down_within_one_namespace(hub, ns, order, writes, unwind
     order.assert_order(app, db)
     order.assert_untouched(data)
     assert "unchecked" in done.output
-    assert "kind: Remnant" in done.output
+    assert "with no Remnant here; the backup has its manifests" in done.prose
+    assert "kind: Remnant" not in done.output
+    printed = unwind("delete", "cm/data", "--no-backup", "--yes", kubeconfig=alice, expect=4)
+    assert "kind: Remnant" in printed.output
 
 
 def test_a_cluster_that_the_caller_may_not_read_is_unchecked_unless_it_would_die(hub, ns, daemon_ns, unwind):
