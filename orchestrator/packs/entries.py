@@ -77,7 +77,8 @@ def reference_links(need: Need, draft: Draft, relation: Relation = Relation.NEED
             # A link by word could join the object to itself, when it shares a name with what it refers to.
             if key or (place, name, kind) != (draft.record.namespace, draft.record.name, draft.record.type.kind):
                 word = "" if key else kind
-                yield Link(relation, tag, reason, key, word, strength=strength, deep=need.deep, encloses=need.encloses)
+                link = Link(relation, tag, reason, key, word, strength=strength, deep=need.deep)
+                yield replace(link, encloses=need.encloses, enforced=need.enforced)
 
 
 def _split_name(value: Any) -> dict[str, Any]:

@@ -13,6 +13,9 @@ from orchestrator.core.model.references import GroupKind, InputError, Type
 from orchestrator.core.model.times import parse_duration
 
 Scalar = str | bool | int | float
+TraitName = Literal[
+    "Opaque", "Workload", "Credentials", "Fixture", "SelfOrdering", "Passive", "Undeletable", "AbandonedWithCrd"
+]
 
 _PLACEHOLDER = re.compile(r"\{(?:name|namespace)\}")
 _FOREIGN_PATH = re.compile(r"^[{$/]")
@@ -120,6 +123,7 @@ class Need(Table, frozen=True):
     default: str = ""  # the name to use if the path finds nothing
     strength: Literal["Hint", "Uses", "Order", "Vital", "Declared"] = "Uses"
     deep: bool = False
+    enforced: bool = False  # the target's own finalizer waits for the object
     encloses: bool = False  # destroying the target destroys what is behind the object
 
     def __post_init__(self) -> None:
@@ -291,7 +295,7 @@ class Entry(Types, frozen=True):
     secret_fields: tuple[str, ...] = ()  # paths that are left out of whatever is stored in clear
     suspend: dict[str, Any] = {}  # the merge patch that keeps its operator from acting on a manifest without them
     finished: tuple[Case, ...] | None = None  # if one holds, a restore does not create it; replaces the general rule
-    traits: tuple[Literal["Opaque", "Workload", "Credentials", "Fixture", "SelfOrdering", "Passive"], ...] = ()
+    traits: tuple[TraitName, ...] = ()
 
     def __post_init__(self) -> None:
         refuse_changed(self.when)

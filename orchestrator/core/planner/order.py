@@ -11,6 +11,7 @@ from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
+from orchestrator.core.planner.checks.comebacks import check_returned
 from orchestrator.core.planner.cycles import GUESSED, Arc, Order, add_arc, break_cycles
 from orchestrator.core.planner.external_dependents import ExternalDependents
 from orchestrator.core.planner.stages import StageEnds
@@ -26,6 +27,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
         if step.action is not Action.KEEP:
             _after_dependents(builder, order, outsiders, step)
     outsiders.report()
+    check_returned(builder)
     for step in builder.removing.values():
         _after_parts(builder, cascade, order, step.record)
         if builder.edges.is_container(step.record):

@@ -28,14 +28,16 @@ types:
   - groups: [""]
     kinds: [Pod]
     needs:
-      - {path: "spec.resourceClaims[*].resourceClaimName", kind: ResourceClaim, group: resource.k8s.io, strength: Vital}
+      - {path: "spec.resourceClaims[*].resourceClaimName", kind: ResourceClaim, group: resource.k8s.io, strength: Vital,
+         enforced: true}
       - {path: "spec.volumes[*].azureFile.secretName", kind: Secret}
 
   - groups: [""]
     kinds: [PersistentVolumeClaim, PersistentVolume]
     needs:
       # The class's finalizer waits for both.
-      - {path: spec.volumeAttributesClassName, kind: VolumeAttributesClass, group: storage.k8s.io, strength: Vital}
+      - {path: spec.volumeAttributesClassName, kind: VolumeAttributesClass, group: storage.k8s.io, strength: Vital,
+         enforced: true}
       - {path: spec.azureFile.secretName, kind: Secret, namespacePath: spec.azureFile.secretNamespace}
 
   # A new one would take new snapshots, of whatever the volumes hold by then.

@@ -140,6 +140,7 @@ types:
   # A claim template with reclaimPolicy: Retain labels its claims so, and the operator leaves them.
   - groups: [clickhouse.altinity.com]
     kinds: [ClickHouseInstallation]
+    traits: [AbandonedWithCrd]  # the operator keeps everything if it finds its CRD terminating
     external: {what: ClickHouse cluster, data: true}
     erases:
       - kinds: [PersistentVolumeClaim]

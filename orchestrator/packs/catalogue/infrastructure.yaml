@@ -44,6 +44,9 @@ types:
   - groups: [app.terraform.io]
     kinds: [Workspace, Module, Project, AgentPool]
     needs: [{path: spec.token.secretKeyRef, kind: Secret, strength: Vital}]
+    paused:
+      - when: [{path: 'metadata.annotations["app.terraform.io/paused"]', equals: "true"}]
+        resume: {metadata: {annotations: {app.terraform.io/paused: null}}}
   - groups: [app.terraform.io]
     kinds: [Workspace]
     external:

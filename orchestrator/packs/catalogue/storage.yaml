@@ -28,6 +28,8 @@ types:
       survives: [{when: [{path: 'metadata.labels["longhorn.io/delete-custom-resource-only"]', exists: true}]}]
       orphan: {patch: {metadata: {labels: {longhorn.io/delete-custom-resource-only: "true"}}}}
   - {groups: [longhorn.io], kinds: [Setting, RecurringJob, SupportBundle], harmless: true}
+  - {groups: [longhorn.io], kinds: [Setting], traits: [Undeletable]}
+  - {groups: [longhorn.io], kinds: [BackupTarget], when: [{path: metadata.name, equals: default}], traits: [Undeletable]}
 ---
 name: rook
 source: github.com/rook/rook

@@ -95,7 +95,7 @@ class Served(Join):
             yield Edge(record, api, _SERVES_API)
         needed = {found.id: (found, hook) for found, hook in hooks_on(graph, record) if _waits_for(hook, record)}
         for configuration, hook in needed.values():
-            yield Edge(record, configuration, _admits(hook))
+            yield _edge(record, configuration, hook)
 
     def incoming(self, graph: Graph, record: Record) -> Iterator[Edge]:
         if not record.facts or record.type.group not in (ADMISSION, API_SERVICE[0]):
@@ -113,7 +113,7 @@ class Served(Join):
             tags += {operated_tag(record.cluster, "", group): 0 for item in hook.interests for group in item.groups}
             for other in (other for tag in tags for other in graph.tagged(tag)):
                 if other.type.group != ADMISSION and _waits_for(hook, other) and hook.selects(graph, other):
-                    served[other.id] = Edge(other, record, _admits(hook))
+                    served[other.id] = _edge(other, record, hook)
         yield from served.values()
 
 
@@ -127,8 +127,12 @@ def _waits_for(hook: Hook, record: Record) -> bool:
     return Trait.FIXTURE not in record.traits and any(interest.singles_out(record.type) for interest in interests)
 
 
-def _admits(hook: Hook) -> Link:
-    return inferred(f"webhook {hook.backend.name} admits changes to it", Strength.HINT, deep=True)
+def _edge(record: Record, configuration: Record, hook: Hook) -> Edge:
+    name = hook.backend.name
+    is_asked = any("DELETE" in each.operations and each.covers(record.type) for each in hook.interests)
+    if is_asked and Trait.UNDELETABLE in record.traits:
+        return Edge(configuration, record, inferred(f"its webhook {name} denies deleting it", Strength.VITAL))
+    return Edge(record, configuration, inferred(f"webhook {name} admits changes to it", Strength.HINT, deep=True))
 
 
 def _hooks_tag(cluster: str, group: str) -> Tag:
