@@ -29,6 +29,10 @@ class Confinement:
             return True
         return (record.name if record.type.key == NAMESPACE else record.namespace) in self._namespaces
 
+    def places(self) -> list[str]:
+        """Returns the namespaces to list in. An empty name stands for the whole hub."""
+        return sorted(self._namespaces) if self._settings.confined else [""]
+
     async def run(self) -> None:
         if not self._settings.confined:
             return

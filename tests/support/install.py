@@ -61,7 +61,7 @@ class ChartAccount:
             for entry in map(json.loads, lines)
             if entry["user"].get("username") == self.user and "impersonatedUser" not in entry
             if entry.get("annotations", {}).get("authorization.k8s.io/decision") != "allow"
-            if not (self._confined and entry["verb"] in ("list", "watch") and "name" not in entry["objectRef"])
+            if not (self._confined and entry["verb"] in ("list", "watch") and "Selector=" not in entry["requestURI"])
         }
 
     def _wait_until_granted(self, rule, namespace):

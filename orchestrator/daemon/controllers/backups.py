@@ -133,10 +133,11 @@ async def prune_tenants_backups(replica: Replica) -> None:
 
     async def reconcile() -> bool:
         namespaces = defaultdict(list)
-        with _logging_failure():
-            selector = f"{RUN_LABEL},{_REQUEST_LABEL}={replica.settings.instance}"
-            for secret in await list_chunks(replica.client, "", selector):
-                namespaces[secret["metadata"]["namespace"]].append(secret)
+        selector = f"{RUN_LABEL},{_REQUEST_LABEL}={replica.settings.instance}"
+        for place in replica.confinement.places():
+            with _logging_failure():
+                for secret in await list_chunks(replica.client, place, selector):
+                    namespaces[secret["metadata"]["namespace"]].append(secret)
         for chunks in namespaces.values():
             with _logging_failure():
                 await _prune(replica, chunks)
