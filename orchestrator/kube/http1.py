@@ -7,6 +7,7 @@ import functools
 import resource
 from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakValueDictionary
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
@@ -18,20 +19,20 @@ from orchestrator.kube.route import CONNECT_TIMEOUT, Route
 
 
 class Http1Pool:
-    def __init__(self, route: Route) -> None:
+    def __init__(self) -> None:
         _raise_connection_limits()
-        self._route = route
+        self._connector = _Connector()
         self._session = aiohttp.ClientSession(
-            connector=_Connector(route),
+            connector=self._connector,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=CONNECT_TIMEOUT, ceil_threshold=10),
         )
         # aiohttp would send a DELETE again by itself when a pooled connection drops. It has no public switch for that.
         self._session._retry_connection = False
 
-    async def send(self, request: Request) -> Response:
+    async def send(self, route: Route, request: Request) -> Response:
         """Returns once the response's headers have arrived. Raises OSError."""
-        route = self._route
+        self._connector.routes[route.http1_context] = route
         body = None if request.body is None else _CheckedBody(request.body, request.check)
         try:
             async with asyncio.timeout(request.timeout):
@@ -106,15 +107,17 @@ class _CheckedBody(aiohttp.Payload):
 class _Connector(aiohttp.TCPConnector):
     """Has the Route open each tunnel through a proxy, as it does for HTTP/2."""
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self) -> None:
         super().__init__(limit=0)
-        self._route = route
+        # By TLS context, which aiohttp passes along with each request and pools its connections by.
+        self.routes: WeakValueDictionary[object, Route] = WeakValueDictionary()
 
     async def _create_proxy_connection(self, req: aiohttp.ClientRequest, *args: Any, **kwargs: Any) -> Any:
         if not (req.is_ssl() or (req.proxy and req.proxy.scheme in SOCKS_SCHEMES)):
             return await super()._create_proxy_connection(req, *args, **kwargs)
         protocol = self._factory()
-        transport = await self._route.connect(protocol, self._route.http1_context if req.is_ssl() else None)
+        route = self.routes[req.ssl]
+        transport = await route.connect(protocol, route.http1_context if req.is_ssl() else None)
         return transport, protocol
 
 

@@ -2,6 +2,7 @@
 
 import math
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from orchestrator.kube.exchange import Request, Response
 from orchestrator.kube.http2_pool import Http2Declined, Http2Pool
@@ -17,7 +18,8 @@ class Pools:
     def __init__(self) -> None:
         self.closed = False
         self._http2: dict[Route, Http2Pool] = {}
-        self._http1: dict[Route, Http1Pool] = {}
+        self._http1: Http1Pool | None = None
+        self._declined: WeakSet[Route] = WeakSet()
         self._latest: Http2Pool | None = None
 
     @property
@@ -28,19 +30,19 @@ class Pools:
 
     async def send(self, route: Route, request: Request) -> Response:
         """Returns once the response's headers have arrived. Raises OSError."""
-        if route.server.scheme == "https" and route not in self._http1:
+        if route.server.scheme == "https" and route not in self._declined:
             try:
                 return await self._http2_pool(route).send(request)
             except Http2Declined:
-                self._latest = None
-        return await self._http1_pool(route).send(request)
+                self._declined.add(route)
+        return await self._http1_pool().send(route, request)
 
     async def close(self) -> None:
         self.closed = True
         for http2 in self._http2.values():
             await http2.close()
-        for http1 in self._http1.values():
-            await http1.close()
+        if self._http1:
+            await self._http1.close()
 
     def _http2_pool(self, route: Route) -> Http2Pool:
         if route not in self._http2:
@@ -50,9 +52,9 @@ class Pools:
             self._latest = self._http2[route] = Http2Pool(route)
         return self._http2[route]
 
-    def _http1_pool(self, route: Route) -> "Http1Pool":
-        if route not in self._http1:
+    def _http1_pool(self) -> "Http1Pool":
+        if self._http1 is None:
             from orchestrator.kube.http1 import Http1Pool  # aiohttp takes 0.1 s to import
 
-            self._http1[route] = Http1Pool(route)
-        return self._http1[route]
+            self._http1 = Http1Pool()
+        return self._http1
