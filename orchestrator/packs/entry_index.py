@@ -13,6 +13,7 @@ class EntryIndex:
         self._entries = list(entries)
         self._positions: dict[str, set[int]] = {}
         self._owner_labels: dict[GroupKind, set[str]] = {}
+        self._matching: dict[Type, list[Entry]] = {}
         for position, entry in enumerate(self._entries):
             for group in entry.groups or (_ANY_GROUP,):
                 key = group.lower() if set("*?[").isdisjoint(group) else _ANY_GROUP
@@ -23,8 +24,11 @@ class EntryIndex:
 
     def matching(self, type: Type) -> list[Entry]:
         """The entries for `type`, in the order in which they were given."""
-        positions = self._positions.get(type.group, set()) | self._positions.get(_ANY_GROUP, set())
-        return [entry for position in sorted(positions) if (entry := self._entries[position]).matches(type)]
+        if type not in self._matching:
+            positions = self._positions.get(type.group, set()) | self._positions.get(_ANY_GROUP, set())
+            candidates = (self._entries[position] for position in sorted(positions))
+            self._matching[type] = [entry for entry in candidates if entry.matches(type)]
+        return list(self._matching[type])
 
     def owner_labels(self, type: Type) -> list[str]:
         """The labels by which operators find the objects of `type` that they erase."""
