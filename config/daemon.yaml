@@ -27,7 +27,7 @@ allowedCommands: []
 # Folders of your own packs.
 packs: []
 
-# Requests in flight to one cluster.
+# Requests in flight to a nearby cluster. A distant one gets up to six times as many, since most are on the wire.
 maxRequests: 32
 
 # A standby takes over this long after the leader dies. The hub must answer a write within a third of it.

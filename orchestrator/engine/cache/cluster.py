@@ -215,7 +215,6 @@ class Cluster:
         if informer := self.informer(kind_of(api)):
             self.cache_response(informer, obj)
 
-    hear = cache_response
     hear_own = cache_own_response
 
     async def sweep(self, namespace: str = "", resource: str = "") -> None:

@@ -78,7 +78,7 @@ class _Reading:
                 informer.api, target.namespace, full=informer.full, selector=selector
             ):
                 for obj in page.items:
-                    cluster.hear(informer, obj)
+                    cluster.cache_response(informer, obj)
         found = sorted(self._graph.tagged(self._history), key=_version)
         if hidden and not found:
             self._problems.append(Problem(Reason.UNLISTABLE, f"cannot tell whether {target} exists: {hidden}"))
