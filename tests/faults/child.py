@@ -1,5 +1,6 @@
 """Unwind as a forked process. A fork server imports this once, so that no run pays for the imports."""
 
+import asyncio
 import gc
 import importlib
 import multiprocessing
@@ -10,14 +11,18 @@ import threading
 
 import orchestrator
 from orchestrator.cli.main import main
+from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.planner import scope
 from orchestrator.core.planner.policy import Policies
+from orchestrator.core.planner.survival import Survival
+from orchestrator.core.planner.volume_keys import VolumeKeys
 from orchestrator.core.scheduler.schedule import Schedule
 from orchestrator.daemon.guard import labeller
 from orchestrator.daemon.guard.marks import hold_patch
 from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.restore import restorer
+from orchestrator.kube.client import Client
 from orchestrator.kube.lease import Elector
 from orchestrator.packs.reader import Reader
 
@@ -30,15 +35,27 @@ def _note_without_label(*arguments):
     return {"metadata": {"annotations": hold_patch(*arguments)["metadata"]["annotations"]}}
 
 
+def _ignoring_protect(policies, ruling, record, applies=Policies._applies):
+    return ruling.policy is not Policy.PROTECT and applies(policies, ruling, record)
+
+
+async def _delete_late(*arguments, delete=Client.delete, **options):
+    """A run on a busy machine must be caught too."""
+    await asyncio.sleep(2)
+    return await delete(*arguments, **options)
+
+
 # Each breaks one promise, to show that the checker notices.
 SABOTAGE = {
     "order": [(Schedule, "is_ready", lambda *_: True)],
     "kept": [(Switching, "apply", _nothing)],
     "volume": [(Switching, "apply", _nothing)],
+    "contents": [(Survival, "switches", lambda _: {}), (Survival, "emptied_claims", lambda _: [])],
+    "key": [(VolumeKeys, "_outlives", lambda *_: False)],
     "scope": [(scope.Scope, "_takes", lambda *_: True)],
     "host": [(scope, "holders_in", lambda *_: [])],
     "consent": [(Policies, "consents", lambda *_: True)],
-    "policy": [(Policies, "_applies", lambda *_: False)],
+    "policy": [(Policies, "_applies", _ignoring_protect), (Client, "delete", _delete_late)],
     "guard": [(labeller, "hold_patch", _note_without_label)],
     "leader": [(Elector, "_has_renewed_within", lambda *_: True)],
     "restore": [(restorer, "owners_now", lambda *_: []), (restorer, "repair_patch", lambda *_: {})],

@@ -50,7 +50,8 @@ class Manifests:
         return obj
 
     def owner_references(self, node):
-        return [m.owner_reference(self.objects[owner], controller=node.tie == "controller") for owner in node.owners]
+        is_marked = node.tie == "controller" and not node.unmarked
+        return [m.owner_reference(self.objects[owner], controller=is_marked) for owner in node.owners]
 
     def _group(self, node):
         return api_version(node.kind, self._seed).rpartition("/")[0]
@@ -73,6 +74,8 @@ class Manifests:
         obj = m.manifest(api_version(node.kind, self._seed), node.kind, name, home)
         if node.kind == "Database":
             obj["spec"] = {"reclaimPolicy": "Delete", "deletionProtection": node.protected}
+            if node.stored_in:
+                obj["spec"]["serverRef"] = node.stored_in.owners[0].name
             if any(part.kind == "Secret" for part in parts):
                 obj["spec"]["writeSecretTo"] = f"{name}-conn"
         elif node.kind == "Widget" and node.data:
@@ -109,10 +112,10 @@ def has_owner_references(node):
 
 
 def _pod_spec(node):
-    sources = (
-        {"persistentVolumeClaim": {"claimName": each.name}}
-        if each.kind == CLAIM
-        else {"configMap": {"name": each.name}}
-        for each in node.mounts
-    )
-    return {"volumes": [{"name": f"v{number}", **source} for number, source in enumerate(sources)]}
+    return {"volumes": [{"name": f"v{number}", **_source(each)} for number, each in enumerate(node.mounts)]}
+
+
+def _source(node):
+    if node.kind == CLAIM:
+        return {"persistentVolumeClaim": {"claimName": node.name}}
+    return {"secret": {"secretName": node.name}} if node.kind == "Secret" else {"configMap": {"name": node.name}}

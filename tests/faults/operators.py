@@ -53,6 +53,8 @@ class Operators:
         if node.hosts:
             self._destroy_cluster(node)
         await asyncio.sleep(node.finalizer)
+        if node.stored_in and life.obj["spec"]["reclaimPolicy"] == "Delete":
+            self._evidence.emptied.add(node.stored_in)
         for work in self.before_release.get(node, ()):
             await work()
         for part in stack.parts(node):

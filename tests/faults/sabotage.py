@@ -22,6 +22,10 @@ def _orphans(kind):
     return test
 
 
+def _keeps_a_servers_data(schedule):
+    return any(node.stored_in and node.orphaned for node in schedule.stack.nodes)
+
+
 def _awaited(stack, node):
     return [first for first, then, _ in stack.precedences() if then is node]
 
@@ -59,6 +63,8 @@ _CHANCES = {
     "order": (_is_ordered, {}),
     "kept": (_orphans("Database"), {}),
     "volume": (_orphans(VOLUME), {}),
+    "contents": (_keeps_a_servers_data, {}),
+    "key": (_keeps_a_servers_data, {}),
     "scope": (_shares_a_part, {}),
     "host": (_hosts_a_database, {}),
     "consent": (_needs_only_consent, {"refused_first": True}),

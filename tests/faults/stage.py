@@ -30,7 +30,7 @@ class Stage:
     async def create(self, node):
         api = self._site.apis[node.cluster]
         self.generated[node] = self.manifests.of(node)
-        obj = await api.apply(self.generated[node])
+        obj = await api.apply(self.generated[node], "faults-operator" if node.unmarked else "kubectl")
         self._register(node, obj)
         if node.stale_hold:
             await api.edit(obj, lambda _: {"labels": {"unwind.dev/held": obj["metadata"]["uid"]}})

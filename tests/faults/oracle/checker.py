@@ -30,6 +30,7 @@ class Evidence:
     removed: set = field(default_factory=set)  # nodes that the campaign itself deleted
     with_host: set = field(default_factory=set)  # nodes that had not started when their cluster's host did
     erased: set = field(default_factory=set)  # volumes whose disk the driver erased
+    emptied: set = field(default_factory=set)  # claims whose contents a finalizer erased from inside
     protections: dict = field(default_factory=dict)  # node -> its cluster's revision until which Protect stood
     guarded: bool = False
     let_through: list = field(default_factory=list)  # held nodes whose plain delete was accepted
@@ -71,6 +72,16 @@ def _volume(evidence):
                 yield f"the disk behind {node} was erased, or is about to be"
 
 
+def _contents(evidence):
+    return (f"{claim} is kept, but was emptied" for claim in evidence.emptied if claim.keeps_data)
+
+
+def _key(evidence):
+    for node, life in evidence.lives.items():
+        if node.opens and node.opens.keeps_data and (life.started or _awaits_collection(evidence, life)):
+            yield f"{node.opens} is kept, but its key, {node}, was lost"
+
+
 def _host(evidence):
     for first, then, _ in evidence.stack.precedences():
         if then.hosts and outlasted(evidence.lives[first], evidence.lives[then]):
@@ -81,9 +92,11 @@ def _order(evidence):
     host = evidence.lives.get(evidence.stack.host)
     lives = evidence.lives | dict.fromkeys(evidence.with_host, host)
     for first, then, why in evidence.stack.precedences():
+        if evidence.stack.in_one_cascade(first, then):
+            continue
         before = lives[first]
-        if before.finished and then.kind == "ConfigMap" and then in first.mounts:
-            before = replace(before, gone=before.finished)  # it will never start, so it needs no configuration
+        if before.finished and then.kind in ("ConfigMap", "Secret") and then in first.mounts:
+            before = replace(before, gone=before.finished)  # it has stopped for good, so it needs no configuration
         if then not in evidence.removed and before is not lives[then] and outlasted(before, lives[then]):
             yield f"{then} started before {first}, which {why}, was gone"
     for life, then in (*evidence.late_dependents, *evidence.late_parts, *evidence.late_data):
@@ -195,6 +208,8 @@ _CHECKS = {
     "leader": _leader,
     "policy": _policy,
     "volume": _volume,
+    "contents": _contents,
+    "key": _key,
     "host": _host,
     "order": _order,
     "kept": _kept,

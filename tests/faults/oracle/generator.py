@@ -33,6 +33,25 @@ def with_deferred_need(rng, seed, stack):
     return Stack([*stack.nodes, need], [*stack.targets, need], stack.with_dependents)
 
 
+def with_server(rng, seed, stack):
+    """Adds a server whose data is in a claim, with a key to that data, and a Database that is stored in it."""
+    server = Node(f"s{seed}-server", "hub" if stack.host else rng.choice(CLUSTERS), "Widget", harmless=True)
+    server.finalizer = _finalizer(rng)
+    unmarked = rng.random() < 0.5
+    claim = _part(f"s{seed}-disk", CLAIM, server, policy=rng.choice(["Orphan", "Retain", "", ""]), unmarked=unmarked)
+    storage = _with_parts(rng, claim, [])
+    key = _part(f"s{seed}-key", "Secret", server, opens=claim, unmarked=unmarked)
+    workload = _with_parts(rng, _part(f"s{seed}-engine", "Deployment", server), [])
+    for node in workload:
+        node.mounts = [claim, key]
+        node.needs = [claim, key]
+    table = Node(f"s{seed}-table", server.cluster, "Database", needs=[server], mounts=[server], stored_in=claim)
+    table.data = True
+    table.finalizer = round(rng.uniform(0.1, 0.6), 2)
+    nodes = [*stack.nodes, server, *storage, key, *workload, table]
+    return Stack(nodes, [*stack.targets, server, table], stack.with_dependents)
+
+
 def pick(rng, weights):
     return rng.choices(list(weights), list(weights.values()))[0]
 

@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from tests.faults.oracle.generator import pick, random_stack, with_deferred_need
+from tests.faults.oracle.generator import pick, random_stack, with_deferred_need, with_server
 from tests.faults.oracle.stacks import CLUSTERS, CONTAINERS, MADE_BY_WORKLOADS, VOLUME, Node, Stack
 
 # An API server restart also strikes every schedule that is running beside the one that asks for it.
@@ -41,6 +41,7 @@ _NEED_A_STANDBY = {"failover", "frozen leader"}
 _NOT_WITH_RIVALS = {"target re-created", "data added"}
 _RIVAL_DOORS = {"cli": 3, "daemon": 2, "tenant": 3}
 _SHARES = {"daemon": 0.12, "guard": 0.08, "deferred": 0.5, "rivals": 0.25, "restore": 0.4, "all types": 0.03}
+_SERVER_SHARE = 0.3
 
 
 @dataclass(eq=False)
@@ -97,6 +98,7 @@ class Schedule:
             f"{len(self.rivals) + 1} runs overlap": self.rivals,
             "guard on": self.replicas,
             "deferred delete": any(node.deferred for node in doomed),
+            "keeps a volume's contents and key": any(node.stored_in and node.orphaned for node in doomed),
             "refused first": self.refused_first,
             "restore": self.restore is not None,
             "all types": self.all_types,
@@ -146,6 +148,8 @@ def make_schedule(seed):
     if "restore" in has and not (is_shared or schedule.rivals or "target re-created" in kinds):
         kind = rng.choice(["kill", "kill", "lost reply", "500"])
         schedule.restore = [Fault(kind, "restore", rng.randint(1, 4), took_effect=rng.random() < 0.5)]
+    if rng.random() < _SERVER_SHARE:
+        schedule.stack = with_server(rng, seed, stack)
     return schedule
 
 
@@ -208,7 +212,7 @@ def _awaited(stack, kind):
         if "Gadget" not in (first.kind, then.kind) and then.kind not in (*MADE_BY_WORKLOADS, VOLUME)
         if then.kind not in CONTAINERS or (then.kind, kind) == ("Namespace", "part added")
         # Once a controller has its DELETE, nothing can hold back its children.
-        if first not in then.controllers
+        if first not in then.controllers and not stack.in_one_cascade(first, then)
         # A terminating Pod may fail at any moment, and then holds only its claims.
         if not (first.kind == "Pod" and then.kind == "ConfigMap")
         if not (then.deferred or (then.orphaned and kind == "data added"))

@@ -38,6 +38,9 @@ class Node:
     retains: bool = False  # a volume whose reclaim policy is Retain
     hosts: bool = False  # it is the edge cluster
     deferred: bool = False  # no run names it: a plain delete of it is denied and queued
+    unmarked: bool = False  # its owner's operator made it, and left `controller: true` out
+    opens: "Node | None" = None  # the claim whose data cannot be read without this Secret
+    stored_in: "Node | None" = None  # the claim that this Database's finalizer empties
 
     def __repr__(self):
         return f"{self.cluster}:{self.kind}/{self.name}"
@@ -53,12 +56,19 @@ class Node:
 
     @property
     def orphaned(self):
+        if self.stored_in:
+            return self.stored_in.keeps_data
         return self.policy == "Orphan" or (not self.policy and any(owner.orphaned for owner in self.owners))
 
     @property
     def survives(self):
         """Whether it is a volume that outlives its claim."""
         return self.kind == VOLUME and (self.retains or self.orphaned)
+
+    @property
+    def keeps_data(self):
+        """Whether it is a claim whose data must outlast the run."""
+        return self.policy in ("Orphan", "Retain") or not self.data
 
     @property
     def is_unknown(self):
@@ -96,7 +106,7 @@ class Stack:
 
     @cached_property
     def kept(self):
-        secrets = {node for node in self.reach if node.kind == "Secret" and node.owners[0].orphaned}
+        secrets = {node for node in self.reach if node.kind == "Secret" and _guards_kept_data(node)}
         kept, pending = set(), [*(self._retained & self.reach), *secrets]
         while pending:
             if (node := pending.pop()) not in kept:
@@ -160,6 +170,11 @@ class Stack:
         waits = (first for first, then, why in self.precedences() if then in rival.doomed and why != "needs it")
         return rival.is_clear_cut and rival.doomed <= self.doomed and rival.doomed.issuperset(waits)
 
+    def in_one_cascade(self, user, mounted):
+        """Whether one controller's deletion takes a workload and what it mounts. Nothing orders those two."""
+        above = self.doomed.intersection([user, *user.controllers])
+        return mounted in user.mounts and mounted in self.doomed and not above.isdisjoint(mounted.controllers)
+
     def precedences(self):
         """(first, then, why): `then` may not start while `first` exists."""
         for node in self.nodes:
@@ -198,6 +213,10 @@ class Stack:
                 if node not in scope and not dying.isdisjoint(node.needs):
                     scope.update((node, *node.controllers))
         return scope
+
+
+def _guards_kept_data(secret):
+    return secret.opens.keeps_data if secret.opens else secret.owners[0].orphaned
 
 
 def _holds_nothing(node):

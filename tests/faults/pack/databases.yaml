@@ -2,6 +2,8 @@ name: fault-campaign
 types:
   - groups: [faults.example.com]
     kinds: [Database]
+    needs:
+      - {path: spec.serverRef, kind: Widget, group: faults.example.com, strength: Vital, encloses: true}
     external:
       what: database
       data: true
