@@ -32,3 +32,19 @@ def test_the_bytes_are_found_or_erased_as_the_plan_said(hub, ns, any_storage, or
     assert "persistentvolumeclaim/erased" in unwind(*erasing.undo_arguments, "--yes", expect=4).prose
     unwind(*keeping.undo_arguments, "--yes")
     assert {name: storage.read(storage.volume(claim)) for name, claim in claims.items()} == contents
+
+
+def test_a_snapshot_that_is_not_ready_is_not_called_kept(hub, ns, any_storage, unwind):
+    storage = any_storage(hub, snapshots=True)
+    claim = storage.claim("data", ns, b"rows")
+    volume = storage.volume(claim)
+    command = ("delete", f"ns/{ns}", "--orphan", "volumesnapshot", "--destroy", "pvc", "--yes", "--timeout=60s")
+    with storage.slow_snapshots():
+        snapshot = storage.snapshot("last", claim)
+        assert "volumesnapshot.snapshot.storage.k8s.io/last" in unwind(*command, expect=3).prose
+        assert storage.read(volume) == b"rows"
+
+    storage.content(snapshot)
+    unwind(*command)
+    assert storage.read(volume) is None
+    assert list(storage.stored_snapshots().values()) == [b"rows"]
