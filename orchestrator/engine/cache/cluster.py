@@ -32,6 +32,8 @@ from orchestrator.kube.watch import follow
 from orchestrator.packs.reader import Reader
 
 # Discovery is also the heartbeat that notices a cluster which has fallen silent.
+_DISCOVERY_TRIES = 4
+_DISCOVERY_LAG = 0.02
 _DISCOVER_EVERY = 10.0
 # No DELETE rests on a watch that has shown no sign of life for longer than this, plus the time that `refresh` takes.
 MAX_STALENESS = 30.0
@@ -351,8 +353,7 @@ class Cluster:
         async with self._discovering:
             before = self._findings()
             try:
-                self._informers.serve(await self._discovery.refresh())
-                self._unserved = await unserved_gaps(self.client, self._graph, self.name, self._informers.catalog)
+                self._unserved = await self._follow_served_types(self._informers)
                 await self._get_namespaces()
                 self._trouble = ""
                 self.discovered = True
@@ -363,6 +364,19 @@ class Cluster:
                 self._needs_rediscovery = self._needs_rediscovery and self._rediscover.is_set()
                 if self._findings() != before:
                     self._changed()
+
+    async def _follow_served_types(self, informers: InformerSet) -> list[Gap]:
+        """Follows the types that discovery lists, and returns a gap for each established CRD that it does not.
+
+        Discovery lists a new CRD a moment late. A brief gap would outdate every plan, so it is asked again.
+        """
+        for _ in range(_DISCOVERY_TRIES):
+            informers.serve(await self._discovery.refresh())
+            gaps = await unserved_gaps(self.client, self._graph, self.name, informers.catalog)
+            if self._contact is not Contact.READY or set(gaps) <= set(self._unserved):
+                break
+            await asyncio.sleep(_DISCOVERY_LAG)
+        return gaps
 
     def _findings(self) -> tuple[object, ...]:
         assert self._informers is not None

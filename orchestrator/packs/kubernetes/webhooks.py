@@ -53,7 +53,7 @@ class Interest(Struct, frozen=True):
         return type.plural in self.resources or type.group in self.groups
 
 
-class Hook(Struct, frozen=True):
+class Webhook(Struct, frozen=True):
     """A fact: one webhook that is called on UPDATE or DELETE. Its matchConditions are taken to hold."""
 
     backend: Backend
@@ -72,7 +72,7 @@ class Hook(Struct, frozen=True):
         return namespace is None or self.namespaces.matches(namespace.labels)
 
 
-def hooks_on(graph: Graph, record: Record) -> list[tuple[Record, Hook]]:
+def hooks_on(graph: Graph, record: Record) -> list[tuple[Record, Webhook]]:
     """The webhooks that are asked when `record` is updated or deleted, each with its configuration."""
     if record.type.group == ADMISSION:
         return []
@@ -81,7 +81,9 @@ def hooks_on(graph: Graph, record: Record) -> list[tuple[Record, Hook]]:
         (configuration, hook)
         for configuration in {found.id: found for tag in tags for found in graph.tagged(tag)}.values()
         for hook in configuration.facts
-        if isinstance(hook, Hook) and any(i.covers(record.type) for i in hook.interests) and hook.selects(graph, record)
+        if isinstance(hook, Webhook)
+        and any(i.covers(record.type) for i in hook.interests)
+        and hook.selects(graph, record)
     ]
 
 
@@ -107,7 +109,7 @@ class Served(Join):
                     yield from (Edge(r, record, _SERVES_API) for r in graph.tagged(of_type(record.cluster, type.key)))
             return
         served: dict[str, Edge] = {}
-        for hook in (fact for fact in record.facts if isinstance(fact, Hook)):
+        for hook in (fact for fact in record.facts if isinstance(fact, Webhook)):
             whole = [t for t in types if any(i.covers(t) and i.singles_out(t) for i in hook.interests)]
             tags = [of_type(record.cluster, type.key) for type in whole]
             tags += {operated_tag(record.cluster, "", group): 0 for item in hook.interests for group in item.groups}
@@ -117,7 +119,7 @@ class Served(Join):
         yield from served.values()
 
 
-def _waits_for(hook: Hook, record: Record) -> bool:
+def _waits_for(hook: Webhook, record: Record) -> bool:
     interests = [interest for interest in hook.interests if interest.covers(record.type)]
     if Trait.OPERATED in record.traits:
         return bool(interests)
@@ -127,7 +129,7 @@ def _waits_for(hook: Hook, record: Record) -> bool:
     return Trait.FIXTURE not in record.traits and any(interest.singles_out(record.type) for interest in interests)
 
 
-def _edge(record: Record, configuration: Record, hook: Hook) -> Edge:
+def _edge(record: Record, configuration: Record, hook: Webhook) -> Edge:
     name = hook.backend.name
     is_asked = any("DELETE" in each.operations and each.covers(record.type) for each in hook.interests)
     if is_asked and Trait.UNDELETABLE in record.traits:
@@ -163,7 +165,7 @@ def _configuration(draft: Draft) -> None:
         if interests:
             namespaces, objects = (webhook.get(key) or {} for key in ("namespaceSelector", "objectSelector"))
             draft.facts.append(
-                Hook(backend, interests, selector_from_object(namespaces), selector_from_object(objects))
+                Webhook(backend, interests, selector_from_object(namespaces), selector_from_object(objects))
             )
             draft.tags += (_hooks_tag(draft.record.cluster, group) for item in interests for group in item.groups)
             draft.traits.add(Trait.PIVOTAL)
