@@ -21,7 +21,6 @@ REFUSED = {
     "--cascade": "parts always go with their owner, in order. To keep some, use --retain TYPE, as in --retain pods",
     "--force": _FORCE,
     "--raw": "name the object instead, as in: unwind delete -n NAMESPACE TYPE NAME",
-    "--request-timeout": "requests time out and are retried by themselves. Use --timeout to limit the whole run",
     "--user": "use --context with a context that names that user, or --as to impersonate",
     **dict.fromkeys(("--grace-period", "--now"), _GRACE),
     **dict.fromkeys(("-s", "--server", "--certificate-authority", "--tls-server-name"), _CLUSTER),

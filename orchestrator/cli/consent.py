@@ -4,18 +4,17 @@ from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, confirm, count
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.planner.checks.consent import lacking_consent
 
 
 def types_to_consent_to(plan: Plan) -> tuple[str, ...]:
     """Returns the types whose consent would let a refused plan through. There are none if anything else refuses it."""
-    if any(blocker.reason is not Reason.NO_CONSENT for blocker in plan.blockers):
+    if any(blocker.reason is not Reason.NO_CONSENT or not blocker.flags for blocker in plan.blockers):
         return ()
-    return tuple(sorted({str(step.record.type) for step in lacking_consent(plan)}))
+    return tuple(sorted({flag.value for blocker in plan.blockers for flag in blocker.flags}))
 
 
 async def confirm_destruction(keys: int, plan: Plan) -> bool:
     """Asks the second question, under a list of what the plan destroys."""
     ERR.lines(PlanText(plan).destruction_lines())
-    destroyed = [step for step in plan.steps.values() if step.destroys]
+    destroyed = [step for step in plan.steps.values() if step.destroys or step.unlisted]
     return await confirm(keys, f"Destroy the data of {count(len(destroyed), 'object')}?")

@@ -23,6 +23,11 @@ class Report(StrEnum):
     JSON = "json"
     YAML = "yaml"
     NAME = "name"
+    COMPACT_JSON = "compact-json"
+
+    @property
+    def syntax(self) -> str:
+        return "yaml" if self is Report.YAML else "json"
 
 
 class DryRun(StrEnum):
@@ -158,7 +163,9 @@ class ConsentFlags:
     )
     orphan: list[str] = _many(
         "--orphan TYPE",
-        "Delete the objects of this type, but keep the volume or cloud resource behind them.",
+        "Delete the objects of this type, but keep the volume or cloud resource behind them. The Secrets that hold "
+        "its credentials or its key are kept too. That keeps their Namespace. "
+        "If that is a target, the exit code is 4.",
         "ns/shop --orphan pvc",
     )
     no_hooks: bool = _switch("--no-hooks", "Do not run a Helm release's delete hooks.", "--helm-release web --no-hooks")
@@ -182,6 +189,11 @@ class ClusterFlags:
         "--as-group GROUP", "With --as, act as a member of this group.", "--as alice --as-group developers"
     )
     uid: str | None = _one("--as-uid UID", "With --as, act with this UID.", "--as alice --as-uid 1001")
+    request_timeout: str | None = _one(
+        "--request-timeout DURATION",
+        "Give up on one request after this long, and try it again; 0 is never. It does not limit the whole run.",
+        "--request-timeout 30s",
+    )
     clusters: list[str] = _many(
         "--cluster NAME=CONTEXT",
         "Add a further cluster from the kubeconfig. Unlike in kubectl, only --context switches cluster.",
@@ -213,7 +225,10 @@ class PlanFlags:
         "--full", "Show every object, what it waits for, every note and every event of the run.", "ns/shop --full"
     )
     output: Report = _one(
-        "-o --output text|json|yaml|name", "The form of the result.", "ns/shop -o json", default=Report.TEXT
+        "-o --output FORMAT",
+        "The form of the result: text, json, yaml, name, or compact-json, which lists shared waits only once.",
+        "ns/shop -o json",
+        default=Report.TEXT,
     )
 
 
@@ -267,5 +282,5 @@ class BackupFlags:
 
 
 # Some commands take only the named fields of a group.
-HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user", "groups", "uid"]
+HubOnly = Annotated[ClusterFlags, "kubeconfig", "context", "user", "groups", "uid", "request_timeout"]
 AllClusters = Annotated[HubOnly, "clusters"]

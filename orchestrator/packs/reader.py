@@ -90,6 +90,11 @@ class Reader:
         vouched = any(entry.harmless and not entry.when for entry in entries)
         return type.key in INERT or (vouched and not self._rulebook.covering(type))
 
+    def kept_in(self, type: Type) -> tuple[str, ...]:
+        """Returns patterns for the namespaces in which a rule that names this type may keep its objects."""
+        clauses = (clause for clause in self._rulebook.covering(type) if clause.match.types and clause.keeps)
+        return tuple(pattern for clause in clauses for pattern in clause.match.namespaces or ("*",))
+
     def signature(self, type: Type) -> object:
         """Equal between two Readers when they read this type alike."""
         return self._recipe(type).signature

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrator.core.model.declarations import declare
 from orchestrator.core.model.links import Relation
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.policy_types import Level, Ruling, parse_policy
+from orchestrator.core.model.policy_types import Level, Policy, Ruling, parse_policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem, Record
 from orchestrator.core.model.references import NAMESPACE, InputError, parse_ref, split_list
@@ -147,6 +147,13 @@ class Clause(Struct, frozen=True):
     rule: Rule | None = None
     fault: Problem | None = None
     own_namespace: str = ""  # the daemon's
+
+    @property
+    def keeps(self) -> bool:
+        """Whether it keeps what it matches, or the data of that. A wrong rule may have meant to."""
+        if self.rule and self.rule.policy:
+            return parse_policy(self.rule.policy) is not Policy.DELETE
+        return self.fault is not None
 
     def paths(self) -> list[str]:
         return [requirement.path for requirement in self.rule.require] if self.rule else []

@@ -17,6 +17,7 @@ from tests.support.daemon import Daemon, install_unwind
 from tests.support.manifests import unique
 from tests.support.order import OrderWatcher
 from tests.support.programs import Programs
+from tests.support.remedies import Advice
 from tests.support.sandbox.cloud import CloudOperator
 from tests.support.sandbox.controller import Controller, clears_finalizer
 from tests.support.sandbox.plane import ControlPlane
@@ -143,6 +144,14 @@ def kubectl(kubeconfig):
 def helm(kubeconfig):
     with Runner([binary("helm")], lambda: kubeconfig(user="admin")) as runner:
         yield runner
+
+
+@pytest.fixture
+def advice(unwind, kubeconfig, tmp_path, request):
+    """Follows printed remedies. A test that is marked with `remedy_for` fails unless it met each of those reasons."""
+    advice = Advice(unwind, kubeconfig, tmp_path)
+    yield advice
+    assert getattr(request.function, "remedies", set()) <= advice.met
 
 
 @pytest.fixture

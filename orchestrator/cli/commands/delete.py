@@ -144,6 +144,7 @@ async def delete(
         if how.submit:
             check_can_submit(connection, access)
         request = await request_for(connection, wanted, spec, targets)
+        request = replace(request, for_tenant=how.service_account is not None)
         async with propose(connection, request, flags, how.submit) as proposal:
             spec = await _plan_as_if_consented(proposal, spec, terminal)
             proposal.check(consent)
@@ -158,9 +159,10 @@ async def delete(
             else:
                 ending = await _run_here(user, seconds)
             _print_ending(user, ending, targets)
-    if flags.output in (Report.JSON, Report.YAML):
+    if flags.output not in (Report.TEXT, Report.NAME):
         result = {"result": ending.code.name.lower(), "remnants": terminal.progress.remnants}
-        OUT.document(ending.plan.as_json() | result | ending.fields | ending.submitted, flags.output)
+        plan = ending.plan.as_json(compact=flags.output is Report.COMPACT_JSON)
+        OUT.document(plan | result | ending.fields | ending.submitted, flags.output.syntax)
     return ending.code
 
 

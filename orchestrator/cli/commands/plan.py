@@ -17,16 +17,18 @@ from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, OUT, Line
 from orchestrator.cli.recording import backup_remarks, read_backup_flags
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
-from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.plan import Blocker, Flag, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import CRD, HUB, InputError
-from orchestrator.core.model.request import Memory, Request, Target
+from orchestrator.core.model.request import Dependents, Memory, Request, Target
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.planner.set_aside import LeftOut, SetAside
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.planner import plan_once
 from orchestrator.engine.executor.run import Run
 from orchestrator.engine.helm.releases import read_releases
 from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, resolve
+from orchestrator.packs.diagnosis.unmanaged import unmanaged_notes
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Proposal:
     plan: Plan = field(init=False)
     left_out: list[LeftOut] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on what an undo will not bring back
+    with_dependents: Plan | None = None  # the plan that --with-dependents would give, if this one is refused for that
 
     async def refresh(self) -> None:
         """Take the run's latest plan, and add the CLI's own blockers and notes."""
@@ -47,7 +50,15 @@ class Proposal:
         blockers = daemon_refusals(self.connection, self.run) if self.submit else await self.run.refusals()
         plan, targets = self.run.state.plan, self.run.state.request.targets
         unserved = {f"cluster {t.cluster} serves no type {t.type}" for t in targets if is_unserved(self.run, t)}
-        self.plan = replace(plan, blockers=blockers, notes=[*plan.notes, *sorted(unserved), *self.connection.notes()])
+        unmanaged = unmanaged_notes(self.run.clusters.graph, plan)
+        notes = [*unmanaged, *plan.notes, *sorted(unserved), *self.connection.notes()]
+        self.plan = replace(plan, blockers=blockers, notes=notes)
+
+    async def look_ahead(self) -> None:
+        """Plan with the dependents too, so that the suggested command has every flag which they need."""
+        if any(Flag("--with-dependents") in blocker.flags for blocker in self.plan.blockers):
+            wider = replace(self.run.state.request, dependents=Dependents.DELETE)
+            self.with_dependents = await plan_once(self.connection.clusters, wider)
 
     def check(self, consent: ConsentFlags) -> None:
         """Refuse a plan that is not the reviewed one, and stop if no target exists."""
@@ -64,7 +75,8 @@ class Proposal:
             raise Stop(Exit.FAILED, f"{targets[0]} was not found{more}. If that is expected, add --ignore-not-found")
 
     def lines(self) -> list[Line]:
-        return PlanText(self.plan, self.connection.places(), self.left_out, self.remarks, full=self.flags.full).lines()
+        places = self.connection.places()
+        return PlanText(self.plan, places, self.left_out, self.remarks, self.flags.full, self.with_dependents).lines()
 
     def results(self, unfinished: str = "pending") -> list[TargetResult]:
         return target_results(self.plan, self.left_out, self.run.state, unfinished)
@@ -98,9 +110,9 @@ async def show_plan(
                 OUT.lines(proposal.lines())
             elif flags.output is not Report.NAME:
                 OUT.document(
-                    replace(plan, notes=[*plan.notes, *proposal.remarks]).as_json()
+                    replace(plan, notes=[*plan.notes, *proposal.remarks]).as_json(flags.output is Report.COMPACT_JSON)
                     | ({"targets": proposal.results()} if flags.keep_going else {}),
-                    flags.output,
+                    flags.output.syntax,
                 )
             elif plan.blockers:
                 ERR.lines(proposal.lines())
@@ -127,6 +139,7 @@ async def propose(connection: Connection, request: Request, flags: PlanFlags, su
             proposal = Proposal(connection, run, flags, submit, list(aside.targets.values()))
             await proposal.refresh()
             if not (flags.keep_going and (rest := aside.reduce(request, proposal.plan))):
+                await proposal.look_ahead()
                 yield proposal
                 return
             request = rest

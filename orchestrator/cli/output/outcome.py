@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from orchestrator.cli.options import PlanFlags, TargetFlags
 from orchestrator.cli.output.plan_text import why_left_out
-from orchestrator.cli.output.refusal import blocker_lines, own_command
+from orchestrator.cli.output.refusal import blocker_lines, own_command, own_command_with
 from orchestrator.cli.output.terminal import Line
 from orchestrator.core.model.plan import Action, Plan, Step
 from orchestrator.core.model.records import Record
@@ -92,7 +92,9 @@ def stopped_lines(run: Run, report: RunReport, cause: str, flags: PlanFlags) -> 
         yield ["Nothing was changed."]
         return
     yield [(f"{cause}: {run.gone:,} gone, {len(run.state.remaining):,} to go.", "bold")]
-    yield ["To resume, run the same command again: ", shlex.join(own_command())]
+    command = own_command_with(report.blockers)
+    lead = "To resume, run the same command again" if command == own_command() else "To get past that, run it again"
+    yield [f"{lead}: ", shlex.join(command)]
     if flags.digest:
         yield ["It will show what is left, and the digest of that."]
 

@@ -10,6 +10,7 @@ from orchestrator.cli.output.plan_tree import PlanTree
 from orchestrator.cli.output.refusal import blocker_section, interleaved, next_command
 from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
+from orchestrator.core.model.coverage import name_types
 from orchestrator.core.model.plan import Action, Plan, Step, unknown_data
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record
@@ -36,6 +37,7 @@ class PlanText:
     # Further sentences for the reader to weigh. They stand just above the summary, and are never left out.
     remarks: Sequence[str] = ()
     full: bool = False  # the whole tree and every row, at any length
+    with_dependents: Plan | None = None  # of a refused plan: what it becomes with --with-dependents
     width: int = field(default_factory=page_width)
 
     def lines(self) -> list[Line]:
@@ -77,7 +79,7 @@ class PlanText:
         for remark in self.remarks:
             yield from ([(line, "yellow")] for line in wrap(remark, self.width, 2))
         if self.plan.blockers:
-            yield from next_command(self.plan, self.width)
+            yield from next_command(self.plan, self.width, self.with_dependents)
             return
         counts = tally(self.plan.steps.values())
         left_out = f"; {len(self.left_out):,} left out" if self.left_out else ""
@@ -173,6 +175,9 @@ def _destroyed_rows(plan: Plan) -> list[_Row]:
         elif record.is_unknown and step.action is Action.DELETE:
             # A named target needs no consent, but its finalizer may erase just as much.
             rows.append((record, str(unknown_data(record))))
+        if step.unlisted:
+            types = name_types(sorted(type.resource for type in step.unlisted))
+            rows.append((record, f"whatever it holds of types that you may not list: {types}"))
     return rows
 
 

@@ -74,9 +74,12 @@ class Progress(Monitor):
         self._lines.append([(word, "green"), " ", step.record.ref, (took, "dim")])
 
     def failed(self, step: Step, blocker: Blocker, teardown: str) -> None:
-        if self._last_errors.get(blocker.ref) != blocker.message:
-            self._last_errors[blocker.ref] = blocker.message
-            self._lines.append([("held     ", "yellow"), " ", blocker.message])
+        cause = _cause(blocker.reason, blocker.ref)
+        is_news = self._last_errors.get(blocker.ref) != blocker.message if self._full else cause not in self._explained
+        self._last_errors[blocker.ref] = blocker.message
+        self._explained.add(cause)
+        if is_news:
+            self._lines.append([("held     ", "yellow"), " ", str(blocker)])
 
     def noted(self, message: str, teardown: str) -> None:
         self._lines.append([("note     ", "yellow"), " ", message])
@@ -180,12 +183,19 @@ async def wait_texts(run: Run) -> list[str]:
 
 
 async def _waits(run: Run, only_faults: bool) -> dict[Hashable, str]:
-    """Return the text of each wait by its cause. Objects of one type that wait for one reason share a cause."""
-    waits: dict[Hashable, str] = {(each.reason, each.ref): str(each) for each in run.blockers[:_WAITS_SHOWN]}
+    """Return the text of each wait, by its cause."""
+    waits: dict[Hashable, str] = {}
+    for blocker in run.blockers:
+        if len(waits) < _WAITS_SHOWN:
+            waits.setdefault(_cause(blocker.reason, blocker.ref), str(blocker))
     blocking = {blocker.reason for blocker in run.blockers}
     for stall in await run.waiting(_WAITS_SHOWN):
         if stall.reason not in blocking and not (only_faults and stall.reason in ENDS_BY_ITSELF):
             text = stall.message if stall.ref in stall.message else f"{stall.ref}: {stall.message}"
-            namespace_and_type = stall.ref.rpartition("/")[0]
-            waits.setdefault((stall.reason, namespace_and_type), text)
+            waits.setdefault(_cause(stall.reason, stall.ref), text)
     return waits
+
+
+def _cause(reason: str, ref: str) -> Hashable:
+    """Objects of one type and namespace that wait for one reason share a cause."""
+    return reason, ref.rpartition("/")[0] or ref

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import TypeVar
 
-from orchestrator.cli.output.layout import Entry, Section, command_lines, fit, page_width, wrap
+from orchestrator.cli.output.layout import Entry, Section, by_type, command_lines, fit, page_width, wrap
 from orchestrator.cli.output.terminal import Line
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import HUB, escape_ref
-from orchestrator.core.planner.checks.consent import lacking_consent
+from orchestrator.core.model.references import escape_ref
 
 _T = TypeVar("_T")
 _COMMAND_LINES = 4
@@ -38,13 +37,20 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
         entry: Entry = [[line] for line in wrap(blocker.message, width, most, "  ", "    ")]
         if blocker.remedy and blocker.remedy not in said:
             said.add(blocker.remedy)
-            entry += [[(line, "cyan")] for line in wrap(blocker.remedy, width, None, "    -> ", " " * 7)]
+            entry += [[(line, "cyan")] for line in _remedy_lines(blocker.remedy, width)]
         entries.append(entry)
 
     def rest(shown: int) -> Line:
         return [(f"  and {len(blockers) - shown:,} more; --full lists all", "dim")]
 
     return Section([(title, "red")], entries, len(blockers), rest, most=14, shown=len(blockers) if full else 0)
+
+
+def _remedy_lines(remedy: str, width: int) -> list[str]:
+    """A remedy that holds a command stays on one line, since a command with a line break cannot be pasted."""
+    if "kubectl " in remedy or "unwind " in remedy:
+        return [f"    -> {remedy}"]
+    return wrap(remedy, width, None, "    -> ", " " * 7)
 
 
 def blocker_lines(title: str, blockers: list[Blocker], full: bool) -> list[Line]:
@@ -64,43 +70,48 @@ def own_command(*, without: str = "") -> list[str]:
     return words
 
 
-def next_command(plan: Plan, width: int) -> Iterator[Line]:
-    """Add the narrowest flags that would clear the blockers, where flags can clear them all."""
-    words, types = own_command(), {step.record.ref: str(step.record.type) for step in lacking_consent(plan)}
-    planned = {step.record.ref for step in plan.steps.values()}
-    flags = dict.fromkeys(_clearing(blocker, words, types, planned) for blocker in plan.blockers)
+def own_command_with(blockers: Iterable[Blocker]) -> list[str]:
+    """Return the words of this process's command line, with the flags that clear these blockers."""
+    return _with_flags(own_command(), _flag_words(blockers))
+
+
+def next_command(plan: Plan, width: int, with_dependents: Plan | None = None) -> Iterator[Line]:
+    """Print the command that gets past the refusal: this one, with the narrowest flags that clear the blockers."""
     if plan.blockers[0].reason is Reason.PLAN_CHANGED:
-        words, flags = own_command(without="--digest"), {("--digest", plan.digest): None}
+        words = own_command(without="--digest")
+        added = ["--digest", plan.digest]
         lead = "Nothing was changed. Once the plan above is reviewed, run"
-    elif () in flags:
-        flags, lead = {}, "Nothing was changed. When that is settled, run"
-    elif ("--with-dependents",) in flags:
-        # This widens the scope, so consent to its data waits until that has been shown.
-        flags, lead = {("--with-dependents",): None}, "Nothing was changed. To delete the dependents too, run"
     else:
-        lead = "Nothing was changed. To accept that, run"
-    added = [word for flag in sorted(flags) for word in flag]
-    end = words.index("--") if "--" in words else len(words)
-    lines = list(command_lines(map(shlex.quote, [*words[:end], *added, *words[end:]]), width))
+        words = own_command()
+        added = _flag_words([*plan.blockers, *(with_dependents.blockers if with_dependents else ())])
+        lead = f"Nothing was changed. {_lead(plan, with_dependents, width)}"
+    lines = list(command_lines(map(shlex.quote, _with_flags(words, added)), width))
     if len(lines) > _COMMAND_LINES:
         lead += " the same command" + (" with" if added else "")
         lines = list(command_lines(map(shlex.quote, added), width)) if added else []
     if len(lines) > _COMMAND_LINES:
-        lead, lines = f"{lead} the flags that --full lists", []
-    yield from ([(line, "bold")] for line in wrap(lead + (":" if lines else "."), width, 2))
+        lead += " the flags that --full lists"
+        lines = []
+    yield from ([(line, "bold")] for line in wrap(lead + (":" if lines else "."), width, None))
     yield from ([(line, "cyan")] for line in lines)
 
 
-def _clearing(blocker: Blocker, given: list[str], types: dict[str, str], planned: set[str]) -> tuple[str, ...]:
-    match blocker.reason:
-        case Reason.DEPENDENT if "--with-dependents" not in given:
-            return ("--with-dependents",)
-        case Reason.DEPENDENT if blocker.ref not in planned:
-            return ("--ignore-dependent", escape_ref(blocker.ref))
-        case Reason.NO_CONSENT if blocker.ref in types:
-            return ("--destroy", types[blocker.ref])
-        case Reason.DELETION_PROTECTION:
-            return ("--lift-protection",)
-        case Reason.UNREACHABLE if blocker.remedy and blocker.ref != f"{HUB}:":
-            return ("--ignore-cluster", blocker.ref.removesuffix(":"))
-    return ()
+def _lead(plan: Plan, with_dependents: Plan | None, width: int) -> str:
+    """Say what the command does. It consents to the dependents' data too, which the plan above does not show."""
+    settled = all(blocker.flags for blocker in plan.blockers)
+    if with_dependents is None:
+        return "To go ahead, run" if settled else "When that is settled, run"
+    further = [step.record for id, step in with_dependents.steps.items() if step.destroys and id not in plan.steps]
+    data = further[0].ref if len(further) == 1 else by_type(further, width)
+    also = f", which also destroys the data of {data}" if further else ""
+    return f"{'To' if settled else 'When the rest is settled, to'} delete the dependents too{also}, run"
+
+
+def _flag_words(blockers: Iterable[Blocker]) -> list[str]:
+    flags = sorted({flag for blocker in blockers for flag in blocker.flags})
+    return [word for flag in flags for word in (flag.name, escape_ref(flag.value)) if word]
+
+
+def _with_flags(words: list[str], flags: list[str]) -> list[str]:
+    end = words.index("--") if "--" in words else len(words)
+    return [*words[:end], *flags, *words[end:]]

@@ -18,6 +18,7 @@ from orchestrator.core.model.plan import Action, Barrier, Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.walk import walk
+from orchestrator.core.planner.verdict import how_to_unprotect
 
 _SAMPLES = 10
 _DIAGNOSED = 400
@@ -63,14 +64,19 @@ class Explainer:
     def explain(self, record: Record) -> Explanation:
         step = self._steps.get(record.id)
         if step and step.action is Action.KEEP and not record.terminating:
-            return Explanation(record.ref, State.KEPT, (Cause(record.ref, Why.KEPT, f"{record.ref}: {step.reason}"),))
+            remedy = how_to_unprotect(record, step.ruling) if step.ruling else ""
+            kept = Cause(record.ref, Why.KEPT, f"{record.ref} is kept: {step.reason}", remedy)
+            return Explanation(record.ref, State.KEPT, (kept,))
         self._walk([record])
         self._place_blockers(record)
         findings = self._findings(record)
         causes = self._tree(record, findings[:_SHOWN])
         if len(findings) > _SHOWN:
             message = f"{len(findings) - _SHOWN} more causes are not shown"
-            causes += (Cause(record.ref, Why.MORE, message, f"see them all with {unwind('plan', record.ref)}"),)
+            # A plan lists every refusal, and doctor every fault in the cluster.
+            refusals_only = all(isinstance(finding.causes[0].reason, Reason) for finding in findings[_SHOWN:])
+            command = unwind("plan", record.ref, "--full") if refusals_only else unwind("doctor", "--older-than=0")
+            causes += (Cause(record.ref, Why.MORE, message, f"see them all: {command}"),)
         if record.terminating:
             state = State.TERMINATING
         elif any(cause.is_fault for cause in causes):

@@ -1,5 +1,6 @@
 """Commands suggested to the user. Names from the cluster are quoted, so pasting one runs only what it shows."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -50,6 +51,23 @@ def kubectl(verb: str, record: Record, *arguments: str) -> str:
 
 def kubectl_in(cluster: str, *arguments: str) -> str:
     return shlex.join(("kubectl", *_flags.get().for_kubectl(cluster), *arguments))
+
+
+def grant(user: str, verb: str, record: Record) -> str:
+    """Return the commands with which an administrator lets a user do `verb` to objects like this one.
+
+    They carry none of the user's own flags, which name the user's credentials.
+    """
+    kind = "role" if record.namespace else "clusterrole"
+    # Outside a namespace, the right covers only this object.
+    only = [] if record.namespace or verb == "create" else [record.name]
+    name = re.sub("[/%]", "-", ":".join([user, verb, record.type.resource, *only]))
+    context = ConnectionFlags(contexts=_flags.get().contexts).for_kubectl(record.cluster)
+    create = ["kubectl", *context, *(("-n", record.namespace) if record.namespace else ()), "create"]
+    role = [*create, kind, name, f"--verb={verb}", f"--resource={record.type.resource}"]
+    role += [f"--resource-name={each}" for each in only]
+    binding = [*create, f"{kind}binding", name, f"--{kind}={name}", f"--user={user}"]
+    return f"{shlex.join(role)} && {shlex.join(binding)}"
 
 
 def unwind(*arguments: str) -> str:

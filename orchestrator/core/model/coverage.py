@@ -25,6 +25,7 @@ class Gap(Struct, frozen=True):
     forbidden: bool = False
     readable: frozenset[str] = frozenset()  # the namespaces in which it could be listed after all
     harmless: bool = False  # no object of the type holds data
+    kept_in: tuple[str, ...] = ()  # patterns for the namespaces in which a rule may keep objects of the type
 
     def hides(self, kind: GroupKind, namespace: str) -> bool:
         mine = self.type.key == kind if self.type else self.group == kind[0]

@@ -16,6 +16,7 @@ from orchestrator.core.model.pre_deletes import PreDelete as PreDelete
 from orchestrator.core.model.pre_deletes import Unanchor as Unanchor
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record
+from orchestrator.core.model.references import Type
 from orchestrator.core.model.release import Hook
 from orchestrator.core.model.request import Origin
 
@@ -56,6 +57,7 @@ class Step(Struct):
     container: Record | None = None  # for CONTAINED
     destroys: External | None = None  # data that is lost for good
     empties: tuple[Id, ...] = ()  # the claims inside which its deletion erases data
+    unlisted: tuple[Type, ...] = ()  # of a container: the types inside it that the caller may not list
     leaves: Leave | None = None
     origin: Origin | None = None
     brings: dict[Id, str] | None = None  # the objects that it brought into the scope, and why
@@ -88,6 +90,13 @@ def unknown_data(record: Record) -> External:
     return External("unknown", data=True, evidence=evidence)
 
 
+class Flag(Struct, frozen=True, order=True):
+    """A command-line flag, such as `--destroy pvc`."""
+
+    name: str
+    value: str = ""
+
+
 class Blocker(Struct, frozen=True):
     """Refuses a new run. In a running one it stops the steps in `holds` (None: all) and those that wait for them."""
 
@@ -96,6 +105,7 @@ class Blocker(Struct, frozen=True):
     message: str
     remedy: str = ""
     holds: frozenset[Id] | None = None
+    flags: tuple[Flag, ...] = ()  # the narrowest flags that together clear it, if any do
 
     def __str__(self) -> str:
         return f"{self.message}; {self.remedy}" if self.remedy else self.message
@@ -133,10 +143,21 @@ class Plan(Struct, frozen=True):
             takers += [each.id for each in above if each and each.id in self.steps and each.id not in takers]
         return takers
 
-    def as_json(self) -> dict[str, Any]:
-        """`after` is complete, so each step of a barrier repeats its waits. The steps share those entries."""
-        barriers = {barrier for step in self.steps.values() for barrier in step.barriers}
-        shared = {barrier: _entries(barrier.waits) for barrier in barriers}
+    def as_json(self, compact: bool = False) -> dict[str, Any]:
+        """Returns the plan as `-o json` prints it.
+
+        A step's `after` is complete, so each step of a barrier repeats its waits. The `compact` form has no `after`:
+        it lists each barrier once, as a group, and a step has its own `waits` and the numbers of its `waitGroups`.
+        """
+        barriers = dict.fromkeys(barrier for step in self.steps.values() for barrier in step.barriers)
+        numbers = {barrier: number for number, barrier in enumerate(barriers)}
+        groups = [_entries(barrier.waits) for barrier in barriers]
+
+        def order(step: Step) -> dict[str, Any]:
+            if compact:
+                return {"waits": _entries(step.after), "waitGroups": [numbers[each] for each in step.barriers]}
+            return {"after": sum((groups[numbers[each]] for each in step.barriers), _entries(step.after))}
+
         return {
             "digest": self.digest,
             "steps": [
@@ -144,12 +165,14 @@ class Plan(Struct, frozen=True):
                     "ref": step.record.ref,
                     "action": step.action.value,
                     "reason": step.reason,
-                    "after": sum((shared[barrier] for barrier in step.barriers), _entries(step.after)),
+                    **order(step),
                     **step.verdict(),
                     **({"destroys": step.destroys.what} if step.destroys else {}),
+                    **({"unlisted": [type.resource for type in step.unlisted]} if step.unlisted else {}),
                 }
                 for step in self.steps.values()
             ],
+            **({"groups": groups} if compact else {}),
             "blockers": [{"ref": b.ref, "reason": b.reason.value, "message": str(b)} for b in self.blockers],
             "notes": self.notes,
             **({"risks": self.risks} if self.risks else {}),

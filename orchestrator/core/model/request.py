@@ -98,6 +98,7 @@ class Request(Struct, frozen=True):
     destroy: tuple[str, ...] = ()  # the types whose data may be destroyed
     no_hooks: bool = False
     tenant: Tenant | None = None
+    for_tenant: bool = False  # the CLI plans it, and will submit it as a TeardownRequest
 
     @property
     def drained(self) -> list[str]:
@@ -111,6 +112,15 @@ class Request(Struct, frozen=True):
     def reaches(self, record: Record) -> bool:
         """Whether the run may delete or change an object. A tenant's plan still takes the others into account."""
         return self.tenant is None or self.tenant.contains(record)
+
+    @property
+    def may_waive(self) -> bool:
+        """Whether the run may ignore a dependent or a cluster. Those are not a tenant's to waive."""
+        return self.tenant is None and not self.for_tenant
+
+    def or_waive(self, lead: str, flag: str, value: str) -> str:
+        """Returns ", or LEAD with FLAG VALUE" to end a remedy, or nothing if this run may not waive."""
+        return f", or {lead} with {self.option(flag, value)}" if self.may_waive else ""
 
     def option(self, flag: str, value: str = "") -> str:
         """A flag, spelled as this run's user would give it."""

@@ -10,7 +10,7 @@ from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.graph.sequences import stages_among
 from orchestrator.core.graph.storage import stored_in
 from orchestrator.core.model.links import Id, Strength
-from orchestrator.core.model.plan import Action, Blocker, Step, unknown_data
+from orchestrator.core.model.plan import Action, Blocker, Flag, Step, unknown_data
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.reasons import Reason
@@ -64,12 +64,21 @@ class PlanBuilder:
     def note(self, text: str) -> None:
         self.notes[text] = None
 
-    def block(self, record: Record, reason: Reason, message: str, remedy: str = "", everything: bool = False) -> None:
-        if (member := self.scope.members.get(record.id)) and (volunteer := member.volunteer):
+    def block(
+        self,
+        record: Record,
+        reason: Reason,
+        message: str,
+        remedy: str = "",
+        everything: bool = False,
+        flags: tuple[Flag, ...] = (),
+    ) -> None:
+        member = self.scope.members.get(record.id)
+        if member and (volunteer := member.volunteer) and self.request.may_waive:
             waive = f"leave {volunteer.ref} out with {self.request.option('--ignore-dependent', volunteer.ref)}"
             remedy = f"{remedy}, or {waive}" if remedy else waive
         holds = None if everything else frozenset({record.id})
-        self.blockers.append(Blocker(record.ref, reason, message, remedy, holds))
+        self.blockers.append(Blocker(record.ref, reason, message, remedy, holds, flags))
 
     def pruning(self, record: Record) -> Pruning | None:
         """Returns what an object's finalizer deletes, if this run's DELETE would set that finalizer off."""

@@ -2,7 +2,7 @@
 
 from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
 from orchestrator.core.model.links import Id, Link, Relation, Strength, in_namespace
-from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.plan import Blocker, Flag, Step
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
@@ -67,15 +67,10 @@ class ExternalDependents:
             if request.dependents is Dependents.WAIT:
                 builder.note(f"{message}: waiting for it to go")
                 continue
-            include, waive = request.option("--with-dependents"), request.option("--ignore-dependent", outsider.ref)
-            # With dependents included, one stays outside only if its need is an unconfirmed claim.
-            delete = (
-                "make it a target too" if request.dependents is Dependents.DELETE else f"delete it too with {include}"
-            )
-            remedy = f"{delete}, or waive it with {waive}"
+            remedy, flags = self._way_past(outsider)
             builder.contested.update(edge.target.id for edge in edges)
             # The order already makes the targets wait for it.
-            builder.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset()))
+            builder.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset(), flags))
         for id, edges in self._noted.items():
             outsider = builder.graph.records[id]
             standing = "is waived" if builder.scope.waived(outsider) else "is outside the scope"
@@ -83,10 +78,19 @@ class ExternalDependents:
         for id, edges in self._managing.items():
             manager = builder.graph.records[id]
             message = f"{manager.ref} would put back {_targets(edges)}"
-            waive = f"waive it with {request.option('--ignore-dependent', manager.ref)}"
-            remedy = f"{edges[0].link.remedy or 'make it a target too'}, or {waive}"
+            remedy = edges[0].link.remedy or "make it a target too"
+            remedy += request.or_waive("waive it", "--ignore-dependent", manager.ref)
             holds = frozenset(edge.target.id for edge in edges)
             builder.blockers.append(Blocker(manager.ref, Reason.PUT_BACK, message, remedy, holds))
+
+    def _way_past(self, outsider: Record) -> tuple[str, tuple[Flag, ...]]:
+        """Returns the remedy for an outside dependent, and the flag that clears it."""
+        request = self._builder.request
+        or_waive = request.or_waive("waive it", "--ignore-dependent", outsider.ref)
+        if request.dependents is not Dependents.DELETE:
+            return f"delete it too with {request.option('--with-dependents')}{or_waive}", (Flag("--with-dependents"),)
+        # With dependents included, one stays outside only if its need is an unconfirmed claim.
+        return f"make it a target too{or_waive}", (Flag("--ignore-dependent", outsider.ref),) if or_waive else ()
 
     def _speaker(self, outsider: Record) -> Record:
         chain = [c for c in self._builder.edges.controllers(outsider) if c.id not in self._builder.steps]

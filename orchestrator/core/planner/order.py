@@ -4,6 +4,7 @@ from itertools import product
 
 from orchestrator.core.graph.claims import is_beside
 from orchestrator.core.graph.finalizer_needs import finalizer_reads_config
+from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.reasons import Reason
@@ -50,7 +51,8 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
     for cycle in cycles:
         members = sorted((records[id] for id in cycle), key=lambda record: record.ref)
         message = f"these wait for each other in a cycle: {', '.join(member.ref for member in members)}"
-        builder.block(members[0], Reason.CYCLE, message, "remove one of the declarations", everything=True)
+        remedy = f"remove one of the annotations or rules that order them, as with {kubectl('edit', members[0])}"
+        builder.block(members[0], Reason.CYCLE, message, remedy, everything=True)
 
     cascade.lift_waits(order, ends)
     ends.replace_with_barriers()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from orchestrator.core.model.plan import Action, Barrier, Blocker, Wait
+from orchestrator.core.model.plan import Action, Barrier, Blocker, Flag, Wait
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.release import Hook, Release
 from orchestrator.core.model.request import Request, Target
@@ -35,7 +35,7 @@ def hooks_outside(request: Request) -> Iterator[Blocker]:
             if hook.namespace != target.namespace:
                 message = f"{hook} is outside namespace {target.namespace}, and the daemon creates no hook there"
                 remedy = f"run `unwind delete` with your own rights, or skip hooks with {request.option('--no-hooks')}"
-                yield Blocker(hook.record.ref, Reason.HOOK, message, remedy)
+                yield Blocker(hook.record.ref, Reason.HOOK, message, remedy, flags=(Flag("--no-hooks"),))
 
 
 def _check_release(builder: PlanBuilder, target: Target, release: Release) -> None:
@@ -47,7 +47,7 @@ def _check_release(builder: PlanBuilder, target: Target, release: Release) -> No
     stored = {record.id for record in builder.graph.tagged(release.history)}
     if stored.difference(release.revisions) and stored.intersection(release.revisions):
         message = f"{target} has a new revision, which this plan does not cover"
-        builder.blockers.append(Blocker(str(target), Reason.RECREATED, message, "start anew"))
+        builder.blockers.append(Blocker(str(target), Reason.RECREATED, message, "start a new run, which covers it"))
 
 
 def _check_hooks(builder: PlanBuilder, hooks: list[Hook]) -> Iterator[Blocker]:
@@ -57,7 +57,8 @@ def _check_hooks(builder: PlanBuilder, hooks: list[Hook]) -> Iterator[Blocker]:
             problem = f"the object that has its name is kept: {step.reason}"
         if problem:
             skip = f"to go on without hooks, add {builder.request.option('--no-hooks')}"
-            yield Blocker(hook.record.ref, Reason.HOOK, f"{hook} cannot be run: {problem}", skip)
+            message = f"{hook} cannot be run: {problem}"
+            yield Blocker(hook.record.ref, Reason.HOOK, message, skip, flags=(Flag("--no-hooks"),))
 
 
 def _record_last(builder: PlanBuilder, order: Order, target: Target, release: Release) -> None:

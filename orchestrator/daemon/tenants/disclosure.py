@@ -27,18 +27,26 @@ _ABOUT_AN_OBJECT: dict[str, str] = {
     Reason.PUT_BACK: "would put back what is deleted",
     Reason.CYCLE: "is in a cycle of declared needs",
     Reason.PROTECTED: "is protected",
-    Reason.NO_CONSENT: "holds data, or may: consent with spec.destroy or spec.deleteData, or keep it with spec.retain",
-    Reason.NEW_DATA: "holds data that was not in the accepted plan: approve the new digest",
-    Reason.DELETION_PROTECTION: "has deletion protection on: consent with spec.liftProtection",
-    Reason.CANNOT_KEEP: "is tied to data that is to be kept, and that this run would lose",
+    Reason.NO_CONSENT: "holds data, or may",
+    Reason.NEW_DATA: "holds data that was not in the accepted plan",
+    Reason.DELETION_PROTECTION: "has deletion protection on",
     Reason.REQUIREMENT: "does not meet a DeletionPolicy's requirement",
     Reason.INVALID_DECLARATION: "has a declaration that cannot be understood",
     Reason.INVALID_POLICY: "is under a policy that cannot be understood",
     Reason.FORBIDDEN: "would have to be read, patched or deleted, and the account may not do that",
-    Reason.HOOK: "is a hook that cannot be run: go on without hooks with spec.noHooks",
-    Reason.HOOK_FAILED: "is a hook that failed: fix it, or go on without hooks with spec.noHooks",
+    Reason.HOOK: "is a hook that cannot be run",
+    Reason.HOOK_FAILED: "is a hook that failed",
     Reason.DENIED: "was refused by the API server",
-    Reason.OUTSIDE: "cannot go without reaching outside the namespace: ask an administrator for a Teardown",
+    Reason.OUTSIDE: "cannot go without reaching outside the namespace",
+}
+# Each of these names only fields that a TeardownRequest may set.
+_REMEDIES: dict[str, str] = {
+    Reason.DEPENDENT: "delete it too with spec.dependents: Delete",
+    Reason.NO_CONSENT: "consent with spec.destroy or spec.deleteData, or keep it with spec.retain",
+    Reason.NEW_DATA: "approve the new digest",
+    Reason.DELETION_PROTECTION: "consent with spec.liftProtection",
+    Reason.HOOK: "go on without hooks with spec.noHooks",
+    Reason.HOOK_FAILED: "fix it, or go on without hooks with spec.noHooks",
 }
 _ABOUT_THE_RUN: dict[str, str] = {
     Reason.UNREACHABLE: "the daemon cannot read all that it has to, and keeps trying",
@@ -52,19 +60,22 @@ _ABOUT_THE_RUN: dict[str, str] = {
 
 
 async def disclose(
-    viewer: Viewer, standing: PhaseStatus, details: dict[str, Any], plan: Plan | None
+    viewer: Viewer, standing: PhaseStatus, details: dict[str, Any], plan: Plan | None, settable: bool = True
 ) -> tuple[PhaseStatus, dict[str, Any]]:
-    """Takes what an administrator would read, and returns what a tenant does. Raises KubeError."""
+    """Takes what an administrator would read, and returns what a tenant does. Raises KubeError.
+
+    A request that only shows a deferred delete is not `settable`: no field of its spec has any effect.
+    """
     blockers = details.get("blockers", ())
     if outside := [each for each in blockers if each["reason"] == Reason.OUTSIDE]:
         # The rest of such a plan depends on what exists elsewhere.
-        shown = {"gone": details["gone"], "blockers": await _causes(viewer, outside)}
+        shown = {"gone": details["gone"], "blockers": await _causes(viewer, outside, settable)}
         shown |= {key: details[key] for key in details.keys() & {"startedAt"}}
     else:
         shown = {key: details[key] for key in _COPIED if key in details}
-        shown["blockers"] = await _causes(viewer, blockers)
+        shown["blockers"] = await _causes(viewer, blockers, settable)
         # Why an object that the viewer cannot see is slow to go is none of their business.
-        shown["waiting"] = await _causes(viewer, details.get("waiting", ()), Why.WAITS)
+        shown["waiting"] = await _causes(viewer, details.get("waiting", ()), settable, Why.WAITS)
         shown |= await _describe_plan(viewer, plan) if plan else {}
 
     phase, reason = standing.phase, standing.reason
@@ -79,20 +90,33 @@ async def disclose(
     return PhaseStatus(phase, reason, message), shown
 
 
-async def _causes(viewer: Viewer, causes: Iterable[dict[str, str]], unseen: str = "") -> list[dict[str, str]]:
+async def _causes(
+    viewer: Viewer, causes: Iterable[dict[str, str]], settable: bool, unseen: str = ""
+) -> list[dict[str, str]]:
     """Objects that cannot be named share one item for each reason, so not even their number shows."""
     pairs = [
         (each["ref"], each["reason"]) if await viewer.sees_ref(each["ref"]) else ("", unseen or each["reason"])
         for each in causes
     ]
-    return [{"ref": ref, "reason": reason, "message": _sentence(ref, reason)} for ref, reason in dict.fromkeys(pairs)]
+    return [
+        {"ref": ref, "reason": reason, "message": _sentence(ref, reason, settable)}
+        for ref, reason in dict.fromkeys(pairs)
+    ]
 
 
-def _sentence(ref: str, reason: str) -> str:
+def _sentence(ref: str, reason: str, settable: bool) -> str:
     if reason in _ABOUT_THE_RUN:
         return _ABOUT_THE_RUN[reason]
     state = _ABOUT_AN_OBJECT.get(reason, f"holds the run ({reason})")
-    return f"{ref} {state}; see {unwind('why', ref)}" if ref else f"{_UNSEEN} {state}"
+    if not ref:
+        # No field of a request reaches what its account cannot see.
+        return f"{_UNSEEN} {state}: ask an administrator"
+    if reason == Reason.OUTSIDE:
+        return f"{ref} {state}; ask an administrator to run: {unwind('delete', ref)}"
+    if reason in _REMEDIES and not settable:
+        return f"{ref} {state}; to decide about it, run: {unwind('delete', ref)}"
+    remedy = f": {_REMEDIES[reason]}" if reason in _REMEDIES else ""
+    return f"{ref} {state}{remedy}; see {unwind('why', ref)}"
 
 
 async def _describe_plan(viewer: Viewer, plan: Plan) -> dict[str, Any]:

@@ -83,7 +83,8 @@ class Mirror:
     async def report(self, standing: PhaseStatus, details: dict[str, Any], plan: Plan | None) -> None:
         with warn_on(KubeError, "cannot write the status of its mirror", teardown=self._name):
             if self.id in self._graph.records and (mirror := await self._read()):
-                await report(self._replica, mirror, *await disclose(self._viewer, standing, details, plan))
+                shown = await disclose(self._viewer, standing, details, plan, settable=False)
+                await report(self._replica, mirror, *shown)
 
     def _observe(self, old: Record | None, _: Record | None) -> None:
         if old and old.uid == self._checkpoint.mirror and self.is_missing:

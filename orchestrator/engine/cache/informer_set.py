@@ -159,7 +159,8 @@ class InformerSet:
                 gap = Gap(
                     type.group, str(informer.error), type, informer.api.version, status == 403, frozenset(working)
                 )
-                gaps.append(replace(gap, harmless=self._writer.reader.is_harmless(type)))
+                reader = self._writer.reader
+                gaps.append(replace(gap, harmless=reader.is_harmless(type), kept_in=reader.kept_in(type)))
         return sorted(gaps, key=str), min(troubles, default="")
 
     def _is_behind_a_dead_backend(self, informer: Informer) -> bool:

@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
+from orchestrator.core.model.commands import grant
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import Type
+from orchestrator.engine.backup.requester import who_am_i
 from orchestrator.engine.executor.writes import Writes
 from orchestrator.engine.tasks import together
 from orchestrator.kube.client import Client
@@ -33,11 +35,17 @@ async def check_access(writes: Writes, plan: Plan) -> list[Blocker]:
             found = await together(_refused(client, verb, records) for records in groups)
         except KubeError as error:
             return [Blocker(f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in cluster {cluster}: {error}")]
-        message = "you may not {} {}, which the run would have to do"
-        return [Blocker(r.ref, Reason.FORBIDDEN, message.format(verb, r.ref)) for r in chain(*found)]
+        refused = list(chain(*found))
+        user = await who_am_i(client) if refused else ""
+        return [_forbidden(user, verb, record) for record in refused]
 
     results = await together(check(*key) for key in needed)
     return [blocker for blockers in results for blocker in blockers]
+
+
+def _forbidden(user: str, verb: str, record: Record) -> Blocker:
+    message = f"RBAC does not let you {verb} {record.ref}, which the run would have to do"
+    return Blocker(record.ref, Reason.FORBIDDEN, message, f"an administrator can allow it: {grant(user, verb, record)}")
 
 
 def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:

@@ -38,5 +38,5 @@ def step_error_for(record: Record, error: KubeError, failures: int) -> StepError
     if is_forbidden(error) and failures >= _FORBIDDEN_TRIES:
         return StepError(record, Reason.FORBIDDEN, str(error), f"check with {kubectl('auth can-i delete', record)}")
     if isinstance(error, ApiError) and (not error.transient or "webhook" in error.message):
-        return StepError(record, Reason.DENIED, str(error), f"see {unwind('why', record.ref)}")
+        return StepError(record, Reason.DENIED, str(error), f"see what refuses it: {unwind('why', record.ref)}")
     return StepError(record, Reason.UNREACHABLE, str(error))

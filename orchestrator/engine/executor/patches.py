@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Id, Tie
 from orchestrator.core.model.patches import UNDO_ANNOTATION, Purpose, Switch, Undo, contains_patch, inverse_patch
 from orchestrator.core.model.pre_deletes import Change
@@ -117,7 +118,8 @@ class Switching:
     def _give_up(self, record: Record, switch: Switch, why: str) -> None:
         message = f"could not {switch.summary}: {why}"
         if switch.blocks:
-            raise StepError(record, Reason.NOT_SETTLED, message, "check the controller that manages it")
+            remedy = f"see what its controller reports: {kubectl('describe', record)}"
+            raise StepError(record, Reason.NOT_SETTLED, message, remedy)
         self._note(f"{record.ref}: {message}; going on, as its rule allows")
 
     async def _next_change(self, record: Record, seconds: float) -> None:

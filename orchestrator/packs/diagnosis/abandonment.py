@@ -121,7 +121,8 @@ def _judge(graph: Graph, diagnosis: Diagnosis, record: Record, force: bool) -> I
                 else f"{verdict.who}, and may be running"
             )
             message = f"finalizer {name} of {record.ref} is cleared by {who}"
-            remedy = f"see what holds it up with {unwind('why', record.ref)}, or overrule it with --force"
+            overrule = unwind("abandon", record.ref, "--force")
+            remedy = f"see what holds it up with {unwind('why', record.ref)}, or overrule it: {overrule}"
             yield name, Blocker(record.ref, Reason.CONTROLLER_RUNS, message, remedy)
 
 

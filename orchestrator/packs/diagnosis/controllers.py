@@ -128,8 +128,8 @@ def _gone(
         message += f": no workload runs as {culprit}, which {idle.binding.ref} lets do it"
     else:
         culprit = domain
-        message = f"no controller is known to clear {duty.name} from {record.ref}: no workload has a role that names"
-        message += f" {record.type.resource}, so it is gone, or runs outside the cluster"
+        message = f"no controller is known to clear {duty.name} from {record.ref}: no workload has a role made for"
+        message += f" managing {record.type.resource}, so it is gone, or runs outside the cluster"
     if awake:
         message += f". It could also be {_few(awake)}, whose broad rights cover the object"
     remedy = "install or start that controller again"

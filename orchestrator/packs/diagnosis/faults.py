@@ -1,12 +1,13 @@
 """Finds missing dependencies and dead webhooks or APIs. What Unwind cannot see is never reported as missing."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.core.explain.causes import Cause, Why
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.commands import kubectl, kubectl_in, unwind
 from orchestrator.core.model.links import Link, Relation, Strength, of_type
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE, Ref, Type
@@ -41,7 +42,8 @@ def missing_needs(graph: Graph, record: Record) -> Iterator[Cause]:
             elif graph.clusters[cluster].can_see(type.key, namespace) and _matters(holder, link, type):
                 ref = str(Ref(str(type), name, namespace, "" if cluster == HUB else cluster))
                 message = f"{ref} does not exist, and {holder.ref} needs it ({link.reason})"
-                yield Cause(ref, _MISSING.get(type.key, Why.MISSING_DEPENDENCY), message, _restore(graph, ref, link))
+                remedy = _remedy_for_missing(graph, record, Ref(str(type), name, namespace, cluster), type)
+                yield Cause(ref, _MISSING.get(type.key, Why.MISSING_DEPENDENCY), message, remedy)
 
 
 def bring_back(workload: Record) -> str:
@@ -156,8 +158,21 @@ def _matters(holder: Record, link: Link, type: Type) -> bool:
     return type.key == SECRET or link.strength >= Strength.VITAL
 
 
-def _restore(graph: Graph, ref: str, link: Link) -> str:
-    namespace = graph.find(link.to[1], NAMESPACE, "", link.to[2])
-    if namespace and namespace.terminating:
-        return f"{namespace.ref} is terminating and takes no new objects: name a copy in another namespace instead"
-    return f"create {ref} again"
+def _remedy_for_missing(graph: Graph, record: Record, missing: Ref, type: Type) -> str:
+    """Says how to bring back what `record` needs and, if it is terminating, how to finish without that."""
+    namespace = graph.find(missing.cluster, NAMESPACE, "", missing.namespace)
+    can_create = not (namespace and namespace.terminating)
+    if not can_create:
+        restore = f"namespace {missing.namespace} is terminating, so it cannot be created again"
+    elif type.key == SERVICE_ACCOUNT:
+        create = kubectl_in(missing.cluster, "-n", missing.namespace, "create", "serviceaccount", missing.name)
+        restore = f"create it again with {create}"
+    else:
+        restore = "create it again from its manifest"
+    if not record.terminating:
+        return restore
+    otherwise = "or, to finish" if can_create else "to finish"
+    if record.detach and record.detach.patch:
+        patch = kubectl("patch", record, "--type=merge", "-p", json.dumps(record.detach.patch, separators=(",", ":")))
+        return f"{restore}; {otherwise} and leave behind what it manages: {patch}"
+    return f"{restore}; {otherwise} without its clean-up: {unwind('abandon', record.ref, '--force')}"

@@ -92,8 +92,7 @@ class Diagnosis:
             message += f" by {verdict.who}"
             message += f"; it reports: {record.health}" if record.health and Trait.WORKLOAD not in record.traits else ""
             causes = ranked((*faults, *verdict.trouble))
-            look = kubectl("logs", verdict.workload) if verdict.workload else kubectl("describe", record)
-            remedy = f"if this lasts, see why: {look}" if record.terminating and not causes else ""
+            remedy = _where_to_look(record, verdict.workload) if record.terminating and not causes else ""
             leaks = self.leaks(record) if record.terminating or causes else ""
             cause = Cause(record.ref, Why.FINALIZER, message, remedy, leaks, causes, f"slow {verdict.who} {duty.name}")
             yield self._note_lost_secrets(record, cause) if remedy and verdict.workload else cause
@@ -118,6 +117,11 @@ class Diagnosis:
             leaks += parts[:_PARTS_NAMED]
             leaks += [f"{len(parts) - _PARTS_NAMED} more parts"] if len(parts) > _PARTS_NAMED else []
         return ", ".join(leaks) or "whatever its controller made for it, inside or outside the cluster"
+
+
+def _where_to_look(record: Record, controller: Record | None) -> str:
+    events = f"if this lasts, read its events: {kubectl('describe', record)}"
+    return f"{events}; and its controller's log: {kubectl('logs', controller)}" if controller else events
 
 
 def _hold(edge: Edge) -> Obstacle | None:

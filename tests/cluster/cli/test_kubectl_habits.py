@@ -157,3 +157,28 @@ def test_references_files_and_a_release_go_in_one_run(hub, ns, unwind, helm, ord
     order.assert_order(app, db)
     assert not hub.api.find(m.configmap("web", ns))
     assert helm("list", "-n", ns, "-q").stdout == ""
+
+
+def test_request_timeout(hub, ns, unwind):
+    target = hub.api.create(m.configmap("one", ns))
+    assert "not a duration" in unwind("plan", f"{ns}/cm/one", "--request-timeout", "soon", expect=2).stderr
+    assert "cannot be read" in unwind("plan", f"{ns}/cm/one", "--request-timeout=0.01ms", expect=3).stderr
+    unwind("--request-timeout", "30", "delete", f"{ns}/cm/one", "--yes")
+    assert not hub.api.find(target)
+
+
+def test_compact_json_lists_a_shared_wait_once_and_expands_to_after(hub, ns, unwind):
+    waves = [
+        m.configmap(f"{wave}-{n}", ns, annotations={"kapp.k14s.io/change-group": wave, **rule}, labels={"a": "b"})
+        for wave, rule in (("db", {}), ("app", {"kapp.k14s.io/change-rule": "delete before deleting db"}))
+        for n in range(30)
+    ]
+    hub.api.create_all(waves)
+    whole, compact = (unwind("plan", "-n", ns, "cm", "-l", "a=b", "-o", form) for form in ("json", "compact-json"))
+    assert whole.stdout.count(f"{ns}/configmap/app-7") == 31
+    assert compact.stdout.count(f"{ns}/configmap/app-7") == 2
+    groups = compact.json()["groups"]
+    expanded = [
+        step["waits"] + [wait for n in step["waitGroups"] for wait in groups[n]] for step in compact.json()["steps"]
+    ]
+    assert expanded == [step["after"] for step in whole.json()["steps"]]

@@ -3,6 +3,8 @@
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import install_crds
+from tests.support.operator_stack import PROGRAM, OperatorStack
+from tests.support.running_operator import install
 
 
 def test_a_healthy_delete_of_a_namespace_fits_thirty_lines(hub, ns, unwind):
@@ -27,3 +29,11 @@ def test_a_named_target_with_an_unexplained_finalizer_is_listed_as_destroyed(hub
     destroyed = unwind("plan", f"{ns}/gizmo.{group}/one").prose.partition("Destroyed for good")[2]
     assert f"{ns}/gizmo.{group}/one" in destroyed
     assert "cannot tell whether its finalizer example.com/cleanup erases data" in destroyed
+
+
+def test_removing_an_operator_notes_what_it_leaves_unmanaged(hub, ns, unwind):
+    install(hub, stack := OperatorStack(ns, f"{ns}.example.com"))
+    hub.api.apply(stack.widget("stays"))
+    operator, widget = f"{ns}/deployment.apps/{PROGRAM}", f"{ns}/widget.{stack.group}/stays"
+    assert f"without {operator}, no operator may be left to manage {widget}" in unwind("plan", operator).prose
+    assert "left to manage" not in unwind("plan", operator, widget).prose

@@ -6,7 +6,7 @@ import socket
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import install_crds
-from tests.support.daemon import register
+from tests.support.daemon import API_VERSION, install_unwind, register
 from tests.support.operator_stack import OperatorStack
 
 
@@ -25,7 +25,7 @@ def test_the_stock_admin_role_deletes_what_kubectl_would(hub, ns, order, unwind,
     assert not (hub.api.find(service) or hub.api.find(stateful))
 
 
-def test_a_tenant_deletes_their_own_namespace_unless_unknown_types_are_hidden(private_plane, unwind, kubeconfig):
+def test_a_tenant_deletes_their_own_namespace_with_consent_for_hidden_types(private_plane, unwind, kubeconfig, advice):
     # The shared plane has other tests' CRDs, which the stock role cannot list.
     plane = private_plane("tenants")
     owner = m.role("owner", resources=["namespaces"], verbs=["get", "delete"])
@@ -42,7 +42,14 @@ def test_a_tenant_deletes_their_own_namespace_unless_unknown_types_are_hidden(pr
     assert plane.api.find(m.namespace("shop")) is None
 
     install_crds(plane, m.crd("acme.io", "Database"))
-    assert "cannot list databases.acme.io" in unwind("plan", "ns/lab", kubeconfig=alice, expect=3).output
+    hidden = plane.api.apply(m.manifest("acme.io/v1", "Database", "hidden", "lab", spec={}))
+    keep = ("--delete-data", "--retain", "databases")
+    assert "cannot keep them" in unwind("plan", "ns/lab", *keep, kubeconfig=alice, expect=3).prose
+    refusal = advice.blocker("DataWithoutConsent", "ns/lab", kubeconfig=alice)
+    assert "you may not list databases.acme.io in namespace/lab" in refusal
+    assert plane.api.find(hidden)
+    assert "types that you may not list: databases.acme.io" in advice.follow_last(refusal, kubeconfig=alice)
+    assert plane.api.find(m.namespace("lab")) is None
 
 
 def test_a_dead_cluster_holds_only_what_the_daemon_recorded(hub, edge, ns, edge_ns, daemon, order, unwind):
@@ -81,3 +88,15 @@ def test_copies_of_an_operator_do_not_block_each_other(hub, ns, unwind):
 
     unwind("plan", f"ns/{ns}")
     assert "widget" in unwind("plan", f"{other}/deploy/widget-operator", expect=3).output
+
+
+def test_consent_does_not_cover_a_hidden_type_that_a_rule_protects(hub, ns, unwind, kubeconfig):
+    install_unwind(hub)
+    group = f"{ns}.example.com"
+    install_crds(hub, m.crd(group, "Ledger"))
+    rule = {"match": {"types": [f"ledgers.{group}"], "namespaces": [ns]}, "policy": "Protect"}
+    hub.api.apply(m.manifest(API_VERSION, "DeletionPolicy", ns, spec={"rules": [rule]}))
+    others = m.role(ns, groups=["", "unwind.dev"])
+    hub.api.create_all([others, m.binding(others, "alice")])
+    refusal = unwind("plan", f"ns/{ns}", "--delete-data", kubeconfig=kubeconfig(user="alice"), expect=3).prose
+    assert f"you may not list ledgers.{group} in namespace/{ns}, so Unwind cannot keep them" in refusal

@@ -205,4 +205,8 @@ def test_many_different_causes_are_cut_short(world):
 
 def test_a_kept_object_says_who_keeps_it(world):
     found = world.why(world.add(m.configmap("db", "shop", annotations={"unwind.dev/policy": "Retain"})))
-    assert (found.state, found.summary) == (State.KEPT, "shop/configmap/db: Retain by annotation unwind.dev/policy")
+    assert (found.state, found.summary) == (
+        State.KEPT,
+        "shop/configmap/db is kept: Retain by annotation unwind.dev/policy; "
+        "to let it go: kubectl -n shop annotate configmap/db unwind.dev/policy-",
+    )

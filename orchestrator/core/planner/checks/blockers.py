@@ -1,12 +1,13 @@
 """Checks what blocks each object's deletion: its policy, its data, its protection and its own declarations."""
 
 from orchestrator.core.graph.index import MISDECLARED
+from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.links import Link
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.plan import Action, Step
+from orchestrator.core.model.plan import Action, Flag, Step
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.records import Problem, Record
 from orchestrator.core.model.references import InputError, UnknownType
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.checks.consent import check_consent, check_keys_left_behind, check_spec_was_read
@@ -63,7 +64,8 @@ def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
 def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
     record = step.record
     for problem in record.problems:
-        reason, message = problem.reason, f"{record.ref}: {problem.message}"
+        reason = problem.reason
+        message = f"{record.ref}: {problem.message}"
         if reason is Reason.INVALID_POLICY or not builder.policies.in_force(problem.when_deleting):
             continue
         if problem.given is not None and not builder.graph.tagged(problem.given):
@@ -72,12 +74,16 @@ def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None
             builder.note(message)
         elif reason is Reason.INVALID_DECLARATION and not hosted_rest:
             # We cannot tell what it needs, so no other step is safe either.
-            builder.block(record, reason, message, problem.remedy, everything=True)
+            builder.block(record, reason, message, _remedy(record, problem), everything=True)
         elif reason is Reason.REQUIREMENT:
             if step.action is not Action.KEEP and not record.terminating:
-                builder.block(record, reason, message, problem.remedy)
+                builder.block(record, reason, message, _remedy(record, problem))
         elif step.removes:
-            builder.block(record, reason, message, problem.remedy)
+            builder.block(record, reason, message, _remedy(record, problem))
+
+
+def _remedy(record: Record, problem: Problem) -> str:
+    return problem.remedy or f"change that: {kubectl('edit', record)}"
 
 
 def _check_declarations(builder: PlanBuilder, record: Record) -> None:
@@ -105,8 +111,9 @@ def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster
         if plausible and not builder.ids_by_name.get(name, set()) - {record.id}:
             builder.note(message)
         else:
-            waive = "" if view else f", or go on without it with {builder.request.option('--ignore-cluster', cluster)}"
-            builder.block(record, Reason.INVALID_DECLARATION, message, f"correct the reference{waive}", everything=True)
+            waive = "" if view else builder.request.or_waive("go on without it", "--ignore-cluster", cluster)
+            remedy = f"correct the reference with {kubectl('edit', record)}{waive}"
+            builder.block(record, Reason.INVALID_DECLARATION, message, remedy, everything=True)
 
 
 def _check_credentials(builder: PlanBuilder) -> None:
@@ -116,15 +123,17 @@ def _check_credentials(builder: PlanBuilder) -> None:
         needed = not (name in builder.scope.hosts or name in builder.edges.silent or builder.graph.is_losing_host(name))
         if secret and step and step.action is not Action.KEEP and needed:
             message = f"{secret.ref} is protected: Unwind reaches cluster {name} through it"
-            builder.block(secret, Reason.PROTECTED, message, f"delete remotecluster/{name} first", everything=True)
+            remedy = f"unregister that cluster first: {unwind('delete', f'remotecluster/{name}')}"
+            builder.block(secret, Reason.PROTECTED, message, remedy, everything=True)
 
 
 def _check_provider(builder: PlanBuilder, step: Step) -> None:
     record, request = step.record, builder.request
     if step.ruling and step.ruling.policy is Policy.ORPHAN and builder.policies.fate(record).unswitchable:
-        message = f"{record.ref} is to be orphaned ({step.ruling}), but no way is known to make its deletion harmless"
+        message = f"{record.ref} is to be orphaned ({step.ruling}), but Unwind knows no setting that tells its operator"
+        message += " to keep what is behind it"
         remedy = f"keep it with {request.option('--retain', str(record.type))}, or name its switch in a pack"
-        builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy)
+        builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy, flags=(Flag("--retain", str(record.type)),))
     if step.action is Action.ORPHAN:
         return  # nothing is destroyed, so protection neither stands in the way nor is lifted
     if not (record.prepare or record.undo):
@@ -136,11 +145,14 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
             builder.note(f"{record.ref} is terminating with deletion protection on: lift it at the provider")
     elif lift and not request.lift_protection:
         remedy = f"consent to {lift.summary} with {request.option('--lift-protection')}"
-        builder.block(record, Reason.DELETION_PROTECTION, f"{record.ref} has deletion protection on", remedy)
+        message = f"{record.ref} has deletion protection on"
+        builder.block(record, Reason.DELETION_PROTECTION, message, remedy, flags=(Flag("--lift-protection"),))
 
 
 def _check_comebacks(builder: PlanBuilder, record: Record) -> None:
     if builder.history.keeps_coming_back(record):
         manager = record.manager or "an unknown field manager"
         message = f"{record.ref} came back {MAX_COMEBACKS} times, created by {manager}"
-        builder.block(record, Reason.RECREATED, message, "stop it from doing so, or make what drives it a target too")
+        look = kubectl("get", record, "-oyaml", "--show-managed-fields")
+        remedy = f"stop whatever creates it, or make that a target too. To see who writes it: {look}"
+        builder.block(record, Reason.RECREATED, message, remedy)

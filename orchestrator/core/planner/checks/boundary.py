@@ -2,8 +2,9 @@
 
 from orchestrator.core.graph.pruning import Pruning
 from orchestrator.core.graph.targets import matches
-from orchestrator.core.model.links import Id, Relation, Strength, Tie, is_named_elsewhere
-from orchestrator.core.model.plan import Blocker, Step
+from orchestrator.core.model.declarations import is_own_declaration
+from orchestrator.core.model.links import Id, Link, Relation, Strength, Tie, is_named_elsewhere
+from orchestrator.core.model.plan import Blocker, Flag, Step
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
@@ -33,7 +34,7 @@ def check_confinement(builder: PlanBuilder) -> None:
     for step in builder.removing.values():
         if _names_elsewhere(builder, step.record) or _acts_elsewhere(builder, step) or _volume_must_stay(builder, step):
             message = f"deleting {step.record.ref} would reach outside its namespace"
-            builder.block(step.record, Reason.OUTSIDE, message, "make a Teardown instead", everything=True)
+            builder.block(step.record, Reason.OUTSIDE, message, "ask an administrator to delete it", everything=True)
 
 
 def _names_elsewhere(builder: PlanBuilder, record: Record) -> bool:
@@ -52,8 +53,16 @@ def _names_elsewhere(builder: PlanBuilder, record: Record) -> bool:
     for part in (edge.source for edge in builder.edges.of(record).parts):
         if not ((member := builder.scope.members.get(part.id)) and member.named):
             links += [link for link in part.links if not link.reverse]
-    ties = (link.to for link in links if link.relation is Relation.PART_OF)
+    ties = (link.to for link in links if link.relation is Relation.PART_OF and _can_match(builder, link))
     return any(is_named_elsewhere(tag, record.cluster, record.namespace) for tag in ties)
+
+
+def _can_match(builder: PlanBuilder, link: Link) -> bool:
+    """A declaration has one link with a namespace and one without. For a namespaced type, the second finds nothing."""
+    if not (is_own_declaration(link) and link.to[2] == "" and (view := builder.graph.clusters.get(link.to[1]))):
+        return True
+    types = view.catalog.candidates(link.word)
+    return not (types and all(type.namespaced for type in types))
 
 
 def _acts_elsewhere(builder: PlanBuilder, step: Step) -> bool:
@@ -83,8 +92,8 @@ def _check_claims(builder: PlanBuilder, step: Step) -> None:
         return
     claim = f"{record.ref} claims {parts[0].ref}, outside its namespace"
     if not scope.waived(record):
-        waive = builder.request.option("--ignore-dependent", record.ref)
-        remedy = f"if what it claims is to go too, make {record.ref} a target; otherwise waive it with {waive}"
+        remedy = f"if that is to go too, make {record.ref} a target"
+        remedy += builder.request.or_waive("leave that alone", "--ignore-dependent", record.ref)
         message = f"{claim}, and nothing there confirms it"
         builder.block(record, Reason.INVALID_DECLARATION, message, remedy, everything=True)
     elif record.detach:
@@ -101,7 +110,7 @@ def _check_instance(builder: PlanBuilder, member: Member) -> None:
     if scope.dependent_of(member) is member:
         message = f"{record.ref} is outside the scope, and would go with {member.crd.ref}"
         remedy = f"delete it too with {request.option('--with-dependents')}, or make it a target"
-        builder.block(record, Reason.DEPENDENT, message, remedy)
+        builder.block(record, Reason.DEPENDENT, message, remedy, flags=(Flag("--with-dependents"),))
 
 
 def _check_new_dependents(builder: PlanBuilder) -> None:

@@ -1,10 +1,13 @@
 """Refuses to destroy data, or what may be data, without consent for exactly that object."""
 
 from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.coverage import ClusterView, name_types
 from orchestrator.core.model.links import Tie
-from orchestrator.core.model.plan import Plan, Step
+from orchestrator.core.model.plan import Flag, Plan, Step
+from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
+from orchestrator.core.model.references import NAMESPACE, Type
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.verdict import Status, Verdict, verdict
 
@@ -34,10 +37,27 @@ def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verd
         consent, keep = request.option("--destroy", str(record.type)), request.option("--retain", str(record.type))
         approve = " and approve the new digest" if is_new and request.teardown else ""
         remedy = f"consent with {consent}{approve}, or keep it with {keep}"
-        builder.block(record, Reason.NO_CONSENT, f"{holds} that would be destroyed{detail}", remedy)
+        message = f"{holds} that would be destroyed{detail}"
+        builder.block(record, Reason.NO_CONSENT, message, remedy, flags=(Flag("--destroy", str(record.type)),))
     elif is_new:
         message = f"{holds}{detail} that was not in the accepted plan"
         builder.block(record, Reason.NEW_DATA, message, request.how_to_accept)
+
+
+def check_unlisted_consent(builder: PlanBuilder, view: ClusterView, container: Record, types: list[Type]) -> None:
+    """Asks for consent to delete, with their container, the objects of types that the caller may not list."""
+    request = builder.request
+    if request.delete_data or (container.type.key == NAMESPACE and builder.policies.policy(container) is Policy.DELETE):
+        return
+    consented = {type for word in request.destroy for type in view.catalog.candidates(word)}
+    if not (lacking := sorted(type.resource for type in types if type not in consented)):
+        return
+    message = f"you may not list {name_types(lacking)} in {container.ref}. Any that are there would go with it unseen"
+    message += ", with no backup, and may hold data"
+    consent = request.option("--destroy", lacking[0]) if len(lacking) == 1 else request.option("--delete-data")
+    remedy = f"consent with {consent}, or ask an administrator for the right to list them"
+    flags = tuple(Flag("--destroy", resource) for resource in lacking)
+    builder.block(container, Reason.NO_CONSENT, message, remedy, flags=flags)
 
 
 def check_keys_left_behind(builder: PlanBuilder) -> None:

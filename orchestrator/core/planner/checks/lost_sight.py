@@ -7,7 +7,7 @@ the place, so that the run does not take those objects for deleted, even after a
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.links import of_type
-from orchestrator.core.model.plan import Blocker, Plan
+from orchestrator.core.model.plan import Blocker, Flag, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB
@@ -36,11 +36,13 @@ def check_lost_sight(builder: PlanBuilder) -> None:
             builder.note(f"cluster {name} is no longer registered and was not checked")
         elif view is None:
             message = f"cluster {name} is no longer registered, so whether it still holds this run is unknown"
-            remedy = f"register it again, or go on without it with {request.option('--ignore-cluster', name)}"
-            builder.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy))
+            remedy = "register it again" + request.or_waive("go on without it", "--ignore-cluster", name)
+            flags = (Flag("--ignore-cluster", name),) if request.may_waive else ()
+            builder.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, flags=flags))
         elif view.contact is Contact.READY:
             message = f"cluster {name} no longer serves {place.resource}, so whether those objects are gone is unknown"
-            builder.blockers.append(Blocker(f"{name}:", Reason.UNLISTABLE, message, "repair that API, or start anew"))
+            remedy = "repair that API or, if it was removed on purpose, start a new run"
+            builder.blockers.append(Blocker(f"{name}:", Reason.UNLISTABLE, message, remedy))
 
 
 def _holds_unread(builder: PlanBuilder, view: ClusterView) -> bool:

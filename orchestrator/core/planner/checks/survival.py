@@ -2,7 +2,7 @@
 
 from orchestrator.core.graph.claims import reaches_out
 from orchestrator.core.graph.storage import stored_in
-from orchestrator.core.model.plan import Action, Blocker, Step
+from orchestrator.core.model.plan import Action, Blocker, Flag, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.planner.builder import PlanBuilder
@@ -52,8 +52,9 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
         return
     fate = "kept" if step.action is Action.KEEP else "orphaned"
     reason = Reason.NO_ORPHAN_SWITCH if loss.cause is Cause.STORE_DESTROYED else Reason.CANNOT_KEEP
-    remedy = f"{_prevention(builder, loss)}, or {_acceptance(builder, record)}"
-    builder.block(record, reason, f"{record.ref} is to be {fate}, but {loss.message}", remedy, everything=True)
+    message = f"{record.ref} is to be {fate}, but {loss.message}"
+    remedy = _prevention(builder, loss) + _or_accept(builder, record)
+    builder.block(record, reason, message, remedy, everything=True, flags=_preventing_flags(loss))
 
 
 def _check_outsider(builder: PlanBuilder, data: Record, loss: Loss) -> None:
@@ -67,9 +68,10 @@ def _check_outsider(builder: PlanBuilder, data: Record, loss: Loss) -> None:
         builder.note(f"{data.ref} is waived, and loses its data: {loss.message}")
         return
     state = f"may be protected ({judged.invalid[0]})" if judged.status is Status.UNREADABLE else f"has {judged.ruling}"
-    remedy = _prevention(builder, loss) + (f", or {_acceptance(builder, data)}" if waivable else "")
+    remedy = _prevention(builder, loss) + (_or_accept(builder, data) if waivable else "")
     reason = Reason.PROTECTED if judged.forbids else Reason.CANNOT_KEEP
-    builder.block(loss.culprit, reason, f"{data.ref} {state}, but {loss.message}", remedy, everything=True)
+    message = f"{data.ref} {state}, but {loss.message}"
+    builder.block(loss.culprit, reason, message, remedy, everything=True, flags=_preventing_flags(loss))
 
 
 def _prevention(builder: PlanBuilder, loss: Loss) -> str:
@@ -77,10 +79,17 @@ def _prevention(builder: PlanBuilder, loss: Loss) -> str:
         return "wait until it is"
     if loss.cause is Cause.CLUSTER_ENDS:
         return "move the data off the node"
+    (flag,) = _preventing_flags(loss)
+    return f"{flag.name.removeprefix('--')} {loss.culprit.ref} with {builder.request.option(flag.name, flag.value)}"
+
+
+def _preventing_flags(loss: Loss) -> tuple[Flag, ...]:
+    if loss.cause in (Cause.UNFINISHED, Cause.CLUSTER_ENDS):
+        return ()
     external = loss.culprit.external
-    verb = "orphan" if external and external.orphan and not external.empties else "retain"
-    return f"{verb} {loss.culprit.ref} with {builder.request.option(f'--{verb}', str(loss.culprit.type))}"
+    can_orphan = external and external.orphan and not external.empties
+    return (Flag("--orphan" if can_orphan else "--retain", str(loss.culprit.type)),)
 
 
-def _acceptance(builder: PlanBuilder, data: Record) -> str:
-    return f"accept the loss with {builder.request.option('--ignore-dependent', data.ref)}"
+def _or_accept(builder: PlanBuilder, data: Record) -> str:
+    return builder.request.or_waive("accept the loss", "--ignore-dependent", data.ref)

@@ -1,14 +1,18 @@
 """Reports what the plan could not see. Unreadable policies and contents block the run; other gaps get a note."""
 
+from fnmatch import fnmatchcase
+
 from msgspec.structs import replace
 
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap, name_types
-from orchestrator.core.model.plan import Action, Blocker, Step
+from orchestrator.core.model.plan import Action, Blocker, Flag, Step
+from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
 from orchestrator.core.planner.builder import PlanBuilder
+from orchestrator.core.planner.checks.consent import check_unlisted_consent
 from orchestrator.core.planner.checks.lost_sight import check_lost_sight
 
 _DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
@@ -54,7 +58,8 @@ def _check_policies(builder: PlanBuilder) -> None:
             builder.block(record, Reason.UNLISTABLE, message, _remedy(builder, views[record.cluster], gap))
         if record.namespace and builder.edges.namespace(record) is None and views[record.cluster].gap(NAMESPACE, ""):
             message = f"{record.ref} is data, and its Namespace, whose policy covers it, cannot be read"
-            builder.block(record, Reason.UNLISTABLE, message, f"get the right to `get` namespace/{record.namespace}")
+            remedy = f"ask an administrator for the right to get namespace/{record.namespace}"
+            builder.block(record, Reason.UNLISTABLE, message, remedy)
 
 
 def _check_volume(builder: PlanBuilder, step: Step) -> None:
@@ -109,9 +114,11 @@ def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
         if not holds and not any(target.cluster == name for target in request.targets):
             builder.note(f"cluster {name} is out of reach: going by what it was last known to need")
             return
-    remedy = "" if name == HUB else f"go on without it with {request.option('--ignore-cluster', name)}"
     message = f"cluster {name} cannot be read: {view.error or 'not yet reached'}"
-    builder.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, holds))
+    waivable = name != HUB and request.may_waive
+    remedy = f"go on without it with {request.option('--ignore-cluster', name)}" if waivable else ""
+    flags = (Flag("--ignore-cluster", name),) if waivable else ()
+    builder.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, holds, flags))
 
 
 def _may_inherit_from(builder: PlanBuilder, record: Record, cluster: str) -> bool:
@@ -127,19 +134,48 @@ def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
         kept = builder.scope.kept.get(step.record.id)
         emptied = step.removes or (step.action is Action.KEEP and kept is not None and kept.as_container)
         if emptied and (inside := [gap for gap in gaps if _is_inside(builder, view, gap, step.record)]):
-            message = f"cannot list {_listing(inside)} in {step.record.ref}: {inside[0].message}"
-            builder.block(step.record, Reason.UNLISTABLE, message, _remedy(builder, view, inside[0]))
+            _check_contents(builder, view, step, inside)
     if gaps and view.name in builder.request.drained:
         message = f"cannot list {_listing(gaps)} in cluster {view.name}, which is to be drained: {gaps[0].message}"
         builder.blockers.append(Blocker(f"{view.name}:", Reason.UNLISTABLE, message, _remedy(builder, view, gaps[0])))
-    denied = [gap for gap in view.gaps if gap.forbidden]
-    if denied:
-        builder.note(
-            f"unchecked in cluster {view.name}, for want of rights to list them everywhere: {_listing(denied)}"
-        )
+    where = f" in cluster {view.name}" if len(builder.graph.clusters) > 1 else ""
+    if denied := [gap for gap in view.gaps if gap.forbidden]:
+        builder.note(f"unchecked{where}, because you may not list them everywhere: {_listing(denied)}")
     for gap in view.gaps:
         if not gap.forbidden:
             builder.note(f"unchecked in cluster {view.name}: {gap} ({gap.message})")
+
+
+def _check_contents(builder: PlanBuilder, view: ClusterView, step: Step, gaps: list[Gap]) -> None:
+    """Handles the types that cannot be listed in a container.
+
+    One that the caller is only forbidden to list may hold data, so it needs consent. Any other refuses the run.
+    """
+    container = step.record
+    if broken := [gap for gap in gaps if not (gap.forbidden and gap.type)]:
+        message = f"cannot list {_listing(broken)} in {container.ref}: {broken[0].message}"
+        builder.block(container, Reason.UNLISTABLE, message, _remedy(builder, view, broken[0]))
+    if not step.removes:
+        return  # what cannot be seen stays, with its container
+    forbidden = [gap for gap in gaps if gap not in broken]
+    if kept := [gap for gap in forbidden if _is_to_be_kept(builder, view, gap, container)]:
+        message = f"you may not list {_listing(kept)} in {container.ref}, so Unwind cannot keep them as a policy asks"
+        builder.block(container, Reason.UNLISTABLE, message, _remedy(builder, view, kept[0]))
+    unlisted = [gap.type for gap in forbidden if gap.type and gap not in kept]
+    step.unlisted += tuple(unlisted)
+    check_unlisted_consent(builder, view, container, unlisted)
+
+
+def _is_to_be_kept(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Record) -> bool:
+    """Whether a flag, a rule or the container's policy asks to keep objects of a hidden type, or their data."""
+    request = builder.request
+    if any(gap.type in view.catalog.candidates(word) for word in (*request.retain, *request.orphan)):
+        return True
+    if container.type.key == NAMESPACE:
+        by_rule = any(fnmatchcase(container.name, pattern) for pattern in gap.kept_in)
+    else:
+        by_rule = bool(gap.kept_in)
+    return by_rule or builder.policies.policy(container) not in (None, Policy.DELETE)
 
 
 def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Record) -> bool:
@@ -158,7 +194,7 @@ def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Rec
 def _remedy(builder: PlanBuilder, view: ClusterView, gap: Gap) -> str:
     if service := _api_service(builder, view, gap):
         return f"repair that API, or remove it: {unwind('delete', service.ref)}"
-    return f"get the right to list {gap}" if gap.forbidden else "repair that API"
+    return f"ask an administrator for the right to list {gap}" if gap.forbidden else "repair that API"
 
 
 def _api_service(builder: PlanBuilder, view: ClusterView, gap: Gap) -> Record | None:

@@ -8,7 +8,7 @@ import asyncio
 from typing import NamedTuple
 
 from orchestrator.core.model.links import identify
-from orchestrator.core.model.plan import Blocker
+from orchestrator.core.model.plan import Blocker, Flag
 from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, InputError
@@ -118,7 +118,9 @@ class HookGate(Gate):
                 return
             skip = f"fix it and try again, or go on without hooks with {self.state.request.option('--no-hooks')}"
             message = f"{self._running} of {batch.target} failed: {_explain(error)}"
-            self._failure = Blocker(self._running.record.ref, Reason.HOOK_FAILED, message, skip)
+            self._failure = Blocker(
+                self._running.record.ref, Reason.HOOK_FAILED, message, skip, flags=(Flag("--no-hooks"),)
+            )
         finally:
             self._running = None
 
