@@ -14,7 +14,14 @@ from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Level, Polic
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Problem, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE, GroupKind, InputError, is_built_in, split_list
-from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, Stamp, decode_stamp
+from orchestrator.core.model.stamps import (
+    ANCHOR_ANNOTATION,
+    STAMP_ANNOTATION,
+    CopyStamp,
+    PartStamp,
+    Stamp,
+    decode_stamp,
+)
 from orchestrator.packs import managers
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
@@ -126,9 +133,10 @@ def _still_counts(stamp: Stamp, record: Record) -> bool:
     owner = controller(record)
     adopted = owner is not None and owner.to != identify(record.cluster, stamp.owner)
     # The run did not unlink it, so its owner's finalizer did, in order to keep it.
-    released = stamp.collected and not any(link.tie is Tie.COLLECTOR for link in record.links)
+    collected = isinstance(stamp, PartStamp) and stamp.collected
+    released = collected and not any(link.tie is Tie.COLLECTOR for link in record.links)
     # Restoring a safety copy creates a Secret, so only a Secret may claim to be one.
-    forged = bool(stamp.copy_of) and record.type.key != ("", "Secret")
+    forged = isinstance(stamp, CopyStamp) and record.type.key != ("", "Secret")
     return not (adopted or released or forged)
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from orchestrator.core.model.links import Id, Tie, identify
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, CopyStamp, Stamp
 
 
 class Situation(Struct, frozen=True):
@@ -205,7 +205,7 @@ class Change(PreDelete, frozen=True):
 class Copy(PreDelete, frozen=True):
     """Makes a safety copy of a kept connection Secret, which its controller could hand back to the collector."""
 
-    stamp: Stamp
+    stamp: CopyStamp
 
     @property
     def required_verb(self) -> str:

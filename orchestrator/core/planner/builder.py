@@ -17,6 +17,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import CRD
 from orchestrator.core.model.request import Memory
+from orchestrator.core.model.stamps import ConnectionStamp, CopyStamp
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.policy import Fate, Policies
 from orchestrator.core.planner.retention import find_kept
@@ -147,12 +148,12 @@ class PlanBuilder:
         record = member.record
         step = Step(record, Action.DELETE, member.reason, self.policies.ruling(record), origin=member.origin)
         step.brings = self.scope.brought.get(record.id)
-        if record.stamp and record.stamp.copy_of:
-            step.action, step.reason = Action.RESTORE, f"safety copy of secret/{record.stamp.copy_of}"
+        if isinstance(record.stamp, CopyStamp):
+            step.action, step.reason = Action.RESTORE, f"safety copy of secret/{record.stamp.original}"
         elif kept := self.scope.kept.get(record.id):
             step.action, step.reason = Action.KEEP, kept.reason
             # A kept connection Secret is listed in its resource's Remnant.
-            secret = self.edges.of(record).writers or (record.stamp and record.stamp.policy == "Retain")
+            secret = self.edges.of(record).writers or isinstance(record.stamp, ConnectionStamp)
             if (kept.own and not (secret and self._resource_leaves(record))) or record.external:
                 step.leaves = Leave(record, kept.reason, True, self._surviving_secrets(record))
         elif namespace := self._goes_with_namespace(member):

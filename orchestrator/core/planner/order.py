@@ -10,6 +10,7 @@ from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
+from orchestrator.core.model.stamps import CopyStamp
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.checks.comebacks import check_returned
@@ -100,7 +101,7 @@ def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: R
             add_arc(order, owner, record.id, Arc(Strength.DECLARED, reason, urgent=False))
         elif owner in builder.removing:
             add_arc(order, record.id, owner, Arc(Strength.DECLARED, f"its part: {edge.link.reason}"))
-    if record.stamp and record.stamp.copy_of:
+    if isinstance(record.stamp, CopyStamp):
         # A resource that has begun to go takes its Secret along, even if the plan has since come to keep it.
         writer = builder.graph.records.get(record.stamp.owner_id(record.cluster))
         if writer and (writer.id in builder.removing or writer.terminating or writer.id in builder.history.in_flight):

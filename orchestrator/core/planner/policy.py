@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.storage import volume_of
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling, parse_policy
+from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import External, Record, Trait
-from orchestrator.core.model.stamps import STAMP_ANNOTATION
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, KeptStamp, policy_of
 from orchestrator.core.planner.policy_inheritance import Inheritance, is_firm
 
 
@@ -178,8 +178,9 @@ class Policies:
         found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
         if self._is_covered_by_namespace(record):
             found += self._of_namespace(record)
-        if record.stamp and record.stamp.policy and not any(ruling.level is Level.OBJECT for ruling in found):
-            found.append(Ruling(parse_policy(record.stamp.policy), f"annotation {STAMP_ANNOTATION}", Level.RUN))
+        stamped = policy_of(record.stamp)
+        if stamped is not None and not any(ruling.level is Level.OBJECT for ruling in found):
+            found.append(Ruling(stamped, f"annotation {STAMP_ANNOTATION}", Level.RUN))
         found += self._flagged(record)
         if record.id in self._floors:
             found.append(self._floors[record.id])
@@ -221,8 +222,8 @@ class Policies:
 
     def _is_approved(self, record: Record) -> bool:
         """Whether its deletion was approved. If a run has already deleted its owner, that owner had the approval."""
-        stamp = record.stamp
-        begun = stamp and not stamp.kept and stamp.owner_id(record.cluster) not in self._edges.graph.records
+        stamp = None if isinstance(record.stamp, KeptStamp) else record.stamp
+        begun = stamp and stamp.owner_id(record.cluster) not in self._edges.graph.records
         return bool(begun) or APPROVED in record.tags
 
     def _flagged(self, record: Record) -> list[Ruling]:

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.links import Tie
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.plan import Action, Change, Copy, Mark, PreDelete, Step, Unanchor
+from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.policy_types import Level, Policy
+from orchestrator.core.model.pre_deletes import Change, Copy, Mark, PreDelete, Unanchor
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import NAMESPACE
-from orchestrator.core.model.stamps import Stamp
+from orchestrator.core.model.stamps import ConnectionStamp, CopyStamp, KeptStamp, KeyStamp, PartStamp, Stamp, policy_of
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 
@@ -95,7 +96,7 @@ def _stamp_keys(builder: PlanBuilder) -> None:
     """Stamps a volume's key Secret before the objects that link the two are deleted. Its owners stamp it themselves."""
     for id, kept in builder.scope.kept.items():
         secret = builder.graph.records[id]
-        if kept.key is None or not _is_kept(builder, secret) or (secret.stamp and secret.stamp.opens):
+        if kept.key is None or not _is_kept(builder, secret) or isinstance(secret.stamp, KeyStamp):
             continue
         owners = {edge.target.id for edge in builder.edges.of(secret).owners}
         # A stamp counts only if it names the object's controller.
@@ -107,9 +108,9 @@ def _stamp_keys(builder: PlanBuilder) -> None:
 
 def _secret_stamp(builder: PlanBuilder, step: Step, secret: Record) -> Stamp:
     """Returns a kept Secret's stamp. Once the step's object is gone, only this says why the Secret stays."""
-    stamp = replace(_stamp(step, step.record, secret), policy="Retain", needs=())
+    common = _stamp(step, step.record, secret).common
     key = builder.scope.kept[secret.id].key
-    return replace(stamp, policy="", kept=True, opens=key.opens) if key else stamp
+    return KeyStamp(*common, opens=key.opens) if key else ConnectionStamp(*common)
 
 
 def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
@@ -170,7 +171,7 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
         stamp = _secret_stamp(builder, step, secret)
         owned = any(edge.source is secret for edge in neighbours.parts)
         if owned and owner.finalizers:
-            yield Copy(secret, replace(stamp, policy="", kept=False, opens="", on="", copy_of=secret.name))
+            yield Copy(secret, replace(CopyStamp(*stamp.common, original=secret.name), on=""))
         anchor = _anchor(builder, secret) if owned and not owner.finalizers else None
         yield Mark(secret, stamp, frozenset({owner.uid}), anchor)
 
@@ -211,13 +212,13 @@ def _anchor(builder: PlanBuilder, part: Record) -> Record | None:
 def _kept_stamp(builder: PlanBuilder, step: Step, edge: Edge) -> Stamp | None:
     """Returns the stamp that keeps an unlinked part in the plan, since its controller can still link it again."""
     part = edge.source
-    if (part.stamp and part.stamp.policy) or ((kept := builder.scope.kept.get(part.id)) and kept.key):
+    if policy_of(part.stamp) is not None or ((kept := builder.scope.kept.get(part.id)) and kept.key):
         return None
     owners = [other for other in builder.edges.of(part).owners if other.target.id in builder.removing]
     chief = max(owners, key=lambda e: (e.link.controlled, e.link.tie is not Tie.FINALIZER, e.target.id))
     if chief.target is not edge.target:
         return None
-    return replace(_stamp(step, edge.target, part), needs=(), policy="", kept=True, controlled=chief.link.controlled)
+    return KeptStamp(*_stamp(step, edge.target, part).common, controlled=chief.link.controlled)
 
 
 def _is_kept(builder: PlanBuilder, record: Record) -> bool:
@@ -267,13 +268,13 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
         first_owner = cascade.parents[record.id][0].target is owner
         stamp = replace(_stamp(step, owner, record), collected=_is_collected(cascade, record))
         if child.ruling and child.ruling.policy is Policy.ORPHAN and child.ruling.level is Level.RUN:
-            stamp = replace(stamp, policy="Orphan")  # it may come from another owner, which goes too
+            stamp = replace(stamp, orphan=True)  # it may come from another owner, which goes too
         # A second run finds the contents of a targeted Namespace without help.
         namespace = builder.edges.namespace(record)
         found_anyway = namespace is not None and namespace.id in builder.removing
-        wanted = first_owner and (detached or stamp.needs or stamp.policy or not found_anyway)
+        wanted = first_owner and (detached or stamp.needs or stamp.orphan or not found_anyway)
         if wanted or unlink:
-            optional = cascade.takes(edge) and not (detached or stamp.policy or record.external or record.finalizers)
+            optional = cascade.takes(edge) and not (detached or stamp.orphan or record.external or record.finalizers)
             unlinked = frozenset({owner.uid} if unlink else ())
             before.append(Mark(record, stamp if wanted else None, unlinked, optional=optional))
         if cascade.takes(edge):
@@ -290,23 +291,23 @@ def _is_collected(cascade: Cascade, part: Record) -> bool:
     return bool(ties) and all(edge.link.tie is Tie.COLLECTOR and cascade.takes(edge) for edge in ties)
 
 
-def _stamp(step: Step, owner: Record, part: Record) -> Stamp:
+def _stamp(step: Step, owner: Record, part: Record) -> PartStamp:
     assert step.origin is not None
     needs = {need.id: need.ref_from(part.cluster) for need in step.child_needs if need.id != part.id}
-    return Stamp(
+    return PartStamp(
         target=step.origin.target.ref_from(part.cluster),
         uid=step.origin.uid,
         owner=owner.uid,
         owner_cluster="" if owner.cluster == part.cluster else owner.cluster,
         needs=tuple(sorted(needs.values(), key=str)),
-        policy="Orphan" if step.ruling and step.ruling.policy is Policy.ORPHAN else "",
+        orphan=step.ruling is not None and step.ruling.policy is Policy.ORPHAN,
         on=part.uid,
     )
 
 
 def _unlink_from_the_gone(builder: PlanBuilder, record: Record) -> Iterator[Mark]:
     # A stamped connection Secret or key has its safety copy, or its anchor, instead.
-    if not (record.stamp and (record.stamp.policy == "Retain" or record.stamp.opens)):
+    if not isinstance(record.stamp, ConnectionStamp | KeyStamp):
         gone = builder.history.gone
         dead = [gone[link.to] for link in record.links if link.tie is Tie.COLLECTOR and link.to in gone]
         if dead:

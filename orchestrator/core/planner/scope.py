@@ -17,7 +17,7 @@ from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Dependents, Memory, Origin, Target
-from orchestrator.core.model.stamps import Stamp, run_tag
+from orchestrator.core.model.stamps import CopyStamp, KeptStamp, Stamp, run_tag
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.policy import Policies
 
@@ -178,7 +178,7 @@ class Scope:
         found = False
         for record, stamp in self._stamped(target):
             reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
-            if not stamp.kept:
+            if not isinstance(stamp, KeptStamp):
                 self._add(Member(record, reason, origin, volunteer=record))
                 found = True
             elif record.cluster not in self._edges.silent:
@@ -206,7 +206,7 @@ class Scope:
             stamp = record.stamp
             assert stamp is not None
             # A part whose owner lives comes in through that owner, or not at all.
-            ownerless = stamp.copy_of or not self._edges.of(record).owners
+            ownerless = isinstance(stamp, CopyStamp) or not self._edges.of(record).owners
             if ownerless and target.uid in ("", stamp.uid) and not self.waived(record) and self._reaches(record):
                 yield record, stamp
 
@@ -222,7 +222,7 @@ class Scope:
                     self._bring(records[other], reason, step.origin)
             for record in self._edges.graph.wanting(id):
                 child = any(link.to == id and link.relation is Relation.PART_OF for link in record.links)
-                spared = record.stamp is not None and record.stamp.kept
+                spared = isinstance(record.stamp, KeptStamp)
                 left = spared or self._edges.of(record).owners or self._is_waived_part(record, step.record)
                 if step.origin and child and not left:
                     self._add(Member(record, f"part of {step.record.ref}", step.origin))
@@ -306,8 +306,9 @@ class Scope:
         """Whether the owner in `other`, if it stays, keeps the owner in `edge` from taking their part."""
         stamp = other.source.stamp
         if other.link.tie is Tie.FINALIZER:
-            return edge.link.tie is Tie.FINALIZER or (stamp is not None and stamp.kept)
-        if stamp and not stamp.kept and other.link.tie is Tie.NONE and other.link.to == other.target.id:
+            return edge.link.tie is Tie.FINALIZER or isinstance(stamp, KeptStamp)
+        by_stamp = other.link.tie is Tie.NONE and other.link.to == other.target.id
+        if stamp and by_stamp and not isinstance(stamp, KeptStamp):
             # This run's own stamp says that the part goes, even if its owner is in the scope only for the part's sake.
             return stamp.tag(other.source.cluster) not in self._run_tags
         return True
@@ -319,7 +320,7 @@ class Scope:
             return False
         if Trait.WORKLOAD in record.traits and any(map(self._declares_a_need, self._edges.controllers(record))):
             return False  # it goes on using what its controller needs after that controller is gone
-        alone = len(neighbours.all) == len(neighbours.owners) and not (record.stamp and record.stamp.copy_of)
+        alone = len(neighbours.all) == len(neighbours.owners) and not isinstance(record.stamp, CopyStamp)
         return alone and bool(neighbours.owners) and all(e.target.cluster == record.cluster for e in neighbours.owners)
 
     def _declares_a_need(self, record: Record) -> bool:

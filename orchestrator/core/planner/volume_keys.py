@@ -8,6 +8,7 @@ from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.model.links import Id, Strength, Tie, identify
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.records import Edge, External, Record, Trait
+from orchestrator.core.model.stamps import KeyStamp
 from orchestrator.core.planner.policy import Policies
 from orchestrator.core.planner.scope import Kept, Key, Scope
 from orchestrator.core.planner.survival import Survival
@@ -89,7 +90,7 @@ class VolumeKeys:
 
     def _stamped(self, secret: Record) -> Iterator[_Found]:
         """Yields a Secret if its stamp names a volume that stays. The objects that once linked the two may be gone."""
-        if secret.stamp and secret.stamp.opens:
+        if isinstance(secret.stamp, KeyStamp):
             volume = self._edges.graph.records.get(identify(secret.cluster, secret.stamp.opens))
             if volume and self._outlives(volume):
                 reason = f"it may be needed to open {volume.ref}, whose data is kept"

@@ -12,6 +12,7 @@ from orchestrator.core.model.plan import Action, Plan, Step
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
+from orchestrator.core.model.stamps import CopyStamp, policy_of
 from orchestrator.core.planner.history import History
 from orchestrator.core.scheduler.lookups import Lookups
 
@@ -115,7 +116,7 @@ def outdates(
         return True
     return new is not None and (
         new.id in history.returned
-        or (new.stamp is not None and bool(new.stamp.copy_of))
+        or isinstance(new.stamp, CopyStamp)
         or (Trait.OPERATED in new.traits and in_namespace(new.cluster, new.namespace) in lookups.planned)
         or any(container.id in plan.steps for container in graph.containers(new))
         or any(isinstance(link.to, str) and link.to in history.gone for link in new.links)
@@ -125,7 +126,7 @@ def outdates(
 
 def _is_progress(step: Step, old: Record, new: Record) -> bool:
     """Whether an object in the scope has only been stamped, unlinked, switched as planned, or begun to terminate."""
-    if ((old.stamp and old.stamp.policy) or "") != ((new.stamp and new.stamp.policy) or ""):
+    if policy_of(old.stamp) is not policy_of(new.stamp):
         return False
     if step.action is Action.KEEP and new.terminating != old.terminating:
         return False

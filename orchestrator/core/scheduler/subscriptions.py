@@ -9,6 +9,7 @@ from itertools import chain
 
 from orchestrator.core.graph.index import Graph, Observer, tags_of
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.stamps import CopyStamp
 from orchestrator.core.planner.history import place_of
 from orchestrator.core.scheduler.invalidation import is_host, is_superficial
 from orchestrator.core.scheduler.run_state import RunState
@@ -88,7 +89,7 @@ def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record 
     return (
         graph.is_hiding
         or is_host(graph, record)
-        or (record.stamp is not None and bool(record.stamp.copy_of))
+        or isinstance(record.stamp, CopyStamp)
         or (new is None and any(link.settle for link in record.links))
     )
 

@@ -26,10 +26,6 @@ from orchestrator.kube.client import Object
 from orchestrator.kube.errors import ApiError, KubeError
 
 
-def is_mirror(teardown: Object) -> bool:
-    return "teardown" in teardown["spec"]
-
-
 class Mirror:
     """Calls `changed` when it seems to have been deleted, until it is closed."""
 

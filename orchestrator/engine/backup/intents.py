@@ -11,6 +11,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Tie, in_cluster
 from orchestrator.core.model.plan import Action, Barrier, Plan, Step
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.stamps import CopyStamp
 from orchestrator.engine.backup.format import Fate
 
 _FATES = {Action.ORPHAN: Fate.ORPHANED, Action.KEEP: Fate.KEPT}
@@ -106,4 +107,4 @@ class Intents:
 
 
 def is_safety_copy(record: Record) -> bool:
-    return bool(record.stamp and record.stamp.copy_of)
+    return isinstance(record.stamp, CopyStamp)

@@ -32,9 +32,9 @@ from orchestrator.kube.watch import follow
 from orchestrator.packs.reader import Reader
 
 # Discovery is also the heartbeat that notices a cluster which has fallen silent.
+_DISCOVER_EVERY = 10.0
 _DISCOVERY_TRIES = 4
 _DISCOVERY_LAG = 0.02
-_DISCOVER_EVERY = 10.0
 # No DELETE rests on a watch that has shown no sign of life for longer than this, plus the time that `refresh` takes.
 MAX_STALENESS = 30.0
 

@@ -40,10 +40,10 @@ class Switching:
 
     async def apply(self, change: Change, permit: Permit, noted: bool, idle: Callable[[], None]) -> None:
         """Returns with the switch verified on the version that the graph holds. `idle` is called before each wait."""
-        switch, id = change.switch, change.record.id
+        switch = change.switch
         deadline = time.monotonic() + switch.timeout
         patches = conflicts = 0
-        while (obj := await self._read(change.record)) and (record := self._graph.records.get(id)):
+        while (obj := await self._read(change.record)) and (record := self._graph.records.get(change.record.id)):
             undo = next((undo for undo in record.undo if _same(undo.switch, switch)), None)
             if _version(obj) != record.version:
                 if (conflicts := conflicts + 1) > _CONFLICTS:
@@ -54,13 +54,11 @@ class Switching:
                 if patches == _PATCHES:
                     self._give_up(record, switch, "the change does not last")
                     return
-                try:
-                    patch = _with_notes(switch.patch, _notes(record, switch, obj, undo)) if noted else switch.patch
-                    await self._writes.patch("change", record, patch, switch.summary, permit, _version(obj))
+                patch = _with_notes(switch.patch, _notes(record, switch, obj, undo)) if noted else switch.patch
+                if await self._send(record, switch, patch, permit, may_conflict=conflicts < _CONFLICTS):
                     patches += 1
-                except KubeError as error:
-                    if not is_conflict(error) or (conflicts := conflicts + 1) > _CONFLICTS:
-                        raise
+                else:
+                    conflicts += 1
             elif unmet := [check for check in switch.until if not check.holds(obj, undo.before if undo else None)]:
                 if time.monotonic() >= deadline:
                     self._give_up(record, switch, f"waited {switch.timeout:g} s in vain until {unmet[0]}")
@@ -111,6 +109,16 @@ class Switching:
                     undone = "; ".join(undo.switch.summary for undo in record.undo)
                     failed.append(f"{record.ref} is left changed ({undone}): {error}")
         return failed
+
+    async def _send(self, record: Record, switch: Switch, patch: Object, permit: Permit, may_conflict: bool) -> bool:
+        """Patches this version of an object. Returns False on a conflict, if one is still allowed."""
+        try:
+            await self._writes.patch("change", record, patch, switch.summary, permit, record.version)
+        except KubeError as error:
+            if may_conflict and is_conflict(error):
+                return False
+            raise
+        return True
 
     async def _read(self, record: Record) -> Object | None:
         return await self._clusters.by_name[record.cluster].read(record, full=record.type.key != SECRET)

@@ -10,6 +10,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id, Relation, Tie
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.stamps import CopyStamp
 from orchestrator.core.model.walk import walk
 from orchestrator.core.scheduler.run_state import RunState
 
@@ -109,7 +110,11 @@ def _stayed(state: RunState, to_delete: Collection[Id]) -> Iterator[str]:
 
 def _lost(state: RunState, lost: Collection[Record]) -> Iterator[str]:
     copies = (step.record for step in state.history.gone.values() if step.action is Action.RESTORE)
-    restored = {(copy.cluster, copy.type, copy.namespace, copy.stamp.copy_of) for copy in copies if copy.stamp}
+    restored = {
+        (copy.cluster, copy.type, copy.namespace, copy.stamp.original)
+        for copy in copies
+        if isinstance(copy.stamp, CopyStamp)
+    }
     for record in lost:
         if (record.cluster, record.type, record.namespace, record.name) not in restored:
             yield f"{record.ref} was to be kept, and someone else has deleted it"

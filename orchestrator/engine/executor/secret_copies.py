@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from orchestrator.core.model.policy_types import POLICY_ANNOTATION
 from orchestrator.core.model.pre_deletes import Copy
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.stamps import STAMP_ANNOTATION
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, ConnectionStamp, CopyStamp
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.executor.errors import is_conflict, is_missing
 from orchestrator.engine.executor.writes import Withdrawn, Writes
@@ -48,10 +48,10 @@ async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit
 async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit: Permit) -> None:
     """Makes sure that the original exists and will not be collected, so that its copy can be deleted."""
     stamp, graph = copy.stamp, cluster.writer.graph
-    assert stamp is not None
+    assert isinstance(stamp, CopyStamp)
     if (held := await cluster.read(copy, full=True)) is None:
         return
-    original = await _read(writes, copy, stamp.copy_of)
+    original = await _read(writes, copy, stamp.original)
     if original is not None:
         record = _record(cluster, copy, original)
         linked = any(owner["uid"] == stamp.owner for owner in original["metadata"].get("ownerReferences") or ())
@@ -62,15 +62,15 @@ async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit:
             held, original = {**held, "data": original.get("data")}, None
     if original is None:
         outline = json.loads(held["metadata"]["annotations"].get(_ORIGINAL) or "{}")
-        metadata = {**outline.get("metadata", {}), "name": stamp.copy_of}
+        metadata = {**outline.get("metadata", {}), "name": stamp.original}
         if POLICY_ANNOTATION not in (annotations := metadata.get("annotations", {})):
             metadata["annotations"] = {**annotations, POLICY_ANNOTATION: "Retain", _RESTORED: "true"}
         body = {**outline, "metadata": metadata, "data": held.get("data")}
-        original = await writes.create("restore", copy, SECRETS, body, f"put back secret/{stamp.copy_of}", permit)
+        original = await writes.create("restore", copy, SECRETS, body, f"put back secret/{stamp.original}", permit)
 
     record = _record(cluster, copy, original)
     if record.stamp is None:
-        kept = replace(stamp, copy_of="", policy="Retain", on=record.uid)
+        kept = replace(ConnectionStamp(*stamp.common), on=record.uid)
         stamping = {"metadata": {"annotations": kept.annotations(SECRET)}}
         try:
             await writes.patch("stamp", record, stamping, "it is a kept connection Secret", permit)
@@ -100,7 +100,8 @@ async def _fill(cluster: Cluster, writes: Writes, copy: Object, original: Object
     stale, fresh = copy.get("data") or {}, original.get("data") or {}
     metadata = copy["metadata"]
     record = cluster.writer.graph.find(cluster.name, SECRET, metadata["namespace"], metadata["name"])
-    if record is None or not (record.stamp and record.stamp.copy_of == original["metadata"]["name"]):
+    stamp = record.stamp if record else None
+    if not (record and isinstance(stamp, CopyStamp) and stamp.original == original["metadata"]["name"]):
         raise Withdrawn
     if stale != fresh:
         patch = {"data": {**dict.fromkeys(stale), **fresh}}

@@ -10,6 +10,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import Ref
+from orchestrator.core.model.stamps import CopyStamp, KeptStamp
 from orchestrator.packs.kubernetes.kinds import VOLUME
 
 
@@ -19,7 +20,7 @@ def leftovers(graph: Graph, records: list[Record]) -> Iterator[tuple[Cause, list
     for record in records:
         if record.health and record.type.key == VOLUME and not record.terminating:
             volumes[record.cluster, bool(record.external and record.external.survives)].append(record)
-        elif record.stamp and not (record.stamp.kept or record.terminating):
+        elif record.stamp and not (isinstance(record.stamp, KeptStamp) or record.terminating):
             stamped[record.cluster, record.stamp.target].append(record)
     for (_, retained), held in volumes.items():
         yield _released(min(held, key=lambda volume: volume.name), held, retained), held
@@ -44,7 +45,7 @@ def _unfinished(graph: Graph, target: Ref, parts: list[Record]) -> Cause:
     first, rest = min(parts, key=lambda part: part.ref), {}
     for part in parts:
         owner = graph.records.get(part.stamp.owner_id(part.cluster)) if part.stamp else None
-        remaining = owner if owner and is_beside(owner, part) and not (part.stamp and part.stamp.copy_of) else part
+        remaining = owner if owner and is_beside(owner, part) and not isinstance(part.stamp, CopyStamp) else part
         rest[remaining.id] = remaining
     message = f"{first.ref} carries the stamp of a run on {target}, which has not finished"
     remedy = f"if that run is no longer under way, finish it: {_delete(list(rest.values()))}"

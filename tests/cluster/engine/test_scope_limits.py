@@ -3,7 +3,7 @@
 import json
 
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace, wait_gone
@@ -36,7 +36,9 @@ def test_a_tenants_owned_by_and_stamp_can_be_waived(hub, ns, order, unwind):
         hub, m.configmap("owned", team, annotations={"unwind.dev/owned-by": f"{ns}/cm/target", **protect})
     )
     stamped = order.create(hub, m.configmap("stamped", team, annotations=protect))
-    stamp = Stamp(Ref("configmap", "target", ns), target["metadata"]["uid"], "gone", on=stamped["metadata"]["uid"])
+    stamp = StoredStamp(
+        Ref("configmap", "target", ns), target["metadata"]["uid"], "gone", on=stamped["metadata"]["uid"]
+    )
     hub.api.patch(stamped, {"metadata": {"annotations": {STAMP_ANNOTATION: stamp.encode()}}})
 
     refusal = unwind("delete", f"{ns}/cm/target", "--yes", expect=3, env={"COLUMNS": "80"}).output

@@ -2,7 +2,7 @@
 
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import manifests as m
 from tests.support import volumes, wait_for
 from tests.support.backends import delete_webhook
@@ -120,7 +120,7 @@ def test_what_was_left_behind(hub, ns, advice):
     claim = {"metadata": {"name": "data", "namespace": ns, "uid": "gone"}}
     volume = hub.api.create(volumes.volume(ns, claim, "Retain"))
     part = hub.api.create(m.configmap("part", ns))
-    stamp = Stamp(Ref("deployment.apps", "web", ns), "gone", "gone", on=part["metadata"]["uid"])
+    stamp = StoredStamp(Ref("deployment.apps", "web", ns), "gone", "gone", on=part["metadata"]["uid"])
     hub.api.patch(part, {"metadata": {"annotations": {STAMP_ANNOTATION: stamp.encode()}}})
     wait_for(lambda: hub.api.get(volume)["status"]["phase"] == "Released", "the volume to be released")
     advice.follow(advice.finding(Why.RELEASED))

@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import installs, volumes, wait_for
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
@@ -53,7 +53,7 @@ def test_what_outlived_its_controller_or_its_backend(
     api.create(m.api_service("metrics.example.com", m.service("adapter", ops)))
     # A run was killed after its target went, and before that target's part did.
     part = api.create(m.configmap("part", system))
-    stamp = Stamp(Ref("deployment.apps", "web", system), "gone", "gone", on=part["metadata"]["uid"])
+    stamp = StoredStamp(Ref("deployment.apps", "web", system), "gone", "gone", on=part["metadata"]["uid"])
     api.patch(part, {"metadata": {"annotations": {STAMP_ANNOTATION: stamp.encode()}}})
 
     start_deleting(

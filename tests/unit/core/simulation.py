@@ -261,11 +261,11 @@ class Simulation:
         self._see(*_event(obj))
 
     def _restore(self, copy, stamp):
-        if original := self.kube.live.get((*copy.key[:3], stamp.copy_of)):
+        if original := self.kube.live.get((*copy.key[:3], stamp.original)):
             original.owners = {owner: c for owner, c in original.owners.items() if owner.uid != stamp.owner}
             self.kube.touch(original)
         else:
-            original = Obj(copy.cluster, k.SECRET, copy.namespace, stamp.copy_of, policy="Retain")
+            original = Obj(copy.cluster, k.SECRET, copy.namespace, stamp.original, policy="Retain")
             self.kube.create(original)
         self._see(*_event(original))
 

@@ -7,7 +7,7 @@ from orchestrator.core.explain.findings import FindingStage
 from orchestrator.core.model.coverage import Contact, Gap
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from orchestrator.packs.diagnosis.doctor import examine
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack
@@ -142,7 +142,7 @@ def test_a_stamp_never_makes_the_remedy_name_something_outside_its_namespace(wor
     prod, part = world.add(m.namespace("prod")), world.add(m.configmap("part", "shop"))
     uid = prod["metadata"]["uid"]
     for kept, expected in ((True, []), (False, ["unwind delete shop/configmap/part"])):
-        stamp = Stamp(Ref("namespace", "prod"), uid, uid, kept=kept, on=part["metadata"]["uid"])
+        stamp = StoredStamp(Ref("namespace", "prod"), uid, uid, kept=kept, on=part["metadata"]["uid"])
         world.add(m.configmap("part", "shop", annotations={STAMP_ANNOTATION: stamp.encode()}))
         assert [each.remedy.partition(": ")[2] for each in findings(world)] == expected
 

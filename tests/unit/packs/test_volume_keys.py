@@ -79,4 +79,5 @@ def test_a_generated_password_lasts_as_long_as_its_data_does():
 def test_a_password_gets_a_safety_copy_while_its_owner_is_finalized():
     world, owner = operated("Delete", finalizers=["acme.io/cleanup"])
     (copy,) = writes(world.plan(owner, retain=CLAIMS), owner, Copy)
-    assert (copy.stamp.copy_of, copy.stamp.kept, copy.stamp.opens) == ("password", False, "")
+    stored = copy.stamp.stored()
+    assert (stored.copy_of, stored.kept, stored.opens) == ("password", False, "")

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import manifests as m
 from tests.unit.packs.world import World, webhook
 
@@ -143,15 +143,15 @@ def test_a_load_balancer_cannot_be_orphaned_but_a_plain_service_can():
 def test_a_replica_set_keeps_its_stamp_when_its_deployment_copies_another_over_it():
     world, replicas = World(), m.manifest("apps/v1", "ReplicaSet", "web-1", "shop")
     web, uid = world.add(m.deployment("web", "shop"))["metadata"]["uid"], world.add(replicas)["metadata"]["uid"]
-    own = Stamp(Ref("secrets", "it", "shop"), "target", owner=web, on=uid)
+    own = StoredStamp(Ref("secrets", "it", "shop"), "target", owner=web, on=uid)
     written = own.annotations(world.record(replicas).type.key)
-    copied = Stamp(own.target, "target", owner="target", on=web).annotations(("apps", "Deployment"))
+    copied = StoredStamp(own.target, "target", owner="target", on=web).annotations(("apps", "Deployment"))
 
     def stamp_with(annotations):
         world.add(m.manifest("apps/v1", "ReplicaSet", "web-1", "shop", annotations=annotations))
         return world.record(replicas).stamp
 
-    assert stamp_with(written) == stamp_with(written | copied) == own
+    assert stamp_with(written) == stamp_with(written | copied) == own.parsed()
     assert stamp_with(copied) is None
     # Removing `unwind.dev/run` is enough to remove a stamp.
     assert stamp_with({key: text for key, text in written.items() if key != STAMP_ANNOTATION}) is None

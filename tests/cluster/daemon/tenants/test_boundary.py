@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from orchestrator.sandbox.errors import ApiError
 from tests.support import charts, wait_for
 from tests.support import manifests as m
@@ -21,7 +21,7 @@ HIDDEN = "classified"  # in the name of whatever the tenant must not learn of
 def stamp(hub, obj, target, **fields):
     metadata = target["metadata"]
     ref = Ref(target["kind"].lower(), metadata["name"], metadata["namespace"])
-    text = Stamp(ref, metadata["uid"], on=obj["metadata"]["uid"], **{"owner": "gone", **fields}).encode()
+    text = StoredStamp(ref, metadata["uid"], on=obj["metadata"]["uid"], **{"owner": "gone", **fields}).encode()
     hub.api.patch(obj, {"metadata": {"annotations": {STAMP_ANNOTATION: text}}})
 
 

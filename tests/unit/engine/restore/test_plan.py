@@ -6,7 +6,7 @@ import json
 import pytest
 
 from orchestrator.core.model.references import Ref
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from orchestrator.engine.backup.entries import Subject, draft
 from orchestrator.engine.backup.format import Entry, Fate, Identity, Outcome, Receipt, Reversal, now
 from orchestrator.engine.backup.intents import Intents
@@ -54,7 +54,7 @@ def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
         return restore_plan(world, backup).items[0].move
 
     assert move() is Move.EXISTS
-    stamp = Stamp(Ref("buckets", "db", "shop"), "old", "old", policy="Retain", on=secret["metadata"]["uid"])
+    stamp = StoredStamp(Ref("buckets", "db", "shop"), "old", "old", policy="Retain", on=secret["metadata"]["uid"])
     world.add(m.secret("conn", "shop", annotations={STAMP_ANNOTATION: stamp.encode()}))
     assert move() is Move.REPAIR
 

@@ -10,7 +10,7 @@ from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.references import HUB, Ref
 from orchestrator.core.model.request import Dependents, Target
-from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, StoredStamp
 from orchestrator.core.planner import scope
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
@@ -91,7 +91,7 @@ def _add_tenants_object(rng, world, name, known, targets):
 
     obj = world.add(_body(rng, name, rng.choice(known)))
     owner, target = pick(), rng.choice(targets)
-    stamp = Stamp(
+    stamp = StoredStamp(
         ref(target),
         target["metadata"]["uid"],
         owner=rng.choice((pick()["metadata"]["uid"], "gone")),

@@ -7,7 +7,7 @@ from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, Ref
 from orchestrator.core.model.request import Dependents, Target
-from orchestrator.core.model.stamps import STAMP_ANNOTATION, Stamp
+from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
 from tests.unit.packs.ecosystem.landscape import Landscape, merged, switched, switches
@@ -99,7 +99,7 @@ def test_a_claimant_that_comes_in_as_a_dependent_is_refused_and_once_waived_is_d
 
 def test_a_note_on_a_role_and_a_safety_copy_that_is_no_secret_are_not_believed():
     role = switched(m.role("reader", "shop"), Switch(Purpose.PAUSE, "pause", {}))
-    stamp = Stamp(Ref("namespace", "shop"), "uid", copy_of="token")
+    stamp = StoredStamp(Ref("namespace", "shop"), "uid", copy_of="token")
     copy = m.configmap("copy", "shop", annotations={STAMP_ANNOTATION: stamp.encode()})
     world = Landscape(role, copy)
     assert (world.record(role).undo, world.plan(copy).action(copy)) == ((), Action.DELETE)
