@@ -37,6 +37,7 @@ class Confinement:
         if not self._settings.confined:
             return
         graph = self._clusters.graph
+        self._read_in_namespaces()
         with listening(graph.observers, self._observe):
             while True:
                 # A Namespace's RoleBinding goes before it does, so the watches there end with objects still known.
@@ -59,6 +60,7 @@ class Confinement:
             self._namespaces ^= {record.namespace}
             joined = record.namespace in self._namespaces
             log.info("namespace joined" if joined else "namespace left", namespace=record.namespace)
+            self._read_in_namespaces()
 
     def _grants_the_role(self, record: Record) -> bool:
         settings = self._settings
@@ -67,6 +69,9 @@ class Confinement:
             return False
         account = Account(settings.namespace, settings.instance)
         return binds.role == f"{settings.instance}-namespace" and account in binds.accounts
+
+    def _read_in_namespaces(self) -> None:
+        self._clusters.hub.read_in({self._settings.namespace, *self._namespaces})
 
 
 def unexpected_gaps(view: ClusterView, confined: bool) -> list[Gap]:

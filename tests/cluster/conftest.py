@@ -14,6 +14,7 @@ from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.support.cluster import create_namespace, install_crds
 from tests.support.commands import Runner
 from tests.support.daemon import Daemon, install_unwind
+from tests.support.install import ChartAccounts
 from tests.support.manifests import unique
 from tests.support.order import OrderWatcher
 from tests.support.programs import Programs
@@ -239,16 +240,23 @@ def daemon_ns(hub):
 
 
 @pytest.fixture
-def daemon(unwind, daemon_ns, tmp_path):
-    """Starts `unwind serve` with these settings, and waits for a line of its log. The guard is off unless asked for."""
+def daemon(hub, unwind, daemon_ns, kubeconfig, tmp_path):
+    """Starts `unwind serve` with these settings, and waits for a line of its log. The guard is off unless asked for.
 
-    def start(*flags, until="leading", kubeconfig=None, env=None, **settings):
+    Unless it is given a kubeconfig, it runs under the chart's own account, and the test fails if RBAC refuses it.
+    """
+    accounts = ChartAccounts(hub, kubeconfig)
+
+    def start(*flags, until="leading", kubeconfig=None, env=None, confined_to=(), **settings):
         defaults = {"namespace": daemon_ns, "listen": "127.0.0.1:0", "guard": "Off", "leaseSeconds": 4}
-        settings, config = defaults | settings, tmp_path / unique("settings")
+        settings = defaults | {"confined": bool(confined_to)} | settings
+        config = tmp_path / unique("settings")
         config.write_text(json.dumps(settings))
+        kubeconfig = kubeconfig or accounts.kubeconfig_for(settings, confined_to)
         process = unwind.start("serve", "--config", config, *flags, kubeconfig=kubeconfig, env=env)
         running = Daemon(process, settings["namespace"])
         running.wait_for_log(until)
         return running
 
-    return start
+    yield start
+    assert accounts.refusals() == set()

@@ -69,3 +69,22 @@ class ChartAccount:
         review = {"spec": {"user": self.user, "resourceAttributes": attributes | {"namespace": namespace}}}
         path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
         wait_for(lambda: self._plane.api.request("POST", path, review)["status"]["allowed"], "the daemon's rights")
+
+
+class ChartAccounts:
+    """One account for each install that a test starts daemons of."""
+
+    def __init__(self, plane, write_kubeconfig):
+        self._plane, self._write_kubeconfig = plane, write_kubeconfig
+        self._accounts = {}
+
+    def kubeconfig_for(self, settings, confined_to):
+        if not confined_to:
+            return None
+        key = (settings["namespace"], settings.get("instance", "unwind"))
+        if key not in self._accounts:
+            self._accounts[key] = ChartAccount(self._plane, *key, confined_to)
+        return self._write_kubeconfig(self._plane, credentials=self._accounts[key].token)
+
+    def refusals(self):
+        return {refusal for account in self._accounts.values() for refusal in account.refusals()}

@@ -8,6 +8,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
@@ -188,6 +189,13 @@ class Cluster:
     def reread(self, everything: bool = False) -> None:
         if self._informers:
             self._informers.reread(everything)
+
+    def read_in(self, namespaces: Collection[str]) -> None:
+        """Sets the namespaces in which to list the types that may not be listed everywhere."""
+        self._options = replace(self._options, namespaces=namespaces)
+        if self._informers:
+            self._informers.read_in(namespaces)
+            self._changed()
 
     def informer(self, kind: GroupKind, namespace: str = "") -> Informer | None:
         return self._informers.of(kind, namespace) if self._informers else None

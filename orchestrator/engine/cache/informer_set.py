@@ -131,14 +131,25 @@ class InformerSet:
         self.failing.pop(informer, None)
         if informer.error:
             self.failing[informer] = None
-        if informer.namespace or informer.pending:
+        if not informer.namespace:
+            self._follow_namespaces(informer)
+
+    def read_in(self, namespaces: Collection[str]) -> None:
+        """Changes the namespaces. The objects of one that is dropped stay in the graph, as last known."""
+        self._namespaces = namespaces
+        for informers in self._informers.values():
+            self._follow_namespaces(informers[""])
+
+    def _follow_namespaces(self, everywhere: Informer) -> None:
+        """Runs a type's informer in each of the namespaces, while its cluster-wide informer is forbidden."""
+        if everywhere.pending:
             return
-        informers = self._informers[informer.type.key]
-        if informer.error is None:
-            self._stop([informers.pop(namespace) for namespace in informers.keys() - {""}])
-        elif informer.status == 403 and informer.type.namespaced:
-            for namespace in set(self._namespaces) - informers.keys():
-                self._start(informer.api, informer.type, namespace)
+        informers = self._informers[everywhere.type.key]
+        wanted = set(self._namespaces) if everywhere.error else set()
+        self._stop([informers.pop(namespace) for namespace in informers.keys() - wanted - {""}])
+        if everywhere.status == 403 and everywhere.type.namespaced:
+            for namespace in wanted - informers.keys():
+                self._start(everywhere.api, everywhere.type, namespace)
 
     def shortfall(self) -> tuple[list[Gap], str]:
         """Returns the gaps, which have a known and lasting cause, and any other error, which fails the cluster."""

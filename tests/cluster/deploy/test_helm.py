@@ -19,8 +19,8 @@ from tests.cluster.deploy.site import (
     requests_of,
     wait_held,
 )
+from tests.support import charts, wait_for
 from tests.support import manifests as m
-from tests.support import wait_for
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import API_VERSION, condition, teardown, wait_phase
 from tests.support.install import EVERY_OPTION
@@ -225,6 +225,9 @@ class Release:
         hub.api.create(m.configmap("needy", "shop", depends_on="cm/needed"))
         needed = hub.api.create(m.configmap("needed", "shop"))
         wait_held(hub, needed)
+        hub.api.create(charts.stored_release("web", "shop", charts.hook(m.job("farewell", "shop"))))
+        uninstall = hub.api.create(teardown({"namespace": "shop", "helmRelease": "web"}))
+        assert "helmHooks.enabled=true" in wait_phase(hub, uninstall, "Blocked")["message"]
         self.helm("uninstall", "unwind", "-n", HOME, "--timeout=100s")
         assert guard_left(hub) == []
 
@@ -246,3 +249,4 @@ def test_install_use_upgrade_and_uninstall(private_plane, kubeconfig, order, slo
         assert forbidden(hub, "unwind") == set()
         release.uninstall()
         release.reinstall_with_fewer_rights()
+        release.confine_and_uninstall()

@@ -1,5 +1,7 @@
 """TeardownRequests at work: their life, their limits, and the mirror of a deferred delete."""
 
+import pytest
+
 from orchestrator.daemon.tenants.queue import AT_ONCE
 from tests.cluster.daemon.api.reader import Reader, grant_token
 from tests.cluster.daemon.guard.helpers import ORDERED, teardown_of, wait_deferring, wait_free, webhook_settings
@@ -9,12 +11,13 @@ from tests.support.cluster import create_namespace, wait_gone
 from tests.support.daemon import API_VERSION, teardown, wait_phase
 
 
-def test_a_request_runs_as_its_account_and_is_tidied_away(hub, ns, tenant, daemon, daemon_ns, order):
+@pytest.mark.parametrize("confined", [False, True])
+def test_a_request_runs_as_its_account_and_is_tidied_away(hub, ns, tenant, daemon, daemon_ns, order, confined):
     db = order.create(hub, m.configmap("db", ns))
     app = order.create(hub, m.configmap("app", ns, depends_on="cm/db"))
     disk = order.create(hub, m.pvc("disk", ns))
     kept = order.create(hub, m.secret("kept", ns, owner=app))
-    running, since = daemon(), hub.audit.mark()
+    running, since = daemon(confined_to=[ns] if confined else ()), hub.audit.mark()
     options = {"dependents": "Delete", "deleteData": True, "retain": ["secrets"], "approval": "Manual"}
     request = tenant.request("cm/db", "pvc/disk", **options)
     name = request["metadata"]["name"]
