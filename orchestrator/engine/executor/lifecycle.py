@@ -96,8 +96,11 @@ class Lifecycle:
             return await self.stop(ended_at)
         if self.run.finished or (ended_at is not None and not self._caller.waits_until_gone):
             return await self.conclude()
+        is_first = not self.has_begun
         await self._execute(tasks)
-        await recorder.write_when_due()
+        # The first pass has just saved everything, and a StoreError from it must mean that nothing was written.
+        if not is_first:
+            await recorder.write_when_due()
         return RunReport(Result.RUNNING)
 
     async def wait(self, seconds: float) -> None:
