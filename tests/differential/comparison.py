@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from tests.differential.site import PATIENCE_SECONDS, Copy, side_by_side
@@ -30,17 +31,20 @@ def compare(site, seeds):
 def _compare_group(site, stacks):
     theirs, ours = Copy(site, stacks, "kubectl"), Copy(site, stacks, "unwind")
     side_by_side(Copy.build, (theirs, ours))
-    _delete_with_their_tool(theirs)
     arguments = [*_targets(ours), "--delete-data", "-o", "json"]
-    plan = site.run("unwind", "plan", *arguments, expect=None).json()
-    run = site.run("unwind", "delete", *arguments, "--yes", "--timeout", f"{PATIENCE_SECONDS}s", expect=None)
+    with ThreadPoolExecutor(1) as pool:
+        deleting = pool.submit(_delete_with_their_tool, theirs)
+        plan = site.run("unwind", "plan", *arguments, expect=None).json()
+        run = site.run("unwind", "delete", *arguments, "--yes", "--timeout", f"{PATIENCE_SECONDS}s", expect=None)
+        deleting.result()
     wait_for(theirs.is_settled, "kubectl's deletions to end", timeout=PATIENCE_SECONDS)
     failed = run.code != _expected_exit_code(plan) or "departures" in run.json()
     with contextlib.suppress(TimeoutError):  # what is left then shows as a difference
         wait_for(ours.is_settled, timeout=0 if failed else PATIENCE_SECONDS)
 
     steps = {step["ref"].rpartition("/")[2]: step for step in plan["steps"]}
-    verdicts = [_judge(stack, theirs.left(stack), ours.left(stack), steps) for stack in stacks]
+    objects = site.list_objects()
+    verdicts = [_judge(stack, theirs.left(stack, objects), ours.left(stack, objects), steps) for stack in stacks]
     if failed:
         verdicts[0].faults.append(
             f"unwind exited with {run.code} for its group: {plan['blockers']} {run.stderr[-2000:]}"

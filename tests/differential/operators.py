@@ -15,8 +15,10 @@ FINALIZER = "acme.io/cleanup"
 # A ConfigMap in each namespace that is never a target, and is the second owner of shared parts.
 KEEPER = "keeper"
 
-_WATCHED = API_VERSIONS | {"Namespace": "v1", "PersistentVolume": "v1"}
-_RETRY_SECONDS = 0.1
+WATCHED = API_VERSIONS | {"Namespace": "v1", "PersistentVolume": "v1"}
+WORKERS = 12
+
+_RETRY_SECONDS = 0.3
 
 
 def create_part(api, item, owner, field_manager):
@@ -41,16 +43,18 @@ class Operator(contextlib.ExitStack):
         self._api = api
         self._items = {}
         self._made = set()
-        self._queue = queue.SimpleQueue()
+        self._reported = set()
+        self._queues = [queue.SimpleQueue() for _ in range(WORKERS)]  # each object always goes to the same one
         self._queued = set()
 
     def __enter__(self):
-        for kind, api_version in _WATCHED.items():
+        for kind, api_version in WATCHED.items():
             self.callback(Informer(self._api, api_version, kind, None, partial(self._observe, kind)).close)
-        worker = threading.Thread(target=self._work, name="operator", daemon=True)
-        worker.start()
-        self.callback(worker.join)
-        self.callback(self._queue.put, None)
+        for keys in self._queues:
+            worker = threading.Thread(target=self._work, args=[keys], name="operator", daemon=True)
+            worker.start()
+            self.callback(worker.join)
+            self.callback(keys.put, None)
         return self
 
     def learn(self, stack):
@@ -63,7 +67,7 @@ class Operator(contextlib.ExitStack):
         if change.gone:
             self.objects.pop(key, None)
         else:
-            self.objects[key] = {**change.obj, "kind": kind, "apiVersion": _WATCHED[kind]}
+            self.objects[key] = {**change.obj, "kind": kind, "apiVersion": WATCHED[kind]}
         if known := self._items.get(metadata["name"]):
             item = known[1]
             for each in (item, item.owner, *item.parts):
@@ -73,10 +77,10 @@ class Operator(contextlib.ExitStack):
     def _enqueue(self, key):
         if key not in self._queued:
             self._queued.add(key)
-            self._queue.put(key)
+            self._queues[hash(key) % WORKERS].put(key)
 
-    def _work(self):
-        while key := self._queue.get():
+    def _work(self, keys):
+        while key := keys.get():
             self._queued.discard(key)
             try:
                 if obj := self.objects.get(key):
@@ -87,11 +91,12 @@ class Operator(contextlib.ExitStack):
 
     def _maintain(self, obj, stack, item):
         namespace = obj["metadata"]["namespace"]
-        if "status" not in obj:
+        if obj["metadata"]["uid"] not in self._reported:
             if item.cleanup is not Cleanup.NONE:
                 add_finalizer(self._api, obj, FINALIZER, stack.status_manager)
                 self.records.add((namespace, item.name))
             self._api.patch(obj, {"status": {"ready": True}}, "status", stack.status_manager)
+            self._reported.add(obj["metadata"]["uid"])
         for part in item.parts:
             if not part.attached_by:
                 self._maintain_part(obj, part, stack.parts_manager)
@@ -115,18 +120,18 @@ class Operator(contextlib.ExitStack):
         if FINALIZER not in obj["metadata"].get("finalizers", ()):
             return
         namespace = obj["metadata"]["namespace"]
-        is_owned = item.owner is not None and self._lives(item.owner.manifest(namespace))
-        if item.cleanup is Cleanup.AFTER_OWNER and is_owned:
+        owner = item.owner and self.objects.get((namespace, item.owner.name))
+        if item.cleanup is Cleanup.AFTER_OWNER and owner and not terminating(owner):
             return
         settled = [self._settle_part(obj, part, stack.parts_manager) for part in item.parts]
         if all(settled):
-            if is_owned or item.cleanup is not Cleanup.WHILE_OWNED:
+            if item.cleanup is not Cleanup.WHILE_OWNED or (owner and self._lives(owner)):
                 self.records.discard((namespace, item.name))
             remove_finalizer(self._api, obj, FINALIZER, stack.status_manager)
 
     def _settle_part(self, owner, part, field_manager):
         """Does to a part what the owner's finalizer does. Returns whether the finalizer need not wait for it."""
-        found = part.fate is not Fate.NOTHING and self._api.find(part.manifest(owner["metadata"]["namespace"]))
+        found = part.fate is not Fate.NOTHING and self.objects.get((owner["metadata"]["namespace"], part.name))
         if not found:
             return True
         if part.fate is Fate.ERASE:

@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from orchestrator.sandbox.volumes import Disks, Provisioner, storage_class
-from tests.differential.operators import KEEPER, Operator, create_part
+from tests.differential.operators import KEEPER, WATCHED, WORKERS, Operator, create_part
 from tests.differential.stacks import CLAIM, CUSTOM_KINDS, Target
 from tests.support import manifests as m
 from tests.support import wait_for
@@ -17,6 +17,7 @@ from tests.support.charts import write_chart
 from tests.support.cluster import create_namespace, install_crds
 from tests.support.commands import Runner
 from tests.support.sandbox.controller import Controller, terminating
+from tests.support.sandbox.node import Node
 from tests.support.sandbox.plane import ControlPlane
 
 PATIENCE_SECONDS = 240
@@ -39,18 +40,26 @@ class Site(contextlib.ExitStack):
     def __enter__(self):
         with contextlib.ExitStack() as starting:
             self.folder = Path(starting.enter_context(tempfile.TemporaryDirectory(prefix="unwind-differential-")))
-            self.plane = starting.enter_context(_Plane(audit=False, controller_qps=500))
+            self.plane = starting.enter_context(_Plane(audit=False, node=False, controller_qps=500))
             self.kubeconfig = write_kubeconfig(self.folder / "kubeconfig", {"hub": self.plane.context()})
             self.disks = Disks(self.folder)
             api = self.plane.client("operator")
+            starting.enter_context(Node(api, WORKERS)).stop_seconds = 0.1
             provisioner = Provisioner(api, self.disks)
             for reclaim in ("Delete", "Retain"):
                 api.create(storage_class(reclaim.lower(), reclaim=reclaim))
-            starting.enter_context(Controller(api, "v1", CLAIM, provisioner.reconcile_claim))
-            starting.enter_context(Controller(api, "v1", "PersistentVolume", provisioner.reconcile_volume))
+            starting.enter_context(Controller(api, "v1", CLAIM, provisioner.reconcile_claim, workers=WORKERS))
+            starting.enter_context(
+                Controller(api, "v1", "PersistentVolume", provisioner.reconcile_volume, workers=WORKERS)
+            )
             self.operator = starting.enter_context(Operator(api))
             self.push(starting.pop_all())
         return self
+
+    def list_objects(self):
+        """Returns the objects of every kind that a stack has, fresh from the server, by namespace and name."""
+        objects = (obj for kind, version in WATCHED.items() for obj in self.plane.api.list(version, kind))
+        return {(obj["metadata"].get("namespace", ""), obj["metadata"]["name"]): obj for obj in objects}
 
     def run(self, program, *arguments, **options):
         home = {
@@ -83,18 +92,8 @@ class Copy:
         return [root.manifest(self.namespace(stack)) for stack in self.stacks for root in stack.roots]
 
     def build(self):
-        api = self.site.plane.api
-        for namespace in self.namespaces:
-            create_namespace(self.site.plane, namespace)
-            api.create(m.configmap(KEEPER, namespace))
-        for stack in self.stacks:
-            self.site.operator.learn(stack)
-            self._create_roots(stack)
-        for stack in self.stacks:
-            for item in stack.items:
-                if item.attached_by:
-                    owner = self._await(stack, item.owner, bool)
-                    create_part(api, item, owner, item.attached_by)
+        side_by_side(self._create_namespace, self.namespaces)
+        side_by_side(self._create_stack, self.stacks)
         self._built = {item.name: self._await(stack, item, _is_ready) for stack in self.stacks for item in stack.items}
 
     def is_settled(self):
@@ -114,12 +113,12 @@ class Copy:
         roots = [root for stack in self.stacks for root in stack.roots if not root.kept_by_helm]
         return all(self._built[root.name]["metadata"]["uid"] not in uids for root in roots)
 
-    def left(self, stack):
+    def left(self, stack, objects):
         """Returns what is left of a stack, in the cluster and behind it, as pairs of an item and what of it remains."""
         namespace, left = self.namespace(stack), set()
         for item in stack.items:
             key, built = (namespace, item.name), self._built[item.name]
-            found = self.site.plane.api.find(built)
+            found = objects.get(key)
             remains = {
                 "object": found and found["metadata"]["uid"] == built["metadata"]["uid"],
                 "record": key in self.site.operator.records,
@@ -127,12 +126,21 @@ class Copy:
                 "deletion that never ends": found and terminating(found),
             }
             if item.storage_class:
-                remains["volume"] = self.site.plane.api.find(
-                    m.named("v1", "PersistentVolume", built["spec"]["volumeName"])
-                )
+                remains["volume"] = objects.get(("", built["spec"]["volumeName"]))
                 remains["disk"] = self.site.disks.volume(f"disk-{built['metadata']['uid']}").exists()
             left |= {(item, what) for what, is_there in remains.items() if is_there}
         return left
+
+    def _create_namespace(self, name):
+        create_namespace(self.site.plane, name)
+        self.site.plane.api.create(m.configmap(KEEPER, name))
+
+    def _create_stack(self, stack):
+        self.site.operator.learn(stack)
+        self._create_roots(stack)
+        for item in stack.items:
+            if item.attached_by:
+                create_part(self.site.plane.api, item, self._await(stack, item.owner, bool), item.attached_by)
 
     def _create_roots(self, stack):
         namespace = self.namespace(stack)

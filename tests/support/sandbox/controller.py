@@ -19,7 +19,7 @@ class Controller:
 
     The callback may return a number of seconds after which to be called again; it should not sleep, as one
     thread serves every object. A failed API call is retried. Any other exception stops the controller and
-    is raised on exit.
+    is raised on exit. With several `workers`, two calls for one object may overlap.
     """
 
     def __init__(
@@ -29,6 +29,7 @@ class Controller:
         kind: str,
         reconcile: Callable[[Object], float | None],
         namespace: str | None = None,
+        workers: int = 1,
     ) -> None:
         self._start_informer = partial(Informer, api, api_version, kind, namespace, self._observe)
         self._reconcile = reconcile
@@ -38,11 +39,14 @@ class Controller:
         self._wake = threading.Condition()
         self._stopped = False
         self._crash: Exception | None = None
-        self._worker = threading.Thread(target=self._work, name=f"reconcile {kind}", daemon=True)
+        self._workers = [
+            threading.Thread(target=self._work, name=f"reconcile {kind}", daemon=True) for _ in range(workers)
+        ]
 
     def __enter__(self) -> Self:
         self._informer = self._start_informer()
-        self._worker.start()
+        for worker in self._workers:
+            worker.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -54,9 +58,10 @@ class Controller:
         """Stop for good. No callback runs after this returns."""
         with self._wake:
             self._stopped = True
-            self._wake.notify()
+            self._wake.notify_all()
         self._informer.close()
-        self._worker.join()
+        for worker in self._workers:
+            worker.join()
 
     def _observe(self, change: Change) -> None:
         uid = change.obj["metadata"]["uid"]

@@ -21,11 +21,12 @@ _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 class Node(contextlib.ExitStack):
     """`stop_seconds` applies to Pods without the annotation. Pods in `ignored_namespaces` are left alone."""
 
-    def __init__(self, api):
+    def __init__(self, api, workers=1):
         super().__init__()
         self.stop_seconds = 0.3
         self.ignored_namespaces = set()
         self._api = api
+        self._workers = workers
         self._deadlines = {}
 
     def __enter__(self):
@@ -33,7 +34,7 @@ class Node(contextlib.ExitStack):
         # Admission taints a new Node as not ready, which would keep DaemonSets off it.
         self._api.patch(node, {"metadata": {"labels": _LABELS}, "spec": {"taints": None}})
         self._api.patch(node, {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}, "status")
-        self.enter_context(Controller(self._api, "v1", "Pod", self._reconcile))
+        self.enter_context(Controller(self._api, "v1", "Pod", self._reconcile, workers=self._workers))
         return self
 
     def _reconcile(self, pod):
