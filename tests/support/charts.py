@@ -57,7 +57,7 @@ class Kubelet:
     def _reconcile(self, pod):
         metadata = pod["metadata"]
         name = metadata.get("labels", {}).get("job-name", metadata["name"])
-        if metadata["uid"] in self._seen or pod["spec"]["restartPolicy"] != "Never":
+        if metadata["uid"] in self._seen or pod["spec"]["restartPolicy"] == "Always":
             return None
         if (phase := self.outcomes.get(name, "Succeeded")) is None:
             return 0.05

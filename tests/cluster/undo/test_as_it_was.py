@@ -120,19 +120,21 @@ def chart(name):
 
 
 @pytest.mark.parametrize("name", CHARTS)
-def test_a_public_chart_can_be_upgraded_after_an_undo(name, chart, hub, ns, helm, kubectl, unwind, controller):
+def test_a_public_chart_can_be_upgraded_after_an_undo(name, chart, hub, ns, helm, unwind, controller):
     values, change = CHARTS[name]
     release = ("demo", "-n", ns)
     Kubelet(hub, ns, controller)
     helm("install", "demo", chart, "-n", ns, *(f"--set={value}" for value in values))
     rendered = [obj for obj in yaml.safe_load_all(helm("get", "manifest", *release).stdout) if obj]
-    installed = kubectl("get", "-n", ns, "-f", "-", "-o", "json", stdin=yaml.safe_dump_all(rendered)).json()["items"]
+    installed = [hub.api.get(obj | {"metadata": {"namespace": ns} | obj["metadata"]}) for obj in rendered]
     records = hub.api.list("v1", "Secret", ns, "owner=helm")
     before = Snapshot((hub, obj) for obj in (*installed, *records))
     listed = helm("list", "-n", ns, "-o", "json").json()
 
-    unwind("delete", "--helm-release", *release, "--yes")
-    assert len(before.missing()) == len(installed) + len(records)
+    steps = unwind("delete", "--helm-release", *release, "--yes", "-o", "json").json()["steps"]
+    # A database's password stays with the claims that its StatefulSet leaves.
+    kept = [step["ref"] for step in steps if step["action"] == "keep" and "/secret/" in step["ref"]]
+    assert len(before.missing()) == len(installed) + len(records) - len(kept)
     unwind("restore", "last", "--yes")
 
     before.assert_as_it_was()
