@@ -1,6 +1,8 @@
 """What the backup adds to a delete, and a restore beside `kubectl apply` of the same files."""
 
+import os
 import statistics
+from pathlib import Path
 
 from orchestrator.sandbox.binaries import binary
 from tests.benchmarks.bench import UNWIND, Bench, header, row
@@ -22,13 +24,14 @@ def run(options):
         def check_all_are_back():
             assert len(bench.hub.api.list("v1", "ConfigMap", namespace, "bench")) == _SIZE
 
-        folder = bench.folder / "backups"
-        turns = [("delete", ("--backup", folder)), ("delete --no-backup", ("--no-backup",))]
+        runs = Path(os.environ["XDG_STATE_HOME"], "unwind", "runs")
+        turns = [("delete", ()), ("delete --no-backup", ("--no-backup",))]
         # In turns, and each first as often as the other, so that a slow minute hits both alike.
         for round in range(options.runs):
             for name, flags in reversed(turns) if round % 2 else turns:
                 seconds[name].append(bench.time(*delete, *flags))
-                seconds["restore"].append(bench.time(*UNWIND, "restore", folder, "--yes"))
+                last_backup = max(runs.glob("*/manifests")).parent
+                seconds["restore"].append(bench.time(*UNWIND, "restore", last_backup, "--yes"))
                 check_all_are_back()
         medians = {name: statistics.median(each) for name, each in seconds.items()}
         header("Command", "Seconds", "Each run", "Ratio")
@@ -37,7 +40,8 @@ def run(options):
             row(name, f"{median:.2f}", " ".join(f"{each:.2f}" for each in seconds[name]), f"{median / base:.2f}")
 
         if "kubectl" in options.tools:
-            bench.time(*delete, "--no-backup")
+            folder = bench.folder / "backups"
+            bench.time(*delete, "--backup", folder)
             files, limit = max(folder.glob("*/manifests/hub")), _PATIENCE * medians["restore"]
             took = bench.time(binary("kubectl"), "apply", "-f", files, limit=limit)
             made = len(bench.hub.api.list("v1", "ConfigMap", namespace, "bench"))
