@@ -23,7 +23,6 @@ _BY_THE_PROMPT = 11  # from the heading of what is destroyed to the plan's last 
 _BY_THE_SECOND_PROMPT = 20  # with its heading and the question, it fits a terminal of 24 lines
 _REFERENCE = re.compile(r"\S+/\S+")
 # Ends a note that every Deployment and Service gets. The order says the same with "taking along".
-_TAKEN_ALONG = ": they follow it"
 _MORE = re.compile(r"(\d+) more ")
 
 _Row = tuple[Record, str]
@@ -162,7 +161,7 @@ def _distinct_notes(plan: Plan) -> list[str]:
     return [
         f"{note} (and {others[key]:,} more like it)" if others[key] else note
         for key, note in first.items()
-        if not note.endswith(_TAKEN_ALONG)
+        if note not in plan.routine_notes
     ]
 
 

@@ -126,8 +126,9 @@ class Plan(Struct, frozen=True):
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept because of another object, and not only as its container
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
-    unread: list[Record]  # the objects in the scope whose specs have yet to be read
+    unread: list[Record]  # the objects whose specs have yet to be read
     hooks: list[Hook] = []  # in the order of their release and phase
+    routine_notes: frozenset[str] = frozenset()  # the notes that only repeat what the order shows
     risks: dict[str, list[str]] = {}  # for each drained cluster, why it will not yet be safe to destroy afterwards
     number: int = 0  # rises with each plan of a run
 

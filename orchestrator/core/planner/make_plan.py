@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -19,7 +20,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.checks.blockers import check_steps
 from orchestrator.core.planner.checks.boundary import check_boundary, check_confinement
-from orchestrator.core.planner.checks.survival import check_drains, check_survival
+from orchestrator.core.planner.checks.survival import check_drains, check_survival, check_unread_outsiders
 from orchestrator.core.planner.checks.visibility import check_coverage
 from orchestrator.core.planner.cycles import Order, peel
 from orchestrator.core.planner.history import History
@@ -43,10 +44,13 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     hooks = plan_releases(builder, order)
     check_steps(builder)
     check_survival(builder)
+    unread = [member.record for member in builder.scope.members.values() if Trait.UNREAD in member.record.traits]
+    unread += check_unread_outsiders(builder)
     risks = check_drains(builder)
     check_coverage(builder)
     check_confinement(builder)
-    _note_exceptions(builder, cascade)
+    routine_notes = _note_owners_first(builder, cascade)
+    _note_exceptions(builder)
 
     for id, step in builder.removing.items():
         step.after = tuple([Wait(graph.records[first], arc.reason, arc.settle) for first, arc in order[id].items()])
@@ -66,6 +70,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         notes=list(builder.notes),
         digest=_digest(builder, hooks),
         hooks=hooks,
+        routine_notes=routine_notes,
         risks=risks,
         examined=examined,
         considered=considered,
@@ -73,7 +78,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
         dependents=_dependents(builder),
         kept_along=kept_along,
-        unread=[m.record for m in builder.scope.members.values() if Trait.UNREAD in m.record.traits],
+        unread=unread,
         safeguards=dict(_safeguards(builder, kept_along)) if request.teardown else {},
     )
 
@@ -135,21 +140,33 @@ def _widen(builder: PlanBuilder, cascade: Cascade, blocker: Blocker) -> Blocker:
     return replace(blocker, holds=frozenset(held.union(*map(cascade.ancestors, held))))
 
 
-def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
-    def note(texts: list[str], rest: str) -> None:
-        for text in texts[:_EXCEPTIONS_SHOWN]:
-            builder.note(text)
-        if len(texts) > _EXCEPTIONS_SHOWN:
-            builder.note(f"{len(texts) - _EXCEPTIONS_SHOWN} more {rest}")
+def _note_some(builder: PlanBuilder, texts: list[str], rest: str) -> None:
+    """Notes the first few texts, and counts the others."""
+    for text in texts[:_EXCEPTIONS_SHOWN]:
+        builder.note(text)
+    if len(texts) > _EXCEPTIONS_SHOWN:
+        builder.note(f"{len(texts) - _EXCEPTIONS_SHOWN} more {rest}")
 
-    leaders, recreated = [], []
+
+def _note_owners_first(builder: PlanBuilder, cascade: Cascade) -> frozenset[str]:
+    """Notes each owner that goes before its parts. Returns the notes on those whose parts simply follow."""
+    notes: dict[str, bool] = {}
+    for id, step in builder.removing.items():
+        detached = id in cascade.detached
+        if id in cascade.children and (detached or not step.cascade):
+            how = "they are detached, then deleted in order" if detached else "they follow it"
+            notes[f"{step.record.ref} goes before the parts that it controls: {how}"] = detached
+    _note_some(builder, list(notes), "owners go before the parts that they control")
+    return frozenset(text for text, detached in notes.items() if not detached and text in builder.notes)
+
+
+def _note_exceptions(builder: PlanBuilder) -> None:
+    note = partial(_note_some, builder)
+    recreated = []
     doomed = (step.record for step in builder.steps.values() if step.action is Action.KEEP and step.record.terminating)
     begun = [f"{record.ref} is already terminating, so it cannot be kept after all" for record in doomed]
     for id, step in builder.removing.items():
         record = step.record
-        if id in cascade.children and (id in cascade.detached or not step.cascade):
-            how = "they are detached, then deleted in order" if id in cascade.detached else "they follow it"
-            leaders.append(f"{record.ref} goes before the parts that it controls: {how}")
         if record.terminating:
             begun.append(f"{record.ref} is already terminating, so nothing can be ordered before it")
         if builder.scope.members[id].named and (owners := builder.edges.of(record).owners):
@@ -158,7 +175,6 @@ def _note_exceptions(builder: PlanBuilder, cascade: Cascade) -> None:
                 for edge in owners
                 if edge.link.controlled and edge.link.tie is Tie.COLLECTOR and edge.target.id not in builder.removing
             ]
-    note(leaders, "owners go before the parts that they control")
     note(begun, "objects are already terminating")
     note(recreated, "targets have a controller that stays")
     absent = builder.scope.absent

@@ -139,7 +139,14 @@ def test_a_parent_is_not_deleted_over_a_child_that_is_to_survive(hub, ns, writes
     children = install(hub, *children)
     assert refusals(unwind, *refs(*parents, *children), "--delete-data") == dict.fromkeys(names, "NoOrphanSwitch")
 
-    for child in children:
+    # No pack describes these, and only the table's spec ties them together.
+    server, table = install(
+        hub,
+        resource("Server.undescribed.io", "server", ns, spec={"storage": {"size": "5Gi"}}),
+        resource("Table.undescribed.io", "table", ns, spec={"serverRef": {"name": "server"}}, finalizers=[FINALIZER]),
+    )
+    parents.append(server)
+    for child in (*children, table):
         hub.api.patch(child, {"metadata": {"annotations": PROTECT}})
     blockers = unwind("plan", *refs(*parents), "--delete-data", "-o", "json", expect=3).json()["blockers"]
     assert sum(blocker["reason"] == "Protected" for blocker in blockers) == len(parents)

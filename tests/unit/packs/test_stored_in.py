@@ -6,7 +6,9 @@ from orchestrator.core.model.plan import Action
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, Ref
-from orchestrator.core.model.request import Target
+from orchestrator.core.model.request import Request, Target
+from orchestrator.core.planner.history import History
+from orchestrator.core.planner.make_plan import make_plan
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
 from tests.support.volumes import database, volume
@@ -44,7 +46,7 @@ def add_storage(world, owner=None, reclaim="Delete", **claim_options):
     return world
 
 
-def waiving(world, obj):
+def named(world, obj):
     record = world.record(obj)
     return (Target(HUB, record.type, record.namespace, record.name),)
 
@@ -70,7 +72,7 @@ def test_a_retained_volume_on_a_node_does_not_outlive_its_cluster(source):
     assert drain(world, delete_data=False).reasons == [Reason.NO_CONSENT] * 2
     assert "node's disk" in str(drain(world).step(CLAIM).destroys)
     assert set(drain(world, orphan=CLAIMS).reasons) == {Reason.CANNOT_KEEP}
-    accepted = drain(world, orphan=CLAIMS, ignore_dependents=waiving(world, CLAIM))
+    accepted = drain(world, orphan=CLAIMS, ignore_dependents=named(world, CLAIM))
     assert (accepted.reasons, accepted.action(CLAIM)) == ([], Action.DELETE)
 
     hub = World(host := m.configmap("host", "ops"))
@@ -171,7 +173,7 @@ def test_an_operator_that_no_pack_describes_does_not_empty_a_kept_claim():
         outcome = world.plan(SHOP, delete_data=True, **{flag: CLAIMS})
         assert outcome.reasons == [Reason.CANNOT_KEEP] and "--retain bucket.acme.io" in outcome.text
     assert world.plan(SHOP, delete_data=True, retain=(*CLAIMS, "bucket")).reasons == []
-    assert world.plan(SHOP, delete_data=True, retain=CLAIMS, ignore_dependents=waiving(world, inside)).reasons == []
+    assert world.plan(SHOP, delete_data=True, retain=CLAIMS, ignore_dependents=named(world, inside)).reasons == []
 
 
 @pytest.mark.parametrize(
@@ -195,6 +197,17 @@ def test_a_finalizer_that_empties_its_claims_does_not_leave_them_kept(type, fiel
     assert Reason.CANNOT_KEEP in world.plan(server, delete_data=True, orphan=CLAIMS).reasons
     outcome = world.plan(server, destroy=(type.partition(".")[0],))
     assert [(each.ref, each.reason) for each in outcome.plan.blockers] == [(world.ref(CLAIM), Reason.NO_CONSENT)]
+
+
+def test_a_claim_stays_emptied_once_the_server_that_emptied_it_is_gone():
+    server = resource("ClickHouseInstallation.clickhouse.altinity.com", "db", **FINALIZED)
+    world = add_storage(landscape(server), server, reclaim="Retain")
+    step = world.plan(SHOP, delete_data=True).step(server)
+    history = History()
+    history.gone[step.record.id] = step
+    world.remove(server)
+    request = Request(named(world, SHOP), delete_data=True)
+    assert make_plan(world.graph, request, history=history).steps[world.record(CLAIM).id].destroys
 
 
 def test_clickhouse_keeps_its_tables_if_a_claim_template_is_retained():
@@ -230,7 +243,7 @@ def test_a_parent_does_not_destroy_a_child_that_is_to_survive(parent, child):
     assert marked(ORPHAN).plan(SHOP, delete_data=True).reasons == [Reason.NO_ORPHAN_SWITCH]
     assert marked(RETAIN).plan(SHOP, delete_data=True).action(parent) is Action.KEEP
     world = marked(PROTECT)
-    assert Reason.PROTECTED in world.plan(parent, delete_data=True, ignore_dependents=waiving(world, child)).reasons
+    assert Reason.PROTECTED in world.plan(parent, delete_data=True, ignore_dependents=named(world, child)).reasons
 
 
 def test_a_queue_is_not_in_another_brokers_virtual_host():

@@ -1,10 +1,14 @@
 """Refuses a run that would lose data which is meant to survive it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from orchestrator.core.graph.claims import reaches_out
 from orchestrator.core.graph.storage import stored_in
+from orchestrator.core.model.links import of_type
 from orchestrator.core.model.plan import Action, Blocker, Flag, Step
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Record
+from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.drain_risks import find_risks
 from orchestrator.core.planner.survival import Cause, Loss, destroyed_with, emptied_by
@@ -20,6 +24,37 @@ def check_survival(builder: PlanBuilder) -> None:
                 _check_outsider(builder, content, destroyed_with(step.record))
     for emptier, claim in builder.survival.emptied_claims():
         _check_outsider(builder, claim, emptied_by(emptier))
+
+
+def check_unread_outsiders(builder: PlanBuilder) -> list[Record]:
+    """Returns the outsiders whose specs must be read, and holds the servers that they may name until then.
+
+    Only its spec says where a resource that no pack describes is stored. That matters if a policy keeps it.
+    """
+    servers: dict[tuple[str, str], dict[str, Record]] = defaultdict(dict)
+    for step in builder.removing.values():
+        record = step.record
+        if step.destroys and record.is_data and Trait.UNDESCRIBED in record.traits:
+            servers[record.cluster, record.type.group].setdefault(record.namespace, record)
+    unread = []
+    for (cluster, group), by_namespace in servers.items():
+        for outsider in _unread_in_group(builder, cluster, group):
+            server = by_namespace.get(outsider.namespace) or by_namespace.get("")
+            if server and builder.survival.is_wanted(outsider) and not builder.survival.is_waived(outsider):
+                builder.edges.of(outsider)  # so that reading it outdates the plan
+                message = f"{outsider.ref} is to be kept and may be stored in {server.ref}, but its spec is unread"
+                remedy = f"check that you can list {outsider.type.resource} in full"
+                builder.block(server, Reason.UNLISTABLE, message, remedy, everything=True)
+                unread.append(outsider)
+    return unread
+
+
+def _unread_in_group(builder: PlanBuilder, cluster: str, group: str) -> Iterator[Record]:
+    """Yields the finalized objects of an API group that are outside the scope, and whose specs are unread."""
+    for kind in builder.graph.clusters[cluster].catalog.types:
+        for record in builder.graph.tagged(of_type(cluster, kind)) if kind[0] == group else ():
+            if record.traits >= {Trait.UNREAD, Trait.OPERATED} and record.id not in builder.steps:
+                yield record
 
 
 def check_drains(builder: PlanBuilder) -> dict[str, list[str]]:
