@@ -272,9 +272,11 @@ spec:
                         x-kubernetes-validations:
                           - rule: >-
                               size(dyn(self)) == [has(self.after), has(self.ageFrom), has(self.notice),
-                              has(self.deleteData), has(self.dependents), has(self.backup)].filter(x, x).size()
+                              has(self.deleteData), has(self.dependents), has(self.backup),
+                              has(self.withReleases), has(self.withClaims)].filter(x, x).size()
                             message: >-
-                              unknown or empty field; expire has after, ageFrom, notice, deleteData, dependents and backup
+                              unknown or empty field; expire has after, ageFrom, notice, deleteData, dependents, backup,
+                              withReleases and withClaims
                         properties:
                           after:
                             description: An age such as 3d, or forever. Without it, only annotations give a date.
@@ -297,6 +299,8 @@ spec:
                             description: What to save for `unwind restore`. The default is WithSecrets.
                             type: string
                             enum: [WithSecrets, Manifests, None]
+                          withReleases: {description: Also uninstall the Helm releases that it stores., type: boolean}
+                          withClaims: {description: Also delete the claims that its StatefulSets made., type: boolean}
                       mirrorOwnership:
                         description: The guard mirrors the object's declared needs as ownerReferences.
                         type: boolean

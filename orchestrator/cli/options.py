@@ -136,6 +136,16 @@ class ConsentFlags:
     with_dependents: bool = _switch(
         "--with-dependents", "Also delete the objects that need the targets.", "secret/db --with-dependents"
     )
+    with_releases: bool = _switch(
+        "--with-releases",
+        "Also uninstall the Helm releases that a target Namespace stores, with their objects outside it.",
+        "ns/shop --with-releases",
+    )
+    with_claims: bool = _switch(
+        "--with-claims",
+        "Also delete the PVCs that the StatefulSets in the plan made. Their data still needs consent.",
+        "--helm-release pg --with-claims --delete-data",
+    )
     ignore_dependents: list[str] = _many(
         "--ignore-dependent REF",
         "Go on although this object needs a target. The object stays, and may break.",

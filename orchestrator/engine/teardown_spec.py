@@ -69,6 +69,8 @@ class Replay(Struct, frozen=True, rename="camel"):
 class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     targets: tuple[TargetSpec, ...] = ()
     dependents: Dependents = Dependents.BLOCK
+    with_releases: bool = False
+    with_claims: bool = False
     delete_data: bool = False
     destroy: tuple[str, ...] = ()
     lift_protection: bool = False
@@ -166,6 +168,8 @@ def make_request(
         spec.replay.propagation_policy if spec.replay else "",
         destroy=spec.destroy,
         no_hooks=spec.no_hooks,
+        with_releases=spec.with_releases,
+        with_claims=spec.with_claims,
         admits_new_dependents=bool(teardown) and spec.approval == "Automatic",
     )
 

@@ -13,7 +13,7 @@ MOST_TARGETS = 100
 # Any other field waives something that is not the tenant's to waive. A new field is refused until it is listed here.
 _ALLOWED = frozenset(
     {
-        *("serviceAccountName", "targets", "dependents", "noHooks", "backup"),
+        *("serviceAccountName", "targets", "dependents", "withClaims", "noHooks", "backup"),
         *("deleteData", "destroy", "liftProtection", "retain", "orphan"),
         *("approval", "approvedDigest", "suspend", "expiresAt"),
     }

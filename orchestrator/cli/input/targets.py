@@ -104,6 +104,8 @@ def read_consent_flags(consent: ConsentFlags) -> TeardownSpec:
             raise InputError(f"{flag} needs a type")
     return TeardownSpec(
         dependents=Dependents.DELETE if consent.with_dependents else Dependents.BLOCK,
+        with_releases=consent.with_releases,
+        with_claims=consent.with_claims,
         delete_data=consent.delete_data,
         lift_protection=consent.lift_protection,
         destroy=_items(consent.destroy),

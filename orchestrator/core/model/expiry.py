@@ -36,6 +36,8 @@ class RunOptions(Struct, frozen=True, kw_only=True, rename="camel"):
     backup: Annotated[Literal["WithSecrets", "Manifests", "None"], _first_of("WithSecrets", "Manifests", "None")] = (
         "WithSecrets"
     )
+    with_releases: Annotated[bool, all] = False
+    with_claims: Annotated[bool, all] = False
 
     @property
     def options(self) -> "RunOptions":

@@ -17,6 +17,8 @@ _SPEC_FIELDS = {
     "--destroy": "spec.destroy: [{}]",
     "--lift-protection": "spec.liftProtection: true",
     "--with-dependents": "spec.dependents: Delete",
+    "--with-releases": "spec.withReleases: true",
+    "--with-claims": "spec.withClaims: true",
     "--ignore-dependent": "spec.ignoreDependents: [{}]",
     "--ignore-cluster": "spec.ignoreClusters: [{}]",
     "--no-hooks": "spec.noHooks: true",
@@ -97,6 +99,8 @@ class Request(Struct, frozen=True):
     admits_new_dependents: bool = False
     destroy: tuple[str, ...] = ()  # the types whose data may be destroyed
     no_hooks: bool = False
+    with_releases: bool = False
+    with_claims: bool = False
     tenant: Tenant | None = None
     for_tenant: bool = False  # the CLI plans it, and will submit it as a TeardownRequest
 

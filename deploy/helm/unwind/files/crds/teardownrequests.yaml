@@ -100,6 +100,8 @@ spec:
                 type: string
                 enum: [Block, Wait, Delete]
                 default: Block
+              withReleases: {description: Also uninstall the Helm releases that a target Namespace stores., type: boolean}
+              withClaims: {description: Also delete the claims that the StatefulSets in the plan made., type: boolean}
               deleteData: {description: Consent to destroy the data in the accepted plan., type: boolean}
               destroy:
                 description: Types whose data in the accepted plan may be destroyed.
