@@ -1,7 +1,5 @@
 """The states in which plain kubectl leaves the field cases, and what the printed remedies do about them."""
 
-import re
-
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import installs, volumes, wait_for
@@ -145,8 +143,9 @@ def test_what_a_running_operator_lacks(private_plane, kubeconfig, doctor, follow
     clear = clears_finalizer(plane.client("operator"), stack.finalizer, 0)
     for obj, need in zip(dependents, needs.values(), strict=True):
         controller(plane, obj["apiVersion"], obj["kind"], lambda obj, need=need: clear(obj) if api.find(need) else 0.1)
-    for ref in needs:
-        api.apply(needs[re.fullmatch("create (.*) again", found[ref]["remedy"])[1]])
+    for ref, need in needs.items():
+        assert found[ref]["remedy"].startswith("create it again")
+        api.apply(need)
     follow(found["azure/widget.acme.io/unnamed"]["remedy"], **there)
     wait_gone(plane, *dependents, unnamed, m.namespace(azure))
     [left] = doctor(**there)

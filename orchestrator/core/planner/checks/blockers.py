@@ -7,7 +7,7 @@ from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Flag, Step
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.records import Problem, Record
+from orchestrator.core.model.records import Problem, Record, Trait
 from orchestrator.core.model.references import InputError, UnknownType
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.checks.consent import check_consent, check_keys_left_behind, check_spec_was_read
@@ -133,6 +133,8 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
         message = f"{record.ref} is to be orphaned ({step.ruling}), but Unwind knows no setting that tells its operator"
         message += " to keep what is behind it"
         remedy = f"keep it with {request.option('--retain', str(record.type))}, or name its switch in a pack"
+        if Trait.ABANDONED_WITH_CRD in record.traits:
+            remedy += ". To destroy what is behind it instead, make it a target"
         builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy, flags=(Flag("--retain", str(record.type)),))
     if step.action is Action.ORPHAN:
         return  # nothing is destroyed, so protection neither stands in the way nor is lifted
