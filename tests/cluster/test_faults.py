@@ -5,18 +5,19 @@ import sys
 
 from tests.faults.campaign import run_campaign
 from tests.faults.oracle.checker import PROMISES
-from tests.faults.oracle.schedules import WEIGHTS, make_schedule
+from tests.faults.oracle.schedules import HTTP2_FAULTS, WEIGHTS, make_schedule
 from tests.faults.sabotage import sabotaged
 from tests.faults.site import Site, start_planes
 
 # Between them these have every feature, and every fault but the restart, which would take longer than all the rest.
-SLICE = (21, 39, 91, 165, 207, 223, 224, 370, 396)
+SLICE = (20, 21, 39, 91, 165, 207, 223, 224, 370, 396)
 
 
 async def test_a_slice_keeps_every_promise_and_each_sabotage_is_caught():
     """One test, because the schedules mostly wait, and so take less time side by side."""
     schedules = [make_schedule(seed) for seed in SLICE]
-    assert {fault.kind for each in schedules for fault in each.faults} >= WEIGHTS.keys() - {"API server restart"}
+    wanted = {*WEIGHTS, *HTTP2_FAULTS} - {"API server restart"}
+    assert {fault.kind for each in schedules for fault in each.faults} >= wanted
     assert any(node.stored_in and node.orphaned for each in schedules for node in each.stack.nodes)
     assert {each.door for each in schedules} == {"cli", "daemon"}
     assert {rival.door for each in schedules for rival in each.rivals} == {"cli", "daemon", "tenant"}

@@ -34,9 +34,9 @@ def _run_child(*arguments):
 
 
 def kubeconfig(servers):
-    """From each cluster's name to its URL and user."""
+    """From each cluster's name to its `cluster` and `user` entries."""
     config = {"apiVersion": "v1", "kind": "Config", "current-context": next(iter(servers))}
-    config["clusters"] = [{"name": name, "cluster": {"server": url}} for name, (url, _) in servers.items()]
+    config["clusters"] = [{"name": name, "cluster": cluster} for name, (cluster, _) in servers.items()]
     config["users"] = [{"name": name, "user": user} for name, (_, user) in servers.items()]
     config["contexts"] = [{"name": name, "context": {"cluster": name, "user": name}} for name in servers]
     return json.dumps(config)
@@ -79,7 +79,10 @@ class Machine:
     def start(self, name, *arguments):
         servers = {}
         for cluster in CLUSTERS:
-            servers[cluster] = (self._injector.proxies[cluster].url, {"tokenFile": self._write_token(name, cluster)})
+            servers[cluster] = (
+                self._injector.proxies[cluster].cluster,
+                {"tokenFile": self._write_token(name, cluster)},
+            )
         (self.folder / f"{name}.kubeconfig").write_text(kubeconfig(servers))
         self._injector.notice_start(name)
         process = _FORKS.Process(target=_run_child, args=(name, arguments, self.folder, self._sabotage), daemon=True)

@@ -72,7 +72,7 @@ class Replicas:
 
     async def _write_secret(self):
         proxy, edge = self._injector.proxies["edge"], self._stage.manifests.clusters["edge"]
-        text = kubeconfig({"edge": (proxy.url, {"token": f"daemon.{proxy.token}"})})
+        text = kubeconfig({"edge": (proxy.cluster, {"token": f"daemon.{proxy.token}"})})
         await self._hub.apply(m.secret(edge, self._namespace, {"kubeconfig": text}))
 
     async def _delete_all(self, version, kind, namespace=None, selector=""):

@@ -68,6 +68,7 @@ class Gateway:
         """The open connections stay open, and drop every byte both ways, as when a NAT forgets them."""
         for connection in self.open:
             connection.silent = True
+            connection.drop_streams()
 
 
 class _Connection(asyncio.Protocol):
@@ -86,6 +87,9 @@ class _Connection(asyncio.Protocol):
 
     def connection_lost(self, _):
         self.closed = True
+        self.drop_streams()
+
+    def drop_streams(self):
         for task in self._answering.values():
             task.cancel()
 

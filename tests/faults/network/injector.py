@@ -23,7 +23,7 @@ class Injector:
     """Set `machine` before the first call. `struck` counts the faults that have happened, by label."""
 
     def __init__(self, site, schedule, stage, start_task):
-        self.proxies = {cluster: Proxy(site.apis[cluster], self._handle) for cluster in CLUSTERS}
+        self.proxies = {cluster: Proxy(site.apis[cluster], self._handle, schedule.http2) for cluster in CLUSTERS}
         self.struck, self.log = Counter(), []
         self.writes_accepted, self.open_calls = Counter(), Counter()  # by caller
         self.disturbed_at = time.monotonic()
@@ -149,6 +149,12 @@ class Injector:
                     watch.silent = True
                 if fault.seconds < math.inf:
                     self.keep_up(self._end_silence(fault, watches))
+            case "GOAWAY":
+                proxy.gateway.go_away()
+            case "stream limit":
+                proxy.gateway.stream_limit = fault.times
+            case "dead connection":
+                proxy.gateway.silence()
             case "expired token":
                 proxy.token = secrets.token_hex(8)
                 self.keep_up(self._renew(fault, cluster))

@@ -1,4 +1,4 @@
-"""A loopback proxy before one real API server. Plain HTTP in, TLS out; the caller decides what goes wrong."""
+"""A loopback proxy before one real API server. The caller decides what goes wrong."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,9 @@ from aiohttp import web
 from multidict import CIMultiDict
 from yarl import URL
 
+from orchestrator.sandbox.kubeconfig import encoded
 from tests.faults.network.calls import Call
+from tests.support.gateway import Gateway
 
 _PASSED_ON = ("Accept", "Content-Type", "If-None-Match", "User-Agent", "Impersonate-")
 _PASSED_BACK = ("Content-Type", "ETag", "Retry-After")
@@ -65,21 +67,31 @@ class Proxy:
     """`await tamper(call, forward)` gives each reply, or raises Dropped. Only the present `token` is honoured.
 
     `shown` has (caller, name) for each object added mid-run that a reply or an event has carried.
+    It speaks plain HTTP/1.1. With `http2`, a `gateway` stands before it.
     """
 
-    def __init__(self, api, tamper):
+    def __init__(self, api, tamper, http2=False):
         self.token = secrets.token_hex(8)
         self.watches, self.shown, self.log = set(), set(), []
         self._api, self._tamper = api, tamper
+        self.gateway = Gateway("", api.plane.authority) if http2 else None
 
     async def __aenter__(self):
         self._runner = web.ServerRunner(web.Server(self._serve, handler_cancellation=True), shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.cluster = {"server": url}  # its entry in a kubeconfig
+        if self.gateway:
+            self.gateway.upstream = url
+            await self.gateway.__aenter__()
+            authority = encoded(self._api.plane.authority.certificate)
+            self.cluster = {"server": self.gateway.url, "certificate-authority-data": authority}
         return self
 
     async def __aexit__(self, *_):
+        if self.gateway:
+            await self.gateway.__aexit__()
         await self._runner.cleanup()
 
     async def _serve(self, request):

@@ -32,6 +32,8 @@ WEIGHTS = {
     "frozen leader": 4,
     "kill": 30,
 }
+HTTP2_FAULTS = ("GOAWAY", "stream limit", "dead connection")
+_HTTP2_SHARE = 0.25
 _AT_START_UP = ("429", "500", "hang", "expired token", "partition")
 _IN_ONE_CLUSTER = ("cut watch", "silent watch", "410", "partition", "expired token", "API server restart")
 _ADDITIONS = ("dependent added", "part added", "data added", "policy added")
@@ -89,6 +91,11 @@ class Schedule:
     sabotage: str = ""  # an entry of `child.SABOTAGE`
 
     @property
+    def http2(self):
+        """Whether Unwind speaks HTTP/2 to the proxies. Otherwise it speaks HTTP/1.1."""
+        return any(fault.kind in HTTP2_FAULTS for fault in self.faults)
+
+    @property
     def features(self):
         """What the campaign counts schedules by."""
         doomed = self.stack.doomed
@@ -102,6 +109,7 @@ class Schedule:
             "refused first": self.refused_first,
             "restore": self.restore is not None,
             "all types": self.all_types,
+            "HTTP/2": self.http2,
         }
         return sorted(found | {name for name, is_on in flags.items() if is_on})
 
@@ -150,7 +158,17 @@ def make_schedule(seed):
         schedule.restore = [Fault(kind, "restore", rng.randint(1, 4), took_effect=rng.random() < 0.5)]
     if rng.random() < _SERVER_SHARE:
         schedule.stack = with_server(rng, seed, stack)
+    schedule.faults += _http2_faults(random.Random(f"HTTP/2 {seed}"), faults)
     return schedule
+
+
+def _http2_faults(rng, others):
+    if rng.random() >= _HTTP2_SHARE:
+        return []
+    kinds = rng.sample(HTTP2_FAULTS, rng.randint(1, 2))
+    # An added object holds up the schedule until Unwind has been told of it, which a dead connection would delay.
+    kinds = [kind for kind in kinds if kind != "dead connection" or not any(fault.gate for fault in others)]
+    return [Fault(kind, on="write", nth=rng.randint(1, 3), times=rng.randint(3, 10)) for kind in kinds]
 
 
 def _rival(rng, stack):
