@@ -35,7 +35,8 @@ class Auth:
 
 class Credentials:
     def __init__(self, loader: Loader) -> None:
-        cluster, user = loader.cluster, loader.user
+        cluster = loader.cluster
+        user = loader.user
         url = _address(cluster.server or "", "server", ("https", "http"))
         local = is_loopback(url)
         has_secret = user.token or user.token_file or user.exec or user.password or user.auth_provider

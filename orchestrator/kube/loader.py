@@ -48,7 +48,8 @@ class Loader:
             raise CredentialsError("the token file is not text, or a path in the kubeconfig is malformed") from None
 
     def _read_certificates(self) -> None:
-        cluster, user = self.cluster, self.user
+        cluster = self.cluster
+        user = self.user
         folder = self._selection.cluster_file.parent
         self.authority = read_pem(
             "certificate-authority", cluster.certificate_authority_data, cluster.certificate_authority, folder
@@ -133,7 +134,8 @@ def secret_loader(data: bytes, allowed_commands: Sequence[str]) -> Loader:
     config.merge(parse(data, source, max_aliased=0), source)
     only_context = config.contexts[0] if len(config.contexts) == 1 else ""
     loader = Loader(config.select(config.current or only_context), trusted=False)
-    cluster, user = loader.cluster, loader.user
+    cluster = loader.cluster
+    user = loader.user
     for name, value, instead in (
         ("certificate-authority", cluster.certificate_authority, "certificate-authority-data"),
         ("client-certificate", user.client_certificate, "client-certificate-data"),

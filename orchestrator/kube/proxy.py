@@ -26,7 +26,8 @@ def _variable(name: str) -> str:
 
 def _matches(url: URL, entry: str) -> bool:
     """An entry is `*`, an address, a range, a domain, or `.domain` or `*.domain` for its subdomains alone."""
-    host, name = url.host or "", entry.removesuffix(f":{url.port}")
+    host = url.host or ""
+    name = entry.removesuffix(f":{url.port}")
     try:
         return ipaddress.ip_address(host) in ipaddress.ip_network(name.strip("[]"), strict=False)
     except ValueError:

@@ -187,7 +187,8 @@ class Transport:
             response.close()
         if chunk is None:
             raise TimeoutError
-        status, headers = response.status, response.headers
+        status = response.status
+        headers = response.headers
         body = b"".join(chunks)
         if status < 300 or status == 304:
             return Reply(status, body, headers.get("etag", ""), headers.get("date", ""))

@@ -104,5 +104,5 @@ class Mirror:
         return self._hear(found) if found and found["metadata"]["uid"] == self._checkpoint.mirror else None
 
     def _hear(self, mirror: Object) -> Object:
-        self._hub.hear_own(REQUESTS, mirror)
+        self._hub.cache_own_response(REQUESTS, mirror)
         return mirror

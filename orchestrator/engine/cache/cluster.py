@@ -225,8 +225,6 @@ class Cluster:
         if informer := self.informer(kind_of(api)):
             self.cache_response(informer, obj)
 
-    hear_own = cache_own_response
-
     async def sweep(self, namespace: str = "", resource: str = "") -> None:
         """List a Namespace, one type, or the whole cluster again, for what a watch has yet to deliver."""
         if self._informers is None:

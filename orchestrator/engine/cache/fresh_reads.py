@@ -38,7 +38,8 @@ class FreshReads:
     async def before_delete(self, plan: Plan, id: Id, touched: set[str] | None = None) -> None:
         """Bring the graph up to date for deleting this object. Raises KubeError."""
         if plan is not self._plan:
-            self._plan, self._data = plan, _data_taken(plan)
+            self._plan = plan
+            self._data = _data_taken(plan)
         data = self._data.get(id)
         if self.is_due:
             await together(cluster.refresh() for cluster in self._clusters.by_name.values())
@@ -47,7 +48,8 @@ class FreshReads:
         await self._clusters.settle(touched)
 
     async def _read_policies(self, data: list[Record]) -> None:
-        clusters, asked = self._clusters, time.monotonic()
+        clusters = self._clusters
+        asked = time.monotonic()
         if informer := clusters.hub.informer(kind_of(POLICIES)):
             await self._share(POLICIES, asked, partial(clusters.hub.relist, informer))
         read: set[Id] = set()

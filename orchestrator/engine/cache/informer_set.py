@@ -108,7 +108,8 @@ class InformerSet:
                 self._restart(api, type)
         types = {kind: informers[""].type for kind, informers in self._informers.items()}
         if types != self.catalog.types:
-            graph, name = self._writer.graph, self._writer.cluster
+            graph = self._writer.graph
+            name = self._writer.cluster
             # The view's catalog also has the types of what an earlier process saved.
             dropped = {*self.catalog.types, *graph.clusters[name].catalog.types} - types.keys()
             self.catalog = Catalog(types.values())
@@ -156,7 +157,8 @@ class InformerSet:
         gaps = [Gap(group, "its APIService is not available", version=version) for group, version in self._stale]
         troubles = []
         for informer in self.failing:
-            type, status = informer.type, informer.status
+            type = informer.type
+            status = informer.status
             if any(type.group == group for group, _ in self._stale):
                 continue
             if not (status in (403, 404, 405) or self._is_behind_a_dead_backend(informer)):
