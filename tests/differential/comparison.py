@@ -46,9 +46,8 @@ def _compare_group(site, stacks):
     objects = site.list_objects()
     verdicts = [_judge(stack, theirs.left(stack, objects), ours.left(stack, objects), steps) for stack in stacks]
     if failed:
-        verdicts[0].faults.append(
-            f"unwind exited with {run.code} for its group: {plan['blockers']} {run.stderr[-2000:]}"
-        )
+        said = {key: run.json().get(key) for key in ("blockers", "departures", "remaining")}
+        verdicts[0].faults.append(f"unwind exited with {run.code} for this seed's whole group: {said}")
     return verdicts
 
 

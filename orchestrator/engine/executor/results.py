@@ -74,17 +74,22 @@ def find_departures(state: RunState, to_delete: Collection[Id], lost: Collection
 
 
 def collected_children(plan: Plan) -> list[Step]:
-    """Returns the steps that the plan leaves to the garbage collector."""
-    return [step for step in plan.steps.values() if step.cascade and _has_owner_reference(step.record)]
+    """Returns the children that the garbage collector may take. A later plan need not detach those that this does."""
+    return [step for step in plan.steps.values() if step.owner and _has_owner_reference(step.record)]
 
 
 def find_unlinked(state: RunState, collected: Collection[Step]) -> tuple[list[str], set[Id]]:
     """Describes each child that its owner's finalizer kept, and returns the ids of all that stays with those."""
     graph = state.graph
     left = (step for step in collected if step.record.id in graph.records and step.record.id not in state.plan.steps)
-    kept = [step for step in left if not _has_owner_reference(graph.records[step.record.id])]
+    kept = [step for step in left if _is_released(graph.records[step.record.id])]
     texts = sorted(f"{step.record.ref} stays: {step.owner.ref} unlinked it as it went" for step in kept if step.owner)
     return texts, {part.id for part in walk((step.record for step in kept), partial(_parts_of, graph))}
+
+
+def _is_released(child: Record) -> bool:
+    # A run stamps each child that it unlinks itself.
+    return child.stamp is None and not _has_owner_reference(child)
 
 
 def _has_owner_reference(record: Record) -> bool:
