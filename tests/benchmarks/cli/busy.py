@@ -25,7 +25,9 @@ def run(options):
             rule = {"apiGroups": ["other.example.com"], "resources": [f"things{number}"], "verbs": ["update"]}
             labels = {"labels": {"revision": str(number)}}
             api.patch(stack.role, {"metadata": labels, "rules": [*stack.role["rules"], rule]})
-            api.patch(stack.deployment, {"metadata": labels, "spec": {"template": {"metadata": labels}}})
+            # It is paused, or eight rollouts a second would make this a benchmark of the controller manager.
+            spec = {"paused": True, "template": {"metadata": labels}}
+            api.patch(stack.deployment, {"metadata": labels, "spec": spec})
 
         def add_crd(_):
             api.create(m.crd(f"{m.unique()}.example.com", "Gadget"))
