@@ -18,7 +18,7 @@ _REQUEST = yaml.safe_load("""
 names: {kind: TeardownRequest, plural: teardownrequests, singular: teardownrequest, shortNames: [tdr]}
 description: >-
   A tenant's Teardown. It acts as a service account, and reaches nothing outside its namespace, so ignoreClusters,
-  ignoreDependents, replay and drain are refused. Deleting it cancels it.
+  ignoreDependents, trash, replay and drain are refused. Deleting it cancels it.
 properties:
   serviceAccountName:
     description: Makes every write. Whoever writes the spec must be this account, or be allowed to impersonate it.

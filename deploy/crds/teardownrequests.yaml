@@ -28,7 +28,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A tenant's Teardown. It acts as a service account, and reaches nothing outside its namespace, so ignoreClusters,
-          ignoreDependents, replay and drain are refused. Deleting it cancels it.
+          ignoreDependents, trash, replay and drain are refused. Deleting it cancels it.
         type: object
         required: [spec]
         properties:
@@ -108,6 +108,8 @@ spec:
                 type: array
                 items: {type: string, minLength: 1}
               noHooks: {description: Do not run the delete hooks of Helm releases., type: boolean}
+              trash: {description: 'How long to keep the volumes that the run would erase, such as 7d. It is consent for those
+                  volumes only.', type: string, pattern: '^(\d+(\.\d+)?(ms|[smhdw]))+$'}
               liftProtection: {description: Consent to switch off providers' deletion protection., type: boolean}
               retain:
                 description: Types whose objects are kept.

@@ -41,6 +41,7 @@ UNWIND = Command(
         Command("delete", deleting.delete, epilog=_EXAMPLES.format(verb="delete")),
         Command("restore", deleting.restore),
         Command("history", deleting.history),
+        Command("purge", deleting.purge),
         Command("expiries", deleting.expiries),
         Command("why", diagnosing.why),
         Command("doctor", diagnosing.doctor),

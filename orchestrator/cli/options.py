@@ -154,6 +154,12 @@ class ConsentFlags:
     ignore_clusters: list[str] = _many(
         "--ignore-cluster NAME", "Go on without this cluster if it is unreachable.", "ns/shop --ignore-cluster edge"
     )
+    trash: str | None = _one(
+        "--trash DURATION",
+        "Keep the volumes that would be erased for this long, so that `unwind restore` can bring them back. It is "
+        "consent for those volumes only.",
+        "ns/shop --trash 7d",
+    )
     destroy: list[str] = _many(
         "--destroy TYPE", "Consent to destroy the data behind objects of this type.", "ns/shop --destroy pvc"
     )

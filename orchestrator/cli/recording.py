@@ -204,7 +204,7 @@ class FolderBackup:
         return BackupWriter(self._connection.clusters, store, with_secrets=True)
 
     def _failed(self, store: Store, error: StoreError) -> None:
-        if self._asked and store is self._store:
+        if (self._asked or self._spec.trash) and store is self._store:
             raise error
         if store.location in self._warned:
             return

@@ -17,6 +17,7 @@ from orchestrator.daemon.controllers.remote_tokens import renew_remote_tokens
 from orchestrator.daemon.controllers.remotes import follow_remotes
 from orchestrator.daemon.controllers.teardowns import run_teardowns
 from orchestrator.daemon.controllers.tidy import tidy_teardowns
+from orchestrator.daemon.controllers.trash import purge_trash
 from orchestrator.daemon.expiry.controller import run_expiries
 from orchestrator.daemon.guard.controller import run_guard
 from orchestrator.daemon.guard.webhook import serve_webhook
@@ -51,6 +52,7 @@ _LEADERS_DUTIES: tuple[_Duty, ...] = (
     report_remnants,
     prune_backups,
     prune_tenants_backups,
+    purge_trash,
     run_expiries,
     run_guard,
 )

@@ -16,6 +16,7 @@ from orchestrator.core.model.references import HUB, GroupKind, InputError, Type,
 from orchestrator.core.model.release import RELEASE
 from orchestrator.core.model.request import Dependents, Request, Target
 from orchestrator.core.model.selectors import selector_from_object
+from orchestrator.core.model.trash import check_trash
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.resources import EVENTS, REMOTE_CLUSTERS, kind_of
 from orchestrator.kube.client import Client
@@ -73,6 +74,7 @@ class TeardownSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     with_claims: bool = False
     delete_data: bool = False
     destroy: tuple[str, ...] = ()
+    trash: str = ""
     lift_protection: bool = False
     retain: tuple[str, ...] = ()
     orphan: tuple[str, ...] = ()
@@ -128,6 +130,8 @@ def resolve(clusters: ClusterSet, wanted: list[Wanted], namespace: str = "") -> 
 
 def check_spec(clusters: ClusterSet, spec: TeardownSpec, namespace: str, excused: Callable[[str], bool]) -> None:
     """Raises InputError if an option names an unknown type. A type that the run has removed is `excused`."""
+    if spec.trash:
+        check_trash(spec.trash, spec.backup)
     if HUB in spec.ignore_clusters:
         raise InputError("the hub cannot be ignored")
     views = [view for name, view in clusters.graph.clusters.items() if name == HUB or not spec.service_account_name]
@@ -167,6 +171,8 @@ def make_request(
         teardown,
         spec.replay.propagation_policy if spec.replay else "",
         destroy=spec.destroy,
+        trash=spec.trash,
+        has_whole_backup=spec.backup == "WithSecrets",
         no_hooks=spec.no_hooks,
         with_releases=spec.with_releases,
         with_claims=spec.with_claims,

@@ -6,6 +6,7 @@ import copy
 import email.utils
 import enum
 import re
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -311,6 +312,10 @@ class Client:
         target = f"{_object_path(type, namespace, name)}{_MANAGED}&force=true"
         form = "application/apply-patch+yaml"
         return _object(await self.send("PATCH", target, _typed(type, body), content_type=form, permit=permit))
+
+    async def wall_time(self) -> float:
+        """Return the earlier of this machine's time and the API server's, so that one fast clock ages nothing."""
+        return min(await self.server_time(), time.time())
 
     async def server_time(self) -> float:
         """Return the API server's clock, in whole seconds since the epoch."""

@@ -15,6 +15,7 @@ from orchestrator.core.model.policy_types import Level
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.times import parse_date, parse_duration
+from orchestrator.core.model.trash import check_trash
 from orchestrator.packs.metadata import has_copied_annotations
 from orchestrator.packs.record_draft import Draft
 from orchestrator.packs.spelling import is_slip
@@ -39,6 +40,8 @@ class Expire(RunOptions, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         parse_duration(self.notice)
+        if self.trash:
+            check_trash(self.trash, self.backup)
         if self.after is not None:
             _or_forever(parse_duration, self.after)
 

@@ -13,7 +13,7 @@ from orchestrator.cli.aftermath import unguard_unregistered
 from orchestrator.cli.commands.plan import Proposal, propose, read_shared_flags, request_for, show_plan
 from orchestrator.cli.commands.submit import check_can_submit, submit_run
 from orchestrator.cli.connection import connect
-from orchestrator.cli.consent import confirm_destruction, types_to_consent_to
+from orchestrator.cli.consent import Answer, ask_consent, types_to_consent_to
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import read_duration, read_targets
 from orchestrator.cli.options import (
@@ -33,6 +33,7 @@ from orchestrator.cli.recording import FolderBackup, backup_remarks
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import InputError
+from orchestrator.core.model.trash import SUGGESTED_DURATION
 from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.delayed_watches import DelayedWatches, needs_watches
@@ -62,18 +63,21 @@ class _Terminal:
     progress: Progress
     keys: int | None  # the descriptor on which to ask, or None where the flags have answered
     asks_consent: bool = False  # whether a second question asks for consent to destroy data
+    trashable: int = 0  # the volumes for which that question offers the trash
+    chose_trash: bool = False  # the user took that offer, so the run must be planned again
 
     async def agrees_to(self, proposal: Proposal) -> bool:
         """Shows the plan, and asks whether to go ahead."""
         self.screen.lines(proposal.lines())
         if self.keys is None:
             return True
-        agreed = await confirm(self.keys, "Go ahead?")
-        if agreed and self.asks_consent:
-            agreed = await confirm_destruction(self.keys, proposal.plan)
-        if not agreed:
+        answer = Answer.YES if await confirm(self.keys, "Go ahead?") else Answer.NO
+        if answer is Answer.YES and self.asks_consent:
+            answer = await ask_consent(self.keys, proposal.plan, self.trashable)
+        if answer is Answer.NO:
             self.screen.line("Nothing was changed.")
-        return agreed
+        self.chose_trash = answer is Answer.TRASH
+        return answer is Answer.YES
 
 
 @dataclass
@@ -146,18 +150,18 @@ async def delete(
         request = await request_for(connection, wanted, spec, targets)
         request = replace(request, for_tenant=how.service_account is not None)
         async with propose(connection, request, flags, how.submit) as proposal:
-            spec = await _plan_as_if_consented(proposal, spec, terminal)
-            proposal.check(consent)
-            proposal.remarks = backup_remarks(proposal.plan, spec.backup)
-            backup = FolderBackup(connection, access, saving, spec)
-            user = _User(proposal, terminal, backup, watches, how.wait is not False, bool(proposal.left_out))
-            if proposal.plan.blockers or proposal.run.finished:
-                ending = await _end_without_writing(user)
-            elif how.submit:
-                spec = replace(spec, service_account_name=how.service_account or "")
-                ending = await _submit(proposal, terminal, spec, seconds)
-            else:
-                ending = await _run_here(user, seconds)
+            while True:
+                consented = await _plan_as_if_consented(proposal, spec, terminal)
+                proposal.check(consent)
+                proposal.remarks = backup_remarks(proposal.plan, spec.backup)
+                backup = FolderBackup(connection, access, saving, consented)
+                user = _User(proposal, terminal, backup, watches, how.wait is not False, bool(proposal.left_out))
+                ending = await _carry_out(user, consented, how, seconds)
+                if not terminal.chose_trash:
+                    break
+                terminal.chose_trash = False
+                spec = replace(spec, trash=SUGGESTED_DURATION)
+                await _plan_again(proposal, spec)
             _print_ending(user, ending, targets)
     if flags.output not in (Report.TEXT, Report.NAME):
         result = {"result": ending.code.name.lower(), "remnants": terminal.progress.remnants}
@@ -190,14 +194,30 @@ def _keyboard(targets: TargetFlags, flags: PlanFlags, how: RunFlags) -> int | No
 async def _plan_as_if_consented(proposal: Proposal, spec: TeardownSpec, terminal: _Terminal) -> TeardownSpec:
     """At a terminal, plans as if consent were given, and has a second question ask for it. Returns the new spec."""
     types = types_to_consent_to(proposal.plan) if terminal.keys is not None else ()
-    if not types:
-        return spec
-    terminal.asks_consent = True
-    spec = replace(spec, destroy=(*spec.destroy, *types))
-    state = proposal.run.state
-    state.amend(replace(state.request, destroy=spec.destroy))
-    await proposal.refresh()
+    terminal.asks_consent = bool(types)
+    terminal.trashable = sum(blocker.can_trash for blocker in proposal.plan.blockers)
+    if types:
+        spec = replace(spec, destroy=(*spec.destroy, *types))
+        await _plan_again(proposal, spec)
     return spec
+
+
+async def _plan_again(proposal: Proposal, spec: TeardownSpec) -> None:
+    """Plans with the consent that `spec` gives."""
+    state = proposal.run.state
+    state.amend(replace(state.request, destroy=spec.destroy, trash=spec.trash))
+    await proposal.refresh()
+
+
+async def _carry_out(user: _User, spec: TeardownSpec, how: RunFlags, seconds: float | None) -> _Ending:
+    """Shows the plan and, unless it is refused or empty, runs or submits it once the user agrees."""
+    proposal = user.proposal
+    if proposal.plan.blockers or proposal.run.finished:
+        return await _end_without_writing(user)
+    if how.submit:
+        spec = replace(spec, service_account_name=how.service_account or "")
+        return await _submit(proposal, user.terminal, spec, seconds)
+    return await _run_here(user, seconds)
 
 
 async def _end_without_writing(user: _User) -> _Ending:

@@ -8,7 +8,7 @@ from orchestrator.cli.output.terminal import ERR, OUT, count, table
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import Now
 from orchestrator.core.model.references import InputError
-from orchestrator.daemon.expiry.notices import ExpirySummary, Notices, list_expiries, load_notices, wall_time
+from orchestrator.daemon.expiry.notices import ExpirySummary, Notices, list_expiries, load_notices
 from orchestrator.daemon.settings import load_settings
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.kube.client import Object
@@ -26,7 +26,7 @@ async def show_expiries(access: ClusterFlags, files: list[str], config: str | No
         except (KubeError, InputError) as error:
             notices = Notices()
             warnings.append(f"what is Unannounced may have had its notice, and expire sooner: {error}")
-        now = Now(await wall_time(clusters.hub.client), notices.uptime)
+        now = Now(await clusters.hub.client.wall_time(), notices.uptime)
         summaries = [expiry.summary() for expiry in list_expiries(clusters.graph, notices.given, now)]
     for warning in warnings:
         ERR.warn(warning)

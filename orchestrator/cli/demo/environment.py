@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 from orchestrator.cli.output.terminal import OUT
-from orchestrator.sandbox import cloud, crds
+from orchestrator.sandbox import cloud, crds, volumes
 from orchestrator.sandbox.binaries import binary
 from orchestrator.sandbox.client import Object, named
 from orchestrator.sandbox.errors import SandboxError
@@ -25,6 +25,7 @@ from orchestrator.sandbox.waiting import wait_for
 
 _UNWIND = [sys.executable, "-m", "orchestrator"]
 _HOME = "unwind-system"
+_STORAGE_CLASS = "disks"
 # Where the CLI keeps its runs and its backup key. The demo writes neither to the user's home.
 OWN_FOLDERS = ("XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
@@ -46,6 +47,7 @@ class Environment:
         self._variables = {**os.environ, **kubectl, **dict.fromkeys(OWN_FOLDERS, str(self.state))}
         self.cloud = cloud.Cloud()
         self._operators = {plane: self._start_operator(plane, stack) for plane in (self.hub, self.edge)}
+        self._disks = self._start_storage(folder / "disks", stack)
         self.address = self._start_daemon()
 
     def build_stack(self, namespace: str) -> list[cloud.Resource]:
@@ -63,6 +65,23 @@ class Environment:
         record = provision(self.hub, "Record", "www", "web", annotations={"unwind.dev/depends-on": "edge:app/web"})
         return [cloud.Resource.behind(obj) for obj in (record, app, database, server)]
 
+    def build_volume(self, namespace: str, name: str) -> Object:
+        """Create a Namespace with one claim on the hub, and return that claim."""
+        self.hub.api.apply(named("v1", "Namespace", namespace))
+        spec = {
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": "1Gi"}},
+            "storageClassName": _STORAGE_CLASS,
+        }
+        return self.hub.api.create({**named("v1", "PersistentVolumeClaim", name, namespace), "spec": spec})
+
+    def file_on(self, claim: Object) -> Path:
+        """Wait until the claim of this name is bound, and return the path of a file on its volume."""
+        api = self.hub.api
+        wait_for(lambda: api.get(claim)["status"].get("phase") == "Bound", "the claim to be bound")
+        volume = api.get(named("v1", "PersistentVolume", api.get(claim)["spec"]["volumeName"]))
+        return self._disks.volume(volume["spec"]["csi"]["volumeHandle"]) / "contents"
+
     def run(self, line: str, expect: int = 0) -> None:
         """Show a command as a user would type it, and run it."""
         OUT.line()
@@ -79,6 +98,15 @@ class Environment:
         threading.Thread(target=operator.run, args=[stop], daemon=True).start()
         stack.callback(stop.set)
         return operator
+
+    def _start_storage(self, folder: Path, stack: ExitStack) -> volumes.Disks:
+        folder.mkdir()
+        disks = volumes.Disks(folder)
+        self.hub.api.apply(volumes.storage_class(_STORAGE_CLASS))
+        stop = threading.Event()
+        threading.Thread(target=volumes.Provisioner(self.hub.api, disks).run, args=[stop], daemon=True).start()
+        stack.callback(stop.set)
+        return disks
 
     def _start_daemon(self) -> str:
         api = self.hub.api

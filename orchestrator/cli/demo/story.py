@@ -22,6 +22,9 @@ The stack spans two clusters. Its cloud breaks for good if anything goes while i
     hub   server/pg"""
 
 
+_CONTENTS = "the only copy of the holiday photos"
+
+
 def demo(keep: bool) -> Exit:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     OUT.line("Starting two control planes and the daemon. The first run downloads them from conda-forge.")
@@ -34,6 +37,7 @@ def demo(keep: bool) -> Exit:
             shop = _with_the_cli(env)
             _with_the_daemon(env)
             _undo(env, shop)
+            _with_the_trash(env)
             finished = True
             if keep:
                 _hand_over(env)
@@ -81,7 +85,21 @@ def _undo(env: Environment, stack: list[Resource]) -> None:
     env.run(f"unwind restore {run.name} --yes", expect=Exit.KEPT)
     wait_for(lambda: all(resource in env.cloud.resources for resource in stack), "the cloud to have the stack again")
     OUT.line()
-    OUT.line(("The stack is back in both clusters.", "green"), " The database is a new one: manifests are not data.")
+    OUT.line(("The stack is back in both clusters.", "green"), " The database is a new one: a cloud has no trash.")
+
+
+def _with_the_trash(env: Environment) -> None:
+    _heading("5. A volume's contents come back too, from the trash")
+    claim = env.build_volume("blog", "uploads")
+    env.file_on(claim).write_text(_CONTENTS)
+    env.run("unwind delete namespace/blog --trash 7d --yes")
+    env.run("unwind purge --dry-run")
+    env.run("unwind restore last --yes")
+    file = env.file_on(claim)
+    if not file.exists() or file.read_text() != _CONTENTS:
+        raise SandboxError("the claim is back without its contents")
+    OUT.line()
+    OUT.line(("The claim is back, and its volume still holds:", "green"), f" {file.read_text()}")
 
 
 def _check_order(env: Environment, stack: list[Resource]) -> None:

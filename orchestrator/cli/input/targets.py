@@ -102,7 +102,10 @@ def read_consent_flags(consent: ConsentFlags) -> TeardownSpec:
     for flag, values in (("--destroy", consent.destroy), ("--retain", consent.retain), ("--orphan", consent.orphan)):
         if not all(map(split_list, values)):
             raise InputError(f"{flag} needs a type")
+    if consent.trash is not None and not read_duration(consent.trash, "--trash"):
+        raise InputError("--trash needs a time above zero, such as 7d")
     return TeardownSpec(
+        trash=consent.trash or "",
         dependents=Dependents.DELETE if consent.with_dependents else Dependents.BLOCK,
         with_releases=consent.with_releases,
         with_claims=consent.with_claims,

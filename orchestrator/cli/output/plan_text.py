@@ -12,7 +12,7 @@ from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
 from orchestrator.core.model.coverage import name_types
 from orchestrator.core.model.plan import Action, Plan, Step, unknown_data
-from orchestrator.core.model.pre_deletes import Change
+from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.tally import tally
@@ -41,18 +41,21 @@ class PlanText:
 
     def lines(self) -> list[Line]:
         plan, steps, ending = self.plan, self.plan.steps.values(), list(self._ending())
-        changes = {(c.record.id, c.switch.summary): c for s in steps for c in s.pre_deletes if isinstance(c, Change)}
+        writes = (write for step in steps for write in step.pre_deletes if not isinstance(write, Trash))
+        changes = {(write.record.id, write.switch.summary): write for write in writes if isinstance(write, Change)}
         heading = self._texts(None, self._places(), lines_each=2, most=4)
         notes = self._texts("Notes", plan.notes if self.full else _distinct_notes(plan), lines_each=2, most=8)
         changed = self._rows("Changed first", "yellow", [(c.record, c.switch.summary) for c in changes.values()])
         hooks = self._rows("Hooks to run", "yellow", [(hook.record, hook.phase.value) for hook in plan.hooks])
         left_out = self._rows("Left out", "yellow", [(each.record, why_left_out(each)) for each in self.left_out])
         kept = self._rows("Kept", "green", [(s.record, s.reason) for s in steps if s.action is Action.KEEP])
-        orphaned = self._rows("Orphaned", "yellow", [_orphaned(s) for s in steps if s.action is Action.ORPHAN])
+        outlived = [step for step in steps if step.action is Action.ORPHAN]
+        orphaned = self._rows("Orphaned", "yellow", [_orphaned(step) for step in outlived if not step.trashes])
+        trashed = self._rows("Trashed", "yellow", [_trashed(step) for step in outlived if step.trashes])
         destroyed = self._rows("Destroyed for good", "red", _destroyed_rows(plan))
         destroyed.most = max(1, _BY_THE_PROMPT - 2 - len(ending))
         refused = blocker_section("Refused", plan.blockers, self.width, self.full)
-        others = [refused, destroyed, heading, hooks, left_out, kept, orphaned, changed, notes]
+        others = [refused, destroyed, heading, hooks, left_out, kept, orphaned, trashed, changed, notes]
         if self.full:
             order = self._tree()
             for section in others:
@@ -60,7 +63,7 @@ class PlanText:
         else:
             order = self._stages(_HEIGHT - len(ending) - sum(min(7, _wanted(section)) for section in others))
             fit(others, _HEIGHT - len(ending) - len(order))
-        body = (notes, hooks, changed, left_out, kept, orphaned, destroyed, refused)
+        body = (notes, hooks, changed, left_out, kept, orphaned, trashed, destroyed, refused)
         return [*heading.lines(), *order, *(line for section in body for line in section.lines()), *ending]
 
     def destruction_lines(self) -> list[Line]:
@@ -178,6 +181,12 @@ def _destroyed_rows(plan: Plan) -> list[_Row]:
             types = name_types(sorted(type.resource for type in step.unlisted))
             rows.append((record, f"whatever it holds of types that you may not list: {types}"))
     return rows
+
+
+def _trashed(step: Step) -> _Row:
+    assert step.leaves is not None
+    why = step.leaves.why
+    return step.record, f"its volume stays {why}, and is then erased" if step.leaves.holder else why
 
 
 def _orphaned(step: Step) -> _Row:

@@ -12,10 +12,12 @@ from orchestrator.cli.output.terminal import Line
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import escape_ref
+from orchestrator.core.model.trash import SUGGESTED_DURATION
 
 _T = TypeVar("_T")
 _COMMAND_LINES = 4
 _PAGE = 40
+_TRASH_LEAD = "Nothing was changed. To go ahead, and keep the volumes in the trash for an undo, run"
 
 
 def interleaved(groups: Iterable[list[_T]]) -> list[_T]:
@@ -84,7 +86,23 @@ def next_command(plan: Plan, width: int, with_dependents: Plan | None = None) ->
     else:
         words = own_command()
         added = _flag_words([*plan.blockers, *(with_dependents.blockers if with_dependents else ())])
-        lead = f"Nothing was changed. {_lead(plan, with_dependents, width)}"
+        lead = _lead(plan, with_dependents, width)
+        flags_suffice = with_dependents is None and all(each.flags for each in plan.blockers)
+        if flags_suffice and any(each.can_trash for each in plan.blockers):
+            yield from _command(_TRASH_LEAD, words, _trash_words(plan), width)
+            lead = "To destroy them now, run"
+        else:
+            lead = f"Nothing was changed. {lead}"
+    yield from _command(lead, words, added, width)
+
+
+def _trash_words(plan: Plan) -> list[str]:
+    """Return the flags that put the volumes in the trash, and clear the other blockers."""
+    return ["--trash", SUGGESTED_DURATION, *_flag_words(each for each in plan.blockers if not each.can_trash)]
+
+
+def _command(lead: str, words: list[str], added: list[str], width: int) -> Iterator[Line]:
+    """Print a command under its lead, or only the added flags if it is too long."""
     lines = list(command_lines(map(shlex.quote, _with_flags(words, added)), width))
     if len(lines) > _COMMAND_LINES:
         lead += " the same command" + (" with" if added else "")

@@ -84,14 +84,23 @@ def keyboard(stdin_is_taken: bool) -> int | None:
 
 
 async def confirm(keys: int, question: str) -> bool:
-    ERR.write(f"{question} [y/N] ")
+    return is_yes(await ask(keys, f"{question} [y/N]"))
+
+
+def is_yes(answer: str) -> bool:
+    return answer in ("y", "yes")
+
+
+async def ask(keys: int, question: str) -> str:
+    """Returns the line that the user types, in lower case."""
+    ERR.write(f"{question} ")
     loop, answered = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(keys, answered.set)
     try:
         await answered.wait()
     finally:
         loop.remove_reader(keys)
-    return os.read(keys, 1024).strip().lower() in (b"y", b"yes")
+    return os.read(keys, 1024).decode(errors="replace").strip().lower()
 
 
 def _text(part: Part, styled: bool) -> str:

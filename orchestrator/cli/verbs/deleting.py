@@ -74,6 +74,23 @@ def history(
     return run_command(show_history(run, output))
 
 
+def purge(
+    access: o.AllClusters,
+    yes: Annotated[bool, Flag("-y --yes", "Do not ask before erasing.", "--yes")] = False,
+    dry_run: Annotated[
+        o.DryRun, Flag("--dry-run none|client|server", "Only list the trash.", "--dry-run")
+    ] = o.DryRun.NONE,
+    timeout: Annotated[
+        str, Flag("--timeout DURATION", "How long to wait for the drivers to erase the volumes.", "--timeout 10m")
+    ] = "2m",
+    output: o.Format = o.Output.TEXT,
+) -> Exit:
+    """Erase the volumes whose time in the trash is up."""
+    from orchestrator.cli.commands.purge import purge_trash
+
+    return run_command(purge_trash(access, output, yes=yes, dry_run=dry_run is not o.DryRun.NONE, timeout=timeout))
+
+
 def expiries(
     access: o.AllClusters,
     files: Annotated[

@@ -37,6 +37,7 @@ class Why(StrEnum):
     FROZEN = "PodFreezesNamespace"
     HELD = "HeldByGuard"
     RELEASED = "ReleasedVolume"
+    TRASH_OVERDUE = "TrashOverdue"
     UNFINISHED_RUN = "UnfinishedRun"
 
 
@@ -44,7 +45,7 @@ class Why(StrEnum):
 _FIRST = (Why.FROZEN, Why.DEAD_API, Why.DEAD_WEBHOOK, Why.MISSING_CREDENTIALS, Why.LOST_RIGHTS)
 _LAST = (Reason.DEPENDENT, Why.HELD, Why.MISSING_DEPENDENCY, Why.CONTROLLER_NOT_READY, Why.CONTROLLER_GONE)
 _HEALTHY = (Why.KEPT, Why.FINALIZER, Why.IN_PROGRESS, Why.CONTENTS, Why.WAITS, Why.MORE)
-_LEFT = (Why.RELEASED, Why.UNFINISHED_RUN)
+_LEFT = (Why.RELEASED, Why.TRASH_OVERDUE, Why.UNFINISHED_RUN)
 _ORDER = (*_FIRST, *(reason for reason in Reason if reason not in _LAST), *_LAST, *_LEFT, *_HEALTHY)
 _RANK = {reason: rank for rank, reason in enumerate(_ORDER)}
 # A run that waits for one of these is doing well, unless that lasts.

@@ -16,6 +16,7 @@ from msgspec.structs import asdict
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.times import parse_duration
 
 # Offered by every record that has a Lifetime.
 EXPIRING: Tag = ("expiring",)
@@ -23,6 +24,10 @@ EXPIRING: Tag = ("expiring",)
 
 def _first_of(*safest_first: str) -> Callable[[Iterable[str]], str]:
     return partial(min, key=safest_first.index)
+
+
+def _longest(durations: Iterable[str]) -> str:
+    return max(filter(None, durations), key=parse_duration, default="")
 
 
 class RunOptions(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -38,6 +43,7 @@ class RunOptions(Struct, frozen=True, kw_only=True, rename="camel"):
     )
     with_releases: Annotated[bool, all] = False
     with_claims: Annotated[bool, all] = False
+    trash: Annotated[str, _longest] = ""
 
     @property
     def options(self) -> "RunOptions":
@@ -50,6 +56,9 @@ def _safest_options(several: Sequence[RunOptions]) -> RunOptions:
     for name, annotation in RunOptions.__annotations__.items():
         [pick_safest] = annotation.__metadata__
         chosen[name] = pick_safest(getattr(options, name) for options in several)
+    # The trash is consent too, so it applies only if every rule gives some.
+    if not all(options.trash or options.delete_data for options in several):
+        chosen["trash"] = ""
     return RunOptions(**chosen)
 
 

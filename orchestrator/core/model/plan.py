@@ -69,6 +69,11 @@ class Step(Struct):
         """Whether the run waits for this object to be gone."""
         return self.action is not Action.KEEP and self.action is not Action.CONTAINED
 
+    @property
+    def trashes(self) -> bool:
+        """Whether its volume goes to the trash."""
+        return self.leaves is not None and self.leaves.trashed
+
     def verdict(self) -> dict[str, str]:
         """Returns the object's class and, unless it is harmless, the evidence."""
         record = self.record
@@ -106,6 +111,7 @@ class Blocker(Struct, frozen=True):
     remedy: str = ""
     holds: frozenset[Id] | None = None
     flags: tuple[Flag, ...] = ()  # the narrowest flags that together clear it, if any do
+    can_trash: bool = False  # the trash would clear it too, and lose nothing
 
     def __str__(self) -> str:
         return f"{self.message}; {self.remedy}" if self.remedy else self.message
@@ -169,6 +175,7 @@ class Plan(Struct, frozen=True):
                     **order(step),
                     **step.verdict(),
                     **({"destroys": step.destroys.what} if step.destroys else {}),
+                    **({"trash": True} if step.trashes else {}),
                     **({"unlisted": [type.resource for type in step.unlisted]} if step.unlisted else {}),
                 }
                 for step in self.steps.values()

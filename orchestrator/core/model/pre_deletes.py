@@ -202,6 +202,13 @@ class Change(PreDelete, frozen=True):
         return any(isinstance(each, Change) and each.key == self.key and each.switch == self.switch for each in planned)
 
 
+class Trash(Change, frozen=True):
+    """Retains the volume of `claim`, and marks it to be purged after `duration`. The engine adds the date."""
+
+    claim: Record
+    duration: str
+
+
 class Copy(PreDelete, frozen=True):
     """Makes a safety copy of a kept connection Secret, which its controller could hand back to the collector."""
 
@@ -219,3 +226,4 @@ class Leave(PreDelete, frozen=True):
     kept: bool  # the object itself stays
     secrets: tuple[Record, ...] = ()  # its kept connection Secrets
     holder: Record | None = None  # the object that still represents the resource: a claim's volume
+    trashed: bool = False  # the volume stays only until it is purged, and gets no Remnant

@@ -15,6 +15,7 @@ from orchestrator.core.model.selectors import Selector
 _SPEC_FIELDS = {
     "--delete-data": "spec.deleteData: true",
     "--destroy": "spec.destroy: [{}]",
+    "--trash": "spec.trash: {}",
     "--lift-protection": "spec.liftProtection: true",
     "--with-dependents": "spec.dependents: Delete",
     "--with-releases": "spec.withReleases: true",
@@ -103,6 +104,8 @@ class Request(Struct, frozen=True):
     with_claims: bool = False
     tenant: Tenant | None = None
     for_tenant: bool = False  # the CLI plans it, and will submit it as a TeardownRequest
+    trash: str = ""  # for how long to keep the volumes that the run would erase, such as 7d
+    has_whole_backup: bool = True  # the trash needs one, for the claims and their keys
 
     @property
     def drained(self) -> list[str]:

@@ -12,6 +12,7 @@ class Tally(Struct):
     deleted: int = 0  # the run waits to see each of these gone
     destroyed: int = 0  # of the deleted, those that hold data
     orphaned: int = 0  # of the deleted, those whose external resource stays
+    trashed: int = 0  # of the deleted, the claims whose volume goes to the trash
     with_namespace: int = 0
     with_host: int = 0
     kept: int = 0
@@ -21,7 +22,7 @@ class Tally(Struct):
         text = (
             f"{self.deleted:,} object{'' if self.deleted == 1 else 's'} {verb}" if self.deleted else f"Nothing {verb}"
         )
-        if details := _counted({"with data": self.destroyed, "orphaned": self.orphaned}):
+        if details := _counted({"with data": self.destroyed, "orphaned": self.orphaned, "trashed": self.trashed}):
             text += f" ({details})"
         if along := _counted({"with their Namespace": self.with_namespace, "with their cluster": self.with_host}):
             text += f", plus {along}"
@@ -34,7 +35,8 @@ def tally(steps: Iterable[Step]) -> Tally:
         if step.removes:
             counts.deleted += 1
             counts.destroyed += step.destroys is not None
-            counts.orphaned += step.action is Action.ORPHAN
+            counts.orphaned += step.action is Action.ORPHAN and not step.trashes
+            counts.trashed += step.trashes
         elif step.container is None:
             counts.kept += 1
         elif step.container.type.key == NAMESPACE and step.container.cluster == step.record.cluster:

@@ -73,13 +73,14 @@ class PlanBuilder:
         remedy: str = "",
         everything: bool = False,
         flags: tuple[Flag, ...] = (),
+        can_trash: bool = False,
     ) -> None:
         member = self.scope.members.get(record.id)
         if member and (volunteer := member.volunteer) and self.request.may_waive:
             waive = f"leave {volunteer.ref} out with {self.request.option('--ignore-dependent', volunteer.ref)}"
             remedy = f"{remedy}, or {waive}" if remedy else waive
         holds = None if everything else frozenset({record.id})
-        self.blockers.append(Blocker(record.ref, reason, message, remedy, holds, flags))
+        self.blockers.append(Blocker(record.ref, reason, message, remedy, holds, flags, can_trash))
 
     def pruning(self, record: Record) -> Pruning | None:
         """Returns what an object's finalizer deletes, if this run's DELETE would set that finalizer off."""
@@ -172,7 +173,9 @@ class PlanBuilder:
         step.destroys = fate.destroys or self._destroyed_along(record)
         if fate.survives:
             step.action = Action.ORPHAN
-            step.leaves = Leave(record, fate.survives, False, self._surviving_secrets(record), fate.holder)
+            step.leaves = Leave(
+                record, fate.survives, False, self._surviving_secrets(record), fate.holder, fate.trashed
+            )
         elif step.destroys is None and self._is_swept_unknown(member) and not fate.unswitchable:
             step.destroys = unknown_data(record)
 
@@ -181,7 +184,7 @@ class PlanBuilder:
         loss = self.survival.loss(record) if record.is_data else None
         if loss is None or record.id in self._switched or self.survival.is_waived(record):
             return loss
-        by_default = fate.external is not None and fate.external.survives_by_default
+        by_default = fate.external is not None and fate.external.survives_by_default and not fate.trashed
         return loss if by_default and not self.survival.is_wanted(record) else None
 
     def _lost_data(self, record: Record, loss: Loss) -> External | None:

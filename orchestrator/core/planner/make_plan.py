@@ -191,6 +191,8 @@ def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:
         listed = member and (member.named or member.drained or builder.scope.dependent_of(member) is member)
         if listed or step.destroys or step.leaves or switches:
             step.digest_line = f"{id} {step.action} {bool(step.destroys)} {switches}"
+        if step.trashes:
+            step.digest_line += f" trash {builder.request.trash}"
         if step.unlisted:
             step.digest_line += f" {id} {sorted(type.resource for type in step.unlisted)}"
     # What an accepted run has deleted still counts, or its own progress would outdate the digest that a user is given.

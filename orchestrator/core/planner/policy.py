@@ -11,12 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
-from orchestrator.core.graph.storage import volume_of
+from orchestrator.core.graph.storage import CLAIM, volume_of
 from orchestrator.core.model.links import Id
+from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling
-from orchestrator.core.model.pre_deletes import Change
+from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, KeptStamp, policy_of
+from orchestrator.core.model.trash import TRASH_ANNOTATION, Reclaim, is_trashed
 from orchestrator.core.planner.policy_inheritance import Inheritance, is_firm
 
 
@@ -28,6 +30,7 @@ class Fate(Struct, frozen=True):
     survives: str = ""  # why the resource outlives the object
     switch: Change | None = None  # the patch that must be applied first for it to survive
     unswitchable: bool = False  # the policy is Orphan, and no switch is known
+    trashed: bool = False  # it survives only in the trash
 
     @property
     def survives_as_is(self) -> bool:
@@ -41,6 +44,9 @@ class Fate(Struct, frozen=True):
 
 
 _PLAIN = Fate()
+_UNTRASH = Switch(
+    Purpose.ORPHAN, "take the volume out of the trash", {"metadata": {"annotations": {TRASH_ANNOTATION: None}}}
+)
 
 
 class Policies:
@@ -106,6 +112,8 @@ class Policies:
 
     def only_here(self, record: Record) -> Policy | None:
         """The policy that this run gives an object and another run would not know of."""
+        if self._edges.request.trash and self.fate(record).trashed:
+            return Policy.ORPHAN
         if not (self._flags or self._kept_by_release or self._floors or record.rulings):
             return None
         found = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
@@ -129,8 +137,12 @@ class Policies:
         behind = holder.external if holder and holder.external else external
         if holder and (ruling is None or ruling.policy is Policy.DELETE):
             ruling = _safest(r for r in (ruling, self._own(holder)) if r)
+        if self._edges.request.trash and self.is_trashable(record):
+            return self._trashed(record, holder)
         if behind and behind.survives:
-            return Fate(behind, holder, behind.survives)
+            # A stopped run may have marked the volume, and a purge must not erase what this run says will stay.
+            unmark = Change(holder, _UNTRASH) if holder and is_trashed(holder) else None
+            return Fate(behind, holder, behind.survives, unmark)
         if external and external.spared_by and self._edges.graph.tagged(external.spared_by[0]):
             # Patch the object itself too, since the neighbour that spares it now may be deleted first.
             switch = Change(record, external.orphan) if external.orphan else None
@@ -142,6 +154,28 @@ class Policies:
         if ruling.policy is Policy.ORPHAN and record.detach and not behind:
             return Fate(survives=str(ruling), switch=Change(record, record.detach))
         return Fate(external, holder, unswitchable=bool(behind) or Trait.OPAQUE in record.traits)
+
+    def is_trashable(self, record: Record) -> bool:
+        """Whether it is a claim whose volume would be erased, or is trashed already, with no policy to keep it."""
+        if record.type.key != CLAIM or record.external is None:
+            return False
+        volume = volume_of(self._edges, record)
+        ends = [record, volume] if volume else [record]
+        if any(self.policy(end) not in (None, Policy.DELETE) or end.id in self._edges.claims.waived for end in ends):
+            return False
+        if volume is None:
+            return record.external.bound_to is None
+        reclaim = volume.fact(Reclaim)
+        return reclaim is not None and (reclaim.erases or reclaim.is_trashed) and not volume.terminating
+
+    def _trashed(self, claim: Record, volume: Record | None) -> Fate:
+        behind = (volume or claim).external
+        assert behind is not None and behind.orphan is not None
+        if volume is None:
+            return Fate(behind, None, "it has no volume", Change(claim, behind.orphan), trashed=True)
+        duration = self._edges.request.trash
+        write = Trash(volume, behind.orphan, claim, duration)
+        return Fate(behind, volume, f"in the trash for {duration}", write, trashed=True)
 
     def consents(self, record: Record) -> bool:
         request, catalog = self._edges.request, self._edges.graph.clusters[record.cluster].catalog

@@ -82,7 +82,7 @@ def _set_propagation(builder: PlanBuilder, cascade: Cascade, step: Step, restrai
 def _record_what_stays(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
     if step.action is Action.ORPHAN or step.record.id in cascade.detached:
         step.pre_deletes += tuple(_retain_volumes(builder, step.record))
-    if step.leaves:
+    if step.leaves and not step.trashes:
         step.pre_deletes += (step.leaves,)
 
 

@@ -294,7 +294,8 @@ class Scope:
             if any(self.dying(other.target) and not self.spares(other) and self._takes(other) for other in owners):
                 return True  # another owner had left it only because this one was thought to stay
             # A volume with a policy of its own is shown, and handled, although its claim will not erase it.
-            return self._policies.fate(edge.target).holder is part and bool(part.rulings)
+            fate = self._policies.fate(edge.target)
+            return fate.holder is part and bool(part.rulings) and not fate.trashed
         if edge.link.tie is Tie.FINALIZER and edge.target.detach is None:
             return True
         others = (other.target for other in self._edges.of(part).owners if self._anchors(other, edge))

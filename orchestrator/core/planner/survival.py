@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.storage import CLAIM, claims_of, same_data, stores_of, volume_of
-from orchestrator.core.model.links import Id
+from orchestrator.core.model.links import Id, Strength
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.walk import walk
@@ -29,6 +29,7 @@ class Cause(Enum):
     EMPTIED = auto()
     CLUSTER_ENDS = auto()
     UNFINISHED = auto()
+    CANNOT_PURGE = auto()  # only for the trash: nothing could bind or erase the volume afterwards
 
 
 class Loss(Struct, frozen=True):
@@ -70,6 +71,20 @@ class Survival:
             return emptied_by(emptier)
         if store := next(filter(self.is_destroyed, self._stores_above(record)), None):
             return destroyed_with(store)
+        return self.loss_in_trash(record) if self._policies.fate(record).trashed else None
+
+    def loss_in_trash(self, claim: Record) -> Loss | None:
+        """Returns why a claim's volume could not be brought back from the trash, or purged."""
+        volume = volume_of(self._edges, claim)
+        if volume is None:
+            return None
+        if claim.cluster in self._scope.ending:
+            return Loss(Cause.CANNOT_PURGE, claim, f"its volume goes with cluster {claim.cluster}")
+        for edge in self._edges.of(volume).dependencies:
+            if edge.link.strength >= Strength.VITAL and self._scope.dying(edge.target):
+                return Loss(Cause.CANNOT_PURGE, edge.target, f"its volume needs {edge.target.ref}, which goes")
+        if self._policies.fate(claim).trashed and self._scope.dying(volume):
+            return Loss(Cause.CANNOT_PURGE, volume, f"{volume.ref} is deleted too")
         return None
 
     def is_destroyed(self, store: Record) -> bool:

@@ -102,6 +102,8 @@ class VolumeKeys:
     def _outlives(self, data: Record) -> bool:
         fate = self._policies.fate(data)
         stays = data.id not in self._members or data.id in self._kept
+        if fate.trashed and not stays:
+            return False  # its keys are in the backup, which is kept for as long as the volume
         return stays or bool(fate.survives) or self._policies.policy(data) is Policy.ORPHAN
 
     def _is_picked(self, secret: Record) -> bool:

@@ -26,7 +26,7 @@ from orchestrator.daemon.api.listings import describe_cluster, describe_teardown
 from orchestrator.daemon.api.objects import Objects
 from orchestrator.daemon.api.review import Reviews
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
-from orchestrator.daemon.expiry.notices import ExpirySummary, list_expiries, load_notices, wall_time
+from orchestrator.daemon.expiry.notices import ExpirySummary, list_expiries, load_notices
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.backup.format import Damaged, Receipt, StoreError
 from orchestrator.engine.backup.reading import read_receipt
@@ -136,7 +136,7 @@ class Endpoints:
         """What expire rules match, soonest first."""
         hub = self._replica.client
         try:
-            notices, wall = await load_notices(hub, self._replica.settings), await wall_time(hub)
+            notices, wall = await load_notices(hub, self._replica.settings), await hub.wall_time()
         except (KubeError, InputError) as error:
             raise Refusal(503, f"cannot read the notices that were given: {error}") from None
         expiries = {

@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from orchestrator.core.explain.causes import Why
+from orchestrator.core.explain.trash import TrashState, list_trash
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import ExpiryState
 from orchestrator.core.model.links import held_in, in_cluster
@@ -64,6 +65,8 @@ class Gauges(Collector):
             (r.get("status") or {}).get("state", RemnantState.UNKNOWN) for r in replica.remnants.objects.values()
         )
         yield _by("state", "remnants", "Things left behind.", {state: states[state] for state in RemnantState})
+        trash = Counter(each.state for each in list_trash(graph, time.time()))
+        yield _by("state", "trashed_volumes", "Volumes in the trash.", {state: trash[state] for state in TrashState})
         if replica.elector.leading:
             expiries: dict[str, float] = {state: replica.expiries[state] for state in ExpiryState}
             yield _by("state", "expiries", "Objects that an expire rule matches.", expiries)

@@ -7,6 +7,7 @@ from functools import partial
 
 import msgspec
 
+from orchestrator.core.explain.trash import list_trash
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import warn_on
@@ -24,6 +25,7 @@ from orchestrator.engine.backup.secret_store import (
     RUN_LABEL,
     WritableSecretStore,
     chunk_of,
+    is_of_runs,
     list_chunks,
 )
 from orchestrator.engine.backup.writer import BackupWriter
@@ -152,7 +154,12 @@ async def _prune(replica: Replica, chunks: list[Object]) -> None:
 
 
 def _due(replica: Replica, chunks: list[Object]) -> list[Object]:
-    """Returns the Secrets to delete. An unfinished Teardown keeps all, and a finished one its receipt."""
+    """Returns the Secrets to delete. An unfinished Teardown keeps all, and a finished one its receipt.
+
+    A run with a volume in the trash keeps all too, since its backup has that volume's claim and keys.
+    """
+    trash = list_trash(replica.clusters.graph, now().timestamp())
+    trashing = {each.mark.run for each in trash if each.mark}
     teardowns = {each["metadata"]["uid"]: each for each in replica.teardowns.objects.values()}
     runs: dict[str, list[Object]] = defaultdict(list)
     for secret in chunks:
@@ -161,7 +168,8 @@ def _due(replica: Replica, chunks: list[Object]) -> list[Object]:
     def usage(uid: str) -> Usage:
         written = datetime.fromisoformat(max(secret["metadata"]["creationTimestamp"] for secret in runs[uid]))
         size = sum(chunk_of(secret).size for secret in runs[uid])
-        return Usage(uid, (now() - written).total_seconds(), size, uid in teardowns and not is_finished(teardowns[uid]))
+        is_running = uid in teardowns and not is_finished(teardowns[uid])
+        return Usage(uid, (now() - written).total_seconds(), size, is_running or is_of_runs(runs[uid][0], trashing))
 
     settings = replica.settings
     return [

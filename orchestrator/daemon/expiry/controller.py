@@ -23,7 +23,7 @@ from orchestrator.daemon.confinement import unexpected_gaps
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.controllers.teardown_status import Phase, is_finished
 from orchestrator.daemon.events import record_event
-from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries, wall_time
+from orchestrator.daemon.expiry.notices import Expiry, Given, Notices, configmap_name, list_expiries
 from orchestrator.daemon.expiry.teardowns import (
     PREFIX,
     is_withdrawn,
@@ -99,7 +99,7 @@ class _Controller:
         await self._load()
         # This also saves what a failed pass left unsaved: nothing starts while starts cannot be recorded.
         await self._start_over()
-        wall = await wall_time(self._replica.client)
+        wall = await self._replica.client.wall_time()
         await self._clusters.settle()
         if not self._clusters.hub.view.can_see(kind_of(POLICIES), ""):
             return _RESYNC_AFTER
@@ -247,6 +247,7 @@ class _Controller:
         record, terms, date = expiry.record, expiry.lifetime.terms, expiry.verdict.not_before
         assert terms is not None and date is not None
         data = ", and its data will be destroyed" if terms.delete_data else ""
+        data += f". Its volumes stay in the trash for {terms.trash}" if terms.trash else ""
         dependents = " with whatever needs it" if terms.dependents == "Delete" else ""
         message = f"{record.ref} expires at {format_date(date)}{dependents}{data} ({expiry.lifetime.reason})"
         await self._say(record, "Warning", "Expiring", f"{message}. To keep it, set a later unwind.dev/expires.")

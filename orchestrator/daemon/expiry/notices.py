@@ -1,6 +1,5 @@
 """The notices that have been given. They live in the daemon's namespace, where no tenant can write."""
 
-import time
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -70,11 +69,6 @@ def configmap_name(settings: Settings) -> str:
 async def load_notices(hub: Client, settings: Settings) -> Notices:
     """Returns them as the leader last saved them. Raises KubeError or InputError."""
     return await load_state(hub, settings.namespace, configmap_name(settings), Notices) or Notices()
-
-
-async def wall_time(hub: Client) -> float:
-    """Returns the earlier of this machine's time and the API server's, so that one fast clock ages nothing."""
-    return min(await hub.server_time(), time.time())
 
 
 def list_expiries(graph: Graph, given: Mapping[Id, Given], now: Now) -> list[Expiry]:

@@ -53,7 +53,7 @@ def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector, owne
 
 
 def _spec_of(options: RunOptions) -> Object:
-    return dict(msgspec.to_builtins(options.options))
+    return {field: value for field, value in msgspec.to_builtins(options.options).items() if value != ""}
 
 
 def is_withdrawn(graph: Graph, teardown: Object) -> bool:

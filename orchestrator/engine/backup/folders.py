@@ -11,9 +11,11 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
+from orchestrator.core.model.references import InputError
+from orchestrator.core.model.times import parse_duration
 from orchestrator.engine.backup.disk import make_folder, replace_file
 from orchestrator.engine.backup.encryption import SUFFIX, encrypt
-from orchestrator.engine.backup.format import MANIFESTS, RECEIPT, StoreError, as_store_error, now
+from orchestrator.engine.backup.format import MANIFESTS, RECEIPT, StoreError, Summary, as_store_error, decode, now
 from orchestrator.engine.backup.readable import without_secret_values
 from orchestrator.engine.backup.retention import Usage, expired
 
@@ -93,13 +95,26 @@ def runs_in(root: Path) -> list[FolderStore]:
 
 
 def prune(root: Path, seconds: float, size: int) -> None:
-    """Removes old runs. It spares one that a process holds, and a folder that someone has renamed."""
+    """Removes old runs. It spares one that a process holds, one with volumes in the trash, and a renamed folder."""
     with suppress(OSError, StoreError):
         usages = [_usage(path) for path in root.iterdir() if _RUN.fullmatch(path.name)]
+        ages = {usage.run: usage.age for usage in usages}
         for run in expired(usages, seconds, size):
+            # A volume can stay past its date, until someone runs a purge.
+            trash = _seconds_in_trash(root / run)
+            if trash and ages[run] < trash + seconds:
+                continue
             if (store := FolderStore(root / run)).acquire():
                 shutil.rmtree(store.path, ignore_errors=True)
                 store.release()
+
+
+def _seconds_in_trash(path: Path) -> float:
+    """Returns how long the run's volumes stay in the trash, or 0."""
+    with suppress(OSError, InputError):
+        summary = decode((path / RECEIPT).read_bytes(), Summary, RECEIPT)
+        return parse_duration(summary.options.get("trash", "0s"))
+    return 0
 
 
 def _usage(path: Path) -> Usage:

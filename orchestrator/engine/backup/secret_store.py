@@ -13,7 +13,7 @@ import secrets
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -183,6 +183,12 @@ def _unpack(files: dict[str, dict[int, str]], most: int) -> dict[str, bytes]:
                 blocks.append(block)
         unpacked[name] = b"".join(blocks)
     return unpacked
+
+
+def is_of_runs(secret: Object, runs: Iterable[str]) -> bool:
+    """Whether a Secret is part of the backup of one of these runs, each given as `teardown/NAME`."""
+    label = secret["metadata"]["labels"].get(_NAME_LABEL)
+    return any(label == _hashed(run.removeprefix("teardown/")) for run in runs)
 
 
 def _hashed(name: str) -> str:

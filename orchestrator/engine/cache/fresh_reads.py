@@ -44,10 +44,11 @@ class FreshReads:
         if self.is_due:
             await together(cluster.refresh() for cluster in self._clusters.by_name.values())
         if data:
-            await self._read_policies(data)
+            await self.read_policies(data)
         await self._clusters.settle(touched)
 
-    async def _read_policies(self, data: list[Record]) -> None:
+    async def read_policies(self, data: list[Record]) -> None:
+        """Reads the DeletionPolicies again, and each object whose policy may cover this data. Raises KubeError."""
         clusters = self._clusters
         asked = time.monotonic()
         if informer := clusters.hub.informer(kind_of(POLICIES)):

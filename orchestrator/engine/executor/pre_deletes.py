@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.pre_deletes import Change, Copy, Edit, Leave, Patch, PreDelete
+from orchestrator.core.model.pre_deletes import Change, Copy, Edit, Leave, Patch, PreDelete, Trash
 from orchestrator.core.model.records import Record
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.engine.cache.cluster import Cluster
@@ -15,6 +15,7 @@ from orchestrator.engine.executor.errors import is_conflict, is_forbidden, is_mi
 from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.remnants import record_remnant
 from orchestrator.engine.executor.secret_copies import copy_secret
+from orchestrator.engine.executor.trash import dated_change
 from orchestrator.engine.executor.writes import Writes
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
@@ -33,6 +34,7 @@ class Context:
     before: Record  # the object whose step the write belongs to
     permit: Permit
     waits_for: Callable[[str], None]  # call it before a long wait, with the change that a controller must apply, if any
+    run: str  # as `unwind restore` takes it
 
     def cluster_of(self, write: PreDelete) -> Cluster:
         return self.clusters.by_name[write.record.cluster]
@@ -74,6 +76,10 @@ async def _change(write: Change, context: Context) -> None:
     await context.switching.apply(write, context.permit, noted, lambda: context.waits_for(write.switch.summary))
 
 
+async def _trash(write: Trash, context: Context) -> None:
+    await _change(await dated_change(context.clusters, write, context.run), context)
+
+
 async def _copy(write: Copy, context: Context) -> None:
     await copy_secret(context.cluster_of(write), context.writes, write, context.permit)
 
@@ -85,6 +91,7 @@ async def _leave(write: Leave, context: Context) -> None:
 
 MAKERS: dict[type[PreDelete], Callable[[Any, Context], Awaitable[None]]] = {
     Patch: _patch,
+    Trash: _trash,  # a kind comes before the one that it subclasses
     Change: _change,
     Copy: _copy,
     Leave: _leave,

@@ -95,7 +95,9 @@ class Steps:
 
         run = self._run
         permit = self._write_permit(attempt.id, write)
-        context = Context(run.clusters, self._state, run.writes, self.switching, attempt.step.record, permit, waits_for)
+        name = run.recorder.receipt.run if run.recorder else ""
+        before = attempt.step.record
+        context = Context(run.clusters, self._state, run.writes, self.switching, before, permit, waits_for, name)
         await make(write, context)
         attempt.awaited_change = ""
         self._state.did(write)

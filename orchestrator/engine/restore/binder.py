@@ -36,7 +36,13 @@ async def release(live: LiveObjects, holder: Item) -> None:
     assert claim is not None
     if claim.live and first(await live.get(claim), "metadata.uid") == claim.entry.uid:
         raise NotYet("its old claim is still terminating")
-    await live.update(holder, lambda obj: release_patch(obj, holder.entry.bound_to))
+
+    def patch(obj: Object) -> Object:
+        if claim_uid(obj) == holder.entry.bound_to and not is_retained(obj):
+            raise KubeError("it is no longer retained, so its driver is erasing it")
+        return release_patch(obj, holder.entry.bound_to)
+
+    await live.update(holder, patch)
 
 
 async def confirm_bound(live: LiveObjects, claim: Item) -> None:

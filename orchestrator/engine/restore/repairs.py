@@ -7,13 +7,21 @@ from collections.abc import Mapping
 
 from orchestrator.core.model.patches import UNDO_ANNOTATION, combined, contains_patch, merged
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, SPARE_ANNOTATION, STAMP_ANNOTATION
+from orchestrator.core.model.trash import TRASH_ANNOTATION
 from orchestrator.engine.backup.format import Entry
 from orchestrator.engine.backup.managers import handed_back
 from orchestrator.kube.client import Object
 
 # On an object that was created ahead of its owner or its claim, until it is linked. It holds the UID that it had.
 RESTORING_ANNOTATION = "unwind.dev/restoring"
-_OWN_ANNOTATIONS = (STAMP_ANNOTATION, SPARE_ANNOTATION, UNDO_ANNOTATION, ANCHOR_ANNOTATION, RESTORING_ANNOTATION)
+_OWN_ANNOTATIONS = (
+    STAMP_ANNOTATION,
+    SPARE_ANNOTATION,
+    UNDO_ANNOTATION,
+    ANCHOR_ANNOTATION,
+    RESTORING_ANNOTATION,
+    TRASH_ANNOTATION,
+)
 
 # The UID that each of an object's owners has now, by the one that it had. An owner that is not there is left out.
 NewUids = Mapping[str, str]

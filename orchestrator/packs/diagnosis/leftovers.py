@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.core.explain.causes import Cause, Why
 from orchestrator.core.explain.findings import OBJECTS_LISTED
+from orchestrator.core.explain.trash import TrashedVolume, TrashState, judge_trashed, list_trash
 from orchestrator.core.graph.claims import is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
@@ -18,7 +19,7 @@ def leftovers(graph: Graph, records: list[Record]) -> Iterator[tuple[Cause, list
     volumes: dict[tuple[str, bool], list[Record]] = defaultdict(list)
     stamped: dict[tuple[str, Ref], list[Record]] = defaultdict(list)
     for record in records:
-        if record.health and record.type.key == VOLUME and not record.terminating:
+        if record.health and record.type.key == VOLUME and not (record.terminating or _awaits_purge(graph, record)):
             volumes[record.cluster, bool(record.external and record.external.survives)].append(record)
         elif record.stamp and not (isinstance(record.stamp, KeptStamp) or record.terminating):
             stamped[record.cluster, record.stamp.target].append(record)
@@ -26,6 +27,26 @@ def leftovers(graph: Graph, records: list[Record]) -> Iterator[tuple[Cause, list
         yield _released(min(held, key=lambda volume: volume.name), held, retained), held
     for (_, target), held in stamped.items():
         yield _unfinished(graph, target, held), held
+
+
+def overdue_trash(graph: Graph, before: float) -> Iterator[tuple[Cause, list[Record]]]:
+    """Yields, for each cluster, the volumes in the trash whose date had come by then."""
+    overdue: dict[str, list[TrashedVolume]] = defaultdict(list)
+    for volume in list_trash(graph, before):
+        if volume.state is TrashState.DUE:
+            overdue[volume.record.cluster].append(volume)
+    for volumes in overdue.values():
+        first = volumes[0]
+        assert first.mark is not None
+        message = f"{first.record.ref} was to stay in the trash until {first.mark.until}, and has not been erased"
+        remedy = f"erase what is due: {unwind('purge')}"
+        cause = Cause(first.record.ref, Why.TRASH_OVERDUE, message, remedy, culprit="trash")
+        yield cause, [each.record for each in volumes]
+
+
+def _awaits_purge(graph: Graph, volume: Record) -> bool:
+    judged = judge_trashed(graph, volume, now=0)
+    return judged is not None and judged.state is TrashState.WAITING
 
 
 def _released(volume: Record, volumes: list[Record], retained: bool) -> Cause:

@@ -8,6 +8,7 @@ from orchestrator.core.model.links import Link, Relation, Strength, Tag, identif
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import GroupKind
+from orchestrator.core.model.trash import TRASH_ANNOTATION, TRASHED, Reclaim, read_mark
 from orchestrator.packs.kubernetes.finalizers import Duty, await_operator
 from orchestrator.packs.kubernetes.kinds import CLAIM, CSI_DRIVER, SECRET, STORAGE_CLASS, VOLUME
 from orchestrator.packs.kubernetes.workloads import claim_series_tag, driver_tag
@@ -87,7 +88,24 @@ def _volume(draft: Draft) -> None:
     if provisioner and erased and claim and phase != "Failed" and _ERASE_FINALIZERS.isdisjoint(record.finalizers):
         draft.traits.add(Trait.PASSIVE)
     draft.need(STORAGE_CLASS, draft.text("spec.storageClassName"), "its storage class", "")
-    need_driver(draft, draft.text("spec.csi.driver", provisioner), erased, _DELETION_SECRET)
+    reclaim = _read_reclaim(draft, erased)
+    need_driver(draft, draft.text("spec.csi.driver", provisioner), erased or reclaim.is_trashed, _DELETION_SECRET)
+
+
+def _read_reclaim(draft: Draft, erased: bool) -> Reclaim:
+    """Records what happens to a volume once its claim has gone, and whether it is in the trash."""
+    annotation = draft.annotations.get(TRASH_ANNOTATION)
+    reclaim = Reclaim(
+        erases=erased,
+        claim=draft.text("spec.claimRef.uid"),
+        claim_name=f"{draft.text('spec.claimRef.namespace')}/{draft.text('spec.claimRef.name')}".strip("/"),
+        is_released=bool(draft.record.health),
+        mark=read_mark(annotation, draft.record.uid) if annotation else None,
+    )
+    draft.facts.append(reclaim)
+    if annotation is not None:
+        draft.tags.append(TRASHED)
+    return reclaim
 
 
 def _pinned_nodes(draft: Draft) -> list[str]:

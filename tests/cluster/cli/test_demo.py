@@ -18,6 +18,7 @@ def test_the_demo_plays_keeps_its_clusters_and_cleans_up(kubectl, tmp_path):
         servers = kubectl("get", "servers", "-A", "-o", "jsonpath={..metadata.namespace}", kubeconfig=config)
         assert servers.stdout.split() == ["old", "play", "shop"]
         assert "The stack is back in both clusters" in running.output
+        assert "its volume still holds: the only copy" in running.output
         assert not (
             Path.home() / ".local/state/unwind/runs" / re.search(r"unwind restore (\S+)", running.output)[1]
         ).exists()

@@ -1,5 +1,6 @@
 """Refuses to destroy data, or what may be data, without consent for exactly that object."""
 
+from orchestrator.core.graph.storage import CLAIM
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.coverage import ClusterView, name_types
 from orchestrator.core.model.links import Tie
@@ -8,6 +9,7 @@ from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import NAMESPACE, Type
+from orchestrator.core.model.trash import SUGGESTED_DURATION
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.verdict import Status, Verdict, verdict
 
@@ -29,6 +31,8 @@ def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verd
         return  # a volume holds the same data as its claim, so the claim's consent covers it
     if _is_being_erased(builder, record):
         return
+    if request.trash and record.type.key != CLAIM:
+        builder.note("only the volumes of claims go to the trash: cloud resources and snapshots have none")
     holds = f"{record.ref} {'may hold' if record.is_unknown else 'holds'} data"
     detail = "" if str(data) == "data" else f" ({data})"
     accepted = builder.memory.consented
@@ -37,8 +41,12 @@ def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verd
         consent, keep = request.option("--destroy", str(record.type)), request.option("--retain", str(record.type))
         approve = " and approve the new digest" if is_new and request.teardown else ""
         remedy = f"consent with {consent}{approve}, or keep it with {keep}"
+        can_trash = _can_trash(builder, record)
+        if can_trash:
+            remedy = f"keep its volume for a while with {request.option('--trash', SUGGESTED_DURATION)}, {remedy}"
         message = f"{holds} that would be destroyed{detail}"
-        builder.block(record, Reason.NO_CONSENT, message, remedy, flags=(Flag("--destroy", str(record.type)),))
+        flags = (Flag("--destroy", str(record.type)),)
+        builder.block(record, Reason.NO_CONSENT, message, remedy, flags=flags, can_trash=can_trash)
     elif is_new:
         message = f"{holds}{detail} that was not in the accepted plan"
         builder.block(record, Reason.NEW_DATA, message, request.how_to_accept)
@@ -75,6 +83,18 @@ def lacking_consent(plan: Plan) -> list[Step]:
     """Returns the steps that the plan refuses for want of consent."""
     refused = {blocker.ref for blocker in plan.blockers if blocker.reason is Reason.NO_CONSENT}
     return [step for step in plan.steps.values() if step.destroys and step.record.ref in refused]
+
+
+def _can_trash(builder: PlanBuilder, record: Record) -> bool:
+    """Whether to offer the trash for this data. A tenant may not patch a volume, and an undo needs the backup."""
+    request = builder.request
+    if not (request.may_waive and request.has_whole_backup and builder.policies.is_trashable(record)):
+        return False
+    volume = builder.policies.fate(record).holder
+    member = builder.scope.members.get(volume.id) if volume else None
+    if volume is None or (member and member.named):
+        return False
+    return not (builder.survival.loss(record) or builder.survival.loss_in_trash(record))
 
 
 def _is_unread(record: Record) -> bool:

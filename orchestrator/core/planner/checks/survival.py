@@ -85,11 +85,23 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
     if builder.survival.is_waived(record):
         builder.note(f"{record.ref} stays, but its data does not: {loss.message}")
         return
+    if step.trashes:
+        _refuse_trash(builder, record, loss)
+        return
     fate = "kept" if step.action is Action.KEEP else "orphaned"
     reason = Reason.NO_ORPHAN_SWITCH if loss.cause is Cause.STORE_DESTROYED else Reason.CANNOT_KEEP
     message = f"{record.ref} is to be {fate}, but {loss.message}"
     remedy = _prevention(builder, loss) + _or_accept(builder, record)
     builder.block(record, reason, message, remedy, everything=True, flags=_preventing_flags(loss))
+
+
+def _refuse_trash(builder: PlanBuilder, claim: Record, loss: Loss) -> None:
+    request = builder.request
+    flags = (Flag("--ignore-dependent", claim.ref), Flag("--destroy", str(claim.type)))
+    erase = " and ".join(request.option(flag.name, flag.value) for flag in flags)
+    message = f"the volume of {claim.ref} would not last in the trash: {loss.message}"
+    remedy = f"leave {loss.culprit.ref} out of the run, or " if loss.culprit.id != claim.id else ""
+    builder.block(claim, Reason.CANNOT_KEEP, message, f"{remedy}erase the volume with {erase}", everything=True)
 
 
 def _check_outsider(builder: PlanBuilder, data: Record, loss: Loss) -> None:

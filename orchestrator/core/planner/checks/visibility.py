@@ -15,7 +15,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.checks.consent import check_unlisted_consent
 from orchestrator.core.planner.checks.lost_sight import check_lost_sight
 
-_DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
+DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
 
 
 def check_coverage(builder: PlanBuilder) -> None:
@@ -46,7 +46,7 @@ def check_coverage(builder: PlanBuilder) -> None:
 def _check_policies(builder: PlanBuilder) -> None:
     """Blocks the run where a policy cannot be read, since it may say Protect."""
     views = builder.graph.clusters
-    if gap := views[HUB].gap(_DELETION_POLICY, ""):
+    if gap := views[HUB].gap(DELETION_POLICY, ""):
         message = f"cannot read the DeletionPolicies, which may protect what this run deletes: {gap.message}"
         grant = "ask an administrator to bind you to the ClusterRole unwind-policy-reader, as the install does"
         builder.blockers.append(Blocker(str(gap), Reason.UNLISTABLE, message, grant if gap.forbidden else ""))

@@ -292,6 +292,10 @@ spec:
                             type: string
                             pattern: *duration
                           deleteData: {description: Consent to destroy the data that goes with it., type: boolean}
+                          trash:
+                            description: How long to keep the volumes that would be erased. It is consent for those.
+                            type: string
+                            pattern: *duration
                           dependents:
                             description: What to do about objects outside it that need it. The default is Block.
                             type: string

@@ -105,6 +105,12 @@ spec:
                   type: array
                   items: {type: string, minLength: 1}
                 noHooks: {description: Do not run the delete hooks of Helm releases., type: boolean}
+                trash:
+                  description: >-
+                    How long to keep the volumes that the run would erase, such as 7d. It is consent for those volumes
+                    only.
+                  type: string
+                  pattern: '^(\d+(\.\d+)?(ms|[smhdw]))+$'
                 liftProtection: {description: Consent to switch off providers' deletion protection., type: boolean}
                 retain:
                   description: Types whose objects are kept.

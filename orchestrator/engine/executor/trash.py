@@ -1,0 +1,79 @@
+"""Puts a volume in the trash, and purges those whose date has come.
+
+Each is one patch on one version of the volume, so a kill leaves nothing half done.
+"""
+
+import time
+from functools import partial
+
+from msgspec.structs import replace
+
+from orchestrator.core.explain.trash import TrashedVolume, TrashState, judge_trashed
+from orchestrator.core.model.patches import combined
+from orchestrator.core.model.pre_deletes import Change, Trash
+from orchestrator.core.model.records import Record
+from orchestrator.core.model.times import parse_duration
+from orchestrator.core.model.trash import TRASH_ANNOTATION, Reclaim, new_mark
+from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.cache.fresh_reads import FreshReads
+from orchestrator.engine.executor.errors import is_conflict, is_missing
+from orchestrator.engine.executor.writes import Withdrawn, Writes
+from orchestrator.engine.tasks import together
+from orchestrator.kube.errors import KubeError
+
+_ERASE = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
+# A mark that this run wrote within so many seconds is left as it is.
+_MARK_LASTS = 60
+
+
+async def dated_change(clusters: ClusterSet, write: Trash, run: str) -> Change:
+    """Returns the change that retains a volume and marks it. Its time in the trash counts from now."""
+    volume = clusters.graph.records.get(write.record.id, write.record)
+    # The later of the two clocks, so that a slow one shortens nobody's time.
+    now = max(await clusters.by_name[volume.cluster].client.server_time(), time.time())
+    mark = new_mark(volume, write.claim, run, now + parse_duration(write.duration))
+    reclaim = volume.fact(Reclaim)
+    earlier = reclaim.mark if reclaim and reclaim.is_trashed else None
+    if earlier and earlier.run == run and 0 <= mark.due_at - earlier.due_at < _MARK_LASTS:
+        mark = earlier
+    patch = combined(write.switch.patch, {"metadata": {"annotations": {TRASH_ANNOTATION: mark.encode()}}})
+    return Change(volume, replace(write.switch, patch=patch))
+
+
+async def purge(clusters: ClusterSet, due: list[TrashedVolume], now: float) -> dict[str, str]:
+    """Has each volume's driver erase it, if it is still due. Returns why each of the others was left, by reference.
+
+    Raises KubeError if the volumes' policies cannot be read afresh.
+    """
+    volumes = [each.record for each in due]
+    await FreshReads(clusters).read_policies(volumes)
+    await clusters.settle()
+    writes = Writes(clusters)
+    left: dict[str, str] = {}
+
+    async def erase(shown: Record) -> None:
+        try:
+            volume = _still_due(clusters, shown, now)
+            permit = partial(_check_unchanged, clusters, volume, now)
+            await writes.patch("purge", volume, _ERASE, "its time in the trash is up", permit, volume.version)
+        except Withdrawn:
+            left[shown.ref] = "it is no longer due"
+        except KubeError as error:
+            left[shown.ref] = "it has just changed" if is_conflict(error) or is_missing(error) else str(error)
+
+    await together(map(erase, volumes))
+    return left
+
+
+def _still_due(clusters: ClusterSet, volume: Record, now: float) -> Record:
+    """Returns the volume as it is now. Raises Withdrawn unless it is due."""
+    latest = clusters.graph.records.get(volume.id)
+    judged = judge_trashed(clusters.graph, latest, now) if latest else None
+    if judged is None or judged.state is not TrashState.DUE:
+        raise Withdrawn
+    return judged.record
+
+
+def _check_unchanged(clusters: ClusterSet, volume: Record, now: float) -> None:
+    if _still_due(clusters, volume, now).version != volume.version:
+        raise Withdrawn

@@ -1,0 +1,109 @@
+"""A volume's bytes come back from the trash, and are gone from the disk after a purge."""
+
+import json
+import os
+import time
+from urllib.request import urlopen
+
+from orchestrator.core.explain.causes import Why
+from orchestrator.engine.backup.folders import prune
+from tests.cluster.packs.helpers import refs
+from tests.support import manifests as m
+from tests.support import wait_for
+from tests.support.daemon import teardown, wait_phase
+from tests.support.remedies import remedy_for
+from tests.support.terminal import at_the_prompt
+
+MARK = "unwind.dev/trash"
+
+
+def states(unwind):
+    return {row["claim"].partition("/")[2]: row["state"] for row in unwind("purge", "--dry-run", "-o", "json").json()}
+
+
+def test_a_namespace_goes_and_comes_back_with_its_bytes(hub, ns, any_storage, unwind):
+    storage = any_storage(hub)
+    claim = storage.claim("data", ns, b"rows")
+    volume = storage.volume(claim)
+    before = hub.api.get(volume)["metadata"]["annotations"]
+
+    refusal = unwind("delete", f"ns/{ns}", "--yes", expect=3).prose
+    assert refusal.index("--yes --trash 7d") < refusal.index("--yes --destroy persistentvolumeclaim")
+    assert "needs a whole backup" in unwind("plan", f"ns/{ns}", "--trash=7d", "--no-backup", expect=2).prose
+
+    run = unwind("delete", f"ns/{ns}", "--trash=7d", "--yes")
+    assert not hub.api.find(m.namespace(ns))
+    assert "Erased" not in unwind("purge", "--yes").stdout
+    assert (states(unwind), storage.read(volume)) == ({"data": "Waiting"}, b"rows")
+
+    unwind(*run.undo_arguments, "--yes")
+    back = storage.volume(claim)
+    assert back["metadata"]["uid"] == volume["metadata"]["uid"]
+    assert (back["spec"]["persistentVolumeReclaimPolicy"], back["metadata"]["annotations"]) == ("Delete", before)
+    assert storage.read(back) == b"rows"
+
+
+@remedy_for(Why.TRASH_OVERDUE)
+def test_a_purge_erases_only_what_nobody_has_touched(hub, ns, any_storage, unwind, advice):
+    storage = any_storage(hub)
+    claims = {name: storage.claim(name, ns, name.encode()) for name in ("due", "reserved", "edited", "protected")}
+    volumes = {name: storage.volume(claim) for name, claim in claims.items()}
+    run = unwind("delete", *refs(*claims.values()), "--trash=1s", "--yes")
+    wait_for(lambda: set(states(unwind).values()) == {"Due"}, "the volumes to be due")
+
+    mark = json.loads(hub.api.get(volumes["edited"])["metadata"]["annotations"][MARK])
+    hub.api.patch(volumes["edited"], {"metadata": {"annotations": {MARK: json.dumps(mark | {"run": "other"})}}})
+    hub.api.patch(volumes["reserved"], {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}})
+    hub.api.patch(volumes["protected"], {"metadata": {"annotations": {"unwind.dev/policy": "Protect"}}})
+    remedy = advice.finding(Why.TRASH_OVERDUE)
+    assert "add --yes" in advice.follow(remedy, expect=2)
+    assert "Erased 1 volume." in advice.follow(f"{remedy} --yes")
+
+    contents = {name: storage.read(volume) for name, volume in volumes.items()}
+    assert contents == {"due": None, "reserved": b"reserved", "edited": b"edited", "protected": b"protected"}
+    assert "persistentvolumeclaim/due" in unwind(*run.undo_arguments, "--yes", expect=4).prose
+
+
+def test_the_second_question_offers_the_trash_and_the_backup_outlasts_pruning(
+    hub, ns, storage, kubeconfig, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    driver = storage(hub)
+    claim = driver.claim("data", ns, b"rows")
+    volume = driver.volume(claim)
+    with at_the_prompt(kubeconfig(), "delete", *refs(claim)) as terminal:
+        terminal.type("y\n")
+        wait_for(lambda: terminal.shows("[t/y/N]"), "the second question")
+        terminal.type("t\n")
+        wait_for(lambda: terminal.shows("Trashed") and terminal.screen.count(b"Go ahead?") == 2, "the new plan")
+        terminal.type("y\n")
+        assert terminal.wait() == 0
+    assert MARK in hub.api.get(volume)["metadata"]["annotations"]
+    assert (hub.api.find(claim), driver.read(volume)) == (None, b"rows")
+
+    runs = tmp_path / "unwind" / "runs"
+    for days, is_kept in ((6, True), (9, False)):
+        for path in runs.rglob("*"):
+            os.utime(path, (time.time() - days * 86400,) * 2)
+        prune(runs, seconds=86400, size=0)
+        assert any(runs.iterdir()) == is_kept
+
+
+def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, unwind):
+    driver = storage(hub)
+    claims = {name: driver.claim(name, ns, name.encode()) for name in ("brief", "long")}
+    volumes = {name: driver.volume(claim) for name, claim in claims.items()}
+    first = daemon()
+    long = hub.api.create(teardown(*refs(claims["long"]), trash="7d"))
+    wait_phase(hub, long, "Completed")
+    first.process.stop()
+    unwind("delete", *refs(claims["brief"]), "--trash=1s", "--yes")
+
+    second = daemon()
+    wait_for(lambda: not hub.api.find(volumes["brief"]), "the purge")
+    assert (driver.read(volumes["brief"]), driver.read(volumes["long"])) == (None, b"long")
+    with urlopen(f"{second.url}/metrics") as metrics:
+        assert 'unwind_trashed_volumes{state="Waiting"} 1.0' in metrics.read().decode()
+
+    unwind("restore", f"teardown/{long['metadata']['name']}", "-n", second.namespace, "--yes")
+    assert driver.read(driver.volume(claims["long"])) == b"long"
