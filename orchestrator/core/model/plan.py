@@ -8,12 +8,7 @@ from msgspec import Struct
 
 from orchestrator.core.model.links import Id, Tag
 from orchestrator.core.model.policy_types import Ruling
-from orchestrator.core.model.pre_deletes import Change as Change
-from orchestrator.core.model.pre_deletes import Copy as Copy
-from orchestrator.core.model.pre_deletes import Leave as Leave
-from orchestrator.core.model.pre_deletes import Mark as Mark
-from orchestrator.core.model.pre_deletes import PreDelete as PreDelete
-from orchestrator.core.model.pre_deletes import Unanchor as Unanchor
+from orchestrator.core.model.pre_deletes import Leave, PreDelete
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record
 from orchestrator.core.model.references import Type
