@@ -97,7 +97,7 @@ class Writes:
         await self.patch("abandon", record, patch, why, lambda: None, record.version)
 
     async def create(self, verb: str, beside: Record, api: ApiType, body: Object, why: str, permit: Permit) -> Object:
-        """Create an object of the same type as `beside`, in its namespace."""
+        """Creates an object in the namespace of `beside`, which is what the write is reported for."""
         cluster = self._clusters.by_name[beside.cluster]
         try:
             with _Attempt(self, permit) as counted:
@@ -108,7 +108,8 @@ class Writes:
                 raise Withdrawn from None
             raise
         self.report(verb, beside, why)
-        if (informer := cluster.informer_for(beside)).api.version == api.version:
+        informer = cluster.informer((api.group, api.kind), beside.namespace)
+        if informer and informer.api.version == api.version:
             cluster.cache_response(informer, obj)
         return obj
 

@@ -37,6 +37,9 @@ class ControlPlane(plane.ControlPlane):
         self._has_node = node
         self._controllers = controllers
         self._clients = {}
+        if audit:
+            # Tests trade memory for the CPU that Go's collector takes. Benchmarks keep the default.
+            self.ENVIRONMENT = {"GOGC": "400", **self.ENVIRONMENT}
 
     def __repr__(self):
         return f"ControlPlane({self.name!r})"
