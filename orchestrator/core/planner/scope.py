@@ -62,6 +62,7 @@ class Scope:
         self.hosts: dict[str, Member] = {}  # dying cluster -> its host
         self.ending = set(edges.request.drained)  # the clusters about to be destroyed: drained, or in `hosts`
         self.put_back: dict[Id, list[Record]] = {}  # member that came back -> the workloads that may have made it
+        self.consented = memory.consented or set()  # the data that the accepted plan destroys
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
         self._edges = edges

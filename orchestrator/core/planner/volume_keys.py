@@ -30,6 +30,8 @@ class VolumeKeys:
         self._policies = policies
         self._members = scope.members
         self._ending = scope.ending
+        # An owner's finalizer has let these go. By then it is too late to keep its other children from the collector.
+        self._released = scope.consented - scope.members.keys()
         self._kept = kept
         self._seen: set[tuple[Id, bool]] = set()
 
@@ -51,7 +53,7 @@ class VolumeKeys:
     def _outliving_claims(self) -> list[Record]:
         records = [member.record for member in self._members.values()]
         used = (e.target for r in records if Trait.WORKLOAD in r.traits for e in self._edges.of(r).dependencies)
-        claims = {record.id: record for record in (*records, *used) if record.stored_in}
+        claims = {record.id: record for record in (*records, *used) if record.stored_in and record.id not in self._released}
         return list(filter(self._outlives, claims.values()))
 
     def _keys_of(self, claim: Record) -> Iterator[_Found]:

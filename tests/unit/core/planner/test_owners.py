@@ -206,3 +206,13 @@ def test_an_attached_part_that_comes_back_follows_its_owner(world, owner):
     world.graph.remove(part.id)
     world.add("cm/part", owners=[owner], metadata={"uid": "again"})
     assert deleted(state.plan) == ["owner", "part"]
+
+
+def test_a_claim_that_the_finalizer_unlinks_changes_nothing_for_the_other_children(world, owner):
+    world.add("pod/db-0", controller=owner, spec=mounting("data"))
+    world.add("pvc/data", controller=owner)
+    world.add("secret/password", controller=owner)
+    state = world.state("widget/owner", delete_data=True)
+    world.change(owner, deleted_at=1.0)
+    world.add("pvc/data", metadata={"resourceVersion": "2"})
+    assert actions(state.plan) == dict.fromkeys(("owner", "db-0", "password"), "delete") and not state.blockers
