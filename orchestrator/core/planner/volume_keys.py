@@ -53,7 +53,9 @@ class VolumeKeys:
     def _outliving_claims(self) -> list[Record]:
         records = [member.record for member in self._members.values()]
         used = (e.target for r in records if Trait.WORKLOAD in r.traits for e in self._edges.of(r).dependencies)
-        claims = {record.id: record for record in (*records, *used) if record.stored_in and record.id not in self._released}
+        claims = {
+            record.id: record for record in (*records, *used) if record.stored_in and record.id not in self._released
+        }
         return list(filter(self._outlives, claims.values()))
 
     def _keys_of(self, claim: Record) -> Iterator[_Found]:
