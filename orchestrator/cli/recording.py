@@ -1,7 +1,6 @@
 """The backup and the receipt of a run of `unwind delete`."""
 
 import os
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +13,9 @@ from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import BackupFlags, ClusterFlags
 from orchestrator.cli.output.terminal import ERR, Line, count
 from orchestrator.cli.state import KEPT_BYTES, KEPT_SECONDS, note_unrecorded_run, receipt_of, runs_folder, summaries
+from orchestrator.core.model.commands import unwind_restore
 from orchestrator.core.model.plan import Action, Plan
-from orchestrator.core.model.references import HUB, InputError
+from orchestrator.core.model.references import InputError
 from orchestrator.engine.backup.encryption import check_keys, writing_key
 from orchestrator.engine.backup.folders import FolderStore, Readable, new_run_name, prune
 from orchestrator.engine.backup.format import (
@@ -215,11 +215,4 @@ class FolderBackup:
         ERR.warn(f"{error}; going on without a {'backup' if saves else 'receipt'} there")
 
     def _undo_command(self, run: str) -> str:
-        access, contexts = self._access, self._connection.contexts
-        flags = [f"--kubeconfig={access.kubeconfig}"] if access.kubeconfig else []
-        flags += [f"--context={contexts[HUB]}"] if access.context else []
-        flags += [f"--as={access.user}"] if access.user else []
-        flags += [f"--as-uid={access.uid}"] if access.uid else []
-        flags += [f"--as-group={group}" for group in access.groups]
-        flags += [f"--cluster={name}={context}" for name, context in contexts.items() if name != HUB]
-        return shlex.join(["unwind", "restore", self._store.location if self._asked else run, *flags])
+        return unwind_restore(self._store.location if self._asked else run)
