@@ -13,6 +13,7 @@ spec:
       expire:
         after: 3d
         notice: 2h
+        withReleases: true # their Helm releases' ClusterRoles and other outside objects go too
         dependents: Delete # such as the webhook configuration that points at a Service inside
         deleteData: true # their volumes go too, unless a policy protects or keeps them
 

@@ -188,6 +188,7 @@ def _outline(cluster: str, type: Type, metadata: dict[str, Any]) -> Record:
     uid = get("uid") or ""
     record = Record(identify(cluster, uid), cluster, type, intern(get("namespace") or ""), get("name") or "")
     record.version = get("resourceVersion") or ""
+    record.created = intern(get("creationTimestamp") or "")
     record.labels = _NONE
     if labels := get("labels"):
         record.held = labels.get(HOLD_LABEL) == uid

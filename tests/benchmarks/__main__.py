@@ -28,6 +28,7 @@ BENCHMARKS = {
     "waves": waves.run,
     "churn": churn.run,
     "uninstall": uninstall.run,
+    "preview": uninstall.run_preview,
     "together": crowd.run_together,
     "expiry": crowd.run_expiry,
     "stuck": stuck.run,

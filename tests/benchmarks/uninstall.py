@@ -1,4 +1,4 @@
-"""Uninstalling one release, with Unwind and with helm in turn."""
+"""Uninstalling one large release, and a Namespace of small ones, with Unwind and with helm in turn."""
 
 import statistics
 
@@ -6,8 +6,10 @@ from orchestrator.sandbox.binaries import binary
 from tests.benchmarks.bench import UNWIND, Bench, header, row
 from tests.support import manifests as m
 from tests.support.charts import write_chart
+from tests.support.cluster import create_namespace
 
 _OBJECTS = 1000
+_RELEASES = 20
 _COMMANDS = {
     "unwind delete --helm-release": lambda: [*UNWIND, "delete", "--yes", "--helm-release"],
     "helm uninstall": lambda: [binary("helm"), "uninstall"],
@@ -28,3 +30,32 @@ def run(options):
     header(f"A release of {_OBJECTS:,} ConfigMaps", "Median seconds", "Range")
     for name, times in seconds.items():
         row(name, f"{statistics.median(times):.2f}", f"{min(times):.2f} to {max(times):.2f}")
+
+
+def _install_preview(bench):
+    ns = create_namespace(bench.hub)
+    for name in (f"app{number}" for number in range(_RELEASES)):
+        account, role = m.service_account(name, ns), m.role(f"{ns}-{name}")
+        server = m.deployment(name, ns, pod_spec={"serviceAccountName": name})
+        objects = (account, role, m.binding(role, account), server, m.service(name, ns), m.secret(name, ns))
+        bench.time(binary("helm"), "install", name, write_chart(bench.folder / ns / name, *objects), "-n", ns)
+    return ns
+
+
+def run_preview(options):
+    def with_unwind(ns):
+        return bench.time(*UNWIND, "delete", f"ns/{ns}", "--with-releases", "--yes")
+
+    def with_helm(ns):
+        uninstalls = [bench.time(binary("helm"), "uninstall", f"app{number}", "-n", ns) for number in range(_RELEASES)]
+        return sum(uninstalls) + bench.time(binary("kubectl"), "delete", "namespace", ns)
+
+    header(f"A Namespace of {_RELEASES} releases", "Median seconds")
+    with Bench() as bench:
+        for name, delete in (("unwind delete --with-releases", with_unwind), ("helm, then kubectl", with_helm)):
+            times = [delete(_install_preview(bench)) for _ in range(options.runs)]
+            roles = bench.hub.api.list(f"{m.RBAC}/v1", "ClusterRole", None, "app.kubernetes.io/managed-by=Helm")
+            assert not roles
+            row(name, f"{statistics.median(times):.2f}")
+        empty = bench.time(binary("kubectl"), "delete", "namespace", create_namespace(bench.hub))
+        row("kubectl, on an empty Namespace", f"{empty:.2f}")

@@ -20,6 +20,21 @@ def hook(obj, events="pre-delete", weight=0, policy=None):
     return obj
 
 
+def marked(obj, release, namespace):
+    """The object with the marks that Helm puts on what it installs."""
+    obj = copy.deepcopy(obj)
+    owner = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
+    obj["metadata"].setdefault("annotations", {}).update(owner)
+    obj["metadata"].setdefault("labels", {})["app.kubernetes.io/managed-by"] = "Helm"
+    return obj
+
+
+def with_claim_template(statefulset, name="data", **spec):
+    statefulset = copy.deepcopy(statefulset)
+    statefulset["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": name}, "spec": m.pvc(name, "")["spec"] | spec}]
+    return statefulset
+
+
 def write_chart(folder, *objects):
     (folder / "templates").mkdir(parents=True, exist_ok=True)
     (folder / "Chart.yaml").write_text(yaml.safe_dump({"apiVersion": "v2", "name": "chart", "version": "1.0.0"}))

@@ -12,6 +12,7 @@ from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import OUT, Line, count
 from orchestrator.core.explain.findings import Finding, FindingStage, Report
 from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.times import parse_date
 from orchestrator.packs.diagnosis.doctor import examine
 
 _TITLES = {FindingStage.STUCK: "Stuck", FindingStage.WILL_STICK: "Will stick", FindingStage.LEFT_BEHIND: "Left behind"}
@@ -56,6 +57,8 @@ def _lines(report: Report, now: float) -> Iterator[Line]:
 def _finding_lines(finding: Finding, now: float) -> Iterator[Line]:
     extent = f": {count(finding.count, 'object')}" if finding.count else ""
     age = "" if finding.since is None else f", terminating for up to {_age(now - finding.since)}"
+    if finding.created:
+        age = f", up to {_age(now - parse_date(finding.created))} old"
     yield ["  ", (finding.reason.value, "bold"), extent, age]
     yield ["    ", finding.message]
     for ref in finding.objects[:_OBJECTS_SHOWN]:

@@ -26,7 +26,7 @@ from orchestrator.core.planner.set_aside import LeftOut, SetAside
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.planner import plan_once
 from orchestrator.engine.executor.run import Run
-from orchestrator.engine.helm.releases import read_releases
+from orchestrator.engine.helm.releases import read_releases, read_stored_releases
 from orchestrator.engine.teardown_spec import TeardownSpec, check_spec, make_request, resolve
 from orchestrator.packs.diagnosis.unmanaged import unmanaged_notes
 
@@ -152,10 +152,11 @@ async def request_for(connection: Connection, wanted: list[Wanted], spec: Teardo
     crds = [target.name for target in targets if target.type.key == CRD]
     check_spec(clusters, spec, connection.namespace, lambda word: went_with_its_crd(word, crds))
     _presume_hosts_gone(clusters, spec, targets)
+    stored = await read_stored_releases(clusters, targets, Memory(), whole=spec.with_releases)
 
     def ignoring(unchecked: set[str]) -> Request:
         waived = replace(spec, ignore_clusters=(*spec.ignore_clusters, *unchecked))
-        return make_request(clusters, waived, targets, connection.namespace)
+        return replace(make_request(clusters, waived, targets, connection.namespace), stored_releases=stored)
 
     # What the caller may not read is only noted, unless it would go with its host.
     hosts = {name: host for name in connection.forbidden if (host := clusters.graph.host(name))}

@@ -39,13 +39,18 @@ class Why(StrEnum):
     RELEASED = "ReleasedVolume"
     TRASH_OVERDUE = "TrashOverdue"
     UNFINISHED_RUN = "UnfinishedRun"
+    STRANDED_RELEASE = "StrandedRelease"
+    STRANDED_BINDING = "StrandedBinding"
+    STRANDED_SNAPSHOT = "StrandedSnapshotContent"
+    STRANDED_CLAIM = "StrandedClaim"
 
 
 # What is known to hold an object comes before what is inferred from an absence, and both before a healthy wait.
 _FIRST = (Why.FROZEN, Why.DEAD_API, Why.DEAD_WEBHOOK, Why.MISSING_CREDENTIALS, Why.LOST_RIGHTS)
 _LAST = (Reason.DEPENDENT, Why.HELD, Why.MISSING_DEPENDENCY, Why.CONTROLLER_NOT_READY, Why.CONTROLLER_GONE)
 _HEALTHY = (Why.KEPT, Why.FINALIZER, Why.IN_PROGRESS, Why.CONTENTS, Why.WAITS, Why.MORE)
-_LEFT = (Why.RELEASED, Why.TRASH_OVERDUE, Why.UNFINISHED_RUN)
+_STRANDED = (Why.STRANDED_RELEASE, Why.STRANDED_BINDING, Why.STRANDED_SNAPSHOT, Why.STRANDED_CLAIM)
+_LEFT = (*_STRANDED, Why.RELEASED, Why.TRASH_OVERDUE, Why.UNFINISHED_RUN)
 _ORDER = (*_FIRST, *(reason for reason in Reason if reason not in _LAST), *_LAST, *_LEFT, *_HEALTHY)
 _RANK = {reason: rank for rank, reason in enumerate(_ORDER)}
 # A run that waits for one of these is doing well, unless that lasts.

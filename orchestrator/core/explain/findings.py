@@ -32,6 +32,7 @@ class Finding(Struct, frozen=True):
     count: int  # how many objects it holds or has left behind
     objects: tuple[str, ...]  # the first few of them, those stuck the longest first
     since: float | None  # seconds since the epoch at which the first of them began to terminate
+    created: str | None = None  # of what was left behind: the creationTimestamp of the oldest
 
 
 class Report(Struct, frozen=True):
@@ -42,6 +43,7 @@ class Report(Struct, frozen=True):
 def make_finding(stage: FindingStage, cluster: str, cause: Cause, records: Collection[Record]) -> Finding:
     first = nsmallest(OBJECTS_LISTED, records, key=lambda r: (not r.terminating, r.deleted_at, r.namespace, r.name))
     refs, since = tuple(record.ref for record in first), first[0].deleted_at if first else None
-    return Finding(
-        stage, cause.reason, cluster, cause.ref, cause.message, cause.remedy, cause.leaks, len(records), refs, since
-    )
+    left = records if stage is FindingStage.LEFT_BEHIND else ()
+    created = min((record.created for record in left if record.created), default=None)
+    described = (cause.ref, cause.message, cause.remedy, cause.leaks)
+    return Finding(stage, cause.reason, cluster, *described, len(records), refs, since, created)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrator.core.graph.claims import Claims, is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import Id, Relation, Strength, Tie, in_cluster
+from orchestrator.core.model.links import Id, Link, Relation, Strength, Tie, in_cluster
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Request
@@ -26,6 +26,7 @@ _FIELDS: dict[Relation, tuple[tuple[str, ...], tuple[str, ...]]] = {
     Relation.RESTORES: ((), ("managers",)),
 }
 _ENCLOSING_FIELDS = (("dependencies", "stores"), ("dependents", "stored"))
+_MADE_FROM_TEMPLATE = Link(Relation.PART_OF, "", "made from its volumeClaimTemplates", controlled=True)
 
 
 class Neighbours(Struct, gc=False):
@@ -67,7 +68,10 @@ class EdgeCache:
     def of(self, record: Record) -> Neighbours:
         found = self._neighbours.get(record.id)
         if found is None:
-            found = self._neighbours[record.id] = self._sort(record.id, self.graph.edges(record))
+            edges = self.graph.edges(record)
+            if self.request.with_claims:
+                edges += _claims_as_parts(edges)
+            found = self._neighbours[record.id] = self._sort(record.id, edges)
         return found
 
     def _sort(self, id: Id, edges: list[Edge]) -> Neighbours:
@@ -185,6 +189,13 @@ def _fields_for(id: Id, edge: Edge) -> tuple[str, ...]:
         return ("dependencies", "dependents") if link.relation is Relation.NEEDS else ()
     outgoing, incoming = _ENCLOSING_FIELDS if link.encloses else _FIELDS[link.relation]
     return outgoing if edge.source.id == id else incoming
+
+
+def _claims_as_parts(edges: list[Edge]) -> list[Edge]:
+    """Makes each claim a part of the workload that made it, unless it is one already. A run then stamps it as such."""
+    parts = {(edge.source.id, edge.target.id) for edge in edges if edge.link.relation is Relation.PART_OF}
+    made = {(edge.target.id, edge.source.id): edge for edge in edges if edge.link.templated}
+    return [Edge(edge.target, edge.source, _MADE_FROM_TEMPLATE) for pair, edge in made.items() if pair not in parts]
 
 
 def _is_volume_of_claim(edge: Edge) -> bool:

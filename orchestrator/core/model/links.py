@@ -100,4 +100,5 @@ class Link(Struct, frozen=True, gc=False):
     encloses: bool = False  # NEEDS: the source's data is also stored in the target
     settle: float = 0  # NEEDS: seconds for which the target must outlive the source, to clean up after it
     optional: bool = False  # NEEDS: the source works without the target
+    templated: bool = False  # NEEDS: the source made the target from a template, and leaves it when it goes
     guessed: bool = False  # NEEDS: it rests on a naming convention alone, so a cycle drops it first

@@ -97,6 +97,7 @@ class Record(Struct, gc=False):
     manager: str = ""  # the field manager that created it
     operators: tuple[str, ...] = ()  # of a custom resource: the field managers of its status and finalizers
     series: str = ""  # its generateName
+    created: str = ""  # its creationTimestamp
 
     links: tuple[Link, ...] = ()
     tags: tuple[Tag, ...] = ()

@@ -16,6 +16,11 @@ from orchestrator.core.model.references import GroupKind, Type
 RELEASE = Type("", "Release", "releases", True)
 
 
+def revisions_tag(cluster: str, namespace: str) -> Tag:
+    """Offered by each object in the namespace that stores a revision of any release."""
+    return ("release revisions", cluster, namespace)
+
+
 class HookPhase(StrEnum):
     PRE_DELETE = "pre-delete"
     POST_DELETE = "post-delete"
@@ -54,6 +59,8 @@ class Release(Struct, frozen=True):
     hooks: tuple[Hook, ...] = ()  # those still to run, in order
     hook_names: frozenset[tuple[GroupKind, str]] = frozenset()  # of its hooks for any event, in its own namespace
     problems: tuple[Problem, ...] = ()
+    title: str = "the release"  # what a message calls it, with its tool's name
+    managed: bool = False  # a controller uninstalls it when the object that asks for it is deleted
 
     @property
     def ids(self) -> set[Id]:
@@ -62,7 +69,7 @@ class Release(Struct, frozen=True):
     def why_taken(self, record: Record, hooks: bool) -> str:
         """Say why one of `ids` is in the scope. Empty if it is not, as after another release has taken it over."""
         if record.id in self.members:
-            return "in the release" if self.mark in record.tags else ""
+            return f"in {self.title}" if self.mark in record.tags else ""
         if record.id in self.revisions:
-            return "the release's record"
+            return f"the record of {self.title}"
         return "an earlier hook, whose name is needed again" if hooks else ""

@@ -102,10 +102,17 @@ class Request(Struct, frozen=True):
     no_hooks: bool = False
     with_releases: bool = False
     with_claims: bool = False
+    stored_releases: tuple[Target, ...] = ()  # those in the target Namespaces that are not targets themselves
     tenant: Tenant | None = None
     for_tenant: bool = False  # the CLI plans it, and will submit it as a TeardownRequest
     trash: str = ""  # for how long to keep the volumes that the run would erase, such as 7d
     has_whole_backup: bool = True  # the trash needs one, for the claims and their keys
+
+    @property
+    def releases(self) -> list[Target]:
+        """The releases that the run may uninstall. A stored one goes only if its Namespace is emptied."""
+        stored = self.stored_releases if self.with_releases else ()
+        return [each for each in (*self.targets, *stored) if each.release and not each.release.managed]
 
     @property
     def drained(self) -> list[str]:

@@ -37,12 +37,14 @@ def add_barriers(builder: PlanBuilder, order: Order) -> None:
         # The operator of a built-in type reads no configuration beside it, but may itself run there.
         reads_config = emptied or any(finalizer_reads_config(step.record) for step in operated[place].values())
         waiters = [step for step in steps if reads_config or step.record.traits & _KEEP_OPERATORS_RUNNING]
-        _barrier(builder, order, operated[place].values(), waiters, "its operator may need this to clear a finalizer")
+        add_barrier(
+            builder, order, operated[place].values(), waiters, "its operator may need this to clear a finalizer"
+        )
         if namespace and emptied and namespace.id not in builder.removing:
             # The Namespace stays, so what workloads write, such as Leases, must be deleted after them.
             workloads = [step for step in steps if Trait.WORKLOAD in step.record.traits]
             rest = [step for step in steps if Trait.WORKLOAD not in step.record.traits]
-            _barrier(builder, order, workloads, rest, "it could create this again")
+            add_barrier(builder, order, workloads, rest, "it could create this again")
 
 
 def _awaited(builder: PlanBuilder, order: Order, node: Node) -> Collection[Node]:
@@ -59,7 +61,8 @@ def with_barriers(builder: PlanBuilder, order: Order) -> dict[Node, Collection[N
     return {node: _awaited(builder, order, node) for node in nodes}
 
 
-def _barrier(builder: PlanBuilder, order: Order, members: Iterable[Step], waiters: list[Step], reason: str) -> None:
+def add_barrier(builder: PlanBuilder, order: Order, members: Iterable[Step], waiters: list[Step], reason: str) -> None:
+    """Makes the waiters wait for all the members, except the waiters that a member already waits for."""
     barrier = Barrier(tuple(Wait(step.record, reason) for step in members))
     if not (barrier.waits and waiters):
         return

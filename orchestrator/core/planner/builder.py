@@ -236,5 +236,5 @@ class PlanBuilder:
             bound = any(edge.link.strength is Strength.DECLARED and edge.target.id in members for edge in needs)
         else:
             joined = (edge.source.id in members and edge.target.id in members for edge in neighbours.all)
-            bound = member.named or record.id in self._staged or any(joined)
+            bound = member.named or record.id in self._staged or record.id in self.scope.released or any(joined)
         return None if bound else namespace

@@ -87,6 +87,10 @@ class ExternalDependents:
         """Returns the remedy for an outside dependent, and the flag that clears it."""
         request = self._builder.request
         or_waive = request.or_waive("waive it", "--ignore-dependent", outsider.ref)
+        left = (each.release for each in request.stored_releases if not request.with_releases)
+        if release := next((each for each in left if each and each.mark in outsider.tags and not each.managed), None):
+            uninstall = f"uninstall its {release.title} too with {request.option('--with-releases')}"
+            return f"{uninstall}{or_waive}", (Flag("--with-releases"),)
         if request.dependents is not Dependents.DELETE:
             return f"delete it too with {request.option('--with-dependents')}{or_waive}", (Flag("--with-dependents"),)
         # With dependents included, one stays outside only if its need is an unconfirmed claim.

@@ -20,6 +20,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
 from orchestrator.core.planner.checks.blockers import check_steps
 from orchestrator.core.planner.checks.boundary import check_boundary, check_confinement
+from orchestrator.core.planner.checks.stored_releases import check_stored_releases
 from orchestrator.core.planner.checks.survival import check_drains, check_survival, check_unread_outsiders
 from orchestrator.core.planner.checks.visibility import check_coverage
 from orchestrator.core.planner.cycles import Order, peel
@@ -42,6 +43,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     assign_pre_deletes(builder, cascade)
     add_barriers(builder, order)
     hooks = plan_releases(builder, order)
+    check_stored_releases(builder)
     check_steps(builder)
     check_survival(builder)
     unread = [member.record for member in builder.scope.members.values() if Trait.UNREAD in member.record.traits]
@@ -51,6 +53,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     check_confinement(builder)
     routine_notes = _note_owners_first(builder, cascade)
     _note_exceptions(builder)
+    _note_claims_left(builder)
 
     for id, step in builder.removing.items():
         step.after = tuple([Wait(graph.records[first], arc.reason, arc.settle) for first, arc in order[id].items()])
@@ -182,6 +185,17 @@ def _note_exceptions(builder: PlanBuilder) -> None:
     note([f"nothing matches {target}" for target in absent if target.selector is not None], "selectors match nothing")
 
 
+def _note_claims_left(builder: PlanBuilder) -> None:
+    """Notes the claims that outlast the workload which made them, and the flag that would take them too."""
+    if builder.request.with_claims or builder.request.replay:
+        return
+    needs = (edge for step in builder.removing.values() for edge in builder.edges.of(step.record).dependencies)
+    left = {edge.target.ref for edge in needs if edge.link.templated and edge.target.id not in builder.steps}
+    if left:
+        flag = builder.request.option("--with-claims")
+        builder.note(f"these claims of StatefulSets stay, unless you add {flag}: {', '.join(sorted(left))}")
+
+
 def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:
     """Hashes the targets, added dependents, data, policy actions and hooks. Pod churn does not change the result."""
     lines = [f"{hook} {position} {hook.fingerprint}" for position, hook in enumerate(hooks)]
@@ -189,7 +203,7 @@ def _digest(builder: PlanBuilder, hooks: list[Hook]) -> str:
         member = builder.scope.members.get(id)
         switches = [c.switch.summary for c in step.pre_deletes if isinstance(c, Change) and c.record.id == id]
         listed = member and (member.named or member.drained or builder.scope.dependent_of(member) is member)
-        if listed or step.destroys or step.leaves or switches:
+        if listed or id in builder.scope.released or step.destroys or step.leaves or switches:
             step.digest_line = f"{id} {step.action} {bool(step.destroys)} {switches}"
         if step.trashes:
             step.digest_line += f" trash {builder.request.trash}"

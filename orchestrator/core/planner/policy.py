@@ -69,7 +69,7 @@ class Policies:
         self._target_types = {type for t in request.targets for type in (t.release.types if t.release else (t.type,))}
         self._kept_by_release = {
             id: Ruling(Policy.RETAIN, f"a keep marker in the manifest of {target}", Level.RUN)
-            for target in request.targets
+            for target in request.releases
             for id in (target.release.kept if target.release else ())
         }
         self._flags = [

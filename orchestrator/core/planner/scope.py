@@ -10,7 +10,7 @@ from orchestrator.core.graph.claims import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import holders_in, still_needed
 from orchestrator.core.graph.pruning import Pruning
-from orchestrator.core.graph.targets import pin
+from orchestrator.core.graph.targets import matches, pin
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster, program_tag
 from orchestrator.core.model.policy_types import Policy
@@ -63,6 +63,8 @@ class Scope:
         self.ending = set(edges.request.drained)  # the clusters about to be destroyed: drained, or in `hosts`
         self.put_back: dict[Id, list[Record]] = {}  # member that came back -> the workloads that may have made it
         self.consented = memory.consented or set()  # the data that the accepted plan destroys
+        self.releases: list[Target] = []  # the stored releases that go because their Namespace does
+        self.released: set[Id] = set()  # their objects and records
         self.absent: list[Target] = []
         self.unknown: list[Target] = []
         self._edges = edges
@@ -74,6 +76,9 @@ class Scope:
         self._run_tags: set[Tag] = set()
         self._spared: list[Member] = []
         self._accepted_dependents = memory.dependents
+        self._stored: dict[tuple[str, str], list[Target]] = {}  # by Namespace, until they are added
+        for target in edges.request.stored_releases if edges.request.with_releases else ():
+            self._stored.setdefault((target.cluster, target.namespace), []).append(target)
         self._add_targets(memory)
         self._add_latecomers(history)
         self._grow()
@@ -174,6 +179,18 @@ class Scope:
             if not (exists or has_leftovers):
                 self.absent.append(target)
 
+    def _add_releases(self, namespace: Record, origin: Origin) -> None:
+        """Adds the releases that a Namespace stores. Nobody named their objects, so each is judged as swept in."""
+        hooks = not self._edges.request.no_hooks
+        for target in self._stored.pop((namespace.cluster, namespace.name), ()):
+            if target.release is None or target.release.managed:
+                continue
+            self.releases.append(target)
+            for record in matches(self._edges.graph, target):
+                if reason := target.release.why_taken(record, hooks):
+                    self.released.add(record.id)
+                    self._add(Member(record, reason, origin))
+
     def _add_stamped(self, target: Target) -> bool:
         """Adds the parts that an earlier run on the target stamped. Returns whether any is still to be deleted."""
         found = False
@@ -218,6 +235,8 @@ class Scope:
             if step.origin and id in records:
                 self._add(Member(records[id], "outlasted its Namespace", step.origin))
         for id, step in history.gone.items():
+            if step.origin and step.record.type.key == NAMESPACE:
+                self._add_releases(step.record, step.origin)  # someone else may have deleted it ahead of them
             for other, reason in (step.brings or {}).items():
                 if step.origin and other in records:
                     self._bring(records[other], reason, step.origin)
@@ -269,6 +288,8 @@ class Scope:
         kept = self.kept.get(record.id)
         dying = self.dying(record)
         emptied = dying or (kept and kept.as_container)
+        if emptied and record.type.key == NAMESPACE:
+            self._add_releases(record, member.origin)
         if emptied and record.type.key == CRD and not self._edges.request.replay:
             self._crds.append(member)
         elif emptied:

@@ -23,7 +23,7 @@ _PLAIN_TRAITS = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
 # The fields that a plain object may have. Any other, even one that is added later, makes it concern the whole run.
 _PLAIN_FIELDS = (
     *("version", "labels", "finalizers", "deleted_at", "held", "guard_notes", "health", "manager", "series"),
-    *("operators", "links", "tags", "facts", "traits"),
+    *("created", "operators", "links", "tags", "facts", "traits"),
 )
 
 

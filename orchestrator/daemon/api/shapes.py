@@ -308,6 +308,7 @@ class Finding(Shape, frozen=True):
     count: int
     objects: tuple[str, ...]
     since: float | None
+    created: str | None = None
 
 
 class Findings(Shape, frozen=True):

@@ -5,13 +5,14 @@ from msgspec import Struct, field
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.graph.targets import is_not_found
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import identify
+from orchestrator.core.model.links import Id, identify
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.request import Memory, Target
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.helm.releases import read_releases
+from orchestrator.engine.helm.releases import read_releases, read_stored_releases, stored_revisions
 from orchestrator.engine.resources import teardown_type
 from orchestrator.engine.tasks import together
 from orchestrator.engine.teardown_spec import TeardownSpec, resolve
@@ -26,6 +27,32 @@ class Checkpoint(Struct):
     known_words: set[str] = set()  # types in its options that were once served; the run may since have removed them
     mirror: str = ""  # the UID of the TeardownRequest that shows a deferred delete to its namespace
     was_protected: bool = False  # a protection has blocked this expiry, so it makes no further write
+    stored_releases: tuple[Target, ...] = ()  # in the target Namespaces; they follow the cluster until acceptance
+    with_releases: bool = False  # they were read whole, to be uninstalled
+
+
+class StoredReleases:
+    """Keeps a checkpoint's stored releases as the cluster has them, until a plan is accepted."""
+
+    def __init__(self, clusters: ClusterSet) -> None:
+        self._clusters = clusters
+        self._seen: tuple[bool, dict[Id, str]] | None = None  # the spec's switch, and each record's version
+
+    async def refresh(self, checkpoint: Checkpoint, spec: TeardownSpec) -> None:
+        """Raises InputError if the spec's switch has changed since the plan was accepted, and KubeError."""
+        if checkpoint.accepted and spec.with_releases != checkpoint.with_releases:
+            raise InputError("spec.withReleases cannot change once the run has begun: set it back, or start a new run")
+        if checkpoint.accepted or spec.replay:
+            return
+        revisions = stored_revisions(self._clusters.graph, checkpoint.targets, checkpoint.memory)
+        seen = (spec.with_releases, {record.id: record.version for record in revisions})
+        problems = (each for target in checkpoint.stored_releases if target.release for each in target.release.problems)
+        if seen != self._seen or any(problem.reason is Reason.UNLISTABLE for problem in problems):
+            checkpoint.stored_releases = await read_stored_releases(
+                self._clusters, checkpoint.targets, checkpoint.memory, whole=spec.with_releases
+            )
+            checkpoint.with_releases = spec.with_releases
+            self._seen = seen
 
 
 def store_of(replica: Replica, teardown: Object) -> ConfigMapStore:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 
+from msgspec.structs import replace
+
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.policy_types import Ruling
 from orchestrator.core.model.references import HUB, InputError
@@ -177,4 +179,5 @@ def preview_run(clusters: ClusterSet, teardown: Object, checkpoint: Checkpoint |
         raise InputError("it has not been admitted")
     targets = checkpoint.targets if checkpoint else resolve_some(clusters, (target.wanted for target in spec.targets))
     request = request_of(clusters, teardown, spec, targets)
+    request = replace(request, stored_releases=checkpoint.stored_releases if checkpoint else ())
     return Run(clusters, request, copy.deepcopy(checkpoint.memory) if checkpoint else Memory())

@@ -17,7 +17,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, InputError, UnknownType, parse_ref
 from orchestrator.daemon.controllers.backups import SecretBackup
-from orchestrator.daemon.controllers.checkpoint import Checkpoint, open_checkpoint, store_of
+from orchestrator.daemon.controllers.checkpoint import Checkpoint, StoredReleases, open_checkpoint, store_of
 from orchestrator.daemon.controllers.finalizer import has_finalizer, set_finalizer
 from orchestrator.daemon.controllers.install_remedies import with_install_remedies
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
@@ -94,6 +94,7 @@ class Teardown(Caller):
         self._admission = Admission(replica, self._source.tenant) if self._source.tenant else None
         self._backup = SecretBackup(replica, obj, self._admission.viewer if self._admission else None)
         self._checkpoint: Checkpoint | None = None
+        self._stored_releases = StoredReleases(replica.clusters)
         self._mirror: Mirror | None = None
         self._lifecycle: Lifecycle | None = None
         self._spec = TeardownSpec()  # as this pass read it
@@ -302,7 +303,9 @@ class Teardown(Caller):
             await self._admission.check_spec(self._obj, spec)
         elif self._source.requester:
             await self._keep_mirror(checkpoint, self._source.requester)
+        await self._stored_releases.refresh(checkpoint, spec)
         request = request_of(self._clusters, self._obj, spec, checkpoint.targets)
+        request = replace(request, stored_releases=checkpoint.stored_releases)
         if self._run:
             self._run.state.amend(request)
         check_spec(self._clusters, spec, "", checkpoint.known_words.__contains__)

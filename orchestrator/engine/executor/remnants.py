@@ -1,6 +1,5 @@
 """Writes a Remnant to the hub for each thing that a run leaves behind. None holds Secret data."""
 
-import hashlib
 import re
 from enum import StrEnum
 from typing import Any
@@ -20,6 +19,7 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
 from orchestrator.packs.adoption import adoption_manifest
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.remnants import remnant_suffix
 
 
 class Place(Struct, frozen=True, omit_defaults=True):
@@ -123,4 +123,4 @@ def _place(record: Record) -> Place:
 
 def _name(record: Record) -> str:
     words = re.sub("[^a-z0-9]+", "-", f"{record.type.kind}-{record.name}".lower())
-    return f"{words[:52].strip('-')}-{hashlib.sha256(record.uid.encode()).hexdigest()[:10]}"
+    return f"{words[:52].strip('-')}-{remnant_suffix(record.uid)}"

@@ -229,7 +229,7 @@ class Run:
     async def _delete_first(self, target: Target) -> list[Blocker]:
         """Deletes an object ahead of the steps, in a run of its own that has this one's policies and consent."""
         request, memory = self.state.request, self.state.memory
-        waived = (*request.ignore_dependents, *request.targets)
+        waived = (*request.ignore_dependents, *request.targets, *request.releases)
         request = replace(request, targets=(target,), dependents=Dependents.BLOCK, ignore_dependents=waived)
         memory = Memory(consented=set(memory.consented or ()), kept=set(memory.kept), floors=dict(memory.floors))
         with Run(self.clusters, request, memory, None, self._may_release, self._may_write) as inner:

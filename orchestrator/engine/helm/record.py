@@ -72,8 +72,8 @@ class _Release(Struct):
     info: _Info = field(default_factory=_Info)
 
 
-def decode_record(record: Object) -> StoredRelease:
-    """Raises InputError."""
+def decode_record(record: Object, hooks_only: bool = False) -> StoredRelease:
+    """With `hooks_only`, the manifest is not parsed, which is most of the work. Raises InputError."""
     metadata, release = record["metadata"], _unpack(record)
     namespace = metadata["namespace"]
     if release.namespace not in ("", namespace):
@@ -86,7 +86,7 @@ def decode_record(record: Object) -> StoredRelease:
     ordered = sorted(release.hooks, key=lambda hook: (hook.weight, hook.name))
     uid, *done = (metadata.get("annotations") or {}).get(DONE_ANNOTATION, "").split(" ")
     return StoredRelease(
-        [_address(obj, namespace) for obj in _objects(release.manifest)],
+        [] if hooks_only else [_address(obj, namespace) for obj in _objects(release.manifest)],
         [_hook(hook, obj, namespace) for hook in ordered for obj in _objects(hook.manifest)],
         {phase for phase in HookPhase if uid == metadata["uid"] and phase in done},
     )

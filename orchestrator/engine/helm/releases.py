@@ -1,66 +1,132 @@
-"""Reads the releases among a run's targets from their clusters. It writes nothing."""
+"""Reads the releases among a run's targets, and those that its target Namespaces store. It writes nothing."""
 
 import asyncio
 
 from msgspec.structs import replace
 
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.graph.targets import pin
+from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.coverage import Gap
+from orchestrator.core.model.links import Relation, Tie
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem, Record
-from orchestrator.core.model.references import InputError, Type
-from orchestrator.core.model.release import Hook, HookPhase, Release
-from orchestrator.core.model.request import Target
+from orchestrator.core.model.references import NAMESPACE, InputError, Type
+from orchestrator.core.model.release import RELEASE, Hook, HookPhase, Release, revisions_tag
+from orchestrator.core.model.request import Memory, Target
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.helm.hook_objects import Namesake, api_of, judge_namesake, observe
+from orchestrator.engine.helm.hook_objects import AWAITED, Namesake, api_of, judge_namesake, observe
 from orchestrator.engine.helm.record import Address, StoredHook, StoredRelease, decode_record
 from orchestrator.engine.tasks import together
 from orchestrator.kube.errors import KubeError
-from orchestrator.packs.ecosystem.helm import history_tag, release_tag
-from orchestrator.packs.kubernetes.kinds import CONFIG_MAP, SECRET
+from orchestrator.packs.ecosystem.helm import history_tag, installed_by, release_tag
+from orchestrator.packs.kubernetes.kinds import CONFIG_MAP, SECRET, SERVICE_ACCOUNT
 
 _NAMES_SHOWN = 3
+# Whoever writes a record chooses its hooks, and the run creates them with its own rights. Any other kind, such as a
+# RoleBinding or a custom resource, could give that writer a right or an effect beyond the namespace.
+_CONFINED_HOOKS = frozenset({*AWAITED, CONFIG_MAP, SECRET, SERVICE_ACCOUNT})
 
 
 async def read_releases(clusters: ClusterSet, targets: tuple[Target, ...]) -> tuple[Target, ...]:
     """Return the targets with each release filled in. Raises InputError or KubeError."""
-    return tuple([replace(t, release=await _Reading(clusters, t).read()) if t.release else t for t in targets])
+    return tuple([replace(t, release=await _Reading(clusters, t).named()) if t.release else t for t in targets])
 
 
-async def read_record(cluster: Cluster, revision: Record) -> StoredRelease:
+def stored_revisions(graph: Graph, targets: tuple[Target, ...], memory: Memory) -> list[Record]:
+    """Return the records of all the releases in the target Namespaces."""
+    pinned = (id for target in targets if target.type.key == NAMESPACE for id in pin(graph, target, memory) or ())
+    namespaces = (graph.records[id] for id in pinned if id in graph.records)
+    return [revision for each in namespaces for revision in graph.tagged(revisions_tag(each.cluster, each.name))]
+
+
+async def read_stored_releases(
+    clusters: ClusterSet, targets: tuple[Target, ...], memory: Memory, whole: bool
+) -> tuple[Target, ...]:
+    """Return the releases in the target Namespaces that are not targets themselves. Raises KubeError.
+
+    Unless `whole`, it reads only what a plan says about a release that it does not uninstall.
+    """
+    revisions = stored_revisions(clusters.graph, targets, memory)
+    found = {(each.cluster, each.namespace, each.labels.get("name", "")) for each in revisions}
+    found -= {(target.cluster, target.namespace, target.name) for target in targets if target.release}
+
+    async def read(cluster: str, namespace: str, name: str) -> Target:
+        target = Target(cluster, RELEASE, namespace, name)
+        return replace(target, release=await _Reading(clusters, target, confined=True).stored(whole))
+
+    return tuple(await together(read(*each) for each in sorted(found)))
+
+
+async def read_record(cluster: Cluster, revision: Record, hooks_only: bool = False) -> StoredRelease:
     """Raises InputError or KubeError."""
     obj = await cluster.read(revision, full=True)
     if obj is None:
         raise KubeError(f"{revision.ref} was deleted while it was being read", transient=True)
     try:
-        return await asyncio.to_thread(decode_record, obj)
+        return await asyncio.to_thread(decode_record, obj, hooks_only)
     except InputError as error:
         raise InputError(f"cannot use {revision.ref}: {error}") from None
 
 
 class _Reading:
-    def __init__(self, clusters: ClusterSet, target: Target) -> None:
-        self._graph, self._cluster, self._target = clusters.graph, clusters.by_name[target.cluster], target
+    """Reads one release. A `confined` one was not named by the user, so its hooks may only run in its namespace."""
+
+    def __init__(self, clusters: ClusterSet, target: Target, confined: bool = False) -> None:
+        self._graph = clusters.graph
+        self._cluster = clusters.by_name[target.cluster]
+        self._target = target
+        self._confined = confined
         self._mark = release_tag(target.cluster, target.namespace, target.name)
         self._history = history_tag(target.cluster, target.namespace, target.name)
         self._problems: list[Problem] = []
 
-    async def read(self) -> Release:
+    async def named(self) -> Release:
         revisions = await self._revisions()
-        if not revisions:
-            return Release(problems=tuple(self._problems))
-        stored, namespace = await read_record(self._cluster, revisions[-1]), self._target.namespace
+        return await self._whole(revisions) if revisions else Release(problems=tuple(self._problems))
+
+    async def stored(self, whole: bool) -> Release:
+        """A record that cannot be used becomes a problem of the release, so that it refuses only its Namespace."""
+        revisions = sorted(self._graph.tagged(self._history), key=_version)
+        outline = self._outline(revisions)
+        if not revisions or self._is_managed(revisions[-1]):
+            return replace(outline, managed=bool(revisions))
+        try:
+            return await self._whole(revisions) if whole else await self._with_hook_names(outline, revisions[-1])
+        except InputError as error:
+            forget = unwind("delete", *(record.ref for record in revisions))
+            remedy = f"delete its record, which leaves what it installed, and try again: {forget}"
+            return replace(outline, problems=(Problem(Reason.INVALID_DECLARATION, str(error), remedy),))
+
+    def _outline(self, revisions: list[Record]) -> Release:
+        ids = tuple(record.id for record in revisions)
+        return Release(ids, mark=self._mark, history=self._history, title=f"Helm release {self._target.name}")
+
+    def _is_managed(self, revision: Record) -> bool:
+        links = (edge.link for edge in self._graph.edges(revision) if edge.source.id == revision.id)
+        return any(link.relation is Relation.PART_OF and link.tie is Tie.FINALIZER for link in links)
+
+    async def _with_hook_names(self, outline: Release, latest: Record) -> Release:
+        try:
+            stored = await read_record(self._cluster, latest, hooks_only=True)
+        except KubeError as error:
+            return replace(outline, problems=(Problem(None, f"cannot read the hooks of {outline.title}: {error}"),))
+        return replace(outline, hooks=tuple(self._plain_hook(phase, hook) for phase, hook in _due(stored)))
+
+    async def _whole(self, revisions: list[Record]) -> Release:
+        if len({record.type for record in revisions}) > 1:
+            both = "is stored both in Secrets and in ConfigMaps"
+            raise InputError(f"{self._target} {both}: delete the stale ones first")
+        stored = await read_record(self._cluster, revisions[-1])
         members = await self._members(stored.objects)
-        due = [(p, hook) for p in HookPhase if p not in stored.done for hook in stored.hooks if p in hook.events]
-        beside = (hook.address for hook in stored.hooks if hook.address.namespace == namespace)
-        return Release(
-            revisions=tuple(record.id for record in revisions),
+        beside = (hook.address for hook in stored.hooks if hook.address.namespace == self._target.namespace)
+        return replace(
+            self._outline(revisions),
             members=frozenset(record.id for record, _ in members),
             kept=frozenset(record.id for record, address in members if address.keep),
             types=tuple(dict.fromkeys(record.type for record, _ in members)),
-            mark=self._mark,
-            history=self._history,
-            hooks=tuple(await together(self._hook(phase, hook, revisions[-1]) for phase, hook in due)),
+            hooks=tuple(await together(self._hook(phase, hook, revisions[-1]) for phase, hook in _due(stored))),
             hook_names=frozenset((address.kind, address.name) for address in beside),
             problems=tuple(self._problems),
         )
@@ -82,8 +148,6 @@ class _Reading:
         found = sorted(self._graph.tagged(self._history), key=_version)
         if hidden and not found:
             self._problems.append(Problem(Reason.UNLISTABLE, f"cannot tell whether {target} exists: {hidden}"))
-        if len({record.type for record in found}) > 1:
-            raise InputError(f"{target} is stored both in Secrets and in ConfigMaps: delete the stale ones first")
         return found
 
     async def _members(self, listed: list[Address]) -> list[tuple[Record, Address]]:
@@ -110,11 +174,17 @@ class _Reading:
 
     def _owns(self, record: Record) -> bool:
         """Helm labels and annotates all that it installs. Its newest versions leave an object that has lost either."""
-        return self._mark in record.tags and record.labels.get("app.kubernetes.io/managed-by") == "Helm"
+        return installed_by(record) == (self._target.namespace, self._target.name)
+
+    def _plain_hook(self, phase: HookPhase, stored: StoredHook) -> Hook:
+        return Hook(phase, self._cluster.name, *self._place(stored.address), stored.address.name, stored.fingerprint)
 
     async def _hook(self, phase: HookPhase, stored: StoredHook, revision: Record) -> Hook:
         cluster, target = self._cluster, self._target
-        hook = Hook(phase, cluster.name, *self._place(stored.address), stored.address.name, stored.fingerprint)
+        hook = self._plain_hook(phase, stored)
+        if self._confined and not (hook.namespace == target.namespace and hook.type.key in _CONFINED_HOOKS):
+            kinds = "Jobs, Pods, ConfigMaps, Secrets and ServiceAccounts"
+            return replace(hook, problem=f"a release that goes with its Namespace may create only {kinds} inside it")
         try:
             namesake = await cluster.client.get(api_of(cluster, hook, stored), hook.namespace, hook.name)
         except KubeError as error:
@@ -135,6 +205,11 @@ class _Reading:
 
     def _why_hidden(self, kind: str, gap: Gap | None) -> str:
         return f"cannot list the kind {kind}: {gap.message if gap else self._cluster.view.error}"
+
+
+def _due(stored: StoredRelease) -> list[tuple[HookPhase, StoredHook]]:
+    phases = (phase for phase in HookPhase if phase not in stored.done)
+    return [(phase, hook) for phase in phases for hook in stored.hooks if phase in hook.events]
 
 
 def _version(revision: Record) -> int:

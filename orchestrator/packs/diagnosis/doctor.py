@@ -20,6 +20,7 @@ from orchestrator.packs.diagnosis.controllers import can_find_controllers
 from orchestrator.packs.diagnosis.faults import dead_backends
 from orchestrator.packs.diagnosis.holds import Diagnosis
 from orchestrator.packs.diagnosis.leftovers import leftovers, overdue_trash
+from orchestrator.packs.diagnosis.stranded import stranded
 from orchestrator.packs.kubernetes.finalizers import duties_of
 
 
@@ -57,7 +58,7 @@ def examine(graph: Graph, stuck_before: float, namespace: str = "", forbidden: C
     for cause, held in _unattended(diagnosis, records):
         add(FindingStage.WILL_STICK, held[0].cluster, cause, held)
     overdue_volumes = () if namespace else overdue_trash(graph, stuck_before)
-    for cause, held in (*leftovers(graph, records), *overdue_volumes):
+    for cause, held in (*leftovers(graph, records), *stranded(graph, records), *overdue_volumes):
         add(FindingStage.LEFT_BEHIND, held[0].cluster, cause, held)
 
     findings = [

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.release import revisions_tag
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, sign, signed_tag
 from orchestrator.packs.kubernetes.secrets import hook_secrets
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
 KEEP = ("helm.sh/resource-policy", "keep")
+_RELEASE = "helm release"
 UNLISTED = "an uninstall deletes all that its stored manifest lists, and Unwind does not read that"
 
 
@@ -32,7 +34,7 @@ def release_signatures(name: str, namespace: str, storage: str) -> tuple[Signatu
 
 def release_tag(cluster: str, namespace: str, name: str) -> Tag:
     """Offered by each object that Helm has marked as this release's."""
-    return ("helm release", cluster, namespace, name)
+    return (_RELEASE, cluster, namespace, name)
 
 
 def history_tag(cluster: str, namespace: str, name: str) -> Tag:
@@ -44,6 +46,13 @@ def owning_release(annotations: Mapping[str, str]) -> tuple[str, str] | None:
     """Return the namespace and the name of the release that an object's annotations name."""
     namespace, name = (annotations.get(f"meta.helm.sh/release-{key}") for key in ("namespace", "name"))
     return (namespace, name) if namespace and name else None
+
+
+def installed_by(record: Record) -> tuple[str, str] | None:
+    """Return the namespace and the name of the release whose marks an object has: both annotations and the label."""
+    if record.labels.get("app.kubernetes.io/managed-by") != "Helm":
+        return None
+    return next(((tag[2], tag[3]) for tag in record.tags if tag[0] == _RELEASE), None)
 
 
 def _installed(draft: Draft) -> None:
@@ -59,6 +68,7 @@ def _history(draft: Draft) -> None:
     if _is_history(record):
         name = record.labels.get("name", "")
         draft.tags.append(history_tag(record.cluster, record.namespace, name))
+        draft.tags.append(revisions_tag(record.cluster, record.namespace))
         # A new revision stops a run that is uninstalling the release, although no edge leads to it.
         draft.traits.add(Trait.PIVOTAL)
         # The controllers that uninstall releases store them only in Secrets.

@@ -48,6 +48,7 @@ class Binds(Struct, frozen=True):
     role: str
     cluster_role: bool
     accounts: tuple[Account, ...]
+    others: bool = False  # it also binds a user or a group that is no ServiceAccount
 
 
 def bindings_of(graph: Graph, cluster: str, account: Account) -> list[Record]:
@@ -132,7 +133,7 @@ def _binding(draft: Draft) -> None:
     record = draft.record
     kind, role = draft.text("roleRef.kind"), draft.text("roleRef.name")
     draft.need((RBAC, kind), role, "binds it", record.namespace if kind == "Role" else "")
-    found = (_account(subject, record.namespace) for subject in draft.maps("subjects[*]"))
+    found = [_account(subject, record.namespace) for subject in draft.maps("subjects[*]")]
     accounts = tuple(dict.fromkeys(account for account in found if account is not None))
     for account in accounts:
         draft.tags.append(("subject", record.cluster, *account))
@@ -141,7 +142,7 @@ def _binding(draft: Draft) -> None:
             tag, reason = account_tag(record.cluster, *account), "gives its ServiceAccount rights"
             draft.links.append(Link(Relation.NEEDS, tag, reason, reverse=True, strength=Strength.USES))
     if accounts:
-        draft.facts.append(Binds(role, kind == "ClusterRole", accounts))
+        draft.facts.append(Binds(role, kind == "ClusterRole", accounts, others=None in found))
         draft.tags.append(("binds", record.cluster, record.namespace, kind, role))
         draft.traits.add(Trait.PIVOTAL)
 

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.model.fields import first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify, in_namespace, named
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import External
+from orchestrator.core.model.references import GroupKind
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.kubernetes.kinds import CLAIM
 from orchestrator.packs.kubernetes.volumes import bound_data, need_driver
@@ -17,6 +19,14 @@ from orchestrator.packs.tables import Types
 
 _GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _RETAIN = Switch(Purpose.ORPHAN, "set the content's deletion policy to Retain", {"spec": {"deletionPolicy": "Retain"}})
+
+
+class BoundTo(Struct, frozen=True):
+    """A fact on a content: the snapshot that it was bound to."""
+
+    kind: GroupKind
+    namespace: str
+    uid: str
 
 
 def _bound_tag(cluster: str, snapshot_uid: str) -> Tag:
@@ -59,6 +69,7 @@ def _content(draft: Draft) -> None:
     need_driver(draft, draft.text("spec.driver"), not retained, secret)
     if snapshot := draft.text(f"spec.v{kind[1:]}Ref.uid"):
         draft.tags.append(_bound_tag(record.cluster, snapshot))
+        draft.facts.append(BoundTo((record.type.group, kind), draft.text(f"spec.v{kind[1:]}Ref.namespace"), snapshot))
         if not retained:
             owner, reason = identify(record.cluster, snapshot), "its deletion policy is Delete"
             draft.part_of(owner, reason, (record.type.group, kind))

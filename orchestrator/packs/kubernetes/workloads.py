@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from sys import intern
 from typing import Any
 
@@ -14,6 +15,7 @@ from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.policy_types import Level, Policy
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
+from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.erased import erases
 from orchestrator.packs.kubernetes.basics import ROOT_CA
 from orchestrator.packs.kubernetes.kinds import (
@@ -227,16 +229,19 @@ def _claim_templates(draft: Draft, spec: dict[str, Any]) -> None:
     generation = (draft.metadata.get("generation") or 0) + told_to
     observed = Check("status.observedGeneration", "in", (str(generation),))
     takes_claims = told_to or (draft.applied(Purpose.DETACH) and not observed.holds(draft.obj))
+    made = partial(Link, Relation.NEEDS, reason="made from its volumeClaimTemplates", kind=CLAIM, templated=True)
     for name in (f"{template}-{record.name}-{ordinal}" for template in templates for ordinal in ordinals):
-        draft.need(CLAIM, name, "made from its volumeClaimTemplates", strength=Strength.VITAL)
+        draft.links.append(made(named(record.cluster, record.namespace, name), strength=Strength.VITAL))
         # The controller may write the claim's ownerReference at any time, and writes it again if it is removed.
         if takes_claims:
             reason = "persistentVolumeClaimRetentionPolicy.whenDeleted is Delete"
             draft.links.append(erases(named(record.cluster, record.namespace, name), reason, CLAIM))
-    # It uses the claims of any ordinal again when it scales up.
+    # It uses the claims of any ordinal again when it scales up. Those that it made itself carry its selector's labels.
+    own = selector_from_object({"matchLabels": first(spec, "selector.matchLabels") or {}})
     for template in templates:
         tag = claim_series_tag(record.cluster, record.namespace, f"{template}-{record.name}")
-        draft.links.append(Link(Relation.NEEDS, tag, "made from its volumeClaimTemplates", strength=Strength.USES))
+        draft.links.append(made(tag, strength=Strength.USES, templated=False))
+        draft.links.append(made(tag, strength=Strength.HINT, selector=own))
     if takes_claims and templates:
         patch = {"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}}
         record.detach = Switch(Purpose.DETACH, "set its claims' retention policy to Retain", patch, (observed,))

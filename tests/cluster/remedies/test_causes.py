@@ -3,8 +3,8 @@
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
+from tests.support import charts, volumes, wait_for
 from tests.support import manifests as m
-from tests.support import volumes, wait_for
 from tests.support.backends import delete_webhook
 from tests.support.cluster import wait_gone
 from tests.support.controllers.kapp import KappController
@@ -127,3 +127,25 @@ def test_what_was_left_behind(hub, ns, advice):
     advice.follow(advice.finding(Why.UNFINISHED_RUN))
     assert not hub.api.find(volume)
     assert not hub.api.find(part)
+
+
+@remedy_for(Why.STRANDED_RELEASE, Why.STRANDED_BINDING, Why.STRANDED_SNAPSHOT, Why.STRANDED_CLAIM)
+def test_what_plain_deletes_have_stranded(hub, ns, advice, storage, unwind):
+    disks = storage(hub, snapshots=True)
+    role = hub.api.create(charts.marked(m.role(ns), "web", f"{ns}-gone"))
+    binding = hub.api.create(m.binding(m.role(f"{ns}-by-hand"), m.service_account("web", f"{ns}-gone")))
+    template = {"storageClassName": disks.storage_class()}
+    server = hub.api.create(charts.with_claim_template(m.statefulset("db", ns), **template))
+    claim = wait_for(lambda: hub.api.find(m.pvc("data-db-0", ns)), "the StatefulSet to make its claim")
+    disks.volume(claim)
+    snapshot = disks.snapshot("nightly", claim, "Retain")
+    content = disks.content(snapshot)
+    for obj in (snapshot, server):
+        hub.api.delete(obj)
+    wait_gone(hub, snapshot, m.pod("db-0", ns))
+
+    assert "old" in unwind("doctor", expect=1).stdout.partition("StrandedRelease")[2].splitlines()[0]
+    for reason in (Why.STRANDED_RELEASE, Why.STRANDED_BINDING, Why.STRANDED_SNAPSHOT, Why.STRANDED_CLAIM):
+        advice.follow(advice.finding(reason))
+    assert not any(map(hub.api.find, (role, binding, content, claim)))
+    assert len(disks.stored_snapshots()) == 1

@@ -86,7 +86,10 @@ class World:
 
     def plan(self, *objects, **options):
         targets = tuple(Target(HUB, r.type, r.namespace, r.name) for r in map(self.record, objects))
-        return Outcome(self, make_plan(self.graph, Request(targets, **options)))
+        return self.make_plan(Request(targets, **options))
+
+    def make_plan(self, request):
+        return Outcome(self, make_plan(self.graph, request))
 
     def why(self, obj, *running):
         return why(self.graph, self.record(obj), *running)

@@ -84,11 +84,12 @@ class HookGate(Gate):
 
     def _due(self) -> _Batch | None:
         state = self.state
-        for phase in HookPhase if state.plan.hooks else ():
-            for target in state.request.targets:
+        planned = set(state.plan.hooks)
+        for phase in HookPhase if planned else ():
+            for target in state.request.releases:
                 if not (release := target.release) or (str(target), phase) in self._done:
                     continue
-                hooks = [hook for hook in release.hooks if hook.phase is phase]
+                hooks = [hook for hook in release.hooks if hook.phase is phase and hook in planned]
                 if hooks and release.revisions[-1] in state.remaining:
                     revision = state.graph.records[release.revisions[-1]]
                     is_next = not revision.terminating and state.current(revision.id)
@@ -125,7 +126,7 @@ class HookGate(Gate):
             self._running = None
 
     async def _run_batch(self, batch: _Batch) -> None:
-        record = await read_record(self.run.clusters.by_name[batch.target.cluster], batch.revision)
+        record = await read_record(self.run.clusters.by_name[batch.target.cluster], batch.revision, hooks_only=True)
         if batch.phase in record.done:
             return
         manifests = {stored.fingerprint: stored for stored in record.hooks}

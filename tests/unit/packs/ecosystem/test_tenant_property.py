@@ -8,14 +8,16 @@ import pytest
 from orchestrator.core.graph import claims
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, Ref
 from orchestrator.core.model.request import Dependents, Target
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, STAMP_ANNOTATION, StoredStamp
 from orchestrator.core.planner import scope
+from tests.support import charts, volumes
 from tests.support import manifests as m
 from tests.support import providers_manifests as p
-from tests.support import volumes
 from tests.unit.packs.ecosystem.landscape import Landscape, merged, switched
+from tests.unit.packs.ecosystem.releases import plan_with_releases
 
 SEEDS = int(os.environ.get("UNWIND_SEEDS", "300"))
 TEAM = m.namespace("team")
@@ -146,6 +148,44 @@ def _check(seed):
 def test_a_tenant_widens_no_plan_and_can_always_be_waived():
     for seed in range(SEEDS):
         _check(seed)
+
+
+def _forged_record(rng, name, known):
+    """A release record that lists outsiders, and has hooks of any kind in any place."""
+
+    def some_hook():
+        own = (m.job("job", "team"), m.job("job", "prod"), m.binding(m.role("up", "team"), "mallory"), m.role("up"))
+        obj = rng.choice(rng.choice((own, known)))
+        return charts.hook(obj, rng.choice(("pre-delete", "post-delete")))
+
+    listed = [charts.marked(obj, name, "team") for obj in rng.sample(known, rng.randint(0, 8))]
+    return charts.stored_release(name, "team", *listed, *(some_hook() for _ in range(rng.choice((0, 0, 1, 3)))))
+
+
+def _check_forged_records(seed):
+    rng, world = random.Random(seed), Landscape()
+    team, known = world.add(TEAM), _outside(world)
+    # Another namespace's release of the same name, and the one object that the tenant's release really installed.
+    known.append(world.add(charts.marked(m.role("theirs"), "db", "prod")))
+    known.append(world.add(charts.marked(m.configmap("marked-by-helm", "prod"), "db", "team")))
+    options = {"dependents": rng.choice((Dependents.BLOCK, Dependents.DELETE)), "delete_data": True}
+    before = world.plan(team, **options)
+    records = [world.add(_forged_record(rng, name, known)) for name in ("db", "web")]
+
+    for no_hooks in (False, True):
+        after = plan_with_releases(world, records, team, with_releases=True, no_hooks=no_hooks, **options)
+        assert _fates(after.plan).keys() - _fates(before.plan).keys() <= {"prod/configmap/marked-by-helm"}, (
+            f"seed {seed}"
+        )
+        inside = all(hook.namespace == "team" and hook.type.kind == "Job" for hook in after.plan.hooks)
+        assert inside or Reason.HOOK in after.reasons, f"seed {seed}"
+    assert (after.reasons, after.plan.hooks) == (before.reasons, []), f"seed {seed}"
+
+
+@pytest.mark.timeout(0)
+def test_a_forged_release_record_reaches_nothing_outside_its_namespace():
+    for seed in range(SEEDS // 3):
+        _check_forged_records(seed)
 
 
 @pytest.mark.parametrize(("module", "rule", "answer"), [(claims, "is_claim", False), (scope, "is_beside", True)])
