@@ -8,7 +8,7 @@ from collections import Counter
 from tests.differential.comparison import compare
 from tests.differential.site import Site
 
-_BATCH = 200
+_BATCH = 50
 
 
 def main():
