@@ -81,7 +81,7 @@ def _with_the_daemon(env: Environment) -> None:
 def _undo(env: Environment, stack: list[Resource]) -> None:
     _heading("4. shop was the wrong one: undo")
     env.run("unwind history")
-    (run,) = (env.state / "unwind" / "runs").iterdir()
+    run = min((env.state / "unwind" / "runs").iterdir())  # a run's name starts with its time
     env.run(f"unwind restore {run.name} --yes", expect=Exit.KEPT)
     wait_for(lambda: all(resource in env.cloud.resources for resource in stack), "the cloud to have the stack again")
     OUT.line()
