@@ -57,7 +57,7 @@ class Manifests:
         return api_version(node.kind, self._seed).rpartition("/")[0]
 
     def _body(self, node):
-        name, home, parts = node.name, self.home(node), self._stack.parts(node)
+        name, home = node.name, self.home(node)
         if node.kind == "Pod":
             return m.pod(name, home, _pod_spec(node))
         if node.kind in (*WORKLOADS, "ReplicaSet"):
@@ -71,7 +71,10 @@ class Manifests:
         if node.kind == VOLUME:
             reclaim = "Retain" if node.retains else "Delete"
             return volumes.volume(name, self.objects[node.owners[0]], reclaim, finalizers=[volumes.ERASE_FINALIZER])
-        obj = m.manifest(api_version(node.kind, self._seed), node.kind, name, home)
+        return self._with_spec(node, m.manifest(api_version(node.kind, self._seed), node.kind, name, home))
+
+    def _with_spec(self, node, obj):
+        name, home, parts = node.name, self.home(node), self._stack.parts(node)
         if node.kind == "Database":
             obj["spec"] = {"reclaimPolicy": "Delete", "deletionProtection": node.protected}
             if node.stored_in:

@@ -75,12 +75,8 @@ class Witness:
         while True:
             if listed := await self._list(cluster, kind, seed):
                 items, revision = listed
-                for uid, obj in list(present.items()):
-                    if uid not in items:
-                        record(obj, Span(position + 1, revision), True, False)
-                for uid, obj in items.items():
-                    if uid not in present or _revision(present[uid]) != _revision(obj):
-                        record(obj, Span(position + 1, _revision(obj)), False, False)
+                for obj, latest, gone in _missed(present, items, revision):
+                    record(obj, Span(position + 1, latest), gone, False)
                 position = revision
                 async with contextlib.aclosing(api.watch(path, position)) as events:
                     async for event in events:
@@ -150,6 +146,13 @@ async def until(condition, timeout=120):
             return
         await asyncio.sleep(_POLL)
     raise TimeoutError
+
+
+def _missed(known, listed, revision):
+    """Returns (object, the latest revision at which it can have changed, whether it went) for what a list reveals."""
+    gone = [(obj, revision, True) for uid, obj in known.items() if uid not in listed]
+    changed = [obj for uid, obj in listed.items() if uid not in known or _revision(known[uid]) != _revision(obj)]
+    return [*gone, *((obj, _revision(obj), False) for obj in changed)]
 
 
 def _written(obj, leaving_out=()):

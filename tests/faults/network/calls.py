@@ -31,6 +31,9 @@ class Call:
             return "queue" if self.method == "POST" else "status" if path.endswith("/status") else "finalizer"
         if "/remnants/" in path:
             return "remnant"
+        return self._write_by_body()
+
+    def _write_by_body(self):
         body = json.loads(self.body)
         metadata = body.get("metadata", {})
         if self.method == "POST":

@@ -86,18 +86,7 @@ class Injector:
             self._stage.evidence.usurped.append(f"{call.caller} sent {call.method} {call.path}")
         forward = partial(self._forward, call, forward)
         for fault in self._due(call):
-            self._waiting.remove(fault)
-            if fault.kind != "API server restart":
-                self.struck[fault.label] += 1
-            self.disturb(f"{fault.label} {fault.cluster}")
-            if fault.kind in ("kill", "failover"):
-                forward = partial(self._kill, fault, call, forward)
-            elif fault.kind == "Ctrl-C":
-                forward = partial(self._interrupt, forward)
-            elif fault.kind == "target re-created":
-                forward = partial(self._re_create, fault, forward)
-            else:
-                self._strike(fault, fault.cluster or call.cluster, call.caller)
+            forward = self._set_off(fault, call, forward)
         if call.cluster == "edge" and self._stage.operators.host_is_down:
             raise Dropped
         if healed := self._partitions.get(call.cluster):
@@ -109,6 +98,21 @@ class Injector:
                 with self._lasts():
                     return await self._spoil(fault, call, forward)
         return await forward()
+
+    def _set_off(self, fault, call, forward):
+        """Starts a fault, and returns how the call that set it off is to be forwarded."""
+        self._waiting.remove(fault)
+        if fault.kind != "API server restart":
+            self.struck[fault.label] += 1
+        self.disturb(f"{fault.label} {fault.cluster}")
+        if fault.kind in ("kill", "failover"):
+            return partial(self._kill, fault, call, forward)
+        if fault.kind == "Ctrl-C":
+            return partial(self._interrupt, forward)
+        if fault.kind == "target re-created":
+            return partial(self._re_create, fault, forward)
+        self._strike(fault, fault.cluster or call.cluster, call.caller)
+        return forward
 
     async def _forward(self, call, forward):
         began = time.monotonic()
@@ -155,8 +159,13 @@ class Injector:
                 proxy.gateway.stream_limit = fault.times
             case "dead connection":
                 proxy.gateway.silence()
+            case _:
+                self._strike_beyond_connections(fault, cluster, caller)
+
+    def _strike_beyond_connections(self, fault, cluster, caller):
+        match fault.kind:
             case "expired token":
-                proxy.token = secrets.token_hex(8)
+                self.proxies[cluster].token = secrets.token_hex(8)
                 self.keep_up(self._renew(fault, cluster))
             case "partition":
                 self._partitions[cluster] = asyncio.Event()

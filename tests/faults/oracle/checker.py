@@ -102,6 +102,10 @@ def _order(evidence):
     for life, then in (*evidence.late_dependents, *evidence.late_parts, *evidence.late_data):
         if outlasted(life, lives[then]):
             yield f"{then} started before {life.name}, which was added in good time, was gone"
+    yield from _controllers_first(evidence, lives)
+
+
+def _controllers_first(evidence, lives):
     for node, life in lives.items():
         # An applier that goes with its cluster is suspended instead.
         if node in evidence.with_host or (_is_suspended(evidence, node) and node.owners[0] in evidence.with_host):

@@ -80,12 +80,7 @@ def _attempt(rng, seed, container, loose_crd):
             secret.relinked = bool(node.finalizer) and rng.random() < 0.5
             nodes.append(secret)
     if loose_crd:
-        nodes.append(crd := _container(rng, seed, "CustomResourceDefinition"))
-        for number in range(3):
-            gadget = Node(f"s{seed}-g{number}", crd.cluster, "Gadget", [crd], finalizer=_finalizer(rng))
-            if number and (owner := rng.choice(roots)) and not owner.orphaned:
-                gadget.owners, gadget.tie = [owner], "owned-by"
-            nodes.append(gadget)
+        nodes += _loose_gadgets(rng, seed, roots)
     nodes += [Node(f"s{seed}-bystander-{cluster}", cluster, "ConfigMap") for cluster in CLUSTERS]
     if container == "host":
         host = Node(f"s{seed}-host", "hub", "Widget", finalizer=0.3, hosts=True)
@@ -94,6 +89,16 @@ def _attempt(rng, seed, container, loose_crd):
         nodes, targets = [host, *nodes], [host, *(node for node in targets if node.cluster == "hub")]
     stack = Stack(nodes, [*boxes, *targets] if _can_be_ordered(nodes) else [])
     return Stack(nodes, stack.targets, True) if stack.has_outside_dependent else stack
+
+
+def _loose_gadgets(rng, seed, owners):
+    crd = _container(rng, seed, "CustomResourceDefinition")
+    yield crd
+    for number in range(3):
+        gadget = Node(f"s{seed}-g{number}", crd.cluster, "Gadget", [crd], finalizer=_finalizer(rng))
+        if number and (owner := rng.choice(owners)) and not owner.orphaned:
+            gadget.owners, gadget.tie = [owner], "owned-by"
+        yield gadget
 
 
 def _container(rng, seed, kind):

@@ -193,6 +193,12 @@ def _fault(rng, kind, schedule):
         fault.cluster = rng.choice(CLUSTERS)
     if rng.random() < {"hang": 0.1, "silent watch": 0.5}.get(kind, 0):
         fault.seconds, fault.times = math.inf, 1
+    return _aimed(rng, fault, schedule)
+
+
+def _aimed(rng, fault, schedule):
+    """Chooses the write or the object that a fault strikes. Returns None if the stack has none that fits."""
+    kind, stack = fault.kind, schedule.stack
     # What is in a hosted cluster may go with its host, and get no request.
     doomed = [node for node in stack.nodes if node in stack.doomed and stack.host not in (node, *node.containers)]
     if kind == "lost reply":

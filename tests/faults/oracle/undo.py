@@ -21,7 +21,6 @@ def _differences(stack, node, wanted, present):
         if _must_be_back(stack, node):
             yield f"{node} is not back"
         return
-    metadata = obj["metadata"]
     if node in stack.doomed and not _must_be_back(stack, node) and node.kind == CLAIM:
         return  # its StatefulSet may have made it
     if node.kind == VOLUME:
@@ -33,8 +32,11 @@ def _differences(stack, node, wanted, present):
         yield f"{node} is not as it was: {obj}"
     if obj.get("spec", {}).get("suspend"):
         yield f"{node} is still suspended"
-    if not all(owner in present for owner in node.owners):
-        return
+    if all(owner in present for owner in node.owners):
+        yield from _ownership(node, wanted, obj["metadata"], present)
+
+
+def _ownership(node, wanted, metadata, present):
     owners = {each["uid"] for each in metadata.get("ownerReferences", ())}
     if "ownerReferences" in wanted["metadata"] and owners != {present[o]["metadata"]["uid"] for o in node.owners}:
         yield f"{node} does not have its owners back: {metadata.get('ownerReferences')}"
