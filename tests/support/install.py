@@ -79,8 +79,6 @@ class ChartAccounts:
         self._accounts = {}
 
     def kubeconfig_for(self, settings, confined_to):
-        if not confined_to:
-            return None
         key = (settings["namespace"], settings.get("instance", "unwind"))
         if key not in self._accounts:
             self._accounts[key] = ChartAccount(self._plane, *key, confined_to)
