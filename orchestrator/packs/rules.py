@@ -190,17 +190,9 @@ class Clause(Struct, frozen=True):
         if rule.settle:
             await_cleanup(rule.settle, draft)
         for requirement in rule.require:
-            if not requirement.check.holds(draft.obj):
-                message = f"{self.source} requires that {requirement.check}"
-                draft.problems.append(Problem(Reason.REQUIREMENT, message, requirement.message, when))
+            self._require(requirement, draft)
         for step in rule.prepare:
-            if erases_claims(draft, step.patch):
-                message = f"{self.source} would scale it, which deletes its claims (whenScaled is Delete)"
-                remedy = "set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain, there or in the patch"
-                draft.problems.append(Problem(Reason.REQUIREMENT, message, remedy, when))
-            switch = step.switch(Purpose.PREPARE)
-            summary = f"{switch.summary} ({self.source})"
-            record.prepare += (replace(switch, summary=summary, blocks=step.on_timeout == "Block", when_deleting=when),)
+            self._prepare(step, draft)
         if rule.mirror_ownership:
             draft.facts.append(MirrorOwnership())
         if rule.allow_holds:
@@ -208,3 +200,20 @@ class Clause(Struct, frozen=True):
         if rule.expire:
             reach = ExpiryReach(self.source, self.match.clusters or (), self.match.namespaces or (), self.own_namespace)
             read_lifetime(draft, rule.expire, reach)
+
+    def _require(self, requirement: Requirement, draft: Draft) -> None:
+        if not requirement.check.holds(draft.obj):
+            message = f"{self.source} requires that {requirement.check}"
+            when = self.match.when_deleting or ()
+            draft.problems.append(Problem(Reason.REQUIREMENT, message, requirement.message, when))
+
+    def _prepare(self, step: Preparation, draft: Draft) -> None:
+        when = self.match.when_deleting or ()
+        if erases_claims(draft, step.patch):
+            message = f"{self.source} would scale it, which deletes its claims (whenScaled is Delete)"
+            remedy = "set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain, there or in the patch"
+            draft.problems.append(Problem(Reason.REQUIREMENT, message, remedy, when))
+        switch = step.switch(Purpose.PREPARE)
+        summary = f"{switch.summary} ({self.source})"
+        blocks = step.on_timeout == "Block"
+        draft.record.prepare += (replace(switch, summary=summary, blocks=blocks, when_deleting=when),)

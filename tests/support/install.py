@@ -23,8 +23,8 @@ def _template(values):
 
 
 def chart_objects(*values, release="unwind", namespace="unwind-system"):
-    text = _template(values).replace(_RELEASE, release).replace(_NAMESPACE, namespace)
-    return [obj for obj in yaml.safe_load_all(text) if obj]
+    text = json.dumps([obj for obj in yaml.safe_load_all(_template(values)) if obj])
+    return json.loads(text.replace(_RELEASE, release).replace(_NAMESPACE, namespace))
 
 
 def request_objects():
@@ -79,6 +79,8 @@ class ChartAccounts:
         self._accounts = {}
 
     def kubeconfig_for(self, settings, confined_to):
+        if settings["namespace"] == "unwind-system":
+            return None  # the test has its own install there
         key = (settings["namespace"], settings.get("instance", "unwind"))
         if key not in self._accounts:
             self._accounts[key] = ChartAccount(self._plane, *key, confined_to)

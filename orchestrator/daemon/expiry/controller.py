@@ -55,7 +55,8 @@ _T = TypeVar("_T")
 
 
 async def run_expiries(replica: Replica) -> None:
-    clusters, changed = replica.clusters, asyncio.Event()
+    clusters = replica.clusters
+    changed = asyncio.Event()
 
     def observe(old: Record | None, new: Record | None) -> None:
         if not (old or new) or _watched(old) != _watched(new):
@@ -86,10 +87,13 @@ def _watched(record: Record | None) -> object:
 
 class _Controller:
     def __init__(self, replica: Replica) -> None:
-        self._replica, self._clusters, self._graph = replica, replica.clusters, replica.clusters.graph
+        self._replica = replica
+        self._clusters = replica.clusters
+        self._graph = replica.clusters.graph
         self._mine = selector(replica.settings.teardown_selector)
         self._store = ConfigMapStore(replica, configmap_name(replica.settings))
-        self._notices, self._loaded = Notices(), False
+        self._notices = Notices()
+        self._loaded = False
         self._saved: dict[Id, Given] = {}
         self._epoch = 0.0  # the monotonic time at which the uptime was zero
         self._reported: dict[Id, str] = {}  # why each date cannot be read, as last reported
@@ -151,7 +155,8 @@ class _Controller:
         if not self._loaded:
             with warn_on(InputError, "every notice of expiry will be given again"):
                 self._notices = await self._store.load(Notices) or Notices()
-            self._saved, self._loaded = dict(self._notices.given), True
+            self._saved = dict(self._notices.given)
+            self._loaded = True
             self._epoch = time.monotonic() - self._notices.uptime
 
     async def _save(self, with_uptime: bool = False) -> None:
@@ -200,7 +205,8 @@ class _Controller:
 
     async def _cancel_if_withdrawn(self, teardown: Object) -> None:
         """Deletes a withdrawn Teardown that has not begun. It cannot begin meanwhile, as it makes no first write."""
-        name, id = teardown["metadata"]["name"], source_of(teardown).expired_object
+        name = teardown["metadata"]["name"]
+        id = source_of(teardown).expired_object
         run = self._replica.runs.get(name)
         begun = "startedAt" in teardown.get("status", {}) or (run and run.writes.made)
         if not begun and is_withdrawn(self._graph, teardown) and self._can_see(record := self._graph.records[id]):
@@ -218,12 +224,14 @@ class _Controller:
 
     def _is_at_work(self, teardown: Object) -> bool:
         """Whether it is planning or deleting. One that is blocked, or only waits, takes no other's turn."""
-        status, record = teardown.get("status") or {}, self._graph.records.get(source_of(teardown).expired_object)
+        status = teardown.get("status") or {}
+        record = self._graph.records.get(source_of(teardown).expired_object)
         running = status.get("phase", Phase.RUNNING) == Phase.RUNNING and "waiting" not in status
         return running and record is not None and not record.terminating
 
     async def _start(self, expiry: Expiry) -> None:
-        record, hub = expiry.record, self._clusters.hub
+        record = expiry.record
+        hub = self._clusters.hub
         given = self._notices.given[record.id]
         owner = owner_of(self._graph, record)
         teardown = teardown_for(record, given.notice.terms, expiry.lifetime.reason, self._mine, owner)
@@ -244,7 +252,9 @@ class _Controller:
         await self._say(record, "Warning", "Expired", f"{record.ref} has expired: teardown/{name} deletes it")
 
     async def _announce(self, expiry: Expiry) -> None:
-        record, terms, date = expiry.record, expiry.lifetime.terms, expiry.verdict.not_before
+        record = expiry.record
+        terms = expiry.lifetime.terms
+        date = expiry.verdict.not_before
         assert terms is not None and date is not None
         data = ", and its data will be destroyed" if terms.delete_data else ""
         data += f". Its volumes stay in the trash for {terms.trash}" if terms.trash else ""

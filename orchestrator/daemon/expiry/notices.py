@@ -53,7 +53,9 @@ class Expiry(Struct, frozen=True):
         return f"{'never' if date is None else f'{date:012.0f}'} {self.record.id}"
 
     def summary(self) -> ExpirySummary:
-        record, lifetime, verdict = self.record, self.lifetime, self.verdict
+        record = self.record
+        lifetime = self.lifetime
+        verdict = self.verdict
         date = None if verdict.not_before is None else format_date(verdict.not_before)
         teardown = (
             teardown_name(record, lifetime.terms) if lifetime.terms and verdict.state is ExpiryState.STARTED else None

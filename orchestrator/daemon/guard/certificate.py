@@ -48,8 +48,10 @@ def renewed(keys: Keys, host: str, now: datetime) -> Keys:
 
 async def keep_certificate(replica: Replica) -> Object:
     """Creates or rotates the Secret, and returns the webhook's clientConfig. Raises KubeError."""
-    settings, client = replica.settings, replica.clusters.hub.client
-    namespace, name = settings.namespace, secret_name(settings.instance)
+    settings = replica.settings
+    client = replica.clusters.hub.client
+    namespace = settings.namespace
+    name = secret_name(settings.instance)
     secret = await client.get(SECRETS, namespace, name)
     keys = renewed(stored := read_keys(secret), _host(settings), datetime.now(UTC))
     if keys != stored:
@@ -60,7 +62,8 @@ async def keep_certificate(replica: Replica) -> Object:
             await client.create(SECRETS, namespace, {"metadata": {"name": name, "labels": OWN_LABELS}, "data": data})
         log.info("guard", verb="certify", ref=f"{namespace}/secret/{name}", why="the webhook needs a new certificate")
     bundle = b"".join(keys.get(f"{pair}.crt", b"") for pair in ("tls", "next", "previous"))
-    path, config = f"/{keys['path'].decode()}", {"caBundle": base64.b64encode(bundle).decode()}
+    path = f"/{keys['path'].decode()}"
+    config = {"caBundle": base64.b64encode(bundle).decode()}
     if settings.webhook_url:
         return config | {"url": settings.webhook_url.rstrip("/") + path}
     return config | {"service": {"namespace": namespace, "name": settings.webhook_service, "port": 443, "path": path}}
@@ -88,7 +91,8 @@ def _serves(keys: Keys, pair: str, host: str, now: datetime) -> bool:
 
 
 def _issue(pair: str, host: str, now: datetime) -> Keys:
-    key, serial = ec.generate_private_key(ec.SECP256R1()), x509.random_serial_number()
+    key = ec.generate_private_key(ec.SECP256R1())
+    serial = x509.random_serial_number()
     # A verifier finds a trusted certificate by its name, so no two share one.
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"unwind-{serial:x}")])
     certificate = (

@@ -20,7 +20,9 @@ _PAUSE = 0.2
 
 async def run_guard(replica: Replica) -> None:
     """Gives each cluster a task of its own, so that a slow cluster delays no other."""
-    clusters, instance, changed = replica.clusters, replica.settings.instance, asyncio.Event()
+    clusters = replica.clusters
+    instance = replica.settings.instance
+    changed = asyncio.Event()
     workers: dict[Cluster, tuple[asyncio.Event, asyncio.Task[None]]] = {}
     names = (guard_name(instance), secret_name(instance))
     labeller = Labeller(replica, changed.set)
@@ -28,17 +30,6 @@ async def run_guard(replica: Replica) -> None:
     def observe(old: Record | None, new: Record | None) -> None:
         if (record := new or old) is None or record.name in names:
             changed.set()
-
-    async def reconcile(cluster: Cluster, installer: Installer) -> bool:
-        await clusters.settle()
-        if clusters.by_name.get(cluster.name) is not cluster:
-            return True
-        if cluster.view.contact is Contact.READY:
-            replica.report_guard(cluster.name, _with_labels(await installer.repair(), labeller, cluster.name))
-        elif cluster.name not in replica.guard:
-            # Once a policy is known to be there, it stands whether or not Unwind can reach it.
-            replica.report_guard(cluster.name, GuardState(False, "Unreachable", "the cluster has not been read"))
-        return not installer.failed
 
     with listening(clusters.graph.observers, observe):
         async with Tasks() as tasks:
@@ -50,10 +41,24 @@ async def run_guard(replica: Replica) -> None:
                     replica.guard.pop(cluster.name, None)
                 for cluster in clusters.by_name.values():
                     if cluster not in workers:
-                        due, work = asyncio.Event(), partial(reconcile, cluster, Installer(replica, cluster))
+                        due = asyncio.Event()
+                        work = partial(_reconcile, replica, labeller, cluster, Installer(replica, cluster))
                         workers[cluster] = (due, tasks.start(reconcile_forever(work, due, _PAUSE)))
                     workers[cluster][0].set()
                 await wait_for(changed)
+
+
+async def _reconcile(replica: Replica, labeller: Labeller, cluster: Cluster, installer: Installer) -> bool:
+    """Repairs one cluster's guard and reports its state. Returns False if a write failed."""
+    await replica.clusters.settle()
+    if replica.clusters.by_name.get(cluster.name) is not cluster:
+        return True
+    if cluster.view.contact is Contact.READY:
+        replica.report_guard(cluster.name, _with_labels(await installer.repair(), labeller, cluster.name))
+    elif cluster.name not in replica.guard:
+        # Once a policy is known to be there, it stands whether or not Unwind can reach it.
+        replica.report_guard(cluster.name, GuardState(False, "Unreachable", "the cluster has not been read"))
+    return not installer.failed
 
 
 def _with_labels(state: GuardState, labeller: Labeller, cluster: str) -> GuardState:

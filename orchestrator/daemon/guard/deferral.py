@@ -127,7 +127,8 @@ def teardown_for(deletion: Deletion, selector: Selector, now: datetime) -> Objec
 
 def _propagation(deletion: Deletion) -> str:
     """Works out the propagation policy as the API server does: from the options, then the finalizers, then the type."""
-    options, finalizers = deletion.options, deletion.old_object.metadata.finalizers
+    options = deletion.options
+    finalizers = deletion.old_object.metadata.finalizers
     if options.orphan_dependents is not None:
         return "Orphan" if options.orphan_dependents else "Background"
     if options.propagation_policy:

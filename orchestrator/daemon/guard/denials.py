@@ -37,7 +37,8 @@ def describe(
 ) -> Denial:
     """Explains why `record` is held for the sake of `subject`. `source` is empty if it may not be named."""
     reason = _REASONS.get(kind, DenialReason.ORDERED if ordered else DenialReason.NEEDED)
-    held, also = f"{record.ref} {_relation(record, held_as, subject)}{_state(kind, source)}", REMOTE if remote else ""
+    held = f"{record.ref} {_relation(record, held_as, subject)}{_state(kind, source)}"
+    also = REMOTE if remote else ""
     text = f"{held}. {also}{_advice(record, held_as, kind, subject)}"
     # A Role's name can be of any length and hold any character. A command that was cut or altered is worse than none.
     if len(text) > LONGEST or not text.isprintable():

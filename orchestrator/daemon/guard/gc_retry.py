@@ -18,7 +18,8 @@ _FOREGROUND = "foregroundDeletion"
 
 async def retry_collection(clusters: ClusterSet, record: Record, permit: Permit) -> None:
     """Retries the control plane's delete once an object's hold has lifted. Raises KubeError, or what `permit` does."""
-    writes, graph = Writes(clusters), clusters.graph
+    writes = Writes(clusters)
+    graph = clusters.graph
     namespace = graph.find(record.cluster, NAMESPACE, "", record.namespace)
     if namespace and namespace.terminating:
         patch = {"metadata": {"annotations": {WOKEN: datetime.now(UTC).isoformat()}}}

@@ -102,7 +102,8 @@ class HoldRules:
         reads.add(hold.subject)
         if (subject := self._graph.records.get(hold.subject)) is None:
             return {}
-        covered, found = {subject.id: HeldAs.ITSELF}, [subject]
+        covered = {subject.id: HeldAs.ITSELF}
+        found = [subject]
         # A need never holds a Namespace that contains both its ends.
         inside = hold.local and hold.kind in (HoldKind.NEEDED, HoldKind.MIRRORED)
         exempt = self._edges.namespace(subject) if inside else None
@@ -146,7 +147,8 @@ class HoldRules:
     def _stores_of(self, record: Record, reads: set[Tag]) -> Iterator[Record]:
         """Yields the objects whose plain delete would destroy the object's data."""
         for edge in stores_of(self._edges, record) if record.is_data else ():
-            data, store = edge.source, edge.target
+            data = edge.source
+            store = edge.target
             reads.update((data.id, store.id))
             may_hold = data.cluster == store.cluster and data.namespace in ("", store.namespace)
             if may_hold and store.external and not self._policies.fate(store).survives_as_is:
@@ -154,7 +156,9 @@ class HoldRules:
 
     def may_hold(self, edge: Edge) -> bool:
         """Whether the source may hold the target: both are in one namespace, or the target has opted in."""
-        source, target, link = edge.source, edge.target, edge.link
+        source = edge.source
+        target = edge.target
+        link = edge.link
         if source.cluster == target.cluster:
             if source.namespace == namespace_of(target) or (
                 target.type.key != NAMESPACE and self._is_cluster_wide(edge)
@@ -180,7 +184,9 @@ class HoldRules:
 
     def _is_cluster_wide(self, edge: Edge) -> bool:
         """Whether the target is cluster-scoped, and the edge rests on more than what a tenant wrote."""
-        source, target, link = edge.source, edge.target, edge.link
+        source = edge.source
+        target = edge.target
+        link = edge.link
         if target.namespace or link.word:
             return False
         if link.relation is Relation.PART_OF:
@@ -258,12 +264,15 @@ class HoldRules:
     def _declared(self, record: Record, reads: set[Tag]) -> _Holds:
         mirrored = self.mirrored(record)
         for edge in self._edges.of(record).all:
-            source, target, link = edge.source, edge.target, edge.link
+            source = edge.source
+            target = edge.target
+            link = edge.link
             stated_here = (target if link.reverse else source) is record and source is not target
             if not (stated_here and link.relation is Relation.NEEDS and link.strength is Strength.DECLARED):
                 continue
             reads.update((source.id, target.id))
-            local, ordered = _is_local(edge), self.is_ordered(target)
+            local = _is_local(edge)
+            ordered = self.is_ordered(target)
             asked = ordered or is_own_declaration(link) or target in mirrored
             if asked and self.may_hold(edge) and can_be_held(target) and not (local and self._goes_together(target)):
                 # With a second owner, the collector would only unlink the dependent.

@@ -100,14 +100,18 @@ class HoldIndex:
         if not self.current:
             return set()
         # A set keeps its largest size, and `pop` searches all of it.
-        self._changed, self._stale, self._stale_holds = set(), set(), set()
-        touched, self._touched = self._touched, set()
+        self._changed = set()
+        self._stale = set()
+        self._stale_holds = set()
+        touched = self._touched
+        self._touched = set()
         return touched
 
     def denial(self, record: Record) -> Denial | None:
         if (ranks := self._holds_on.get(record.id)) is None:
             return None
-        held_as, hold = (top := max(ranks)).held_as, next(iter(ranks[top]))
+        held_as = (top := max(ranks)).held_as
+        hold = next(iter(ranks[top]))
         subject = self._graph.records[hold.subject]
         # A cluster-scoped object counts as ordered if an ordered Namespace holds it. A Namespace goes by its own label.
         borrowed = not namespace_of(record) and any(rank.ordered for rank in ranks)
@@ -141,7 +145,8 @@ class HoldIndex:
             self._stale_holds.add(reader) if isinstance(reader, Hold) else self._stale.add(reader)
 
     def _update_holds(self, id: Id) -> None:
-        record, reads = self._graph.records.get(id), set[Tag]()
+        record = self._graph.records.get(id)
+        reads = set[Tag]()
         given = dict(self.rules().holds_from(record, reads)) if record else {}
         self._record_reads(id, reads - {id})
         finalizing = record and Trait.OPERATED in record.traits and self.rules().is_ordered(record)
@@ -163,7 +168,8 @@ class HoldIndex:
             self._given[id] = tuple(given)
 
     def _update_coverage(self, hold: Hold) -> None:
-        reads, before = set[Tag](), dict(self._covered.pop(hold, ()))
+        reads = set[Tag]()
+        before = dict(self._covered.pop(hold, ()))
         if self._sources.get(hold):
             after = {id: _rank(hold, held_as) for id, held_as in self.rules().covered_by(hold, reads).items()}
             self._covered[hold] = tuple(after.items())

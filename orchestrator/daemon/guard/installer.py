@@ -25,14 +25,16 @@ class Installer:
 
     def __init__(self, replica: Replica, cluster: Cluster) -> None:
         self.failed = False
-        self._replica, self._cluster = replica, cluster
+        self._replica = replica
+        self._cluster = cluster
         self._name = guard_name(replica.settings.instance)
         # The content last written, and the version that resulted. A platform may amend it, and that is not undone.
         self._checked: dict[str, tuple[object, str]] = {}
 
     async def repair(self) -> GuardState:
         settings = self._replica.settings
-        mode, self.failed = settings.guard_mode, False
+        mode = settings.guard_mode
+        self.failed = False
         state = _STATES[mode] if mode == "Off" or is_supported(self._cluster) else _TOO_OLD
         is_hub = self._cluster is self._replica.clusters.hub
         could_defer = is_hub and not (settings.webhook_listen or settings.confined)
@@ -41,7 +43,8 @@ class Installer:
                 await self._keep(admission.policy(mode, could_defer))
                 await self._keep(admission.binding(mode, settings.instance))
         except KubeError as error:
-            self.failed, state = True, failure("keep the admission policy", error)
+            self.failed = True
+            state = failure("keep the admission policy", error)
         try:
             if is_hub:
                 # Without the policy to deny it, a delete that the webhook queued would go through as well.
@@ -54,7 +57,8 @@ class Installer:
 
     async def _keep(self, wanted: AdmissionObject) -> None:
         api, field, content = wanted
-        cluster, name = self._cluster, self._name
+        cluster = self._cluster
+        name = self._name
         record = self._replica.clusters.graph.find(cluster.name, kind_of(api), "", name)
         if content is None:
             if record:

@@ -34,7 +34,8 @@ _WORKERS = 8  # writes in flight to one cluster
 # A run takes the label off an object whose turn has come, and deletes it a moment later.
 _PUT_BACK_AFTER = 0.5
 # If something keeps taking the label off, back off, until it has stopped for a while.
-_FREE_REMOVALS, _RESET_AFTER = 4, 60.0
+_FREE_REMOVALS = 4
+_RESET_AFTER = 60.0
 # Only the text is out of date. While dependents go one by one, the hold has often lifted by then.
 _REWORD_AFTER = 2.0
 _LONGEST_BACKOFF = 30.0
@@ -47,8 +48,11 @@ class Labeller:
     def __init__(self, replica: Replica, changed: Callable[[], None]) -> None:
         self.failures: dict[str, dict[str, KubeError]] = {}
         self.unverified = UnverifiedHolds(replica.clusters.graph, replica.settings.confined)
-        self._replica, self._clusters, self._graph = replica, replica.clusters, replica.clusters.graph
-        self._instance, self._changed = replica.settings.instance, changed
+        self._replica = replica
+        self._clusters = replica.clusters
+        self._graph = replica.clusters.graph
+        self._instance = replica.settings.instance
+        self._changed = changed
         self._on = replica.settings.guard_mode != "Off"
         self._holds: HoldIndex | None = None
         self._writes = Writes(replica.clusters)
@@ -74,7 +78,8 @@ class Labeller:
             async with Tasks() as self._tasks:
                 while True:
                     await self._catch_up()
-                    due, self._due = self._due, set()
+                    due = self._due
+                    self._due = set()
                     for count, uid in enumerate(due, 1):
                         self._enqueue(uid)
                         if count % _SLICE == 0:
@@ -125,7 +130,8 @@ class Labeller:
                 self._tasks.start(self._work(record.cluster))
 
     async def _work(self, cluster: str) -> None:
-        queue, done = self._queues[cluster], 0
+        queue = self._queues[cluster]
+        done = 0
         while queue:
             uid = queue.popleft()
             await self._catch_up()
@@ -163,7 +169,9 @@ class Labeller:
 
     async def _reconcile(self, record: Record) -> None:
         """Makes at most one write. The updated record is then queued again."""
-        uid, records, holds = record.uid, self._records_of(record.uid), self._holds
+        uid = record.uid
+        records = self._records_of(record.uid)
+        holds = self._holds
         found = (denial for each in records if holds and (denial := holds.denial(each)))
         denial = max(found, key=lambda each: _WEAKEST_FIRST.index(each.reason), default=None)
         if not is_supported(self._clusters.by_name[record.cluster]):
@@ -180,7 +188,8 @@ class Labeller:
             await mirror(self._clusters, record, self._instance, *changes, self._permit)
 
     async def _hold(self, record: Record, denial: Denial, note: str) -> bool:
-        uid, now = record.uid, time.monotonic()
+        uid = record.uid
+        now = time.monotonic()
         removed_at, times = self._removals.get(uid, (0.0, 0))
         due = removed_at + min(_LONGEST_BACKOFF, _PUT_BACK_AFTER * 2.0 ** min(max(0, times - _FREE_REMOVALS), 10))
         if record.held and denial_reason(note) is denial.reason:

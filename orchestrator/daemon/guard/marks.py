@@ -38,7 +38,8 @@ def release_patch(record: Record, instance: str) -> Object | None:
 
 def mirror_patch(metadata: Object, instance: str, keep: Collection[str], add: Sequence[Object]) -> Object:
     """Sets the mirrored owners. `keep` has the UIDs of those that stay, and `add` has new ownerReferences."""
-    key, owners = MIRRORED + instance, metadata.get("ownerReferences") or []
+    key = MIRRORED + instance
+    owners = metadata.get("ownerReferences") or []
     dropped = _mirrored(metadata, key) - set(keep)
     uids = sorted({*keep, *(owner["uid"] for owner in add)})
     return {

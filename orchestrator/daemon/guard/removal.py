@@ -44,7 +44,8 @@ class GuardRemoval:
     """
 
     def __init__(self, cluster: Cluster, instance: str | None, confined: bool = False) -> None:
-        self.name, self._instance = cluster.name, instance
+        self.name = cluster.name
+        self._instance = instance
         self.deleted: set[str] = set()
         self.cleared: set[str] = set()
         view = cluster.view
@@ -72,7 +73,8 @@ class GuardRemoval:
             self.problems.append(str(error))
 
     async def _delete(self, client: Client, api: ApiType, metadata: Object) -> None:
-        name, called = metadata["name"], secret_name if api.kind == SECRETS.kind else guard_name
+        name = metadata["name"]
+        called = secret_name if api.kind == SECRETS.kind else guard_name
         named = name == called(self._instance) if self._instance else name.endswith(called(""))
         # A chart or a user may give the same label and ending to a Secret of their own.
         written = any(entry.get("manager") == FIELD_MANAGER for entry in metadata.get("managedFields") or ())
@@ -81,7 +83,8 @@ class GuardRemoval:
             self.deleted.add(f"{api.kind}/{name}")
 
     async def _clear(self, client: Client, api: ApiType, metadata: Object) -> None:
-        namespace, name = metadata.get("namespace", ""), metadata["name"]
+        namespace = metadata.get("namespace", "")
+        name = metadata["name"]
         for left in reversed(range(_CONFLICTS)):
             if (patch := unguard_patch(metadata, self._instance)) is None:
                 return

@@ -16,7 +16,8 @@ _PAUSE = 0.05
 
 
 async def read_guarded_specs(clusters: ClusterSet) -> None:
-    graph, due = clusters.graph, asyncio.Event()
+    graph = clusters.graph
+    due = asyncio.Event()
     pending: set[Id] = set()
 
     def observe(_: Record | None, new: Record | None) -> None:

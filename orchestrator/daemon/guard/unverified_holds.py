@@ -25,7 +25,8 @@ class UnverifiedHolds:
 
     def update(self) -> bool:
         """Reads the clusters' views. Returns whether the unread clusters or types have changed."""
-        graph, before = self._graph, (self._unread, self._hidden)
+        graph = self._graph
+        before = (self._unread, self._hidden)
         views = [view for name, view in graph.clusters.items() if not graph.has_ended(name)]
         self._unread = [view.name for view in views if view.contact is Contact.UNREAD]
         self._hidden = {view.name: self._hidden[view.name] for view in views if view.name in self._hidden}

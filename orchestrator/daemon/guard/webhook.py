@@ -62,8 +62,11 @@ class _Webhook:
         self._path = b""
 
     async def follow_secret(self) -> None:
-        settings, graph, changed = self._replica.settings, self._replica.clusters.graph, asyncio.Event()
-        namespace, name = settings.namespace, secret_name(settings.instance)
+        settings = self._replica.settings
+        graph = self._replica.clusters.graph
+        changed = asyncio.Event()
+        namespace = settings.namespace
+        name = secret_name(settings.instance)
 
         def observe(old: Record | None, new: Record | None) -> None:
             if new and new.name == name and (new.cluster, new.namespace) == (HUB, namespace):
@@ -88,7 +91,8 @@ class _Webhook:
 
     def _wants(self, deletion: Deletion) -> bool:
         """Whether to defer a DELETE. Never a run's own, which names no version if its object keeps changing."""
-        id, runs = deletion.record.id, self._replica.runs.values()
+        id = deletion.record.id
+        runs = self._replica.runs.values()
         own = deletion.options.preconditions.uid and any(id in run.state.remaining for run in runs)
         return not own and is_deferrable(deletion, self._replica.settings.instance)
 
@@ -113,7 +117,8 @@ class _Webhook:
 
     async def _create_teardown(self, deletion: Deletion) -> None:
         """Creates the Teardown, unless an unfinished one exists. It replaces a finished one."""
-        replica, record = self._replica, deletion.record
+        replica = self._replica
+        record = deletion.record
         if known := replica.teardowns.objects.get(record.uid):
             if not is_finished(known):
                 return

@@ -24,7 +24,9 @@ class Admission:
     """Admits one request. Methods raise InputError for what can never be admitted, and KubeError."""
 
     def __init__(self, replica: Replica, tenant: Tenant) -> None:
-        self._replica, self._tenant, clusters = replica, tenant, replica.clusters
+        self._replica = replica
+        self._tenant = tenant
+        clusters = replica.clusters
         self.viewer = Viewer(clusters.graph, clusters.hub.client.impersonating(tenant.user), tenant.namespace)
         self._checked: TeardownSpec | None = None
 
@@ -43,7 +45,8 @@ class Admission:
     async def check(self, request: Object, spec: TeardownSpec) -> PhaseStatus | None:
         """Checks the spec, and that the account can read each target. Otherwise the outcome would reveal it."""
         await self.check_spec(request, spec)
-        clusters, tenant = self._replica.clusters, self._tenant
+        clusters = self._replica.clusters
+        tenant = self._tenant
         await clusters.settle({HUB})
         targets = resolve(clusters, [target.wanted() for target in spec.targets], tenant.namespace)
         check_targets(targets, tenant)

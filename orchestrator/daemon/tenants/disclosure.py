@@ -78,11 +78,13 @@ async def disclose(
         shown["waiting"] = await _causes(viewer, details.get("waiting", ()), settable, Why.WAITS)
         shown |= await _describe_plan(viewer, plan) if plan else {}
 
-    phase, reason = standing.phase, standing.reason
+    phase = standing.phase
+    reason = standing.reason
     if reason in _OWN_WORDS:
         return standing, shown
     if phase is Phase.BLOCKED and reason not in _ABOUT_THE_RUN and shown["blockers"]:
-        reason, message = shown["blockers"][0]["reason"], shown["blockers"][0]["message"]
+        reason = shown["blockers"][0]["reason"]
+        message = shown["blockers"][0]["message"]
     elif phase is Phase.RUNNING and shown.get("waiting"):
         message = shown["waiting"][0]["message"]
     else:

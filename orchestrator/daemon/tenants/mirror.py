@@ -32,11 +32,16 @@ class Mirror:
     def __init__(
         self, replica: Replica, teardown: Object, checkpoint: Checkpoint, user: Requester, changed: Callable[[], None]
     ) -> None:
-        self._replica, self._hub, self._graph = replica, replica.clusters.hub, replica.clusters.graph
-        self._teardown, self._name, self._checkpoint = teardown, teardown["metadata"]["name"], checkpoint
+        self._replica = replica
+        self._hub = replica.clusters.hub
+        self._graph = replica.clusters.graph
+        self._teardown = teardown
+        self._name = teardown["metadata"]["name"]
+        self._checkpoint = checkpoint
         self._namespace = checkpoint.targets[0].home
         self._viewer = Viewer(self._graph, user.acting(self._hub.client), self._namespace)
-        self._changed, self._tried = changed, False
+        self._changed = changed
+        self._tried = False
         self._graph.observers.append(self._observe)
 
     def close(self) -> None:
@@ -51,7 +56,8 @@ class Mirror:
         """Whether someone seems to have deleted it. One that goes with its Namespace cancels nothing."""
         if not (self._checkpoint.mirror and self._hub.informer(kind_of(REQUESTS))):
             return False
-        record, namespace = self._graph.records.get(self.id), self._graph.find(HUB, NAMESPACE, "", self._namespace)
+        record = self._graph.records.get(self.id)
+        namespace = self._graph.find(HUB, NAMESPACE, "", self._namespace)
         return (record is None or record.terminating) and namespace is not None and not namespace.terminating
 
     async def open(self) -> None:

@@ -19,14 +19,18 @@ class Viewer:
     """`client` acts as the user. Methods raise KubeError."""
 
     def __init__(self, graph: Graph, client: Client, namespace: str) -> None:
-        self.client, self.namespace, self._graph = client, namespace, graph
+        self.client = client
+        self.namespace = namespace
+        self._graph = graph
         self._answers: dict[tuple[str, Type, str], bool] = {}
         self._since = 0.0
 
     async def may(self, verb: str, type: Type, name: str = "") -> bool:
         if time.monotonic() - self._since > _REMEMBERED_FOR:
-            self._answers, self._since = {}, time.monotonic()
-        answers, key = self._answers, (verb, type, name)
+            self._answers = {}
+            self._since = time.monotonic()
+        answers = self._answers
+        key = (verb, type, name)
         if key not in answers:
             where = {"group": type.group, "resource": type.plural, "namespace": self.namespace}
             try:

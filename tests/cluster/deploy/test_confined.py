@@ -33,7 +33,7 @@ def test_teardowns_undo_the_api_and_the_guard_work_in_its_namespaces(hub, ns, da
     request = hub.api.create(teardown(f"{ns}/secret/db", dependents="Delete"))
     notes = wait_phase(hub, request, "Completed")["notes"]
     order.assert_order(app, db)
-    assert any(note.startswith("unchecked in cluster hub") for note in notes)
+    assert any(note.startswith("unchecked") and "may not list them everywhere" in note for note in notes)
     unwind("restore", f"teardown/{request['metadata']['name']}", "--yes")
     assert hub.api.find(m.deployment("app", ns))
 
