@@ -5,6 +5,7 @@
 
 import { Client } from "./client.js";
 import { clustersView } from "./clusters.js";
+import { copy } from "./command.js";
 import { byId, html, show } from "./dom.js";
 import { graphView } from "./explorer.js";
 import * as freshness from "./freshness.js";
@@ -113,8 +114,8 @@ byId("view").addEventListener("input", ({ target }) => {
   if (target.matches("select")) filter(target);
   else typing = setTimeout(filter, TYPING_PAUSE, target);
 });
-byId("view").addEventListener("click", ({ target }) => {
-  if (target.matches(".copy")) navigator.clipboard.writeText(target.previousSibling.textContent);
+addEventListener("click", ({ target }) => {
+  if (target.matches(".copy")) copy(target);
 });
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select")) return;

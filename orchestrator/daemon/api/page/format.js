@@ -10,9 +10,14 @@ export const date = (time) => new Date(time).toLocaleString([], { dateStyle: "me
 
 export const clock = (time) => new Date(time).toLocaleTimeString();
 
-// How far a time is from now, in either direction.
+// How far a time is from now, in either direction. It gives two units, since "1 hour" would also stand for 1 h 59 min.
 export function distance(time) {
   const seconds = Math.abs(Date.now() - new Date(time)) / 1000;
-  const [unit, size] = UNITS.find(([, each]) => seconds >= each) ?? [];
-  return unit ? plural(Math.floor(seconds / size), unit) : "under a minute";
+  const at = UNITS.findIndex(([, size]) => seconds >= size);
+  if (at < 0) return "under a minute";
+  const [unit, size] = UNITS[at];
+  const whole = plural(Math.floor(seconds / size), unit);
+  const [smaller, smallerSize] = UNITS[at + 1] ?? [];
+  const rest = smaller && Math.floor((seconds % size) / smallerSize);
+  return rest ? `${whole} ${plural(rest, smaller)}` : whole;
 }

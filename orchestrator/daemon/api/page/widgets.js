@@ -4,6 +4,8 @@ import { html } from "./dom.js";
 import { count, date, distance } from "./format.js";
 import { changing } from "./place.js";
 
+export { command } from "./command.js";
+
 export const ROWS = 100;
 
 export const badge = (state, text = state.replace(/\B[A-Z]/g, " $&")) => html("span", { class: "badge", "data-state": state }, text);
@@ -18,8 +20,6 @@ export const breakable = (text) => text.split(/(?<=\/)/).map((piece) => [piece, 
 export const reference = (ref, href) => html(href ? "a" : "span", { class: "ref", ...(href && { href }) }, breakable(ref));
 
 export const ago = (time) => html("time", { datetime: time, title: date(time) }, `${distance(time)} ago`);
-
-export const command = (text) => html("div", { class: "command" }, html("code", {}, text), html("button", { class: "copy" }, "Copy"));
 
 export const title = (text, intro, ...controls) =>
   html("div", { class: "title" }, html("div", {}, html("h1", {}, text), html("p", {}, intro)), controls);

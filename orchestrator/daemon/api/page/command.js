@@ -1,0 +1,28 @@
+// A command to run, with a button that copies it and says whether it did.
+
+import { html, show } from "./dom.js";
+
+const CONFIRMED_FOR = 3000;
+
+let last = null; // the text that was copied a moment ago, and how that went
+
+const label = (text) => (last?.text === text ? last.outcome : "Copy");
+
+export const command = (text) =>
+  html("div", { class: "command" }, html("code", {}, text), html("button", { class: "copy", type: "button", "aria-live": "polite" }, label(text)));
+
+function relabel() {
+  for (const button of document.querySelectorAll(".copy")) show(button, label(button.previousSibling.textContent));
+}
+
+export async function copy(button) {
+  const text = button.previousSibling.textContent;
+  const outcome = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Not copied");
+  const attempt = { text, outcome };
+  last = attempt;
+  relabel();
+  setTimeout(() => {
+    if (last === attempt) last = null;
+    relabel();
+  }, CONFIRMED_FOR);
+}
