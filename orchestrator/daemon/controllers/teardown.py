@@ -154,7 +154,7 @@ class Teardown(Caller):
         if self._admission:
             blockers += await self._admission.refusals(plan)
         else:
-            blockers = with_install_remedies(blockers, plan, self._replica.settings)
+            blockers = with_install_remedies(blockers, plan, self._replica)
             blockers += dependents_out_of_reach(self._clusters.graph, self._obj, plan)
         return replace(plan, blockers=blockers)
 
