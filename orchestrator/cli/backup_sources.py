@@ -1,4 +1,4 @@
-"""Opens what `unwind restore` is given: a run on disk, a Teardown or a TeardownRequest."""
+"""Opens what `unwind restore` or `unwind history` is given: a run on disk, a Teardown or a TeardownRequest."""
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
@@ -14,10 +14,12 @@ from orchestrator.core.model.references import HUB, InputError, escape_ref, pars
 from orchestrator.engine.backup.folders import FolderStore
 from orchestrator.engine.backup.format import Damaged, Receipt, Store, StoreError
 from orchestrator.engine.backup.reading import Backup, read_backup
-from orchestrator.engine.backup.secret_store import find_store
+from orchestrator.engine.backup.secret_store import SecretStore, find_store
 from orchestrator.engine.resources import REQUESTS, TEARDOWNS
 from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import ApiError
+
+DAEMONS_NAMESPACE = "unwind-system"
 
 
 class Source(NamedTuple):
@@ -37,10 +39,27 @@ async def open_source(access: ClusterFlags, text: str, namespace: str | None) ->
         yield source
 
 
+def names_a_teardown(text: str) -> bool:
+    return _kind_of(text) in ("teardown", "teardownrequest")
+
+
+async def read_teardowns_receipt(access: ClusterFlags, text: str, namespace: str | None) -> Receipt:
+    """Reads the receipt of `teardown/NAME` or `teardownrequest/NAME`. Raises Damaged or StoreError."""
+    credentials = await hub_credentials(access)
+    async with Client(credentials) as hub:
+        store, _ = await _find(hub, text, namespace, credentials.namespace)
+        receipt = await receipt_of(store)
+    store.identify(receipt)
+    return receipt
+
+
+def _kind_of(text: str) -> str:
+    type, slash, _ = text.partition("/")
+    return type.lower().removesuffix(".unwind.dev").removesuffix("s") if slash else ""
+
+
 async def _open(access: ClusterFlags, text: str, namespace: str | None, locks: ExitStack) -> Source:
-    type, slash, name = text.partition("/")
-    kind = type.lower().removesuffix(".unwind.dev").removesuffix("s") if slash else ""
-    if kind not in ("teardown", "teardownrequest"):
+    if not names_a_teardown(text):
         store = await find_run(text)
         receipt = await receipt_of(store)
         if not receipt.teardown:
@@ -49,13 +68,16 @@ async def _open(access: ClusterFlags, text: str, namespace: str | None, locks: E
         if (server := (await hub_credentials(access)).server) != receipt.server:
             raise InputError(f"that run was submitted to {receipt.server}, not {server}; run: {receipt.restore}")
         tenant, _, name = receipt.teardown.rpartition("/")
-        kind = "teardownrequest" if tenant else "teardown"
+        text = f"teardownrequest/{name}" if tenant else f"teardown/{name}"
         namespace = tenant or namespace
     credentials = await hub_credentials(access)
     async with Client(credentials) as hub:
-        if kind == "teardown":
-            return await _read_teardown(hub, name, namespace)
-        return await _read_request(hub, namespace or credentials.namespace, name)
+        secrets, teardown = await _find(hub, text, namespace, credentials.namespace)
+        _refuse_if_going(teardown)
+        source = await _read(secrets)
+    if _kind_of(text) == "teardownrequest":
+        _confine(source, namespace or credentials.namespace)
+    return source
 
 
 async def _read_folder(store: FolderStore, receipt: Receipt, locks: ExitStack) -> Source:
@@ -71,45 +93,44 @@ async def _read_folder(store: FolderStore, receipt: Receipt, locks: ExitStack) -
     return await _read(store)
 
 
-async def _read_teardown(hub: Client, name: str, namespace: str | None) -> Source:
-    """Reads a Teardown's backup. Only the daemon's namespace is searched, as anyone could plant one in their own."""
+async def _find(hub: Client, text: str, namespace: str | None, own_namespace: str) -> tuple[SecretStore, Object | None]:
+    """Returns the store of `KIND/NAME` or `KIND/NAME@UID`, and its Teardown or request if that still exists.
+
+    For a Teardown only the daemon's namespace is searched, as anyone could plant a backup in their own.
+    """
+    name, _, uid = text.partition("/")[2].partition("@")
+    tenant = (namespace or own_namespace) if _kind_of(text) == "teardownrequest" else ""
     try:
-        teardown = await hub.get(TEARDOWNS, "", name)
+        teardown = await hub.get(REQUESTS if tenant else TEARDOWNS, tenant, name)
     except ApiError as error:
-        if error.status not in (403, 404):
+        if tenant or error.status not in (403, 404):
             raise
         teardown = None
-    _refuse_if_going(teardown, f"teardown/{name}")
-    namespace = namespace or first(teardown, "status.backupNamespace") or "unwind-system"
-    if store := await find_store(hub, namespace, name, first(teardown, "metadata.uid") or ""):
-        return await _read(store)
-    raise InputError(
-        f"namespace {namespace} has no backup of teardown/{name}; if the daemon's is another, give it with -n"
-    )
+    namespace = tenant or namespace or first(teardown, "status.backupNamespace") or DAEMONS_NAMESPACE
+    present = first(teardown, "metadata.uid") or ""
+    if store := await find_store(hub, namespace, f"{tenant}/{name}" if tenant else name, uid or present):
+        return store, teardown if uid in ("", present) else None
+    hint = "" if tenant else "; if the daemon's is another, give it with -n"
+    raise InputError(f"namespace {namespace} has no backup of {_kind_of(text)}/{name}{hint}")
 
 
-async def _read_request(hub: Client, namespace: str, name: str) -> Source:
-    """Reads a request's backup, and refuses one that names anything outside its namespace: a tenant can write it."""
-    request = await hub.get(REQUESTS, namespace, name)
-    _refuse_if_going(request, f"teardownrequest/{name}", "-n", namespace)
-    store = await find_store(hub, namespace, f"{namespace}/{name}", first(request, "metadata.uid") or "")
-    if store is None:
-        raise InputError(f"namespace {namespace} has no backup of teardownrequest/{name}")
-    source = await _read(store)
+def _confine(source: Source, namespace: str) -> None:
+    """Refuses a request's backup that names anything outside its namespace: a tenant can write it."""
     for ref, saved in source.backup.objects.items():
         if saved.cluster != HUB or parse_ref(escape_ref(ref)).namespace != namespace:
-            raise Damaged(f"{store.location} names {ref}, which is outside its namespace")
+            raise Damaged(f"{source.store.location} names {ref}, which is outside its namespace")
     # It was read from the cluster that it is about, which the tenant may have no other way to identify.
     source.backup.clusters = {}
-    return source
 
 
-def _refuse_if_going(teardown: Object | None, *handle: str) -> None:
-    if teardown and first(teardown, "status.phase") not in ("Completed", "Failed", "Expired"):
-        cancel = kubectl_in(HUB, "delete", *handle)
-        raise Stop(
-            Exit.REFUSED, f"{handle[0]} has not finished, and would go on deleting. Wait, or cancel it: {cancel}"
-        )
+def _refuse_if_going(teardown: Object | None) -> None:
+    if teardown is None or first(teardown, "status.phase") in ("Completed", "Failed", "Expired"):
+        return
+    name = teardown["metadata"]["name"]
+    tenant = teardown["metadata"].get("namespace")
+    handle = (f"teardownrequest/{name}", "-n", tenant) if tenant else (f"teardown/{name}",)
+    cancel = kubectl_in(HUB, "delete", *handle)
+    raise Stop(Exit.REFUSED, f"{handle[0]} has not finished, and would go on deleting. Wait, or cancel it: {cancel}")
 
 
 async def _read(store: Store) -> Source:

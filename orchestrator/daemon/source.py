@@ -13,6 +13,8 @@ from orchestrator.kube.client import Object
 
 # On the Teardown of an expiry: the id of the object that has expired.
 EXPIRED_OBJECT = "unwind.dev/expired-object"
+# Beside it: the rule or the annotation by which that object has expired.
+EXPIRED_BY = "unwind.dev/expired-by"
 
 
 class Source(Struct, frozen=True):
@@ -43,6 +45,14 @@ def source_of(teardown: Object) -> Source:
     if "replay" in spec:
         return Source(requester=msgspec.convert(spec["replay"], Replay).requester)
     return Source(expired_object=(metadata.get("annotations") or {}).get(EXPIRED_OBJECT, ""))
+
+
+def originator_of(teardown: Object) -> str:
+    """Returns the user or the rule for which the daemon made a Teardown. It is empty for any other Teardown."""
+    source = source_of(teardown)
+    if source.expired_object:
+        return f"expiry ({teardown['metadata']['annotations'].get(EXPIRED_BY, 'its rule is unknown')})"
+    return source.requester.username if source.requester else ""
 
 
 def request_of(clusters: ClusterSet, teardown: Object, spec: TeardownSpec, targets: tuple[Target, ...]) -> Request:

@@ -47,6 +47,7 @@ class Paused(Exception):
 class Outcome(enum.Enum):
     GONE = "gone"
     PENDING = "pending"
+    ABSENT = "absent"  # it had gone before the request came
 
 
 @dataclass(frozen=True, slots=True)
@@ -244,7 +245,7 @@ class Client:
         propagation: str,
         permit: Permit | None = None,
     ) -> Outcome:
-        """Delete the object with this UID. Another UID or version is a 409; a 404 is GONE on the terms of `get`."""
+        """Delete the object with this UID. Another UID or version is a 409; a 404 is ABSENT, as `get` judges it."""
         # With a body the server ignores the query string, so every option is here.
         options = {
             "apiVersion": "v1",
@@ -259,7 +260,7 @@ class Client:
             reply = await self.send("DELETE", path, options, accept=_METADATA, permit=permit)
         except ApiError as error:
             if is_absent(error, name):
-                return Outcome.GONE
+                return Outcome.ABSENT
             raise
         deleted = reply.decode(_Deleted)
         meta = deleted.metadata

@@ -58,9 +58,12 @@ async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlag
             if now.blockers or now.digest != shown.plan.digest:
                 raise Stop(Exit.REFUSED, f"the cluster has changed since this was shown: run it again. {_UNCHANGED}")
         async with recording:
-            await recording.open().save(shown.plan)
+            recorder = recording.open()
+            await recorder.save(shown.plan)
+            writes = Writes(clusters)
+            writes.ledger = recorder.ledger
             try:
-                failures = await let_go(clusters, Writes(clusters), shown)
+                failures = await let_go(clusters, writes, shown)
             finally:
                 progress.flush()
             await recording.close(Result.STOPPED if failures else Result.KEPT if shown.spared else Result.DONE)

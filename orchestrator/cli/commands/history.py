@@ -1,59 +1,85 @@
-"""`unwind history`: lists past runs, or shows one receipt. It needs no cluster."""
+"""`unwind history`: lists past runs, or shows one receipt. Only the daemon's runs need a cluster."""
 
 from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
 
+from orchestrator.cli.backup_sources import DAEMONS_NAMESPACE, names_a_teardown, read_teardowns_receipt
+from orchestrator.cli.credentials import hub_credentials
 from orchestrator.cli.exits import Exit, Stop
-from orchestrator.cli.options import Output
+from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, Line, table
-from orchestrator.cli.state import find_run, receipt_of, runs_folder, summaries
-from orchestrator.engine.backup.format import Fate, Outcome, Receipt, StoreError, Summary
+from orchestrator.cli.state import find_run, receipt_of, runs_folder
+from orchestrator.core.model.references import InputError
+from orchestrator.engine.backup.folders import runs_in
+from orchestrator.engine.backup.format import Damaged, DeletedBy, Fate, Outcome, Receipt, StoreError, Summary
+from orchestrator.engine.backup.stored_runs import read_stored_runs
+from orchestrator.engine.backup.summary import PastRun
+from orchestrator.kube.client import Client
+
+_DELETED_BY = {DeletedBy.OTHERS: "someone else deleted it", DeletedBy.UNKNOWN: "it went while the run was down"}
 
 
-async def show_history(run: str | None, output: Output) -> Exit:
+async def show_history(
+    access: ClusterFlags, run: str | None, namespace: str | None, output: Output, *, teardowns: bool, search: str
+) -> Exit:
+    if run is not None and (teardowns or search):
+        raise InputError("--teardowns and --search choose among runs, so they cannot go with RUN")
     try:
-        if run is None:
-            await _list(output)
-        elif output is not Output.TEXT:
-            OUT.document(await receipt_of(await find_run(run)), output)
+        if run is not None:
+            await _show(access, run, namespace, output)
+        elif teardowns:
+            namespace = namespace or DAEMONS_NAMESPACE
+            _list(await _daemons_runs(access, namespace), search, f"namespace {namespace}", output)
         else:
-            OUT.lines(_receipt_lines(await receipt_of(await find_run(run))))
+            _list(await _own_runs(), search, str(runs_folder()), output)
     except StoreError as error:
         raise Stop(Exit.FAILED, str(error)) from None
     return Exit.DONE
 
 
-async def _list(output: Output) -> None:
+async def _show(access: ClusterFlags, run: str, namespace: str | None, output: Output) -> None:
+    if names_a_teardown(run):
+        receipt = await read_teardowns_receipt(access, run, namespace)
+    else:
+        receipt = await receipt_of(await find_run(run))
+    if output is Output.TEXT:
+        OUT.lines(_receipt_lines(receipt))
+    else:
+        OUT.document(receipt, output)
+
+
+async def _own_runs() -> list[PastRun]:
     runs = []
-    async for _, found in summaries(runs_folder()):
-        if isinstance(found, Summary):
-            runs.append(found)
-        else:
-            ERR.warn(str(found))
+    for store in runs_in(runs_folder()):
+        try:
+            runs.append(PastRun(await receipt_of(store)))
+        except (Damaged, StoreError) as error:
+            ERR.warn(str(error))
+    return runs
+
+
+async def _daemons_runs(access: ClusterFlags, namespace: str) -> list[PastRun]:
+    async with Client(await hub_credentials(access)) as hub:
+        return await read_stored_runs(hub, namespace, lambda error: ERR.warn(str(error)))
+
+
+def _list(found: list[PastRun], search: str, place: str, output: Output) -> None:
+    runs = [run.summary for run in found if run.matches(search)]
     # A restore writes to an old receipt, so the order of writing is not that of the runs.
     runs.sort(key=lambda run: run.started_at, reverse=True)
     if output is not Output.TEXT:
         OUT.document(runs, output)
     elif not runs:
-        OUT.line(f"No run has left a receipt in {runs_folder()}.")
+        OUT.line(f"No receipt in {place} has that text." if found else f"No run has left a receipt in {place}.")
     else:
-        OUT.lines(table([("RUN", "STARTED", "RESULT", "GONE", "BACKUP", "USER", "TARGETS"), *map(_row, runs)]))
+        OUT.lines(table([("RUN", "STARTED", "BACKUP", "USER", "TARGETS", "RESULT"), *map(_row, runs)]))
 
 
 def _row(run: Summary) -> tuple[str, ...]:
-    gone = run.counts.get(Fate.DELETED, 0) + run.counts.get(Fate.ORPHANED, 0)
     targets = ", ".join(run.targets[:3]) + (f" and {len(run.targets) - 3:,} more" if len(run.targets) > 3 else "")
-    return (
-        run.run,
-        _time(run.started_at),
-        run.result,
-        f"{gone:,}",
-        "yes" if run.backup else "no",
-        run.requester,
-        targets,
-    )
+    return (run.run, _time(run.started_at), "yes" if run.backup else "no", run.requester, targets, run.summary)
 
 
 def _receipt_lines(receipt: Receipt) -> Iterator[Line]:
@@ -67,7 +93,8 @@ def _receipt_lines(receipt: Receipt) -> Iterator[Line]:
             ("Options:", msgspec.json.encode(receipt.options).decode()),
             ("Digest:", receipt.digest),
             ("Started:", _time(receipt.started_at)),
-            ("Result:", f"{receipt.result}, as of {_time(receipt.updated_at)}"),
+            ("Result:", receipt.summary),
+            ("As of:", _time(receipt.updated_at)),
             ("Backup:", receipt.backup or "none"),
             ("To undo:", receipt.restore or "-"),
             ("Restored:", _time(receipt.restored_at)),
@@ -79,7 +106,10 @@ def _receipt_lines(receipt: Receipt) -> Iterator[Line]:
 
 
 def _remark(outcome: Outcome) -> str:
-    return f"destroyed: {outcome.destroys}" if outcome.destroys and outcome.fate is Fate.DELETED else outcome.reason
+    verb = {Fate.DELETED: "destroyed", Fate.TERMINATING: "destroys"}.get(outcome.fate)
+    detail = f"{verb}: {outcome.destroys}" if verb and outcome.destroys else outcome.reason
+    who = _DELETED_BY.get(outcome.deleted_by, "")
+    return detail if who in detail else "; ".join(filter(None, (detail, who)))
 
 
 def _time(moment: datetime | None) -> str:

@@ -65,13 +65,27 @@ def restore(
 
 
 def history(
-    run: Annotated[str | None, Flag("RUN", "Show this run's receipt; `last` is the latest.", "last")] = None,
+    access: o.HubOnly,
+    run: Annotated[
+        str | None, Flag("RUN", "Show this receipt: a run, `last`, teardown/NAME or teardownrequest/NAME.", "last")
+    ] = None,
+    teardowns: Annotated[
+        bool, Flag("--teardowns", "List the daemon's runs, from the cluster, instead of your own.", "--teardowns")
+    ] = False,
+    search: Annotated[
+        str,
+        Flag("--search TEXT", "List only runs with this text in a name, user, result or object.", "--search shop"),
+    ] = "",
+    namespace: Annotated[
+        str | None,
+        Flag("-n --namespace NAME", "The daemon's namespace, or that of TeardownRequests.", "--teardowns -n shop"),
+    ] = None,
     output: o.Format = o.Output.TEXT,
 ) -> Exit:
-    """List past runs, or show one's receipt. Needs no cluster."""
+    """List past runs, or show one's receipt. Your own need no cluster."""
     from orchestrator.cli.commands.history import show_history
 
-    return run_command(show_history(run, output))
+    return run_command(show_history(access, run, namespace, output, teardowns=teardowns, search=search))
 
 
 def purge(

@@ -13,9 +13,10 @@ from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.logs import warn_on
 from orchestrator.daemon.reconciler import reconcile_forever
 from orchestrator.daemon.replica import OWN_LABELS, Replica
+from orchestrator.daemon.source import originator_of
 from orchestrator.daemon.tenants.backups import TenantStore
 from orchestrator.daemon.tenants.viewer import Viewer
-from orchestrator.engine.backup.format import VERSION, Receipt, Store, StoreError, now
+from orchestrator.engine.backup.format import UNKNOWN, VERSION, Receipt, Store, StoreError, now
 from orchestrator.engine.backup.reading import read_receipt
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import signers
@@ -74,8 +75,12 @@ class SecretBackup:
         if (spec, digest) != (self._spec, receipt.digest):
             policy = f"{self._replica.settings.instance}-signatures"
             receipt.requester, receipt.approver = await signers(self._replica.client, policy, teardown)
+            if receipt.requester == UNKNOWN and (originator := originator_of(teardown)):
+                receipt.requester = originator
+                receipt.approver = receipt.approver if spec.approved_digest else originator
             receipt.options = {key: value for key, value in msgspec.to_builtins(spec).items() if key != "targets"}
             await self._set_backup(recorder, spec)
+            self._secrets.identify(receipt)
             self._spec, receipt.digest = spec, digest
         return recorder
 
@@ -104,7 +109,6 @@ class SecretBackup:
             recorder.backup = writer
         recorder.backup.save_secrets(spec.backup == "WithSecrets")
         recorder.receipt.backup = self._store.location
-        recorder.receipt.restore = f"unwind restore {self._store.location} -n {self._namespace}"
 
     def _failed(self, _: Store, error: StoreError) -> None:
         """Reports a failed write, and raises if the Teardown has a backup. A receipt alone does not stop it."""

@@ -14,7 +14,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.selectors import Selector
 from orchestrator.daemon.controllers.teardown_rules import DEFAULT_TTL
-from orchestrator.daemon.source import EXPIRED_OBJECT, source_of
+from orchestrator.daemon.source import EXPIRED_BY, EXPIRED_OBJECT, source_of
 from orchestrator.kube.client import Object
 from orchestrator.packs.contacts import OWNER
 from orchestrator.packs.expiry import ExpiryReach
@@ -23,7 +23,6 @@ PREFIX = "expiry-"
 # The reason with which an expiry's Teardown ends when its object is to be given notice again.
 PROTECTION_LIFTED = "ProtectionLifted"
 _PROTECTIONS = (Reason.PROTECTED, Reason.INVALID_POLICY, Reason.DELETION_PROTECTION)
-_REASON = "unwind.dev/expired-by"
 
 
 def teardown_name(record: Record, terms: Terms) -> str:
@@ -35,7 +34,7 @@ def teardown_name(record: Record, terms: Terms) -> str:
 
 
 def teardown_for(record: Record, terms: Terms, reason: str, mine: Selector, owner: str) -> Object:
-    annotations = {EXPIRED_OBJECT: record.id, _REASON: reason}
+    annotations = {EXPIRED_OBJECT: record.id, EXPIRED_BY: reason}
     if owner:
         annotations[OWNER] = owner
     return {

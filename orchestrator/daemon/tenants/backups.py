@@ -1,7 +1,5 @@
 """Keeps a request's backup and receipt in its own namespace, with only what its account may read."""
 
-from collections import Counter
-
 from msgspec.structs import replace
 
 from orchestrator.core.model.references import HUB
@@ -18,6 +16,8 @@ from orchestrator.engine.backup.format import (
     encode,
     ref_of,
 )
+from orchestrator.engine.backup.ledger import FIXED_REASONS
+from orchestrator.engine.backup.summary import sum_up
 
 # Stand in for the plan's own words, which may name anything.
 _DATA = "what it stored"
@@ -47,12 +47,17 @@ class TenantStore:
 
     async def _receipt(self, receipt: Receipt) -> Receipt:
         objects = [
-            replace(each, reason=each.reason and _SURVIVES, destroys=each.destroys and _DATA)
+            replace(
+                each,
+                reason=each.reason if each.reason in FIXED_REASONS else _SURVIVES,
+                destroys=each.destroys and _DATA,
+            )
             for each in receipt.objects
             if await self._viewer.sees_ref(each.ref)
         ]
-        counts = dict(Counter(each.fate for each in objects))
-        return replace(receipt, server="", objects=objects, counts=counts)
+        shown = replace(receipt, server="", objects=objects)
+        sum_up(shown)
+        return shown
 
     async def _manifests(self, file: Manifests) -> Manifests:
         entries = {

@@ -29,6 +29,8 @@ RECEIPT = "receipt.json"
 MANIFESTS = re.compile(r"(?P<name>manifests/[^/]+/(?P<number>\d+)\.json)(\.age)?")
 UNKNOWN = "unknown"
 UNFINISHED = "unfinished"
+# On the Remnant of an object whose finalizers `unwind abandon` removes. Its value is that object's UID.
+ABANDONED_LABEL = "unwind.dev/abandoned"
 
 _T = TypeVar("_T")
 
@@ -68,6 +70,17 @@ class Fate(StrEnum):
     DELETED = "deleted"
     ORPHANED = "orphaned"  # deleted, while what is behind it survives
     KEPT = "kept"
+    # Only a receipt has these.
+    TERMINATING = "terminating"  # it had begun to go, and nothing could call that off
+    TRASHED = "trashed"  # deleted, while its volume stays in the trash
+    ABANDONED = "abandoned"  # it went because `unwind abandon` removed its finalizers
+    GONE = "gone"  # someone else deleted it
+
+
+class DeletedBy(StrEnum):
+    RUN = "run"
+    OTHERS = "others"
+    UNKNOWN = "unknown"  # it began to go while no process followed the run
 
 
 class _Stored(Struct, omit_defaults=True, rename="camel"):
@@ -84,6 +97,8 @@ class Outcome(_Stored, gc=False):
     reason: str = ""  # why it, or what is behind it, was kept
     destroys: str = ""  # the data that goes with it
     untouched: bool = False  # the run stopped before anything that it did could delete this object
+    deleted_by: DeletedBy = DeletedBy.RUN  # of an object that has begun to go
+    trashed: str = ""  # the reference of its volume, if that goes to the trash
 
 
 class Summary(_Stored, omit_defaults=False):
@@ -107,6 +122,9 @@ class Summary(_Stored, omit_defaults=False):
     key: str = ""  # the public half of the key that opens them, if they are encrypted
     restore: str = ""  # the command that undoes the run
     restored_at: datetime | None = None  # when `unwind restore` last began on it, for a run in a folder
+    uid: str = ""  # the Teardown's
+    destroyed: int = 0  # how many of the deleted objects took data with them
+    summary: str = ""  # the result and the counts, in words
 
 
 class Receipt(Summary):

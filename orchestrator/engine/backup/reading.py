@@ -22,6 +22,7 @@ from orchestrator.engine.backup.format import (
     ref_of,
 )
 from orchestrator.engine.backup.readable import Unplaced, with_edits
+from orchestrator.engine.backup.summary import sum_up
 from orchestrator.kube.client import Object
 from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION, withheld_fields
 
@@ -63,7 +64,14 @@ class _File(Struct):
 async def read_receipt(store: Store) -> Receipt | None:
     """Raises Damaged or StoreError."""
     data = await store.read_receipt()
-    return None if data is None else decode(data, Receipt, f"{store.location}/{RECEIPT}")
+    return None if data is None else parse_receipt(data, store.location)
+
+
+def parse_receipt(data: bytes, location: str) -> Receipt:
+    """Raises Damaged. An earlier release's receipt gets the summary that it lacks."""
+    receipt = decode(data, Receipt, f"{location}/{RECEIPT}")
+    sum_up(receipt)
+    return receipt
 
 
 async def read_backup(store: Store, files: int = 0, public_key: str = "") -> Backup:

@@ -9,7 +9,9 @@ import base64
 import gzip
 import hashlib
 import io
+import re
 import secrets
+import shlex
 import sys
 import zlib
 from collections import defaultdict
@@ -18,7 +20,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 import msgspec
 from msgspec import Struct
 
-from orchestrator.engine.backup.format import RECEIPT, Damaged, StoreError, as_store_error
+from orchestrator.core.model.references import InputError
+from orchestrator.engine.backup.format import RECEIPT, Damaged, Receipt, StoreError, as_store_error
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.resources import SECRETS
 from orchestrator.kube.client import Client, Object
@@ -32,6 +35,7 @@ _CHUNK_ANNOTATION = "unwind.dev/chunk"
 _TYPE = "unwind.dev/backup"
 _KEY = "v1.json.gz"
 _CHUNK_BYTES = 750_000
+_UID = re.compile("[0-9a-f-]{0,36}")
 # A tenant can write these Secrets, and a megabyte can unpack to a thousand.
 _MOST_UNPACKED_FOR_A_REQUEST = 64 * 2**20
 
@@ -53,7 +57,8 @@ class SecretStore:
     def __init__(self, client: Client, namespace: str, teardown: str, uid: str) -> None:
         """`teardown` is a Teardown's name, or a request's NAMESPACE/NAME."""
         tenant, _, name = teardown.rpartition("/")
-        self.location = f"teardownrequest/{name}" if tenant else f"teardown/{name}"
+        # The UID tells this run from another of the same name.
+        self.location = f"{'teardownrequest' if tenant else 'teardown'}/{name}@{uid}"
         self._most_unpacked = _MOST_UNPACKED_FOR_A_REQUEST if tenant else sys.maxsize
         self._client, self._namespace, self._teardown, self._uid = client, namespace, teardown, uid
 
@@ -63,13 +68,26 @@ class SecretStore:
     async def read_receipt(self) -> bytes | None:
         return (await self._read("receipt")).get(RECEIPT)
 
+    def identify(self, receipt: Receipt) -> None:
+        """Names this store in a receipt, whatever that said: a tenant can write one, and an older one has no UID."""
+        receipt.run = self.location
+        receipt.teardown = self._teardown
+        receipt.uid = self._uid
+        if receipt.backup:
+            receipt.backup = self.location
+        receipt.restore = receipt.backup and shlex.join(["unwind", "restore", self.location, "-n", self._namespace])
+
     async def read_manifests(self) -> dict[str, bytes]:
         return await self._read("manifests")
 
     async def _read(self, part: str) -> dict[str, bytes]:
+        selector = f"{RUN_LABEL}={self._uid},{PART_LABEL}={part},{_NAME_LABEL}={_hashed(self._teardown)}"
+        return await self.files_in(await list_chunks(self._client, self._namespace, selector, full=True))
+
+    async def files_in(self, chunks: Iterable[Object]) -> dict[str, bytes]:
+        """Puts this run's Secrets together again. Raises Damaged."""
         copies: dict[tuple[int, str, int], dict[int, str]] = defaultdict(dict)
-        selector = f"{RUN_LABEL}={self._uid},{PART_LABEL}={part}"
-        for secret in await list_chunks(self._client, self._namespace, selector, full=True):
+        for secret in chunks:
             chunk = chunk_of(secret)
             copies[chunk.generation, chunk.file, chunk.of][chunk.number] = (secret.get("data") or {}).get(_KEY, "")
         whole = {file: pieces for (_, file, of), pieces in sorted(copies.items()) if len(pieces) == of}
@@ -148,6 +166,8 @@ class WritableSecretStore(SecretStore):
 
 async def find_store(client: Client, namespace: str, teardown: str, uid: str = "") -> SecretStore | None:
     """Returns the store of the Teardown with this UID or, without one, of the last that had this name."""
+    if not _UID.fullmatch(uid):
+        raise InputError(f"{uid!r} is not a Teardown's UID; `unwind history --teardowns` lists the runs")
     if not uid:
         found = await list_chunks(client, namespace, f"{_NAME_LABEL}={_hashed(teardown)},{PART_LABEL}=receipt")
         if not found:
@@ -186,9 +206,9 @@ def _unpack(files: dict[str, dict[int, str]], most: int) -> dict[str, bytes]:
 
 
 def is_of_runs(secret: Object, runs: Iterable[str]) -> bool:
-    """Whether a Secret is part of the backup of one of these runs, each given as `teardown/NAME`."""
-    label = secret["metadata"]["labels"].get(_NAME_LABEL)
-    return any(label == _hashed(run.removeprefix("teardown/")) for run in runs)
+    """Whether a Secret is part of the backup of one of these runs, each given as `teardown/NAME@UID`."""
+    uid = secret["metadata"]["labels"].get(RUN_LABEL)
+    return any(run.partition("@")[2] == uid for run in runs)
 
 
 def _hashed(name: str) -> str:

@@ -168,7 +168,7 @@ class Lifecycle:
         if self._to_delete is None:
             # An earlier process accepted the plan, and its receipt says what was still to go.
             contained = {id for id, step in plan.steps.items() if step.action is Action.CONTAINED}
-            self._to_delete = recorder.pending() - contained
+            self._to_delete = recorder.ledger.pending() - contained
         if not self.has_begun:
             await recorder.save(plan)
         return recorder

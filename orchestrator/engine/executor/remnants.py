@@ -11,6 +11,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind
+from orchestrator.engine.backup.format import ABANDONED_LABEL
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.errors import is_forbidden
 from orchestrator.engine.resources import REMNANTS, kind_of
@@ -103,7 +104,9 @@ async def record_remnant(clusters: ClusterSet, leave: Leave, teardown: str, perm
         teardown,
     )
     name = _name(record)
-    remnant = {"apiVersion": REMNANTS.api_version, "kind": REMNANTS.kind, "metadata": {"name": name}}
+    remnant: Object = {"apiVersion": REMNANTS.api_version, "kind": REMNANTS.kind, "metadata": {"name": name}}
+    if leave.abandoned:
+        remnant["metadata"]["labels"] = {ABANDONED_LABEL: record.uid}
     remnant["spec"] = msgspec.json.decode(msgspec.json.encode(spec))
     stored = bool(teardown) or clusters.hub.informer(kind_of(REMNANTS)) is not None
     try:

@@ -120,6 +120,7 @@ class Run:
     def record_with(self, recorder: Recorder) -> None:
         """From now on, nothing is deleted or changed before the recorder has saved it."""
         self._context.recorder = recorder
+        self.writes.ledger = recorder.ledger
 
     def wake(self) -> None:
         self._wake.set()
@@ -234,6 +235,7 @@ class Run:
         memory = Memory(consented=set(memory.consented or ()), kept=set(memory.kept), floors=dict(memory.floors))
         with Run(self.clusters, request, memory, None, self._may_release, self._may_write) as inner:
             self._inner = inner
+            inner.writes.ledger = self.writes.ledger
             try:
                 return await inner.refusals() or await inner.carry_out()
             finally:

@@ -4,9 +4,11 @@ Each names its object by UID. Those of `Writes` also call `permit` at the last m
 """
 
 from collections.abc import Collection
+from typing import Self
 
 from orchestrator.core.model.records import HOLD_LABEL, Record
 from orchestrator.core.model.request import Tenant
+from orchestrator.engine.backup.ledger import Ledger
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.client import Client, Object, Outcome
@@ -30,6 +32,7 @@ class Writes:
     ) -> None:
         self._clusters, self._teardown, self._requester, self._tenant = clusters, teardown, requester, tenant
         self.attempts = 0
+        self.ledger: Ledger | None = None  # hears of each write that makes an object go
 
     @property
     def made(self) -> bool:
@@ -49,7 +52,7 @@ class Writes:
     ) -> Outcome:
         """Sends the DELETE. With `exact`, only this version of the object is deleted."""
         cluster = self._clusters.by_name[record.cluster]
-        with _Attempt(self, permit) as counted:
+        with _Attempt(self, permit) as counted, _Removal(self.ledger, record, counted) as removal:
             outcome = await self.client("delete", record).delete(
                 cluster.informer_for(record).api,
                 record.namespace,
@@ -57,10 +60,14 @@ class Writes:
                 uid=record.uid,
                 version=record.version if exact else None,
                 propagation=propagation,
-                permit=counted,
+                permit=removal.permit,
             )
+        if outcome is Outcome.ABSENT:
+            removal.had_no_effect()
+        elif self.ledger is not None:
+            self.ledger.accepted(record.id)
         self.report(verb, record, why)
-        if outcome is Outcome.GONE and (informer := cluster.informer(record.type.key, record.namespace)):
+        if outcome is not Outcome.PENDING and (informer := cluster.informer(record.type.key, record.namespace)):
             informer.tombstone(record.id)
         return outcome
 
@@ -94,7 +101,8 @@ class Writes:
     async def remove_finalizers(self, record: Record, names: Collection[str], why: str) -> None:
         """The one write that removes a finalizer from a user's object. Only `unwind abandon` makes it."""
         patch = {"metadata": {"finalizers": [each for each in record.finalizers if each not in names]}}
-        await self.patch("abandon", record, patch, why, lambda: None, record.version)
+        with _Removal(self.ledger, record, lambda: None) as removal:
+            await self.patch("abandon", record, patch, why, removal.permit, record.version)
 
     async def create(self, verb: str, beside: Record, api: ApiType, body: Object, why: str, permit: Permit) -> Object:
         """Creates an object in the namespace of `beside`, which is what the write is reported for."""
@@ -137,10 +145,43 @@ class _Attempt:
         return self._check
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        if isinstance(error, ApiError) and error.status < 500 and self._sent:
+        if _is_refusal(error) and self._sent:
             self._writes.attempts -= 1
 
     def _check(self) -> None:
         self._permit()
         self._sent += 1
         self._writes.attempts += 1
+
+
+class _Removal:
+    """Enters a write that makes an object go in the ledger as it is sent, since its event can come before its reply."""
+
+    __slots__ = ("_id", "_is_only_attempt", "_ledger", "_permit")
+
+    def __init__(self, ledger: Ledger | None, record: Record, permit: Permit) -> None:
+        self._ledger = ledger
+        self._id = record.id
+        self._permit = permit
+        self._is_only_attempt = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if _is_refusal(error):
+            self.had_no_effect()
+
+    def permit(self) -> None:
+        self._permit()
+        if self._ledger is not None:
+            self._is_only_attempt = self._ledger.sending(self._id)
+
+    def had_no_effect(self) -> None:
+        """Takes the entry back, unless an earlier attempt, whose reply was lost, may have done the work."""
+        if self._ledger is not None and self._is_only_attempt:
+            self._ledger.refused(self._id)
+
+
+def _is_refusal(error: object) -> bool:
+    return isinstance(error, ApiError) and error.status < 500

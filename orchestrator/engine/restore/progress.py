@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id
-from orchestrator.engine.backup.format import Fate, Outcome
+from orchestrator.engine.backup.format import DeletedBy, Entry, Fate, Outcome
 from orchestrator.engine.backup.reading import Backup
 from orchestrator.engine.executor.patches import is_doomed
 
@@ -19,13 +19,20 @@ class RunProgress:
         by_uid = {outcome.uid: outcome for outcome in outcomes}
         for entry in (saved.entry for saved in backup.objects.values()):
             outcome = by_uid.get(entry.uid)
-            if entry.fate is Fate.KEPT or outcome is None or outcome.fate in (Fate.DELETED, Fate.ORPHANED):
+            if entry.fate is Fate.KEPT or outcome is None or _was_deleted_by_the_run(outcome):
                 continue
-            if outcome.untouched or outcome.fate is Fate.KEPT or any(map(self._has_not_started, entry.after)):
+            if outcome.untouched or outcome.fate is Fate.KEPT or self._was_never_due(entry, outcome):
                 self.untouched.add(entry.ref)
             else:
                 self.unconfirmed.add(entry.ref)
 
+    def _was_never_due(self, entry: Entry, outcome: Outcome) -> bool:
+        return outcome.fate is Fate.PENDING and any(map(self._has_not_started, entry.after))
+
     def _has_not_started(self, id: Id) -> bool:
         record = self._graph.records.get(id)
         return record is not None and not is_doomed(self._graph, record)
+
+
+def _was_deleted_by_the_run(outcome: Outcome) -> bool:
+    return outcome.fate not in (Fate.PENDING, Fate.KEPT) and outcome.deleted_by is not DeletedBy.OTHERS

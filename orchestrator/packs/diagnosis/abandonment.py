@@ -152,7 +152,7 @@ def _steps(graph: Graph, diagnosis: Diagnosis, finalizers: dict[Id, tuple[str, .
         record = graph.records[id]
         why = f"abandoned without finalizer {', '.join(finalizers[id])}, which may leak {diagnosis.leaks(record)}"
         after = tuple(Wait(graph.records[first], arc.reason) for first, arc in order[id].items())
-        yield Step(record, Action.ORPHAN, why, after=after, leaves=Leave(record, why, kept=False))
+        yield Step(record, Action.ORPHAN, why, after=after, leaves=Leave(record, why, kept=False, abandoned=True))
 
 
 def _collected(graph: Graph, deletion: Plan, going: Iterable[Record]) -> Iterator[tuple[Record, Record]]:

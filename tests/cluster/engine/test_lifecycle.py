@@ -156,7 +156,7 @@ def test_a_run_that_departs_from_its_plan_says_so(hub, ns, order, door):
     assert f"{ns}/configmap/leaver was to be deleted, and stays" in door.said()
     assert f"{ns}/configmap/precious was to be kept, and someone else has deleted it" in door.said()
     assert "1 kept" not in door.said().partition("not as planned")[2]
-    assert fates(door.receipt()) == {"owner": "deleted", "slow": "deleted", "leaver": "kept", "precious": "deleted"}
+    assert fates(door.receipt()) == {"owner": "deleted", "slow": "deleted", "leaver": "kept", "precious": "gone"}
 
 
 def test_a_teardown_knows_its_accepted_plan_after_a_restart(hub, ns, order, daemon, pack):

@@ -52,7 +52,8 @@ async def test_the_reply_to_a_delete_says_whether_to_wait(hub, ns, client):
     for type, manifest, outcome in cases:
         obj = hub.api.create(manifest)
         assert await delete(client, obj, type) is outcome, obj["metadata"]["name"]
-        assert await delete(client, obj, type) is outcome, obj["metadata"]["name"]
+        again = Outcome.ABSENT if outcome is Outcome.GONE else outcome
+        assert await delete(client, obj, type) is again, obj["metadata"]["name"]
         assert bool(hub.api.find(obj)) == (outcome is Outcome.PENDING)
 
 
@@ -140,7 +141,7 @@ async def test_a_lost_reply_is_retried_once_and_checked_again(hub, relay, victim
     async with connect(hub, through=relay, on_retry=retried.append) as client:
         await client.request("GET", "/version")
         relay.faults = ["lose"]
-        assert await delete(client, victim, permit=lambda: permits.append(1)) is Outcome.GONE
+        assert await delete(client, victim, permit=lambda: permits.append(1)) is Outcome.ABSENT
     assert len(permits) == sum(line.startswith("DELETE") for _, line in relay.requests) == 2
     assert [type(error) for error in retried] == [Unreachable]
 

@@ -116,7 +116,7 @@ def test_without_the_remnant_type_the_receipt_is_the_record(edge, edge_ns, unwin
     options = {"kubeconfig": kubeconfig(edge), "env": {"XDG_STATE_HOME": str(tmp_path)}}
     said = unwind("abandon", "-n", edge_ns, "cm/stuck", "--yes", **options).stdout
     [outcome] = unwind("history", said.split()[-1], "-o", "json", **options).json()["objects"]
-    assert (outcome["ref"], outcome["fate"]) == (f"{edge_ns}/configmap/stuck", "orphaned")
+    assert (outcome["ref"], outcome["fate"]) == (f"{edge_ns}/configmap/stuck", "abandoned")
     assert "gone.example.com/cleanup" in outcome["reason"]
 
 
