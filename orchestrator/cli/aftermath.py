@@ -7,7 +7,8 @@ from orchestrator.engine.resources import REMOTE_CLUSTERS, kind_of
 
 async def unguard_unregistered(run: Run, screen: Screen) -> None:
     """Take the guard out of each cluster whose RemoteCluster the run deleted. A daemon does too, if one is running."""
-    clusters, gone = run.clusters, (step.record for step in run.state.history.gone.values())
+    clusters = run.clusters
+    gone = (step.record for step in run.state.history.gone.values())
     for name in (record.name for record in gone if record.type.key == kind_of(REMOTE_CLUSTERS)):
         cluster = clusters.by_name.get(name)
         if cluster is None or cluster is clusters.hub or clusters.graph.is_losing_host(name):

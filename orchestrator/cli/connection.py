@@ -115,7 +115,8 @@ async def connect(
 
 
 async def _add_remote(connection: Connection, remote: Object, allowed: Sequence[str]) -> None:
-    clusters, name = connection.clusters, remote["metadata"]["name"]
+    clusters = connection.clusters
+    name = remote["metadata"]["name"]
     cluster = clusters.by_name.get(name) or clusters.add(name)
     try:
         source = apply_spec(cluster, remote)

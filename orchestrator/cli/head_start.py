@@ -44,14 +44,16 @@ def begin(access: ClusterFlags) -> None:
 def runner() -> asyncio.Runner:
     """Hands over the event loop that `begin` used, or else a new one."""
     global _runner
-    begun, _runner = _runner, None
+    begun = _runner
+    _runner = None
     return begun or asyncio.Runner()
 
 
 async def log_in(access: ClusterFlags) -> tuple[Credentials, DiscoveryClient | None]:
     """Returns the hub's credentials, and the discovery that `begin` started with them, if any."""
     global _outcome
-    outcome, _outcome = _outcome, None
+    outcome = _outcome
+    _outcome = None
     if isinstance(outcome, Exception):
         raise outcome
     return (outcome.credentials, outcome.discovery) if outcome else (await hub_credentials(access), None)

@@ -27,7 +27,8 @@ class Tasks:
     async def __aenter__(self) -> Self:
         owner = asyncio.current_task()
         assert owner is not None
-        self._owner, self._earlier_cancels = owner, owner.cancelling()
+        self._owner = owner
+        self._earlier_cancels = owner.cancelling()
         return self
 
     async def __aexit__(
@@ -42,8 +43,10 @@ class Tasks:
             try:
                 await asyncio.wait(self._running)
             except asyncio.CancelledError as cancellation:
-                cancelled, error = True, cancellation
-        first, self._error = error if cancelled else self._error, None
+                cancelled = True
+                error = cancellation
+        first = error if cancelled else self._error
+        self._error = None
         if first is not None:
             raise first
 

@@ -119,7 +119,8 @@ def resolve(clusters: ClusterSet, wanted: list[Wanted], namespace: str = "") -> 
             raise InputError("Unwind does not delete Events: nothing needs them, and they expire by themselves")
     targets = resolve_targets(clusters.graph, wanted, namespace)
     for target in (target for target in targets if not target.release):
-        view, type = clusters.graph.clusters[target.cluster], target.type
+        view = clusters.graph.clusters[target.cluster]
+        type = target.type
         # A custom type may have gone with its CRD. One of Kubernetes' own is misspelt, or in the wrong group.
         if is_built_in(type) and type.key not in view.catalog.types and view.can_see(type.key, target.namespace):
             similar = " or ".join(map(str, view.catalog.candidates(type.kind)))

@@ -64,7 +64,8 @@ def _line_of(node: yaml.Node, message: str) -> int:
             node = node.value[int(step)]
             line = node.start_mark.line
         elif isinstance(node, yaml.MappingNode) and (found := [item for item in node.value if item[0].value == step]):
-            line, node = found[-1][0].start_mark.line, found[-1][1]
+            line = found[-1][0].start_mark.line
+            node = found[-1][1]
         else:
             break
     return int(line) + 1

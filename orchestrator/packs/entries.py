@@ -63,11 +63,14 @@ def reference_links(need: Need, draft: Draft, relation: Relation = Relation.NEED
     """Links to whatever the names or references at `need.path` point at."""
     found = find(draft.obj, need.path) or ([need.default] if need.default else [])
     home = (draft.text(need.namespace_path) if need.namespace_path else "") or need.namespace or draft.record.namespace
-    reason, strength = intern(f"named in {need.path}"), Strength[need.strength.upper()]
+    reason = intern(f"named in {need.path}")
+    strength = Strength[need.strength.upper()]
     for value in (item for each in found for item in (each if isinstance(each, list) else [each]) if item):
         reference = value if isinstance(value, dict) else _split_name(value)
-        name, namespace = reference.get("name") or need.default, reference.get("namespace") or home
-        kind, group = reference.get("kind") or need.kind, _group(reference, need)
+        name = reference.get("name") or need.default
+        namespace = reference.get("namespace") or home
+        kind = reference.get("kind") or need.kind
+        group = _group(reference, need)
         if not (name and kind and all(isinstance(part, str) for part in (name, namespace, kind, group or ""))):
             draft.note(f"{need.path} does not give a name and a kind, so it was not followed")
             continue

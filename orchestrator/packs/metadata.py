@@ -163,7 +163,8 @@ def mark_data(draft: Draft, source: str) -> None:
 
 
 def built_in_protection(record: Record, own_namespace: str) -> Ruling | None:
-    key, name = record.type.key, record.name
+    key = record.type.key
+    name = record.name
     if key == NAMESPACE and (name == "default" or name.startswith("kube-")):
         return Ruling(Policy.PROTECT, "being a system Namespace", Level.BUILT_IN)
     # What the daemon has saved about a RemoteCluster or a Teardown goes with that object.

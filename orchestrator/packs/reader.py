@@ -109,9 +109,11 @@ class Reader:
     def _read(self, recipe: _Recipe, cluster: str, type: Type, obj: dict[str, Any]) -> Record:
         metadata: dict[str, Any] = obj.get("metadata") or {}
         try:
-            record, odd = _outline(cluster, type, metadata), False
+            record = _outline(cluster, type, metadata)
+            odd = False
         except _ODD_SHAPE:
-            metadata, odd = _sound_fields(cluster, type, metadata), True
+            metadata = _sound_fields(cluster, type, metadata)
+            odd = True
             record = _outline(cluster, type, metadata)
         annotations = metadata.get("annotations") or _NONE
         notable = [*filter(self._notable, annotations), *filter(self._notable, record.labels)]
@@ -140,7 +142,8 @@ class Reader:
             return _finish(draft, recipe.known)
         except TypeError:
             # A list or a map stood where a name should, and went into a link or a tag.
-            draft.links, draft.tags = list(filter(_is_hashable, draft.links)), list(filter(_is_hashable, draft.tags))
+            draft.links = list(filter(_is_hashable, draft.links))
+            draft.tags = list(filter(_is_hashable, draft.tags))
             draft.note("a name in it is oddly shaped, and was not followed")
             return _finish(draft, recipe.known)
 

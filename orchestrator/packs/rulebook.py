@@ -102,7 +102,8 @@ class Rulebook:
                             yield f"{message} in {type.group!r}?", Types(groups=(type.group,), kinds=(type.kind,))
 
     def _add_rule(self, name: str, index: int, rule: Rule) -> None:
-        match, where = rule.match, f"spec.rules[{index}]"
+        match = rule.match
+        where = f"spec.rules[{index}]"
         clause = _clause(f"DeletionPolicy {name}, rule {rule.name or index + 1}", match, rule)
         self._clauses.append((replace(clause, own_namespace=self._own_namespace), None))
         if not self._catalog.types:
@@ -162,7 +163,8 @@ def _convert_rule(item: Any) -> Rule:
 
 
 def _is_near(group: str, kind: str, type: Type) -> bool:
-    group, kind = group.lower(), kind.lower()
+    group = group.lower()
+    kind = kind.lower()
     same_group = fnmatchcase(type.group, group) or is_slip(group, type.group) or (group, type.group) == ("core", "")
     return same_group and (
         fnmatchcase(type.kind.lower(), kind) or kind == type.plural or is_slip(kind, type.kind.lower())

@@ -177,7 +177,8 @@ class Clause(Struct, frozen=True):
         )
 
     def _apply(self, rule: Rule, draft: Draft) -> None:
-        record, when = draft.record, self.match.when_deleting or ()
+        record = draft.record
+        when = self.match.when_deleting or ()
         if rule.policy:
             record.rulings += (Ruling(parse_policy(rule.policy), self.source, Level.RULE, rule.enforce, when),)
         if rule.data:

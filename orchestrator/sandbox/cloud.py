@@ -127,7 +127,8 @@ class CloudOperator:
         return None
 
     def _clean_up(self, obj: Object) -> float | None:
-        resource, now = Resource.behind(obj), time.monotonic()
+        resource = Resource.behind(obj)
+        now = time.monotonic()
         remaining = self._deadlines.setdefault(obj["metadata"]["uid"], now + self.delay) - now
         if refusal := (self.cloud.begin_destroying if remaining > 0 else self.cloud.destroy)(resource):
             self._report(obj, "Stuck", refusal)

@@ -20,7 +20,9 @@ class Context:
 
 def kubeconfig_text(contexts: Mapping[str, Context]) -> str:
     """A self-contained kubeconfig whose current context is the first."""
-    clusters, users, entries = [], [], []
+    clusters = []
+    users = []
+    entries = []
     for name, context in contexts.items():
         cluster = {"server": context.server, "certificate-authority-data": encoded(context.authority)}
         clusters.append({"name": name, "cluster": cluster})

@@ -35,7 +35,8 @@ _UNUSED_CONTROLLERS = (
 )
 
 # etcd checks no credentials, so it listens on sockets in the plane's private folder. It wants them named HOST:PORT.
-_ETCD_CLIENTS, _ETCD_PEERS = "localhost:1", "localhost:2"
+_ETCD_CLIENTS = "localhost:1"
+_ETCD_PEERS = "localhost:2"
 
 
 class ControlPlane:
@@ -129,7 +130,8 @@ class ControlPlane:
             "--egress-selector-config-file=egress.json",
             *self._api_flags,
         ]
-        key, default = self.folder / "apiserver.key", named("v1", "Namespace", "default")
+        key = self.folder / "apiserver.key"
+        default = named("v1", "Namespace", "default")
         self._start(
             "kube-apiserver",
             flags,

@@ -8,7 +8,9 @@ from orchestrator.cli.declarations import Command
 from orchestrator.cli.exits import Stop
 from orchestrator.cli.parser import parse
 
-_FILES, _NO_SPACE, _NO_FILES = 0, 2, 4
+_FILES = 0
+_NO_SPACE = 2
+_NO_FILES = 4
 _PATIENCE = 3.0
 
 SCRIPTS = {
@@ -63,7 +65,8 @@ def complete(root: Command, words: list[str]) -> str:
     prefix = ""
     if current.startswith("-") and "=" in current:
         flag, _, current = current.partition("=")
-        before, prefix = [*before, flag], f"{flag}="
+        before = [*before, flag]
+        prefix = f"{flag}="
     flag = before.pop() if prefix or (before and takes_value(root, before[-1])) else ""
     found: list[str] | None = []
     with suppress(Stop):

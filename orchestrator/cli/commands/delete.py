@@ -222,7 +222,8 @@ async def _carry_out(user: _User, spec: TeardownSpec, how: RunFlags, seconds: fl
 
 async def _end_without_writing(user: _User) -> _Ending:
     """Shows a plan that is refused, or has nothing to do. A drain is still checked."""
-    proposal, screen = user.proposal, user.terminal.screen
+    proposal = user.proposal
+    screen = user.terminal.screen
     screen.lines(proposal.lines())
     if proposal.plan.blockers:
         return _Ending(Exit.REFUSED, proposal.plan)
@@ -240,7 +241,8 @@ async def _submit(proposal: Proposal, terminal: _Terminal, spec: TeardownSpec, s
 
 
 async def _run_here(user: _User, seconds: float | None) -> _Ending:
-    proposal, run = user.proposal, user.proposal.run
+    proposal = user.proposal
+    run = user.proposal.run
     async with user.backup:
         report = await _follow(Lifecycle(run, user), user, seconds)
     if report.result is Result.PENDING:
@@ -261,7 +263,8 @@ async def _run_here(user: _User, seconds: float | None) -> _Ending:
 
 async def _follow(lifecycle: Lifecycle, user: _User, seconds: float | None) -> RunReport:
     """Advances the run until it ends, times out or is interrupted, and prints how it ended."""
-    screen, progress = user.terminal.screen, user.terminal.progress
+    screen = user.terminal.screen
+    progress = user.terminal.progress
     try:
         async with Tasks() as tasks:
             report = await lifecycle.advance(tasks)
@@ -288,7 +291,8 @@ async def _follow(lifecycle: Lifecycle, user: _User, seconds: float | None) -> R
 
 
 async def _break_off(lifecycle: Lifecycle, user: _User, cause: str) -> RunReport:
-    screen, progress = user.terminal.screen, user.terminal.progress
+    screen = user.terminal.screen
+    progress = user.terminal.progress
     progress.flush()
     waits = await wait_texts(lifecycle.run)
     report = await lifecycle.stop([])
@@ -309,7 +313,8 @@ async def _settled(lifecycle: Lifecycle, report: RunReport, screen: Screen) -> R
 
 def _print_ending(user: _User, ending: _Ending, targets: TargetFlags) -> None:
     """Prints what became of each target, how to undo the run, and the names that `-o name` asks for."""
-    proposal, screen = user.proposal, user.terminal.screen
+    proposal = user.proposal
+    screen = user.terminal.screen
     if ending.code is not Exit.REFUSED:
         if proposal.flags.keep_going or targets.older_than:
             ending.fields["targets"] = proposal.results("submitted" if proposal.submit else "pending")

@@ -16,7 +16,8 @@ from orchestrator.kube.errors import KubeError
 
 
 async def show_expiries(access: ClusterFlags, files: list[str], config: str | None, output: Output) -> Exit:
-    settings, policies = load_settings(config, {}), read_policies(files) if files else []
+    settings = load_settings(config, {})
+    policies = read_policies(files) if files else []
     async with connect(access, allowed_commands=settings.allowed_commands) as connection:
         clusters = connection.clusters
         await _suppose(clusters, policies)
@@ -52,7 +53,8 @@ async def _suppose(clusters: ClusterSet, policies: list[Object]) -> None:
 
 
 def _blind_spots(clusters: ClusterSet) -> list[str]:
-    unmatched, views = clusters.reader.unmatched, clusters.graph.clusters.values()
+    unmatched = clusters.reader.unmatched
+    views = clusters.graph.clusters.values()
     return [
         *(f"DeletionPolicy {name}: no cluster serves {', '.join(words)}" for name, words in unmatched.items()),
         *(f"unchecked: cluster {view.name}: {view.error}" for view in views if view.contact is not Contact.READY),

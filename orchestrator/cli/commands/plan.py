@@ -48,7 +48,8 @@ class Proposal:
         """Take the run's latest plan, and add the CLI's own blockers and notes."""
         await self.run.planner.catch_up()
         blockers = daemon_refusals(self.connection, self.run) if self.submit else await self.run.refusals()
-        plan, targets = self.run.state.plan, self.run.state.request.targets
+        plan = self.run.state.plan
+        targets = self.run.state.request.targets
         unserved = {f"cluster {t.cluster} serves no type {t.type}" for t in targets if is_unserved(self.run, t)}
         unmanaged = unmanaged_notes(self.run.clusters.graph, plan)
         notes = [*unmanaged, *plan.notes, *sorted(unserved), *self.connection.notes()]
@@ -62,13 +63,15 @@ class Proposal:
 
     def check(self, consent: ConsentFlags) -> None:
         """Refuse a plan that is not the reviewed one, and stop if no target exists."""
-        plan, digest = self.plan, self.flags.digest
+        plan = self.plan
+        digest = self.flags.digest
         if digest not in (None, plan.digest) and not plan.blockers:
             message = f"the plan no longer has digest {digest}: its targets, dependents, data or policies have changed"
             self.plan = replace(plan, blockers=[Blocker("", Reason.PLAN_CHANGED, message)])
         if consent.ignore_not_found or self.left_out or self.plan.steps or self.plan.blockers:
             return
-        graph, targets = self.run.clusters.graph, self.run.state.request.targets
+        graph = self.run.clusters.graph
+        targets = self.run.state.request.targets
         # This most likely means a typo, or the wrong namespace or context.
         if targets and all(is_not_found(graph, target) for target in targets):
             more = f", nor any of the {len(targets) - 1:,} other targets" if len(targets) > 1 else ""
@@ -98,7 +101,8 @@ async def show_plan(
     saving: BackupFlags,
     submit: bool = False,
 ) -> Exit:
-    wanted, spec = read_targets(targets), read_shared_flags(consent, flags, saving, submit)
+    wanted = read_targets(targets)
+    spec = read_shared_flags(consent, flags, saving, submit)
     async with connect(access, targets.namespace, wanted) as connection:
         if submit:
             check_can_submit(connection, access)

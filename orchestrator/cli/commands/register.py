@@ -88,7 +88,8 @@ async def _earlier_registration(hub: Client, namespace: str, name: str, identity
         raise Stop(Exit.REFUSED, f"the hub has no namespace {namespace}; name the daemon's with --namespace")
     earlier: Object = {}
     for remote in remotes:
-        other, same = remote["metadata"]["name"], remote["metadata"].get("annotations", {}).get(CLUSTER_UID) == identity
+        other = remote["metadata"]["name"]
+        same = remote["metadata"].get("annotations", {}).get(CLUSTER_UID) == identity
         if other == name and not same:
             raise Stop(Exit.REFUSED, f"RemoteCluster {name} exists and may be another cluster; delete it first")
         if same and other != name:

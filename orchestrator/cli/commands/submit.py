@@ -60,7 +60,8 @@ def daemon_refusals(connection: Connection, run: Run) -> list[Blocker]:
 
 def is_unserved(run: Run, target: Target) -> bool:
     """Whether the target's cluster has been read, and has no such type."""
-    view, has_type = run.clusters.graph.clusters[target.cluster], not (target.is_drain or target.release)
+    view = run.clusters.graph.clusters[target.cluster]
+    has_type = not (target.is_drain or target.release)
     return has_type and view.contact is Contact.READY and target.type.key not in view.catalog.types
 
 
@@ -84,9 +85,12 @@ async def submit_run(
     )
     hub = connection.clusters.hub.client
     user = await who_am_i(hub)
-    api, namespace = TEARDOWNS, ""
+    api = TEARDOWNS
+    namespace = ""
     if tenant := await _tenant(hub, user, spec.service_account_name, first.home):
-        api, namespace, spec = REQUESTS, tenant.namespace, replace(spec, service_account_name=tenant.account)
+        api = REQUESTS
+        namespace = tenant.namespace
+        spec = replace(spec, service_account_name=tenant.account)
         check_targets(targets, tenant)
         check_request(spec, tenant)
     body = {"metadata": {"name": name, "annotations": signatures(user, plan.digest)}, "spec": msgspec.to_builtins(spec)}

@@ -28,7 +28,8 @@ async def unguard(access: ClusterFlags, config: str | None) -> Exit:
     instance = settings.instance if config else None
     async with connect(access, allowed_commands=settings.allowed_commands) as connection:
         clusters = connection.clusters
-        hub, graph = clusters.hub.client, clusters.graph
+        hub = clusters.hub.client
+        graph = clusters.graph
         standing = [cluster for name, cluster in clusters.by_name.items() if not graph.has_ended(name)]
         instances = {instance} if instance else instances_guarding(clusters.hub)
         leases = [each for each in graph.tagged(of_type(clusters.hub.name, kind_of(LEASES))) if each.name in instances]
@@ -58,7 +59,8 @@ async def unguard(access: ClusterFlags, config: str | None) -> Exit:
 
 async def _is_renewed(hub: Client, lease: Record) -> bool:
     """Wait until the Lease is renewed, is released or runs out, and say whether it was renewed."""
-    began, first = time.monotonic(), None
+    began = time.monotonic()
+    first = None
     while True:
         spec = (await hub.get(LEASES, lease.namespace, lease.name) or {}).get("spec") or {}
         if not (spec.get("holderIdentity") and spec.get("renewTime")):

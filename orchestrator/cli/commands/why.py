@@ -23,7 +23,8 @@ async def show_why(access: ClusterFlags, targets: TargetFlags, output: Output) -
         (target,) = resolve(connection.clusters, wanted, connection.namespace)
         for record in matches(connection.clusters.graph, target)[:1]:
             await read_specs_behind(connection.clusters, record)
-        explanation, notes = explain_target(connection.clusters.graph, target), connection.notes()
+        explanation = explain_target(connection.clusters.graph, target)
+        notes = connection.notes()
     if output is not Output.TEXT:
         OUT.document(explanation or {"ref": str(target), "state": "Gone", "causes": []}, output)
     elif explanation is None:

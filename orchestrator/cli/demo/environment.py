@@ -35,7 +35,8 @@ class Environment:
 
     def __init__(self, stack: ExitStack) -> None:
         self.kubectl = binary("kubectl")
-        self.hub, self.edge = ControlPlane("hub"), ControlPlane("edge")
+        self.hub = ControlPlane("hub")
+        self.edge = ControlPlane("edge")
         with ThreadPoolExecutor() as pool:
             list(pool.map(stack.enter_context, (self.hub, self.edge)))
         self._group = stack.enter_context(ProcessGroup())
@@ -94,7 +95,8 @@ class Environment:
 
     def _start_operator(self, plane: ControlPlane, stack: ExitStack) -> cloud.CloudOperator:
         crds.install(plane.api, cloud.CRDS)
-        operator, stop = cloud.CloudOperator(plane.api, self.cloud, delay=0.7), threading.Event()
+        operator = cloud.CloudOperator(plane.api, self.cloud, delay=0.7)
+        stop = threading.Event()
         threading.Thread(target=operator.run, args=[stop], daemon=True).start()
         stack.callback(stop.set)
         return operator

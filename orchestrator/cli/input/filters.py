@@ -57,7 +57,8 @@ async def _passing(clusters: ClusterSet, target: Target, fields: str, age: float
     informer = cluster.informer(target.type.key, target.namespace)
     if informer is None:
         return set()  # the plan says that the type is not served, or that the cluster cannot be read
-    now, passing = datetime.now(UTC), set()
+    now = datetime.now(UTC)
+    passing = set()
     try:
         async for page in cluster.client.list(informer.api, target.namespace, fields=fields):
             for metadata in (item["metadata"] for item in page.items):

@@ -91,9 +91,13 @@ def _documents(data: bytes, source: str) -> list[tuple[int, Any]]:
     try:
         within_limits = len(data) <= MAX_BYTES and data.count(b",") + data.count(b"[") <= MAX_VALUES
         text = data.decode("utf-8-sig") if within_limits else ""
-        found, at, line, counted = [], 0, 1, 0
+        found = []
+        at = 0
+        line = 1
+        counted = 0
         while (start := text.find("{", at)) >= 0 and not text[at:start].strip():
-            line, counted = line + text.count("\n", counted, start), start
+            line = line + text.count("\n", counted, start)
+            counted = start
             value, at = json.JSONDecoder().raw_decode(text, start)
             found.append((line, value))
         if found and not text[at:].strip():
@@ -136,7 +140,8 @@ def _labels(obj: dict[str, Any]) -> dict[str, str]:
 
 
 def _wanted(obj: dict[str, Any], flag: str | None) -> Wanted:
-    api_version, kind = _text(obj, "apiVersion"), _text(obj, "kind")
+    api_version = _text(obj, "apiVersion")
+    kind = _text(obj, "kind")
     metadata = obj["metadata"] if isinstance(obj.get("metadata"), dict) else {}
     name = _text(metadata, "name", f"metadata.name of a {kind}")
     namespace = (

@@ -27,7 +27,8 @@ async def suggest(given: dict[str, Any], flag: str, current: str) -> list[str]:
             return await _names(client, NAMESPACES, "")
         served = (await DiscoveryClient(client).refresh()).types
         apis = {_type(api): api for api in served if "delete" in api.verbs and api.kind != "Event"}
-        catalog, namespace = Catalog(apis), given.get("namespace") or credentials.namespace
+        catalog = Catalog(apis)
+        namespace = given.get("namespace") or credentials.namespace
         head = next(iter(given["words"] or ()), "") if not flag else ""
         if head and "/" not in head:
             return await _names(client, apis[catalog.resolve(head.split(",")[0])], namespace)

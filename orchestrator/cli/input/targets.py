@@ -91,7 +91,8 @@ def expand_categories(graph: Graph, wanted: list[Wanted]) -> list[Wanted]:
     """Replace a category such as `all`, given with a selector, by its types."""
     expanded = []
     for item in wanted:
-        view, members = graph.clusters.get(item.cluster or HUB), []
+        view = graph.clusters.get(item.cluster or HUB)
+        members = []
         if view and item.selector and isinstance(item.type, str) and not view.catalog.candidates(item.type):
             members = [type for type in view.catalog.types.values() if item.type.lower() in type.categories]
         expanded += [replace(item, type=type.key) for type in members] or [item]

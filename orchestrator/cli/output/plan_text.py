@@ -40,7 +40,9 @@ class PlanText:
     width: int = field(default_factory=page_width)
 
     def lines(self) -> list[Line]:
-        plan, steps, ending = self.plan, self.plan.steps.values(), list(self._ending())
+        plan = self.plan
+        steps = self.plan.steps.values()
+        ending = list(self._ending())
         writes = (write for step in steps for write in step.pre_deletes if not isinstance(write, Trash))
         changes = {(write.record.id, write.switch.summary): write for write in writes if isinstance(write, Change)}
         heading = self._texts(None, self._places(), lines_each=2, most=4)
@@ -102,7 +104,8 @@ class PlanText:
         return [[("Order", "bold")], *lines, []] if lines else []
 
     def _texts(self, title: str | None, texts: list[str], lines_each: int, most: int) -> Section:
-        indent, limit = "  " if title else "", None if self.full else lines_each
+        indent = "  " if title else ""
+        limit = None if self.full else lines_each
         entries: list[Entry] = [
             [[line] for line in wrap(text, self.width, limit, indent, "    ")]
             for text in (texts if self.full else texts[:_HEIGHT])
@@ -123,7 +126,8 @@ class PlanText:
         column = min(self.width * 3 // 4, max((len(record.ref) for record, _ in chosen), default=0))
 
         def rest(shown: int) -> Line:
-            lead, hint = "  and " if shown else "  ", "; --full lists all"
+            lead = "  and " if shown else "  "
+            hint = "; --full lists all"
             room = self.width - len(lead) - len(hint)
             kinds = by_type((record for record, _ in rows[shown:]), room)
             return [lead, kinds if len(kinds) <= room else f"{len(rows) - shown:,} more", (hint, "dim")]

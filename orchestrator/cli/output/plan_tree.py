@@ -65,7 +65,8 @@ class PlanTree:
         for number, remark in enumerate(remarks, 1):
             yield [indent, "└─ " if number == len(remarks) and not fresh else "├─ ", (remark, "dim")]
         for wait in fresh:
-            last, child = wait is fresh[-1], self._steps.get(wait.record.id)
+            last = wait is fresh[-1]
+            child = self._steps.get(wait.record.id)
             deferred = child is not None and depth == _DEEPEST and bool(self._waits.get(wait.record.id))
             reason = f"  {wait.reason}{'; continued below' if deferred else ''}"
             yield [indent, "└─ " if last else "├─ ", *self._label(wait.record), (reason, "dim")]

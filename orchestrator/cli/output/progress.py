@@ -89,7 +89,8 @@ class Progress(Monitor):
 
     def left(self, remnant: Object, stored: bool) -> None:
         self.remnants.append(remnant)
-        ref, name = remnant["spec"]["ref"], remnant["metadata"]["name"]
+        ref = remnant["spec"]["ref"]
+        name = remnant["metadata"]["name"]
         if stored and self._full:
             self._lines.append([f"recorded  {ref}", (f"  as remnant/{name}", "dim")])
         if stored:
@@ -103,7 +104,8 @@ class Progress(Monitor):
         self.flush()
 
     def flush(self) -> None:
-        lines, self._lines = self._lines, []
+        lines = self._lines
+        self._lines = []
         if lines:
             self._write(lines)
 

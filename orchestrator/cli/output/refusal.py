@@ -63,7 +63,8 @@ def blocker_lines(title: str, blockers: list[Blocker], full: bool) -> list[Line]
 
 def own_command(*, without: str = "") -> list[str]:
     """Return the words of this process's command line, less one flag that takes a value."""
-    words, given = ["kubectl", "unwind"] if sys.argv[0].endswith("kubectl-unwind") else ["unwind"], iter(sys.argv[1:])
+    words = ["kubectl", "unwind"] if sys.argv[0].endswith("kubectl-unwind") else ["unwind"]
+    given = iter(sys.argv[1:])
     for word in given:
         if not without or word.partition("=")[0] != without:
             words.append(word)

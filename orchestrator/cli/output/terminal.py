@@ -71,7 +71,8 @@ class Screen:
             os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
 
 
-OUT, ERR = Screen("stdout"), Screen("stderr")
+OUT = Screen("stdout")
+ERR = Screen("stderr")
 
 
 def keyboard(stdin_is_taken: bool) -> int | None:
@@ -94,7 +95,8 @@ def is_yes(answer: str) -> bool:
 async def ask(keys: int, question: str) -> str:
     """Returns the line that the user types, in lower case."""
     ERR.write(f"{question} ")
-    loop, answered = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    answered = asyncio.Event()
     loop.add_reader(keys, answered.set)
     try:
         await answered.wait()
@@ -106,7 +108,8 @@ async def ask(keys: int, question: str) -> str:
 def _text(part: Part, styled: bool) -> str:
     if isinstance(part, str):
         return printable(part)
-    text, style = printable(part[0]), part[1]
+    text = printable(part[0])
+    style = part[1]
     if not styled:
         return text
     return f"\x1b[{_ANSI_CODES[style]}m{text}\x1b[0m"

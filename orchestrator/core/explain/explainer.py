@@ -176,7 +176,8 @@ class Explainer:
                 yield _Finding(record, causes)
 
     def _causes(self, record: Record, start: Record | None) -> list[Cause]:
-        ref, view = record.ref, self._graph.clusters[record.cluster]
+        ref = record.ref
+        view = self._graph.clusters[record.cluster]
         blockers = self._blocked.get(record.id, [])
         causes = [Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers[:_SHOWN]]
         if view.contact is not Contact.READY:

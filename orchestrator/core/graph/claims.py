@@ -29,7 +29,8 @@ def reaches_out(record: Record, other: Record) -> bool:
 
 def is_claim(edge: Edge) -> bool:
     """Whether the edge's target alone says that its source, outside its namespace, needs it or is part of it."""
-    link, target = edge.link, edge.target
+    link = edge.link
+    target = edge.target
     if not reaches_out(target, edge.source):
         return False
     if link.agreed is not None:
@@ -50,7 +51,8 @@ class Claims:
     """Judges claims for one request."""
 
     def __init__(self, graph: Graph, request: Request) -> None:
-        self._graph, self._request = graph, request
+        self._graph = graph
+        self._request = request
         self.waived = self._find(request.ignore_dependents) | {record.id for record in _hooks(graph, request)}
 
     def is_unconfirmed(self, edge: Edge) -> bool:

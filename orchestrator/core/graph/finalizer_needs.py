@@ -11,7 +11,9 @@ from orchestrator.core.model.records import Edge, Record, Trait
 
 def finalizer_needs(edge: Edge) -> bool:
     """Whether the operator that clears the source's finalizer may need the target of this dependency."""
-    source, target, link = edge.source, edge.target, edge.link
+    source = edge.source
+    target = edge.target
+    link = edge.link
     if Trait.OPERATED not in source.traits:
         return False
     # Weak evidence does not count in another namespace, where the operator that it points to may be someone else's.

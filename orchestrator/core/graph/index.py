@@ -70,7 +70,8 @@ class Graph:
         tables = (TableSnapshot(self.records), TableSnapshot(self._offers), TableSnapshot(self._wants))
         frozen = copy(self)
         frozen.records, frozen._offers, frozen._wants = tables  # type: ignore[assignment]
-        frozen.clusters, frozen._inferences = dict(self.clusters), tuple(map(copy, self._inferences))
+        frozen.clusters = dict(self.clusters)
+        frozen._inferences = tuple(map(copy, self._inferences))
         self._snapshots.append(tables)
         try:
             yield frozen
@@ -80,7 +81,8 @@ class Graph:
     def recording(self, lookups: set[Tag]) -> "Graph":
         """A view, valid until the graph changes, that adds each tag looked up in it to `lookups`, found or not."""
         view = copy(self)
-        view._lookups, view._joining = lookups, {}
+        view._lookups = lookups
+        view._joining = {}
         return view
 
     def collecting(self, queries: dict[Hashable, Query]) -> "Graph":

@@ -34,7 +34,8 @@ class Sequenced(Struct, frozen=True):
 
 def stages_among(graph: Graph, records: Iterable[Record]) -> dict[Sequence, list[Stage]]:
     """The sequences that order some of these records, with everything else left out of their stages."""
-    ids, sequences = set(), set[Sequence]()
+    ids = set()
+    sequences = set[Sequence]()
     for record in records:
         ids.add(record.id)
         for fact in record.facts:

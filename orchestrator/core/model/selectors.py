@@ -72,7 +72,8 @@ def selector_from_object(selector: Mapping[str, Any]) -> Selector:
         raise InputError(f"a label selector has matchLabels and matchExpressions, not {', '.join(sorted(unknown))}")
     found = [Requirement(key, "In", (value,)) for key, value in (selector.get("matchLabels") or {}).items()]
     for item in selector.get("matchExpressions") or ():
-        operator, values = item.get("operator"), tuple(sorted(item.get("values") or ()))
+        operator = item.get("operator")
+        values = tuple(sorted(item.get("values") or ()))
         if operator not in _TEXT or not item.get("key") or bool(values) != (operator in ("In", "NotIn")):
             raise InputError(f"{item!r} is not a label selector requirement")
         found.append(Requirement(item["key"], operator, values))

@@ -10,7 +10,8 @@ _Node = TypeVar("_Node")
 
 def walk(starts: Iterable[_Node], neighbours: Callable[[_Node], Iterable[_Node]]) -> Iterator[_Node]:
     """Yields the starts, and then all that they lead to, once each and nearest first."""
-    queue, seen = list(starts), set[Hashable]()
+    queue = list(starts)
+    seen = set[Hashable]()
     for node in queue:
         if (key := node.id if isinstance(node, Record) else node) not in seen:
             seen.add(key)

@@ -50,7 +50,8 @@ class PlanBuilder:
 
         self.steps: dict[Id, Step] = {id: self._step(member) for id, member in self.scope.members.items()}
         for record, host in self.scope.hosted_rest():
-            reason, ruling = f"goes with {host.record.ref}", self.policies.ruling(record)
+            reason = f"goes with {host.record.ref}"
+            ruling = self.policies.ruling(record)
             self.steps[record.id] = Step(record, Action.CONTAINED, reason, ruling, container=host.record)
         for id, why in self.scope.kept.items():
             # Show the object that causes a host to be kept, though the host's contents have left the scope.
@@ -135,7 +136,8 @@ class PlanBuilder:
 
     def _abandoned(self) -> dict[Id, Ruling]:
         """Gives Orphan to each instance that the user did not name, if its operator abandons it when its CRD goes."""
-        scope, found = self.scope, {}
+        scope = self.scope
+        found = {}
         for crd in (member.record for member in scope.members.values() if member.record.type.key == CRD):
             for record in self.graph.contents(crd) if scope.dying(crd) else ():
                 if Trait.ABANDONED_WITH_CRD not in record.traits or self.policies.ruling(record):
@@ -150,15 +152,18 @@ class PlanBuilder:
         step = Step(record, Action.DELETE, member.reason, self.policies.ruling(record), origin=member.origin)
         step.brings = self.scope.brought.get(record.id)
         if isinstance(record.stamp, CopyStamp):
-            step.action, step.reason = Action.RESTORE, f"safety copy of secret/{record.stamp.original}"
+            step.action = Action.RESTORE
+            step.reason = f"safety copy of secret/{record.stamp.original}"
         elif kept := self.scope.kept.get(record.id):
-            step.action, step.reason = Action.KEEP, kept.reason
+            step.action = Action.KEEP
+            step.reason = kept.reason
             # A kept connection Secret is listed in its resource's Remnant.
             secret = self.edges.of(record).writers or isinstance(record.stamp, ConnectionStamp)
             if (kept.own and not (secret and self._resource_leaves(record))) or record.external:
                 step.leaves = Leave(record, kept.reason, True, self._surviving_secrets(record))
         elif namespace := self._goes_with_namespace(member):
-            step.action, step.container = Action.CONTAINED, namespace
+            step.action = Action.CONTAINED
+            step.container = namespace
         else:
             self._decide_fate(step, member)
         return step
@@ -220,7 +225,8 @@ class PlanBuilder:
 
     def _goes_with_namespace(self, member: Member) -> Record | None:
         """Returns the object's Namespace if deleting that is enough, so that the object needs no DELETE of its own."""
-        record, members = member.record, self.scope.members
+        record = member.record
+        members = self.scope.members
         namespace = self.edges.namespace(record)
         if namespace is None or not self.scope.dying(namespace):
             return None

@@ -56,7 +56,8 @@ class Cascade:
 
     def spare(self, ties: list[Edge]) -> Record | None:
         """Detach a part's owners so that none takes it. Returns an owner that will take it regardless."""
-        spares, pending = self._builder.scope.spares, list(ties)
+        spares = self._builder.scope.spares
+        pending = list(ties)
         while pending:
             edge = pending.pop()
             if edge.target.id not in self.detached and self._can_detach(edge) and not spares(edge):
@@ -90,7 +91,8 @@ class Cascade:
         if leads and not self._needs(records[first], records[child]):
             return
         reason = f"{arc.reason}, for its part {records[child].ref}"
-        pending, seen = [child], {child}
+        pending = [child]
+        seen = {child}
         while pending:
             for edge in self.parents.get(pending.pop(), ()):
                 owner = edge.target.id
@@ -113,7 +115,8 @@ class Cascade:
         owner = self.spare([edge]) if arc.urgent else None
         if owner is None or arc.quiet:
             return
-        child, earlier = edge.source, self._builder.graph.records[first]
+        child = edge.source
+        earlier = self._builder.graph.records[first]
         text = f"{earlier.ref} should be gone before {child.ref} ({arc.reason}), but {owner.ref} deletes it regardless"
         if arc.strength == Strength.DECLARED and not owner.terminating:
             self._builder.block(child, Reason.CANNOT_DETACH, text, f"delete {earlier.ref} first")
@@ -129,7 +132,8 @@ class Cascade:
         return not (edge.link.controlled and Trait.SELF_ORDERING in owner.traits)
 
     def _owner_first(self, edge: Edge) -> bool:
-        part, owner = edge.source, edge.target
+        part = edge.source
+        owner = edge.target
         if edge.link.controlled:
             return True
         # An owner that is inferred to need its part, such as its own credentials, cannot go second.

@@ -70,7 +70,8 @@ def break_cycles(order: Order) -> tuple[list[tuple[Id, Id, Arc]], list[set[Id]]]
     # Importing it takes longer than most plans do, and most have no cycle.
     import networkx as nx
 
-    dropped, declared = [], []
+    dropped = []
+    declared = []
     for component in _cycles_in(nx.DiGraph([(first, then) for then in sorted(tangled) for first in order[then]])):
         arcs = [(first, then, arc) for then in component for first, arc in order[then].items() if first in component]
         firm: nx.DiGraph[Id] = nx.DiGraph()

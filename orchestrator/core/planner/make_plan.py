@@ -90,7 +90,8 @@ def _targets(builder: PlanBuilder) -> list[Record]:
     """Returns the named objects, except a release's kept ones: the release counts as deleted although they stay."""
 
     def is_left(member: Member) -> bool:
-        id, release = member.record.id, member.origin.target.release
+        id = member.record.id
+        release = member.origin.target.release
         return release is not None and id in release.members and builder.steps[id].action is Action.KEEP
 
     return [member.record for member in builder.scope.members.values() if member.named and not is_left(member)]

@@ -47,7 +47,8 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
                 step = builder.steps[id]
                 step.child_needs = tuple(need for need in step.child_needs if need.id != then)
         if not arc.quiet:
-            first_ref, then_ref = records[first].ref, "what follows it" if then in ends else records[then].ref
+            first_ref = records[first].ref
+            then_ref = "what follows it" if then in ends else records[then].ref
             builder.note(f"to break a cycle, {then_ref} does not wait for {first_ref} ({arc.reason})")
     for cycle in cycles:
         members = sorted((records[id] for id in cycle), key=lambda record: record.ref)
@@ -62,12 +63,14 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
 
 def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDependents, step: Step) -> None:
     record = step.record
-    waiter, neighbours = step.container or record, builder.edges.of(record)
+    waiter = step.container or record
+    neighbours = builder.edges.of(record)
     may_wait = neighbours.dependents or neighbours.managers or builder.request.replay
     if not may_wait or waiter.id not in builder.removing:
         return
     for edge in (*builder.edges.needers(record, builder.removing), *outsiders.unstated_needs(record)):
-        dependent, link = edge.source, edge.link
+        dependent = edge.source
+        link = edge.link
         if dependent.id in builder.removing:
             if step.removes or link.settle:
                 add_arc(order, dependent.id, waiter.id, _arc_of(edge))

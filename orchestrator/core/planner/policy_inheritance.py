@@ -29,11 +29,13 @@ class Inheritance:
     """`stated` gives an object's policy before it inherits anything."""
 
     def __init__(self, edges: EdgeCache, stated: Callable[[Record], Ruling | None]) -> None:
-        self._edges, self._stated = edges, stated
+        self._edges = edges
+        self._stated = stated
         self._inherited: dict[Id, Inherited] = {}
 
     def inherited(self, record: Record) -> Inherited:
-        known, unknown = self._inherited, []
+        known = self._inherited
+        unknown = []
         for edge in self.chain(record):
             if edge.source.id in known:
                 break
@@ -62,7 +64,9 @@ class Inheritance:
         return (child for child in children if Trait.SCRATCH not in child.traits)
 
     def _hand_down(self, edge: Edge, above: Inherited) -> Inherited:
-        part, owner, firm = edge.source, edge.target, is_firm(edge)
+        part = edge.source
+        owner = edge.target
+        firm = is_firm(edge)
         inherited = self._safeguards(edge, above) if firm else _NONE
         if owner.stored_in in part.tags:
             return inherited  # a volume holds the same data as its claim, whose policy covers it
@@ -90,7 +94,9 @@ class Inheritance:
 
 def is_firm(edge: Edge) -> bool:
     """Whether a tie can be trusted. One that only an owner in another namespace states, as in an inventory, cannot."""
-    part, owner, link = edge.source, edge.target, edge.link
+    part = edge.source
+    owner = edge.target
+    link = edge.link
     if part.cluster != owner.cluster:
         return False
     if not owner.namespace or link.maker is not None:

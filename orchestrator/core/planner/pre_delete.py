@@ -46,7 +46,8 @@ def assign_pre_deletes(builder: PlanBuilder, cascade: Cascade) -> None:
 
 def _detach_for_own_turn(builder: PlanBuilder, cascade: Cascade, child: Step, restrained: bool) -> None:
     """Detaches a child's owners if the child needs a DELETE of Unwind's own."""
-    record, ties = child.record, cascade.parents[child.record.id]
+    record = child.record
+    ties = cascade.parents[child.record.id]
     is_container = record.id in builder.edges.hosted or builder.graph.contents(record)
     is_switched = any(isinstance(pre_delete, Change) for pre_delete in child.pre_deletes)
     if is_container or is_switched or restrained or Trait.RELEASES in record.traits:
@@ -161,7 +162,8 @@ def _retain_volumes(builder: PlanBuilder, owner: Record) -> Iterator[Change]:
 
 def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iterator[PreDelete]:
     """Keep a dying owner from taking the parts that are to stay."""
-    owner, neighbours = step.record, builder.edges.of(step.record)
+    owner = step.record
+    neighbours = builder.edges.of(step.record)
     secrets = {edge.target.id: edge.target for edge in neighbours.secrets if _is_kept(builder, edge.target)}
     secrets |= {edge.source.id: edge.source for edge in neighbours.parts if _is_owned_key(builder, edge)}
     for edge in neighbours.parts:
@@ -178,7 +180,8 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
 
 def _guard_part(builder: PlanBuilder, cascade: Cascade, step: Step, edge: Edge, marks: bool) -> Iterator[PreDelete]:
     """Keeps the step's object from taking one part. Without `marks`, the caller stamps and unlinks that part."""
-    owner, part = step.record, edge.source
+    owner = step.record
+    part = edge.source
     kept = _is_kept(builder, part)
     at_risk = not builder.scope.spares(edge) and _at_risk(builder, edge)
     if kept and (leaves := builder.steps[part.id].leaves):
@@ -249,7 +252,8 @@ def _is_merely_shared(builder: PlanBuilder, edge: Edge) -> bool:
 
 def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:
     """Whether to unlink a shared part anyway: another run may be deleting its other owner, expecting ours to stay."""
-    part, neighbours = edge.source, builder.edges.of(edge.source)
+    part = edge.source
+    neighbours = builder.edges.of(edge.source)
     if (builder.policies.policy(part) or Policy.DELETE) > Policy.DELETE:
         return True
     if builder.request.replay or (edge.link.controlled and Trait.SELF_ORDERING in edge.target.traits):

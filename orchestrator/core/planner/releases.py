@@ -72,7 +72,8 @@ def _subject(builder: PlanBuilder, target: Target, own: str) -> str:
 
 def _check_hooks(builder: PlanBuilder, target: Target, hooks: Iterable[Hook]) -> Iterator[Blocker]:
     for hook in hooks:
-        step, problem = builder.steps.get(hook.replaces), hook.problem
+        step = builder.steps.get(hook.replaces)
+        problem = hook.problem
         if step and step.action is Action.KEEP:
             problem = f"the object that has its name is kept: {step.reason}"
         if problem:
@@ -84,7 +85,8 @@ def _check_hooks(builder: PlanBuilder, target: Target, hooks: Iterable[Hook]) ->
 
 def _namespace_after_hooks(builder: PlanBuilder, order: Order, target: Target) -> None:
     """Leaves the rest of a Namespace until a release's post-delete hooks have run, since they may use any of it."""
-    release, steps = target.release, builder.removing
+    release = target.release
+    steps = builder.removing
     if release and any(hook.phase is HookPhase.POST_DELETE for hook in _due_hooks(builder, release)):
         contents = builder.graph.tagged(in_namespace(target.cluster, target.namespace))
         rest = [steps[each.id] for each in contents if each.id in steps and each.id not in builder.scope.released]

@@ -119,7 +119,8 @@ class Scope:
 
     def spares(self, edge: Edge) -> bool:
         """Whether the owner is set to leave this part where it is, so that it needs no protecting."""
-        owner, tie = edge.target, edge.link.tie
+        owner = edge.target
+        tie = edge.link.tie
         # A workload's parts go by their ownerReferences, even those that its controller has yet to write.
         collected = tie is Tie.COLLECTOR or (tie is Tie.FINALIZER and Trait.WORKLOAD in owner.traits)
         if collected and self._is_pruned_alone(owner):
@@ -156,7 +157,8 @@ class Scope:
         self._add(Member(record, reason, parent.origin, dependent=parent.dependent, volunteer=volunteer))
 
     def _add_targets(self, memory: Memory) -> None:
-        graph, targets = self._edges.graph, self._edges.request.targets
+        graph = self._edges.graph
+        targets = self._edges.request.targets
         hooks = not self._edges.request.no_hooks
         found: dict[Target, bool] = {}
         for target in targets:
@@ -195,7 +197,8 @@ class Scope:
         """Adds the parts that an earlier run on the target stamped. Returns whether any is still to be deleted."""
         found = False
         for record, stamp in self._stamped(target):
-            reason, origin = f"left by an earlier run on {target}", Origin(target, stamp.uid)
+            reason = f"left by an earlier run on {target}"
+            origin = Origin(target, stamp.uid)
             if not isinstance(stamp, KeptStamp):
                 self._add(Member(record, reason, origin, volunteer=record))
                 found = True
@@ -205,7 +208,9 @@ class Scope:
 
     def _add_drain(self, target: Target, memory: Memory) -> None:
         """Adds a drain's objects. They are pinned, so a controller is not added once it has finished cleaning up."""
-        edges, cluster, key = self._edges, target.cluster, str(target)
+        edges = self._edges
+        cluster = target.cluster
+        key = str(target)
         view = edges.graph.clusters.get(cluster)
         if key not in memory.pins and view and view.contact is Contact.READY:
             holders = holders_in(edges, cluster)
@@ -274,7 +279,8 @@ class Scope:
 
     def _grow(self) -> None:
         while self._queue:
-            hosts, fresh = len(self.hosts), []
+            hosts = len(self.hosts)
+            fresh = []
             while self._queue:
                 fresh.append(self._queue.popleft())
                 self._expand(fresh[-1])
@@ -338,7 +344,8 @@ class Scope:
 
     def _is_inert_part(self, member: Member) -> bool:
         """Whether a part in a dying cluster holds nothing, so that it may go with its owner or with the host."""
-        record, neighbours = member.record, self._edges.of(member.record)
+        record = member.record
+        neighbours = self._edges.of(member.record)
         if record.cluster not in self.hosts or member.named or record.finalizers or record.external or record.prepare:
             return False
         if Trait.WORKLOAD in record.traits and any(map(self._declares_a_need, self._edges.controllers(record))):

@@ -54,7 +54,8 @@ class SetAside:
                 pending += self._spared_with(edges, plan, record)
 
     def _spared_with(self, edges: EdgeCache, plan: Plan, record: Record) -> Iterator[Record]:
-        graph, neighbours = self._graph, edges.of(record)
+        graph = self._graph
+        neighbours = edges.of(record)
         yield from (edge.target for edge in neighbours.dependencies if edge.link.strength in REAL_NEEDS)
         yield from graph.containers(record)
         if (step := plan.steps.get(record.id)) is None:

@@ -12,7 +12,8 @@ from orchestrator.core.planner.cycles import Arc, Order
 
 class StageEnds:
     def __init__(self, builder: PlanBuilder, order: Order) -> None:
-        self._builder, self._order = builder, order
+        self._builder = builder
+        self._order = order
         self._previous: dict[Id, Id | None] = {}
         self._followers: dict[Id, list[Id]] = {}
         firm = Arc(Strength.DECLARED, "")
@@ -26,7 +27,8 @@ class StageEnds:
                     self._followers[previous] = ids
                     for id in (*ids, end):
                         order[id][previous] = firm
-                self._previous[end], previous = previous, end
+                self._previous[end] = previous
+                previous = end
 
     def __contains__(self, id: Id) -> bool:
         return id in self._previous

@@ -40,7 +40,8 @@ def steps_concerned(
     record = new or old
     if record is None or is_structural(graph, record):
         return None
-    step, edges = plan.steps.get(record.id), graph.edges(record)
+    step = plan.steps.get(record.id)
+    edges = graph.edges(record)
     if old and not step and (new is None or only_terminates(old, new)):
         return set() if _only_frees(plan, record, edges) else None
     if new is None or not all(_is_plain(request, each) for each in (old, new) if each):
@@ -117,7 +118,8 @@ def _only_frees(plan: Plan, outsider: Record, edges: list[Edge]) -> bool:
 
 def _only_orders(plan: Plan, unplanned: Container[Id], record: Record, edge: Edge, owned: bool) -> bool:
     """Whether an edge does no more than make one of its two ends wait."""
-    link, outgoing = edge.link, edge.source.id == record.id
+    link = edge.link
+    outgoing = edge.source.id == record.id
     other = edge.target if outgoing else edge.source
     step = plan.steps.get(other.id)
     if other.id == record.id or (step is None and other.id in unplanned):

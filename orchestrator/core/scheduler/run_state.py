@@ -155,7 +155,8 @@ class RunState:
         return self._planning.make
 
     def publish(self, schedule: Schedule) -> None:
-        planning, self._planning = self._planning, None
+        planning = self._planning
+        self._planning = None
         assert planning is not None
         self.memory.pins |= planning.memory.pins
         since = self.memory.out_of_sight if planning.hidden else set()
@@ -184,7 +185,9 @@ class RunState:
 
     def awaited(self) -> Iterator[Record]:
         """Yields the objects that the run waits for now: those whose turn has come, then outside dependents."""
-        records, steps, remaining = self.graph.records, self.plan.steps, self.remaining
+        records = self.graph.records
+        steps = self.plan.steps
+        remaining = self.remaining
         yield from (records[id] for id in steps if id in remaining and (id in self.sent or self._has_turn(id)))
         waits = (wait.record.id for id in remaining for wait in steps[id].after)
         yield from (records[id] for id in dict.fromkeys(waits) if id not in steps and id in records)
@@ -275,7 +278,9 @@ class RunState:
 
     def held_children(self, id: Id) -> list[Id]:
         """Returns the objects that a step's DELETE takes along, wait for nothing else, and carry the guard's hold."""
-        records, plan, held = self.graph.records, self.plan, []
+        records = self.graph.records
+        plan = self.plan
+        held = []
         for child in islice(walk([id], lambda owner: self._schedule.cascades.get(owner, ())), 1, None):
             if child in records and records[child].held and not records[child].terminating:
                 awaited = {wait.record.id for wait in plan.steps[child].waits() if wait.record.id in records}
@@ -306,7 +311,8 @@ class RunState:
 
     def _check_views(self) -> None:
         """Outdates the plan if a cluster's view has changed in a way that could matter to it."""
-        before, self._views = self._views, dict(self.graph.clusters)
+        before = self._views
+        self._views = dict(self.graph.clusters)
         if before == self._views:
             return
         # A new type can clear a blocker, or bring back what was out of sight.
@@ -398,7 +404,8 @@ class RunState:
     def _note_stranded(self, container: Record) -> None:
         """Kubernetes overlooks the types that a restarting API server has yet to serve, so contents can be left."""
         for record in self.graph.contents(container) if container.type.key == NAMESPACE else ():
-            step, view = self.plan.steps.get(record.id), self.graph.clusters[record.cluster]
+            step = self.plan.steps.get(record.id)
+            view = self.graph.clusters[record.cluster]
             if step and step.container and view.can_see(record.type.key, record.namespace):
                 self.history.stranded[record.id] = step
                 self._outdate(self.graph.revision)
@@ -408,7 +415,8 @@ class RunState:
             self._schedule.offer(record)
 
     def _has_turn(self, id: Id) -> bool:
-        record, blocked = self.graph.records.get(id), self._schedule.blocked
+        record = self.graph.records.get(id)
+        blocked = self._schedule.blocked
         if record is None or id not in self.plan.steps or blocked is None or id in blocked or id in self.failed:
             return False
         # A terminating owner is about to take its parts, so the writes that protect them cannot wait.

@@ -62,7 +62,8 @@ class Schedule:
         return ready
 
     def _tallest_behind(self, id: Id | Barrier) -> int:
-        tallest, height = 0, self.height
+        tallest = 0
+        height = self.height
         for follower in self._followers.get(id, ()):
             if follower not in height:
                 height[follower] = self._tallest_behind(follower)  # a barrier: all its followers are steps, and known

@@ -109,7 +109,8 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
 
 
 def _keys_of_run(state: RunState) -> Iterator[Hashable]:
-    plan, history = state.plan, state.history
+    plan = state.plan
+    history = state.history
     yield from chain(plan.steps, plan.considered, state.unplanned, state.sent, state.failed)
     yield from chain(state.lookups.planned, state.lookups.later)
     yield from chain(history.gone, history.in_flight, history.returned, history.vacated)

@@ -55,13 +55,16 @@ class Changes:
             self.note("object", old.id)
 
     def take(self) -> Collection[tuple[str, str]] | None:
-        names, self._names = self._names, {}
+        names = self._names
+        self._names = {}
         return names
 
 
 class Events:
     def __init__(self, replica: Replica, diagrams: DiagramCache, access: Authorizer) -> None:
-        self._replica, self._diagrams, self._access = replica, diagrams, access
+        self._replica = replica
+        self._diagrams = diagrams
+        self._access = access
         self._open = 0
 
     async def stream(self, request: web.Request, query: shapes.EventsQuery) -> web.StreamResponse:
@@ -82,7 +85,9 @@ class Events:
         return response
 
     async def _send(self, request: web.Request, response: web.StreamResponse, teardown: str) -> None:
-        changes, clusters, diagram = Changes(), dict[str, shapes.Cluster](), None
+        changes = Changes()
+        clusters = dict[str, shapes.Cluster]()
+        diagram = None
         replica = self._replica
         with (
             listening(replica.teardowns.listeners, lambda name: changes.note("teardown", name)),

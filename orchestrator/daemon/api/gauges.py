@@ -32,11 +32,13 @@ _REASONS = frozenset({*Reason, *Why, "InvalidSpec", "Planning"})
 
 class Gauges(Collector):
     def __init__(self, replica: Replica, findings: Findings) -> None:
-        self._replica, self._findings = replica, findings
+        self._replica = replica
+        self._findings = findings
         self._mine = selector(replica.settings.teardown_selector)
 
     def collect(self) -> Iterator[Metric]:
-        replica, graph = self._replica, self._replica.clusters.graph
+        replica = self._replica
+        graph = self._replica.clusters.graph
         yield GaugeMetricFamily("unwind_leader", "Whether this replica leads.", replica.elector.leading)
         yield GaugeMetricFamily("unwind_tasks", "Tasks on the event loop.", len(asyncio.all_tasks()))
         yield self._notifications()

@@ -104,7 +104,8 @@ class Metrics(AuditLog):
 
     def _count_gone(self) -> None:
         if self._last_gone:
-            (step, seconds), self._last_gone = self._last_gone, None
+            (step, seconds) = self._last_gone
+            self._last_gone = None
             result = "orphaned" if step.action is Action.ORPHAN else "indirect" if seconds is None else "deleted"
             self._deletions.labels(step.record.cluster, result).inc()
             if seconds is not None:

@@ -42,7 +42,8 @@ class ObjectDetail(Shape, frozen=True):
 
 class Objects:
     def __init__(self, graph: Graph, diagrams: DiagramCache) -> None:
-        self._graph, self._diagrams = graph, diagrams
+        self._graph = graph
+        self._diagrams = diagrams
 
     async def objects(self, query: ObjectsQuery) -> Page[Node]:
         """Every known object, by reference."""
@@ -50,7 +51,8 @@ class Objects:
 
     async def object(self, query: ObjectQuery) -> ObjectDetail:
         """One object, with its edges in both directions."""
-        graph, node = self._graph, None
+        graph = self._graph
+        node = None
         if query.teardown:
             diagram = await self._diagrams.diagram(Subject(teardown=query.teardown))
             if query.id in diagram.snapshot.records:

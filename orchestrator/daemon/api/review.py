@@ -68,7 +68,8 @@ Sections = dict[Section, dict[str, ReviewItem]]
 
 class Reviews:
     def __init__(self, replica: Replica, diagrams: DiagramCache) -> None:
-        self._replica, self._diagrams = replica, diagrams
+        self._replica = replica
+        self._diagrams = diagrams
         # For each Teardown that has not begun, its plans under the last two digests, whether or not anyone looked.
         self._plans: dict[str, list[Plan]] = {}
         replica.teardowns.listeners.append(self._remember)
@@ -76,7 +77,9 @@ class Reviews:
     async def review(self, query: ReviewQuery, name: str) -> Review:
         """What an unfinished Teardown destroys and keeps, what has changed, and the command that approves it."""
         diagram = await self._diagrams.diagram(Subject(teardown=name))
-        teardown, plan, memory = self._diagrams.teardown(name), diagram.plan, diagram.memory
+        teardown = self._diagrams.teardown(name)
+        plan = diagram.plan
+        memory = diagram.memory
         if plan is None:
             raise Refusal(404, f"Teardown {name} has no plan: it is {phase_of(teardown)}")
         status = teardown.get("status") or {}
@@ -101,7 +104,8 @@ class Reviews:
         )
 
     def _remember(self, name: str) -> None:
-        run, plans = self._replica.runs.get(name), self._plans.pop(name, [])
+        run = self._replica.runs.get(name)
+        plans = self._plans.pop(name, [])
         if run and name in self._replica.teardowns.objects and run.state.memory.consented is None:
             plan = run.state.plan
             earlier = [each for each in plans if each.number and each.digest != plan.digest]

@@ -47,7 +47,9 @@ _T = TypeVar("_T")
 
 async def serve_api(replica: Replica, metrics: Metrics) -> None:
     """Serves until cancelled. Raises InputError for an unusable certificate, and OSError if it cannot listen."""
-    settings, diagrams, findings = replica.settings, DiagramCache(replica), Findings(replica)
+    settings = replica.settings
+    diagrams = DiagramCache(replica)
+    findings = Findings(replica)
     context = serving_context(settings.tls) if settings.tls else None
     logger = logging.getLogger(__name__)
     logger.addFilter(_is_not_a_malformed_request)
@@ -70,7 +72,8 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
 def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, findings: Findings) -> web.Application:
     access = Authorizer(replica.client)
     metrics.follow(replica, findings)
-    endpoints, events = Endpoints(replica, diagrams, findings), Events(replica, diagrams, access)
+    endpoints = Endpoints(replica, diagrams, findings)
+    events = Events(replica, diagrams, access)
 
     async def readyz(_: web.Request) -> web.Response:
         if not replica.synced:

@@ -16,7 +16,8 @@ _PAUSE = 0.1
 
 
 async def report_clusters(replica: Replica) -> None:
-    clusters, changed = replica.clusters, asyncio.Event()
+    clusters = replica.clusters
+    changed = asyncio.Event()
 
     async def reconcile() -> bool:
         await clusters.settle()
@@ -33,7 +34,8 @@ async def report_clusters(replica: Replica) -> None:
 
 
 def _policy_status(replica: Replica, policy: Object) -> dict[str, Any]:
-    reader, name = replica.clusters.reader, policy["metadata"]["name"]
+    reader = replica.clusters.reader
+    name = policy["metadata"]["name"]
     if fault := reader.faults.get(name):
         valid = condition(policy, "Valid", False, "Invalid", f"{fault}. It blocks whatever it might cover.")
     else:

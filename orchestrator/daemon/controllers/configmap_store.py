@@ -25,8 +25,10 @@ def owner_reference(api: ApiType, owner: Object) -> Object:
 
 class ConfigMapStore:
     def __init__(self, replica: Replica, name: str, *owners: Object) -> None:
-        self._replica, self._namespace = replica, replica.settings.namespace
-        self._name, self._owners = name, list(owners)
+        self._replica = replica
+        self._namespace = replica.settings.namespace
+        self._name = name
+        self._owners = list(owners)
         self._stored = b""
 
     @classmethod

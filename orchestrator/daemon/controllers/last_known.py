@@ -34,7 +34,9 @@ async def recall(replica: Replica, cluster: Cluster, remote: Object) -> None:
 
 
 async def keep_last_known(replica: Replica) -> None:
-    clusters, graph, changed = replica.clusters, replica.clusters.graph, asyncio.Event()
+    clusters = replica.clusters
+    graph = replica.clusters.graph
+    changed = asyncio.Event()
     reaching: set[Id] = set()
     remembered: set[Id] = set()
     stores: dict[str, ConfigMapStore] = {}
@@ -55,8 +57,11 @@ async def keep_last_known(replica: Replica) -> None:
         await clusters.settle()
         began = time.monotonic()
         crossings = _crossings(graph, reaching) if len(clusters.by_name) > 1 else {}
-        remembered, cost = set(crossings), time.monotonic() - began
-        earlier, stores, due = stores, {}, []
+        remembered = set(crossings)
+        cost = time.monotonic() - began
+        earlier = stores
+        stores = {}
+        due = []
         for name, remote in clusters.remotes.objects.items():
             if name != HUB and name in graph.clusters and graph.clusters[name].contact is Contact.READY:
                 uid = remote["metadata"]["uid"]

@@ -51,7 +51,8 @@ class Overlaps:
         Unless it asks to keep something, earlier runs go on, as they would have if it had come a moment later.
         Otherwise a steady stream of new Teardowns would hold them for good.
         """
-        uid, spec = teardown["metadata"]["uid"], teardown["spec"]
+        uid = teardown["metadata"]["uid"]
+        spec = teardown["spec"]
         self._arrivals[uid] = next(self._turns)
         if not (spec.get("retain") or spec.get("orphan")):
             self._latecomers.add(uid)
@@ -99,7 +100,8 @@ class Overlaps:
 
     def allows(self, uid: str) -> bool:
         """Whether a run may write now. If not, it is woken when that may have changed."""
-        run, arrival = self._runs[uid], self._arrivals.get(uid, 0)
+        run = self._runs[uid]
+        arrival = self._arrivals.get(uid, 0)
         # The latest is likely to be the last to be planned, so the run is woken only once.
         for other, waiters in reversed(self._unknown.items()):
             if other in self._latecomers and self._arrivals[other] > arrival:

@@ -66,7 +66,8 @@ class _Followers:
 
     async def _follow(self, cluster: Cluster) -> None:
         """Keeps a cluster connected while it is registered or in use, and then removes it."""
-        replica, name = self._replica, cluster.name
+        replica = self._replica
+        name = cluster.name
         if remote := self._wanted(name):
             await recall(replica, cluster, remote)
         kubeconfig = await self._keep_connected(cluster)
@@ -123,6 +124,7 @@ async def _unguard(replica: Replica, removal: GuardRemoval, kubeconfig: bytes | 
 
 def _is_in_use(replica: Replica, cluster: Cluster) -> bool:
     """Whether a run still has steps in the cluster. It may have deleted the RemoteCluster before finishing them."""
-    records, prefix = replica.clusters.graph.records, f"{cluster.name}/"
+    records = replica.clusters.graph.records
+    prefix = f"{cluster.name}/"
     remaining = (id for run in replica.runs.values() if run.writes.made for id in run.state.remaining)
     return cluster.view.contact is Contact.READY and any(id.startswith(prefix) and id in records for id in remaining)

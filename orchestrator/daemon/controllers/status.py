@@ -38,7 +38,8 @@ async def write_status(replica: Replica, api: ApiType, obj: Object, status: dict
     """Writes a status, and returns whether the object now has it. A failure is logged, for the caller to retry."""
     if obj.get("status") == status:
         return True
-    hub, metadata = replica.clusters.hub, obj["metadata"]
+    hub = replica.clusters.hub
+    metadata = obj["metadata"]
     patch = [
         {"op": "test", "path": "/metadata/uid", "value": metadata["uid"]},
         {"op": "add", "path": "/status", "value": status},

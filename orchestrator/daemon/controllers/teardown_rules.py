@@ -75,7 +75,8 @@ def seconds_to_live(teardown: Object, now: datetime) -> float | None:
 
     A deferred delete that an earlier release made has no ttlSecondsAfterFinished, and gets the default.
     """
-    spec, finished = teardown["spec"], (teardown.get("status") or {}).get("finishedAt")
+    spec = teardown["spec"]
+    finished = (teardown.get("status") or {}).get("finishedAt")
     ttl = spec.get("ttlSecondsAfterFinished", DEFAULT_TTL if source_of(teardown).is_deferred_delete else None)
     if ttl is None or not finished or "deletionTimestamp" in teardown["metadata"]:
         return None

@@ -34,7 +34,8 @@ async def run_teardowns(replica: Replica) -> None:
 
 class _Attendants:
     def __init__(self, replica: Replica, tasks: Tasks) -> None:
-        self._replica, self._tasks = replica, tasks
+        self._replica = replica
+        self._tasks = tasks
         self._mine = selector(replica.settings.teardown_selector)
         self._overlaps = Overlaps(replica.clusters, tasks)
         self._queue = Queue(replica)

@@ -45,7 +45,8 @@ async def tidy_teardowns(replica: Replica) -> None:
 
 async def _delete_outlived(replica: Replica) -> float:
     """Deletes what is due, going on after a failure, and returns the seconds until the next one is due."""
-    mine, soonest = selector(replica.settings.teardown_selector), _LOOK_AT_LEAST_EVERY
+    mine = selector(replica.settings.teardown_selector)
+    soonest = _LOOK_AT_LEAST_EVERY
     for key in list(replica.teardowns.objects):
         teardown = replica.teardowns.objects.get(key)
         left = seconds_to_live(teardown, datetime.now(UTC)) if teardown else None
@@ -54,7 +55,8 @@ async def _delete_outlived(replica: Replica) -> float:
         if left > 0 and not _was_needless(teardown):
             soonest = min(soonest, left)
             continue
-        api, metadata = teardown_type(teardown), teardown["metadata"]
+        api = teardown_type(teardown)
+        metadata = teardown["metadata"]
         with warn_on(KubeError, "cannot delete it after its time to live", teardown=key):
             where = (metadata["name"], metadata["uid"], metadata.get("namespace", ""))
             await delete_own(replica.clusters.hub.client, api, *where)
@@ -69,7 +71,9 @@ def _was_needless(teardown: Object) -> bool:
 
 async def _delete_stray_checkpoints(replica: Replica) -> None:
     """Deletes the checkpoints of requests that are gone. An ownerReference cannot do so across namespaces."""
-    hub, graph, prefix = replica.clusters.hub, replica.clusters.graph, state_prefix(REQUESTS)
+    hub = replica.clusters.hub
+    graph = replica.clusters.graph
+    prefix = state_prefix(REQUESTS)
     saved = {
         identify(HUB, record.name.removeprefix(prefix)): record
         for record in graph.tagged(in_namespace(HUB, replica.settings.namespace))

@@ -28,7 +28,8 @@ async def read_bodies(clusters: ClusterSet, records: Iterable[Record], sink: Sin
     errors: dict[str, KubeError] = {}
 
     async def read(name: str, type: Type, namespace: str) -> None:
-        group, graph = groups[name, type, namespace], clusters.graph
+        group = groups[name, type, namespace]
+        graph = clusters.graph
         places = (of_type(name, type.key), *([in_namespace(name, namespace)] if namespace else ()))
         listed = min(len(graph.tagged(place)) for place in places) < len(group) * _REQUEST_COST
         try:
@@ -45,13 +46,15 @@ async def read_bodies(clusters: ClusterSet, records: Iterable[Record], sink: Sin
 
 def identity_of(clusters: ClusterSet, name: str) -> Identity:
     graph = clusters.graph
-    system, host = graph.find(name, NAMESPACE, "", "kube-system"), graph.host(name)
+    system = graph.find(name, NAMESPACE, "", "kube-system")
+    host = graph.host(name)
     return Identity(name, clusters.by_name[name].server, system.uid if system else "", host.ref if host else "")
 
 
 async def _list(cluster: Cluster, records: list[Record], sink: Sink, fields: str = "") -> bool:
     """Returns False if the caller may not list."""
-    api, wanted = cluster.informer_for(records[0]).api, {record.uid: record for record in records}
+    api = cluster.informer_for(records[0]).api
+    wanted = {record.uid: record for record in records}
     type = {"apiVersion": api.api_version, "kind": api.kind}
     try:
         async for page in cluster.client.list(api, records[0].namespace, full=True, fields=fields):

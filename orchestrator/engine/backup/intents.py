@@ -27,7 +27,8 @@ _PLAIN = {fate: Intent(fate) for fate in Fate}
 
 class Intents:
     def __init__(self, graph: Graph, plan: Plan) -> None:
-        self.plan, self._graph = plan, graph
+        self.plan = plan
+        self._graph = graph
         self._patches: dict[Id, list[dict[str, Any]]] = defaultdict(list)
         self._passengers: dict[Id, list[Id]] = defaultdict(list)
         self._latecomers: set[Id] = set()  # inert contents that no plan has yet, as they need no step of their own
@@ -45,7 +46,9 @@ class Intents:
 
     def affected(self, id: Id) -> list[Record]:
         """Returns the objects that one step deletes or changes: directly, by cascade, or with a container."""
-        records, found, taken = self._graph.records, {id: None}, [id]
+        records = self._graph.records
+        found = {id: None}
+        taken = [id]
         for each in taken:
             if step := self.plan.steps.get(each):
                 found.update((other.id, None) for other in self._touched(step))
@@ -73,7 +76,8 @@ class Intents:
         # A barrier's order is final once the first step that waits behind it has been passed.
         firsts = {barrier: id for id in reversed(steps) for barrier in steps[id].barriers}
         for id in reversed(steps):
-            step, behind = steps[id], order[id] + 2
+            step = steps[id]
+            behind = order[id] + 2
             for wait in step.after:
                 order[wait.record.id] = max(order[wait.record.id], behind)
             for barrier in step.barriers:
@@ -87,7 +91,8 @@ class Intents:
 
     def _contents(self, step: Step) -> Iterator[Record]:
         """Yields what a Namespace, a CRD or a cluster's host takes with it, as the graph has it now."""
-        record, graph = step.record, self._graph
+        record = step.record
+        graph = self._graph
         if step.removes:
             yield from graph.contents(record)
             for name, view in graph.clusters.items():

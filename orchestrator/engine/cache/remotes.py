@@ -57,7 +57,8 @@ def apply_spec(cluster: Cluster, remote: Object) -> SecretRef:
     spec = read_spec(remote)
     seen = bool(spec.host_ref) and (remote.get("status") or {}).get("hostSeen") == spec.host_ref
     cluster.host_seen = seen or (cluster.host_seen and cluster.host == spec.host)
-    cluster.host, cluster.secret = spec.host, spec.kubeconfig_secret_ref.ref
+    cluster.host = spec.host
+    cluster.secret = spec.kubeconfig_secret_ref.ref
     return spec.kubeconfig_secret_ref
 
 

@@ -38,7 +38,8 @@ async def let_go(clusters: ClusterSet, writes: Writes, abandonment: Abandonment)
 
 
 async def _let_go(clusters: ClusterSet, writes: Writes, step: Step, finalizers: tuple[str, ...]) -> str:
-    shown, cluster = step.record, clusters.by_name[step.record.cluster]
+    shown = step.record
+    cluster = clusters.by_name[step.record.cluster]
     if await cluster.read(shown) is None:
         return ""
     record = clusters.graph.records.get(shown.id, shown)

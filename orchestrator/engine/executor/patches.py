@@ -36,7 +36,10 @@ _TAKEN_BACK = (Purpose.LIFT, Purpose.PREPARE, Purpose.DETACH, Purpose.PAUSE)
 
 class Switching:
     def __init__(self, clusters: ClusterSet, writes: Writes, note: Callable[[str], None]) -> None:
-        self._clusters, self._graph, self._writes, self._note = clusters, clusters.graph, writes, note
+        self._clusters = clusters
+        self._graph = clusters.graph
+        self._writes = writes
+        self._note = note
 
     async def apply(self, change: Change, permit: Permit, noted: bool, idle: Callable[[], None]) -> None:
         """Returns with the switch verified on the version that the graph holds. `idle` is called before each wait."""
@@ -93,7 +96,8 @@ class Switching:
 
     async def take_back(self, state: RunState) -> list[str]:
         """Reverts the switches on each object of the plan that has not begun to go. Returns the failures."""
-        graph, failed = self._graph, []
+        graph = self._graph
+        failed = []
         for id in list(state.plan.steps):
             if (record := graph.records.get(id)) and any(undo.switch.purpose in _TAKEN_BACK for undo in record.undo):
 
@@ -143,7 +147,8 @@ class Switching:
 
 def is_doomed(graph: Graph, record: Record) -> bool:
     """Whether an object has begun to go, or the garbage collector or its container may take it at any moment."""
-    family, seen = [record], {record.id}
+    family = [record]
+    seen = {record.id}
     for member in family:
         if any(each.terminating for each in (member, *graph.containers(member))):
             return True

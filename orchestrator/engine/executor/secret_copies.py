@@ -47,7 +47,8 @@ async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit
 
 async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit: Permit) -> None:
     """Makes sure that the original exists and will not be collected, so that its copy can be deleted."""
-    stamp, graph = copy.stamp, cluster.writer.graph
+    stamp = copy.stamp
+    graph = cluster.writer.graph
     assert isinstance(stamp, CopyStamp)
     if (held := await cluster.read(copy, full=True)) is None:
         return
@@ -59,7 +60,8 @@ async def restore_secret(cluster: Cluster, writes: Writes, copy: Record, permit:
             # The collector may already have decided to take it, so only a new object is safe.
             await _fill(cluster, writes, held, original, permit)
             await writes.delete(record, "Background", "it is about to be collected, and will be put back", permit)
-            held, original = {**held, "data": original.get("data")}, None
+            held = {**held, "data": original.get("data")}
+            original = None
     if original is None:
         outline = json.loads(held["metadata"]["annotations"].get(_ORIGINAL) or "{}")
         metadata = {**outline.get("metadata", {}), "name": stamp.original}
@@ -97,7 +99,8 @@ def _record(cluster: Cluster, beside: Record, secret: Object) -> Record:
 
 
 async def _fill(cluster: Cluster, writes: Writes, copy: Object, original: Object, permit: Permit) -> None:
-    stale, fresh = copy.get("data") or {}, original.get("data") or {}
+    stale = copy.get("data") or {}
+    fresh = original.get("data") or {}
     metadata = copy["metadata"]
     record = cluster.writer.graph.find(cluster.name, SECRET, metadata["namespace"], metadata["name"])
     stamp = record.stamp if record else None

@@ -56,7 +56,8 @@ def created_for(obj: Object) -> tuple[str, str]:
 
 def judge_namesake(obj: Object, hook: Hook, stored: StoredHook, release: tuple[str, str], revision: str) -> Namesake:
     """`release` is a namespace and a name, and `revision` the UID of its latest record."""
-    annotations, (uid, phase) = obj["metadata"].get("annotations") or {}, created_for(obj)
+    annotations = obj["metadata"].get("annotations") or {}
+    (uid, phase) = created_for(obj)
     # Helm never deletes a hook's CRD, which would take its instances along.
     if hook.type.key == CRD:
         return Namesake.REUSE
@@ -102,7 +103,8 @@ class Completion:
         return self._outcomes[uid]
 
     def listing(self, routine: bool) -> None:
-        self._before, self._present = self._before | self._present, set()
+        self._before = self._before | self._present
+        self._present = set()
 
     def page(self, items: list[Object]) -> None:
         for obj in items:

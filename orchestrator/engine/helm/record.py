@@ -23,7 +23,9 @@ MAX_BYTES = 32 * 2**20
 MAX_HOOKS = 500
 # On the latest revision: its UID, then the phases whose hooks have all succeeded. A restored copy has another UID.
 DONE_ANNOTATION = "helm.unwind.dev/hooks-done"
-BEFORE_CREATION, SUCCEEDED, FAILED = "before-hook-creation", "hook-succeeded", "hook-failed"
+BEFORE_CREATION = "before-hook-creation"
+SUCCEEDED = "hook-succeeded"
+FAILED = "hook-failed"
 
 _GZIP = b"\x1f\x8b\x08"
 
@@ -74,7 +76,8 @@ class _Release(Struct):
 
 def decode_record(record: Object, hooks_only: bool = False) -> StoredRelease:
     """With `hooks_only`, the manifest is not parsed, which is most of the work. Raises InputError."""
-    metadata, release = record["metadata"], _unpack(record)
+    metadata = record["metadata"]
+    release = _unpack(record)
     namespace = metadata["namespace"]
     if release.namespace not in ("", namespace):
         raise InputError("it was installed into another namespace; delete the object that manages it instead")

@@ -133,7 +133,9 @@ class _Reading:
 
     async def _revisions(self) -> list[Record]:
         """Return the release's records, oldest first. They are listed afresh, since a watch may be behind."""
-        cluster, target, hidden = self._cluster, self._target, ""
+        cluster = self._cluster
+        target = self._target
+        hidden = ""
         for kind in (SECRET, CONFIG_MAP):
             informer = cluster.informer(kind, target.namespace)
             if informer is None or not cluster.view.can_see(kind, target.namespace):
@@ -152,7 +154,8 @@ class _Reading:
 
     async def _members(self, listed: list[Address]) -> list[tuple[Record, Address]]:
         """Return the listed objects that exist and carry the release's marks."""
-        cluster, view = self._cluster, self._cluster.view
+        cluster = self._cluster
+        view = self._cluster.view
         places = [(address, *self._place(address)) for address in listed]
         hidden = {type: namespace for _, type, namespace in places if not view.can_see(type.key, namespace)}
         for type, namespace in hidden.items():
@@ -180,7 +183,8 @@ class _Reading:
         return Hook(phase, self._cluster.name, *self._place(stored.address), stored.address.name, stored.fingerprint)
 
     async def _hook(self, phase: HookPhase, stored: StoredHook, revision: Record) -> Hook:
-        cluster, target = self._cluster, self._target
+        cluster = self._cluster
+        target = self._target
         hook = self._plain_hook(phase, stored)
         if self._confined and not (hook.namespace == target.namespace and hook.type.key in _CONFINED_HOOKS):
             kinds = "Jobs, Pods, ConfigMaps, Secrets and ServiceAccounts"

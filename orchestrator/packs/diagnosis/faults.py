@@ -34,7 +34,8 @@ def missing_needs(graph: Graph, record: Record) -> Iterator[Cause]:
             link = links[0]
             if (type := _type_of(graph, link)) is None:
                 continue
-            cluster, name = link.to[1], link.to[3]
+            cluster = link.to[1]
+            name = link.to[3]
             namespace = max(each.to[2] for each in links) if type.namespaced else ""
             if found := graph.find(cluster, type.key, namespace, name):
                 if link.deep and found.id not in chain and len(chain) < _FOLLOWED:
@@ -61,7 +62,8 @@ def dead_webhooks(graph: Graph, record: Record, operation: str) -> Iterator[Caus
 
 def dead_apis(graph: Graph, container: Record) -> Iterator[Cause]:
     """Yields the dead APIs that keep Kubernetes from listing, and so from emptying, a Namespace or a CRD."""
-    cluster, whole = container.cluster, container.type.key == NAMESPACE
+    cluster = container.cluster
+    whole = container.type.key == NAMESPACE
     if whole:
         yield from _dead_api_services(graph, cluster)
     for gap in graph.clusters[cluster].gaps:

@@ -126,7 +126,9 @@ def _where_to_look(record: Record, controller: Record | None) -> str:
 
 def _hold(edge: Edge) -> Obstacle | None:
     """Returns the other end of an edge as an obstacle, if a terminating object's finalizers wait for it."""
-    other, record, link = edge.source, edge.target, edge.link
+    other = edge.source
+    record = edge.target
+    link = edge.link
     operated = Trait.OPERATED in record.traits
     if link.relation is Relation.PART_OF:
         if link.tie is Tie.COLLECTOR and "foregroundDeletion" in record.finalizers:

@@ -63,7 +63,8 @@ def _released(volume: Record, volumes: list[Record], retained: bool) -> Cause:
 
 def _unfinished(graph: Graph, target: Ref, parts: list[Record]) -> Cause:
     """Whoever may annotate an object can write a stamp, so the remedy names nothing outside that object's namespace."""
-    first, rest = min(parts, key=lambda part: part.ref), {}
+    first = min(parts, key=lambda part: part.ref)
+    rest = {}
     for part in parts:
         owner = graph.records.get(part.stamp.owner_id(part.cluster)) if part.stamp else None
         remaining = owner if owner and is_beside(owner, part) and not isinstance(part.stamp, CopyStamp) else part

@@ -26,7 +26,8 @@ def read_address(draft: Draft, reference: dict[str, Any], where: str, default: G
     version = reference.get("apiVersion")
     group = str(version).rpartition("/")[0] if version else reference.get("apiGroup", reference.get("group"))
     group = default[0] if group is None else group
-    kind, name = reference.get("kind") or default[1], reference.get("name")
+    kind = reference.get("kind") or default[1]
+    name = reference.get("name")
     namespace = reference.get("namespace") or draft.record.namespace
     if kind and isinstance(name, str) and name and all(isinstance(part, str) for part in (group, kind, namespace)):
         return Address((group, kind), namespace, name)

@@ -158,7 +158,8 @@ def _resources(draft: Draft) -> Iterator[tuple[Address, dict[str, Any]]]:
 
 
 def _route(draft: Draft) -> Route:
-    server, name = draft.text("spec.destination.server"), draft.text("spec.destination.name")
+    server = draft.text("spec.destination.server")
+    name = draft.text("spec.destination.name")
     if server.rstrip("/") == "https://kubernetes.default.svc" or name == "in-cluster":
         return Route(local=True)
     return Route(name=name, server=server)
@@ -170,7 +171,8 @@ def _need_cluster_secret(draft: Draft) -> None:
     The cluster's name and URL are in the Secret's data, which Unwind does not read. So its name is the only evidence,
     and every other cluster's Secret is ordered too.
     """
-    record, reason = draft.record, "registers its destination cluster"
+    record = draft.record
+    reason = "registers its destination cluster"
     home = draft.text("status.controllerNamespace", record.namespace)
     any_cluster = ("argo cluster", record.cluster, home)
     draft.links.append(Link(Relation.NEEDS, any_cluster, "may register its destination", strength=Strength.HINT))

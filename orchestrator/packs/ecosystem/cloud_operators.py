@@ -22,7 +22,8 @@ def _namespace(draft: Draft) -> None:
 
 def _inherit_policy(draft: Draft) -> None:
     """A resource without its own policy annotation follows its Namespace's, of which ACK has one for each service."""
-    record, group = draft.record, draft.record.type.group
+    record = draft.record
+    group = draft.record.type.group
     is_ack = group.endswith(".services.k8s.aws")
     own_key, key = (_ACK_POLICY, f"{group}/deletion-policy") if is_ack else (_AZURE_POLICY, _AZURE_POLICY)
     if record.external and own_key not in draft.annotations:

@@ -31,7 +31,8 @@ def _depends_on(draft: Draft) -> None:
 
 def _kustomization(draft: Draft) -> None:
     record = draft.record
-    policy, listed = draft.text("spec.deletionPolicy", "MirrorPrune"), frozenset(_entries(draft))
+    policy = draft.text("spec.deletionPolicy", "MirrorPrune")
+    listed = frozenset(_entries(draft))
     signature = Signature(_KUSTOMIZE, f"{record.namespace}/{record.name}")
     inventory = Inventory(
         kubeconfig_route(draft, "spec.kubeConfig", "secretRef"),
@@ -57,7 +58,8 @@ def _helm_release(draft: Draft) -> None:
     namespace = draft.text("status.history[0].namespace", target or record.namespace)
     storage = draft.text("status.storageNamespace") or draft.text("spec.storageNamespace", record.namespace)
     # Older controllers keep no inventory. Every version records the storage namespace once it has installed.
-    stored, lists = bool(draft.text("status.storageNamespace")), bool(find(draft.obj, "status.inventory"))
+    stored = bool(draft.text("status.storageNamespace"))
+    lists = bool(find(draft.obj, "status.inventory"))
     installed, history = helm.release_signatures(name, namespace, storage)
     orphans = lists and draft.text("spec.uninstall.deletionPropagation") == "orphan"
     if orphans:

@@ -169,7 +169,8 @@ def _holds(applier: Record, record: Record) -> bool:
 
 
 def _edges(graph: Graph, applier: Record, member: Record) -> Iterator[Edge]:
-    inventory, address = _of(applier), address_of(member)
+    inventory = _of(applier)
+    address = address_of(member)
     signed = inventory.has_signed(graph, applier, member)
     chosen = signed and (inventory.only is None or inventory.only in member.tags)
     if inventory.prunes and chosen and address.kind not in inventory.leaves:

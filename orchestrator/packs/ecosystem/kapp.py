@@ -23,7 +23,8 @@ _IDENTITY = "kapp.k14s.io/identity"
 
 
 def _app(draft: Draft) -> None:
-    record, owner = draft.record, controller(draft.record)
+    record = draft.record
+    owner = controller(draft.record)
     label = draft.text("status.deploy.kapp.associatedResources.label")
     leaves_all = first(draft.obj, "spec.noopDelete") is True and not draft.applied(Purpose.DETACH, Purpose.ORPHAN)
     inventory = Inventory(

@@ -22,7 +22,8 @@ def configs_of(draft: Draft, path: str = "spec.providerConfigRef") -> list[Addre
     record = draft.record
     kind = draft.text(f"{path}.kind", "ClusterProviderConfig" if record.type.namespaced else "ProviderConfig")
     namespace = record.namespace if kind == "ProviderConfig" else ""
-    name, group = draft.text(f"{path}.name", "default"), record.type.group
+    name = draft.text(f"{path}.name", "default")
+    group = record.type.group
     return [Address((each, kind), namespace, name) for each in (group, group.partition(".")[2])]
 
 

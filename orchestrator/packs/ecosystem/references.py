@@ -59,7 +59,8 @@ def _config_connector(draft: Draft) -> None:
     # Its kinds start with their service, which the field leaves out: `networkRef` is a ComputeNetwork.
     draft.tags += (_tag(draft, _GOOGLE, record.namespace, record.name, word) for word in _kinds(record.type.kind))
     for path, stem, value, _ in _fields(draft.obj.get("spec"), "spec"):
-        name, kind = value.get("name"), value.get("kind")
+        name = value.get("name")
+        kind = value.get("kind")
         if stem == "secretKey":
             draft.need(SECRET, name or "", f"named in {path}")
         elif name:  # the alternative is `external`, which names no object
@@ -67,13 +68,15 @@ def _config_connector(draft: Draft) -> None:
 
 
 def _offer(draft: Draft, provider: str) -> None:
-    record, kind = draft.record, draft.record.type.kind.lower()
+    record = draft.record
+    kind = draft.record.type.kind.lower()
     for name, word in ((record.name, kind), (record.name, ""), ("", kind)):
         draft.tags.append(_tag(draft, provider, record.namespace, name, word))
 
 
 def _refer(draft: Draft, provider: str, path: str, stem: str, reference: Any) -> None:
-    name, namespace = first(reference, "name"), first(reference, "namespace") or draft.record.namespace
+    name = first(reference, "name")
+    namespace = first(reference, "namespace") or draft.record.namespace
     if not (name and isinstance(name, str) and isinstance(namespace, str)):
         draft.note(f"{path} does not give a name, so it was not followed")
         return

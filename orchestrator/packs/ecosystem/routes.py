@@ -61,7 +61,8 @@ def _behind(graph: Graph, home: str, secret: Address) -> str | None:
     writers = graph.tagged(writer_tag(home, secret.namespace, secret.name))
     hosts = {host.id for writer in writers for host in _speaks_for(graph, writer)}
     for name, view in graph.clusters.items():
-        ref, host = view.credentials, graph.host(name)
+        ref = view.credentials
+        host = graph.host(name)
         if ref and (ref.cluster or HUB, ref.namespace, ref.name) == (home, secret.namespace, secret.name):
             return name
         if host and host.id in hosts:

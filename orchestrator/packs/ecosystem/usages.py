@@ -82,7 +82,8 @@ def _usage(draft: Draft) -> None:
     if not (draft.maps("spec.by") or record.terminating):
         message = f"it protects its resource ({draft.text('spec.reason', 'no reason given')})"
         draft.block(Reason.PROTECTED, message, f"if that no longer holds, run {kubectl('delete', record)}")
-    of, by = _end(draft, "spec.of"), _end(draft, "spec.by") if draft.maps("spec.by") else None
+    of = _end(draft, "spec.of")
+    by = _end(draft, "spec.by") if draft.maps("spec.by") else None
     if of:
         draft.facts.append(Use(of, by))
         draft.tags += (_tag(record.cluster, end.kind, end.name) for end in (of, by) if end)
@@ -92,7 +93,8 @@ def _usage(draft: Draft) -> None:
 
 def _end(draft: Draft, path: str) -> End | None:
     kind = (draft.text(f"{path}.apiVersion").rpartition("/")[0], draft.text(f"{path}.kind"))
-    name, selectors = draft.text(f"{path}.resourceRef.name"), draft.maps(f"{path}.resourceSelector")
+    name = draft.text(f"{path}.resourceRef.name")
+    selectors = draft.maps(f"{path}.resourceSelector")
     if not (kind[1] and (name or selectors)):
         draft.note(f"{path} does not give a kind and a name or selector, so it was not followed")
         return None

@@ -61,7 +61,8 @@ def finalizer_evidence(finalizers: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _names_state(type: Type) -> bool:
-    words, lists = split_words(type.kind), table()
+    words = split_words(type.kind)
+    lists = table()
     stateful = bool(lists["wholes"].search(words))
     while words and not stateful and not lists["notStates"].search(words):
         stateful = bool(lists["states"].search(words))

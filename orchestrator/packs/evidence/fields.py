@@ -27,7 +27,8 @@ def spec_schema(crd: dict[str, Any], version: str) -> Schema:
 
 def _with_switches_off(schema: Schema, depth: int) -> Schema | None:
     """Gives each ephemeral switch, and the sections around it, a default. Returns None if the schema has no switch."""
-    fields, defaulted = schema.get("properties", _NO_SCHEMA), {}
+    fields = schema.get("properties", _NO_SCHEMA)
+    defaulted = {}
     for key, field in fields.items():
         if field.get("type") == "boolean" and "ephemeralSwitches" in meanings(key):
             defaulted[key] = {"default": False} | field

@@ -47,10 +47,14 @@ def _may_be_stored_in(holder: Type, named: Type) -> bool:
 def _referents(holder: Type, key: str, value: Any, catalog: Catalog) -> Iterator[tuple[Type, str, str]]:
     for item in value if isinstance(value, list) else (value,):
         if isinstance(item, dict):
-            name, namespace, kind = item.get("name"), item.get("namespace") or "", item.get("kind")
+            name = item.get("name")
+            namespace = item.get("namespace") or ""
+            kind = item.get("kind")
         # `clientSecret: hunter2` may be the secret itself, so it is followed only in a field that says it is a name.
         elif isinstance(item, str) and _takes_a_name(key):
-            name, namespace, kind = item, "", None
+            name = item
+            namespace = ""
+            kind = None
         else:
             continue
         if isinstance(name, str) and isinstance(namespace, str) and _NAME.fullmatch(name):

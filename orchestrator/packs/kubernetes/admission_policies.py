@@ -54,7 +54,8 @@ class Parameters(Join):
     def incoming(self, graph: Graph, record: Record) -> Iterator[Edge]:
         for policy in graph.tagged(_reads_tag(record.cluster, record.type.key)):
             for binding in graph.tagged(_binds_tag(policy.cluster, policy.type.key, policy.name)):
-                wanted, reference = policy.fact(ParamKind), binding.fact(ParamRef)
+                wanted = policy.fact(ParamKind)
+                reference = binding.fact(ParamRef)
                 if wanted and reference and reference.selects(record):
                     yield Edge(binding, record, _link(wanted, reference, record))
 
@@ -80,7 +81,8 @@ def _policy(draft: Draft) -> None:
 
 
 def _binding(draft: Draft) -> None:
-    record, policy = draft.record, draft.text("spec.policyName")
+    record = draft.record
+    policy = draft.text("spec.policyName")
     draft.need(_policy_kind(record), policy, "named in spec.policyName", "")
     for given in draft.maps("spec.paramRef"):
         selector = selector_from_object(given.get("selector") or {})

@@ -78,7 +78,8 @@ def resemblance(workload: Record, duty: Duty, record: Record) -> int:
 
 
 def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Iterator[Clearer]:
-    binds, cluster = binding.fact(Binds), record.cluster
+    binds = binding.fact(Binds)
+    cluster = record.cluster
     rules = [rule for rule in rules_of(graph, binding) if not rule.names or record.name in rule.names]
     if binds is None or not any(r.updates and r.covers(record.type.group, record.type.plural) for r in rules):
         return
@@ -97,11 +98,13 @@ def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Itera
         for workload in workloads or (None,):
             runs = workload.fact(Runs) if workload else None
             names = (workload.name, runs.account) if workload and runs else (account.name,)
-            rank, why = int(base), f"{binding.ref} lets {names[-1]} update {record.type.resource}"
+            rank = int(base)
+            why = f"{binding.ref} lets {names[-1]} update {record.type.resource}"
             if specific and (owns_domain or _is_namesake(names, duty, record)):
                 rank += 1
             if manager := next((m for m in duty.managers if _is_program(m, names[0], runs)), ""):
-                rank, why = Evidence.SIGNED, f"{why}, and managedFields name {manager}"
+                rank = Evidence.SIGNED
+                why = f"{why}, and managedFields name {manager}"
             # A Job is gone again by the time it is needed, and a whole namespace of accounts is not one operator.
             elif (runs and not runs.lasting) or (not account.name and len(workloads) > 1):
                 rank = Evidence.WEAK
@@ -111,7 +114,8 @@ def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Itera
 
 def _serves_elsewhere(clearer: Clearer, record: Record, candidates: list[Clearer]) -> bool:
     """Whether a workload does not serve the object's namespace: it watches others, or a copy of it runs there."""
-    workload, namespace = clearer.workload, record.namespace
+    workload = clearer.workload
+    namespace = record.namespace
     if not (workload and namespace and (runs := workload.fact(Runs))):
         return False
     if runs.watches:
@@ -131,7 +135,8 @@ def _is_specific(rule: Grant, record: Record) -> bool:
 def _weigh(rules: list[Grant], record: Record) -> Evidence:
     if is_built_in(record.type):
         return Evidence.WEAK
-    group, plural = record.type.group, record.type.plural
+    group = record.type.group
+    plural = record.type.plural
     own = [rule for rule in rules if group in rule.groups and rule.updates]
     subresources = {f"{name}/{part}" for name in (plural, "*") for part in ("status", "finalizers")}
     if any(subresources.intersection(rule.resources) for rule in own):

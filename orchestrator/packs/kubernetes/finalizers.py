@@ -45,7 +45,8 @@ def read_finalizers(draft: Draft) -> None:
 
 
 def _managers(entries: list[dict[str, Any]], finalizer: str) -> tuple[str, ...]:
-    wrote, reported = set(), set()
+    wrote = set()
+    reported = set()
     for entry in entries:
         if f'v:"{finalizer}"' in metadata_fields(entry, "f:finalizers"):
             # Whoever applied a manifest with the finalizer already in it is not the one who will clear it.

@@ -75,7 +75,9 @@ def rules_of(graph: Graph, binding: Record) -> list[Grant]:
 
 
 def bindings_that_may_update(graph: Graph, record: Record) -> Iterator[Record]:
-    cluster, group, places = record.cluster, record.type.group, dict.fromkeys(("", record.namespace))
+    cluster = record.cluster
+    group = record.type.group
+    places = dict.fromkeys(("", record.namespace))
     roles = {
         role.id: role
         for place in places
@@ -131,7 +133,8 @@ def _grant(rule: dict[str, Any]) -> Grant:
 
 def _binding(draft: Draft) -> None:
     record = draft.record
-    kind, role = draft.text("roleRef.kind"), draft.text("roleRef.name")
+    kind = draft.text("roleRef.kind")
+    role = draft.text("roleRef.name")
     draft.need((RBAC, kind), role, "binds it", record.namespace if kind == "Role" else "")
     found = [_account(subject, record.namespace) for subject in draft.maps("subjects[*]")]
     accounts = tuple(dict.fromkeys(account for account in found if account is not None))
@@ -139,7 +142,8 @@ def _binding(draft: Draft) -> None:
         draft.tags.append(("subject", record.cluster, *account))
         # A binding to every account would have an edge from every Pod.
         if account.namespace:
-            tag, reason = account_tag(record.cluster, *account), "gives its ServiceAccount rights"
+            tag = account_tag(record.cluster, *account)
+            reason = "gives its ServiceAccount rights"
             draft.links.append(Link(Relation.NEEDS, tag, reason, reverse=True, strength=Strength.USES))
     if accounts:
         draft.facts.append(Binds(role, kind == "ClusterRole", accounts, others=None in found))

@@ -59,7 +59,8 @@ def _content(draft: Draft) -> None:
     record = draft.record
     # Set first, so that a content which cannot be read further still counts as data.
     record.external = External("snapshot", data=True, orphan=_RETAIN)
-    kind, retained = record.type.kind.removesuffix("Content"), draft.text("spec.deletionPolicy") == "Retain"
+    kind = record.type.kind.removesuffix("Content")
+    retained = draft.text("spec.deletionPolicy") == "Retain"
     handle = draft.text("status.snapshotHandle") or draft.text("status.volumeGroupSnapshotHandle")
     survives = "its deletion policy is Retain" if retained else ""
     record.external = External(
@@ -71,7 +72,8 @@ def _content(draft: Draft) -> None:
         draft.tags.append(_bound_tag(record.cluster, snapshot))
         draft.facts.append(BoundTo((record.type.group, kind), draft.text(f"spec.v{kind[1:]}Ref.namespace"), snapshot))
         if not retained:
-            owner, reason = identify(record.cluster, snapshot), "its deletion policy is Delete"
+            owner = identify(record.cluster, snapshot)
+            reason = "its deletion policy is Delete"
             draft.part_of(owner, reason, (record.type.group, kind))
 
 

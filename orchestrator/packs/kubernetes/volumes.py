@@ -54,7 +54,8 @@ def _claim(draft: Draft) -> None:
         draft.need(VOLUME, volume, "is bound to it", "", Strength.HINT, deep=True, enforced=True)
     elif source := draft.maps("spec.dataSourceRef") or draft.maps("spec.dataSource"):
         # Until it is bound, its data exists only in the claim or snapshot that it is made from.
-        kind, reason = (source[0].get("apiGroup") or "", source[0]["kind"]), "is yet to be filled from it"
+        kind = (source[0].get("apiGroup") or "", source[0]["kind"])
+        reason = "is yet to be filled from it"
         draft.need(kind, source[0]["name"], reason, source[0].get("namespace"), Strength.VITAL)
     series, _, ordinal = record.name.rpartition("-")
     if ordinal.isdecimal():
@@ -66,8 +67,10 @@ def _volume(draft: Draft) -> None:
     record = draft.record
     # Set first, so that a volume which cannot be read further still counts as data.
     record.external = External("volume", data=True, orphan=_RETAIN)
-    policy, phase = draft.text("spec.persistentVolumeReclaimPolicy"), draft.text("status.phase")
-    claim, erased = draft.text("spec.claimRef.uid"), policy == "Delete"
+    policy = draft.text("spec.persistentVolumeReclaimPolicy")
+    phase = draft.text("status.phase")
+    claim = draft.text("spec.claimRef.uid")
+    erased = policy == "Delete"
     nodes = _pinned_nodes(draft)
     record.health = phase if phase in ("Released", "Failed") else ""
     record.external = External(

@@ -158,7 +158,8 @@ def _backend(draft: Draft, name: str, client: dict[str, Any], reason: str, fail_
 
 def _configuration(draft: Draft) -> None:
     for webhook in draft.maps("webhooks[*]"):
-        name, closed = webhook.get("name", ""), webhook.get("failurePolicy") != "Ignore"
+        name = webhook.get("name", "")
+        closed = webhook.get("failurePolicy") != "Ignore"
         reason = f"the backend of {'fail-closed ' if closed else ''}webhook {name}"
         backend = _backend(draft, name, webhook.get("clientConfig") or {}, reason, closed)
         interests = tuple(item for item in map(_interest, webhook.get("rules") or ()) if item.operations)

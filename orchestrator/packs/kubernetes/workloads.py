@@ -88,7 +88,8 @@ def driver_tag(cluster: str, driver: str) -> Tag:
 
 
 def _read(draft: Draft) -> None:
-    record, obj = draft.record, draft.obj
+    record = draft.record
+    obj = draft.obj
     draft.traits.add(Trait.WORKLOAD)
     path = _TEMPLATES[record.type.key]
     template = first(obj, path) if path else obj
@@ -104,7 +105,9 @@ def _read(draft: Draft) -> None:
             for claim in draft.texts("spec.volumes[*].persistentVolumeClaim.claimName"):
                 draft.need(CLAIM, claim, "has finished, but still holds it", strength=Strength.VITAL, enforced=True)
         return
-    spec, cluster, namespace = template["spec"], record.cluster, record.namespace
+    spec = template["spec"]
+    cluster = record.cluster
+    namespace = record.namespace
     account = intern(spec.get("serviceAccountName") or spec.get("serviceAccount") or "default")
     draft.tags += (account_tag(cluster, namespace, account), account_tag(cluster, namespace))
     if account != "default":
@@ -136,7 +139,8 @@ def _need_configuration(draft: Draft, spec: dict[str, Any], containers: list[dic
 
 def _offer(draft: Draft, template: dict[str, Any], account: str, containers: list[dict[str, Any]]) -> None:
     record = draft.record
-    cluster, namespace = record.cluster, record.namespace
+    cluster = record.cluster
+    namespace = record.namespace
     labels = sorted(((template.get("metadata") or {}).get("labels") or {}).items())
     images = (re.split("[:@]", item.get("image", "").rpartition("/")[2])[0] for item in containers)
     programs = frozenset((*images, *(item.get("name", "") for item in containers)))
@@ -188,7 +192,8 @@ def _need_volumes(draft: Draft, spec: dict[str, Any]) -> None:
             name = f"{draft.record.name}-{volume['name']}"
             draft.need(CLAIM, name, "its ephemeral volume", strength=Strength.VITAL, enforced=True)
         elif inline := volume.get("csi"):
-            reason, driver = "mounts a volume of this driver", inline["driver"]
+            reason = "mounts a volume of this driver"
+            driver = inline["driver"]
             draft.need(CSI_DRIVER, driver, reason, "", Strength.VITAL)
             tag = driver_tag(draft.record.cluster, driver)
             draft.links.append(Link(Relation.NEEDS, tag, reason, strength=Strength.VITAL, deep=True))

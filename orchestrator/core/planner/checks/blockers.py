@@ -128,7 +128,8 @@ def _check_credentials(builder: PlanBuilder) -> None:
 
 
 def _check_provider(builder: PlanBuilder, step: Step) -> None:
-    record, request = step.record, builder.request
+    record = step.record
+    request = builder.request
     if step.ruling and step.ruling.policy is Policy.ORPHAN and builder.policies.fate(record).unswitchable:
         message = f"{record.ref} is to be orphaned ({step.ruling}), but Unwind knows no setting that tells its operator"
         message += " to keep what is behind it"

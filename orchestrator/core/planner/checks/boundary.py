@@ -85,7 +85,8 @@ def _volume_must_stay(builder: PlanBuilder, step: Step) -> bool:
 
 def _check_claims(builder: PlanBuilder, step: Step) -> None:
     """The plan leaves out what an object merely claims, but that object's finalizer might still delete it."""
-    record, scope = step.record, builder.scope
+    record = step.record
+    scope = builder.scope
     claims = (edge for edge in builder.edges.of(record).unconfirmed if edge.target.id == record.id)
     parts = [e.source for e in claims if e.link.tie is Tie.FINALIZER and e.source.cluster not in scope.hosts]
     if not parts or builder.policies.fate(record).switch:
@@ -104,7 +105,9 @@ def _check_claims(builder: PlanBuilder, step: Step) -> None:
 
 def _check_instance(builder: PlanBuilder, member: Member) -> None:
     """An instance that only its CRD brings in is an outside dependent. It cannot outlive the CRD, even if waived."""
-    record, request, scope = member.record, builder.request, builder.scope
+    record = member.record
+    request = builder.request
+    scope = builder.scope
     if not member.crd or request.dependents is Dependents.DELETE or scope.waived(record):
         return
     if scope.dependent_of(member) is member:
@@ -115,7 +118,8 @@ def _check_instance(builder: PlanBuilder, member: Member) -> None:
 
 def _check_new_dependents(builder: PlanBuilder) -> None:
     """Blocks each dependent that the accepted plan did not show, and its parts. What it needs then waits too."""
-    scope, held = builder.scope, dict[Id, set[Id]]()
+    scope = builder.scope
+    held = dict[Id, set[Id]]()
     for id in builder.removing:
         dependent = scope.dependent_of(scope.members[id])
         if dependent and dependent.record.id not in builder.memory.dependents:

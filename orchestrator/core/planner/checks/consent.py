@@ -21,7 +21,8 @@ def check_spec_was_read(builder: PlanBuilder, record: Record) -> None:
 
 
 def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verdict) -> None:
-    record, request = step.record, builder.request
+    record = step.record
+    request = builder.request
     if _is_unread(record):
         return
     if data.warning:
@@ -38,7 +39,8 @@ def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verd
     accepted = builder.memory.consented
     is_new = accepted is not None and record.id not in accepted
     if judged.status is Status.NEEDS_CONSENT:
-        consent, keep = request.option("--destroy", str(record.type)), request.option("--retain", str(record.type))
+        consent = request.option("--destroy", str(record.type))
+        keep = request.option("--retain", str(record.type))
         approve = " and approve the new digest" if is_new and request.teardown else ""
         remedy = f"consent with {consent}{approve}, or keep it with {keep}"
         can_trash = _can_trash(builder, record)
@@ -71,7 +73,8 @@ def check_unlisted_consent(builder: PlanBuilder, view: ClusterView, container: R
 def check_keys_left_behind(builder: PlanBuilder) -> None:
     """Asks for consent to lose the keys that a drain leaves in its cluster, while their volumes outlive it."""
     for id in builder.lost_keys.keys() - builder.steps.keys():
-        secret, key = builder.graph.records[id], builder.lost_keys[id]
+        secret = builder.graph.records[id]
+        key = builder.lost_keys[id]
         if verdict(builder.policies, secret, lost=key).status is Status.NEEDS_CONSENT:
             consent = builder.request.option("--destroy", str(secret.type))
             remedy = f"save it with `{kubectl('get', secret, '-o', 'yaml')}`, then consent with {consent}"

@@ -17,7 +17,8 @@ from orchestrator.core.planner.builder import PlanBuilder
 
 def note_hidden(plan: Plan, memory: Memory, record: Record) -> None:
     """Remembers a hidden record's cluster and type, if the plan was waiting for it to go."""
-    place, step = BlindSpot(record.cluster, record.type.resource), plan.steps.get(record.id)
+    place = BlindSpot(record.cluster, record.type.resource)
+    step = plan.steps.get(record.id)
     if place in memory.out_of_sight or not (step or record.id in plan.considered):
         return
     waits = (wait.record.id for each in plan.steps.values() for wait in each.after)
@@ -26,10 +27,13 @@ def note_hidden(plan: Plan, memory: Memory, record: Record) -> None:
 
 
 def check_lost_sight(builder: PlanBuilder) -> None:
-    graph, request, places = builder.graph, builder.request, builder.memory.out_of_sight
+    graph = builder.graph
+    request = builder.request
+    places = builder.memory.out_of_sight
     places.update(BlindSpot(name) for name, view in graph.clusters.items() if _holds_unread(builder, view))
     for place in sorted(places):
-        name, view = place.cluster, graph.clusters.get(place.cluster)
+        name = place.cluster
+        view = graph.clusters.get(place.cluster)
         if name in builder.edges.silent or (view and _is_in_sight(graph, view, place.resource)):
             places.remove(place)
         elif view is None and name in request.ignore_clusters:

@@ -55,7 +55,8 @@ class Diagram:
 
 class DiagramCache:
     def __init__(self, replica: Replica) -> None:
-        self._replica, self._clusters = replica, replica.clusters
+        self._replica = replica
+        self._clusters = replica.clusters
         self._diagrams: dict[tuple[str, ...], Diagram] = {}
         self._thread = asyncio.Lock()
 
@@ -123,7 +124,8 @@ class DiagramCache:
             self._end_preview(diagram)
         planner = None if is_finished(teardown) else run.planner if run else await self._preview(diagram, teardown)
         if planner is None:
-            diagram.plan, diagram.blockers = None, []
+            diagram.plan = None
+            diagram.blockers = []
             return
         state = planner.state
         # A run plans at its own pace, so only its first plan is waited for.
@@ -132,10 +134,13 @@ class DiagramCache:
         if not state.plan.number:
             return
         began = time.monotonic()
-        plan, diagram.blockers, diagram.memory = state.plan, state.blockers, state.memory
+        plan = state.plan
+        diagram.blockers = state.blockers
+        diagram.memory = state.memory
         if plan is not diagram.plan and (diagram.plan is None or began >= diagram.fresh_until):
             diagram.snapshot = await snapshot_plan(self._clusters.graph, plan, state.history.gone, diagram.snapshot)
-            diagram.plan, diagram.fresh_until = plan, began + _REST * (time.monotonic() - began)
+            diagram.plan = plan
+            diagram.fresh_until = began + _REST * (time.monotonic() - began)
 
     async def _preview(self, diagram: Diagram, teardown: Object) -> Planner | None:
         """Plans from this process's own copy of the checkpoint, which is never saved."""
@@ -148,7 +153,8 @@ class DiagramCache:
             self._end_preview(diagram)
             state = RunState(self._clusters.graph, request, checkpoint.memory)
             planner = Planner(state, self._clusters)
-            diagram.preview, diagram.fresh_until = (source, planner.__enter__()), 0.0
+            diagram.preview = (source, planner.__enter__())
+            diagram.fresh_until = 0.0
         return diagram.preview[1]
 
     def _end_preview(self, diagram: Diagram) -> None:

@@ -61,7 +61,9 @@ def fold(snapshot: Snapshot, focus: Id = "") -> Grouped:
     def rank(members: list[Id]) -> tuple[int, str]:
         return min(map(depth.__getitem__, members)), snapshot.records[members[0]].ref
 
-    boxes, box_of, lanes = {}, {}, {}
+    boxes = {}
+    box_of = {}
+    lanes = {}
     for key, together in sorted(groups.items(), key=lambda item: rank(item[1])):
         rest = [id for id in together if id not in apart]
         for members in filter(None, (*([id] for id in together if id in apart), rest)):
@@ -74,7 +76,8 @@ def fold(snapshot: Snapshot, focus: Id = "") -> Grouped:
     position = {box: number for number, box in enumerate(boxes)}
     found: dict[tuple[str, str], Counter[tuple[str, str, str, str]]] = defaultdict(Counter)
     for edge in edges:
-        source, target = box_of[edge.source], box_of[edge.target]
+        source = box_of[edge.source]
+        target = box_of[edge.target]
         if source != target:
             pair = (source, target) if position[source] < position[target] else (target, source)
             found[pair][source, target, edge.relation, edge.reason] += 1
@@ -126,12 +129,17 @@ def _group(snapshot: Snapshot, depth: dict[Id, int]) -> dict[str, list[Id]]:
 
 
 def _describe(records: list[Record]) -> Group:
-    first, kinds, namespaces = records[0], {r.type.kind for r in records}, {r.namespace for r in records}
+    first = records[0]
+    kinds = {r.type.kind for r in records}
+    namespaces = {r.namespace for r in records}
     where = first.namespace if len(namespaces) == 1 else f"{len(namespaces - {''})} namespaces"
     if len(records) == 1:
-        title, what = first.name, first.type.kind
+        title = first.name
+        what = first.type.kind
     elif len(kinds) == 1:
-        title, what = f"{len(records):,} {first.type.plural}", ""
+        title = f"{len(records):,} {first.type.plural}"
+        what = ""
     else:
-        title, what = f"{len(records):,} objects", f"{len(kinds)} kinds"
+        title = f"{len(records):,} objects"
+        what = f"{len(kinds)} kinds"
     return Group(title, " · ".join(filter(None, (what, where))), [record.id for record in records])

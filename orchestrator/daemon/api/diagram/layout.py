@@ -12,11 +12,15 @@ from msgspec import Struct
 from orchestrator.core.model.references import HUB
 from orchestrator.daemon.api.shapes import Lane
 
-BOX_WIDTH, BOX_HEIGHT = 176, 46
+BOX_WIDTH = 176
+BOX_HEIGHT = 46
 _BEND_WIDTH = 12
 _BOXES_ACROSS = 6
-_GAP, _ROW = 18, 104
-_MARGIN, _HEADING, _BETWEEN_LANES = 22, 44, 14
+_GAP = 18
+_ROW = 104
+_MARGIN = 22
+_HEADING = 44
+_BETWEEN_LANES = 14
 _SWEEPS = 4
 
 Point = tuple[float, float]

@@ -18,7 +18,8 @@ from orchestrator.daemon.api.shapes import Edge, Node, NodeState, Refusal
 from orchestrator.engine.cache.scan import scan
 from orchestrator.engine.tasks import paced
 
-CONTAINS, WAITS_FOR = "contains", "waits for"
+CONTAINS = "contains"
+WAITS_FOR = "waits for"
 MOST_OBJECTS = 30_000
 
 
@@ -28,7 +29,8 @@ class Snapshot(Struct, frozen=True, eq=False):
     edges: dict[Id, list[Edge]] = {}  # by their source; `contains` by what is contained
 
     def state(self, graph: Graph, id: Id, blocked: Collection[str]) -> NodeState:
-        record, step = graph.records.get(id), self.steps.get(id)
+        record = graph.records.get(id)
+        step = self.steps.get(id)
         cluster = self.records[id].cluster
         if cluster not in graph.clusters:
             return NodeState.UNKNOWN
@@ -43,7 +45,8 @@ class Snapshot(Struct, frozen=True, eq=False):
         return NodeState.PRESENT if not step else NodeState.KEPT if step.action is Action.KEEP else NodeState.WAITING
 
     def node(self, graph: Graph, id: Id, blocked: Collection[str]) -> Node:
-        record, step = self.records[id], self.steps.get(id)
+        record = self.records[id]
+        step = self.steps.get(id)
         place = (record.cluster, record.namespace, record.type.kind, record.name)
         destroys = step.destroys.what if step and step.destroys else None
         planned = (step.action, step.reason, destroys) if step else (None, None, None)

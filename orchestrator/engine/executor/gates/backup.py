@@ -21,7 +21,8 @@ class BackupGate(Gate):
         return self._ask(attempt, most_saves=_SAVES + attempt.retries)
 
     def _ask(self, attempt: Attempt, most_saves: int) -> Answer:
-        recorder, plan = self.run.recorder, self.state.plan
+        recorder = self.run.recorder
+        plan = self.state.plan
         wants_latest = attempt.waits.get(self, 0) < most_saves
         if recorder is None or recorder.covers(plan, attempt.id, wants_latest):
             return None

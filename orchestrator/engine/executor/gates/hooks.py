@@ -159,7 +159,8 @@ class HookGate(Gate):
         if hook.type.key not in AWAITED:
             await self._create(batch, hook, stored)
             return ""
-        cluster, completion = self.run.clusters.by_name[hook.cluster], Completion(hook.name)
+        cluster = self.run.clusters.by_name[hook.cluster]
+        completion = Completion(hook.name)
         async with Tasks() as tasks:
             api = api_of(cluster, hook, stored)
             tasks.start(follow(cluster.client, api, completion, namespace=hook.namespace, full=True))
@@ -169,7 +170,8 @@ class HookGate(Gate):
             return await completion.failure(obj["metadata"]["uid"])
 
     async def _create(self, batch: _Batch, hook: Hook, stored: StoredHook) -> Object:
-        cluster, target = self.run.clusters.by_name[hook.cluster], batch.target
+        cluster = self.run.clusters.by_name[hook.cluster]
+        target = batch.target
         api = api_of(cluster, hook, stored)
         if namesake := await cluster.client.get(api, hook.namespace, hook.name):
             verdict = judge_namesake(namesake, hook, stored, (target.namespace, target.name), batch.revision.uid)
@@ -183,7 +185,8 @@ class HookGate(Gate):
         annotations = metadata.get("annotations")
         mark = {CREATED_ANNOTATION: f"{batch.revision.uid} {hook.phase}"}
         metadata["annotations"] = annotations | mark if isinstance(annotations, dict) else mark
-        body, why = {**stored.body, "metadata": metadata}, f"{hook.phase} hook of {target}"
+        body = {**stored.body, "metadata": metadata}
+        why = f"{hook.phase} hook of {target}"
         created = await self.run.writes.create("hook", hook.record, api, body, why, self._permit)
         self.run.created.add(identify(hook.cluster, created["metadata"]["uid"]))
         return created
