@@ -47,16 +47,18 @@ def hooks_outside(request: Request) -> Iterator[Blocker]:
 
 
 def _check_release(builder: PlanBuilder, target: Target, release: Release) -> None:
-    ref = _subject(builder, target, str(target))
+    def block(reason: Reason, message: str, remedy: str) -> None:
+        builder.blockers.append(Blocker(_subject(builder, target, str(target)), reason, message, remedy))
+
     for problem in release.problems:
         if problem.reason:
-            builder.blockers.append(Blocker(ref, problem.reason, problem.message, problem.remedy))
+            block(problem.reason, problem.message, problem.remedy)
         else:
             builder.note(problem.message)
     stored = {record.id for record in builder.graph.tagged(release.history)}
     if stored.difference(release.revisions) and stored.intersection(release.revisions):
         message = f"{target} has a new revision, which this plan does not cover"
-        builder.blockers.append(Blocker(ref, Reason.RECREATED, message, "start a new run, which covers it"))
+        block(Reason.RECREATED, message, "start a new run, which covers it")
 
 
 def _due_hooks(builder: PlanBuilder, release: Release) -> tuple[Hook, ...]:

@@ -35,8 +35,9 @@ async def read_releases(clusters: ClusterSet, targets: tuple[Target, ...]) -> tu
 
 
 def stored_revisions(graph: Graph, targets: tuple[Target, ...], memory: Memory) -> list[Record]:
-    """Return the records of all the releases in the target Namespaces."""
-    pinned = (id for target in targets if target.type.key == NAMESPACE for id in pin(graph, target, memory) or ())
+    """Return the records of all the releases in the target Namespaces. Only a plan pins targets, so this does not."""
+    copy = Memory(pins=dict(memory.pins))
+    pinned = (id for target in targets if target.type.key == NAMESPACE for id in pin(graph, target, copy) or ())
     namespaces = (graph.records[id] for id in pinned if id in graph.records)
     return [revision for each in namespaces for revision in graph.tagged(revisions_tag(each.cluster, each.name))]
 
@@ -44,7 +45,7 @@ def stored_revisions(graph: Graph, targets: tuple[Target, ...], memory: Memory) 
 async def read_stored_releases(
     clusters: ClusterSet, targets: tuple[Target, ...], memory: Memory, whole: bool
 ) -> tuple[Target, ...]:
-    """Return the releases in the target Namespaces that are not targets themselves. Raises KubeError.
+    """Return the releases in the target Namespaces that are not targets themselves.
 
     Unless `whole`, it reads only what a plan says about a release that it does not uninstall.
     """
@@ -98,6 +99,10 @@ class _Reading:
             forget = unwind("delete", *(record.ref for record in revisions))
             remedy = f"delete its record, which leaves what it installed, and try again: {forget}"
             return replace(outline, problems=(Problem(Reason.INVALID_DECLARATION, str(error), remedy),))
+        except KubeError as error:
+            message = f"cannot read {outline.title} in namespace {self._target.namespace}: {error}"
+            remedy = "check that you may get its record, and try again"
+            return replace(outline, problems=(Problem(Reason.UNLISTABLE if whole else None, message, remedy),))
 
     def _outline(self, revisions: list[Record]) -> Release:
         ids = tuple(record.id for record in revisions)
@@ -108,10 +113,7 @@ class _Reading:
         return any(link.relation is Relation.PART_OF and link.tie is Tie.FINALIZER for link in links)
 
     async def _with_hook_names(self, outline: Release, latest: Record) -> Release:
-        try:
-            stored = await read_record(self._cluster, latest, hooks_only=True)
-        except KubeError as error:
-            return replace(outline, problems=(Problem(None, f"cannot read the hooks of {outline.title}: {error}"),))
+        stored = await read_record(self._cluster, latest, hooks_only=True)
         return replace(outline, hooks=tuple(self._plain_hook(phase, hook) for phase, hook in _due(stored)))
 
     async def _whole(self, revisions: list[Record]) -> Release:

@@ -8,8 +8,8 @@ import pytest
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.charts import Kubelet, hook, stored_release, with_claim_template, write_chart
-from tests.support.cluster import create_namespace
-from tests.support.daemon import teardown, wait_phase
+from tests.support.cluster import create_namespace, wait_gone
+from tests.support.daemon import API_VERSION, teardown, wait_phase
 
 # The values keep no CRD, and ask for no load balancer.
 PUBLIC_CHARTS = {
@@ -31,7 +31,7 @@ def install(helm, tmp_path):
 
 
 def everything(kubectl):
-    """The UIDs of all objects, but for those that the control plane makes and drops by itself."""
+    """The names of all objects, but for those that the control plane makes and drops by itself."""
     types = set(kubectl("api-resources", "--verbs=list", "-o", "name").stdout.split())
     types -= {"events", "events.events.k8s.io", "componentstatuses", "remnants.unwind.dev"}
     items = kubectl("get", ",".join(sorted(types)), "-A", "-o", "json").json()["items"]
@@ -88,6 +88,16 @@ def test_a_teardown_follows_its_namespace_until_it_is_approved(hub, ns, install,
     hub.api.patch(request, {"spec": {"approvedDigest": digest}})
     wait_phase(hub, request, "Completed")
     assert not any(map(hub.api.find, (first, late, m.namespace(ns))))
+
+
+def test_an_expired_preview_takes_its_releases_along(hub, ns, install, daemon):
+    role = m.role(ns)
+    install("web", ns, role)
+    daemon()
+    expire = {"after": "0s", "notice": "1s", "withReleases": True, "withClaims": True}
+    rule = {"match": {"types": ["namespaces"], "names": [ns]}, "expire": expire}
+    hub.api.create(m.manifest(API_VERSION, "DeletionPolicy", ns, spec={"rules": [rule]}))
+    wait_gone(hub, role)
 
 
 def test_a_releases_claims_go_even_if_the_run_is_killed(hub, ns, install, unwind, storage):

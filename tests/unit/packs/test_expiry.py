@@ -102,6 +102,14 @@ def test_of_several_rules_the_safest_option_wins_and_an_unset_one_is_the_safest(
         assert chosen(one, None) == safest_first[0]
 
 
+def test_releases_and_claims_go_only_if_every_rule_says_so():
+    both = rule(after="1d", withReleases=True, withClaims=True)
+    terms = lifetime(both, rule(after="1d", withReleases=True)).terms
+    assert (terms.with_releases, terms.with_claims) == (True, False)
+    terms = lifetime(both, rule(after="1d", withClaims=True)).terms
+    assert (terms.with_releases, terms.with_claims) == (False, True)
+
+
 def test_an_age_counts_from_the_last_deployment_where_the_rule_says_so():
     def date(deployed, **others):
         found = lifetime(rule(after="3d", ageFrom="deployed"), annotations={"deployed": deployed, **others})

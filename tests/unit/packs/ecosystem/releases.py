@@ -7,10 +7,11 @@ from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import Memory, Request, Target
 from orchestrator.engine.helm.releases import read_stored_releases
 from orchestrator.kube.discovery import ApiType
+from orchestrator.kube.errors import KubeError
 
 
 class _Cluster:
-    """Serves the given Secrets whole, and of any other object its name."""
+    """Serves the given Secrets whole, and refuses any other."""
 
     name = HUB
 
@@ -20,7 +21,8 @@ class _Cluster:
         self._secrets = {secret["metadata"]["name"]: secret for secret in secrets}
 
     async def read(self, record, full=False):
-        secret = self._secrets.get(record.name, {"kind": "Secret", "metadata": {"namespace": record.namespace}})
+        if (secret := self._secrets.get(record.name)) is None:
+            raise KubeError("forbidden")
         return secret | {"metadata": secret["metadata"] | {"uid": record.uid}}
 
     def informer(self, kind, namespace):

@@ -9,8 +9,9 @@ from orchestrator.core.model.pre_deletes import Mark
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.planner.set_aside import SetAside
 from tests.support import manifests as m
+from tests.support import providers_manifests as p
 from tests.support.charts import hook, marked, stored_release, with_claim_template
-from tests.unit.packs.ecosystem.landscape import merged
+from tests.unit.packs.ecosystem.landscape import Landscape, merged
 from tests.unit.packs.ecosystem.releases import plan_with_releases, request_for
 from tests.unit.packs.world import CATALOG, World, webhook
 
@@ -131,6 +132,9 @@ def test_no_release_is_missed_in_silence():
     assert plan(world, garbled).reasons == [Reason.INVALID_DECLARATION]
     assert plan(world, garbled, with_releases=False).reasons == []
 
+    assert plan_with_releases(world, [], SHOP, with_releases=True).reasons == [Reason.UNLISTABLE]
+    assert "cannot read Helm release web" in plan_with_releases(world, [], SHOP).text
+
     world = World(SHOP)
     world.see(gaps=(Gap("", "forbidden", CATALOG.resolve("secret"), forbidden=True),))
     assert plan_with_releases(world, [], SHOP, with_releases=True, delete_data=True).reasons == [Reason.UNLISTABLE]
@@ -154,3 +158,13 @@ def test_with_claims_takes_the_claims_that_a_statefulset_made_and_stamps_them():
     stamped = {write.record.name for write in outcome.step(server).pre_deletes if isinstance(write, Mark)}
     assert stamped == {"data-db-0", "data-db-5"}
     assert world.plan(server, with_claims=True, retain=("persistentvolumeclaim",)).action(used) is Action.KEEP
+
+
+def test_a_release_that_flux_manages_is_left_to_flux():
+    record = stored_release("web", "shop", APP, BACKUP)
+    manager = merged(p.helm_release("web", "shop"), {"status": {"storageNamespace": "shop"}})
+    world = Landscape(SHOP, record, APP, manager)
+    assert plan(world, record).plan.hooks == []
+    assert "--with-releases" not in plan(world, record, with_releases=False).text
+    world.remove(manager)
+    assert len(plan(world, record).plan.hooks) == 1
