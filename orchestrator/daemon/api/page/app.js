@@ -12,6 +12,7 @@ import * as freshness from "./freshness.js";
 import { overview } from "./overview.js";
 import { filtering, href, place, selecting, takeToken } from "./place.js";
 import { remnantsView } from "./remnants.js";
+import { forgetPosition, notePaging, reveal } from "./scrolling.js";
 import { teardownView } from "./teardown.js";
 import { teardownsView } from "./teardowns.js";
 import { notice } from "./widgets.js";
@@ -61,6 +62,7 @@ function arrive() {
     byId("view").scrollTop = 0;
     if (subject) byId("view").focus();
     subject = next;
+    forgetPosition();
     freshness.forget();
   }
   following?.abort();
@@ -78,6 +80,7 @@ async function follow(view, here, signal) {
       if (signal.aborted) return;
       show(byId("view"), content);
       show(byId("replica"), !replica.leading && html("span", { class: "badge", title: "Another replica runs the Teardowns" }, "Standby"));
+      if (!isShown) reveal(here);
       isShown = true;
       if (replica.hubError) freshness.doubt(`the daemon cannot read the hub: ${replica.hubError}`);
       else freshness.confirm(began);
@@ -97,7 +100,7 @@ async function follow(view, here, signal) {
 }
 
 function filter({ name, value }) {
-  history.replaceState(null, "", filtering({ [name]: value.trim() }));
+  history.replaceState(null, "", filtering({ [name]: value.trim(), ...(name !== "state" && { group: "" }) }));
   arrive();
 }
 
@@ -116,6 +119,7 @@ byId("view").addEventListener("input", ({ target }) => {
 });
 addEventListener("click", ({ target }) => {
   if (target.matches(".copy")) copy(target);
+  if (target.matches(".pager a[data-paging]")) notePaging(target);
 });
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select")) return;

@@ -11,6 +11,19 @@ const label = (text) => (last?.text === text ? last.outcome : "Copy");
 export const command = (text) =>
   html("div", { class: "command" }, html("code", {}, text), html("button", { class: "copy", type: "button", "aria-live": "polite" }, label(text)));
 
+// A command begins a clause or follows "run", "with" or "see". It ends at a backtick, or at punctuation outside quotes.
+const COMMAND = /(?<=^|[:;] |`|\b(?:run|with|see) )(?:kubectl|unwind) (?:'[^']*'|"[^"]*"|[^'";,`\n]|[;,](?! ))+/g;
+
+export const commandsIn = (text) => (text.match(COMMAND) ?? []).map(command);
+
+// Advice in words, with each of its commands set apart where it stands.
+export function remedy(text) {
+  if (!text) return null;
+  const commands = commandsIn(text);
+  const words = text.split(COMMAND).map((piece) => piece.replace(/^[`;, ]+|[` ]+$/g, ""));
+  return html("div", { class: "remedy" }, words.map((piece, at) => [piece && html("p", {}, piece), commands[at]]));
+}
+
 function relabel() {
   for (const button of document.querySelectorAll(".copy")) show(button, label(button.previousSibling.textContent));
 }

@@ -2,7 +2,7 @@
 
 import { allowing } from "./client.js";
 import { html } from "./dom.js";
-import { drawGraph } from "./graph.js";
+import { STATES, drawGraph } from "./graph.js";
 import { inspect } from "./inspector.js";
 import { choice, field, notice, panel, title } from "./widgets.js";
 
@@ -14,11 +14,12 @@ export async function explorer(subject, place, client) {
   const [hint, empty] = subject.teardown
     ? ["The top goes first", "Nothing is planned yet."]
     : ["Dependents and parts are on top", "No object here has an edge."];
+  const filters = html("div", { class: "filters" }, field("search", "Find an object", place), choice("state", "All states", STATES, place));
   return html(
     "div",
     { class: "explorer" },
     panel({ id: "picture" }, layout.boxes?.length ? drawGraph(layout, place, hint) : notice(layout.refusal ?? empty)),
-    panel({ id: "inspector" }, field("search", "Find an object", place), html("div", { id: "details" }, details)),
+    panel({ id: "inspector" }, filters, html("div", { id: "details" }, details)),
   );
 }
 

@@ -4,12 +4,14 @@ import { html, svg } from "./dom.js";
 import { count, plural } from "./format.js";
 import { changing, selecting } from "./place.js";
 
-const STATES = ["Gone", "Terminating", "Blocked", "Unknown", "Waiting", "Kept", "Present"];
+export const STATES = ["Gone", "Terminating", "Blocked", "Unknown", "Waiting", "Kept", "Present"];
 const MOST_URGENT = ["Blocked", "Terminating", "Unknown", "Waiting", "Kept", "Present", "Gone"];
 const PADDING = 20;
 // A small graph is given this much room, so that fitting does not blow it up.
 const [LEAST_WIDTH, LEAST_HEIGHT] = [760, 400];
-const ZOOMS = { fit: 0, small: 0.35, normal: 0.6, large: 1, huge: 1.5 };
+const ZOOMS = { fit: 0, tiny: 0.4, small: 0.7, normal: 1.1, large: 1.5 };
+// A state gets this much of a group's meter however few objects are in it.
+const LEAST_SHARE = 14;
 
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -31,7 +33,7 @@ export function drawGraph(layout, place, hint) {
       html(
         "span",
         { id: "legend" },
-        keys.map((state) => html("span", { class: "dot", "data-state": state }, state)),
+        keys.map((state) => html("a", { class: "dot", "data-state": state, href: selecting({ state }) }, state)),
         html("i", {}, hint, layout.hiddenLines > 0 && `; ${plural(layout.hiddenLines, "more line")} not drawn`),
       ),
       zoomTo(beside(-1), "Zoom out", "−"),
@@ -114,7 +116,7 @@ function drawLabel(line, tone, taken) {
 
 function drawBox(box, layout, selected) {
   const { boxWidth: width, boxHeight: height } = layout;
-  const mark = box.node?.destroys ? "data" : box.node?.action === "orphan" ? "orphan" : "";
+  const mark = box.node?.destroys ? "data" : box.node?.trashes ? "trash" : box.node?.action === "orphan" ? "orphan" : "";
   const lift = box.node ? 0 : 3;
   return svg(
     "a",
@@ -129,18 +131,27 @@ function drawBox(box, layout, selected) {
     svg("rect", { class: "frame", width, height, rx: 8 }),
     svg("circle", { cx: 15, cy: 16 - lift, r: 4 }),
     svg("text", { class: "name", x: 26, y: 20 - lift }, shortened(box.title, width - 34 - mark.length * 8, "600 13px")),
-    svg("text", { class: "kind", x: 26, y: 36 - 1.5 * lift }, shortened(box.subtitle, width - 34, "11px")),
+    svg("text", { class: "kind", x: 26, y: 36 - 1.5 * lift }, subtitle(box, width - 34)),
     mark && svg("text", { class: `mark ${mark}`, x: width - 9, y: 19 }, mark),
     !box.node && svg("g", { class: "meter" }, meter(box.states, layout)),
   );
 }
 
+// A group whose members differ says how many are in its most urgent state.
+function subtitle(box, width) {
+  if (Object.keys(box.states).length === 1) return shortened(box.subtitle, width, "11px");
+  const state = stateOf(box);
+  return svg("tspan", { class: "urgent" }, `${count(box.states[state])} ${state}`);
+}
+
 function meter(states, { boxWidth, boxHeight }) {
-  const unit = (boxWidth - 22) / Object.values(states).reduce((sum, each) => sum + each);
+  const present = STATES.filter((state) => states[state]);
+  const unit = (boxWidth - 22 - present.length * LEAST_SHARE) / Object.values(states).reduce((sum, each) => sum + each);
   let x = 11;
-  return STATES.filter((state) => states[state]).map((state) => {
-    const part = svg("rect", { "data-state": state, x, y: boxHeight - 9, width: Math.max(2, states[state] * unit), height: 4 });
-    x += states[state] * unit;
+  return present.map((state) => {
+    const width = LEAST_SHARE + states[state] * unit;
+    const part = svg("rect", { "data-state": state, x, y: boxHeight - 9, width, height: 4 });
+    x += width;
     return part;
   });
 }

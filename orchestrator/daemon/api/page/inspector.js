@@ -4,7 +4,8 @@ import { allowing } from "./client.js";
 import { html } from "./dom.js";
 import { clock, count } from "./format.js";
 import { selecting } from "./place.js";
-import { ROWS, aside, badge, breakable, notice, pager, reference } from "./widgets.js";
+import { results } from "./results.js";
+import { ROWS, aside, badge, breakable, notice, pager, reference, remedy } from "./widgets.js";
 
 const HEALTHY = ["WaitsFor", "Contents", "Finalizer", "InProgress", "Kept", "More"];
 
@@ -12,9 +13,9 @@ const section = (id, heading, items, ...rest) => html("section", { id }, html("h
 const item = (...children) => html("li", {}, children);
 const close = () => html("a", { class: "close", href: selecting({}), "aria-label": "Close" }, "×");
 
-export function inspect(subject, place, client) {
+export async function inspect(subject, place, client) {
   if (place.object) return objectPanel(subject, place, client);
-  if (place.group || place.search) return resultsPanel(subject, place, client);
+  if (place.group || place.search || place.state) return [close(), await results(subject, place, client)];
   return notice("Select an object to see why it waits.");
 }
 
@@ -44,29 +45,13 @@ function explanation({ refusal, causes }) {
   return causes.length ? causes.map(cause) : item("Nothing holds it.");
 }
 
-function cause({ reason, message, remedy, leaks, causes }) {
+function cause({ reason, message, remedy: advice, leaks, causes }) {
   return html(
     "li",
     { class: "cause" },
     html("span", causes.length || HEALTHY.includes(reason) ? {} : { class: "fault" }, breakable(message)),
     aside(leaks && `Stripping the finalizer would leak: ${leaks}`),
-    remedy && html("code", {}, remedy),
+    remedy(advice),
     causes.length > 0 && html("ul", {}, causes.map(cause)),
   );
-}
-
-// Outside a Teardown, a search also finds objects that have no edge.
-async function resultsPanel(subject, place, client) {
-  const query = { ...subject, search: place.search, limit: ROWS, continue: place.after };
-  const asked = subject.teardown || place.group ? client.get("graph", { ...query, group: place.group }) : client.getSeldom("objects", query);
-  const found = await asked.catch(allowing(400, 404, 422));
-  if (found.refusal) return [close(), notice(found.refusal)];
-  const items = found.nodes ?? found.items;
-  const member = ({ id, ref, state }) => item(html("a", { class: "member dot ref", href: selecting({ object: id }), "data-state": state, title: state }, ref));
-  return [
-    close(),
-    html("h2", {}, `${count(found.total)} ${place.search ? "found" : "in this group"}`),
-    html("ul", {}, items.map(member)),
-    pager({ ...found, items }, place),
-  ];
 }

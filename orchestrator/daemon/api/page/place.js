@@ -9,7 +9,7 @@ export const changing = (values) => href({ ...place(), ...values });
 // A position in a list means nothing once the list is another.
 export const filtering = (values) => changing({ after: "", section: "", object: "", ...values });
 
-export const selecting = (values) => filtering({ group: "", search: "", ...values });
+export const selecting = (values) => filtering({ group: "", search: "", state: "", ...values });
 
 // A browser never sends the fragment. The token is taken out of it before it can be bookmarked or copied.
 export function takeToken() {

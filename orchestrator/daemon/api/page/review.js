@@ -4,11 +4,12 @@ import { allowing, teardownPath } from "./client.js";
 import { html } from "./dom.js";
 import { plural } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, aside, badge, breakable, command, field, notice, pagedTable, panel, reference } from "./widgets.js";
+import { ROWS, aside, badge, breakable, command, commandsIn, field, notice, pagedTable, panel, reference, remedy } from "./widgets.js";
 
 // A list with no `empty` text is left out when it has nothing.
 const SECTIONS = {
   destroyed: { heading: "Data that is destroyed", state: "data", columns: ["Object", "Class", "Evidence"], empty: "No data is left to destroy." },
+  trashed: { heading: "Data that goes to the trash", state: "trash", columns: ["Object", "Action", "What happens"] },
   kept: { heading: "Kept", state: "Kept", columns: ["Object", "Action", "Why"], empty: "Nothing is kept." },
   changed: { state: "added", columns: ["Object", "Change", "Now"] },
   blockers: { heading: "Blockers", state: "Blocked", columns: ["Object", "Reason", "What to do"] },
@@ -27,10 +28,10 @@ export async function review(detail, place, client) {
   const plan = await client.get(teardownPath(teardown, "review"), { search, section, limit: ROWS, continue: after }).catch(allowing(400, 404));
   if (plan.refusal) return panel({ id: "plan" }, notice(plan.refusal));
 
-  const cells = ({ id, ref, label, text, warning }) => [
+  const cells = ({ id, ref, label, text, warning, remedy: advice }) => [
     reference(ref, id && href({ teardown, tab: "graph", object: id })),
     badge(label),
-    [breakable(text), warning && html("small", { class: "fault" }, warning)],
+    [breakable(text), warning && html("small", { class: "fault" }, warning), remedy(advice)],
   ];
   const list = ([id, fixed]) => {
     const { heading, state, columns, empty } = { ...fixed, ...(id === "changed" && changesSince(plan.comparedWith)) };
@@ -42,21 +43,35 @@ export async function review(detail, place, client) {
     "div",
     { class: "columns review" },
     html("div", {}, field("search", "Search this plan", place), Object.entries(SECTIONS).map(list)),
-    html("div", {}, approval(detail.summary, plan), reports(detail, plan)),
+    html("div", {}, approval(detail, plan), reports(detail, plan)),
   );
 }
 
-function approval({ attention }, { digest, command: text, totals }) {
+// Says why an approval that has been given does not let the run go on.
+function earlierApproval(approved, { digest, comparedWith }) {
+  if (!approved || approved === digest) return null;
+  const named = html("kbd", {}, approved);
+  if (comparedWith === "accepted") return ["The plan has grown since digest ", named, " was approved. What is new needs another approval."];
+  if (comparedWith === approved) return ["The approval of digest ", named, " came too late: the plan has changed. Nothing has been deleted."];
+  return ["Digest ", named, " was approved, but this plan has another: the approval came too late, or was mistyped. Nothing has been deleted."];
+}
+
+function approval({ summary: { attention }, spec }, plan) {
+  const { digest, command: text, totals, comparedWith } = plan;
   const named = ["Digest ", html("kbd", { id: "digest" }, digest)];
   if (attention !== "Approval") return panel({ id: "approval" }, html("p", { class: "body" }, named));
   const loss = totals.destroyed ? html("b", { class: "fault" }, `It destroys the data of ${plural(totals.destroyed, "object")}, for good.`) : "It destroys no data.";
+  const earlier = earlierApproval(spec.approvedDigest, plan);
+  const since = comparedWith === "accepted" ? "the plan was accepted" : `digest ${comparedWith}`;
   return panel(
     { id: "approval", heading: "To approve", state: "AwaitingApproval" },
     html(
       "div",
       { class: "body" },
+      earlier && html("p", { id: "late", class: "fault" }, earlier),
       html("p", {}, loss),
-      totals.changed > 0 && html("p", {}, `${plural(totals.changed, "object")} changed since the last digest.`),
+      totals.trashed > 0 && html("p", {}, `It moves the data of ${plural(totals.trashed, "claim")} to the trash, where it is erased when its time is up.`),
+      totals.changed > 0 && html("p", {}, `${plural(totals.changed, "object")} changed since ${since}.`),
       html("p", {}, named),
       text
         ? html("div", { class: "if-current" }, command(text), aside("Run it with your own credentials. It approves this digest and no other."))
@@ -68,7 +83,7 @@ function approval({ attention }, { digest, command: text, totals }) {
 
 function reports({ spec, status }, plan) {
   const lines = (id, heading, texts) =>
-    texts.length > 0 && panel({ id, heading }, html("ul", { class: "body" }, texts.map((text) => html("li", {}, breakable(text)))));
+    texts.length > 0 && panel({ id, heading }, html("ul", { class: "body" }, texts.map((text) => html("li", {}, breakable(text), commandsIn(text)))));
   const messages = (list = []) => list.map(({ message }) => message);
   const option = ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
   return [

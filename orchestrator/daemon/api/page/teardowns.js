@@ -3,7 +3,7 @@
 import { html } from "./dom.js";
 import { count, distance } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, ago, badge, breakable, choice, field, notice, pager, panel, title } from "./widgets.js";
+import { ROWS, ago, badge, breakable, choice, command, field, notice, pager, panel, title } from "./widgets.js";
 
 const PHASES = ["Planning", "AwaitingApproval", "Blocked", "Running", "Completed", "Failed", "Expired"];
 
@@ -13,9 +13,10 @@ export function stateBadge({ phase, attention, waitingSince }) {
   return badge(phase);
 }
 
-// A finished Teardown is counted by its receipt alone.
+// A finished Teardown is counted by its receipt alone, and one that awaits approval has made no progress.
 export const progress = ({ phase, attention, gone, remaining, finishedAt }) =>
   !finishedAt &&
+  phase !== "AwaitingApproval" &&
   gone + remaining > 0 &&
   html(
     "div",
@@ -44,7 +45,7 @@ export const teardownRow = (teardown) =>
 export async function teardownsView(place, client) {
   const { search, phase, attention, after } = place;
   const page = await client.get("teardowns", { search, phase, attention, order: "urgency", limit: ROWS, continue: after });
-  const empty = search || phase || attention ? "No Teardown matches." : ["No Teardowns yet. Start one with ", html("kbd", {}, "unwind delete TARGET --submit")];
+  const empty = search || phase || attention ? "No Teardown matches." : ["No Teardowns yet. Start one with:", command("unwind delete TARGET --submit")];
   return [
     title("Teardowns", "Those that need someone come first.", field("search", "Filter by name or target", place), choice("phase", "All phases", PHASES, place)),
     panel({ id: "teardowns" }, page.items.length ? page.items.map(teardownRow) : notice(empty), pager(page, place)),

@@ -4,7 +4,7 @@ import { html } from "./dom.js";
 import { count, date, distance } from "./format.js";
 import { changing } from "./place.js";
 
-export { command } from "./command.js";
+export { command, commandsIn, remedy } from "./command.js";
 
 export const ROWS = 100;
 
@@ -50,7 +50,7 @@ export function table(columns, items, cells) {
 // Every list that is cut short ends in one of these.
 export function pager(page, place, section) {
   const [shown, isLater] = [page.items.length, place.after && place.section === section];
-  const link = (after, text) => html("a", { href: changing({ after, section: after && section }) }, text);
+  const link = (after, text) => html("a", { href: changing({ after, section: after && section }), "data-paging": "" }, text);
   const text = isLater ? `${count(shown)} of ${count(page.total)}` : `${count(page.total - shown)} more, ${count(page.total)} in all`;
   return (isLater || page.continue) && html("p", { class: "pager" }, text, isLater && link("", "First"), page.continue && link(page.continue, "Next"));
 }
