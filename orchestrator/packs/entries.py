@@ -32,6 +32,13 @@ def apply_entry(entry: Entry, draft: Draft) -> None:
         draft.traits.add(Trait.HARMLESS)
     if entry.external:
         record.external = _external(entry.external, draft)
+    _add_switches(entry, draft)
+    _add_links(entry, draft)
+
+
+def _add_switches(entry: Entry, draft: Draft) -> None:
+    """Reads how the object is unprotected, paused and detached, and blocks it if someone else has paused it."""
+    record = draft.record
     record.prepare += tuple(switch for item in entry.protection if (switch := _lift(item, draft)))
     for paused in entry.paused:
         if _hold(paused.when, draft) and not draft.applied(Purpose.PAUSE, Purpose.DETACH):
@@ -41,6 +48,9 @@ def apply_entry(entry: Entry, draft: Draft) -> None:
         record.pause = entry.pause.switch(Purpose.PAUSE)
     if entry.detach:
         record.detach = entry.detach.switch(Purpose.DETACH)
+
+
+def _add_links(entry: Entry, draft: Draft) -> None:
     for need in entry.needs:
         draft.links.extend(reference_links(need, draft))
     for erased in entry.erases:

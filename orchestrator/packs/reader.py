@@ -125,15 +125,7 @@ class Reader:
         draft = Draft(record, obj, metadata, annotations)
         if odd:
             draft.note("part of its metadata is oddly shaped, and was not read")
-        steps = (*recipe.steps, read_finalizers) if record.finalizers else recipe.steps
-        if step := recipe.by_name.get(record.name):
-            steps = (*steps, step)
-        if notable:
-            steps = (generic.read_run_state, *steps)
-            if not generic.has_copied_annotations(record):
-                keyed = [a.read for a in recipe.keyed if any(key.startswith(a.keys) for key in notable)]
-                steps = (*steps, *keyed, generic.read_declarations, self._read_markers)
-        for step in (*steps, *recipe.rules):
+        for step in self._steps(recipe, record, notable):
             try:
                 step(draft)
             except _ODD_SHAPE as error:
@@ -146,6 +138,18 @@ class Reader:
             draft.tags = list(filter(_is_hashable, draft.tags))
             draft.note("a name in it is oddly shaped, and was not followed")
             return _finish(draft, recipe.known)
+
+    def _steps(self, recipe: _Recipe, record: Record, notable: list[str]) -> tuple[_Step, ...]:
+        """Returns what reads this object, in order. `notable` are its annotation and label keys that a step knows."""
+        steps = (*recipe.steps, read_finalizers) if record.finalizers else recipe.steps
+        if step := recipe.by_name.get(record.name):
+            steps = (*steps, step)
+        if notable:
+            steps = (generic.read_run_state, *steps)
+            if not generic.has_copied_annotations(record):
+                keyed = [a.read for a in recipe.keyed if any(key.startswith(a.keys) for key in notable)]
+                steps = (*steps, *keyed, generic.read_declarations, self._read_markers)
+        return (*steps, *recipe.rules)
 
     def _is_notable(self, key: str) -> bool:
         return key.startswith(("unwind.dev/", *self._prefixes)) or generic.meant_declaration(key) is not None

@@ -302,11 +302,19 @@ class Scope:
             for content in self._edges.graph.contents(record):
                 if dying or Trait.FIXTURE not in content.traits:
                     self._add_with(member, content, f"in {record.ref}")
-        if not dying:
-            return
+        if dying:
+            self._add_parts(member)
+            self._add_hosted_clusters(member)
+
+    def _add_parts(self, member: Member) -> None:
+        record = member.record
         for edge in self._edges.of(record).parts:
             if edge.source.id not in self.members and self._takes(edge):
                 self._add_with(member, edge.source, f"part of {record.ref}", reaches_out(edge.source, record))
+
+    def _add_hosted_clusters(self, member: Member) -> None:
+        """Adds the objects that must go before the clusters that `member` hosts."""
+        record = member.record
         for cluster in () if self._edges.request.tenant else self._edges.hosted.get(record.id, ()):
             self.hosts[cluster] = member
             self.ending.add(cluster)

@@ -76,12 +76,7 @@ def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, fin
     events = Events(replica, diagrams, access)
 
     async def readyz(_: web.Request) -> web.Response:
-        if not replica.synced:
-            return web.Response(status=503, text="not synced")
-        if replica.elector.trouble:
-            # The error can name objects, and this route is open to anyone.
-            return web.Response(status=503, text="cannot write, since the Lease cannot be renewed; the log says why")
-        return web.Response(text="ok")
+        return _readiness(replica)
 
     async def expose(_: web.Request) -> web.Response:
         return web.Response(body=metrics.expose(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
@@ -116,6 +111,15 @@ def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, fin
         app.router.add_get(path, answering(handler))
     _add_page(app.router)
     return app
+
+
+def _readiness(replica: Replica) -> web.Response:
+    if not replica.synced:
+        return web.Response(status=503, text="not synced")
+    if replica.elector.trouble:
+        # The error can name objects, and this route is open to anyone.
+        return web.Response(status=503, text="cannot write, since the Lease cannot be renewed; the log says why")
+    return web.Response(text="ok")
 
 
 def _add_page(router: web.UrlDispatcher) -> None:

@@ -45,6 +45,20 @@ def add_object(rng, kube, cluster, namespace, mixed):
     beside = [other for other in others if other.key[:2] == (cluster, namespace)]
     pool = others + ([kube.host] if kube.host and cluster == "hub" else [])
     obj.needs = [other.key for other in rng.sample(pool, min(len(pool), rng.choice((0, 0, 1, 1, 2))))]
+    _add_owners(rng, obj, others, beside)
+    if beside and rng.random() < 0.2:
+        other = rng.choice(beside)
+        obj.spec["infers"] = [(rng.choice(("HINT", "USES", "ORDER", "VITAL")), other.type.plural, other.name)]
+    if type is k.CLAIM:
+        obj.spec["volumeName"] = f"{obj.name}-pv"
+    if type is k.BUCKET:
+        obj.spec |= {"secret": f"{obj.name}-conn", "onDelete": rng.choice(("Erase", "Erase", "Erase", "Leave"))}
+    if kube.create(obj):
+        _add_companions(rng, kube, obj, mixed)
+
+
+def _add_owners(rng, obj, others, beside):
+    type = obj.type
     owners = [other for other in beside if other.type is not k.SECRET]
     if type is k.BUNDLE:
         items = rng.sample(owners, min(len(owners), 2))
@@ -62,21 +76,17 @@ def add_object(rng, kube, cluster, namespace, mixed):
             obj.unflagged = rng.random() < 0.4
     elif others and rng.random() < 0.2:
         obj.owned_by = rng.choice(others).key
-    if beside and rng.random() < 0.2:
-        other = rng.choice(beside)
-        obj.spec["infers"] = [(rng.choice(("HINT", "USES", "ORDER", "VITAL")), other.type.plural, other.name)]
-    if type is k.CLAIM:
-        obj.spec["volumeName"] = f"{obj.name}-pv"
-    if type is k.BUCKET:
-        obj.spec |= {"secret": f"{obj.name}-conn", "onDelete": rng.choice(("Erase", "Erase", "Erase", "Leave"))}
-    if not kube.create(obj):
-        return
-    if type is k.CLAIM:
+
+
+def _add_companions(rng, kube, obj, mixed):
+    """Gives a claim its volume, and a bucket its connection Secret."""
+    if obj.type is k.CLAIM:
         spec = {"persistentVolumeReclaimPolicy": rng.choice(("Delete", "Delete", "Retain"))}
-        kube.create(Obj(cluster, k.VOLUME, "", f"{obj.name}-pv", claim=obj, spec=spec, policy=_policy(rng, mixed)))
-    if type is k.BUCKET and rng.random() < 0.6:
+        kube.create(Obj(obj.cluster, k.VOLUME, "", f"{obj.name}-pv", claim=obj, spec=spec, policy=_policy(rng, mixed)))
+    if obj.type is k.BUCKET and rng.random() < 0.6:
         spec = {"relinks": rng.choice((0, 3))}
-        kube.create(Obj(cluster, k.SECRET, namespace, f"{obj.name}-conn", owners={obj: True}, writer=obj, spec=spec))
+        name = f"{obj.name}-conn"
+        kube.create(Obj(obj.cluster, k.SECRET, obj.namespace, name, owners={obj: True}, writer=obj, spec=spec))
 
 
 def request(rng, kube, teardown):
