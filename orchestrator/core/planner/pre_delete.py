@@ -277,6 +277,12 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
         namespace = builder.edges.namespace(record)
         found_anyway = namespace is not None and namespace.id in builder.removing
         wanted = first_owner and (detached or stamp.needs or stamp.orphan or not found_anyway)
+        if (
+            cascade.takes(edge)
+            and not (detached or stamp.orphan or stamp.needs)
+            and _is_beyond_a_namespaced_caller(builder, record, owner)
+        ):
+            wanted = False
         if wanted or unlink:
             optional = cascade.takes(edge) and not (detached or stamp.orphan or record.external or record.finalizers)
             unlinked = frozenset({owner.uid} if unlink else ())
@@ -287,6 +293,17 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
             before.extend(child.pre_deletes)
     # Stamps come first: a switch can erase the only other sign that a part belongs to the run.
     step.pre_deletes = (*before, *step.pre_deletes)
+
+
+def _is_beyond_a_namespaced_caller(builder: PlanBuilder, part: Record, owner: Record) -> bool:
+    """Whether a part is cluster-scoped, its owner is not, and the caller works only in some namespaces.
+
+    Such a caller cannot stamp a claim's volume, and the stamp would only help a second run to wait for it.
+    """
+    if part.namespace or not owner.namespace:
+        return False
+    gap = builder.graph.clusters[owner.cluster].gap(owner.type.key, "")
+    return gap is not None and gap.forbidden
 
 
 def _is_collected(cascade: Cascade, part: Record) -> bool:
