@@ -189,8 +189,7 @@ def _destroyed_rows(plan: Plan) -> list[_Row]:
 
 def _trashed(step: Step) -> _Row:
     assert step.leaves is not None
-    why = step.leaves.why
-    return step.record, f"its volume stays {why}, and is then erased" if step.leaves.holder else why
+    return step.record, step.leaves.describe_trash()
 
 
 def _orphaned(step: Step) -> _Row:

@@ -160,6 +160,8 @@ class Endpoints:
             keys = [key for key in keys if key[1] in members]
         if search:
             keys = [(key, id) for key, id in keys if search in key.removesuffix(id).lower()]
+        if query.state:
+            keys = [key async for key in paced(keys) if snapshot.state(self._graph, key[1], blocked) is query.state]
         start = bisect_right(keys, query.after, key=lambda key: key[0])
         chosen = keys[start : start + query.limit]
         return shapes.GraphPage(

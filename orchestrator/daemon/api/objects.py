@@ -11,13 +11,14 @@ from orchestrator.core.model.records import Record
 from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.diagram.snapshot import Snapshot
 from orchestrator.daemon.api.listings import matching, page_of
-from orchestrator.daemon.api.shapes import Node, Page, Paging, Refusal, SearchQuery, Shape, Subject
+from orchestrator.daemon.api.shapes import Node, NodeState, Page, Paging, Refusal, SearchQuery, Shape, Subject
 from orchestrator.engine.executor.planner import on_snapshot
 
 
 class ObjectsQuery(SearchQuery, frozen=True):
     cluster: str = ""
     namespace: str = ""
+    state: NodeState | None = None
 
 
 class ObjectQuery(Paging, frozen=True):
@@ -70,6 +71,9 @@ def _search(query: ObjectsQuery, graph: Graph) -> Page[Node]:
         for record in graph.records.values()
         if query.cluster in ("", record.cluster) and query.namespace in ("", record.namespace)
     }
+    if query.state:
+        snapshot = Snapshot({record.id: record for record in records.values()})
+        records = {ref: each for ref, each in records.items() if snapshot.state(graph, each.id, ()) is query.state}
     return page_of(matching(records, query.search), query, lambda ref: _node(graph, records[ref]))
 
 

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from enum import StrEnum
 from functools import partial
 from typing import Annotated
@@ -16,7 +16,9 @@ from orchestrator.core.model.request import Memory
 from orchestrator.daemon.api.attention import attention_of, phase_of
 from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.listings import matching, page_of
+from orchestrator.daemon.api.plan_changes import EarlierPlans, Steps, changes_since, changes_since_acceptance
 from orchestrator.daemon.api.shapes import Attention, Page, Paging, Refusal, SearchQuery, Shape, Subject
+from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.backup.requester import APPROVED_BY
 from orchestrator.kube.client import Object
@@ -26,6 +28,7 @@ _WHOAMI = "\"$(kubectl auth whoami -o jsonpath='{.status.userInfo.username}')\""
 
 class Section(StrEnum):
     DESTROYED = "destroyed"
+    TRASHED = "trashed"
     KEPT = "kept"
     CHANGED = "changed"
     BLOCKERS = "blockers"
@@ -51,8 +54,8 @@ class Review(Shape, frozen=True):
     """What is left of one plan. `totals` ignore the search.
 
     `command` approves `digest`. It is null unless an approval is wanted and the leader reports that same digest.
-    `changed` compares with `comparedWith`: an earlier digest, `accepted` for the plan that the run began under, or
-    null where this replica knows of neither.
+    `changed` has every change since `comparedWith`. That is `accepted` for the plan that the run began under, or else
+    the digest that was last approved, or else the first. It is null where this replica knows of no earlier plan.
     """
 
     digest: str
@@ -70,8 +73,8 @@ class Reviews:
     def __init__(self, replica: Replica, diagrams: DiagramCache) -> None:
         self._replica = replica
         self._diagrams = diagrams
-        # For each Teardown that has not begun, its plans under the last two digests, whether or not anyone looked.
-        self._plans: dict[str, list[Plan]] = {}
+        # For each Teardown that has not begun, whether or not anyone has looked at it.
+        self._earlier: dict[str, EarlierPlans] = {}
         replica.teardowns.listeners.append(self._remember)
 
     async def review(self, query: ReviewQuery, name: str) -> Review:
@@ -83,10 +86,12 @@ class Reviews:
         if plan is None:
             raise Refusal(404, f"Teardown {name} has no plan: it is {phase_of(teardown)}")
         status = teardown.get("status") or {}
-        earlier = next((each for each in self._plans.get(name, ()) if each.digest != plan.digest), None)
-        compared_with = "accepted" if memory.consented is not None else earlier.digest if earlier else None
-        source = (diagram.snapshot, diagram.blockers, status.get("gone"), compared_with, memory.consented)
-        make = partial(sections_of, plan, diagram.blockers, memory, earlier, self._replica.clusters.graph.records)
+        is_accepted = memory.consented is not None
+        earlier = {} if is_accepted else self._note(name, teardown, plan).other_than(plan.digest)
+        compared_with = "accepted" if is_accepted else next(iter(earlier), None)
+        records = self._replica.clusters.graph.records
+        source = (diagram.snapshot, diagram.blockers, _counts(status), list(earlier), memory.consented)
+        make = partial(sections_of, plan, diagram.blockers, memory, list(earlier.values()), records)
         sections = await self._diagrams.once(diagram, "review", source, make)
 
         def page(section: Section) -> Page[ReviewItem]:
@@ -104,12 +109,24 @@ class Reviews:
         )
 
     def _remember(self, name: str) -> None:
+        teardown = self._replica.teardowns.objects.get(name)
         run = self._replica.runs.get(name)
-        plans = self._plans.pop(name, [])
-        if run and name in self._replica.teardowns.objects and run.state.memory.consented is None:
-            plan = run.state.plan
-            earlier = [each for each in plans if each.number and each.digest != plan.digest]
-            self._plans[name] = [plan, *earlier[:1]]
+        if teardown is None or is_finished(teardown) or (run and run.state.memory.consented is not None):
+            self._earlier.pop(name, None)
+        elif run and run.state.plan.number:
+            self._note(name, teardown, run.state.plan)
+
+    def _note(self, name: str, teardown: Object, plan: Plan) -> EarlierPlans:
+        uid = teardown["metadata"]["uid"]
+        if name not in self._earlier or self._earlier[name].uid != uid:
+            self._earlier[name] = EarlierPlans(uid)
+        self._earlier[name].note(plan, teardown["spec"].get("approvedDigest", ""))
+        return self._earlier[name]
+
+
+def _counts(status: Object) -> list[object]:
+    """Returns the fields of a status that change when an object of the plan goes."""
+    return [status.get(field) for field in ("gone", "remaining", "summary")]
 
 
 def approval_command(teardown: Object, digest: str) -> str:
@@ -123,7 +140,7 @@ def approval_command(teardown: Object, digest: str) -> str:
 
 
 def sections_of(
-    plan: Plan, blockers: list[Blocker], memory: Memory, earlier: Plan | None, present: Container[Id]
+    plan: Plan, blockers: list[Blocker], memory: Memory, earlier: Sequence[Steps], present: Container[Id]
 ) -> Sections:
     """Returns each list, by the text that is searched and sorted on."""
     sections: Sections = {section: {} for section in Section}
@@ -131,8 +148,10 @@ def sections_of(
         if id in present:
             for section, item in _items(step):
                 sections[section][item.ref] = item
-    for item in _changes(plan, memory, earlier):
-        sections[Section.CHANGED][f"{item.ref} {item.label}"] = item
+    changes = changes_since(plan, earlier) if memory.consented is None else changes_since_acceptance(plan, memory)
+    for step, label, text in changes:
+        id = step.record.id if step.record.id in plan.steps else ""
+        sections[Section.CHANGED][f"{step.record.ref} {label}"] = ReviewItem(id, step.record.ref, label, text)
     for blocker in blockers:
         item = ReviewItem("", blocker.ref, blocker.reason.value, str(blocker))
         sections[Section.BLOCKERS][f"{item.ref} {item.text}"] = item
@@ -146,28 +165,11 @@ def _items(step: Step) -> Iterator[tuple[Section, ReviewItem]]:
         yield Section.DESTROYED, item(step.verdict()["class"], evidence, data.warning)
     if step.removes:
         switches = "; ".join(each.switch.summary for each in step.pre_deletes if isinstance(each, Change))
-        yield Section.DELETED, item(step.action.value, step.reason, switches and f"First: {switches}")
-        if step.leaves:
+        action = "trash" if step.trashes else step.action.value
+        yield Section.DELETED, item(action, step.reason, switches and f"First: {switches}")
+        if step.leaves and step.trashes:
+            yield Section.TRASHED, item(action, step.leaves.describe_trash())
+        elif step.leaves:
             yield Section.KEPT, item(Action.ORPHAN.value, step.leaves.why)
     else:
         yield Section.CONTAINED if step.container else Section.KEPT, item(step.action.value, step.reason)
-
-
-def _changes(plan: Plan, memory: Memory, earlier: Plan | None) -> Iterator[ReviewItem]:
-    if memory.consented is not None:
-        for id, step in plan.steps.items():
-            is_new_data = step.destroys and id not in memory.consented
-            if is_new_data or (id in plan.dependents and id not in memory.dependents):
-                yield ReviewItem(id, step.record.ref, "added", _fate(step))
-    elif earlier:
-        for id, step in plan.steps.items():
-            if (before := earlier.steps.get(id)) is None:
-                yield ReviewItem(id, step.record.ref, "added", _fate(step))
-            elif _fate(before) != _fate(step):
-                yield ReviewItem(id, step.record.ref, "changed", f"{_fate(step)}; before: {_fate(before)}")
-        for id in earlier.steps.keys() - plan.steps.keys():
-            yield ReviewItem("", earlier.steps[id].record.ref, "removed", "no longer in the plan")
-
-
-def _fate(step: Step) -> str:
-    return f"{step.action}, destroying its data" if step.destroys else step.action.value

@@ -62,6 +62,16 @@ class ExpiriesQuery(Paging, frozen=True):
     soon: Annotated[bool, Meta(description="Only what is on notice, is held up, or expires within a day.")] = False
 
 
+class NodeState(StrEnum):
+    WAITING = "Waiting"
+    TERMINATING = "Terminating"
+    GONE = "Gone"
+    BLOCKED = "Blocked"
+    KEPT = "Kept"
+    PRESENT = "Present"  # in no scope
+    UNKNOWN = "Unknown"  # its cluster cannot be read
+
+
 class Subject(Shape, frozen=True, kw_only=True):
     teardown: Annotated[str, Meta(description="Its scope, instead of every object that has an edge.")] = ""
     cluster: str = ""
@@ -75,6 +85,7 @@ class LayoutQuery(Subject, frozen=True):
 class GraphQuery(Subject, frozen=True):
     group: Annotated[str, Meta(description="Only the members of this box of the layout.")] = ""
     search: Annotated[str, Meta(description="Only objects with this text in their reference.")] = ""
+    state: NodeState | None = None
     limit: Annotated[int, Meta(ge=1, le=1000)] = 200
     after: Annotated[str, Meta(description="The last page's `continue`.")] = field(default="", name="continue")
 
@@ -187,18 +198,8 @@ class Remnant(Shape, frozen=True):
     created_at: str
 
 
-class NodeState(StrEnum):
-    WAITING = "Waiting"
-    TERMINATING = "Terminating"
-    GONE = "Gone"
-    BLOCKED = "Blocked"
-    KEPT = "Kept"
-    PRESENT = "Present"  # in no scope
-    UNKNOWN = "Unknown"  # its cluster cannot be read
-
-
 class Node(Shape, frozen=True):
-    """`action` and `reason` are the plan's, and null outside the scope."""
+    """`action` and `reason` are the plan's, and null outside the scope. `trashes`: its volume goes to the trash."""
 
     id: str
     ref: str
@@ -210,6 +211,7 @@ class Node(Shape, frozen=True):
     action: Action | None
     reason: str | None
     destroys: str | None
+    trashes: bool
 
 
 class Edge(Shape, frozen=True, gc=False):

@@ -261,7 +261,7 @@ class Teardown(Caller):
         return status
 
     async def _report(self, status: PhaseStatus, details: dict[str, Any]) -> bool:
-        plan = self._run.state.plan if self._run else None
+        plan = self._plan_to_describe(self._run) if self._run else None
         if self._mirror:
             await self._mirror.report(status, details, plan)
         if self._admission:
@@ -399,14 +399,22 @@ class Teardown(Caller):
             for s in await run.waiting(_WAITS_SHOWN)
         ]
 
+    def _plan_to_describe(self, run: Run) -> Plan:
+        """Returns the latest plan. Until it is accepted, it leaves out what someone else has deleted meanwhile."""
+        plan = run.state.plan
+        if run.state.memory.consented is not None:
+            return plan
+        records = self._clusters.graph.records
+        return replace(plan, steps={id: step for id, step in plan.steps.items() if id in records})
+
     async def _details(self) -> dict[str, Any]:
         details: dict[str, Any] = {"startedAt": self._started_at} if self._has_started() else {}
         gone = self._gone_before
         if self._lifecycle:
             run = self._lifecycle.run
-            plan = run.state.plan
-            if self._described[0] != plan.number:
-                self._described = (plan.number, describe_plan(self._clusters, plan))
+            number = run.state.plan.number
+            if self._described[0] != number or not self._lifecycle.accepted:
+                self._described = (number, describe_plan(self._clusters, self._plan_to_describe(run)))
             gone, remaining = gone + run.gone, len(run.state.remaining)
             details |= self._described[1] | {"remaining": remaining, "progress": f"{gone}/{gone + remaining}"}
             details |= {"blockers": describe_blockers(self._lifecycle.plan.blockers), "waiting": await self._waits()}

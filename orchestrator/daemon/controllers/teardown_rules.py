@@ -33,7 +33,10 @@ def status_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence
     if blockers:
         return PhaseStatus(Phase.BLOCKED, blockers[0].reason, str(blockers[0]))
     if not accepted:
-        return PhaseStatus(Phase.AWAITING_APPROVAL, "AwaitingApproval", f"set spec.approvedDigest to {digest}")
+        message = f"set spec.approvedDigest to {digest}"
+        if spec.approved_digest and spec.approved_digest != digest:
+            message = f"the approval of {spec.approved_digest} is not for the current plan: review it, and {message}"
+        return PhaseStatus(Phase.AWAITING_APPROVAL, "AwaitingApproval", message)
     return PhaseStatus(Phase.RUNNING, "Running", "deleting")
 
 

@@ -12,6 +12,7 @@ from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.tally import tally
 from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus, listed_steps, shortened
 from orchestrator.daemon.tenants.viewer import Viewer
 
@@ -129,4 +130,6 @@ async def _describe_plan(viewer: Viewer, plan: Plan) -> dict[str, Any]:
         for key, steps in listed_steps(plan).items()
     }
     hooks = shortened([str(hook) for hook in plan.hooks if await viewer.sees(hook.record)])
-    return {"digest": plan.digest, "hooks": hooks} | lists
+    # `remaining` already counts all that is deleted. What stays is counted only where the viewer may read it.
+    counted = [step for step in plan.steps.values() if step.removes or await viewer.sees(step.record)]
+    return {"digest": plan.digest, "summary": tally(counted).describe("to delete"), "hooks": hooks} | lists

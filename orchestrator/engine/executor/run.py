@@ -271,8 +271,10 @@ class Run:
     def _count_gone(self, step: Step, record: Record) -> None:
         if not (record.series or self._goes_with_namespace(record)):
             self._unconfirmed.add(_place_of(record))
-        self.gone += 1
         self.progressed_at = time.monotonic()
+        if self.state.memory.consented is None:
+            return  # the run has not begun, so this is not its progress
+        self.gone += 1
         sent = self._sent_at.pop(record.id, None)
         seconds = None if sent is None else self.progressed_at - sent
         self.clusters.monitor.gone(step, seconds, self.state.request.teardown)

@@ -49,7 +49,7 @@ class Snapshot(Struct, frozen=True, eq=False):
         step = self.steps.get(id)
         place = (record.cluster, record.namespace, record.type.kind, record.name)
         destroys = step.destroys.what if step and step.destroys else None
-        planned = (step.action, step.reason, destroys) if step else (None, None, None)
+        planned = (step.action, step.reason, destroys, step.trashes) if step else (None, None, None, False)
         return Node(id, record.ref, *place, self.state(graph, id, blocked), *planned)
 
 

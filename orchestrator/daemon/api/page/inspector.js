@@ -28,7 +28,7 @@ async function objectPanel({ teardown }, place, client) {
     close(),
     html("h2", {}, node.name, " ", badge(node.state)),
     reference(node.ref),
-    node.action && section("action", "Plan", item(html("b", {}, node.action), `: ${node.reason}`)),
+    node.action && section("action", "Plan", item(html("b", {}, node.trashes ? "delete, moving its data to the trash" : node.action), `: ${node.reason}`)),
     node.destroys && html("p", { class: "fault" }, `Destroys data: ${node.destroys}`),
     why && section("why", node.state === "Present" ? "If it were deleted now" : "Why", explanation(why), aside(why.asOf && `As of ${clock(why.asOf)}`)),
     edges.total > 0 && section("edges", `Edges (${count(edges.total)})`, edges.items.map(edge), pager(edges, place)),

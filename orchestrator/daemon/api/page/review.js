@@ -4,7 +4,7 @@ import { allowing, teardownPath } from "./client.js";
 import { html } from "./dom.js";
 import { plural } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, aside, badge, breakable, command, commandsIn, field, notice, pagedTable, panel, reference, remedy } from "./widgets.js";
+import { ROWS, aside, badge, breakable, command, commandsIn, field, notice, pagedTable, panel, reference } from "./widgets.js";
 
 // A list with no `empty` text is left out when it has nothing.
 const SECTIONS = {
@@ -28,10 +28,10 @@ export async function review(detail, place, client) {
   const plan = await client.get(teardownPath(teardown, "review"), { search, section, limit: ROWS, continue: after }).catch(allowing(400, 404));
   if (plan.refusal) return panel({ id: "plan" }, notice(plan.refusal));
 
-  const cells = ({ id, ref, label, text, warning, remedy: advice }) => [
+  const cells = ({ id, ref, label, text, warning }) => [
     reference(ref, id && href({ teardown, tab: "graph", object: id })),
     badge(label),
-    [breakable(text), warning && html("small", { class: "fault" }, warning), remedy(advice)],
+    [breakable(text), warning && html("small", { class: "fault" }, warning), commandsIn(text)],
   ];
   const list = ([id, fixed]) => {
     const { heading, state, columns, empty } = { ...fixed, ...(id === "changed" && changesSince(plan.comparedWith)) };

@@ -1,7 +1,16 @@
+import json
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
+from orchestrator.sandbox.kubeconfig import write_kubeconfig
+from tests.cluster.daemon.api.reader import grant_token
+from tests.support import manifests as m
 from tests.support.browser import CHROMIUM, chromium
+from tests.support.cluster import create_namespace
+from tests.support.commands import Runner
+from tests.support.daemon import Daemon, install_unwind
 
 expect.set_options(timeout=30_000)
 
@@ -27,3 +36,18 @@ def page(browser):
         yield context.new_page()
         assert faults == []
         assert all("://127.0.0.1:" in url and "token" not in url for url in requested)
+
+
+@pytest.fixture(scope="module")
+def running(hub, tmp_path_factory):
+    """One daemon for the whole module, with a `token` that may read it."""
+    install_unwind(hub)
+    folder, namespace = tmp_path_factory.mktemp("daemon"), create_namespace(hub, m.unique("unwind"))
+    settings = {"namespace": namespace, "listen": "127.0.0.1:0", "guard": "Off", "stuckAfterSeconds": 1}
+    (config := folder / "settings").write_text(json.dumps(settings))
+    kubeconfig = write_kubeconfig(folder / "kubeconfig", {"hub": hub.context("unwind")})
+    with Runner([sys.executable, "-m", "orchestrator"], lambda: kubeconfig) as unwind:
+        daemon = Daemon(unwind.start("serve", "--config", config), namespace)
+        daemon.token, _ = grant_token(hub, namespace)
+        daemon.wait_for_log("leading")
+        yield daemon

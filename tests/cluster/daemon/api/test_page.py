@@ -1,64 +1,22 @@
-"""The web page, in headless Chromium. UNWIND_SCREENSHOTS names a folder to keep pictures of it in."""
+"""The web page, in headless Chromium."""
 
-import json
 import os
 import re
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import urlencode
 
-import pytest
 from playwright.sync_api import expect
 
 from orchestrator.sandbox.binaries import binary
-from orchestrator.sandbox.kubeconfig import write_kubeconfig
-from tests.cluster.daemon.api.reader import grant_token
+from tests.cluster.daemon.api.views import SCREENSHOTS, box, look, visit
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import create_namespace
-from tests.support.commands import Runner
-from tests.support.daemon import API_VERSION, Daemon, install_unwind, register, teardown, wait_phase
+from tests.support.daemon import API_VERSION, register, teardown, wait_phase
 
-SCREENSHOTS = os.environ.get("UNWIND_SCREENSHOTS")
 MARKUP = "<img src=x onerror=alert(1)>"
 HOLD = "example.com/drain-orders"
-WIDE, NARROW = {"width": 1440, "height": 860}, {"width": 390, "height": 860}
-
-
-@pytest.fixture(scope="module")
-def running(hub, tmp_path_factory):
-    """One daemon for the whole module, with a `token` that may read it."""
-    install_unwind(hub)
-    folder, namespace = tmp_path_factory.mktemp("daemon"), create_namespace(hub, m.unique("unwind"))
-    settings = {"namespace": namespace, "listen": "127.0.0.1:0", "guard": "Off", "stuckAfterSeconds": 1}
-    (config := folder / "settings").write_text(json.dumps(settings))
-    kubeconfig = write_kubeconfig(folder / "kubeconfig", {"hub": hub.context("unwind")})
-    with Runner([sys.executable, "-m", "orchestrator"], lambda: kubeconfig) as unwind:
-        daemon = Daemon(unwind.start("serve", "--config", config), namespace)
-        daemon.token, _ = grant_token(hub, namespace)
-        daemon.wait_for_log("leading")
-        yield daemon
-
-
-def visit(page, running, **place):
-    page.goto(f"{running.url}/#{urlencode(place | {'token': running.token})}")
-
-
-def look(page, name):
-    """Checks that the view needs no sideways scrolling, wide or narrow."""
-    for shape, size in (("narrow", NARROW), ("wide", WIDE)):
-        page.set_viewport_size(size)
-        for scheme in ("dark", "light") if SCREENSHOTS else ():
-            page.emulate_media(color_scheme=scheme)
-            page.screenshot(path=Path(SCREENSHOTS) / f"{name}-{shape}-{scheme}.png", animations="disabled")
-        frames = page.locator("body, main, .panel")
-        assert frames.evaluate_all("all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.id)") == []
-
-
-def box(page, name):
-    return page.locator(".box").filter(has=page.locator(".name").get_by_text(name, exact=True))
 
 
 def annotated(**values):
@@ -164,7 +122,7 @@ def test_a_large_plan_has_one_total_and_drops_nothing(hub, ns, running, page):
     total, along = re.fullmatch(r"(\d+) objects to delete, plus (\d+) with .*", status["summary"]).groups()
 
     visit(page, running, teardown="large")
-    expect(page.locator("#heading")).to_contain_text(f"{status['summary']}0 of {total} gone")
+    expect(page.locator("#heading p")).to_have_text(status["summary"])
     expect(page.locator("#deleted .total")).to_have_text(total)
     expect(page.locator("#contained .total")).to_have_text(along)
     page.locator("#deleted").get_by_role("link", name="Next").click()

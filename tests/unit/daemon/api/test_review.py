@@ -8,8 +8,12 @@ import pytest
 
 from orchestrator.core.model.request import Memory
 from orchestrator.daemon.api.attention import attention_of, urgency
+from orchestrator.daemon.api.plan_changes import EarlierPlans, changes_since
 from orchestrator.daemon.api.review import Section, approval_command, sections_of
+from tests.support import manifests as m
+from tests.support.volumes import volume
 from tests.unit.core.world import World
+from tests.unit.packs.world import World as ManifestWorld
 
 
 def teardown(phase, minutes=0, blocker="", finished=None, **spec):
@@ -66,5 +70,44 @@ def test_changes_are_listed_in_both_directions():
     for name in "abc":
         world.add(f"cm/{name}")
     earlier, plan = world.plan("cm/a", "cm/b"), world.plan("cm/b", "cm/c")
-    changed = sections_of(plan, [], Memory(), earlier, world.graph.records)[Section.CHANGED].values()
+    changed = sections_of(plan, [], Memory(), [earlier.steps], world.graph.records)[Section.CHANGED].values()
     assert [(item.ref[-1], item.label) for item in changed] == [("a", "removed"), ("c", "added")]
+
+
+def changes(history, plan):
+    found = changes_since(plan, list(history.other_than(plan.digest).values()))
+    return {change.step.record.name: change.label for change in found}
+
+
+def test_changes_add_up_from_the_first_digest_or_from_the_approved_one():
+    world, history, plans = World(), EarlierPlans("uid"), []
+    names = [f"cm/{number}" for number in range(12)]
+    for count, name in enumerate(names, 1):
+        world.add(name)
+        plans.append(world.plan(*names[:count]))
+        history.note(plans[-1], approved="unknown")
+    assert changes(history, plans[-1]) == {str(number): "added" for number in range(1, 12)}
+    assert len(history.other_than("")) < len(plans)
+    history.note(plans[-1], approved=plans[-3].digest)
+    assert changes(history, plans[-1]) == {"10": "added", "11": "added"}
+
+
+def test_data_that_was_spared_under_one_digest_is_marked_when_it_is_doomed_again():
+    world, history = ManifestWorld(m.namespace("shop")), EarlierPlans("uid")
+    claim, other = m.pvc("data", "shop"), m.configmap("other", "shop")
+    world.add(claim)
+    world.add(other)
+    history.note(world.plan(claim, delete_data=True).plan, "")
+    history.note(world.plan(claim, trash="7d").plan, "")
+    assert changes(history, world.plan(claim, other, delete_data=True).plan) == {"data": "changed", "other": "added"}
+
+
+def test_a_trashed_claim_is_neither_destroyed_nor_kept():
+    world, claim = ManifestWorld(m.namespace("shop")), m.pvc("data", "shop", {"volumeName": "pv"})
+    world.add(volume("pv", world.add(claim)))
+    plan = world.plan(claim, trash="7d").plan
+    sections = sections_of(plan, [], Memory(), [], plan.steps)
+    labels = {section: [item.label for item in items.values()] for section, items in sections.items() if items}
+    assert labels == {Section.TRASHED: ["trash"], Section.DELETED: ["trash"]}
+    (item,) = sections[Section.TRASHED].values()
+    assert item.text == "its volume stays in the trash for 7d, and is then erased"

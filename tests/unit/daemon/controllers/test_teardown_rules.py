@@ -42,6 +42,14 @@ def test_consent_binds_only_to_a_plan_that_may_begin_or_is_approved_anew(spec, a
     assert (should_accept(*facts), status_of(*facts).reason) == (accepts, reason)
 
 
+def test_the_status_says_when_an_approval_is_for_another_plan():
+    def message(approved):
+        return status_of(TeardownSpec(approval="Manual", approved_digest=approved), "", "new", []).message
+
+    assert message("") == "set spec.approvedDigest to new"
+    assert message("old").startswith("the approval of old is not for the current plan")
+
+
 def test_completion_names_a_target_that_was_kept():
     world = World()
     world.add("cm/kept", policy="Retain")
