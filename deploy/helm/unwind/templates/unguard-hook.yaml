@@ -44,6 +44,11 @@ rules:
     verbs: [escalate, bind]
   {{- end }}
   {{- end }}
+  # Whether DeletionPolicies are installed.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [deletionpolicies.unwind.dev]
+    verbs: [get]
   # The guard's policy and webhook.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingwebhookconfigurations]
