@@ -37,7 +37,7 @@ class PlanBuilder:
         self.contested: set[Id] = set()
         self.notes: dict[str, None] = {}
 
-        self._switched: set[Id] = set()  # what has Orphan only so that it does not empty a kept claim
+        self.switched: set[Id] = set()  # what has Orphan only so that it does not empty a kept claim
         self._find_scope()
         self._dying_types = {
             (record.cluster, record.name)
@@ -109,7 +109,7 @@ class PlanBuilder:
             self._reach(floors)
         self._keep()
         if switches := self.survival.switches():
-            self._switched = {id for id in switches if not self.survival.is_wanted(self.graph.records[id])}
+            self.switched = {id for id in switches if not self.survival.is_wanted(self.graph.records[id])}
             self._reach({**switches, **floors})
             self._keep()
 
@@ -187,7 +187,7 @@ class PlanBuilder:
     def _unopposed_loss(self, record: Record, fate: Fate) -> Loss | None:
         """Returns why data that seems to survive does not, unless someone asked to keep it: that refuses the run."""
         loss = self.survival.loss(record) if record.is_data else None
-        if loss is None or record.id in self._switched or self.survival.is_waived(record):
+        if loss is None or record.id in self.switched or self.survival.is_waived(record):
             return loss
         by_default = fate.external is not None and fate.external.survives_by_default and not fate.trashed
         return loss if by_default and not self.survival.is_wanted(record) else None

@@ -14,7 +14,7 @@ from orchestrator.core.model.policy_types import Level, Policy
 from orchestrator.core.model.pre_deletes import Change, Copy, Mark, PreDelete, Unanchor
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Edge, Record, Trait
-from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.references import NAMESPACE, is_built_in
 from orchestrator.core.model.stamps import ConnectionStamp, CopyStamp, KeptStamp, KeyStamp, PartStamp, Stamp, policy_of
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.cascade import Cascade
@@ -81,8 +81,8 @@ def _set_propagation(builder: PlanBuilder, cascade: Cascade, step: Step, restrai
 
 
 def _record_what_stays(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
-    if step.action is Action.ORPHAN or step.record.id in cascade.detached:
-        step.pre_deletes += tuple(_retain_volumes(builder, step.record))
+    if not is_built_in(step.record.type):
+        step.pre_deletes += tuple(_retain_volumes(builder, cascade, step))
     if step.leaves and not step.trashes:
         step.pre_deletes += (step.leaves,)
 
@@ -144,19 +144,26 @@ def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:
     yield from (Change(record, switch) for switch in due)
 
 
-def _retain_volumes(builder: PlanBuilder, owner: Record) -> Iterator[Change]:
-    """Sets the volumes of an owner's claims to Retain, where only an annotation or a label tells it to spare them.
+def _retain_volumes(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iterator[Change]:
+    """Retains the surviving volumes of an operator's resource before its DELETE, since the operator may delete claims.
 
-    Such a switch always reads back, even from an operator that is too old to know it.
+    That includes those which only an annotation or a label tells the operator to spare. Such a switch always reads
+    back, even from an operator that is too old to know it.
     """
-    switch = owner.external and owner.external.orphan
-    if not switch or switch.patch.keys() != {"metadata"}:
-        return
+    owner = step.record
+    is_switched = step.action is Action.ORPHAN or owner.id in cascade.detached
+    switch = owner.external.orphan if owner.external and is_switched else None
+    is_unverified = switch is not None and switch.patch.keys() == {"metadata"}
     for claim in builder.survival.claims_of(owner):
-        step = builder.steps.get(claim.id)
-        volume = builder.policies.fate(claim).holder
-        disk = volume.external if volume else None
-        if volume and disk and disk.orphan and not disk.survives and not (step and step.destroys):
+        own_step = builder.steps.get(claim.id)
+        fate = builder.policies.fate(claim)
+        volume = fate.holder
+        if volume is None or (own_step and own_step.destroys):
+            continue
+        disk = volume.external
+        if own_step and own_step.action is Action.ORPHAN and fate.switch:
+            yield fate.switch
+        elif is_unverified and disk and disk.orphan and not disk.survives:
             yield Change(volume, disk.orphan)
 
 
@@ -169,9 +176,10 @@ def _guard_survivors(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iter
     for edge in neighbours.parts:
         if edge.source.id not in builder.steps or _is_kept(builder, edge.source):
             yield from _guard_part(builder, cascade, step, edge, marks=edge.source.id not in secrets)
+    parts = {edge.source.id for edge in neighbours.parts} if secrets else set()
     for secret in secrets.values():
         stamp = _secret_stamp(builder, step, secret)
-        owned = any(edge.source is secret for edge in neighbours.parts)
+        owned = secret.id in parts
         if owned and owner.finalizers:
             yield Copy(secret, replace(CopyStamp(*stamp.common, original=secret.name), on=""))
         anchor = _anchor(builder, secret) if owned and not owner.finalizers else None

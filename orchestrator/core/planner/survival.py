@@ -90,9 +90,20 @@ class Survival:
     def is_destroyed(self, store: Record) -> bool:
         """Whether the run destroys what is stored in this object. A server's data lasts if all its claims are kept."""
         if store.id not in self._destroyed:
-            goes = self._scope.dying(store) and bool(store.external or store.is_unknown)
-            self._destroyed[store.id] = goes and not self._data_lasts(store)
+            self._destroyed[store.id] = self._goes(store) and not self._data_lasts(store)
         return self._destroyed[store.id]
+
+    def loss_at_purge(self, store: Record) -> Loss | None:
+        """Returns why what is stored in this object would outlast the run only until the trash is purged."""
+        if not self._goes(store) or self.is_destroyed(store):
+            return None
+        for claim in (store, *self.claims_of(store)):
+            fate = self._policies.fate(claim)
+            if fate.trashed and fate.holder and self._scope.dying(claim):
+                return Loss(
+                    Cause.STORE_DESTROYED, claim, f"it is stored in {claim.ref}, whose volume goes to the trash"
+                )
+        return None
 
     def is_kept(self, claim: Record) -> bool:
         """Whether a policy keeps a claim's data, or the plan would show it as surviving."""
@@ -140,6 +151,9 @@ class Survival:
         pairs = [(step.record, records.get(id)) for step in self._history.gone.values() for id in step.empties]
         pairs += self.emptied_claims()
         return {(volume_of(self._edges, claim) or claim).id: record for record, claim in pairs if claim}
+
+    def _goes(self, store: Record) -> bool:
+        return self._scope.dying(store) and bool(store.external or store.is_unknown)
 
     def _data_lasts(self, server: Record) -> bool:
         if server.external and server.external.empties:

@@ -10,10 +10,24 @@ from orchestrator.core.model.expiry import Lifetime, RunOptions, lifetime_of
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.pre_deletes import Change, Leave, Trash
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.model.trash import TRASH_ANNOTATION, new_mark
+from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.packs.diagnosis.doctor import examine
 from tests.support import manifests as m
 from tests.support.volumes import driver, mounting, volume
+from tests.unit.packs.test_stored_in import (
+    FINALIZED,
+    MARIADB,
+    ORDERS,
+    ORPHAN,
+    PROTECT,
+    RETAIN,
+    add_storage,
+    landscape,
+    named,
+    resource,
+)
 from tests.unit.packs.world import World
 
 SHOP = m.namespace("shop")
@@ -89,6 +103,49 @@ def test_it_is_refused_and_not_offered_where_nothing_could_bring_the_volume_back
     targets = (CLAIM, *driver("csi")) if goes == "driver" else (CLAIM, disk)
     assert not any(each.can_trash for each in world.plan(*targets).plan.blockers)
     assert Reason.CANNOT_KEEP in world.plan(*targets, trash="7d", delete_data=True).reasons
+
+
+def volume_writes(step):
+    return [type(write) for write in step.pre_deletes if write.record.type.kind == "PersistentVolume"]
+
+
+@pytest.mark.parametrize(
+    ("options", "write"), [({"trash": "7d"}, Trash), ({"orphan": ("persistentvolumeclaims",)}, Change)]
+)
+@pytest.mark.parametrize("is_owned", [True, False])
+def test_a_volume_is_retained_before_an_operator_can_delete_its_claim(options, write, is_owned):
+    server = resource("Widget.acme.io", "db", **FINALIZED)
+    world = World(SHOP)
+    add_storage(world, server)
+    if is_owned:
+        world.add(m.pvc("data-db-0", "shop", {"volumeName": "pv"}, owner=world.add(server), controller=True))
+    outcome = world.plan(SHOP, delete_data=True, **options)
+    assert outcome.reasons == []
+    assert volume_writes(outcome.step(server)) == [write]
+
+
+@pytest.mark.parametrize(
+    ("marks", "target", "reason"),
+    [(PROTECT, MARIADB, Reason.PROTECTED), (RETAIN, MARIADB, Reason.CANNOT_KEEP), (ORPHAN, SHOP, Reason.CANNOT_KEEP)],
+)
+def test_data_that_a_policy_keeps_does_not_go_to_the_trash_inside_its_server(marks, target, reason):
+    orders = ORDERS | {"metadata": ORDERS["metadata"] | {"annotations": marks}}
+    world = add_storage(landscape(MARIADB, orders), MARIADB)
+    options = {"delete_data": True, "with_claims": True, "trash": "7d"}
+    assert reason in world.plan(target, **options).reasons
+    waived = world.plan(target, ignore_dependents=named(world, orders), **options)
+    assert waived.reasons == ([reason] if marks is PROTECT else [])
+    assert reason not in world.plan(target, retain=("persistentvolumeclaim",), **options).reasons
+
+
+def test_a_database_with_no_policy_goes_to_the_trash_inside_its_server():
+    world = add_storage(landscape(MARIADB, ORDERS), MARIADB)
+    state = RunState(world.graph, Request(named(world, SHOP), delete_data=True, trash="7d"), Memory())
+    for number in (1, 2):
+        state.publish(state.begin_plan(number)(world.graph))
+        assert state.plan.blockers == []
+        assert state.plan.steps[world.record(ORDERS).id].action is Action.ORPHAN
+        state.accept()
 
 
 def test_the_refusal_offers_it_first_but_not_without_a_backup():

@@ -24,6 +24,8 @@ def check_survival(builder: PlanBuilder) -> None:
                 _check_outsider(builder, content, destroyed_with(step.record))
     for emptier, claim in builder.survival.emptied_claims():
         _check_outsider(builder, claim, emptied_by(emptier))
+    for step in builder.removing.values() if builder.request.trash else ():
+        _check_trashed_store(builder, step.record)
 
 
 def check_unread_outsiders(builder: PlanBuilder) -> list[Record]:
@@ -104,10 +106,27 @@ def _refuse_trash(builder: PlanBuilder, claim: Record, loss: Loss) -> None:
     builder.block(claim, Reason.CANNOT_KEEP, message, f"{remedy}erase the volume with {erase}", everything=True)
 
 
+def _check_trashed_store(builder: PlanBuilder, store: Record) -> None:
+    """Blocks the trash for a volume whose purge would erase data that a policy keeps."""
+    loss = builder.survival.loss_at_purge(store) if builder.edges.of(store).stored else None
+    if loss is None:
+        return
+    # The run itself orphans the rest, so as not to empty the volume. Once it is accepted, that looks like a policy.
+    is_accepted = builder.memory.consented is not None
+    for content in stored_in(builder.edges, store):
+        if content.id not in builder.steps or not (is_accepted or content.id in builder.switched):
+            _check_wanted(builder, content, loss)
+
+
 def _check_outsider(builder: PlanBuilder, data: Record, loss: Loss) -> None:
-    """Blocks the deletion that would lose data outside the scope, if a policy keeps that data."""
+    if data.id not in builder.steps:
+        _check_wanted(builder, data, loss)
+
+
+def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
+    """Blocks the deletion that would lose data, if a policy keeps that data."""
     judged = builder.survival.strongest_verdict(data)
-    if data.id in builder.steps or not judged.by_policy:
+    if not judged.by_policy:
         return
     # Anyone can say in their own namespace that their data is in someone else's server.
     waivable = not judged.forbids or reaches_out(data, loss.culprit)
