@@ -44,10 +44,9 @@ rules:
     verbs: [escalate, bind]
   {{- end }}
   {{- end }}
-  # Whether DeletionPolicies are installed.
+  # Whether a type that is slow to list has a conversion webhook.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [deletionpolicies.unwind.dev]
     verbs: [get]
   # The guard's policy and webhook.
   - apiGroups: [admissionregistration.k8s.io]
