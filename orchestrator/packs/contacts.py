@@ -1,7 +1,6 @@
 """Reads `unwind.dev/owner`, which names the person or team that notifications about an object are for."""
 
-from msgspec import Struct
-
+from orchestrator.core.model.records import PlainFact
 from orchestrator.packs.record_draft import Adapter, Draft
 
 OWNER = "unwind.dev/owner"
@@ -9,7 +8,7 @@ OWNER = "unwind.dev/owner"
 _LONGEST = 200
 
 
-class Contact(Struct, frozen=True):
+class Contact(PlainFact, frozen=True):
     """A fact on each record that has the annotation, or a label of that name."""
 
     name: str

@@ -46,10 +46,11 @@ class Neighbours(Struct, gc=False):
 
 
 class EdgeCache:
-    """Valid until the graph next changes."""
+    """Valid until the graph next changes. `edges_from` is another view of it, to record edges' lookups apart."""
 
-    def __init__(self, graph: Graph, request: Request) -> None:
+    def __init__(self, graph: Graph, request: Request, edges_from: Graph | None = None) -> None:
         self.graph = graph
+        self._edges_from = edges_from or graph
         self.request = request
         self.claims = Claims(graph, request)
         # Clusters that the plan ignores: they went with their host, or are unreachable and waived.
@@ -68,7 +69,7 @@ class EdgeCache:
     def of(self, record: Record) -> Neighbours:
         found = self._neighbours.get(record.id)
         if found is None:
-            edges = self.graph.edges(record)
+            edges = self._edges_from.edges(record)
             if self.request.with_claims:
                 edges += _claims_as_parts(edges)
             found = self._neighbours[record.id] = self._sort(record.id, edges)

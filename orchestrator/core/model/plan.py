@@ -123,6 +123,7 @@ class Plan(Struct, frozen=True):
     examined: set[Id]  # the objects whose edges were read: a new edge to one of them outdates the plan
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
     lookups: set[Tag]  # the tags that were looked up: a change to a pivotal object that offers one outdates it
+    searches: set[Tag]  # those that the planner's own rules looked up: any object that offers one may outdate it
     contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept because of another object, and not only as its container

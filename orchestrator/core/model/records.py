@@ -81,6 +81,14 @@ class Problem(Struct, frozen=True):
     is_policy_typo: bool = False  # it is in the object's own annotations or labels, not in a rule that matches it
 
 
+class PlainFact(Struct, frozen=True):
+    """A fact that can do no more than give its object edges. A change to an object with any other holds a whole run."""
+
+
+class VolatileFact(Struct, frozen=True):
+    """A fact that changes as its object terminates. That needs no new plan, as a change to any other fact does."""
+
+
 class Record(Struct, gc=False):
     id: Id
     cluster: str

@@ -36,7 +36,9 @@ _EXCEPTIONS_SHOWN = 5
 def make_plan(graph: Graph, request: Request, memory: Memory | None = None, history: History | None = None) -> Plan:
     """Makes the plan. It also pins the targets in `memory`, the first time that they can be resolved."""
     lookups: set[Tag] = set()
-    builder = PlanBuilder(EdgeCache(graph.recording(lookups), request), memory or Memory(), history or History())
+    searches: set[Tag] = set()
+    edges = EdgeCache(graph.recording(searches), request, edges_from=graph.recording(lookups))
+    builder = PlanBuilder(edges, memory or Memory(), history or History())
     cascade = Cascade(builder)
     order = build_order(builder, cascade)
     check_boundary(builder)
@@ -77,7 +79,8 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         risks=risks,
         examined=examined,
         considered=considered,
-        lookups=lookups,
+        lookups=lookups | searches,
+        searches=searches,
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
         dependents=_dependents(builder),
         kept_along=kept_along,

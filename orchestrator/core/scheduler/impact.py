@@ -2,7 +2,10 @@
 
 Most churn is plain objects at the edge of the graph, such as Pods. Such an object cannot widen the scope, keep anything
 or refuse the run. It can only make the objects that it points at wait, so the other steps go on under the old plan.
-Every other change concerns the whole run. A new rule in the planner that breaks this must be excluded here.
+Every other change concerns the whole run.
+
+The default is safe. An object is plain only if all its fields, traits, facts and links are of kinds that are known to
+do no more than that. And an outside object that the planner searched for by a tag holds the whole run.
 """
 
 from collections.abc import Container, Iterable
@@ -10,10 +13,10 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 
 from orchestrator.core.graph.claims import is_beside
-from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.links import Id, Link, Relation, Tie
+from orchestrator.core.graph.index import MISDECLARED, Graph, tags_of
+from orchestrator.core.model.links import Id, Link, Relation, Tag, Tie, in_cluster, in_namespace, named, of_type
 from orchestrator.core.model.plan import Action, Plan
-from orchestrator.core.model.records import Edge, Record, Trait
+from orchestrator.core.model.records import Edge, PlainFact, Record, Trait
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.model.request import Dependents, Request
 from orchestrator.core.planner.history import History
@@ -25,6 +28,36 @@ _PLAIN_FIELDS = (
     *("version", "labels", "finalizers", "deleted_at", "held", "guard_notes", "health", "manager", "series"),
     *("created", "operators", "links", "tags", "facts", "traits"),
 )
+# The fields that a plain object's links may set.
+_PLAIN_LINK_FIELDS = (
+    *("kind", "word", "selector", "reverse", "strength", "agreed", "deep", "tie", "controlled", "maker", "enforced"),
+    *("settle", "optional", "guessed"),
+)
+
+
+def alters_a_search(plan: Plan, request: Request, old: Record | None, new: Record | None) -> bool:
+    """Whether a change to an outside object may alter what the planner found when it looked up a tag."""
+    # A plan only notes the misdeclared objects that are outside its scope.
+    found = {tag for each in (old, new) if each for tag in tags_of(each) if tag in plan.searches} - {MISDECLARED}
+    record = new or old
+    if not (record and found):
+        return False
+    if not found <= _listings(record):
+        return True
+    # The planner reads the edges of what it picks from a listing, so `outdates` sees such an object go.
+    is_leaving = new is None or (old is not None and only_terminates(old, new))
+    return not (is_leaving or all(_is_plain(request, each) for each in (old, new) if each))
+
+
+def _listings(record: Record) -> set[Tag]:
+    """Returns the tags that say only where an object is, and so find objects of no concern to the planner too."""
+    cluster = record.cluster
+    return {
+        in_cluster(cluster),
+        in_namespace(cluster, record.namespace),
+        of_type(cluster, record.type.key),
+        named(cluster, record.namespace, record.name),
+    }
 
 
 def steps_concerned(
@@ -90,9 +123,17 @@ def _is_plain(request: Request, record: Record) -> bool:
     return (
         replace(bare, **{name: getattr(record, name) for name in _PLAIN_FIELDS}) == record
         and record.traits <= _PLAIN_TRAITS
+        and all(isinstance(fact, PlainFact) for fact in record.facts)
+        and all(map(_is_plain_link, record.links))
         and (Trait.WORKLOAD in record.traits or not record.tags)
         and not any(map(record.type.answers_to, (*request.retain, *request.orphan)))
     )
+
+
+def _is_plain_link(link: Link) -> bool:
+    bare = Link(link.relation, link.to, link.reason)
+    same = replace(bare, **{name: getattr(link, name) for name in _PLAIN_LINK_FIELDS}) == link
+    return same and link.relation in (Relation.NEEDS, Relation.PART_OF)
 
 
 def _declared(links: Iterable[Link]) -> set[tuple[str, ...]]:

@@ -10,7 +10,7 @@ from orchestrator.core.model.links import Id, Link, Relation, Tie, in_namespace
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action, Plan, Step
 from orchestrator.core.model.pre_deletes import Change
-from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.records import Record, Trait, VolatileFact
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE
 from orchestrator.core.model.stamps import CopyStamp, policy_of
 from orchestrator.core.planner.history import History
@@ -150,8 +150,14 @@ def _is_progress(step: Step, old: Record, new: Record) -> bool:
 
 
 def _before_deletion(old: Record, new: Record) -> Record:
+    """Returns `new` without the changes that termination itself makes."""
     live = replace(new, deleted_at=old.deleted_at, finalizers=old.finalizers, operators=old.operators)
-    return replace(live, traits=old.traits, facts=old.facts)
+    facts = old.facts if _lasting_facts(old) == _lasting_facts(new) else new.facts
+    return replace(live, traits=old.traits, facts=facts)
+
+
+def _lasting_facts(record: Record) -> list[object]:
+    return [fact for fact in record.facts if not isinstance(fact, VolatileFact)]
 
 
 def _is_covered(switch: Switch, planned: tuple[Switch, ...]) -> bool:

@@ -30,7 +30,7 @@ from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.checks.lost_sight import note_hidden
 from orchestrator.core.planner.history import History
 from orchestrator.core.planner.make_plan import make_plan
-from orchestrator.core.scheduler.impact import steps_concerned
+from orchestrator.core.scheduler.impact import alters_a_search, steps_concerned
 from orchestrator.core.scheduler.invalidation import is_superficial, only_gained_types, outdates, reads_the_same
 from orchestrator.core.scheduler.lookups import Lookups
 from orchestrator.core.scheduler.schedule import Schedule
@@ -344,12 +344,15 @@ class RunState:
 
     def _judge(self, id: Id, old: Record | None, new: Record | None) -> None:
         """Holds the steps that a change concerns: none, a few or all."""
-        if id not in self.plan.steps and self.lookups.find_workload(old, new):
+        if id not in self.plan.steps and self._was_looked_for(old, new):
             self._outdate(self.graph.revision)
         elif outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
             self._hold(id, old, new)
         if new and (id in self.unplanned or (id not in self.plan.steps and self.lookups.find(new))):
             self._follow(new)
+
+    def _was_looked_for(self, old: Record | None, new: Record | None) -> bool:
+        return self.lookups.find_workload(old, new) or alters_a_search(self.plan, self.request, old, new)
 
     def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
         plan = self.plan

@@ -1,7 +1,8 @@
 """Passes each change in the graph only to the runs that it may concern, so that many runs do not slow each other.
 
-Invariant: a run that is not told of a change would have done nothing about it. `_keys_of_change` and `_keys_of_run`
-mirror what `RunState.observe` and `outdates` look at, and must change with them.
+Invariant: a run that is not told of a change would have done nothing about it. A run's keys are what its plan read:
+the objects that it met and the tags that it looked up. So a new rule in the planner needs nothing here. A new test
+in `RunState.observe` or `outdates` that looks at anything else needs a key.
 """
 
 from collections.abc import Hashable, Iterator

@@ -5,7 +5,6 @@ Anyone can list an object, so it is a part only if it carries that applier's sig
 """
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from orchestrator.core.graph.index import Graph, Inference
 from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.model.links import Link, Relation, Tag, Tie
 from orchestrator.core.model.patches import Purpose
-from orchestrator.core.model.records import Edge, External, Record, Trait
+from orchestrator.core.model.records import Edge, External, PlainFact, Record, Trait
 from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.ecosystem.addresses import Address, address_of
 from orchestrator.packs.ecosystem.routes import Route, destination
@@ -24,7 +23,7 @@ _DATA_GROUPS = ("snapshot.storage.k8s.io", "groupsnapshot.storage.k8s.io")
 _DATA_KINDS = ("PersistentVolumeClaim", "PersistentVolume", "StatefulSet", "Namespace", "CustomResourceDefinition")
 
 
-class Signature(NamedTuple):
+class Signature(PlainFact, frozen=True):
     """A fact: what an applied object says about who applied it."""
 
     tool: str
@@ -102,7 +101,7 @@ def sign(draft: Draft, signature: Signature, copyable: bool = True) -> None:
 
 
 def signed_tag(cluster: str, signature: Signature) -> Tag:
-    return ("signed", cluster, *signature)
+    return ("signed", cluster, signature.tool, signature.applier)
 
 
 def add_inventory(draft: Draft, inventory: Inventory) -> None:
@@ -110,7 +109,7 @@ def add_inventory(draft: Draft, inventory: Inventory) -> None:
     draft.tags += map(_lists_tag, sorted(inventory.listed))
     draft.tags += sorted({("lists", *address.kind) for address in inventory.listed})
     if inventory.by_signature:
-        draft.tags += (("applies", *signature) for signature in inventory.signatures)
+        draft.tags += (("applies", signature.tool, signature.applier) for signature in inventory.signatures)
     # Its edges start at objects that hold no link to it.
     draft.traits.add(Trait.PIVOTAL)
 
@@ -142,7 +141,7 @@ class Inventories(Inference):
 
 
 def appliers(graph: Graph, record: Record) -> list[Record]:
-    tags = [_lists_tag(address_of(record)), *(("applies", *each) for each in _own_signatures(record))]
+    tags = [_lists_tag(address_of(record)), *(("applies", each.tool, each.applier) for each in _own_signatures(record))]
     found = {applier.id: applier for tag in tags for applier in graph.tagged(tag)}
     return [
         applier

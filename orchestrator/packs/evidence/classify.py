@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.links import Link
 from orchestrator.core.model.patches import Purpose, Switch
-from orchestrator.core.model.records import External, Record, Trait
+from orchestrator.core.model.records import External, Record, Trait, VolatileFact
 from orchestrator.core.model.references import Catalog
 from orchestrator.packs.evidence.data import finalizer_evidence, find_evidence, is_near, kind_evidence
 from orchestrator.packs.evidence.fields import Schema
@@ -16,7 +16,7 @@ from orchestrator.packs.evidence.protection import find_protections
 from orchestrator.packs.evidence.references import find_references
 
 
-class Revision(Struct, frozen=True):
+class Revision(VolatileFact, frozen=True):
     """A fact on each record whose spec a plan wants. A Reading stays valid for as long as this is unchanged."""
 
     generation: str

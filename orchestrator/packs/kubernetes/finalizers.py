@@ -3,17 +3,15 @@
 from sys import intern
 from typing import Any
 
-from msgspec import Struct
-
 from orchestrator.core.model.links import Tag
-from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.records import Record, Trait, VolatileFact
 from orchestrator.core.model.references import is_built_in
 from orchestrator.packs.managers import metadata_fields, wrote_content
 from orchestrator.packs.metadata import operator_finalizers
 from orchestrator.packs.record_draft import Draft
 
 
-class Duty(Struct, frozen=True):
+class Duty(VolatileFact, frozen=True):
     """A fact: a finalizer to clear or, on a volume, a disk for its driver to erase."""
 
     name: str

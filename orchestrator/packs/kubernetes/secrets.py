@@ -5,6 +5,7 @@ import re
 from msgspec import Struct
 
 from orchestrator.core.model.links import Tag
+from orchestrator.core.model.records import PlainFact
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -12,7 +13,7 @@ from orchestrator.packs.tables import Types
 _HASHED = re.compile(r"(.+-)[2456789bcdfghkmt]{10}")
 
 
-class HookSecret(Struct, frozen=True):
+class HookSecret(PlainFact, frozen=True):
     """A fact: its tool deletes it, and makes it again, at every release."""
 
 

@@ -6,14 +6,12 @@ from functools import partial
 from sys import intern
 from typing import Any
 
-from msgspec import Struct
-
 from orchestrator.core.graph.holders import NODE
 from orchestrator.core.model.fields import Check, first
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, named, program_tag
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.policy_types import Level, Policy
-from orchestrator.core.model.records import Trait
+from orchestrator.core.model.records import PlainFact, Trait
 from orchestrator.core.model.references import NAMESPACE_NAME, GroupKind, split_list
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.erased import erases
@@ -50,7 +48,7 @@ _DRIVER = re.compile(
 _MOST_ORDINALS = 1000
 
 
-class Runs(Struct, frozen=True):
+class Runs(PlainFact, frozen=True):
     """A fact on a workload that no other workload controls: what it runs, and as which account."""
 
     account: str
