@@ -25,7 +25,10 @@ def test_a_refusal_names_the_way_on(world):
     world.claim("disk")
     world.add("cm/precious", policy="Protect")
     (data,), (protected,) = world.plan("pvc/disk").blockers, world.plan("cm/precious").blockers
-    assert data.remedy == "consent with --destroy persistentvolumeclaim, or keep it with --retain persistentvolumeclaim"
+    assert data.remedy == (
+        "keep its volume for a while with --trash 7d, "
+        "consent with --destroy persistentvolumeclaim, or keep it with --retain persistentvolumeclaim"
+    )
     assert protected.remedy.endswith("kubectl -n a annotate configmap/precious unwind.dev/policy-")
 
 
