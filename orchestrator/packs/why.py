@@ -19,5 +19,5 @@ def why(graph: Graph, record: Record, plan: Plan | None = None, blockers: Iterab
     # Kubernetes asks for no consent, so a plan's refusals say nothing about an object that is already terminating.
     if plan is None and not record.terminating:
         target = Target(record.cluster, record.type, record.namespace, record.name, uid=record.uid)
-        plan = make_plan(graph, Request((target,)))
+        plan = make_plan(graph, Request((target,), is_hypothetical=True))
     return Explainer(graph, knowledge, plan, (*(plan.blockers if plan else ()), *blockers)).explain(record)

@@ -65,6 +65,8 @@ def _finding_lines(finding: Finding, now: float) -> Iterator[Line]:
         yield ["      ", (ref, "dim")]
     if finding.count > _OBJECTS_SHOWN:
         yield ["      ", (f"and {finding.count - _OBJECTS_SHOWN:,} more", "dim")]
+    if finding.at_risk:
+        yield ["    ", f"{count(finding.at_risk, 'other object')} would stick too, if deleted."]
     yield ["    ", (f"-> {finding.remedy}", "cyan")]
     yield []
 

@@ -14,7 +14,15 @@ from orchestrator.cli.output.terminal import ERR, OUT, table
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.executor.remnants import Place, RemnantSpec, RemnantState, manifest_of, read_remnant, state_of
+from orchestrator.engine.executor.remnants import (
+    Place,
+    RemnantSpec,
+    RemnantState,
+    command_to_bring_back,
+    manifest_of,
+    read_remnant,
+    state_of,
+)
 from orchestrator.engine.executor.writes import delete_own
 from orchestrator.engine.resources import REMNANTS, kind_of
 from orchestrator.engine.tasks import together
@@ -22,7 +30,6 @@ from orchestrator.kube.client import Client, Object
 from orchestrator.kube.errors import KubeError
 from orchestrator.packs.adoption import adoptable_secret, rebinding_manifests
 from orchestrator.packs.kubernetes.kinds import SECRET
-from orchestrator.packs.manifests.bindings import BY_CLAIM
 from orchestrator.packs.manifests.history import kind_of as kind_of_manifest
 from orchestrator.packs.manifests.withholding import withheld_fields
 
@@ -30,10 +37,10 @@ from orchestrator.packs.manifests.withholding import withheld_fields
 async def show_remnants(access: ClusterFlags, output: Output) -> Exit:
     async with _remnants(access) as (clusters, specs):
         states = {name: state_of(clusters.graph, spec) for name, spec in specs.items()}
+        commands = {name: command_to_bring_back(name, spec, states[name]) for name, spec in specs.items()}
     if output is not Output.TEXT:
-        OUT.document(
-            [{"name": name, "state": states[name], **msgspec.to_builtins(spec)} for name, spec in specs.items()], output
-        )
+        derived = {name: {"name": name, "state": states[name], "command": commands[name]} for name in specs}
+        OUT.document([derived[name] | msgspec.to_builtins(spec) for name, spec in specs.items()], output)
     elif not specs:
         OUT.line("Nothing has been left behind.")
     else:
@@ -76,7 +83,7 @@ def _to_export(graph: Graph, specs: dict[str, RemnantSpec], names: list[str]) ->
     chosen = []
     for name, spec in specs.items():
         state = state_of(graph, spec)
-        if state in (RemnantState.BACK, RemnantState.GONE, RemnantState.PRESENT):
+        if state in (RemnantState.BACK, RemnantState.NOT_BOUND, RemnantState.GONE, RemnantState.PRESENT):
             ERR.warn(f"left out {name}, whose state is {state}; name it to export it")
         else:
             chosen.append(spec)
@@ -90,11 +97,12 @@ def _secrets_of(spec: RemnantSpec) -> list[Place]:
 def _stored_manifests(graph: Graph, spec: RemnantSpec) -> list[Object]:
     """Returns a Remnant's manifests. Those of a claim or a snapshot depend on whether its old holder still exists."""
     manifests = list(spec.manifests)
-    if spec.object.key not in BY_CLAIM or len(manifests) != 2:
+    if not spec.holder:
         return manifests
     holder, claim = manifests
-    old = graph.find(spec.object.cluster, kind_of_manifest(holder), "", holder["metadata"]["name"])
-    return rebinding_manifests(holder, claim, old.version if old and spec.object.find(graph) is None else "")
+    old = graph.find(spec.object.cluster, kind_of_manifest(holder), "", spec.holder)
+    is_released = spec.object.find(graph) is None or (old and old.health)
+    return rebinding_manifests(holder, claim, old.version if old and is_released else "")
 
 
 async def forget(access: ClusterFlags, names: list[str]) -> Exit:

@@ -107,6 +107,7 @@ class Request(Struct, frozen=True):
     for_tenant: bool = False  # the CLI plans it, and will submit it as a TeardownRequest
     trash: str = ""  # for how long to keep the volumes that the run would erase, such as 7d
     has_whole_backup: bool = True  # the trash needs one, for the claims and their keys
+    is_hypothetical: bool = False  # `why` plans it, so a lost cluster holds only what it was last known to need
 
     @property
     def releases(self) -> list[Target]:

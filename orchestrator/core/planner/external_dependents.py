@@ -1,6 +1,7 @@
 """Decides how objects outside the scope affect a plan: they block it, delay it, or get a note."""
 
 from orchestrator.core.graph.finalizer_needs import finalizer_needs, finalizer_reads_config
+from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Link, Relation, Strength, in_namespace
 from orchestrator.core.model.plan import Blocker, Flag, Step
 from orchestrator.core.model.pre_deletes import Change
@@ -64,6 +65,9 @@ class ExternalDependents:
         for id, edges in self._blocking.items():
             outsider = builder.graph.records[id]
             message = f"{outsider.ref} is outside the scope and needs {_targets(edges)}"
+            view = builder.graph.clusters.get(outsider.cluster)
+            if view and view.contact is not Contact.READY:
+                message += f", as far as is known: cluster {outsider.cluster} cannot be read"
             if request.dependents is Dependents.WAIT:
                 builder.note(f"{message}: waiting for it to go")
                 continue

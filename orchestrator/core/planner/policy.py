@@ -142,7 +142,9 @@ class Policies:
         if behind and behind.survives:
             # A stopped run may have marked the volume, and a purge must not erase what this run says will stay.
             unmark = Change(holder, _UNTRASH) if holder and is_trashed(holder) else None
-            return Fate(behind, holder, behind.survives, unmark)
+            # The setting may be this run's own switch, so the policy that asked for it is the reason.
+            asked = ruling and ruling.policy in (Policy.ORPHAN, Policy.RETAIN) and behind.orphan
+            return Fate(behind, holder, str(ruling) if asked else behind.survives, unmark)
         if external and external.spared_by and self._edges.graph.tagged(external.spared_by[0]):
             # Patch the object itself too, since the neighbour that spares it now may be deleted first.
             switch = Change(record, external.orphan) if external.orphan else None

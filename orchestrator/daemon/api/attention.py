@@ -6,7 +6,7 @@ from datetime import datetime
 from orchestrator.core.explain.causes import Why
 from orchestrator.core.model.reasons import Reason
 from orchestrator.daemon.api.shapes import Attention
-from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase
+from orchestrator.daemon.controllers.teardown_status import FINISHED, Phase, is_in_outage
 from orchestrator.daemon.source import source_of
 from orchestrator.kube.client import Object
 
@@ -51,7 +51,8 @@ def waits_of(teardown: Object) -> list[tuple[str, str, str]]:
     since = status.get("progressedAt", teardown["metadata"]["creationTimestamp"])
     if phase is Phase.BLOCKED:
         blocked = next(each for each in status["conditions"] if each["type"] == "Blocked")
-        causes, since = status.get("blockers") or [blocked], blocked["lastTransitionTime"]
+        causes = status.get("blockers") or [blocked]
+        since = since if is_in_outage(status) else blocked["lastTransitionTime"]
     else:
         causes = status.get("waiting") or [{"reason": Why.IN_PROGRESS if phase is Phase.RUNNING else phase}]
     return [(cause.get("ref", ""), cause.get("reason", ""), since) for cause in causes]

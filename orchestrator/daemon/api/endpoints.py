@@ -8,11 +8,12 @@ from itertools import islice
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from orchestrator.core.explain.causes import Cause, Explanation, State
+from orchestrator.core.explain.findings import OBJECTS_LISTED, Report
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import ExpiryState, Now, Verdict
-from orchestrator.core.model.fields import first
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
@@ -22,15 +23,21 @@ from orchestrator.daemon.api.diagram.grouping import Group, Grouped
 from orchestrator.daemon.api.diagram.layout import BOX_HEIGHT, BOX_WIDTH
 from orchestrator.daemon.api.diagram.snapshot import Snapshot
 from orchestrator.daemon.api.findings import Findings
-from orchestrator.daemon.api.listings import describe_cluster, describe_teardown, list_remnants, list_teardowns, page_of
+from orchestrator.daemon.api.listings import (
+    describe_cluster,
+    describe_teardown,
+    list_held_objects,
+    list_remnants,
+    list_teardowns,
+    page_of,
+    teardowns_held_by,
+)
 from orchestrator.daemon.api.objects import Objects
+from orchestrator.daemon.api.past_runs import PastRuns
 from orchestrator.daemon.api.review import Reviews
 from orchestrator.daemon.api.shapes import Page, Paging, Refusal, Shape, Subject
 from orchestrator.daemon.expiry.notices import ExpirySummary, list_expiries, load_notices
 from orchestrator.daemon.replica import Replica
-from orchestrator.engine.backup.format import Damaged, Receipt, StoreError
-from orchestrator.engine.backup.reading import read_receipt
-from orchestrator.engine.backup.secret_store import find_store
 from orchestrator.engine.executor.planner import on_snapshot, read_specs_behind
 from orchestrator.engine.tasks import paced
 from orchestrator.engine.teardown_spec import resolve, wanted_ref
@@ -47,6 +54,7 @@ _SOON = 24 * 3600
 class Endpoints:
     def __init__(self, replica: Replica, diagrams: DiagramCache, findings: Findings) -> None:
         self._findings = findings
+        self._past_runs = PastRuns(replica)
         self._reviews, self._objects = Reviews(replica, diagrams), Objects(replica.clusters.graph, diagrams)
         self._replica, self._graph, self._diagrams = replica, replica.clusters.graph, diagrams
 
@@ -58,10 +66,13 @@ class Endpoints:
             "/api/v1/teardowns/{name}": self.teardown,
             "/api/v1/teardowns/{name}/plan": self.plan,
             "/api/v1/teardowns/{name}/review": self._reviews.review,
-            "/api/v1/teardowns/{name}/receipt": self.receipt,
+            "/api/v1/teardowns/{name}/receipt": self._past_runs.receipt,
+            "/api/v1/runs": self._past_runs.runs,
             "/api/v1/clusters": self.clusters,
+            "/api/v1/clusters/{name}/holds": self.holds,
             "/api/v1/remnants": self.remnants,
             "/api/v1/findings": self.findings,
+            "/api/v1/finding": self.finding,
             "/api/v1/expiries": self.expiries,
             "/api/v1/graph": self.graph,
             "/api/v1/layout": self.layout,
@@ -104,22 +115,18 @@ class Endpoints:
             chosen[-1] if start + query.limit < len(ids) else "",
         )
 
-    async def receipt(self, query: Shape, name: str) -> Receipt:
-        """Who asked and who approved, and each object's fate. It outlives its Teardown, and holds no manifest."""
-        replica = self._replica
-        uid = first(replica.teardowns.objects.get(name), "metadata.uid") or ""
-        try:
-            store = await find_store(replica.client, name.rpartition("/")[0] or replica.settings.namespace, name, uid)
-            receipt = store and await read_receipt(store)
-        except (Damaged, StoreError) as error:
-            raise Refusal(503, str(error)) from None
-        if not receipt:
-            raise Refusal(404, f"Teardown {name} has no receipt: it has not begun, or there is no such Teardown")
-        return receipt
-
     async def clusters(self, query: Paging) -> Page[shapes.Cluster]:
         """Clusters as this replica sees them, by name."""
         return page_of(self._graph.clusters, query, lambda name: describe_cluster(self._replica, name))
+
+    async def holds(self, query: Paging, name: str) -> shapes.ClusterHolds:
+        """What a cluster holds while it cannot be read."""
+        if name not in self._graph.clusters:
+            raise Refusal(404, f"no cluster is called {name!r}")
+        own = (each for each in self._report().findings if each.cluster == name)
+        finding = next((each for each in own if each.ref == f"{name}:"), None)
+        objects = list_held_objects(finding, query) if finding else Page([], 0, "")
+        return shapes.ClusterHolds(objects, teardowns_held_by(self._replica, name))
 
     async def remnants(self, query: shapes.RemnantsQuery) -> Page[shapes.Remnant]:
         """What was left behind, by name."""
@@ -127,10 +134,21 @@ class Endpoints:
 
     async def findings(self, query: shapes.FindingsQuery) -> shapes.Findings:
         """What is stuck, will stick or was left behind, by root cause, the worst first."""
+        report = self._report()
+        chosen = [replace(each, objects=each.objects[:OBJECTS_LISTED]) for each in report.findings[: query.limit]]
+        shown = msgspec.convert(msgspec.to_builtins(chosen), tuple[shapes.Finding, ...])
+        return shapes.Findings(shown, report.unchecked, len(report.findings))
+
+    async def finding(self, query: shapes.FindingQuery) -> Page[shapes.HeldObject]:
+        """All the objects of one finding, with those that only wait for the others last."""
+        if (finding := next((each for each in self._report().findings if each.id == query.id), None)) is None:
+            raise Refusal(404, "no finding has this id: its cause may have been removed")
+        return list_held_objects(finding, query)
+
+    def _report(self) -> Report:
         if (report := self._findings.report) is None:
             raise Refusal(503, "the clusters have not been examined yet")
-        shown = msgspec.convert(msgspec.to_builtins(report.findings[: query.limit]), tuple[shapes.Finding, ...])
-        return shapes.Findings(shown, report.unchecked, len(report.findings))
+        return report
 
     async def expiries(self, query: shapes.ExpiriesQuery) -> Page[ExpirySummary]:
         """What expire rules match, soonest first."""

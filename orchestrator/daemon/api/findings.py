@@ -20,7 +20,10 @@ _PAUSE_FOR = 20
 
 
 class Findings:
-    """`report` is None until the first pass. A pass runs off the event loop, and only when its result may differ."""
+    """`report` is None until the first pass. A pass runs off the event loop, and only when its result may differ.
+
+    Each of the report's findings lists all its objects.
+    """
 
     def __init__(self, replica: Replica) -> None:
         self.report: Report | None = None
@@ -41,7 +44,7 @@ class Findings:
         """Return the report, the time at which the next object counts as stuck, and the seconds of CPU spent."""
         began, patience = time.thread_time(), self._replica.settings.stuck_after_seconds
         before = time.time() - patience
-        report = examine(graph, before)
+        report = examine(graph, before, listed=None)
         # Iterating a snapshot's `records` would copy them.
         records = (record for name in graph.clusters for record in graph.tagged(in_cluster(name)))
         dues = (r.deleted_at + patience for r in records if r.deleted_at and r.deleted_at > before)

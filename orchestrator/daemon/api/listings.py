@@ -4,7 +4,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
+from orchestrator.core.explain.findings import Finding
 from orchestrator.core.model.coverage import Contact
+from orchestrator.core.model.fields import find
 from orchestrator.core.model.links import held_in, in_cluster
 from orchestrator.core.model.references import HUB, InputError
 from orchestrator.core.model.release import RELEASE
@@ -12,6 +14,7 @@ from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.daemon.api.attention import attention_of, phase_of, urgency, waiting_since
 from orchestrator.daemon.api.shapes import (
     Cluster,
+    HeldObject,
     Page,
     Paging,
     Remnant,
@@ -19,9 +22,11 @@ from orchestrator.daemon.api.shapes import (
     TeardownsQuery,
     TeardownSummary,
 )
+from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
+from orchestrator.daemon.source import source_of
 from orchestrator.engine.cache.store import key_of
-from orchestrator.engine.executor.remnants import read_remnant, state_of
+from orchestrator.engine.executor.remnants import command_to_bring_back, read_remnant, state_of
 from orchestrator.kube.client import Object
 
 _TARGETS_SHOWN = 10
@@ -49,7 +54,7 @@ def list_teardowns(teardowns: Mapping[str, Object], query: TeardownsQuery) -> Pa
         for name, teardown in teardowns.items()
         if query.phase in (None, phase_of(teardown))
         and query.attention in (None, attention_of(teardown))
-        and (not query.search or any(matching((name, *map(_target, teardown["spec"]["targets"])), query.search)))
+        and (not query.search or any(matching(_searched(teardown), query.search)))
     }
     return page_of(found, query, lambda key: describe_teardown(found[key]))
 
@@ -57,7 +62,8 @@ def list_teardowns(teardowns: Mapping[str, Object], query: TeardownsQuery) -> Pa
 def list_remnants(replica: Replica, query: RemnantsQuery) -> Page[Remnant]:
     def is_wanted(name: str) -> bool:
         remnant = describe_remnant(replica, name)
-        texts = (remnant.ref, remnant.external, remnant.external_name, remnant.reason, remnant.teardown)
+        names = (name, remnant.ref, remnant.volume, remnant.external_name, remnant.teardown)
+        texts = (*names, remnant.state, remnant.external, remnant.reason)
         return query.state in (None, remnant.state) and any(matching(texts, query.search))
 
     names = replica.remnants.objects
@@ -102,7 +108,46 @@ def describe_remnant(replica: Replica, name: str) -> Remnant:
     remnant = replica.remnants.objects[name]
     spec, created = read_remnant(remnant), remnant["metadata"]["creationTimestamp"]
     state = state_of(replica.clusters.graph, spec)
-    return Remnant(name, spec.ref, state, spec.reason, spec.external, spec.external_name, spec.teardown, created)
+    return Remnant(
+        name,
+        spec.ref,
+        state,
+        spec.reason,
+        spec.external,
+        spec.external_name,
+        spec.teardown,
+        created,
+        spec.holder,
+        command_to_bring_back(name, spec, state),
+    )
+
+
+def list_held_objects(finding: Finding, paging: Paging) -> Page[HeldObject]:
+    direct = finding.count - finding.waiting
+    keys = (f"{position >= direct:d} {ref}" for position, ref in enumerate(finding.objects))
+    return page_of(keys, paging, lambda key: HeldObject(key[2:], waiting=key[0] == "1"))
+
+
+def teardowns_held_by(replica: Replica, cluster: str) -> list[str]:
+    """Returns the unfinished Teardowns whose status names an unreadable cluster, or something in it, as a cause."""
+
+    def is_held(teardown: Object) -> bool:
+        refs = (*find(teardown, "status.blockers[*].ref"), *find(teardown, "status.waiting[*].ref"))
+        return not is_finished(teardown) and any(ref.startswith(f"{cluster}:") for ref in refs)
+
+    if replica.clusters.graph.clusters[cluster].contact is Contact.READY:
+        return []
+    return sorted(name for name, teardown in replica.teardowns.objects.items() if is_held(teardown))
+
+
+def _searched(teardown: Object) -> list[str]:
+    """Returns a Teardown's name, both as the page has it and as kubectl and the guard do, and its targets."""
+    metadata = teardown["metadata"]
+    kinds = ["teardownrequest" if metadata.get("namespace") else "teardown"]
+    if source_of(teardown).is_deferred_delete:
+        kinds.append("teardownrequest")  # the one that shows it to its namespace
+    handles = (f"{kind}/{metadata['name']}" for kind in kinds)
+    return [key_of(teardown), *handles, *map(_target, teardown["spec"]["targets"])]
 
 
 def _guard(replica: Replica, name: str) -> tuple[bool | None, str]:

@@ -188,6 +188,8 @@ class Cluster(Shape, frozen=True):
 
 
 class Remnant(Shape, frozen=True):
+    """`volume` is a claim's PersistentVolume or a snapshot's content. `command` brings the object back, if need be."""
+
     name: str
     ref: str
     state: RemnantState
@@ -196,6 +198,8 @@ class Remnant(Shape, frozen=True):
     external_name: str
     teardown: str
     created_at: str
+    volume: str
+    command: str
 
 
 class Node(Shape, frozen=True):
@@ -298,7 +302,10 @@ class Why(Shape, frozen=True):
 
 
 class Finding(Shape, frozen=True):
-    """One root cause. It holds `count` objects, and `objects` are the first few. `since` is in Unix seconds."""
+    """One root cause. It holds `count` objects, and `objects` are the first few. `since` is in Unix seconds.
+
+    Of those objects, `waiting` only wait for the others. `atRisk` more would stick if they were deleted.
+    """
 
     stage: FindingStage
     reason: str
@@ -311,6 +318,27 @@ class Finding(Shape, frozen=True):
     objects: tuple[str, ...]
     since: float | None
     created: str | None = None
+    waiting: int = 0
+    at_risk: int = 0
+    id: str = ""
+
+
+class FindingQuery(Paging, frozen=True):
+    id: Annotated[str, Meta(description="A finding's id.")] = ""
+
+
+class HeldObject(Shape, frozen=True):
+    """With `waiting`, it only waits for the finding's other objects, and `unwind abandon --alike` leaves it."""
+
+    ref: str
+    waiting: bool
+
+
+class ClusterHolds(Shape, frozen=True):
+    """What waits for a cluster that cannot be read: the objects that it was last known to need, and Teardowns."""
+
+    objects: Page[HeldObject]
+    teardowns: list[str]
 
 
 class Findings(Shape, frozen=True):

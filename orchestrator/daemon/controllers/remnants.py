@@ -21,6 +21,8 @@ async def report_remnants(replica: Replica) -> None:
         record = new or old
         if record is None or (not (old and new) and (record.name in names or record.type.kind == REMNANTS.kind)):
             changed.set()
+        elif names and new and new.external and not new.namespace and (old is None or old.tags != new.tags):
+            changed.set()  # a volume or a snapshot's content may have been bound again
 
     async def reconcile() -> bool:
         nonlocal names

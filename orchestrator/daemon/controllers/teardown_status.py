@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from orchestrator.core.model.fields import first
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.tally import tally
 from orchestrator.daemon.controllers.status import brief, condition, now, write_status
 from orchestrator.daemon.events import record_event
@@ -20,6 +22,7 @@ from orchestrator.kube.client import Object
 from orchestrator.kube.errors import KubeError
 
 _LISTED = 10
+_OUTAGES = (Reason.UNREACHABLE, Reason.UNLISTABLE, Reason.NOT_SAVED)
 
 
 class Phase(StrEnum):
@@ -86,8 +89,7 @@ async def report(replica: Replica, teardown: Object, standing: PhaseStatus, deta
             condition(teardown, "Blocked", blocked, standing.reason if blocked else phase, standing.message * blocked),
         ],
     }
-    moved = (before.get("phase"), before.get("gone")) != (phase, status["gone"])
-    status["progressedAt"] = now() if moved else before.get("progressedAt") or now()
+    status["progressedAt"] = now() if has_progressed(before, status) else before.get("progressedAt") or now()
     if phase in FINISHED:
         status["finishedAt"] = now()
     if not await write_status(replica, teardown_type(teardown), teardown, status):
@@ -95,6 +97,19 @@ async def report(replica: Replica, teardown: Object, standing: PhaseStatus, deta
     if before.get("phase") != phase:
         await _announce(replica, teardown, standing)
     return True
+
+
+def has_progressed(before: Object, status: Object) -> bool:
+    """Whether an object has gone, or the phase has changed. A run that goes into or out of an outage has not moved."""
+    if before.get("gone") != status["gone"]:
+        return True
+    running = (each.get("phase") == Phase.RUNNING or is_in_outage(each) for each in (before, status))
+    return before.get("phase") != status["phase"] and not all(running)
+
+
+def is_in_outage(status: Object) -> bool:
+    """Whether a run is blocked because it cannot read a cluster, or save its files there."""
+    return status.get("phase") == Phase.BLOCKED and first(status, "conditions[type=Blocked].reason") in _OUTAGES
 
 
 async def _announce(replica: Replica, teardown: Object, standing: PhaseStatus) -> None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.links import Id, Relation, Tie, identify, of_type
+from orchestrator.core.model.links import Id, Relation, identify, of_type
 from orchestrator.core.model.plan import Action, Step
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import HUB, escape_ref, parse_ref
@@ -37,6 +37,7 @@ class _Line(Struct, gc=False):
 
     planned: Outcome  # pending or kept; or final, if an earlier process saw it go
     step: Step | None = None  # the latest
+    last_seen: Record | None = None
     causes: tuple[Id, ...] | None = None  # once it has begun to go: the DELETEs sent by then that take it
     is_gone: bool = False
     gone_at: datetime | None = None
@@ -164,8 +165,6 @@ class Ledger:
 
     def _causes(self, id: Id) -> tuple[Id, ...]:
         """Returns the objects that the run has sent a DELETE for, and whose deletion takes this one."""
-        if id in self._sent:
-            return (id,)
         return tuple(each for each in walk([id], self._carriers) if each in self._sent)
 
     def _carriers(self, id: Id) -> Iterator[Id]:
@@ -177,13 +176,14 @@ class Ledger:
             yield step.container.id
         if step.owner and (step.cascade or Trait.OPERATED in step.owner.traits):
             yield step.owner.id
-        for link in step.record.links:
-            is_part = link.relation is Relation.PART_OF and not link.reverse
-            if is_part and isinstance(link.to, str) and not (link.tie is Tie.COLLECTOR and step.owner):
+        # The run may have unlinked it since it was planned.
+        for link in (line.last_seen or step.record).links:
+            if link.relation is Relation.PART_OF and not link.reverse and isinstance(link.to, str):
                 yield link.to
 
     def _look_at(self, id: Id, line: _Line) -> None:
         record = self._graph.records.get(id)
+        line.last_seen = record or line.last_seen
         if record and record.terminating:
             self._mark_begun(id, line)
         elif record:

@@ -35,7 +35,7 @@ _CHUNK_ANNOTATION = "unwind.dev/chunk"
 _TYPE = "unwind.dev/backup"
 _KEY = "v1.json.gz"
 _CHUNK_BYTES = 750_000
-_UID = re.compile("[0-9a-f-]{0,36}")
+_UID = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # A tenant can write these Secrets, and a megabyte can unpack to a thousand.
 _MOST_UNPACKED_FOR_A_REQUEST = 64 * 2**20
 
@@ -166,7 +166,7 @@ class WritableSecretStore(SecretStore):
 
 async def find_store(client: Client, namespace: str, teardown: str, uid: str = "") -> SecretStore | None:
     """Returns the store of the Teardown with this UID or, without one, of the last that had this name."""
-    if not _UID.fullmatch(uid):
+    if uid and not is_uid(uid):
         raise InputError(f"{uid!r} is not a Teardown's UID; `unwind history --teardowns` lists the runs")
     if not uid:
         found = await list_chunks(client, namespace, f"{_NAME_LABEL}={_hashed(teardown)},{PART_LABEL}=receipt")
@@ -209,6 +209,10 @@ def is_of_runs(secret: Object, runs: Iterable[str]) -> bool:
     """Whether a Secret is part of the backup of one of these runs, each given as `teardown/NAME@UID`."""
     uid = secret["metadata"]["labels"].get(RUN_LABEL)
     return any(run.partition("@")[2] == uid for run in runs)
+
+
+def is_uid(text: str) -> bool:
+    return _UID.fullmatch(text) is not None
 
 
 def _hashed(name: str) -> str:

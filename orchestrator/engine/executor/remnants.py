@@ -8,6 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.commands import kubectl_in, unwind
+from orchestrator.core.model.fields import first
 from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind
@@ -20,6 +22,7 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
 from orchestrator.packs.adoption import adoption_manifest
 from orchestrator.packs.kubernetes.kinds import SECRET
+from orchestrator.packs.manifests.bindings import BY_CLAIM
 from orchestrator.packs.remnants import remnant_suffix
 
 
@@ -51,12 +54,19 @@ class RemnantSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     manifests: tuple[dict[str, Any], ...] = ()  # empty for a kept object with no external resource
     teardown: str = ""
 
+    @property
+    def holder(self) -> str:
+        """The name of a claim's PersistentVolume, or of a snapshot's content."""
+        has_holder = self.object.key in BY_CLAIM and len(self.manifests) == 2
+        return str(first(self.manifests[0], "metadata.name") or "") if has_holder else ""
+
 
 class RemnantState(StrEnum):
     KEPT = "Kept"
     ORPHANED = "Orphaned"
     PRESENT = "NotDeleted"  # it was to be orphaned, and is still there
-    BACK = "Back"  # another object has its name
+    BACK = "Back"  # another object has its name and, if it was a claim or a snapshot, its data
+    NOT_BOUND = "NotBound"  # another claim or snapshot has its name, and is not bound to its data
     GONE = "Gone"  # it was kept, and has since been deleted
     UNKNOWN = "Unknown"
 
@@ -68,11 +78,28 @@ def read_remnant(remnant: Object) -> RemnantSpec:
 def state_of(graph: Graph, spec: RemnantSpec) -> RemnantState:
     place, kept = spec.object, spec.action == RemnantState.KEPT
     if record := place.find(graph):
-        return RemnantState.BACK if record.uid != place.uid else RemnantState.KEPT if kept else RemnantState.PRESENT
+        if record.uid == place.uid:
+            return RemnantState.KEPT if kept else RemnantState.PRESENT
+        return RemnantState.NOT_BOUND if spec.holder and not _has_its_data(graph, record, spec) else RemnantState.BACK
     view = graph.clusters.get(place.cluster)
     if view is None or not (view.can_see(place.key, place.namespace) or graph.has_ended(view.name)):
         return RemnantState.UNKNOWN
     return RemnantState.GONE if kept else RemnantState.ORPHANED
+
+
+def _has_its_data(graph: Graph, record: Record, spec: RemnantSpec) -> bool:
+    """Whether a new claim or snapshot is bound to the old one's volume or content, under any name."""
+    holders = graph.tagged(record.stored_in) if record.stored_in else ()
+    handles = {holder.external.name for holder in holders if holder.external and holder.external.name}
+    return spec.external_name in handles or any(holder.name == spec.holder for holder in holders)
+
+
+def command_to_bring_back(name: str, spec: RemnantSpec, state: RemnantState) -> str:
+    """Returns the command that adopts what one Remnant stands for. It is empty if the object is there, or may be."""
+    if not spec.manifests or state not in (RemnantState.ORPHANED, RemnantState.GONE, RemnantState.NOT_BOUND):
+        return ""
+    export = unwind("remnants", "export", name, *(["--with-secrets"] if spec.secrets else []))
+    return f"{export} | {kubectl_in(spec.object.cluster, 'apply', '-f', '-')}"
 
 
 async def manifest_of(clusters: ClusterSet, record: Record) -> Object | None:

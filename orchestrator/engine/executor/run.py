@@ -5,14 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Self
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.explain.causes import Why
-from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Blocker, Step
@@ -28,25 +27,19 @@ from orchestrator.engine.executor.errors import StepError, step_error_for
 from orchestrator.engine.executor.gates.gate import Attempt, RunContext, Waiting
 from orchestrator.engine.executor.gates.registry import Gates
 from orchestrator.engine.executor.planner import Planner, on_snapshot
+from orchestrator.engine.executor.stalls import MOST_EXPLAINED, Stall, explain_stalls
 from orchestrator.engine.executor.steps import Steps
 from orchestrator.engine.executor.writes import Withdrawn, Writes
 from orchestrator.engine.tasks import Tasks, together
 from orchestrator.engine.teardown_spec import Requester
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.retry import backoff
-from orchestrator.packs.why import why
 
 _TENANTS_WIDTH = 6
 _CONFIRM_AFTER = 2.0
 _CONFIRM_AT_MOST = 30.0
 _CONFIRMED_AT_ONCE = 20
 _RETRY_AT_MOST = 30.0
-
-
-class Stall(Struct, frozen=True):
-    ref: str
-    reason: Why | Reason
-    message: str
 
 
 class Run:
@@ -169,24 +162,16 @@ class Run:
         return await self._steps.switching.take_back(self.state)
 
     async def waiting(self, most: int) -> list[Stall]:
-        """Returns up to `most` of the objects that the run is waiting on, each with the root cause."""
+        """Returns up to `most` of the root causes that the run is waiting on, each with one of its objects."""
         gate = self.gates.before_steps()
         if isinstance(gate, Waiting) and gate.message:
             return [Stall(gate.ref, Why.IN_PROGRESS, gate.message)]
-        plan, blockers = self.state.plan, self.state.blockers
-        known = [(record, self._stall_in_hand(record)) for record in islice(self.state.awaited(), most)]
-
-        def explain(graph: Graph, record: Record) -> Stall:
-            explanation = why(graph, record, plan, blockers)
-            return Stall(
-                record.ref, explanation.roots[0].reason if explanation.roots else Why.WAITS, explanation.summary
-            )
-
-        def explain_all(graph: Graph) -> list[Stall]:
-            return [stall or explain(graph, record) for record, stall in known if record.id in graph.records]
-
+        known = [(each, self._stall_in_hand(each)) for each in islice(self.state.awaited(), MOST_EXPLAINED + 1)]
+        awaited = [record for record, stall in known if stall is None]
+        explain = partial(explain_stalls, awaited=awaited, plan=self.state.plan, blockers=self.state.blockers)
         async with self.clusters.explain_slot:
-            return await on_snapshot(self.clusters.graph, explain_all)
+            explained = await on_snapshot(self.clusters.graph, explain)
+        return [*explained, *(stall for _, stall in known if stall)][:most]
 
     async def _look_again(self) -> None:
         """Lists where objects went or are kept. A watch may not yet have shown that one was put back, or deleted."""

@@ -10,11 +10,12 @@ from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.links import of_type
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE, is_built_in
-from orchestrator.packs.diagnosis.faults import bring_back, missing_needs
+from orchestrator.packs.diagnosis.faults import bring_back, missing_driver, missing_needs
 from orchestrator.packs.kubernetes.clearers import Clearer, clearers, resemblance
 from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
 from orchestrator.packs.kubernetes.kinds import CLUSTER_ROLE, DEPLOYMENT, POD, RBAC, ROLE, STATEFUL_SET
 from orchestrator.packs.kubernetes.rbac import Grants
+from orchestrator.packs.kubernetes.volumes import driver_behind
 from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO, Runs, driver_tag
 
 _EVIDENCE = (DEPLOYMENT, POD, ROLE, CLUSTER_ROLE, (RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"))
@@ -54,7 +55,8 @@ class Controllers:
             self._clearers[key] = clearers(graph, record)
         candidates = [clearer for clearer in self._clearers[key] if clearer.finalizer == duty.name]
         likely = [clearer.workload for clearer in candidates if clearer.likely and clearer.workload]
-        if workloads := likely or (list(graph.tagged(driver_tag(record.cluster, duty.name))) if duty.driver else []):
+        driver = driver_behind(record, duty)
+        if workloads := likely or (list(graph.tagged(driver_tag(record.cluster, driver))) if driver else []):
             verdicts = (self._running(workload, duty) for workload in workloads)
             return min(verdicts, key=lambda verdict: (verdict.stopped, len(verdict.trouble)))
         if not can_find_controllers(graph, record.cluster):
@@ -138,7 +140,8 @@ def _gone(
     if record.terminating:
         abandon = unwind("abandon", record.ref, *(["--force"] if awake else []))
         remedy += f", and let it finish or, if it is gone for good: {abandon}"
-    return (Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=f"gone {culprit}"),)
+    culprit = missing_driver(driver) if (driver := driver_behind(record, duty)) else f"gone {culprit}"
+    return (Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=culprit),)
 
 
 def _few(workloads: list[Record]) -> str:

@@ -2,20 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from orchestrator.core.explain.causes import Cause, Why
+from orchestrator.core.explain.causes import Cause
 from orchestrator.core.explain.explainer import Explainer
-from orchestrator.core.explain.findings import FindingStage, Report, make_finding
+from orchestrator.core.explain.findings import OBJECTS_LISTED, FindingStage, Group, Report, make_finding
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.coverage import ClusterView, Contact, name_types
-from orchestrator.core.model.links import Id, in_cluster, in_namespace
+from orchestrator.core.model.links import Id, Relation, Strength, in_cluster, in_namespace
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import NAMESPACE
+from orchestrator.core.model.references import HUB, NAMESPACE
 from orchestrator.packs.diagnosis.controllers import can_find_controllers
 from orchestrator.packs.diagnosis.faults import dead_backends
 from orchestrator.packs.diagnosis.holds import Diagnosis
@@ -24,18 +23,13 @@ from orchestrator.packs.diagnosis.stranded import stranded
 from orchestrator.packs.kubernetes.finalizers import duties_of
 
 
-@dataclass
-class Group:
-    """The objects behind one root cause. `direct` are those that it holds without another object in between."""
-
-    stage: FindingStage
-    cluster: str
-    cause: Cause
-    records: dict[Id, Record] = field(default_factory=dict)
-    direct: dict[Id, Record] = field(default_factory=dict)
-
-
-def examine(graph: Graph, stuck_before: float, namespace: str = "", forbidden: Container[str] = ()) -> Report:
+def examine(
+    graph: Graph,
+    stuck_before: float,
+    namespace: str = "",
+    forbidden: Container[str] = (),
+    listed: int | None = OBJECTS_LISTED,
+) -> Report:
     """An object is stuck if it began to terminate before `stuck_before`. With a namespace, only that is examined.
 
     The caller has no right to read the `forbidden` clusters, so they are skipped and not reported.
@@ -50,20 +44,21 @@ def examine(graph: Graph, stuck_before: float, namespace: str = "", forbidden: C
     def add(stage: FindingStage, cluster: str, cause: Cause, held: Iterable[Record] = ()) -> None:
         group = groups.setdefault((cluster, cause.key), Group(stage, cluster, cause))
         for record in held:
-            group.records[record.id] = group.direct[record.id] = record
+            if group.stage is not FindingStage.STUCK or record.terminating:
+                group.records[record.id] = group.direct[record.id] = record
+            else:
+                group.at_risk.add(record.id)
 
     for view in views:
-        for cause in dead_backends(graph, view.name) if view.name in readable else (_unreachable(view),):
-            add(FindingStage.WILL_STICK, view.name, cause)
+        for cause, held in _cluster_faults(graph, view, namespace):
+            add(FindingStage.WILL_STICK, view.name, cause, held)
     for cause, held in _unattended(diagnosis, records):
         add(FindingStage.WILL_STICK, held[0].cluster, cause, held)
     overdue_volumes = () if namespace else overdue_trash(graph, stuck_before)
     for cause, held in (*leftovers(graph, records), *stranded(graph, records), *overdue_volumes):
         add(FindingStage.LEFT_BEHIND, held[0].cluster, cause, held)
 
-    findings = [
-        make_finding(g.stage, g.cluster, _with_remedy(g, namespace), g.records.values()) for g in groups.values()
-    ]
+    findings = [make_finding(_with_remedy(group, namespace), listed) for group in groups.values()]
     findings.sort(key=lambda each: (list(FindingStage).index(each.stage), -each.count, each.cluster, each.ref))
     return Report(tuple(findings), tuple(note for name in readable for note in _unchecked(graph, name, namespace)))
 
@@ -98,7 +93,7 @@ def group_stuck(graph: Graph, diagnosis: Diagnosis, stuck: list[Record]) -> dict
         message, remedy = f"{record.ref} waits for objects that wait for each other", unwind("why", record.ref)
         cycle = Cause(record.ref, Reason.CYCLE, message, f"see which: {remedy}", culprit="cycle")
         group = groups.setdefault((record.cluster, cycle.key), Group(FindingStage.STUCK, record.cluster, cycle))
-        group.records[record.id] = record
+        group.records[record.id] = group.direct[record.id] = record
     return {key: group for key, group in groups.items() if group.records}
 
 
@@ -114,13 +109,32 @@ def _unattended(diagnosis: Diagnosis, records: list[Record]) -> Iterator[tuple[C
                 yield from ((root, held) for root in trouble.roots)
 
 
-def _with_remedy(group: Group, namespace: str) -> Cause:
-    """Widen a remedy that abandons one object to all that are stuck for the same reason."""
-    cause = group.cause
-    stuck = {record.ref for record in group.direct.values() if record.terminating and duties_of(record)}
-    if cause.reason is Why.CONTROLLER_GONE and cause.ref in stuck and len(stuck) > 1:
-        return replace(cause, remedy=f"{cause.remedy} --alike{f' -n {namespace}' if namespace else ''}")
-    return cause
+def for_all_alike(cause: Cause, namespace: str = "") -> Cause:
+    """Widens a remedy that ends by abandoning one object to all that are stuck for the same reason."""
+    if not cause.remedy.rpartition(": ")[2].startswith("unwind abandon "):
+        return cause
+    return replace(cause, remedy=f"{cause.remedy} --alike{f' -n {namespace}' if namespace else ''}")
+
+
+def _with_remedy(group: Group, namespace: str) -> Group:
+    if sum(record.terminating and bool(duties_of(record)) for record in group.direct.values()) > 1:
+        group.cause = for_all_alike(group.cause, namespace)
+    return group
+
+
+def _cluster_faults(graph: Graph, view: ClusterView, namespace: str) -> list[tuple[Cause, list[Record]]]:
+    if view.contact is Contact.READY:
+        return [(cause, []) for cause in dead_backends(graph, view.name)]
+    return [(_unreachable(view), list(_held_by(graph, view.name, namespace)))]
+
+
+def _held_by(graph: Graph, cluster: str, namespace: str) -> Iterator[Record]:
+    """Yields the objects elsewhere that a cluster which cannot be read was last known to need."""
+    for record in graph.tagged(in_cluster(cluster)) if cluster != HUB else ():
+        for edge in graph.edges(record):
+            is_need = edge.link.relation is Relation.NEEDS and edge.link.strength >= Strength.VITAL
+            if is_need and edge.target.cluster != cluster and namespace in ("", edge.target.namespace):
+                yield edge.target
 
 
 def _unreachable(view: ClusterView) -> Cause:

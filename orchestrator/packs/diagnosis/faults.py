@@ -11,7 +11,16 @@ from orchestrator.core.model.commands import kubectl, kubectl_in, unwind
 from orchestrator.core.model.links import Link, Relation, Strength, of_type
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE, Ref, Type
-from orchestrator.packs.kubernetes.kinds import ADMISSION, CONFIG_MAP, DEPLOYMENT, POD, SECRET, SERVICE, SERVICE_ACCOUNT
+from orchestrator.packs.kubernetes.kinds import (
+    ADMISSION,
+    CONFIG_MAP,
+    CSI_DRIVER,
+    DEPLOYMENT,
+    POD,
+    SECRET,
+    SERVICE,
+    SERVICE_ACCOUNT,
+)
 from orchestrator.packs.kubernetes.services import Selects, workloads_behind
 from orchestrator.packs.kubernetes.webhooks import Backend, hooks_on
 from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO
@@ -44,7 +53,13 @@ def missing_needs(graph: Graph, record: Record) -> Iterator[Cause]:
                 ref = str(Ref(str(type), name, namespace, "" if cluster == HUB else cluster))
                 message = f"{ref} does not exist, and {holder.ref} needs it ({link.reason})"
                 remedy = _remedy_for_missing(graph, record, Ref(str(type), name, namespace, cluster), type)
-                yield Cause(ref, _MISSING.get(type.key, Why.MISSING_DEPENDENCY), message, remedy)
+                culprit = missing_driver(name) if type.key == CSI_DRIVER else ""
+                yield Cause(ref, _MISSING.get(type.key, Why.MISSING_DEPENDENCY), message, remedy, culprit=culprit)
+
+
+def missing_driver(name: str) -> str:
+    """Returns the culprit that a missing storage driver, its sidecars and its CSIDriver object share."""
+    return f"gone driver {name}"
 
 
 def bring_back(workload: Record) -> str:
@@ -169,6 +184,8 @@ def _remedy_for_missing(graph: Graph, record: Record, missing: Ref, type: Type) 
     elif type.key == SERVICE_ACCOUNT:
         create = kubectl_in(missing.cluster, "-n", missing.namespace, "create", "serviceaccount", missing.name)
         restore = f"create it again with {create}"
+    elif type.key == CSI_DRIVER:
+        restore = "install that storage driver again"
     else:
         restore = "create it again from its manifest"
     if not record.terminating:

@@ -22,6 +22,12 @@ _RETAIN = Switch(
 _STILL_UNBOUND = Switch(Purpose.ORPHAN, "check that it has no volume", {}, (Check("spec.volumeName", "absent"),))
 # With one of these, the object stays until the disk is erased, whichever is deleted first.
 _ERASE_FINALIZERS = {"external-provisioner.volume.kubernetes.io/finalizer", "kubernetes.io/pv-controller"}
+# The finalizers that a driver's sidecars clear start with one of these.
+_SIDECAR_FINALIZERS = (
+    "external-attacher/",
+    "external-provisioner.volume.kubernetes.io/",
+    "snapshot.storage.kubernetes.io/volumesnapshotcontent-",
+)
 # Without these the volume cannot be mounted again. One may be its encryption key.
 _MOUNT_SECRETS = ("nodeStageSecretRef", "nodePublishSecretRef")
 _DELETION_SECRET = "volume.kubernetes.io/provisioner-deletion-secret-"
@@ -142,6 +148,16 @@ def need_driver(draft: Draft, driver: str, erased: bool, deletion_secret: str) -
     for field, secret in secrets.items():
         how = Strength.VITAL if field in _MOUNT_SECRETS else strength
         draft.need(SECRET, secret.get("name"), "its driver's credentials", secret.get("namespace") or "", how)
+
+
+def driver_behind(record: Record, duty: Duty) -> str:
+    """Returns the storage driver that does a duty, itself or through one of its sidecars, if any does."""
+    if duty.driver:
+        return duty.name
+    if not duty.name.startswith(_SIDECAR_FINALIZERS):
+        return ""
+    drivers = (link.to[-1] for link in record.links if link.to == driver_tag(record.cluster, str(link.to[-1])))
+    return str(next(drivers, ""))
 
 
 def _storage_class(draft: Draft) -> None:

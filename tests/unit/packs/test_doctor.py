@@ -8,10 +8,11 @@ from orchestrator.core.model.coverage import Contact, Gap
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
+from orchestrator.packs.diagnosis.abandonment import stuck_alike
 from orchestrator.packs.diagnosis.doctor import examine
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack
-from tests.support.volumes import volume
+from tests.support.volumes import DRIVER, ERASE_FINALIZER, driver, volume
 from tests.unit.packs.world import CATALOG, READY, World, terminating, webhook, written_by
 
 STACK = OperatorStack("ops", "acme.io")
@@ -72,6 +73,41 @@ def test_the_remedy_covers_what_the_finding_counts(world):
     world.add(terminating(widget("b")))
     assert findings(world)[0].remedy.endswith("widget.acme.io/a --alike")
     assert findings(world, "shop")[0].remedy.endswith("widget.acme.io/a --alike -n shop")
+
+
+def test_healthy_objects_are_not_counted_as_stuck(world):
+    world.remove(*STACK.operator)
+    stuck = [terminating(widget(f"stuck-{n}")) for n in range(4)]
+    world.add(terminating(SHOP), *stuck, *(widget(f"healthy-{n}", "other") for n in range(50)))
+    [found] = findings(world)
+    assert (found.count, found.waiting, found.at_risk) == (5, 1, 51)
+    taken = stuck_alike(world.graph, [world.record(stuck[0])], "")
+    assert found.objects == (*sorted(record.ref for record in taken), "namespace/shop")
+
+
+@pytest.mark.parametrize("left", [slice(0, 0), slice(1, None)], ids=["uninstalled", "only its workload is gone"])
+def test_one_missing_driver_is_one_finding(left):
+    world = World(SHOP, *driver("csi")[left])
+    attacher = "external-attacher/disk-csi-example-com"
+    for name in "ab":
+        claim = world.add(m.pvc(name, "shop"))
+        world.remove(claim)
+        world.add(terminating(volume(name, claim, finalizers=[ERASE_FINALIZER, attacher])))
+    spec = {"attacher": DRIVER, "source": {"persistentVolumeName": "a"}}
+    world.add(terminating(m.manifest("storage.k8s.io/v1", "VolumeAttachment", "a", finalizers=[attacher], spec=spec)))
+    [found] = findings(world)
+    assert found.count == 3
+    assert found.remedy.endswith("--alike")
+
+
+def test_a_lost_cluster_holds_only_what_it_needs(world):
+    needed, unrelated = (world.add(m.configmap(name, "shop")) for name in ("needed", "unrelated"))
+    world.see(cluster="edge")
+    world.add(m.configmap("app", "shop", depends_on="hub:shop/configmap/needed"), cluster="edge")
+    world.see(Contact.LOST, "edge", error="connection refused")
+    assert [finding.objects for finding in findings(world)] == [("shop/configmap/needed",)]
+    assert world.why(unrelated).causes == ()
+    assert all("cluster edge" in root.message for root in world.why(needed).roots)
 
 
 def test_two_missing_controllers_are_two_findings(world):

@@ -105,7 +105,7 @@ def _check_pruned(builder: PlanBuilder, record: Record) -> None:
 def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
     name, request = view.name, builder.request
     holds = None
-    if (request.teardown or view.recalled) and view.contact is Contact.LOST and name != HUB:
+    if (request.teardown or request.is_hypothetical or view.recalled) and view.contact is Contact.LOST and name != HUB:
         # Its last known objects are still in the graph, and block like any other outside dependents.
         holds = frozenset(id for id, step in builder.steps.items() if step.record.cluster == name)
         holds |= {id for id, step in builder.removing.items() if _may_inherit_from(builder, step.record, name)}

@@ -9,6 +9,7 @@ import { copy } from "./command.js";
 import { byId, html, show } from "./dom.js";
 import { graphView } from "./explorer.js";
 import * as freshness from "./freshness.js";
+import { historyView } from "./history.js";
 import { overview } from "./overview.js";
 import { filtering, href, place, selecting, takeToken } from "./place.js";
 import { remnantsView } from "./remnants.js";
@@ -22,6 +23,7 @@ const TYPING_PAUSE = 200;
 const TABS = new Map([
   ["", { title: "Overview", view: overview }],
   ["teardowns", { title: "Teardowns", view: teardownsView }],
+  ["history", { title: "History", view: historyView }],
   ["graph", { title: "Graph", view: graphView }],
   ["clusters", { title: "Clusters", view: clustersView }],
   ["remnants", { title: "Remnants", view: remnantsView }],
@@ -56,7 +58,7 @@ function arrive() {
   document.title = `${here.teardown ?? TABS.get(tab).title} · Unwind`;
   byId("sign-out").hidden = false;
   byId("sign-in").hidden = true;
-  const next = href({ tab, teardown: here.teardown });
+  const next = href({ tab, teardown: here.teardown, uid: here.uid, finding: here.finding });
   if (subject !== next) {
     byId("view").replaceChildren(notice("Loading…"));
     byId("view").scrollTop = 0;

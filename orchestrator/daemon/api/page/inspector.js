@@ -7,6 +7,7 @@ import { selecting } from "./place.js";
 import { results } from "./results.js";
 import { ROWS, aside, badge, breakable, notice, pager, reference, remedy } from "./widgets.js";
 
+const KUBECTL = "kubectl makes none of Unwind's checks. Only the guard, or another admission control, would refuse it.";
 const HEALTHY = ["WaitsFor", "Contents", "Finalizer", "InProgress", "Kept", "More"];
 
 const section = (id, heading, items, ...rest) => html("section", { id }, html("h3", {}, heading), html("ul", {}, items), rest);
@@ -24,13 +25,14 @@ async function objectPanel({ teardown }, place, client) {
   const { node, edges, refusal } = await client.get("object", { id, teardown, limit: ROWS, continue: place.after }).catch(allowing(400, 404));
   if (refusal) return [close(), notice(refusal)];
   const why = node.state === "Gone" ? null : await client.getSeldom("why", { id, teardown }, { version: node.state }).catch(allowing(400, 404, 503));
+  const isUndeleted = node.state === "Present";
   return [
     close(),
     html("h2", {}, node.name, " ", badge(node.state)),
     reference(node.ref),
     node.action && section("action", "Plan", item(html("b", {}, node.trashes ? "delete, moving its data to the trash" : node.action), `: ${node.reason}`)),
     node.destroys && html("p", { class: "fault" }, `Destroys data: ${node.destroys}`),
-    why && section("why", node.state === "Present" ? "If it were deleted now" : "Why", explanation(why), aside(why.asOf && `As of ${clock(why.asOf)}`)),
+    why && section("why", isUndeleted ? "If you ran unwind delete on it" : "Why", explanation(why), aside(isUndeleted && KUBECTL), aside(why.asOf && `As of ${clock(why.asOf)}`)),
     edges.total > 0 && section("edges", `Edges (${count(edges.total)})`, edges.items.map(edge), pager(edges, place)),
   ];
 }

@@ -2,10 +2,11 @@
 
 import { allowing } from "./client.js";
 import { html } from "./dom.js";
+import { findingParts, findingView } from "./findings.js";
 import { count, date, distance, plural } from "./format.js";
 import { changing, href } from "./place.js";
 import { teardownRow } from "./teardowns.js";
-import { ago, aside, badge, breakable, notice, panel, reference, title } from "./widgets.js";
+import { aside, badge, notice, panel, reference, title } from "./widgets.js";
 
 const SHOWN = 5;
 const MOST = 1000;
@@ -13,13 +14,7 @@ const EXPIRIES_KEPT_FOR = 10_000;
 
 const entry = (...children) => html("div", { class: "entry" }, html("div", {}, children));
 
-const findingRow = ({ stage, reason, message, remedy, count: held, objects, since }) =>
-  entry(
-    html("div", { class: "row" }, html("b", {}, reason), badge(stage), aside(plural(held, "object"), since && [", began ", ago(new Date(since * 1000).toISOString())])),
-    html("p", {}, breakable(message)),
-    objects.length > 0 && html("div", { class: "ref faint" }, objects[0], held > 1 && ` and ${count(held - 1)} more`),
-    remedy && html("code", {}, remedy),
-  );
+const findingRow = (finding) => entry(findingParts(finding));
 
 const clusterRow = ({ name, state, error, guardMessage }) =>
   entry(
@@ -75,6 +70,7 @@ function topicPanel({ id, heading, state, row, items = [], total, refusal, cavea
 }
 
 export async function overview(place, client) {
+  if (place.finding) return findingView(place, client);
   const topics = await readTopics(place, client);
   const recent = topics.pop();
   const total = topics.reduce((sum, topic) => sum + (topic.total ?? 0), 0);

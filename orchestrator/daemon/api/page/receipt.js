@@ -9,16 +9,26 @@ import { ROWS, aside, badge, command, field, notice, pagedTable, panel, referenc
 const KEPT_FOR = 60_000;
 const SECTIONS = {
   destroyed: { heading: "Data that was destroyed", state: "data", has: ({ fate, destroys }) => destroys && fate === "deleted" },
+  trashed: { heading: "Volumes in the trash", state: "trash", has: ({ fate }) => fate === "trashed" },
   kept: { heading: "Kept or orphaned", state: "Kept", has: ({ fate }) => fate === "kept" || fate === "orphaned" },
-  pending: { heading: "Still there when it ended", state: "Blocked", has: ({ fate }) => fate === "pending" },
-  deleted: { heading: "Deleted", has: ({ fate }) => fate === "deleted" },
+  abandoned: { heading: "Abandoned", state: "Orphaned", has: ({ fate }) => fate === "abandoned" },
+  terminating: { heading: "Still terminating when it ended", state: "Terminating", has: ({ fate }) => fate === "terminating" },
+  pending: { heading: "Not deleted", state: "Blocked", has: ({ fate }) => fate === "pending" },
+  gone: { heading: "Deleted by someone else", has: ({ fate }) => fate === "gone" },
+  deleted: { heading: "Deleted by this run", has: ({ fate }) => fate === "deleted" },
 };
 
-const cells = ({ ref, fate, time, reason, destroys }) => [reference(ref), badge(fate), time && date(time), reason || destroys];
+const DELETED_BY = { others: "someone else deleted it", unknown: "it went while the run was down" };
+
+function cells({ ref, fate, time, reason, destroys, deletedBy }) {
+  const detail = reason || (fate !== "pending" && destroys) || "";
+  const who = DELETED_BY[deletedBy] ?? "";
+  return [reference(ref), badge(fate), time && date(time), [detail, !detail.includes(who) && aside(who)]];
+}
 
 // `version` tells this Teardown from an earlier one of the same name.
 export async function receipt(place, client, version) {
-  const found = await client.getSeldom(teardownPath(place.teardown, "receipt"), {}, { version, keepFor: KEPT_FOR }).catch(allowing(404));
+  const found = await client.getSeldom(teardownPath(place.teardown, "receipt"), { uid: place.uid }, { version, keepFor: KEPT_FOR }).catch(allowing(404));
   if (found.refusal) return panel({ id: "receipt" }, notice("There is no receipt: it never began, or its receipt has been removed."));
   const list = ([id, { heading, state, has }]) => {
     const all = found.objects.filter(has);
@@ -39,8 +49,8 @@ function pageOf(objects, { search = "", section, after }, id) {
   return { items: matches.slice(start, start + ROWS), total: matches.length, continue: start + ROWS < matches.length ? String(start + ROWS) : "" };
 }
 
-function facts({ result, requester, approver, startedAt, updatedAt, digest }) {
-  const pairs = { Result: result, "Requested by": requester, "Approved by": approver, Started: date(startedAt), Ended: updatedAt && date(updatedAt), Digest: digest };
+function facts({ summary, requester, approver, startedAt, updatedAt, digest }) {
+  const pairs = { Result: summary, "Requested by": requester, "Approved by": approver, Started: date(startedAt), Ended: updatedAt && date(updatedAt), Digest: digest };
   const rows = Object.entries(pairs).map(([name, value]) => value && [html("dt", {}, name), html("dd", {}, value)]);
   return panel({ id: "receipt", heading: "Receipt" }, html("dl", { class: "body" }, rows));
 }

@@ -3,23 +3,24 @@
 import { html } from "./dom.js";
 import { date } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, aside, badge, choice, field, pagedTable, panel, reference, title } from "./widgets.js";
+import { ROWS, aside, badge, choice, command, field, pagedTable, panel, reference, title } from "./widgets.js";
 
-const STATES = ["Kept", "Orphaned", "NotDeleted", "Back", "Gone", "Unknown"];
+const STATES = ["Kept", "Orphaned", "NotDeleted", "NotBound", "Back", "Gone", "Unknown"];
+const NOT_BOUND = "Another object has its name, and is not bound to its data. If that one is bound to other data, delete it first.";
 
-const cells = ({ ref, state, external, externalName, reason, teardown, createdAt }) => [
-  reference(ref),
+const cells = ({ name, ref, state, external, externalName, volume, reason, teardown, createdAt, command: bringBack }) => [
+  [reference(ref), aside(`remnant/${name}`)],
   badge(state),
-  [external, aside(externalName)],
-  reason,
-  teardown && html("a", { href: href({ teardown }) }, teardown),
+  [external, " ", volume, aside(externalName !== volume && externalName)],
+  [reason, aside(teardown && html("a", { href: href({ view: "history", search: teardown }) }, teardown))],
   html("time", { datetime: createdAt }, date(createdAt)),
+  [state === "NotBound" && aside(NOT_BOUND), bringBack && command(bringBack)],
 ];
 
 export async function remnantsView(place, client) {
   const { search, state, after } = place;
   const page = await client.get("remnants", { search, state, limit: ROWS, continue: after });
-  const columns = ["Object", "State", "Behind it", "Why", "Teardown", "Since"];
+  const columns = ["Object", "State", "Behind it", "Why", "Since", "To bring it back"];
   const intro = ["What was kept or orphaned. ", html("kbd", {}, "unwind remnants export"), " gives the manifests that adopt it again."];
   return [
     title("Remnants", intro, field("search", "Filter Remnants", place), choice("state", "All states", STATES, place)),

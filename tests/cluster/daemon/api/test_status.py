@@ -113,6 +113,9 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
         receipt = reader.get(f"teardowns/{name}/receipt")
         assert (receipt["result"], receipt["counts"]) == ("kept", {"deleted": 3, "kept": 1})
     assert leader.get("findings")["unchecked"] == []
+    assert [each["teardown"] for each in leader.get("runs", search=name)["items"]] == [name]
+    assert leader.get("clusters/edge/holds")["teardowns"] == []
+    leader.get("finding", expect=404, id="none")
     assert leader.visited == leader.document["paths"].keys()
     assert [leader.metric("unwind_deletions_total", cluster=c, result="deleted") for c in ("hub", "edge")] == [2, 1]
     assert standby.metric("unwind_deletions_total") == 0

@@ -8,7 +8,7 @@ import pytest
 from orchestrator.cli.output import progress
 from orchestrator.cli.output.terminal import OUT
 from orchestrator.core.explain.causes import Why
-from orchestrator.engine.executor.run import Stall
+from orchestrator.engine.executor.stalls import Stall
 from tests.unit.core.world import World
 
 

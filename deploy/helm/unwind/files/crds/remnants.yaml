@@ -69,6 +69,7 @@ spec:
                 state:
                   description: >-
                     NotDeleted: it was to be orphaned and is still there. Back: another object has its name.
+                    NotBound: another claim or snapshot has its name, and is not bound to its data.
                     Gone: it was kept and has since been deleted.
                   type: string
-                  enum: [Kept, Orphaned, NotDeleted, Back, Gone]
+                  enum: [Kept, Orphaned, NotDeleted, Back, NotBound, Gone]
