@@ -25,6 +25,7 @@ bench: $(READY)
 
 generate: $(READY)
 	$(BIN)/python deploy/generate.py
+	$(BIN)/python docs/generate.py
 
 setup: $(READY)
 

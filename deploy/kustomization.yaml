@@ -1,4 +1,4 @@
-# kubectl apply -k deploy. To uninstall, follow docs/install.md.
+# kubectl apply -k deploy. To uninstall, follow docs/guides/run-the-daemon.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -275,7 +275,7 @@ spec:
         - name: unwind
           # The flag follows the Pod when a Kustomize overlay moves it to another namespace.
           args: [serve, --config, /etc/unwind/settings/daemon.yaml, --namespace, $(POD_NAMESPACE)]
-          image: "unwind:0.1.0"
+          image: "unwind:0.3.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: POD_NAMESPACE

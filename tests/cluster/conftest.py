@@ -1,4 +1,4 @@
-"""Fixtures for tests on real control planes. docs/development.md describes them."""
+"""Fixtures for tests on real control planes. tests/README.md describes them."""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""What tests share. docs/development.md describes it."""
+"""What tests share. tests/README.md describes it."""
 
 from orchestrator.sandbox.waiting import wait_for
 

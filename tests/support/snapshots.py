@@ -1,6 +1,6 @@
 """Compares clusters before a delete and after its undo.
 
-Nothing here asks the product what to ignore: the allowed differences are those that docs/undo.md lists.
+Nothing here asks the product what to ignore: the allowed differences are those that docs/reference/backups.md lists.
 """
 
 import copy

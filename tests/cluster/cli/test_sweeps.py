@@ -16,8 +16,8 @@ from tests.support.paths import ROOT
 PROTECT = {"unwind.dev/policy": "Protect"}
 
 
-def recipes(heading):
-    section = (ROOT / "docs" / "cli.md").read_text().partition(f"### {heading}\n")[2].partition("\n##")[0]
+def recipes(page, heading):
+    section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2].partition("\n##")[0]
     return re.findall(r"```sh\n(.*?)```", section, re.S)
 
 
@@ -32,7 +32,7 @@ def test_the_recipe_for_previews(hub, order, kubeconfig, tmp_path):
     hub.api.create(m.pvc("disk", names[0]))
     shared = order.create(hub, m.configmap("shared", names[2]))
     safe = order.create(hub, m.configmap("safe", names[1], annotations=PROTECT, depends_on=f"{names[2]}/cm/shared"))
-    (script,) = recipes("Clean up old previews")
+    (script,) = recipes("guides/clean-up-previews.md", "On a schedule")
 
     assert "Nothing to delete" in bash(script, kubeconfig(), tmp_path).stdout
     created = datetime.fromisoformat(needed["metadata"]["creationTimestamp"])
@@ -52,7 +52,7 @@ def test_the_recipe_for_review(hub, ns, unwind, writes, kubeconfig, tmp_path):
     obj = m.configmap("old", ns)
     (tmp_path / "retired").mkdir()
     (tmp_path / "retired" / "old.yaml").write_text(yaml.safe_dump(obj))
-    review, apply = recipes("Review a deletion in a pull request")
+    review, apply = recipes("reference/cli.md", "Review a deletion in a pull request")
     hub.api.create(obj)
     assert bash(review, kubeconfig(), tmp_path).returncode == 0
     assert f"{ns}/configmap/old" in (tmp_path / "plan.txt").read_text()

@@ -1,4 +1,4 @@
-"""The plain manifests, by the commands in docs/install.md."""
+"""The plain manifests, by the commands in docs/guides/run-the-daemon.md."""
 
 from tests.cluster.deploy.kubelet import Kubelet
 from tests.cluster.deploy.site import DEPLOY, HOME, audited_flags, forbidden, guard_left, programs, wait_held

@@ -121,6 +121,6 @@ def test_numerous_types_are_watched_as_metadata():
 def test_each_pack_passes_the_checks_on_users_files_and_is_documented():
     packs = catalogue.catalogue_packs()
     assert tuple(load_folders([Path(catalogue.__file__).parent])) == packs
-    manual = (ROOT / "docs/catalogue.md").read_text()
+    manual = (ROOT / "docs/reference/catalogue.md").read_text()
     for pack in packs:
         assert f"[{pack.name}](https://{pack.source}) | {pack.version.split()[0]} |" in manual
