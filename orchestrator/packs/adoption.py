@@ -7,6 +7,7 @@ since a controller that applied it as it stands would erase the very values that
 import copy
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from orchestrator.core.model.fields import first, parse_path
@@ -14,20 +15,13 @@ from orchestrator.core.model.patches import merged
 from orchestrator.core.model.references import Type
 from orchestrator.packs.ecosystem.adopters import ADOPTERS
 from orchestrator.packs.kubernetes.kinds import SERVICE
+from orchestrator.packs.loading import vocabularies
 from orchestrator.packs.manifests.bindings import BY_HOLDER, CONTENT, ask_for_content, retained, successor, unbind
 from orchestrator.packs.manifests.declared import Declared, declared_for
 from orchestrator.packs.manifests.history import is_stale, kind_of, unschedule, without_history
 from orchestrator.packs.manifests.restorable import give_up_addresses
 from orchestrator.packs.manifests.withholding import Manifest, is_copy, withhold
 from orchestrator.packs.tables import Entry
-
-# The labels and annotations that tie an object to whatever managed it, which an adopting cluster does not have.
-_MANAGED = re.compile(
-    r"""crossplane\.io/(composite|claim-name(space)?|composition-resource-name)
-      | kustomize\.toolkit\.fluxcd\.io/name(space)? | argocd\.argoproj\.io/tracking-id
-    """,
-    re.VERBOSE,
-)
 
 
 def adoption_manifest(type: Type, obj: Manifest, entries: Iterable[Entry]) -> Manifest:
@@ -91,7 +85,13 @@ def adoptable_secret(obj: Manifest) -> Manifest:
 
 
 def _stays_behind(key: str) -> bool:
-    return bool(is_stale(key) or _MANAGED.fullmatch(key) or is_copy(key))
+    return bool(is_stale(key) or _tracking_keys().fullmatch(key) or is_copy(key))
+
+
+@cache
+def _tracking_keys() -> re.Pattern[str]:
+    """Matches the keys that tie an object to whatever managed it, which an adopting cluster does not have."""
+    return re.compile("|".join(key for each in vocabularies() for key in each.tracking_keys))
 
 
 def _nested(path: str, value: Any) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.core.model.references import InputError
 from orchestrator.packs.documents import read_file
-from orchestrator.packs.tables import Pack
+from orchestrator.packs.tables import BuiltInPack, Pack, Vocabulary
 
 
 def load_folders(paths: Iterable[str | Path]) -> list[Pack]:
@@ -21,8 +21,13 @@ def load_folders(paths: Iterable[str | Path]) -> list[Pack]:
 
 
 @cache
-def built_in_packs() -> tuple[Pack, ...]:
-    return tuple(load_folders([Path(__file__).with_name("builtin")]))
+def built_in_packs() -> tuple[BuiltInPack, ...]:
+    files = _files(Path(__file__).with_name("builtin"))
+    return tuple(document.convert(BuiltInPack) for file in files for document in read_file(file))
+
+
+def vocabularies() -> list[Vocabulary]:
+    return [pack.vocabulary for pack in built_in_packs()]
 
 
 def _files(path: Path) -> list[Path]:

@@ -1,20 +1,25 @@
 """Reads from managedFields which program created an object, which operate it, and which gave it an owner."""
 
 import re
+from functools import cache
 from sys import intern
 from typing import Any
 
+from orchestrator.packs.loading import vocabularies
+
 Entry = dict[str, Any]
 
-# These write what a person has written, and make nothing of their own accord.
-_FOR_PEOPLE = re.compile(
-    r"kubectl.*|oc|helm|kapp|k9s|Mozilla|Terraform|HashiCorp|pulumi-kubernetes.*"
-    r"|argocd-.*|(gotk-)?(kustomize|helm)-controller|before-first-apply"
-)
+# These write what a person has written, and make nothing of their own accord. The packs add their deployers.
+_CLIENTS = r"kubectl.*|oc|helm|k9s|Mozilla|Terraform|HashiCorp|pulumi-kubernetes.*|before-first-apply"
 
 
 def is_for_people(manager: str) -> bool:
-    return _FOR_PEOPLE.fullmatch(manager) is not None
+    return _for_people().fullmatch(manager) is not None
+
+
+@cache
+def _for_people() -> re.Pattern[str]:
+    return re.compile("|".join((_CLIENTS, *(name for each in vocabularies() for name in each.deployers))))
 
 
 def creator(entries: list[Entry]) -> str:

@@ -359,3 +359,15 @@ class Pack(Table, frozen=True):
     def __post_init__(self) -> None:
         if not (self.types or self.keep):
             raise InputError("the pack has neither types nor keep markers")
+
+
+class Vocabulary(Table, frozen=True):
+    """The names by which a tool shows on other objects than its own. Each is a regular expression."""
+
+    deployers: tuple[str, ...] = ()  # its field managers that apply what a person has written
+    tracking_keys: tuple[str, ...] = ()  # the labels and annotations that tie an object to it
+    words: dict[str, tuple[str, ...]] = {}  # additions to the lists of evidence/words.yaml
+
+
+class BuiltInPack(Pack, frozen=True):
+    vocabulary: Vocabulary = Vocabulary()

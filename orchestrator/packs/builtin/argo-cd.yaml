@@ -1,5 +1,12 @@
 # An Application's resources and their waves need code: see argo.py and argo_waves.py in ../ecosystem.
 name: argo-cd
+vocabulary:
+  deployers: [argocd-.*]
+  trackingKeys: [argocd\.argoproj\.io/tracking-id]
+  words:
+    notStates: [argo cd project$]
+    sharedLabels: [argocd argoproj io]
+
 keep:
   - key: argocd.argoproj.io/sync-options
     values: [Delete=false, Prune=false, Prune=confirm]

@@ -1,5 +1,8 @@
 # Protection and warnings by kind. What all managed resources share needs code: see ../ecosystem/managed.py.
 name: crossplane
+vocabulary:
+  trackingKeys: ['crossplane\.io/(composite|claim-name(space)?|composition-resource-name)']
+
 types:
   - groups: [rds.aws.*upbound.io, docdb.aws.*upbound.io, neptune.aws.*upbound.io, eks.aws.*upbound.io]
     kinds: [Instance, Cluster, GlobalCluster]

@@ -1,5 +1,11 @@
 # Inventories, dependsOn and kubeconfigs need code: see ../ecosystem/flux.py.
 name: flux
+vocabulary:
+  deployers: ["(gotk-)?(kustomize|helm)-controller"]
+  trackingKeys: ['kustomize\.toolkit\.fluxcd\.io/name(space)?']
+  words:
+    sharedLabels: [toolkit fluxcd io]
+
 types:
   - groups: [kustomize.toolkit.fluxcd.io]
     kinds: [Kustomization]

@@ -1,5 +1,8 @@
 # What an App has applied needs code: see ../ecosystem/kapp.py.
 name: kapp-controller
+vocabulary:
+  deployers: [kapp]
+
 types:
   - groups: [kappctrl.k14s.io, packaging.carvel.dev]
     kinds: [App, PackageInstall]

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from orchestrator.packs.documents import read_file
+from orchestrator.packs.loading import vocabularies
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+\d*(?![a-z])|[A-Z]?[a-z\d]+")
 
@@ -27,4 +28,7 @@ def meanings(name: str) -> frozenset[str]:
 def table() -> dict[str, re.Pattern[str]]:
     [document] = read_file(Path(__file__).with_name("words.yaml"))
     lists = document.convert(dict[str, list[str]])
+    for vocabulary in vocabularies():
+        for meaning, items in vocabulary.words.items():
+            lists[meaning] += items
     return {meaning: re.compile(rf"\b(?:{'|'.join(items)})\b") for meaning, items in lists.items()}

@@ -106,7 +106,7 @@ notStates:
   - (scheduled|schedule|cron) (volume )?(backup|snapshot)$
   - (route|routing|ip) table$
   - (image|cluster|service) catalog$
-  - (app|argo cd) project$
+  - app project$
   - image stream$
 
 # Kinds that name a server because they copy data out of it or into it, and so are not stored in it.
@@ -116,5 +116,3 @@ copies:
 # Labels that carry an application's name, which any object beside its claims may share.
 sharedLabels:
   - ^(app kubernetes io )?(app|application|name|instance|component|part of|release|chart|tier|role|env|environment)$
-  - toolkit fluxcd io
-  - argocd argoproj io
