@@ -22,8 +22,6 @@ _HEIGHT = 38  # 40, less two questions
 _BY_THE_PROMPT = 11  # from the heading of what is destroyed to the plan's last line
 _BY_THE_SECOND_PROMPT = 20  # with its heading and the question, it fits a terminal of 24 lines
 _REFERENCE = re.compile(r"\S+/\S+")
-# Ends a note that every Deployment and Service gets. The order says the same with "taking along".
-_MORE = re.compile(r"(\d+) more ")
 
 _Row = tuple[Record, str]
 
@@ -160,9 +158,8 @@ def _distinct_notes(plan: Plan) -> list[str]:
     others: dict[str, int] = defaultdict(int)
     pattern = ""
     for note in (note for note in plan.notes if note not in beside_data):
-        # The planner ends a long run of like notes with one that counts the rest.
-        if pattern and (more := _MORE.match(note)):
-            others[pattern] += int(more[1])
+        if pattern and note in plan.counting_notes:
+            others[pattern] += plan.counting_notes[note]
         elif first.setdefault(pattern := _REFERENCE.sub("", note), note) is not note:
             others[pattern] += 1
     return [

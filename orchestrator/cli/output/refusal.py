@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from orchestrator.cli.output.layout import Entry, Section, by_type, command_lines, fit, page_width, wrap
 from orchestrator.cli.output.terminal import Line
+from orchestrator.core.model.commands import has_command
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import escape_ref
@@ -50,7 +51,7 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
 
 def _remedy_lines(remedy: str, width: int) -> list[str]:
     """A remedy that holds a command stays on one line, since a command with a line break cannot be pasted."""
-    if "kubectl " in remedy or "unwind " in remedy:
+    if has_command(remedy):
         return [f"    -> {remedy}"]
     return wrap(remedy, width, None, "    -> ", " " * 7)
 

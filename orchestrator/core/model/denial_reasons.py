@@ -1,6 +1,12 @@
-"""The first word of the guard's note on a held object. Programs read only this word; the rest is for people."""
+"""What programs read in the guard's note on a held object: its first word, and one marker. The rest is for people.
+
+Notes are stored on users' objects and shared by instances of any release, so neither may be reworded.
+"""
 
 from enum import StrEnum
+from typing import NamedTuple
+
+_REMOTE_MARKER = "Another cluster depends on it. "
 
 
 class DenialReason(StrEnum):
@@ -20,3 +26,24 @@ _BY_WORD = {reason.value: reason for reason in DenialReason}
 
 def denial_reason(note: str) -> DenialReason | None:
     return _BY_WORD.get(note.partition(":")[0])
+
+
+class Denial(NamedTuple):
+    """A note, before it is stored."""
+
+    reason: DenialReason
+    cause: str
+    advice: str
+    remote: bool = False  # a dependent in another cluster holds the object
+
+    @property
+    def text(self) -> str:
+        return f"{self.cause}. {_REMOTE_MARKER if self.remote else ''}{self.advice}"
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.text}"
+
+
+def is_remote(note: str) -> bool:
+    """Whether a stored note was made from a Denial with `remote`."""
+    return _REMOTE_MARKER in note

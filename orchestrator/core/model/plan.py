@@ -131,6 +131,7 @@ class Plan(Struct, frozen=True):
     unread: list[Record]  # the objects whose specs have yet to be read
     hooks: list[Hook] = []  # in the order of their release and phase
     routine_notes: frozenset[str] = frozenset()  # the notes that only repeat what the order shows
+    counting_notes: dict[str, int] = {}  # the notes that only count more like the one before, with their numbers
     risks: dict[str, list[str]] = {}  # for each drained cluster, why it will not yet be safe to destroy afterwards
     number: int = 0  # rises with each plan of a run
 

@@ -36,6 +36,7 @@ class PlanBuilder:
         self.blockers: list[Blocker] = []
         self.contested: set[Id] = set()
         self.notes: dict[str, None] = {}
+        self.counting_notes: dict[str, int] = {}
 
         self.switched: set[Id] = set()  # what has Orphan only so that it does not empty a kept claim
         self._find_scope()
@@ -65,6 +66,12 @@ class PlanBuilder:
 
     def note(self, text: str) -> None:
         self.notes[text] = None
+
+    def note_more(self, count: int, what: str) -> None:
+        """Ends a run of like notes with one that counts the rest."""
+        text = f"{count} more {what}"
+        self.note(text)
+        self.counting_notes[text] = count
 
     def block(
         self,

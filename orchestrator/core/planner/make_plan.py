@@ -76,6 +76,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         digest=_digest(builder, hooks),
         hooks=hooks,
         routine_notes=routine_notes,
+        counting_notes=builder.counting_notes,
         risks=risks,
         examined=examined,
         considered=considered,
@@ -152,7 +153,7 @@ def _note_some(builder: PlanBuilder, texts: list[str], rest: str) -> None:
     for text in texts[:_EXCEPTIONS_SHOWN]:
         builder.note(text)
     if len(texts) > _EXCEPTIONS_SHOWN:
-        builder.note(f"{len(texts) - _EXCEPTIONS_SHOWN} more {rest}")
+        builder.note_more(len(texts) - _EXCEPTIONS_SHOWN, rest)
 
 
 def _note_owners_first(builder: PlanBuilder, cascade: Cascade) -> frozenset[str]:

@@ -1,9 +1,7 @@
 """Writes the one line of a denial: what holds the object, and the command to run."""
 
-from typing import NamedTuple
-
 from orchestrator.core.model.commands import kubectl, unwind
-from orchestrator.core.model.denial_reasons import DenialReason
+from orchestrator.core.model.denial_reasons import Denial, DenialReason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.daemon.guard.hold_rules import HeldAs, HoldKind, namespace_of
@@ -11,17 +9,6 @@ from orchestrator.daemon.guard.hold_rules import HeldAs, HoldKind, namespace_of
 LONGEST = 1500
 # Stands for a dependent that the denial may not name.
 _ELSEWHERE = "from elsewhere"
-# An instance that cannot see that cluster looks for this sentence in the note.
-REMOTE = "Another cluster depends on it. "
-
-
-class Denial(NamedTuple):
-    reason: DenialReason
-    text: str
-
-    def __str__(self) -> str:
-        return f"{self.reason}: {self.text}"
-
 
 _VERBS = {HeldAs.OWNER: "owns", HeldAs.STORE: "stores"}
 _REASONS = {
@@ -38,12 +25,11 @@ def describe(
     """Explains why `record` is held for the sake of `subject`. `source` is empty if it may not be named."""
     reason = _REASONS.get(kind, DenialReason.ORDERED if ordered else DenialReason.NEEDED)
     held = f"{record.ref} {_relation(record, held_as, subject)}{_state(kind, source)}"
-    also = REMOTE if remote else ""
-    text = f"{held}. {also}{_advice(record, held_as, kind, subject)}"
+    denial = Denial(reason, held, _advice(record, held_as, kind, subject), remote)
     # A Role's name can be of any length and hold any character. A command that was cut or altered is worse than none.
-    if len(text) > LONGEST or not text.isprintable():
-        text = f"it {_state(kind, '')}. {also}Ask `unwind why` about it"
-    return Denial(reason, text)
+    if len(denial.text) > LONGEST or not denial.text.isprintable():
+        return Denial(reason, f"it {_state(kind, '')}", "Ask `unwind why` about it", remote)
+    return denial
 
 
 def _relation(record: Record, held_as: HeldAs, subject: Record) -> str:

@@ -12,11 +12,12 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.denial_reasons import Denial
 from orchestrator.core.model.links import Id, Strength, Tag
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.scheduler.invalidation import is_superficial
-from orchestrator.daemon.guard.denials import Denial, describe, may_name
+from orchestrator.daemon.guard.denials import describe, may_name
 from orchestrator.daemon.guard.hold_rules import HeldAs, Hold, HoldKind, HoldRules, namespace_of
 from orchestrator.packs.kubernetes.kinds import RBAC
 

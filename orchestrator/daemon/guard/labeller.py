@@ -9,11 +9,10 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.denial_reasons import BY_POLICY, DenialReason, denial_reason
+from orchestrator.core.model.denial_reasons import BY_POLICY, Denial, DenialReason, denial_reason
 from orchestrator.core.model.links import identify
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.guard.admission import is_supported
-from orchestrator.daemon.guard.denials import Denial
 from orchestrator.daemon.guard.gc_retry import retry_collection
 from orchestrator.daemon.guard.holds import HoldIndex
 from orchestrator.daemon.guard.marks import HELD, hold_patch, read_note, release_patch

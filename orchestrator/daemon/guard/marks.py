@@ -6,8 +6,8 @@ begins with the object's UID, because labels and annotations get copied.
 
 from collections.abc import Collection, Sequence
 
+from orchestrator.core.model.denial_reasons import Denial, is_remote
 from orchestrator.core.model.records import GUARD_NOTES, HOLD_LABEL, Record
-from orchestrator.daemon.guard.denials import REMOTE, Denial
 from orchestrator.kube.client import Object
 
 HELD, MIRRORED = GUARD_NOTES
@@ -19,7 +19,7 @@ def read_note(record: Record, key: str) -> str:
 
 def held_from_elsewhere(record: Record, instance: str) -> bool:
     """Whether another instance holds it for a dependent in another cluster, which this instance may not see."""
-    return any(key != HELD + instance and REMOTE in text for key, text in record.guard_notes)
+    return any(key != HELD + instance and is_remote(text) for key, text in record.guard_notes)
 
 
 def hold_patch(record: Record, instance: str, denial: Denial) -> Object:

@@ -2,10 +2,10 @@
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
+from orchestrator.core.model.denial_reasons import is_remote
 from orchestrator.core.model.links import held_in
 from orchestrator.core.model.records import Record
 from orchestrator.daemon.confinement import unexpected_gaps
-from orchestrator.daemon.guard.denials import REMOTE
 
 
 def gaps_with_objects(view: ClusterView, confined: bool) -> list[Gap]:
@@ -42,7 +42,7 @@ class UnverifiedHolds:
 
     def keep(self, record: Record, note: str) -> bool:
         """Whether the hold that `note` describes must stay, because its cause may be unread."""
-        hidden = any(self._hidden.values()) if REMOTE in note else bool(self._hidden.get(record.cluster))
+        hidden = any(self._hidden.values()) if is_remote(note) else bool(self._hidden.get(record.cluster))
         return bool(self._unread) or (hidden and record.uid in self._inherited)
 
     def describe(self, cluster: str) -> str:

@@ -58,7 +58,7 @@ def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
         problem = next(problem for problem in record.problems if problem.reason is Reason.INVALID_DECLARATION)
         builder.note(f"{record.ref}, outside the scope: {problem.message}")
     if len(elsewhere) > _MISDECLARED_SHOWN:
-        builder.note(f"{len(elsewhere) - _MISDECLARED_SHOWN} more objects outside the scope have such declarations")
+        builder.note_more(len(elsewhere) - _MISDECLARED_SHOWN, "objects outside the scope have such declarations")
 
 
 def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:

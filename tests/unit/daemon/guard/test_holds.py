@@ -8,7 +8,6 @@ import pytest
 from orchestrator.core.model.coverage import Contact, Gap
 from orchestrator.core.model.records import HOLD_LABEL
 from orchestrator.core.model.references import Ref, parse_ref
-from orchestrator.daemon.guard.denials import REMOTE
 from orchestrator.daemon.guard.holds import HoldIndex
 from orchestrator.daemon.guard.unverified_holds import UnverifiedHolds
 from tests.support import manifests as m
@@ -17,6 +16,8 @@ from tests.unit.packs.world import CATALOG, World, policy, terminating
 
 PROTECT = {"unwind.dev/policy": "Protect"}
 ORPHAN = {"unwind.dev/policy": "Orphan"}
+# Earlier releases stored this on users' objects.
+REMOTE = "Another cluster depends on it. "
 ORDERED = {"unwind.dev/ordered": "true"}
 
 
