@@ -6,7 +6,7 @@ import { href } from "./place.js";
 import { ROWS, aside, badge, choice, command, field, pagedTable, panel, reference, title } from "./widgets.js";
 
 const STATES = ["Kept", "Orphaned", "NotDeleted", "NotBound", "Back", "Gone", "Unknown"];
-const NOT_BOUND = "Another object has its name, and is not bound to its data. If that one is bound to other data, delete it first.";
+const NOT_BOUND = "Another object has its name, and is not bound to its data. If this command is refused, that object has to go first: it may hold data of its own.";
 
 const cells = ({ name, ref, state, external, externalName, volume, reason, teardown, createdAt, command: bringBack }) => [
   [reference(ref), aside(`remnant/${name}`)],
@@ -21,7 +21,7 @@ export async function remnantsView(place, client) {
   const { search, state, after } = place;
   const page = await client.get("remnants", { search, state, limit: ROWS, continue: after });
   const columns = ["Object", "State", "Behind it", "Why", "Since", "To bring it back"];
-  const intro = ["What was kept or orphaned. ", html("kbd", {}, "unwind remnants export"), " gives the manifests that adopt it again."];
+  const intro = "What was kept or orphaned, and how to bring each back.";
   return [
     title("Remnants", intro, field("search", "Filter Remnants", place), choice("state", "All states", STATES, place)),
     panel({ id: "remnants" }, pagedTable({ columns, cells, empty: search || state ? "No Remnant matches." : "Nothing has been left behind." }, page, place)),

@@ -92,7 +92,7 @@ def test_an_approval_shows_all_data_then_what_is_new_then_the_receipt(hub, ns, r
     assert len(set(digests)) == 2
 
     hub.api.patch(slow, {"metadata": {"finalizers": None}})
-    expect(page.locator("#receipt")).to_contain_text(re.compile("Resultdone.*Requested by.*Approved by.*Started"))
+    expect(page.locator("#receipt")).to_contain_text(re.compile("ResultFinished: .*Requested by.*Approved by.*Started"))
     expect(page.locator("#destroyed .total")).to_have_text("26")
     expect(page.locator("#kept")).to_contain_text("configmap/backups")
     expect(page.locator("#restore code")).to_contain_text("unwind restore teardown/warehouse")

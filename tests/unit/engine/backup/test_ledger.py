@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from orchestrator.engine.backup.format import DeletedBy, Fate, Receipt, now
 from orchestrator.engine.backup.ledger import Ledger
+from orchestrator.engine.backup.reading import parse_receipt
 from orchestrator.engine.backup.summary import PastRun, sum_up
 from tests.support import manifests as m
 from tests.unit.packs.world import World, terminating
@@ -80,6 +83,11 @@ def test_an_unknown_object_counts_as_data(world):
     assert HOLD[0] in receipt.objects[0].destroys
     assert receipt.summary == "Finished, with exceptions: 1 deleted (data destroyed in 1)"
     assert PastRun(receipt).matches("WIDGET.acme") and not PastRun(receipt).matches("gadget")
+
+
+def test_an_earlier_releases_receipt_gets_a_summary():
+    receipt = parse_receipt((Path(__file__).parent / "version-1/receipt.json").read_bytes(), "old")
+    assert receipt.summary == "Finished: 2 deleted"
 
 
 def test_a_later_process_knows_what_it_cannot_know(world):
