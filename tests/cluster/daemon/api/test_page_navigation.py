@@ -13,7 +13,8 @@ SMALLEST_TEXT = """all => Math.min(...all.map(e => parseFloat(getComputedStyle(e
 
 def test_one_stuck_object_in_a_group_is_found(hub, ns, running, page):
     hub.api.create(m.configmap("prices", ns))
-    hub.api.create_all(m.secret(f"row-{n}", ns, depends_on="cm/prices") for n in range(199))
+    rows = [m.secret(f"row-{n}", ns, depends_on="cm/prices", finalizers=[HOLD]) for n in range(199)]
+    hub.api.create_all(rows)
     hub.api.create(m.secret("stuck", ns, depends_on="cm/prices", finalizers=[HOLD]))
     request = hub.api.create(teardown(f"{ns}/cm/prices", name="group", dependents="Delete", approval="Manual"))
     digest = wait_phase(hub, request, "AwaitingApproval")["digest"]
@@ -23,6 +24,9 @@ def test_one_stuck_object_in_a_group_is_found(hub, ns, running, page):
     assert page.locator("#canvas text").evaluate_all(SMALLEST_TEXT) >= 11
 
     hub.api.patch(request, {"spec": {"approvedDigest": digest}})
+    expect(group).to_have_attribute("data-state", "Terminating")
+    for row in rows:
+        hub.api.patch(row, {"metadata": {"finalizers": None}})
     expect(group.locator(".urgent")).to_have_text("1 Terminating")
     assert group.locator(".meter [data-state=Terminating]").bounding_box()["width"] >= 12
     group.click()
