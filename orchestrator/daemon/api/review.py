@@ -41,13 +41,14 @@ class ReviewQuery(SearchQuery, frozen=True):
 
 
 class ReviewItem(Shape, frozen=True, gc=False):
-    """`id` is empty where the object is not in the plan."""
+    """`id` is empty where the object is not in the plan. A blocker's `text` ends with its `remedy`."""
 
     id: str
     ref: str
     label: str
     text: str
     warning: str = ""
+    remedy: str = ""
 
 
 class Review(Shape, frozen=True):
@@ -153,7 +154,7 @@ def sections_of(
         id = step.record.id if step.record.id in plan.steps else ""
         sections[Section.CHANGED][f"{step.record.ref} {label}"] = ReviewItem(id, step.record.ref, label, text)
     for blocker in blockers:
-        item = ReviewItem("", blocker.ref, blocker.reason.value, str(blocker))
+        item = ReviewItem("", blocker.ref, blocker.reason.value, str(blocker), remedy=blocker.remedy)
         sections[Section.BLOCKERS][f"{item.ref} {item.text}"] = item
     return {section: dict(sorted(items.items())) for section, items in sections.items()}
 

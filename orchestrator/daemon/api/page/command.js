@@ -16,6 +16,12 @@ const COMMAND = /(?<=^|[:;] |`|\b(?:run|with|see) )(?:kubectl|unwind) (?:'[^']*'
 
 export const commandsIn = (text) => (text.match(COMMAND) ?? []).map(command);
 
+// A message may quote a controller or an annotation, so only Unwind's own commands on its subject are offered.
+export function commandsAbout(ref, message) {
+  const isOwn = (text) => text.match(/^unwind (?:why|abandon) ([\w./:-]+)(?: --alike(?: -n [\w-]+)?)?$/)?.[1] === ref;
+  return (message.match(COMMAND) ?? []).filter((text) => ref && isOwn(text)).map(command);
+}
+
 // Advice in words, with each of its commands set apart where it stands.
 export function remedy(text) {
   if (!text) return null;

@@ -4,7 +4,7 @@ import { allowing, teardownPath } from "./client.js";
 import { html } from "./dom.js";
 import { plural } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, aside, badge, breakable, command, commandsIn, field, notice, pagedTable, panel, reference } from "./widgets.js";
+import { ROWS, aside, badge, breakable, command, commandsAbout, commandsIn, field, notice, pagedTable, panel, reference } from "./widgets.js";
 
 // A list with no `empty` text is left out when it has nothing.
 const SECTIONS = {
@@ -28,10 +28,10 @@ export async function review(detail, place, client) {
   const plan = await client.get(teardownPath(teardown, "review"), { search, section, limit: ROWS, continue: after }).catch(allowing(400, 404));
   if (plan.refusal) return panel({ id: "plan" }, notice(plan.refusal));
 
-  const cells = ({ id, ref, label, text, warning }) => [
+  const cells = ({ id, ref, label, text, warning, remedy }) => [
     reference(ref, id && href({ teardown, tab: "graph", object: id })),
     badge(label),
-    [breakable(text), warning && html("small", { class: "fault" }, warning), commandsIn(text)],
+    [breakable(text), warning && html("small", { class: "fault" }, warning), commandsIn(remedy)],
   ];
   const list = ([id, fixed]) => {
     const { heading, state, columns, empty } = { ...fixed, ...(id === "changed" && changesSince(plan.comparedWith)) };
@@ -52,15 +52,15 @@ function earlierApproval(approved, { digest, comparedWith }) {
   if (!approved || approved === digest) return null;
   const named = html("kbd", {}, approved);
   if (comparedWith === "accepted") return ["The plan has grown since digest ", named, " was approved. What is new needs another approval."];
-  if (comparedWith === approved) return ["The approval of digest ", named, " came too late: the plan has changed. Nothing has been deleted."];
-  return ["Digest ", named, " was approved, but this plan has another: the approval came too late, or was mistyped. Nothing has been deleted."];
+  if (comparedWith === approved) return ["The approval of digest ", named, " came too late: the plan has changed. The run has not begun."];
+  return ["Digest ", named, " was approved, but this plan has another: the approval came too late, or was mistyped. The run has not begun."];
 }
 
 function approval({ summary: { attention }, spec }, plan) {
   const { digest, command: text, totals, comparedWith } = plan;
   const named = ["Digest ", html("kbd", { id: "digest" }, digest)];
   if (attention !== "Approval") return panel({ id: "approval" }, html("p", { class: "body" }, named));
-  const loss = totals.destroyed ? html("b", { class: "fault" }, `It destroys the data of ${plural(totals.destroyed, "object")}, for good.`) : "It destroys no data.";
+  const loss = totals.destroyed ? html("b", { class: "fault" }, `It destroys the data of ${plural(totals.destroyed, "object")}, for good.`) : `It destroys no data${totals.trashed ? " now" : ""}.`;
   const earlier = earlierApproval(spec.approvedDigest, plan);
   const since = comparedWith === "accepted" ? "the plan was accepted" : `digest ${comparedWith}`;
   return panel(
@@ -83,14 +83,14 @@ function approval({ summary: { attention }, spec }, plan) {
 
 function reports({ spec, status }, plan) {
   const lines = (id, heading, texts) =>
-    texts.length > 0 && panel({ id, heading }, html("ul", { class: "body" }, texts.map((text) => html("li", {}, breakable(text), commandsIn(text)))));
-  const messages = (list = []) => list.map(({ message }) => message);
+    texts.length > 0 && panel({ id, heading }, html("ul", { class: "body" }, texts.map((text) => html("li", {}, text))));
+  const messages = (list = []) => list.map(({ ref, message }) => [breakable(message), commandsAbout(ref, message)]);
   const option = ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
   return [
     // Some refusals, such as a missing right, are known to the leader's controller and not to the plan.
     plan.totals.blockers === 0 && lines("refusals", "First blockers", messages(status.blockers)),
     lines("waiting", "First causes of the wait", messages(status.waiting)),
-    lines("notes", "Notes", plan.notes),
-    lines("options", "Options", Object.entries(spec).filter(([key]) => key !== "targets").map(option)),
+    lines("notes", "Notes", plan.notes.map(breakable)),
+    lines("options", "Options", Object.entries(spec).filter(([key]) => key !== "targets").map(option).map(breakable)),
   ];
 }

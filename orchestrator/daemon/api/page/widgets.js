@@ -4,7 +4,7 @@ import { html } from "./dom.js";
 import { count, date, distance } from "./format.js";
 import { changing } from "./place.js";
 
-export { command, commandsIn, remedy } from "./command.js";
+export { command, commandsAbout, commandsIn, remedy } from "./command.js";
 
 export const ROWS = 100;
 

@@ -13,27 +13,23 @@ SMALLEST_TEXT = """all => Math.min(...all.map(e => parseFloat(getComputedStyle(e
 
 def test_one_stuck_object_in_a_group_is_found(hub, ns, running, page):
     hub.api.create(m.configmap("prices", ns))
-    rows = [m.secret(f"row-{n}", ns, depends_on="cm/prices", finalizers=[HOLD]) for n in range(199)]
-    hub.api.create_all(rows)
-    hub.api.create(m.secret("stuck", ns, depends_on="cm/prices", finalizers=[HOLD]))
+    hub.api.create_all(m.configmap(f"row-{n}", ns, depends_on="cm/prices") for n in range(199))
+    hub.api.create(m.configmap("stuck", ns, depends_on="cm/prices", finalizers=[HOLD]))
     request = hub.api.create(teardown(f"{ns}/cm/prices", name="group", dependents="Delete", approval="Manual"))
     digest = wait_phase(hub, request, "AwaitingApproval")["digest"]
     visit(page, running, teardown="group", tab="graph")
-    group, heading = page.locator(".box", has_text="200 secrets"), page.locator("#details h2")
+    group, heading = page.locator(".box", has_text="200 configmaps"), page.locator("#details h2")
     expect(group).to_have_attribute("data-state", "Waiting")
     assert page.locator("#canvas text").evaluate_all(SMALLEST_TEXT) >= 11
 
     hub.api.patch(request, {"spec": {"approvedDigest": digest}})
-    expect(group).to_have_attribute("data-state", "Terminating")
-    for row in rows:
-        hub.api.patch(row, {"metadata": {"finalizers": None}})
     expect(group.locator(".urgent")).to_have_text("1 Terminating")
     assert group.locator(".meter [data-state=Terminating]").bounding_box()["width"] >= 12
     group.click()
     expect(heading).to_have_text("200 in this group")
     page.get_by_label("All states").select_option("Terminating")
     expect(heading).to_have_text("1 Terminating in this group")
-    expect(page.locator(".member")).to_have_text([f"{ns}/secret/stuck"])
+    expect(page.locator(".member")).to_have_text([f"{ns}/configmap/stuck"])
     look(page, "stuck-member")
 
     group.click()
@@ -44,7 +40,7 @@ def test_one_stuck_object_in_a_group_is_found(hub, ns, running, page):
     expect(heading).to_have_text("199 Gone found")
 
     visit(page, running, view="graph", namespace=ns, state="Terminating")
-    expect(page.locator(".member")).to_have_text([f"{ns}/secret/stuck"])
+    expect(page.locator(".member")).to_have_text([f"{ns}/configmap/stuck"])
 
     page.set_viewport_size(NARROW)
     visit(page, running, teardown="group", tab="graph")
@@ -52,6 +48,10 @@ def test_one_stuck_object_in_a_group_is_found(hub, ns, running, page):
     expect(heading).to_contain_text("prices")
     expect(heading).to_be_in_viewport(ratio=1)
     look(page, "selection")
+
+    visit(page, running, teardown="group")
+    expect(page.locator("#waiting .command code")).to_contain_text([f"unwind abandon {ns}/configmap/stuck"])
+    look(page, "waiting")
 
     page.set_viewport_size(NARROW)
     visit(page, running)
@@ -107,3 +107,13 @@ def test_each_command_in_a_remedy_is_set_apart(running, page, text, commands):
         return [...remedy(text).querySelectorAll(".command code")].map(code => code.textContent);
     }"""
     assert page.evaluate(script, text) == commands
+
+
+def test_a_command_that_a_message_only_quotes_gets_no_button(running, page):
+    page.goto(running.url)
+    script = """async message => {
+        const { commandsAbout } = await import("./command.js");
+        return commandsAbout("shop/cm/a", message).map(each => each.firstChild.textContent);
+    }"""
+    message = "it says: kubectl delete ns shop; run unwind abandon shop/cm/b; see unwind why shop/cm/a"
+    assert page.evaluate(script, message) == ["unwind why shop/cm/a"]

@@ -78,6 +78,22 @@ def test_a_request_says_that_it_destroys_data(hub, ns, running, page, tenant):  
     look(page, "request")
 
 
+def test_a_replaced_pod_is_not_progress_of_a_request(hub, ns, running, page, tenant):  # noqa: F811
+    hub.api.create(m.deployment("web", ns))
+    (pod,) = wait_for(lambda: hub.api.list("v1", "Pod", ns), "its Pod")
+    request = tenant.request("deploy/web", approval="Manual")
+    digest = wait_phase(hub, request, "AwaitingApproval")["digest"]
+    visit(page, running, teardown=f"{ns}/{request['metadata']['name']}")
+    expect(page.locator("#deleted")).to_contain_text(pod["metadata"]["name"])
+
+    hub.api.delete(m.pod(pod["metadata"]["name"], ns))
+    expect(page.locator("#deleted")).not_to_contain_text(pod["metadata"]["name"])
+    total = page.locator("#deleted .total").inner_text()
+    expect(page.locator("#heading p")).to_have_text(f"{total} objects to delete")
+    status = hub.api.get(request)["status"]
+    assert (status["gone"], status["digest"]) == (0, digest)
+
+
 def test_a_claim_that_goes_to_the_trash_reads_so(hub, ns, running, page):
     claim = hub.api.create(m.pvc("data", ns, {"volumeName": ns, "storageClassName": ""}))
     hub.api.create(volume(ns, claim))
