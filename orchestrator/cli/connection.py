@@ -58,11 +58,15 @@ class Connection:
     def heading(self) -> list[Line]:
         return [[line] for line in place_lines(self.places())]
 
-    def notes(self) -> list[str]:
-        notes = [f"unchecked: cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
+    def unchecked(self) -> list[str]:
+        """Says what the user may not read."""
+        found = [f"cluster {name}, whose credentials you may not read" for name in sorted(self.forbidden)]
         if gap := self.clusters.hub.view.gap(kind_of(REMOTE_CLUSTERS), ""):
-            notes.append(f"unchecked: you may not read {gap}, so none was taken into account")
-        return notes
+            found.append(f"you may not read {gap}, so none was taken into account")
+        return found
+
+    def notes(self) -> list[str]:
+        return [f"unchecked: {each}" for each in self.unchecked()]
 
 
 @asynccontextmanager

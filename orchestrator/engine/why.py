@@ -5,6 +5,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.graph.targets import matches
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.reasons import Reason
+from orchestrator.core.model.references import describe_cluster
 from orchestrator.core.model.request import Target
 from orchestrator.packs.why import why
 
@@ -17,7 +18,7 @@ def explain_target(graph: Graph, target: Target) -> Explanation | None:
     if view.can_see(target.type.key, target.namespace) or graph.has_ended(view.name):
         return None
     gap = view.gap(target.type.key, target.namespace) if view.contact is Contact.READY else None
-    failure = gap.message if gap else f"cluster {view.name} cannot be read: {view.error or 'not yet reached'}"
+    failure = gap.message if gap else f"{describe_cluster(view.name)} cannot be read: {view.error or 'not yet reached'}"
     reason = Reason.UNLISTABLE if gap else Reason.UNREACHABLE
     cause = Cause(str(target), reason, f"cannot tell whether {target} exists: {failure}")
     return Explanation(str(target), State.BLOCKED, (cause,))

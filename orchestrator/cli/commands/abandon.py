@@ -98,8 +98,7 @@ def _lines(connection: Connection, shown: Abandonment) -> Iterator[Line]:
         yield [("To finish properly instead, and leak nothing", "green")]
         for cause in shown.restore:
             yield ["  ", cause.message]
-            remedy = cause.remedy.partition(" or, if it is gone for good: unwind abandon ")[0]
-            yield ["    ", (f"-> {remedy}", "cyan")]
+            yield ["    ", (f"-> {cause.remedy}", "cyan")]
         yield []
     if shown.plan.blockers:
         return

@@ -25,14 +25,14 @@ async def doctor(access: ClusterFlags, namespace: str | None, older_than: str, o
     age = read_duration(older_than, "--older-than") or 0
     async with connect(access, namespace) as connection:
         graph, now = connection.clusters.graph, time.time()
-        report, notes = examine(graph, now - age, namespace or "", connection.forbidden), connection.notes()
+        report, notes = examine(graph, now - age, namespace or "", connection.forbidden), connection.unchecked()
         heading = connection.heading()
         if namespace and all(
             view.can_see(NAMESPACE, "") and not graph.find(name, NAMESPACE, "", namespace)
             for name, view in graph.clusters.items()
         ):
             notes.append(f"namespace {namespace} does not exist")
-    report = replace(report, unchecked=(*report.unchecked, *(note.removeprefix("unchecked: ") for note in notes)))
+    report = replace(report, unchecked=(*report.unchecked, *notes))
     if output is not Output.TEXT:
         OUT.document(report, output)
     else:

@@ -7,7 +7,7 @@ from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, count, table
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import Now
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.references import InputError, describe_cluster
 from orchestrator.daemon.expiry.notices import ExpirySummary, Notices, list_expiries, load_notices
 from orchestrator.daemon.settings import load_settings
 from orchestrator.engine.cache.clusters import ClusterSet
@@ -57,8 +57,16 @@ def _blind_spots(clusters: ClusterSet) -> list[str]:
     views = clusters.graph.clusters.values()
     return [
         *(f"DeletionPolicy {name}: no cluster serves {', '.join(words)}" for name, words in unmatched.items()),
-        *(f"unchecked: cluster {view.name}: {view.error}" for view in views if view.contact is not Contact.READY),
-        *(f"unchecked: {count(len(v.gaps), 'type')} of cluster {v.name}, such as {v.gaps[0]}" for v in views if v.gaps),
+        *(
+            f"unchecked: {describe_cluster(view.name)}: {view.error}"
+            for view in views
+            if view.contact is not Contact.READY
+        ),
+        *(
+            f"unchecked: {count(len(v.gaps), 'type')} of {describe_cluster(v.name)}, such as {v.gaps[0]}"
+            for v in views
+            if v.gaps
+        ),
     ]
 
 

@@ -10,6 +10,7 @@ from orchestrator.cli.input.targets import read_consent_flags, read_targets
 from orchestrator.cli.options import ClusterFlags, ConsentFlags, Diagram, TargetFlags
 from orchestrator.cli.output.terminal import ERR, OUT, printable
 from orchestrator.core.explain.drawing import Arrow, Drawing, Node, draw_all, draw_plan
+from orchestrator.core.model.references import describe_cluster
 from orchestrator.engine.executor.planner import plan_once
 
 _COLOURS = {"delete": "#fbe3e1", "orphan": "#fdf0cf", "keep": "#ddf2df", "contained": "#eeeeee", "restore": "#ddf2df"}
@@ -25,7 +26,9 @@ async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: Consen
             drawing = draw_plan(graph, await plan_once(connection.clusters, request))
         else:
             drawing = draw_all(graph, namespace=targets.namespace or "")
-        lost = [f"unchecked: cluster {name} ({view.error})" for name, view in graph.clusters.items() if view.error]
+        lost = [
+            f"unchecked: {describe_cluster(name)} ({view.error})" for name, view in graph.clusters.items() if view.error
+        ]
         ERR.lines([f"note: {note}"] for note in (*lost, *connection.notes()))
     if output is Diagram.JSON:
         OUT.document(drawing, output)

@@ -19,7 +19,7 @@ from orchestrator.cli.recording import backup_remarks, read_backup_flags
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
 from orchestrator.core.model.plan import Blocker, Flag, Plan
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import CRD, HUB, InputError
+from orchestrator.core.model.references import CRD, HUB, InputError, describe_cluster
 from orchestrator.core.model.request import Dependents, Memory, Request, Target
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.planner.set_aside import LeftOut, SetAside
@@ -50,7 +50,9 @@ class Proposal:
         blockers = daemon_refusals(self.connection, self.run) if self.submit else await self.run.refusals()
         plan = self.run.state.plan
         targets = self.run.state.request.targets
-        unserved = {f"cluster {t.cluster} serves no type {t.type}" for t in targets if is_unserved(self.run, t)}
+        unserved = {
+            f"{describe_cluster(t.cluster)} serves no type {t.type}" for t in targets if is_unserved(self.run, t)
+        }
         unmanaged = unmanaged_notes(self.run.clusters.graph, plan)
         notes = [*unmanaged, *plan.notes, *sorted(unserved), *self.connection.notes()]
         self.plan = replace(plan, blockers=blockers, notes=notes)

@@ -14,6 +14,7 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import describe_cluster
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.trash import purge
 from orchestrator.engine.tasks import listening, wait_for
@@ -47,9 +48,10 @@ async def purge_trash(access: ClusterFlags, output: Output, *, yes: bool, dry_ru
 def _unread_clusters(graph: Graph) -> Iterator[str]:
     for view in graph.clusters.values():
         if view.contact is not Contact.READY and not graph.has_ended(view.name):
-            yield f"the trash of cluster {view.name} is not shown: {view.error}"
+            yield f"the trash of {describe_cluster(view.name)} is not shown: {view.error}"
         elif gap := view.gap(VOLUME, ""):
-            yield f"the trash of cluster {view.name} is not shown, as its volumes cannot be listed: {gap.message}"
+            why = f"its volumes cannot be listed: {gap.message}"
+            yield f"the trash of {describe_cluster(view.name)} is not shown, as {why}"
 
 
 def _show(trash: list[TrashedVolume], output: Output, is_complete: bool) -> None:

@@ -12,7 +12,7 @@ from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, table
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.references import InputError
+from orchestrator.core.model.references import InputError, describe_cluster
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.executor.remnants import (
     Place,
@@ -140,7 +140,7 @@ async def _manifest(clusters: ClusterSet, source: Object | Place) -> Object:
         found = await manifest_of(clusters, record)
     if not found:
         name = "/".join(filter(None, (source.namespace, source.name)))
-        raise KubeError(f"{source.kind} {name} in cluster {source.cluster} is gone, or you may not read it")
+        raise KubeError(f"{source.kind} {name} in {describe_cluster(source.cluster)} is gone, or you may not read it")
     return found
 
 

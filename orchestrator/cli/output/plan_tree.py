@@ -78,7 +78,7 @@ class PlanTree:
     def _label(self, record: Record) -> list[Part]:
         step = self._steps.get(record.id)
         if step is None:
-            return [record.ref, (" [outside the scope]", "red")]
+            return [record.ref, (" [not being deleted]", "red")]
         if step.destroys:
             return [record.ref, (" [data]", "red")]
         return [record.ref] if step.action is Action.DELETE else [record.ref, (f" [{step.action}]", "yellow")]

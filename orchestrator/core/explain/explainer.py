@@ -17,6 +17,7 @@ from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Barrier, Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.references import describe_cluster
 from orchestrator.core.model.walk import walk
 from orchestrator.core.planner.verdict import how_to_unprotect
 
@@ -181,7 +182,8 @@ class Explainer:
         blockers = self._blocked.get(record.id, [])
         causes = [Cause(b.ref, b.reason, b.message, b.remedy) for b in blockers[:_SHOWN]]
         if view.contact is not Contact.READY:
-            message = f"cluster {view.name}, where {ref} was last seen, cannot be read: {view.error or 'no contact'}"
+            why = view.error or "no contact"
+            message = f"{describe_cluster(view.name)}, where {ref} was last seen, cannot be read: {why}"
             return [Cause(f"{view.name}:", Reason.UNREACHABLE, message, "restore the connection to it"), *causes]
         causes += self._knowledge.diagnose(record)
         if causes or record.id in self._waiting:

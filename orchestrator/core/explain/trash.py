@@ -64,7 +64,7 @@ def _why_not_trash(volume: Record, reclaim: Reclaim) -> str:
 def _why_kept(graph: Graph, volume: Record) -> str:
     """Returns whatever would refuse a run that erased the volume."""
     if any(graph.clusters[name].contact is not Contact.READY for name in (HUB, volume.cluster)):
-        return "its cluster, or the hub, cannot be read"
+        return "its cluster, or the one that holds the DeletionPolicies, cannot be read"
     if gap := graph.clusters[HUB].gap(DELETION_POLICY, ""):
         return f"the DeletionPolicies, which may protect it, cannot be read: {gap.message}"
     edges = EdgeCache(graph, Request((Target(volume.cluster, volume.type, name=volume.name),)))

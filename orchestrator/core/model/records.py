@@ -102,6 +102,7 @@ class Record(Struct, gc=False):
     held: bool = False  # it carries the guard's label
     guard_notes: tuple[tuple[str, str], ...] = ()  # the guard's annotations, without the UID
     health: str = ""  # what is wrong with it now ("not ready"); read by explanations, never by the planner
+    scaled_to_zero: bool = False  # of a workload; like `health`, only for explanations
     manager: str = ""  # the field manager that created it
     operators: tuple[str, ...] = ()  # of a custom resource: the field managers of its status and finalizers
     series: str = ""  # its generateName

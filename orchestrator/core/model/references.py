@@ -112,6 +112,11 @@ def parse_ref(text: str) -> Ref:
     return Ref(word, unquote(name), namespace, cluster)
 
 
+def describe_cluster(name: str) -> str:
+    """Names a cluster in a sentence. Most users have one cluster, and have never heard it called hub."""
+    return "this cluster" if name == HUB else f"cluster {name}"
+
+
 def escape_ref(text: str) -> str:
     """Escape the name in a reference, so that `split_list` and `parse_ref` read it back. Other text is unchanged."""
     head, slash, name = text.rpartition("/")

@@ -56,7 +56,7 @@ class ExternalDependents:
         if manager.cluster in scope.ending and manager.pause:
             step.pre_deletes += (Change(manager, manager.pause),)
         elif scope.waived(manager):
-            self._builder.note(f"{manager.ref} is waived, and may put back what is deleted")
+            self._builder.note(f"{manager.ref} is ignored, as asked, and may put back what is deleted")
         else:
             self._managing.setdefault(manager.id, []).append(edge)
 
@@ -64,7 +64,7 @@ class ExternalDependents:
         builder, request = self._builder, self._builder.request
         for id, edges in self._blocking.items():
             outsider = builder.graph.records[id]
-            message = f"{outsider.ref} is outside the scope and needs {_targets(edges)}"
+            message = f"{outsider.ref} is not being deleted and needs {_targets(edges)}"
             view = builder.graph.clusters.get(outsider.cluster)
             if view and view.contact is not Contact.READY:
                 message += f", as far as is known: cluster {outsider.cluster} cannot be read"
@@ -77,7 +77,7 @@ class ExternalDependents:
             builder.blockers.append(Blocker(outsider.ref, Reason.DEPENDENT, message, remedy, frozenset(), flags))
         for id, edges in self._noted.items():
             outsider = builder.graph.records[id]
-            standing = "is waived" if builder.scope.waived(outsider) else "is outside the scope"
+            standing = "is ignored, as asked," if builder.scope.waived(outsider) else "is not being deleted"
             builder.note(f"{outsider.ref} {standing} and will lose {_targets(edges)}")
         for id, edges in self._managing.items():
             manager = builder.graph.records[id]

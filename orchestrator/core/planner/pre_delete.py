@@ -121,8 +121,13 @@ def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
     if why and record.detach:
         builder.note(f"{record.ref}: {why}, so Unwind deletes only the parts shown")
     elif why:
-        message = f"{record.ref} may delete more than this plan shows, and has no switch to stop that: {why}"
-        builder.block(record, Reason.CANNOT_DETACH, message, "sync it, so that what it lists is marked or dropped")
+        message = f"{record.ref} may delete more than this plan shows, and has no setting to stop that: {why}"
+        builder.block(
+            record,
+            Reason.CANNOT_DETACH,
+            message,
+            "sync it, so that each object in its status carries its tracking label or is dropped",
+        )
     return bool(why and record.detach)
 
 
@@ -206,7 +211,7 @@ def _guard_part(builder: PlanBuilder, cascade: Cascade, step: Step, edge: Edge, 
     if builder.policies.fate(owner).holder is part and part.external and part.external.orphan:
         yield Change(part, part.external.orphan)
     elif not owner.terminating:
-        message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no switch to leave it"
+        message = f"{part.ref} is to be kept, but {owner.ref} would delete it and has no setting to leave it"
         builder.block(owner, Reason.CANNOT_DETACH, message, f"keep {owner.ref} as well")
 
 

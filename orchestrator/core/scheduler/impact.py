@@ -26,7 +26,7 @@ _PLAIN_TRAITS = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
 # The fields that a plain object may have. Any other, even one that is added later, makes it concern the whole run.
 _PLAIN_FIELDS = (
     *("version", "labels", "finalizers", "deleted_at", "held", "guard_notes", "health", "manager", "series"),
-    *("created", "operators", "links", "tags", "facts", "traits"),
+    *("scaled_to_zero", "created", "operators", "links", "tags", "facts", "traits"),
 )
 # The fields that a plain object's links may set.
 _PLAIN_LINK_FIELDS = (

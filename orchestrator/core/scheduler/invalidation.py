@@ -19,7 +19,8 @@ from orchestrator.core.scheduler.lookups import Lookups
 
 def is_superficial(old: Record, new: Record) -> bool:
     """Whether only things changed that no plan reads."""
-    return replace(new, version=old.version, health=old.health, held=old.held, guard_notes=old.guard_notes) == old
+    same_health = replace(new, health=old.health, scaled_to_zero=old.scaled_to_zero)
+    return replace(same_health, version=old.version, held=old.held, guard_notes=old.guard_notes) == old
 
 
 def only_terminates(old: Record, new: Record) -> bool:

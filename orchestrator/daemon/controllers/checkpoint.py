@@ -7,7 +7,7 @@ from orchestrator.core.graph.targets import is_not_found
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.reasons import Reason
-from orchestrator.core.model.references import HUB, InputError
+from orchestrator.core.model.references import HUB, InputError, describe_cluster
 from orchestrator.core.model.request import Memory, Target
 from orchestrator.daemon.controllers.configmap_store import ConfigMapStore
 from orchestrator.daemon.replica import Replica
@@ -68,7 +68,7 @@ async def open_checkpoint(clusters: ClusterSet, spec: TeardownSpec, namespace: s
         if name not in clusters.by_name:
             raise Unreachable(f"no RemoteCluster is called {name}")
         if (view := clusters.by_name[name].view).contact is not Contact.READY and not clusters.graph.has_ended(name):
-            raise Unreachable(f"cluster {name} cannot be read: {view.error}")
+            raise Unreachable(f"{describe_cluster(name)} cannot be read: {view.error}")
     targets = resolve(clusters, wanted, namespace)
     # A target created just before its Teardown may not have come down the watch yet, and would count as gone.
     unseen = (target for target in targets if identify(target.cluster, target.uid) not in clusters.graph.records)

@@ -285,7 +285,7 @@ class Teardown(Caller):
 
     async def _create_checkpoint(self) -> PhaseStatus | None:
         if self._started_at:
-            raise InputError("its ConfigMap is gone, so what it was pinned to is unknown; create a new one")
+            raise InputError("its ConfigMap is gone, so the UIDs of its targets are unknown; create a new Teardown")
         if self._admission and (refusal := await self._admission.check(self._obj, self._spec)):
             return refusal
         namespace = self._obj["metadata"].get("namespace", "")

@@ -27,9 +27,9 @@ _OPEN = (Fate.PENDING, Fate.TERMINATING, Fate.KEPT)
 _BY_OTHERS = "someone else deleted it"
 _KEPT_AND_LOST = "it was to be kept, and someone else deleted it"
 _ABANDONED = "its finalizers were removed with unwind abandon, so what was behind it may remain"
-_LEFT_THE_SCOPE = "it left the scope"
+_LEFT_THE_PLAN = "the plan no longer includes it"
 # These reasons name no other object.
-FIXED_REASONS = frozenset({"", _BY_OTHERS, _KEPT_AND_LOST, _ABANDONED, _LEFT_THE_SCOPE})
+FIXED_REASONS = frozenset({"", _BY_OTHERS, _KEPT_AND_LOST, _ABANDONED, _LEFT_THE_PLAN})
 
 
 class _Line(Struct, gc=False):
@@ -123,7 +123,7 @@ class Ledger:
             if container and container.is_gone:
                 self._mark_gone(id, line, container.gone_at)
             elif planned is not None and id not in planned and id in self._graph.records and line.causes is None:
-                line.planned = Outcome(line.planned.ref, line.planned.uid, Fate.KEPT, reason=_LEFT_THE_SCOPE)
+                line.planned = Outcome(line.planned.ref, line.planned.uid, Fate.KEPT, reason=_LEFT_THE_PLAN)
 
     def outcomes(self, knows_untouched: bool) -> list[Outcome]:
         """With `knows_untouched`, the run has stopped, and whatever is not in `reached` is marked as untouched."""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref
+from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref, describe_cluster
 from orchestrator.engine.cache.conversion import give_up_on_hanging_conversions
 from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.cache.informer import GraphWriter, Informer
@@ -203,7 +203,7 @@ class Cluster:
     def informer_for(self, record: Record) -> Informer:
         if informer := self.informer(record.type.key, record.namespace):
             return informer
-        raise Unreachable(self._trouble or f"cluster {self.name} does not serve {record.type} at present")
+        raise Unreachable(self._trouble or f"{describe_cluster(self.name)} does not serve {record.type} at present")
 
     async def read(self, record: Record, full: bool = False) -> Object | None:
         """Ask the server about one object, and bring the graph up to date. None if it is gone."""
@@ -340,7 +340,7 @@ class Cluster:
         )
 
     def _not_reached(self) -> Unreachable:
-        return Unreachable(self._trouble or f"cluster {self.name} has not been reached yet")
+        return Unreachable(self._trouble or f"{describe_cluster(self.name)} has not been reached yet")
 
     def _informer_changed(self, informer: Informer) -> None:
         assert self._informers is not None

@@ -11,7 +11,7 @@ from orchestrator.core.model.commands import grant
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.references import Type
+from orchestrator.core.model.references import Type, describe_cluster
 from orchestrator.engine.backup.requester import who_am_i
 from orchestrator.engine.executor.writes import Writes
 from orchestrator.engine.tasks import together
@@ -34,7 +34,11 @@ async def check_access(writes: Writes, plan: Plan) -> list[Blocker]:
                 return []
             found = await together(_refused(client, verb, records) for records in groups)
         except KubeError as error:
-            return [Blocker(f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in cluster {cluster}: {error}")]
+            return [
+                Blocker(
+                    f"{cluster}:", Reason.UNREACHABLE, f"cannot check access in {describe_cluster(cluster)}: {error}"
+                )
+            ]
         refused = list(chain(*found))
         user = await who_am_i(client) if refused else ""
         return [_forbidden(user, verb, record) for record in refused]

@@ -55,7 +55,7 @@ class Switching:
                 return
             elif not contains_patch(obj, switch.patch):
                 if patches == _PATCHES:
-                    self._give_up(record, switch, "the change does not last")
+                    self._give_up(record, switch, "something keeps reverting the change")
                     return
                 patch = _with_notes(switch.patch, _notes(record, switch, obj, undo)) if noted else switch.patch
                 if await self._send(record, switch, patch, permit, may_conflict=conflicts < _CONFLICTS):
@@ -64,7 +64,7 @@ class Switching:
                     conflicts += 1
             elif unmet := [check for check in switch.until if not check.holds(obj, undo.before if undo else None)]:
                 if time.monotonic() >= deadline:
-                    self._give_up(record, switch, f"waited {switch.timeout:g} s in vain until {unmet[0]}")
+                    self._give_up(record, switch, f"timed out after {switch.timeout:g}s, waiting until {unmet[0]}")
                     return
                 idle()
                 await self._next_change(record, min(_READ_EVERY, deadline - time.monotonic()))

@@ -17,7 +17,7 @@ from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import NAMESPACE, GroupKind
+from orchestrator.core.model.references import NAMESPACE, GroupKind, describe_cluster
 from orchestrator.core.model.request import Dependents, Memory, Request, Target
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.engine.backup.recorder import Recorder
@@ -234,7 +234,7 @@ class Run:
         if isinstance(answer, Waiting) and answer.message:
             return Stall(answer.ref or record.ref, Why.IN_PROGRESS, answer.message)
         if record.id in self._active.get(record.cluster, ()):
-            return Stall(record.ref, Why.IN_PROGRESS, f"waiting for cluster {record.cluster} to answer")
+            return Stall(record.ref, Why.IN_PROGRESS, f"waiting for {describe_cluster(record.cluster)} to answer")
         if change := attempt.awaited_change:
             return Stall(record.ref, Reason.NOT_SETTLED, f"waiting for its controller to apply: {change}")
         return None

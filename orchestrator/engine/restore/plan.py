@@ -10,7 +10,7 @@ from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import CRD, HUB
+from orchestrator.core.model.references import CRD, HUB, describe_cluster
 from orchestrator.engine.backup.format import Fate, Identity, Receipt, now
 from orchestrator.engine.backup.reading import Backup, Saved
 from orchestrator.engine.restore.items import Item, Move, place_of
@@ -94,7 +94,7 @@ def _refusal(present: Present, saved: Identity, host: Item | None) -> str:
     if name not in present.graph.clusters:
         return f"the backup has objects of cluster {name} ({saved.server}); add --cluster {name}=CONTEXT"
     if name not in present.identities:
-        return f"cluster {name} cannot be read: {present.graph.clusters[name].error}"
+        return f"{describe_cluster(name)} cannot be read: {present.graph.clusters[name].error}"
     if not saved.is_same(present.identities[name]):
         flag = "--context" if name == HUB else f"--cluster {name}=CONTEXT"
         return (

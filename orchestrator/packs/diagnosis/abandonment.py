@@ -55,7 +55,8 @@ def deletion_of(graph: Graph, targets: list[Record]) -> Request:
 def plan_abandonment(
     graph: Graph, targets: list[Record], deletion: Plan, force: bool, delete_data: bool
 ) -> Abandonment:
-    diagnosis, blockers = Diagnosis(graph, running=False), []
+    diagnosis = Diagnosis(graph, running=False, abandoning=True)
+    blockers = []
     verdicts: dict[Id, dict[str, Blocker | None]] = {}  # each finalizer, and why it may not be removed
     for target in targets:
         stuck = _stuck_in(graph, diagnosis, target)
@@ -130,7 +131,7 @@ def _nothing_to_remove(target: Record) -> Blocker:
     if not target.terminating:
         message = f"{target.ref} is not terminating"
         return Blocker(target.ref, Reason.NOT_TERMINATING, message, f"delete it first: {unwind('delete', target.ref)}")
-    message = f"only Kubernetes itself holds {target.ref}, and its own finalizers are never removed"
+    message = f"{target.ref} has only Kubernetes' own finalizers, which abandon never removes"
     return Blocker(
         target.ref, Reason.KUBERNETES_FINALIZER, message, f"see what it waits for: {unwind('why', target.ref)}"
     )

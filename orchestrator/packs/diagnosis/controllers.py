@@ -16,7 +16,7 @@ from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
 from orchestrator.packs.kubernetes.kinds import CLUSTER_ROLE, DEPLOYMENT, POD, RBAC, ROLE, STATEFUL_SET
 from orchestrator.packs.kubernetes.rbac import Grants
 from orchestrator.packs.kubernetes.volumes import driver_behind
-from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO, Runs, driver_tag
+from orchestrator.packs.kubernetes.workloads import Runs, driver_tag
 
 _EVIDENCE = (DEPLOYMENT, POD, ROLE, CLUSTER_ROLE, (RBAC, "RoleBinding"), (RBAC, "ClusterRoleBinding"))
 # Managed clusters run some controllers out of sight. Their finalizers are under these domains.
@@ -37,10 +37,11 @@ def can_find_controllers(graph: Graph, cluster: str) -> bool:
 
 
 class Controllers:
-    """Valid until the graph next changes."""
+    """Valid until the graph next changes. While `abandoning`, a remedy does not suggest `unwind abandon`."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, abandoning: bool = False) -> None:
         self._graph = graph
+        self._abandoning = abandoning
         self._clearers: dict[Hashable, list[Clearer]] = {}
         self._suspects: dict[Hashable, Record | None] = {}
 
@@ -64,10 +65,10 @@ class Controllers:
         if suspect := self._suspect(record, duty):
             if any(clearer.workload is suspect for clearer in candidates):
                 return self._running(suspect, duty)
-            return Verdict(suspect.ref, (_lost_rights(record, suspect),), suspect, suspect.health == SCALED_TO_ZERO)
+            return Verdict(suspect.ref, (_lost_rights(record, suspect),), suspect, suspect.scaled_to_zero)
         # An operator that is bound to cluster-admin has no role that names its types.
-        awake = [each.workload for each in candidates if each.workload and each.workload.health != SCALED_TO_ZERO]
-        trouble = _gone(graph, record, duty, candidates, awake)
+        awake = [each.workload for each in candidates if each.workload and not each.workload.scaled_to_zero]
+        trouble = _gone(graph, record, duty, candidates, awake, self._abandoning)
         if awake:
             return Verdict(f"{_NOT_KNOWN}, perhaps {_few(awake)}", trouble)
         return Verdict(_NOT_KNOWN, trouble, stopped=bool(trouble))
@@ -84,7 +85,7 @@ class Controllers:
             message = f"{workload.ref}, which handles {duty.name}, is down: {workload.health}"
             remedy = "" if trouble else bring_back(workload)
             trouble = (Cause(workload.ref, Why.CONTROLLER_NOT_READY, message, remedy, causes=trouble),)
-        return Verdict(workload.ref, trouble, workload, workload.health == SCALED_TO_ZERO)
+        return Verdict(workload.ref, trouble, workload, workload.scaled_to_zero)
 
     def _suspect(self, record: Record, duty: Duty) -> Record | None:
         """The workload that looks most like the controller, going by names alone."""
@@ -111,7 +112,7 @@ def _lost_rights(record: Record, workload: Record) -> Cause:
 
 
 def _gone(
-    graph: Graph, record: Record, duty: Duty, candidates: list[Clearer], awake: list[Record]
+    graph: Graph, record: Record, duty: Duty, candidates: list[Clearer], awake: list[Record], abandoning: bool
 ) -> tuple[Cause, ...]:
     """Reports a missing controller. `awake` are the running workloads whose broad rights cover the object.
 
@@ -138,8 +139,10 @@ def _gone(
     if (home := graph.find(record.cluster, NAMESPACE, "", record.namespace)) and home.terminating:
         remedy += f" (not in {home.ref}, which takes no new objects)"
     if record.terminating:
+        remedy += ", and let it finish"
+    if record.terminating and not abandoning:
         abandon = unwind("abandon", record.ref, *(["--force"] if awake else []))
-        remedy += f", and let it finish or, if it is gone for good: {abandon}"
+        remedy += f" or, if it is gone for good: {abandon}"
     culprit = missing_driver(driver) if (driver := driver_behind(record, duty)) else f"gone {culprit}"
     return (Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=culprit),)
 

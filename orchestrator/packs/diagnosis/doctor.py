@@ -14,7 +14,7 @@ from orchestrator.core.model.coverage import ClusterView, Contact, name_types
 from orchestrator.core.model.links import Id, Relation, Strength, in_cluster, in_namespace
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import HUB, NAMESPACE
+from orchestrator.core.model.references import HUB, NAMESPACE, describe_cluster
 from orchestrator.packs.diagnosis.controllers import can_find_controllers
 from orchestrator.packs.diagnosis.faults import dead_backends
 from orchestrator.packs.diagnosis.holds import Diagnosis
@@ -138,7 +138,9 @@ def _held_by(graph: Graph, cluster: str, namespace: str) -> Iterator[Record]:
 
 
 def _unreachable(view: ClusterView) -> Cause:
-    message = f"cluster {view.name} cannot be read, so nothing in it was checked: {view.error or 'no contact'}"
+    message = (
+        f"{describe_cluster(view.name)} cannot be read, so nothing in it was checked: {view.error or 'no contact'}"
+    )
     forget = unwind("delete", f"remotecluster/{view.name}")
     remedy = "restore the connection to it" + (f" or, if it is gone for good: {forget}" if view.credentials else "")
     return Cause(f"{view.name}:", Reason.UNREACHABLE, message, remedy)
@@ -149,7 +151,7 @@ def _unchecked(graph: Graph, cluster: str, namespace: str) -> Iterator[str]:
     for where in sorted({gap.readable for gap in gaps if gap.forbidden}, key=sorted):
         names = [str(gap) for gap in gaps if gap.forbidden and gap.readable == where]
         outside = f" outside {', '.join(sorted(where))}" if where else ""
-        yield f"cluster {cluster}: you may not list {name_types(names)}{outside}"
-    yield from (f"cluster {cluster}: cannot list {gap}: {gap.message}" for gap in gaps if not gap.forbidden)
+        yield f"{describe_cluster(cluster)}: you may not list {name_types(names)}{outside}"
+    yield from (f"{describe_cluster(cluster)}: cannot list {gap}: {gap.message}" for gap in gaps if not gap.forbidden)
     if not can_find_controllers(graph, cluster):
-        yield f"cluster {cluster}: finding a finalizer's controller takes rights to list all workloads and roles"
+        yield f"{describe_cluster(cluster)}: finding a finalizer's controller takes rights to list workloads and roles"

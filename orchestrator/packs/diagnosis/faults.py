@@ -23,7 +23,6 @@ from orchestrator.packs.kubernetes.kinds import (
 )
 from orchestrator.packs.kubernetes.services import Selects, workloads_behind
 from orchestrator.packs.kubernetes.webhooks import Backend, hooks_on
-from orchestrator.packs.kubernetes.workloads import SCALED_TO_ZERO
 
 _MISSING = {SECRET: Why.MISSING_CREDENTIALS, SERVICE_ACCOUNT: Why.LOST_RIGHTS, CONFIG_MAP: Why.MISSING_DEPENDENCY}
 _FOLLOWED = 20
@@ -63,7 +62,7 @@ def missing_driver(name: str) -> str:
 
 
 def bring_back(workload: Record) -> str:
-    if workload.health == SCALED_TO_ZERO:
+    if workload.scaled_to_zero:
         return f"bring it back: {kubectl('scale', workload, '--replicas=1')}"
     return f"bring it back, starting from why it fails: {kubectl('describe', workload)}"
 

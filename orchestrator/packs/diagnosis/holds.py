@@ -26,10 +26,10 @@ _PARTS_NAMED = 3
 class Diagnosis:
     """Valid until the graph next changes. In a `running` plan, only what holds a step now counts, not what will."""
 
-    def __init__(self, graph: Graph, running: bool) -> None:
+    def __init__(self, graph: Graph, running: bool, abandoning: bool = False) -> None:
         self._graph = graph
         self._running = running
-        self.controllers = Controllers(graph)
+        self.controllers = Controllers(graph, abandoning)
 
     def holds(self, record: Record) -> Iterator[Obstacle]:
         frozen = bool(self._freezing(record))

@@ -69,8 +69,8 @@ def _unfinished(graph: Graph, target: Ref, parts: list[Record]) -> Cause:
         owner = graph.records.get(part.stamp.owner_id(part.cluster)) if part.stamp else None
         remaining = owner if owner and is_beside(owner, part) and not isinstance(part.stamp, CopyStamp) else part
         rest[remaining.id] = remaining
-    message = f"{first.ref} carries the stamp of a run on {target}, which has not finished"
-    remedy = f"if that run is no longer under way, finish it: {_delete(list(rest.values()))}"
+    message = f"{first.ref} has the annotation of a deletion of {target}, which has not finished"
+    remedy = f"if that deletion is no longer under way, finish it: {_delete(list(rest.values()))}"
     return Cause(first.ref, Why.UNFINISHED_RUN, message, remedy, culprit=f"run {target}")
 
 

@@ -29,8 +29,6 @@ from orchestrator.packs.metadata import controller
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
-SCALED_TO_ZERO = "scaled to zero"
-
 _TEMPLATES = {
     ("", "Pod"): "",
     ("", "ReplicationController"): "spec.template",
@@ -118,6 +116,9 @@ def _read(draft: Draft) -> None:
     if not made:
         _offer(draft, template, account, containers)
     record.health = _health(record.type.kind, obj)
+    if record.health and obj["spec"].get("replicas") == 0:
+        record.scaled_to_zero = True
+        record.health = "scaled to zero"
 
 
 def _need_configuration(draft: Draft, spec: dict[str, Any], containers: list[dict[str, Any]]) -> None:
@@ -288,7 +289,7 @@ def _health(kind: str, obj: dict[str, Any]) -> str:
         return f"not ready ({waiting or status.get('phase') or 'Pending'})"
     if status.get("readyReplicas") or status.get("numberReady"):
         return ""
-    return SCALED_TO_ZERO if obj["spec"].get("replicas") == 0 else "no ready Pod"
+    return "no ready Pod"
 
 
 ADAPTERS = tuple(Adapter(_read, Types(groups=(group,), kinds=(kind,)), body=True) for group, kind in _TEMPLATES)

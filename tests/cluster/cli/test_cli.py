@@ -32,7 +32,7 @@ def test_every_target_form(hub, ns, unwind, tmp_path):
     assert targets(plan("-f", tmp_path / "all", "-R")) == ["a", "b"]
     piped = plan("-f", "-", stdin="\ufeff---\r\n" + yaml.safe_dump_all([objects[2], None, gone], line_break="\r\n"))
     assert targets(piped) == ["c"]
-    assert "cluster hub serves no type widget.gone.example.com" in piped.json()["notes"]
+    assert "this cluster serves no type widget.gone.example.com" in piped.json()["notes"]
 
 
 @pytest.mark.parametrize(

@@ -12,5 +12,5 @@ def test_the_type_is_unchecked_outside_the_scope_and_refuses_inside_it(hub, ns, 
         assert writes() == []
 
         done = unwind("delete", "-n", ns, "cm/app", "--yes", "-o", "json").json()
-        assert f"unchecked in cluster hub: {type} (its conversion webhook does not answer)" in done["notes"]
+        assert f"unchecked in this cluster: {type} (its conversion webhook does not answer)" in done["notes"]
         assert [write.name for write in writes()] == ["app"]

@@ -66,7 +66,7 @@ def test_a_dead_cluster_holds_only_what_the_daemon_recorded(hub, edge, ns, edge_
         nowhere = f"https://127.0.0.1:{reserved.getsockname()[1]}"
         register(hub, running.namespace, dataclasses.replace(edge.context("unwind"), server=nowhere))
         assert f"edge:{ns}/configmap/app" in unwind("delete", f"{ns}/cm/needed", "--yes", expect=3).output
-        assert "last known to need" in unwind("delete", f"{ns}/cm/free", "--yes").output
+        assert "is out of reach, so" in unwind("delete", f"{ns}/cm/free", "--yes").output
         order.wait_gone(free)
 
         hub.api.delete(saved)

@@ -102,7 +102,7 @@ def test_the_plan_follows_the_cluster(hub, ns, order, unwind):
     order.wait_gone(part)
     running.wait_for_output("holds data")
     hub.api.patch(data, {"metadata": {"ownerReferences": None}})
-    running.wait_for_output(f"{ns}/configmap/late is outside the scope")
+    running.wait_for_output(f"{ns}/configmap/late is not being deleted")
     release(hub, gate)
     order.wait_gone(gate)
     order.assert_untouched(db)

@@ -28,7 +28,7 @@ def stack(hub, edge, ns, edge_ns, order, cloud_operator):
 def test_the_cli_takes_it_down_in_reverse_order(stack, ns, unwind, order, writes, cloud):
     target = (f"{ns}/server/pg", "--cluster", "edge=edge")
     refused = unwind("delete", *target, "--yes", expect=3)
-    assert f"edge:{ns}/app.cloud.example.com/web is outside the scope" in refused.output
+    assert f"edge:{ns}/app.cloud.example.com/web is not being deleted" in refused.output
     assert "--with-dependents" in refused.output
 
     consent = ("--destroy", "database,app,record")

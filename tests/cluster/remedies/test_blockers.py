@@ -157,7 +157,7 @@ def test_the_refusals_of_abandon(hub, ns, advice, unwind):
     hub.api.create(m.pod("db", ns, {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "used"}}]}))
     wait_for(lambda: hub.api.get(m.pod("db", ns))["status"]["phase"] == "Running", "the Pod to run")
     hub.api.delete(claim)
-    advice.follow(advice.follow(refused(Reason.KUBERNETES_FINALIZER, "only Kubernetes itself", "pvc/used")))
+    advice.follow(advice.follow(refused(Reason.KUBERNETES_FINALIZER, "has only Kubernetes", "pvc/used")))
     wait_gone(hub, claim)
 
     owner = hub.api.create(m.configmap("owner", ns, **DEAD))

@@ -66,7 +66,7 @@ def test_an_outsider_with_an_optional_reference_is_noted():
     web = m.deployment("web", "shop", pod_spec=container(envFrom=[{"configMapRef": {"name": "it", "optional": True}}]))
     outcome = World(web, SETTINGS).plan(SETTINGS)
     assert outcome.reasons == []
-    assert "outside the scope and will lose shop/configmap/it (its environment reads it (optional))" in outcome.text
+    assert "not being deleted and will lose shop/configmap/it (its environment reads it (optional))" in outcome.text
 
 
 def test_an_ingress_goes_before_its_service_and_that_before_its_workload():

@@ -56,9 +56,9 @@ def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
     elsewhere = [record for record in builder.graph.tagged(MISDECLARED) if record.id not in builder.scope.members]
     for record in elsewhere[:_MISDECLARED_SHOWN]:
         problem = next(problem for problem in record.problems if problem.reason is Reason.INVALID_DECLARATION)
-        builder.note(f"{record.ref}, outside the scope: {problem.message}")
+        builder.note(f"{record.ref}, which is not being deleted: {problem.message}")
     if len(elsewhere) > _MISDECLARED_SHOWN:
-        builder.note_more(len(elsewhere) - _MISDECLARED_SHOWN, "objects outside the scope have such declarations")
+        builder.note_more(len(elsewhere) - _MISDECLARED_SHOWN, "objects that are not being deleted have such errors")
 
 
 def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
@@ -133,7 +133,7 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
     if step.ruling and step.ruling.policy is Policy.ORPHAN and builder.policies.fate(record).unswitchable:
         message = f"{record.ref} is to be orphaned ({step.ruling}), but Unwind knows no setting that tells its operator"
         message += " to keep what is behind it"
-        remedy = f"keep it with {request.option('--retain', str(record.type))}, or name its switch in a pack"
+        remedy = f"keep it with {request.option('--retain', str(record.type))}, or name that setting in a pack"
         if Trait.ABANDONED_WITH_CRD in record.traits:
             remedy += ". To destroy what is behind it instead, make it a target"
         builder.block(record, Reason.NO_ORPHAN_SWITCH, message, remedy, flags=(Flag("--retain", str(record.type)),))

@@ -91,16 +91,16 @@ def _check_claims(builder: PlanBuilder, step: Step) -> None:
     parts = [e.source for e in claims if e.link.tie is Tie.FINALIZER and e.source.cluster not in scope.hosts]
     if not parts or builder.policies.fate(record).switch:
         return
-    claim = f"{record.ref} claims {parts[0].ref}, outside its namespace"
+    claim = f"{record.ref} would delete {parts[0].ref}, outside its namespace"
     if not scope.waived(record):
         remedy = f"if that is to go too, make {record.ref} a target"
         remedy += builder.request.or_waive("leave that alone", "--ignore-dependent", record.ref)
-        message = f"{claim}, and nothing there confirms it"
+        message = f"{claim}, and no label or annotation there says that it manages that object"
         builder.block(record, Reason.INVALID_DECLARATION, message, remedy, everything=True)
     elif record.detach:
         step.pre_deletes += (Change(record, record.detach),)
     else:
-        builder.note(f"{claim}: it is waived, but has no switch to stop its own finalizer from deleting that")
+        builder.note(f"{claim}: it is ignored, as asked, but no setting stops its finalizer from doing so")
 
 
 def _check_instance(builder: PlanBuilder, member: Member) -> None:
@@ -111,7 +111,7 @@ def _check_instance(builder: PlanBuilder, member: Member) -> None:
     if not member.crd or request.dependents is Dependents.DELETE or scope.waived(record):
         return
     if scope.dependent_of(member) is member:
-        message = f"{record.ref} is outside the scope, and would go with {member.crd.ref}"
+        message = f"{record.ref} is not a target, but would go with {member.crd.ref}"
         remedy = f"delete it too with {request.option('--with-dependents')}, or make it a target"
         builder.block(record, Reason.DEPENDENT, message, remedy, flags=(Flag("--with-dependents"),))
 

@@ -10,7 +10,7 @@ from orchestrator.core.model.links import of_type
 from orchestrator.core.model.plan import Blocker, Flag, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import API_SERVICE, CRD, HUB
+from orchestrator.core.model.references import API_SERVICE, CRD, HUB, describe_cluster
 from orchestrator.core.model.request import BlindSpot, Memory
 from orchestrator.core.planner.builder import PlanBuilder
 
@@ -44,7 +44,7 @@ def check_lost_sight(builder: PlanBuilder) -> None:
             flags = (Flag("--ignore-cluster", name),) if request.may_waive else ()
             builder.blockers.append(Blocker(f"{name}:", Reason.UNREACHABLE, message, remedy, flags=flags))
         elif view.contact is Contact.READY:
-            message = f"cluster {name} no longer serves {place.resource}, so whether those objects are gone is unknown"
+            message = f"{describe_cluster(name)} no longer serves {place.resource}, so those objects may still exist"
             remedy = "repair that API or, if it was removed on purpose, start a new run"
             builder.blockers.append(Blocker(f"{name}:", Reason.UNLISTABLE, message, remedy))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from orchestrator.core.graph.claims import reaches_out
 from orchestrator.core.graph.storage import stored_in
+from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import of_type
 from orchestrator.core.model.plan import Action, Blocker, Flag, Step
 from orchestrator.core.model.reasons import Reason
@@ -44,7 +45,9 @@ def check_unread_outsiders(builder: PlanBuilder) -> list[Record]:
             server = by_namespace.get(outsider.namespace) or by_namespace.get("")
             if server and builder.survival.is_wanted(outsider) and not builder.survival.is_waived(outsider):
                 builder.edges.of(outsider)  # so that reading it outdates the plan
-                message = f"{outsider.ref} is to be kept and may be stored in {server.ref}, but its spec is unread"
+                message = (
+                    f"{outsider.ref} is to be kept and may be stored in {server.ref}, but its spec has not been read"
+                )
                 remedy = f"check that you can list {outsider.type.resource} in full"
                 builder.block(server, Reason.UNLISTABLE, message, remedy, everything=True)
                 unread.append(outsider)
@@ -131,7 +134,7 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
     # Anyone can say in their own namespace that their data is in someone else's server.
     waivable = not judged.forbids or reaches_out(data, loss.culprit)
     if waivable and builder.survival.is_waived(data):
-        builder.note(f"{data.ref} is waived, and loses its data: {loss.message}")
+        builder.note(f"{data.ref} is ignored, as asked, and loses its data: {loss.message}")
         return
     state = f"may be protected ({judged.invalid[0]})" if judged.status is Status.UNREADABLE else f"has {judged.ruling}"
     remedy = _prevention(builder, loss) + (_or_accept(builder, data) if waivable else "")
@@ -142,7 +145,7 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
 
 def _prevention(builder: PlanBuilder, loss: Loss) -> str:
     if loss.cause is Cause.UNFINISHED:
-        return "wait until it is"
+        return f"wait until it is ready; to watch it: {kubectl('get', loss.culprit, '--watch')}"
     if loss.cause is Cause.CLUSTER_ENDS:
         return "move the data off the node"
     (flag,) = _preventing_flags(loss)

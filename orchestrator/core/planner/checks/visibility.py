@@ -10,7 +10,7 @@ from orchestrator.core.model.plan import Action, Blocker, Flag, Step
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE
+from orchestrator.core.model.references import API_SERVICE, CRD, HUB, NAMESPACE, describe_cluster
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.checks.consent import check_unlisted_consent
 from orchestrator.core.planner.checks.lost_sight import check_lost_sight
@@ -70,9 +70,15 @@ def _check_volume(builder: PlanBuilder, step: Step) -> None:
     policy = f"a policy on its {data.bound_to[1]} {data.name}".rstrip()
     if data.guarded:
         message = f"the guard holds {record.ref} for {policy}, which cannot be read"
-        builder.block(record, Reason.PROTECTED, message, "ask an administrator", everything=True)
+        builder.block(
+            record,
+            Reason.PROTECTED,
+            message,
+            f"ask an administrator to run: {unwind('why', record.ref)}",
+            everything=True,
+        )
     elif gap.forbidden:
-        step.destroys = replace(data, warning=f"{policy} is unchecked, for want of rights")
+        step.destroys = replace(data, warning=f"{policy} is unchecked, since RBAC does not let you read it")
         builder.note(f"{record.ref}: {step.destroys.warning}")
     else:
         message = f"{record.ref} is data, and {policy} cannot be read: {gap.message}"
@@ -112,9 +118,9 @@ def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
         if name in builder.scope.hosts:
             holds |= {builder.scope.hosts[name].record.id}
         if not holds and not any(target.cluster == name for target in request.targets):
-            builder.note(f"cluster {name} is out of reach: going by what it was last known to need")
+            builder.note(f"cluster {name} is out of reach, so this plan uses the objects that were last seen there")
             return
-    message = f"cluster {name} cannot be read: {view.error or 'not yet reached'}"
+    message = f"{describe_cluster(name)} cannot be read: {view.error or 'not yet reached'}"
     waivable = name != HUB and request.may_waive
     remedy = f"go on without it with {request.option('--ignore-cluster', name)}" if waivable else ""
     flags = (Flag("--ignore-cluster", name),) if waivable else ()
@@ -138,12 +144,12 @@ def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
     if gaps and view.name in builder.request.drained:
         message = f"cannot list {_listing(gaps)} in cluster {view.name}, which is to be drained: {gaps[0].message}"
         builder.blockers.append(Blocker(f"{view.name}:", Reason.UNLISTABLE, message, _remedy(builder, view, gaps[0])))
-    where = f" in cluster {view.name}" if len(builder.graph.clusters) > 1 else ""
+    where = f" in {describe_cluster(view.name)}" if len(builder.graph.clusters) > 1 else ""
     if denied := [gap for gap in view.gaps if gap.forbidden]:
         builder.note(f"unchecked{where}, because you may not list them everywhere: {_listing(denied)}")
     for gap in view.gaps:
         if not gap.forbidden:
-            builder.note(f"unchecked in cluster {view.name}: {gap} ({gap.message})")
+            builder.note(f"unchecked in {describe_cluster(view.name)}: {gap} ({gap.message})")
 
 
 def _check_contents(builder: PlanBuilder, view: ClusterView, step: Step, gaps: list[Gap]) -> None:

@@ -69,7 +69,7 @@ def test_a_declared_outsider_blocks_unless_included_waived_or_awaited(world):
     assert deleted(world.plan("cm/db", dependents=Dependents.DELETE)) == ["dns", "app", "db"]
 
     waived = world.plan("cm/db", ignore_dependents=world.targets("cm/app"))
-    assert not waived.blockers and not waits(waived, "db") and noted(waived, "is waived")
+    assert not waived.blockers and not waits(waived, "db") and noted(waived, "is ignored, as asked")
     patient = world.plan("cm/db", dependents=Dependents.WAIT)
     assert not patient.blockers and waits(patient, "db") == {"app"}
 
@@ -85,7 +85,7 @@ def test_an_inferred_need_blocks_only_when_vital(world):
     world.add("cm/x")
     world.add("cm/user", spec=infers("USES", "x"))
     plan = world.plan("cm/x")
-    assert not plan.blockers and noted(plan, "a/configmap/user is outside the scope and will lose")
+    assert not plan.blockers and noted(plan, "a/configmap/user is not being deleted and will lose")
     world.add("cm/user", spec=infers("VITAL", "x"))
     assert reasons(world.plan("cm/x")) == [Reason.DEPENDENT]
 
@@ -153,7 +153,7 @@ def test_what_cannot_be_read_outside_the_scope_is_named(world):
     world.add("cm/x")
     world.view("hub", gaps=(Gap("", "forbidden", k.SECRET, forbidden=True),))
     plan = world.plan("cm/x")
-    assert not plan.blockers and noted(plan, "unchecked in cluster hub")
+    assert not plan.blockers and noted(plan, "unchecked in this cluster")
 
 
 def test_an_unreachable_cluster_refuses_unless_ignored(world):

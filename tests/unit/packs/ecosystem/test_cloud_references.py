@@ -93,7 +93,7 @@ def test_a_namesake_in_another_project_is_no_parent():
 def test_a_reference_is_a_need(dependent, dependency):
     world = Landscape(dependent, dependency, kinds=KINDS)
     world.plan(dependent, dependency).assert_order(dependent, dependency)
-    assert f"{world.ref(dependent)} is outside the scope" in world.plan(dependency).text
+    assert f"{world.ref(dependent)} is not being deleted" in world.plan(dependency).text
 
 
 @pytest.mark.parametrize(
