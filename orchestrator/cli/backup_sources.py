@@ -22,14 +22,14 @@ from orchestrator.kube.errors import ApiError
 DAEMONS_NAMESPACE = "unwind-system"
 
 
-class Source(NamedTuple):
+class BackupSource(NamedTuple):
     store: Store
     receipt: Receipt
     backup: Backup
 
 
 @asynccontextmanager
-async def open_source(access: ClusterFlags, text: str, namespace: str | None) -> AsyncIterator[Source]:
+async def open_source(access: ClusterFlags, text: str, namespace: str | None) -> AsyncIterator[BackupSource]:
     """Reads a run that has ended. While the block runs, no other process can resume, restore or prune one on disk."""
     with ExitStack() as locks:
         try:
@@ -58,7 +58,7 @@ def _kind_of(text: str) -> str:
     return type.lower().removesuffix(".unwind.dev").removesuffix("s") if slash else ""
 
 
-async def _open(access: ClusterFlags, text: str, namespace: str | None, locks: ExitStack) -> Source:
+async def _open(access: ClusterFlags, text: str, namespace: str | None, locks: ExitStack) -> BackupSource:
     if not names_a_teardown(text):
         store = await find_run(text)
         receipt = await receipt_of(store)
@@ -80,7 +80,7 @@ async def _open(access: ClusterFlags, text: str, namespace: str | None, locks: E
     return source
 
 
-async def _read_folder(store: FolderStore, receipt: Receipt, locks: ExitStack) -> Source:
+async def _read_folder(store: FolderStore, receipt: Receipt, locks: ExitStack) -> BackupSource:
     if receipt.backup and not (store.path / "manifests").is_dir():
         # The history has only the receipt of a run with --backup DIR.
         store = FolderStore(store.path / receipt.backup)
@@ -114,7 +114,7 @@ async def _find(hub: Client, text: str, namespace: str | None, own_namespace: st
     raise InputError(f"namespace {namespace} has no backup of {_kind_of(text)}/{name}{hint}")
 
 
-def _confine(source: Source, namespace: str) -> None:
+def _confine(source: BackupSource, namespace: str) -> None:
     """Refuses a request's backup that names anything outside its namespace: a tenant can write it."""
     for ref, saved in source.backup.objects.items():
         if saved.cluster != HUB or parse_ref(escape_ref(ref)).namespace != namespace:
@@ -133,9 +133,9 @@ def _refuse_if_going(teardown: Object | None) -> None:
     raise Stop(Exit.REFUSED, f"{handle[0]} has not finished, and would go on deleting. Wait, or cancel it: {cancel}")
 
 
-async def _read(store: Store) -> Source:
+async def _read(store: Store) -> BackupSource:
     receipt = await receipt_of(store)
     backup = await read_backup(store, receipt.files, receipt.key)
     if not backup.objects:
         raise Stop(Exit.REFUSED, f"{store.location} has no manifests: none were saved, or they have expired")
-    return Source(store, receipt, backup)
+    return BackupSource(store, receipt, backup)

@@ -18,7 +18,7 @@ class Output(StrEnum):
     YAML = "yaml"
 
 
-class Report(StrEnum):
+class PlanFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     YAML = "yaml"
@@ -27,7 +27,7 @@ class Report(StrEnum):
 
     @property
     def syntax(self) -> str:
-        return "yaml" if self is Report.YAML else "json"
+        return "yaml" if self is PlanFormat.YAML else "json"
 
 
 class DryRun(StrEnum):
@@ -36,7 +36,7 @@ class DryRun(StrEnum):
     SERVER = "server"
 
 
-class Diagram(StrEnum):
+class GraphFormat(StrEnum):
     DOT = "dot"
     MERMAID = "mermaid"
     JSON = "json"
@@ -240,11 +240,11 @@ class PlanFlags:
     full: bool = _switch(
         "--full", "Show every object, what it waits for, every note and every event of the run.", "ns/shop --full"
     )
-    output: Report = _one(
+    output: PlanFormat = _one(
         "-o --output FORMAT",
         "The form of the result: text, json, yaml, name, or compact-json, which lists shared waits only once.",
         "ns/shop -o json",
-        default=Report.TEXT,
+        default=PlanFormat.TEXT,
     )
 
 

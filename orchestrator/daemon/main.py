@@ -28,7 +28,7 @@ from orchestrator.daemon.settings import Settings
 from orchestrator.daemon.source import source_of
 from orchestrator.engine.cache.cluster import ClusterOptions
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.cache.store import Store
+from orchestrator.engine.cache.store import ObjectStore
 from orchestrator.engine.resources import NAMESPACES, REMNANTS, REQUESTS, TEARDOWNS
 from orchestrator.engine.tasks import Tasks, listening, wait_for
 from orchestrator.kube.client import Client
@@ -70,7 +70,7 @@ async def serve(settings: Settings, credentials: Credentials) -> None:
         options = ClusterOptions(max_requests=settings.max_requests, pace=_PACE, fence=elector.fence, list_first=True)
         clusters = ClusterSet(credentials, options, metrics, packs, settings.namespace)
         teardowns = clusters.store(
-            REQUESTS, clusters.store(TEARDOWNS, Store(lambda each: not source_of(each).is_mirror))
+            REQUESTS, clusters.store(TEARDOWNS, ObjectStore(lambda each: not source_of(each).is_mirror))
         )
         replica = Replica(settings, clusters, client, elector, teardowns, clusters.store(REMNANTS))
         log.info("starting", identity=identity, server=credentials.server)

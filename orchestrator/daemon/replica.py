@@ -13,7 +13,7 @@ from orchestrator.daemon.notifications.outbox import Outbox
 from orchestrator.daemon.settings import Settings
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.remote_tokens import Token
-from orchestrator.engine.cache.store import Store
+from orchestrator.engine.cache.store import ObjectStore
 from orchestrator.engine.executor.run import Run
 from orchestrator.kube.client import Client
 from orchestrator.kube.lease import Elector
@@ -36,8 +36,8 @@ class Replica:
     clusters: ClusterSet
     client: Client
     elector: Elector
-    teardowns: Store  # and TeardownRequests, as NAMESPACE/NAME
-    remnants: Store
+    teardowns: ObjectStore  # and TeardownRequests, as NAMESPACE/NAME
+    remnants: ObjectStore
     confinement: Confinement = field(init=False)
     outbox: Outbox = field(init=False)
     # Only the leader has these.

@@ -44,7 +44,7 @@ class Paused(Exception):
         self.resumed = resumed
 
 
-class Outcome(enum.Enum):
+class DeleteOutcome(enum.Enum):
     GONE = "gone"
     PENDING = "pending"
     ABSENT = "absent"  # it had gone before the request came
@@ -244,7 +244,7 @@ class Client:
         version: str | None = None,
         propagation: str,
         permit: Permit | None = None,
-    ) -> Outcome:
+    ) -> DeleteOutcome:
         """Delete the object with this UID. Another UID or version is a 409; a 404 is ABSENT, as `get` judges it."""
         # With a body the server ignores the query string, so every option is here.
         options = {
@@ -260,7 +260,7 @@ class Client:
             reply = await self.send("DELETE", path, options, accept=_METADATA, permit=permit)
         except ApiError as error:
             if is_absent(error, name):
-                return Outcome.ABSENT
+                return DeleteOutcome.ABSENT
             raise
         deleted = reply.decode(_Deleted)
         meta = deleted.metadata
@@ -269,7 +269,7 @@ class Client:
         # A Namespace keeps its finalizers in its spec.
         is_namespace = not type.group and type.plural == "namespaces"
         waits = reply.status == 202 or is_namespace or meta.finalizers or meta.deletion_grace_period_seconds
-        return Outcome.PENDING if waits else Outcome.GONE
+        return DeleteOutcome.PENDING if waits else DeleteOutcome.GONE
 
     async def patch(
         self,

@@ -29,10 +29,10 @@ class NotProcessed(ConnectionResetError):
     """The server has certainly not acted on the request, so it can be sent again at once."""
 
 
-class Stream:
+class Http2Stream:
     """One response, as it arrives. It is an `exchange.Response`."""
 
-    def __init__(self, connection: "Connection", id: int) -> None:
+    def __init__(self, connection: "Http2Connection", id: int) -> None:
         self.id = id
         self.status = 0
         self.headers: Mapping[str, str] = {}
@@ -109,7 +109,7 @@ class Stream:
             raise ConnectionResetError from None
 
 
-class Connection(asyncio.Protocol):
+class Http2Connection(asyncio.Protocol):
     """`retired` says that it takes no new request. It then closes once its last stream has."""
 
     def __init__(self, authority: str, stream_limit: int) -> None:
@@ -118,12 +118,12 @@ class Connection(asyncio.Protocol):
         self.retired = False
         self.declined = False  # the server chose HTTP/1.1
         self.closed = False
-        self.streams: dict[int, Stream] = {}
+        self.streams: dict[int, Http2Stream] = {}
         self._authority = authority
         self._state = _new_state()
         self._transport: asyncio.Transport | None = None
         self._writable = True
-        self._senders: set[Stream] = set()  # the streams that wait for room to send their bodies
+        self._senders: set[Http2Stream] = set()  # the streams that wait for room to send their bodies
         self._flush_due = False
         self._heard_at = time.monotonic()
         self._pinged_at = -math.inf
@@ -166,7 +166,7 @@ class Connection(asyncio.Protocol):
                 self._handle_connection_event(event)
         self._flush_soon()
 
-    async def send(self, request: Request) -> Stream:
+    async def send(self, request: Request) -> Http2Stream:
         """Returns once the response's headers have arrived. Raises OSError."""
         stream = self._open(request)
         try:
@@ -179,14 +179,14 @@ class Connection(asyncio.Protocol):
             raise
         return stream
 
-    def acknowledge(self, stream: Stream) -> None:
+    def acknowledge(self, stream: Http2Stream) -> None:
         """Lets the server send as many more bytes as the stream's reader has taken."""
         if stream.unread and not self.closed:
             self._state.acknowledge_received_data(stream.unread, stream.id)
             stream.unread = 0
             self._flush_soon()
 
-    def release(self, stream: Stream) -> None:
+    def release(self, stream: Http2Stream) -> None:
         self._senders.discard(stream)
         if self.streams.pop(stream.id, None) is None or self.closed:
             return
@@ -217,7 +217,7 @@ class Connection(asyncio.Protocol):
         for stream in self.streams.values():
             stream.fail(stream.error or error or ConnectionResetError())
 
-    def _open(self, request: Request) -> Stream:
+    def _open(self, request: Request) -> Http2Stream:
         if self.retired:
             raise NotProcessed
         headers = [
@@ -239,11 +239,11 @@ class Connection(asyncio.Protocol):
         except NoAvailableStreamIDError:
             self.retire()
             raise NotProcessed from None
-        stream = self.streams[id] = Stream(self, id)
+        stream = self.streams[id] = Http2Stream(self, id)
         self._flush_soon()
         return stream
 
-    async def _send_body(self, stream: Stream, request: Request, body: bytes) -> None:
+    async def _send_body(self, stream: Http2Stream, request: Request, body: bytes) -> None:
         """Sends a body as flow control allows. After any wait, the check runs again before the last frame."""
         rest = memoryview(body)
         waited = False
@@ -264,7 +264,7 @@ class Connection(asyncio.Protocol):
                 return
             rest = rest[room:]
 
-    def _handle_stream_event(self, stream: Stream, event: Any) -> None:
+    def _handle_stream_event(self, stream: Http2Stream, event: Any) -> None:
         match event:
             case events.DataReceived():
                 stream.receive(event.data, event.flow_controlled_length)

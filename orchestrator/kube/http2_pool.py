@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from orchestrator.kube.exchange import Request, Response
-from orchestrator.kube.http2 import Connection, NotProcessed
+from orchestrator.kube.http2 import Http2Connection, NotProcessed
 from orchestrator.kube.route import Route
 
 # What the API server allows on one connection, and the most that is used. A server may say that it allows fewer.
@@ -23,7 +23,7 @@ class Http2Declined(Exception):
 class _Member:
     """A connection of the pool, which may still be opening."""
 
-    connection: Connection
+    connection: Http2Connection
     opening: asyncio.Task[OSError | None]
     waiting: int = 0  # the requests that wait for it to open
 
@@ -106,12 +106,12 @@ class Http2Pool:
         return usable[0]
 
     def _add(self) -> _Member:
-        connection = Connection(self._route.server.host_port_subcomponent or "", self._stream_limit)
+        connection = Http2Connection(self._route.server.host_port_subcomponent or "", self._stream_limit)
         member = _Member(connection, asyncio.create_task(self._open(connection)))
         self._members.append(member)
         return member
 
-    async def _open(self, connection: Connection) -> OSError | None:
+    async def _open(self, connection: Http2Connection) -> OSError | None:
         try:
             await self._route.connect(connection, self._route.http2_context)
         except OSError as error:

@@ -22,7 +22,7 @@ _PLAIN_WORD = re.compile(r"(?!.*(?::/|\.\.))[A-Za-z0-9][A-Za-z0-9_.:/@+-]*")
 _ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 
 
-class Grant(msgspec.Struct, rename="camel"):
+class PluginCredential(msgspec.Struct, rename="camel"):
     token: str | None = None
     client_certificate_data: str | None = None
     client_key_data: str | None = None
@@ -30,10 +30,10 @@ class Grant(msgspec.Struct, rename="camel"):
 
 
 class _ExecCredential(msgspec.Struct):
-    status: Grant
+    status: PluginCredential
 
 
-async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) -> Grant:
+async def run_plugin(plugin: Exec, cluster: dict[str, Any], *, trusted: bool) -> PluginCredential:
     """Runs a plugin and returns its credentials. A `trusted` one comes from the user's own kubeconfig.
 
     Only that kind gets the terminal, or has its stderr shown.
@@ -88,7 +88,7 @@ async def _finish(process: asyncio.subprocess.Process, label: str, limit: float)
     return output
 
 
-def _read_grant(output: bytes, label: str) -> Grant:
+def _read_grant(output: bytes, label: str) -> PluginCredential:
     try:
         grant = msgspec.json.decode(output, type=_ExecCredential).status
     except ValueError:

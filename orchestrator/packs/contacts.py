@@ -8,7 +8,7 @@ OWNER = "unwind.dev/owner"
 _LONGEST = 200
 
 
-class Contact(PlainFact, frozen=True):
+class OwnerContact(PlainFact, frozen=True):
     """A fact on each record that has the annotation, or a label of that name."""
 
     name: str
@@ -16,7 +16,7 @@ class Contact(PlainFact, frozen=True):
 
 def _read(draft: Draft) -> None:
     if name := draft.annotations.get(OWNER) or draft.record.labels.get(OWNER):
-        draft.facts.append(Contact(name.strip()[:_LONGEST]))
+        draft.facts.append(OwnerContact(name.strip()[:_LONGEST]))
 
 
 ADAPTERS = (Adapter(_read, keys=(OWNER,)),)

@@ -19,7 +19,7 @@ from orchestrator.packs.expiry import Expire, ExpiryReach, read_lifetime
 from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
 from orchestrator.packs.record_draft import Draft
-from orchestrator.packs.tables import Change, Condition, Settle, Table, matches_any, refuse_changed
+from orchestrator.packs.tables import Condition, Settle, SwitchTable, Table, matches_any, refuse_changed
 
 _TYPE_WORD = re.compile(r"[A-Za-z0-9*][-A-Za-z0-9.*]*")
 _PLACE_PATTERN = re.compile(r"[-a-z0-9.*?\[\]!]+")
@@ -70,11 +70,11 @@ class Match(Table, frozen=True):
             raise InputError("the selector is empty: leave it out to match all")
 
 
-class Requirement(Condition, frozen=True):
+class RuleRequirement(Condition, frozen=True):
     message: str = ""
 
 
-class Preparation(Change, frozen=True):
+class Preparation(SwitchTable, frozen=True):
     on_timeout: Literal["Proceed", "Block"] = "Proceed"
 
 
@@ -106,7 +106,7 @@ class Rule(Table, frozen=True):
     enforce: bool = False
     data: bool | None = None
     depends_on: tuple[str, ...] = ()
-    require: tuple[Requirement, ...] = ()
+    require: tuple[RuleRequirement, ...] = ()
     prepare: tuple[Preparation, ...] = ()
     settle: Settle | None = None
     mirror_ownership: bool | None = None
@@ -202,7 +202,7 @@ class Clause(Struct, frozen=True):
             reach = ExpiryReach(self.source, self.match.clusters or (), self.match.namespaces or (), self.own_namespace)
             read_lifetime(draft, rule.expire, reach)
 
-    def _require(self, requirement: Requirement, draft: Draft) -> None:
+    def _require(self, requirement: RuleRequirement, draft: Draft) -> None:
         if not requirement.check.holds(draft.obj):
             message = f"{self.source} requires that {requirement.check}"
             when = self.match.when_deleting or ()

@@ -81,7 +81,7 @@ def refuse_changed(conditions: Iterable[Condition]) -> None:
         raise InputError("`changed` compares with the time before a patch, so it only works under `until`")
 
 
-class Change(Table, frozen=True):
+class SwitchTable(Table, frozen=True):
     """A merge patch, and what must be seen on the object afterwards."""
 
     patch: dict[str, Any]
@@ -190,7 +190,7 @@ class Case(Table, frozen=True):
         return self.message or " and ".join(str(condition.check) for condition in self.when)
 
 
-class Paused(Case, frozen=True):
+class PausedCase(Case, frozen=True):
     resume: dict[str, Any] = {}  # the merge patch that the remedy suggests
 
 
@@ -202,7 +202,7 @@ class Outside(Table, frozen=True):
     data: bool = False
     survives: tuple[Case, ...] = ()  # the first that holds says why it outlives the object
     survives_by_default: bool = False  # so its surviving is no sign that anyone wants it kept
-    orphan: Change | None = None
+    orphan: SwitchTable | None = None
     warnings: tuple[Case, ...] = ()
     empties: str = ""  # how its operator erases the data inside its claims, even those that stay
 
@@ -287,9 +287,9 @@ class Entry(Types, frozen=True):
     erases: tuple[Erased, ...] = ()
     settle: Settle | None = None
     protection: tuple[Protection, ...] = ()
-    paused: tuple[Paused, ...] = ()
-    pause: Change | None = None
-    detach: Change | None = None
+    paused: tuple[PausedCase, ...] = ()
+    pause: SwitchTable | None = None
+    detach: SwitchTable | None = None
     connection_secret: str = ""  # a path to a Secret's name, or to a reference
     adopt: Adoption | None = None
     secret_fields: tuple[str, ...] = ()  # paths that are left out of whatever is stored in clear

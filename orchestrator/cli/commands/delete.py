@@ -22,7 +22,7 @@ from orchestrator.cli.options import (
     ConsentFlags,
     DryRun,
     PlanFlags,
-    Report,
+    PlanFormat,
     RunFlags,
     TargetFlags,
 )
@@ -136,7 +136,7 @@ async def delete(
         return await show_plan(access, targets, consent, flags, saving, how.submit)
     wanted = read_targets(targets)
     spec = read_shared_flags(consent, flags, saving, how.submit)
-    screen = OUT if flags.output is Report.TEXT else ERR
+    screen = OUT if flags.output is PlanFormat.TEXT else ERR
     terminal = _Terminal(screen, Progress(screen, flags.full), _keyboard(targets, flags, how))
     watches = DelayedWatches()
     if terminal.keys is not None:
@@ -163,9 +163,9 @@ async def delete(
                 spec = replace(spec, trash=SUGGESTED_DURATION)
                 await _plan_again(proposal, spec)
             _print_ending(user, ending, targets)
-    if flags.output not in (Report.TEXT, Report.NAME):
+    if flags.output not in (PlanFormat.TEXT, PlanFormat.NAME):
         result = {"result": ending.code.name.lower(), "remnants": terminal.progress.remnants}
-        plan = ending.plan.as_json(compact=flags.output is Report.COMPACT_JSON)
+        plan = ending.plan.as_json(compact=flags.output is PlanFormat.COMPACT_JSON)
         OUT.document(plan | result | ending.fields | ending.submitted, flags.output.syntax)
     return ending.code
 
@@ -321,7 +321,7 @@ def _print_ending(user: _User, ending: _Ending, targets: TargetFlags) -> None:
             screen.lines(target_lines(ending.fields["targets"]))
         if "run" in ending.fields:
             screen.lines(user.backup.closing_lines())
-    if proposal.flags.output is Report.NAME:
+    if proposal.flags.output is PlanFormat.NAME:
         OUT.lines([short_name(record, proposal.connection.namespace, targets)] for record in _started(proposal.run))
         OUT.lines([f"{kind}/{name}"] for kind, name in ending.submitted.items())
 

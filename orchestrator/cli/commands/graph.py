@@ -7,7 +7,7 @@ from orchestrator.cli.commands.plan import request_for
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.input.targets import read_consent_flags, read_targets
-from orchestrator.cli.options import ClusterFlags, ConsentFlags, Diagram, TargetFlags
+from orchestrator.cli.options import ClusterFlags, ConsentFlags, GraphFormat, TargetFlags
 from orchestrator.cli.output.terminal import ERR, OUT, printable
 from orchestrator.core.explain.drawing import Arrow, Drawing, Node, draw_all, draw_plan
 from orchestrator.core.model.references import describe_cluster
@@ -16,7 +16,7 @@ from orchestrator.engine.executor.planner import plan_once
 _COLOURS = {"delete": "#fbe3e1", "orphan": "#fdf0cf", "keep": "#ddf2df", "contained": "#eeeeee", "restore": "#ddf2df"}
 
 
-async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, output: Diagram) -> Exit:
+async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: ConsentFlags, output: GraphFormat) -> Exit:
     named = targets != TargetFlags(namespace=targets.namespace)
     wanted = read_targets(targets) if named else []
     async with connect(access, targets.namespace, wanted) as connection:
@@ -30,10 +30,10 @@ async def show_graph(access: ClusterFlags, targets: TargetFlags, consent: Consen
             f"unchecked: {describe_cluster(name)} ({view.error})" for name, view in graph.clusters.items() if view.error
         ]
         ERR.lines([f"note: {note}"] for note in (*lost, *connection.notes()))
-    if output is Diagram.JSON:
+    if output is GraphFormat.JSON:
         OUT.document(drawing, output)
     else:
-        OUT.lines([line] for line in (dot if output is Diagram.DOT else mermaid)(drawing))
+        OUT.lines([line] for line in (dot if output is GraphFormat.DOT else mermaid)(drawing))
     return Exit.DONE
 
 

@@ -11,7 +11,7 @@ from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.filters import narrow
 from orchestrator.cli.input.targets import expand_categories, read_consent_flags, read_targets
-from orchestrator.cli.options import BackupFlags, ClusterFlags, ConsentFlags, PlanFlags, Report, TargetFlags
+from orchestrator.cli.options import BackupFlags, ClusterFlags, ConsentFlags, PlanFlags, PlanFormat, TargetFlags
 from orchestrator.cli.output.outcome import TargetResult, short_name, target_results
 from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, OUT, Line
@@ -112,11 +112,13 @@ async def show_plan(
             proposal.check(consent)
             plan = proposal.plan
             proposal.remarks = backup_remarks(plan, spec.backup)
-            if flags.output is Report.TEXT:
+            if flags.output is PlanFormat.TEXT:
                 OUT.lines(proposal.lines())
-            elif flags.output is not Report.NAME:
+            elif flags.output is not PlanFormat.NAME:
                 OUT.document(
-                    replace(plan, notes=[*plan.notes, *proposal.remarks]).as_json(flags.output is Report.COMPACT_JSON)
+                    replace(plan, notes=[*plan.notes, *proposal.remarks]).as_json(
+                        flags.output is PlanFormat.COMPACT_JSON
+                    )
                     | ({"targets": proposal.results()} if flags.keep_going else {}),
                     flags.output.syntax,
                 )

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.cli.backup_sources import Source, open_source
+from orchestrator.cli.backup_sources import BackupSource, open_source
 from orchestrator.cli.connection import connect
 from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.input.targets import read_duration
@@ -67,7 +67,7 @@ async def restore(
     return Exit.DONE if whole else Exit.KEPT
 
 
-def _namespaces_of(run: Source) -> list[Wanted]:
+def _namespaces_of(run: BackupSource) -> list[Wanted]:
     names = {first(saved.manifest, "metadata.namespace") for saved in run.backup.objects.values()}
     return [Wanted("namespace", name) for name in names if name]
 

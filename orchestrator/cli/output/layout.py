@@ -11,7 +11,7 @@ from orchestrator.cli.output.terminal import Line, printable
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import Type
 
-Entry = list[Line]
+SectionEntry = list[Line]
 
 # Best kept on one line: a count and its noun, a flag and its value, a kind and its name, a command.
 _PHRASE = re.compile(r"(?<!\S)(?:(?:[\d,]+|--[\w-]+|[A-Z]\w+) \S+|(?:kubectl|unwind) [^,;]+)")
@@ -26,7 +26,7 @@ class Section:
     """Shows as many entries as there is room for. `rest` gives the one line that stands for those after the first N."""
 
     title: Line | None
-    entries: list[Entry]  # the first of them, at least a page's worth
+    entries: list[SectionEntry]  # the first of them, at least a page's worth
     total: int
     rest: Callable[[int], Line]
     most: int  # the lines that its entries may take

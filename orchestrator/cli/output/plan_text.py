@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.cli.output.layout import Entry, Section, by_type, fit, page_width, place_lines, wrap
+from orchestrator.cli.output.layout import Section, SectionEntry, by_type, fit, page_width, place_lines, wrap
 from orchestrator.cli.output.plan_tree import PlanTree
 from orchestrator.cli.output.refusal import blocker_section, interleaved, next_command
 from orchestrator.cli.output.stages import stage_entries
@@ -104,7 +104,7 @@ class PlanText:
     def _texts(self, title: str | None, texts: list[str], lines_each: int, most: int) -> Section:
         indent = "  " if title else ""
         limit = None if self.full else lines_each
-        entries: list[Entry] = [
+        entries: list[SectionEntry] = [
             [[line] for line in wrap(text, self.width, limit, indent, "    ")]
             for text in (texts if self.full else texts[:_HEIGHT])
         ]
@@ -133,7 +133,7 @@ class PlanText:
         entries = [self._row(record.ref, text, column) for record, text in chosen]
         return Section([(title, style)], entries, len(rows), rest, most=8)
 
-    def _row(self, ref: str, text: str, column: int) -> Entry:
+    def _row(self, ref: str, text: str, column: int) -> SectionEntry:
         *above, last = wrap(ref, self.width, None if self.full else 3, "  ", "    ")
         for beside in (last.ljust(column + 2), last):
             if self.full or len(beside) + 2 + len(printable(text)) <= self.width:

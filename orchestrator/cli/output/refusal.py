@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from typing import TypeVar
 
-from orchestrator.cli.output.layout import Entry, Section, by_type, command_lines, fit, page_width, wrap
+from orchestrator.cli.output.layout import Section, SectionEntry, by_type, command_lines, fit, page_width, wrap
 from orchestrator.cli.output.terminal import Line
 from orchestrator.core.model.commands import has_command
 from orchestrator.core.model.plan import Blocker, Plan
@@ -35,9 +35,9 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
     # A remedy is a command, and is never cut.
     most = None if full else 6 if len(blockers) == 1 else 3
     said: set[str] = set()
-    entries: list[Entry] = []
+    entries: list[SectionEntry] = []
     for blocker in chosen:
-        entry: Entry = [[line] for line in wrap(blocker.message, width, most, "  ", "    ")]
+        entry: SectionEntry = [[line] for line in wrap(blocker.message, width, most, "  ", "    ")]
         if blocker.remedy and blocker.remedy not in said:
             said.add(blocker.remedy)
             entry += [[(line, "cyan")] for line in _remedy_lines(blocker.remedy, width)]

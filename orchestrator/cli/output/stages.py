@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from orchestrator.cli.output.layout import Entry, by_name_or_type, by_type, wrap
+from orchestrator.cli.output.layout import SectionEntry, by_name_or_type, by_type, wrap
 from orchestrator.cli.output.terminal import count
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Barrier, Plan, Step, Wait
@@ -27,21 +27,24 @@ class _Stage:
     along: list[Record] = field(default_factory=list)  # children and contents that go without a request
 
 
-def stage_entries(plan: Plan, width: int, lines_each: int) -> list[Entry]:
+def stage_entries(plan: Plan, width: int, lines_each: int) -> list[SectionEntry]:
     depths = _depths(plan)
     shown = _without_bookkeeping(plan, depths)
     stages = _stages(plan, shown)
     margin = max((len(stage.label) for stage in stages), default=0) + 4
     room = width - margin
     small = lines_each > 2 and sum(len(stage.deleted) for stage in stages) <= _MOST_LISTED
-    entries: list[Entry] = []
+    entries: list[SectionEntry] = []
     for stage in stages:
         if small:
             first, *more = (line for record in stage.deleted for line in wrap(record.ref, room, None))
         else:
             # A line break wastes up to a phrase.
             first, *more = wrap(by_name_or_type(stage.deleted, room + (lines_each - 1) * room // 2), room, lines_each)
-        entry: Entry = [[(f"  {stage.label}".ljust(margin), "bold"), first], *([" " * margin, line] for line in more)]
+        entry: SectionEntry = [
+            [(f"  {stage.label}".ljust(margin), "bold"), first],
+            *([" " * margin, line] for line in more),
+        ]
         if stage.along and lines_each > 1:
             (line,) = wrap(f"taking along {by_type(stage.along, room - 13)}", room, 1)
             entry.append([" " * margin, (line, "dim")])

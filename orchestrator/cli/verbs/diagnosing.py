@@ -63,8 +63,9 @@ def graph(
     consent: Annotated[o.ConsentFlags, "with_dependents", "ignore_clusters"],
     access: o.ClusterFlags,
     output: Annotated[
-        o.Diagram, Flag("-o --output dot|mermaid|json", "The form of the result. Default: dot.", "ns/shop -o mermaid")
-    ] = o.Diagram.DOT,
+        o.GraphFormat,
+        Flag("-o --output dot|mermaid|json", "The form of the result. Default: dot.", "ns/shop -o mermaid"),
+    ] = o.GraphFormat.DOT,
 ) -> Exit:
     """Draw the targets' scope or, with none, everything that has an edge."""
     connect_early(access)

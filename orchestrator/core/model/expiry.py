@@ -109,7 +109,7 @@ class ExpiryState(StrEnum):
     UNREADABLE = "Unreadable"
 
 
-class Verdict(Struct, frozen=True):
+class ExpiryVerdict(Struct, frozen=True):
     state: ExpiryState
     not_before: float | None = None
     changes_in: float = math.inf  # the seconds until time alone changes the state
@@ -137,18 +137,18 @@ def lifetime_of(record: Record) -> Lifetime | None:
     return Lifetime(latest.reason, latest.date, notice, options, latest.unreadable)
 
 
-def decide(lifetime: Lifetime, notice: Notice | None, now: Now) -> Verdict:
+def decide(lifetime: Lifetime, notice: Notice | None, now: Now) -> ExpiryVerdict:
     if (terms := lifetime.terms) is None:
-        return Verdict(ExpiryState.UNREADABLE if lifetime.unreadable else ExpiryState.NEVER)
+        return ExpiryVerdict(ExpiryState.UNREADABLE if lifetime.unreadable else ExpiryState.NEVER)
     if notice is None or notice.terms != terms:
         if (wait := terms.date - terms.notice - now.wall) > 0:
-            return Verdict(ExpiryState.SCHEDULED, terms.date, wait)
-        return Verdict(ExpiryState.UNANNOUNCED, give_notice(terms, now).announced_date)
+            return ExpiryVerdict(ExpiryState.SCHEDULED, terms.date, wait)
+        return ExpiryVerdict(ExpiryState.UNANNOUNCED, give_notice(terms, now).announced_date)
     if notice.started:
-        return Verdict(ExpiryState.STARTED, notice.announced_date)
+        return ExpiryVerdict(ExpiryState.STARTED, notice.announced_date)
     if (wait := max(notice.announced_date - now.wall, notice.given_at + terms.notice - now.uptime)) > 0:
-        return Verdict(ExpiryState.ANNOUNCED, notice.announced_date, wait)
-    return Verdict(ExpiryState.DUE, notice.announced_date)
+        return ExpiryVerdict(ExpiryState.ANNOUNCED, notice.announced_date, wait)
+    return ExpiryVerdict(ExpiryState.DUE, notice.announced_date)
 
 
 def give_notice(terms: Terms, now: Now) -> Notice:

@@ -19,10 +19,10 @@ from orchestrator.core.model.references import CRD
 from orchestrator.core.model.request import Memory
 from orchestrator.core.model.stamps import ConnectionStamp, CopyStamp
 from orchestrator.core.planner.history import History
-from orchestrator.core.planner.policy import Fate, Policies
+from orchestrator.core.planner.policy import ExternalFate, Policies
 from orchestrator.core.planner.retention import find_kept
 from orchestrator.core.planner.scope import Member, Scope
-from orchestrator.core.planner.survival import Cause, Loss, Survival
+from orchestrator.core.planner.survival import Loss, LossKind, Survival
 from orchestrator.core.planner.volume_keys import SECRET, VolumeKeys
 
 
@@ -191,7 +191,7 @@ class PlanBuilder:
         elif step.destroys is None and self._is_swept_unknown(member) and not fate.unswitchable:
             step.destroys = unknown_data(record)
 
-    def _unopposed_loss(self, record: Record, fate: Fate) -> Loss | None:
+    def _unopposed_loss(self, record: Record, fate: ExternalFate) -> Loss | None:
         """Returns why data that seems to survive does not, unless someone asked to keep it: that refuses the run."""
         loss = self.survival.loss(record) if record.is_data else None
         if loss is None or record.id in self.switched or self.survival.is_waived(record):
@@ -201,7 +201,7 @@ class PlanBuilder:
 
     def _lost_data(self, record: Record, loss: Loss) -> External | None:
         """Describes the lost data. Consent to destroy a server covers the databases in it, so those need no more."""
-        in_server = loss.cause is Cause.STORE_DESTROYED and self.policies.fate(loss.culprit).destroys
+        in_server = loss.cause is LossKind.STORE_DESTROYED and self.policies.fate(loss.culprit).destroys
         if record.external is None or (in_server and not record.stored_in):
             return None
         return replace(record.external, survives="", evidence=loss.message)

@@ -11,7 +11,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD
 from orchestrator.core.planner.policy import Policies
-from orchestrator.core.planner.verdict import Status, Verdict, how_to_unprotect, verdict
+from orchestrator.core.planner.verdict import Verdict, VerdictStatus, how_to_unprotect, verdict
 
 
 class Risk(Struct, frozen=True):
@@ -53,7 +53,7 @@ def _waived(edges: EdgeCache, policies: Policies) -> set[Id]:
 
 
 def _forbidden(record: Record, judged: Verdict) -> Risk:
-    if judged.ruling and judged.status is Status.PROTECTED:
+    if judged.ruling and judged.status is VerdictStatus.PROTECTED:
         message = f"{record.ref} would go with the cluster, but is protected: {judged.ruling}"
         return Risk(record, message, how_to_unprotect(record, judged.ruling), Reason.PROTECTED)
     invalid = judged.invalid[0]

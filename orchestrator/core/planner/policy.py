@@ -22,7 +22,7 @@ from orchestrator.core.model.trash import TRASH_ANNOTATION, Reclaim, is_trashed
 from orchestrator.core.planner.policy_inheritance import Inheritance, is_firm
 
 
-class Fate(Struct, frozen=True):
+class ExternalFate(Struct, frozen=True):
     """What deleting an object does outside Kubernetes."""
 
     external: External | None = None
@@ -43,7 +43,7 @@ class Fate(Struct, frozen=True):
         return self.external if lost else None
 
 
-_PLAIN = Fate()
+_PLAIN = ExternalFate()
 _UNTRASH = Switch(
     Purpose.ORPHAN, "take the volume out of the trash", {"metadata": {"annotations": {TRASH_ANNOTATION: None}}}
 )
@@ -64,7 +64,7 @@ class Policies:
         self._opted_in = opted_in
         self._floors = floors
         self._rulings: dict[Id, Ruling | None] = {}
-        self._fates: dict[Id, Fate] = {}
+        self._fates: dict[Id, ExternalFate] = {}
         request = edges.request
         self._target_types = {type for t in request.targets for type in (t.release.types if t.release else (t.type,))}
         self._kept_by_release = {
@@ -123,14 +123,14 @@ class Policies:
             return None
         return ruling.policy
 
-    def fate(self, record: Record) -> Fate:
+    def fate(self, record: Record) -> ExternalFate:
         if record.external is None and self.ruling(record) is None:
             return _PLAIN
         if record.id not in self._fates:
             self._fates[record.id] = self._fate(record)
         return self._fates[record.id]
 
-    def _fate(self, record: Record) -> Fate:
+    def _fate(self, record: Record) -> ExternalFate:
         ruling = self.ruling(record)
         external = record.external
         holder = volume_of(self._edges, record)
@@ -144,18 +144,18 @@ class Policies:
             unmark = Change(holder, _UNTRASH) if holder and is_trashed(holder) else None
             # The setting may be this run's own switch, so the policy that asked for it is the reason.
             asked = ruling and ruling.policy in (Policy.ORPHAN, Policy.RETAIN) and behind.orphan
-            return Fate(behind, holder, str(ruling) if asked else behind.survives, unmark)
+            return ExternalFate(behind, holder, str(ruling) if asked else behind.survives, unmark)
         if external and external.spared_by and self._edges.graph.tagged(external.spared_by[0]):
             # Patch the object itself too, since the neighbour that spares it now may be deleted first.
             switch = Change(record, external.orphan) if external.orphan else None
-            return Fate(external, None, external.spared_by[1], switch)
+            return ExternalFate(external, None, external.spared_by[1], switch)
         if ruling is None or ruling.policy is Policy.DELETE:
-            return Fate(external, holder)
+            return ExternalFate(external, holder)
         if behind and behind.orphan:
-            return Fate(behind, holder, str(ruling), Change(holder or record, behind.orphan))
+            return ExternalFate(behind, holder, str(ruling), Change(holder or record, behind.orphan))
         if ruling.policy is Policy.ORPHAN and record.detach and not behind:
-            return Fate(survives=str(ruling), switch=Change(record, record.detach))
-        return Fate(external, holder, unswitchable=bool(behind) or Trait.OPAQUE in record.traits)
+            return ExternalFate(survives=str(ruling), switch=Change(record, record.detach))
+        return ExternalFate(external, holder, unswitchable=bool(behind) or Trait.OPAQUE in record.traits)
 
     def is_trashable(self, record: Record) -> bool:
         """Whether it is a claim whose volume would be erased, or is trashed already, with no policy to keep it."""
@@ -170,14 +170,14 @@ class Policies:
         reclaim = volume.fact(Reclaim)
         return reclaim is not None and (reclaim.erases or reclaim.is_trashed) and not volume.terminating
 
-    def _trashed(self, claim: Record, volume: Record | None) -> Fate:
+    def _trashed(self, claim: Record, volume: Record | None) -> ExternalFate:
         behind = (volume or claim).external
         assert behind is not None and behind.orphan is not None
         if volume is None:
-            return Fate(behind, None, "it has no volume", Change(claim, behind.orphan), trashed=True)
+            return ExternalFate(behind, None, "it has no volume", Change(claim, behind.orphan), trashed=True)
         duration = self._edges.request.trash
         write = Trash(volume, behind.orphan, claim, duration)
-        return Fate(behind, volume, f"in the trash for {duration}", write, trashed=True)
+        return ExternalFate(behind, volume, f"in the trash for {duration}", write, trashed=True)
 
     def consents(self, record: Record) -> bool:
         request, catalog = self._edges.request, self._edges.graph.clusters[record.cluster].catalog

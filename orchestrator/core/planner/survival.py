@@ -24,7 +24,7 @@ from orchestrator.core.planner.scope import Scope
 from orchestrator.core.planner.verdict import Verdict, verdict
 
 
-class Cause(Enum):
+class LossKind(Enum):
     STORE_DESTROYED = auto()
     EMPTIED = auto()
     CLUSTER_ENDS = auto()
@@ -35,18 +35,18 @@ class Cause(Enum):
 class Loss(Struct, frozen=True):
     """Why data would not outlast the run."""
 
-    cause: Cause
+    cause: LossKind
     culprit: Record  # the object whose deletion loses the data
     message: str
 
 
 def destroyed_with(store: Record) -> Loss:
-    return Loss(Cause.STORE_DESTROYED, store, f"it is stored in {store.ref}, which is destroyed")
+    return Loss(LossKind.STORE_DESTROYED, store, f"it is stored in {store.ref}, which is destroyed")
 
 
 def emptied_by(emptier: Record) -> Loss:
     how = emptier.external.empties if emptier.external else ""
-    return Loss(Cause.EMPTIED, emptier, f"deleting {emptier.ref} {how or 'erases data inside it'}")
+    return Loss(LossKind.EMPTIED, emptier, f"deleting {emptier.ref} {how or 'erases data inside it'}")
 
 
 class Survival:
@@ -64,9 +64,11 @@ class Survival:
         """Returns why the object's data would be lost even if its own deletion spared it, as Retain spares a volume."""
         volume = volume_of(self._edges, record) or record
         if record.external and record.external.unfinished and self._scope.dying(record):
-            return Loss(Cause.UNFINISHED, record, record.external.unfinished)
+            return Loss(LossKind.UNFINISHED, record, record.external.unfinished)
         if volume.external and volume.external.on_node and record.cluster in self._scope.ending:
-            return Loss(Cause.CLUSTER_ENDS, record, f"it is on a node's disk, which goes with cluster {record.cluster}")
+            return Loss(
+                LossKind.CLUSTER_ENDS, record, f"it is on a node's disk, which goes with cluster {record.cluster}"
+            )
         if emptier := self._emptiers.get(volume.id):
             return emptied_by(emptier)
         if store := next(filter(self.is_destroyed, self._stores_above(record)), None):
@@ -79,12 +81,12 @@ class Survival:
         if volume is None:
             return None
         if claim.cluster in self._scope.ending:
-            return Loss(Cause.CANNOT_PURGE, claim, f"its volume goes with cluster {claim.cluster}")
+            return Loss(LossKind.CANNOT_PURGE, claim, f"its volume goes with cluster {claim.cluster}")
         for edge in self._edges.of(volume).dependencies:
             if edge.link.strength >= Strength.VITAL and self._scope.dying(edge.target):
-                return Loss(Cause.CANNOT_PURGE, edge.target, f"its volume needs {edge.target.ref}, which goes")
+                return Loss(LossKind.CANNOT_PURGE, edge.target, f"its volume needs {edge.target.ref}, which goes")
         if self._policies.fate(claim).trashed and self._scope.dying(volume):
-            return Loss(Cause.CANNOT_PURGE, volume, f"{volume.ref} is deleted too")
+            return Loss(LossKind.CANNOT_PURGE, volume, f"{volume.ref} is deleted too")
         return None
 
     def is_destroyed(self, store: Record) -> bool:
@@ -101,7 +103,7 @@ class Survival:
             fate = self._policies.fate(claim)
             if fate.trashed and fate.holder and self._scope.dying(claim):
                 return Loss(
-                    Cause.STORE_DESTROYED, claim, f"it is stored in {claim.ref}, whose volume goes to the trash"
+                    LossKind.STORE_DESTROYED, claim, f"it is stored in {claim.ref}, whose volume goes to the trash"
                 )
         return None
 

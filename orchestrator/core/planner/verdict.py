@@ -11,7 +11,7 @@ from orchestrator.core.model.records import External, Problem, Record
 from orchestrator.core.planner.policy import Policies
 
 
-class Status(Enum):
+class VerdictStatus(Enum):
     """Strongest first. An object has the first that applies."""
 
     PROTECTED = auto()
@@ -32,14 +32,14 @@ class InvalidPolicy(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
-    status: Status
+    status: VerdictStatus
     ruling: Ruling | None = None
     invalid: tuple[InvalidPolicy, ...] = ()
 
     @property
     def forbids(self) -> bool:
         """Whether no flag can let the object go."""
-        return self.status is Status.PROTECTED or self.status is Status.UNREADABLE
+        return self.status is VerdictStatus.PROTECTED or self.status is VerdictStatus.UNREADABLE
 
     @property
     def by_policy(self) -> bool:
@@ -52,7 +52,7 @@ class Verdict(Struct, frozen=True):
         return self.ruling is not None and self.ruling.policy is Policy.RETAIN
 
 
-_FREE = Verdict(Status.FREE)
+_FREE = Verdict(VerdictStatus.FREE)
 
 
 def verdict(policies: Policies, record: Record, *, lost: External | None = None, built_in: bool = True) -> Verdict:
@@ -66,17 +66,17 @@ def verdict(policies: Policies, record: Record, *, lost: External | None = None,
         return _FREE
     policy = ruling.policy if ruling else Policy.DELETE
     if policy is Policy.PROTECT:
-        return Verdict(Status.PROTECTED, ruling)
+        return Verdict(VerdictStatus.PROTECTED, ruling)
     if invalid := _invalid_policies(policies, record):
-        return Verdict(Status.UNREADABLE, ruling, invalid)
+        return Verdict(VerdictStatus.UNREADABLE, ruling, invalid)
     if policy is Policy.RETAIN:
-        return Verdict(Status.KEPT, ruling)
+        return Verdict(VerdictStatus.KEPT, ruling)
     if not lost and (record.is_data or record.is_unknown) and (retain := policies.inheritance.inherited(record).retain):
-        return Verdict(Status.KEPT, retain)
+        return Verdict(VerdictStatus.KEPT, retain)
     fate = policies.fate(record)
     if lost or fate.destroys:
-        return Verdict(Status.FREE if policies.consents(record) else Status.NEEDS_CONSENT, ruling)
-    return Verdict(Status.KEPT if fate.survives or fate.unswitchable else Status.FREE, ruling)
+        return Verdict(VerdictStatus.FREE if policies.consents(record) else VerdictStatus.NEEDS_CONSENT, ruling)
+    return Verdict(VerdictStatus.KEPT if fate.survives or fate.unswitchable else VerdictStatus.FREE, ruling)
 
 
 def how_to_unprotect(record: Record, ruling: Ruling) -> str:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from orchestrator.core.explain.causes import Cause, Explanation, State
 from orchestrator.core.explain.findings import OBJECTS_LISTED, Report
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.expiry import ExpiryState, Now, Verdict
+from orchestrator.core.model.expiry import ExpiryState, ExpiryVerdict, Now
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.references import InputError
 from orchestrator.daemon.api import shapes
@@ -246,7 +246,7 @@ class Endpoints:
         return msgspec.convert(msgspec.to_builtins(explanation), shapes.Why)
 
 
-def _is_soon(verdict: Verdict, now: float) -> bool:
+def _is_soon(verdict: ExpiryVerdict, now: float) -> bool:
     if verdict.state is ExpiryState.SCHEDULED:
         return verdict.not_before is not None and verdict.not_before - now < _SOON
     return verdict.state not in (ExpiryState.NEVER, ExpiryState.STARTED)

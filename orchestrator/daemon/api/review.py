@@ -26,7 +26,7 @@ from orchestrator.kube.client import Object
 _WHOAMI = "\"$(kubectl auth whoami -o jsonpath='{.status.userInfo.username}')\""
 
 
-class Section(StrEnum):
+class ReviewSection(StrEnum):
     DESTROYED = "destroyed"
     TRASHED = "trashed"
     KEPT = "kept"
@@ -37,7 +37,7 @@ class Section(StrEnum):
 
 
 class ReviewQuery(SearchQuery, frozen=True):
-    section: Annotated[Section | None, Meta(description="The list that `continue` belongs to.")] = None
+    section: Annotated[ReviewSection | None, Meta(description="The list that `continue` belongs to.")] = None
 
 
 class ReviewItem(Shape, frozen=True, gc=False):
@@ -62,12 +62,12 @@ class Review(Shape, frozen=True):
     digest: str
     command: str | None
     compared_with: str | None
-    totals: dict[Section, int]
-    sections: dict[Section, Page[ReviewItem]]
+    totals: dict[ReviewSection, int]
+    sections: dict[ReviewSection, Page[ReviewItem]]
     notes: list[str]
 
 
-Sections = dict[Section, dict[str, ReviewItem]]
+Sections = dict[ReviewSection, dict[str, ReviewItem]]
 
 
 class Reviews:
@@ -95,7 +95,7 @@ class Reviews:
         make = partial(sections_of, plan, diagram.blockers, memory, list(earlier.values()), records)
         sections = await self._diagrams.once(diagram, "review", source, make)
 
-        def page(section: Section) -> Page[ReviewItem]:
+        def page(section: ReviewSection) -> Page[ReviewItem]:
             paging = Paging(limit=query.limit, after=query.after if section is query.section else "")
             return page_of(matching(sections[section], query.search), paging, sections[section].__getitem__)
 
@@ -105,7 +105,7 @@ class Reviews:
             approval_command(teardown, plan.digest) if wanted else None,
             compared_with,
             {section: len(items) for section, items in sections.items()},
-            {section: page(section) for section in Section},
+            {section: page(section) for section in ReviewSection},
             [*(f"Runs {hook}" for hook in plan.hooks), *plan.notes],
         )
 
@@ -144,7 +144,7 @@ def sections_of(
     plan: Plan, blockers: list[Blocker], memory: Memory, earlier: Sequence[Steps], present: Container[Id]
 ) -> Sections:
     """Returns each list, by the text that is searched and sorted on."""
-    sections: Sections = {section: {} for section in Section}
+    sections: Sections = {section: {} for section in ReviewSection}
     for id, step in plan.steps.items():
         if id in present:
             for section, item in _items(step):
@@ -152,25 +152,25 @@ def sections_of(
     changes = changes_since(plan, earlier) if memory.consented is None else changes_since_acceptance(plan, memory)
     for step, label, text in changes:
         id = step.record.id if step.record.id in plan.steps else ""
-        sections[Section.CHANGED][f"{step.record.ref} {label}"] = ReviewItem(id, step.record.ref, label, text)
+        sections[ReviewSection.CHANGED][f"{step.record.ref} {label}"] = ReviewItem(id, step.record.ref, label, text)
     for blocker in blockers:
         item = ReviewItem("", blocker.ref, blocker.reason.value, str(blocker), remedy=blocker.remedy)
-        sections[Section.BLOCKERS][f"{item.ref} {item.text}"] = item
+        sections[ReviewSection.BLOCKERS][f"{item.ref} {item.text}"] = item
     return {section: dict(sorted(items.items())) for section, items in sections.items()}
 
 
-def _items(step: Step) -> Iterator[tuple[Section, ReviewItem]]:
+def _items(step: Step) -> Iterator[tuple[ReviewSection, ReviewItem]]:
     item = partial(ReviewItem, step.record.id, step.record.ref)
     if data := step.destroys:
         evidence = f"{data}; {step.reason}"
-        yield Section.DESTROYED, item(step.verdict()["class"], evidence, data.warning)
+        yield ReviewSection.DESTROYED, item(step.verdict()["class"], evidence, data.warning)
     if step.removes:
         switches = "; ".join(each.switch.summary for each in step.pre_deletes if isinstance(each, Change))
         action = "trash" if step.trashes else step.action.value
-        yield Section.DELETED, item(action, step.reason, switches and f"First: {switches}")
+        yield ReviewSection.DELETED, item(action, step.reason, switches and f"First: {switches}")
         if step.leaves and step.trashes:
-            yield Section.TRASHED, item(action, step.leaves.describe_trash())
+            yield ReviewSection.TRASHED, item(action, step.leaves.describe_trash())
         elif step.leaves:
-            yield Section.KEPT, item(Action.ORPHAN.value, step.leaves.why)
+            yield ReviewSection.KEPT, item(Action.ORPHAN.value, step.leaves.why)
     else:
-        yield Section.CONTAINED if step.container else Section.KEPT, item(step.action.value, step.reason)
+        yield ReviewSection.CONTAINED if step.container else ReviewSection.KEPT, item(step.action.value, step.reason)

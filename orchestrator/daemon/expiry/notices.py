@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.expiry import EXPIRING, ExpiryState, Lifetime, Notice, Now, Verdict, decide, lifetime_of
+from orchestrator.core.model.expiry import (
+    EXPIRING,
+    ExpiryState,
+    ExpiryVerdict,
+    Lifetime,
+    Notice,
+    Now,
+    decide,
+    lifetime_of,
+)
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind
@@ -44,7 +53,7 @@ class ExpirySummary(Struct, frozen=True, rename="camel"):
 class Expiry(Struct, frozen=True):
     record: Record
     lifetime: Lifetime
-    verdict: Verdict
+    verdict: ExpiryVerdict
 
     @property
     def urgency(self) -> str:

@@ -76,7 +76,7 @@ class Deletion(Struct, rename="camel"):
         return Record(identify(HUB, metadata.uid), HUB, type, metadata.namespace, metadata.name)
 
 
-class Review(Struct):
+class AdmissionReview(Struct):
     request: Deletion
 
 

@@ -20,7 +20,7 @@ from orchestrator.core.model.records import Edge, Record, Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Request
 from orchestrator.core.planner.policy import Policies
-from orchestrator.core.planner.verdict import Status, Verdict, verdict
+from orchestrator.core.planner.verdict import Verdict, VerdictStatus, verdict
 from orchestrator.packs.kubernetes.finalizers import operated_tag
 from orchestrator.packs.kubernetes.kinds import POD, RBAC
 from orchestrator.packs.kubernetes.secrets import Edition, HookSecret
@@ -224,7 +224,7 @@ class HoldRules:
             reads.update(self._policy_sources(record))
         # Built-in protection is not the guard's: Unwind must stay removable by the tool that installed it.
         judged = verdict(self._policies, record, built_in=False)
-        if judged.status is Status.PROTECTED:
+        if judged.status is VerdictStatus.PROTECTED:
             yield Hold(record.id, HoldKind.PROTECTED), str(judged.ruling)
         elif _may_mean_protect(record, judged):
             yield Hold(record.id, HoldKind.PROTECTED), "its policy cannot be read"
@@ -259,7 +259,7 @@ class HoldRules:
     def _lacks_consent(self, data: Record, judged: Verdict) -> bool:
         # A Pod owns an ephemeral volume, and a claim that its StatefulSet is told to delete when it scales down.
         pods = any(link.kind == POD and link.tie is Tie.COLLECTOR for link in data.links)
-        return not (pods or judged.status is Status.FREE or self._policies.fate(data).survives_as_is)
+        return not (pods or judged.status is VerdictStatus.FREE or self._policies.fate(data).survives_as_is)
 
     def _declared(self, record: Record, reads: set[Tag]) -> _Holds:
         mirrored = self.mirrored(record)

@@ -19,7 +19,7 @@ from orchestrator.core.model.references import HUB
 from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.guard.admission import WEBHOOK_SECONDS
 from orchestrator.daemon.guard.certificate import read_keys, secret_name
-from orchestrator.daemon.guard.deferral import Deletion, Review, explain_hold, is_deferrable, teardown_for
+from orchestrator.daemon.guard.deferral import AdmissionReview, Deletion, explain_hold, is_deferrable, teardown_for
 from orchestrator.daemon.guard.hold_rules import namespace_of
 from orchestrator.daemon.logs import log
 from orchestrator.daemon.reconciler import reconcile_forever
@@ -81,7 +81,7 @@ class _Webhook:
         if not (self._path and hmac.compare_digest(given, self._path)):
             raise web.HTTPNotFound
         try:
-            deletion = msgspec.json.decode(await request.read(), type=Review).request
+            deletion = msgspec.json.decode(await request.read(), type=AdmissionReview).request
         except (msgspec.MsgspecError, RecursionError, UnicodeError):
             raise web.HTTPBadRequest from None
         decision = await self._defer(deletion) if self._wants(deletion) else {"allowed": True}

@@ -10,14 +10,14 @@ from orchestrator.core.model.references import HUB, NAMESPACE, InputError
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.teardown_spec import read_teardown_spec, resolve_some
 from orchestrator.kube.client import Object
-from orchestrator.packs.contacts import Contact
+from orchestrator.packs.contacts import OwnerContact
 
 
 def owner_of(graph: Graph, record: Record | None) -> str:
     """Returns the object's owner, or else its Namespace's."""
     if record is None:
         return ""
-    if contact := record.fact(Contact):
+    if contact := record.fact(OwnerContact):
         return contact.name
     return owner_of(graph, graph.find(record.cluster, NAMESPACE, "", record.namespace))
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from orchestrator.core.model.patches import contains_patch, inverse_patch, merged
 from orchestrator.core.model.plan import Step
 from orchestrator.core.model.records import Record, Trait
-from orchestrator.engine.backup.format import Entry, Fate, Reversal
+from orchestrator.engine.backup.format import BackupEntry, Fate, Reversal
 from orchestrator.engine.backup.intents import Intent
 from orchestrator.engine.backup.managers import declared_finalizers, saved_managers
 from orchestrator.engine.backup.readable import withhold_from
@@ -35,16 +35,16 @@ class Subject(Struct, gc=False):
     step: Step | None
     intent: Intent
     order: int
-    earlier: Entry | None = None  # what this run has saved of it before
+    earlier: BackupEntry | None = None  # what this run has saved of it before
     pack_entries: Sequence[tables.Entry] = ()
     holder_was_seen: bool = False  # for a claim, whether the caller could read its volume
 
 
-class Draft(Struct, gc=False):
+class EntryDraft(Struct, gc=False):
     """An object that has been read, and has yet to be written."""
 
     record: Record
-    entry: Entry
+    entry: BackupEntry
     manifest: bytes = b""
     withheld: bool = False
 
@@ -53,13 +53,13 @@ class Draft(Struct, gc=False):
         return not (self.withheld or self.entry.skip or self.entry.fate is Fate.KEPT)
 
 
-def draft(subject: Subject, obj: Object | None, with_secrets: bool) -> Draft:
+def draft(subject: Subject, obj: Object | None, with_secrets: bool) -> EntryDraft:
     """Builds an object's entry and manifest, and may modify `obj`. It is None if the caller may not read it."""
     record = subject.record
     entry = _planned_entry(subject)
     if obj is None:
         entry.unreadable = True
-        return Draft(record, entry)
+        return EntryDraft(record, entry)
 
     obj = _note_what_the_run_changes(entry, obj, subject)
     declared = declared_for(subject.pack_entries, obj)
@@ -77,7 +77,7 @@ def draft(subject: Subject, obj: Object | None, with_secrets: bool) -> Draft:
         survives=entry.fate is Fate.ORPHANED,
         destroyed=bool(entry.destroys),
     )
-    return Draft(record, entry, msgspec.json.encode(manifest), bool(withheld_fields(manifest)))
+    return EntryDraft(record, entry, msgspec.json.encode(manifest), bool(withheld_fields(manifest)))
 
 
 def describe_loss(step: Step | None) -> str:
@@ -89,12 +89,12 @@ def describe_loss(step: Step | None) -> str:
     return f"{step.destroys.what} {step.destroys.name}".rstrip()
 
 
-def _planned_entry(subject: Subject) -> Entry:
+def _planned_entry(subject: Subject) -> BackupEntry:
     """Returns the part of an entry that comes from the plan."""
     record = subject.record
     step = subject.step
     earlier = subject.earlier
-    entry = Entry(record.ref, record.uid, record.type.plural, subject.order, subject.intent.fate)
+    entry = BackupEntry(record.ref, record.uid, record.type.plural, subject.order, subject.intent.fate)
     if earlier:
         entry.order = earlier.order
         entry.after = earlier.after
@@ -115,7 +115,7 @@ def _goes_after(step: Step) -> tuple[str, ...]:
     return tuple(wait.record.id for wait in islice(step.waits(), _WAITS_SAVED))
 
 
-def _note_what_the_run_changes(entry: Entry, obj: Object, subject: Subject) -> Object:
+def _note_what_the_run_changes(entry: BackupEntry, obj: Object, subject: Subject) -> Object:
     """Saves the owners, managers and patched fields as they were before the run, and returns the object as it was."""
     owners = own_owners(obj)
     earlier = subject.earlier
@@ -133,7 +133,7 @@ def _note_what_the_run_changes(entry: Entry, obj: Object, subject: Subject) -> O
     return obj
 
 
-def _manifest(entry: Entry, obj: Object, subject: Subject, declared: Declared) -> Object:
+def _manifest(entry: BackupEntry, obj: Object, subject: Subject, declared: Declared) -> Object:
     """Returns the manifest that creates the object again, and notes in its entry how it adopts what it leaves."""
     type = subject.record.type
     if entry.fate is Fate.KEPT:

@@ -150,7 +150,7 @@ class Reversal(_Stored):
     back: dict[str, Any]
 
 
-class Entry(_Stored, gc=False):
+class BackupEntry(_Stored, gc=False):
     """What a restore must know of an object, beyond its manifest."""
 
     ref: str
@@ -176,7 +176,7 @@ class Entry(_Stored, gc=False):
 class Index(_Stored):
     version: int
     cluster: Identity
-    objects: list[Entry]
+    objects: list[BackupEntry]
     with_secrets: bool = False
 
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orchestrator.core.model.patches import inverse_patch
-from orchestrator.engine.backup.format import Entry, Manifests, Reversal, encode, ref_of
+from orchestrator.engine.backup.format import BackupEntry, Manifests, Reversal, encode, ref_of
 from orchestrator.kube.client import Object
 from orchestrator.packs.manifests.withholding import WITHHELD_ANNOTATION, withheld_fields, withhold
 
@@ -26,13 +26,13 @@ def without_secret_values(data: bytes) -> bytes:
     return encode(replace(file, unwind=replace(file.unwind, with_secrets=False), items=items, held_back=held_back))
 
 
-def withhold_from(entry: Entry, manifest: Object) -> None:
+def withhold_from(entry: BackupEntry, manifest: Object) -> None:
     """Takes the secret values out of a manifest, and out of the patches that would take the run's changes back."""
     if withhold(manifest, entry.secret_fields):
         entry.changes = tuple(Reversal(each.applied, inverse_patch(manifest, each.applied)) for each in entry.changes)
 
 
-def with_edits(entry: Entry, whole: Object, edited: Object) -> Object:
+def with_edits(entry: BackupEntry, whole: Object, edited: Object) -> Object:
     """Returns the whole manifest, changed as the user changed its readable copy. Raises Unplaced."""
     if edited == whole:
         return whole

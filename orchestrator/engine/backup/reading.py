@@ -10,8 +10,8 @@ from orchestrator.engine.backup.encryption import SUFFIX, KeyNeeded, decrypt
 from orchestrator.engine.backup.format import (
     MANIFESTS,
     RECEIPT,
+    BackupEntry,
     Damaged,
-    Entry,
     Fate,
     Identity,
     Index,
@@ -44,7 +44,7 @@ class _Manifest(Struct, rename="camel"):
 
 class Saved(Struct):
     cluster: str
-    entry: Entry
+    entry: BackupEntry
     manifest: Object | None  # None if it could not be read, or someone has taken it out
     with_secrets: bool = False
 

@@ -13,8 +13,8 @@ from msgspec import Struct
 from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.records import Record
 from orchestrator.engine.backup.bodies import identity_of, read_bodies
-from orchestrator.engine.backup.entries import Draft, Subject, draft
-from orchestrator.engine.backup.format import VERSION, Entry, Index, Manifests, Store, encode, manifests_name
+from orchestrator.engine.backup.entries import EntryDraft, Subject, draft
+from orchestrator.engine.backup.format import VERSION, BackupEntry, Index, Manifests, Store, encode, manifests_name
 from orchestrator.engine.backup.intents import Intent, Intents
 from orchestrator.engine.backup.reading import read_backup
 from orchestrator.engine.cache.clusters import ClusterSet
@@ -37,10 +37,10 @@ class BackupWriter:
         self.store = store
         self._with_secrets = with_secrets
         self.files = 0
-        self.drafts: dict[Id, Draft] = {}
+        self.drafts: dict[Id, EntryDraft] = {}
         self._clusters = clusters
         self._reads: dict[Id, _Read] = {}
-        self._written: dict[Id, tuple[Entry, int]] = {}  # with a hash of the manifest
+        self._written: dict[Id, tuple[BackupEntry, int]] = {}  # with a hash of the manifest
         self._wanted: set[Id] = set()
         self._swept: Intents | None = None
         self._lock = asyncio.Lock()
@@ -122,14 +122,14 @@ class BackupWriter:
         return cluster is not None and read.version in cluster.writer.like_versions(record)
 
     async def _flush(self) -> None:
-        by_cluster: dict[str, list[Draft]] = defaultdict(list)
+        by_cluster: dict[str, list[EntryDraft]] = defaultdict(list)
         for each in sorted(self.drafts.values(), key=lambda each: each.entry.order):
             by_cluster[each.record.cluster].append(each)
         for cluster in by_cluster.keys() & self._clusters.by_name.keys():
             for start in range(0, len(by_cluster[cluster]), _OBJECTS_IN_A_FILE):
                 await self._write(cluster, by_cluster[cluster][start : start + _OBJECTS_IN_A_FILE])
 
-    async def _write(self, cluster: str, drafts: list[Draft]) -> None:
+    async def _write(self, cluster: str, drafts: list[EntryDraft]) -> None:
         index = Index(
             VERSION, identity_of(self._clusters, cluster), [each.entry for each in drafts], self._with_secrets
         )

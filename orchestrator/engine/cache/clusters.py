@@ -13,7 +13,7 @@ from orchestrator.core.scheduler.subscriptions import Subscriptions
 from orchestrator.engine.cache.cluster import Cluster, ClusterOptions
 from orchestrator.engine.cache.informer_set import Pacer
 from orchestrator.engine.cache.specs import read_specs
-from orchestrator.engine.cache.store import Store
+from orchestrator.engine.cache.store import ObjectStore
 from orchestrator.engine.monitor import Monitor
 from orchestrator.engine.resources import POLICIES, REMOTE_CLUSTERS, kind_of
 from orchestrator.engine.tasks import Tasks, together
@@ -113,9 +113,9 @@ class ClusterSet:
         )
         return len(self.unread(wanted)) < len(wanted)
 
-    def store(self, api: ApiType, shared: Store | None = None) -> Store:
+    def store(self, api: ApiType, shared: ObjectStore | None = None) -> ObjectStore:
         """Keep the hub's whole objects of a type. Call before entering."""
-        return self.hub.writer.stores.setdefault(kind_of(api), shared or Store())
+        return self.hub.writer.stores.setdefault(kind_of(api), shared or ObjectStore())
 
     def add(self, name: str) -> Cluster:
         """Adds a remote cluster. It blocks every deletion until it has been given credentials and read."""

@@ -13,7 +13,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind, Type, is_built_in
 from orchestrator.engine.cache.inherited_needs import InheritedNeeds
 from orchestrator.engine.cache.readings import Readings
-from orchestrator.engine.cache.store import Store
+from orchestrator.engine.cache.store import ObjectStore
 from orchestrator.engine.monitor import Monitor
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
@@ -36,7 +36,7 @@ class GraphWriter:
         self.report = report
         self.readings = Readings(graph)
         self.inherited_needs = InheritedNeeds(graph)
-        self.stores: dict[GroupKind, Store] = {}
+        self.stores: dict[GroupKind, ObjectStore] = {}
         # Some API servers show one object under a second type, as OpenShift's Projects do Namespaces.
         self.aliases: dict[GroupKind, Type] = {}
         # An object's last few versions, while they differ only in the guard's label and note.

@@ -13,7 +13,7 @@ def key_of(obj: Object) -> str:
     return _key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
 
-class Store:
+class ObjectStore:
     def __init__(self, keeps: Callable[[Object], bool] = lambda _: True) -> None:
         self.objects: dict[str, Object] = {}
         self.listeners: list[Listener] = []

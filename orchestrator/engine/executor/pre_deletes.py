@@ -24,7 +24,7 @@ _PATCH_TRIES = 8
 
 
 @dataclass(frozen=True)
-class Context:
+class PreDeleteContext:
     """What a maker works with."""
 
     clusters: ClusterSet
@@ -40,13 +40,13 @@ class Context:
         return self.clusters.by_name[write.record.cluster]
 
 
-async def make(write: PreDelete, context: Context) -> None:
+async def make(write: PreDelete, context: PreDeleteContext) -> None:
     """Makes one write. Raises Withdrawn, StepError or KubeError."""
     maker = next(maker for kind, maker in MAKERS.items() if isinstance(write, kind))
     await maker(write, context)
 
 
-async def _patch(write: Patch, context: Context) -> None:
+async def _patch(write: Patch, context: PreDeleteContext) -> None:
     if write.delay:
         context.waits_for("")
         await asyncio.sleep(write.delay)
@@ -65,31 +65,31 @@ async def _patch(write: Patch, context: Context) -> None:
         edit = await _read_and_edit(write, context)
 
 
-async def _read_and_edit(write: Patch, context: Context) -> Edit | None:
+async def _read_and_edit(write: Patch, context: PreDeleteContext) -> Edit | None:
     obj = await context.cluster_of(write).read(write.record)
     return write.edit(context.before, obj) if obj else None
 
 
-async def _change(write: Change, context: Context) -> None:
+async def _change(write: Change, context: PreDeleteContext) -> None:
     # A volume that stays gets no undo note, since its switch is never taken back.
     noted = write.switch.purpose is not Purpose.ORPHAN or write.record.id in context.state.remaining
     await context.switching.apply(write, context.permit, noted, lambda: context.waits_for(write.switch.summary))
 
 
-async def _trash(write: Trash, context: Context) -> None:
+async def _trash(write: Trash, context: PreDeleteContext) -> None:
     await _change(await dated_change(context.clusters, write, context.run), context)
 
 
-async def _copy(write: Copy, context: Context) -> None:
+async def _copy(write: Copy, context: PreDeleteContext) -> None:
     await copy_secret(context.cluster_of(write), context.writes, write, context.permit)
 
 
-async def _leave(write: Leave, context: Context) -> None:
+async def _leave(write: Leave, context: PreDeleteContext) -> None:
     if await record_remnant(context.clusters, write, context.state.request.teardown, context.permit):
         context.writes.report("record", write.record, f"it is left behind: {write.why}")
 
 
-MAKERS: dict[type[PreDelete], Callable[[Any, Context], Awaitable[None]]] = {
+MAKERS: dict[type[PreDelete], Callable[[Any, PreDeleteContext], Awaitable[None]]] = {
     Patch: _patch,
     Trash: _trash,  # a kind comes before the one that it subclasses
     Change: _change,

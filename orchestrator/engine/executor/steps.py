@@ -14,11 +14,11 @@ from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbi
 from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext
 from orchestrator.engine.executor.gates.registry import Gates
 from orchestrator.engine.executor.patches import Switching
-from orchestrator.engine.executor.pre_deletes import Context, make
+from orchestrator.engine.executor.pre_deletes import PreDeleteContext, make
 from orchestrator.engine.executor.secret_copies import restore_secret
 from orchestrator.engine.executor.writes import Withdrawn
 from orchestrator.engine.tasks import together
-from orchestrator.kube.client import Outcome
+from orchestrator.kube.client import DeleteOutcome
 from orchestrator.kube.errors import KubeError
 from orchestrator.kube.transport import Permit
 
@@ -97,7 +97,9 @@ class Steps:
         permit = self._write_permit(attempt.id, write)
         name = run.recorder.receipt.run if run.recorder else ""
         before = attempt.step.record
-        context = Context(run.clusters, self._state, run.writes, self.switching, before, permit, waits_for, name)
+        context = PreDeleteContext(
+            run.clusters, self._state, run.writes, self.switching, before, permit, waits_for, name
+        )
         await make(write, context)
         attempt.awaited_change = ""
         self._state.did(write)
@@ -151,8 +153,8 @@ class Steps:
         except KubeError as error:
             if not (step.cascade and is_forbidden(error)):
                 raise
-            outcome = Outcome.PENDING  # the garbage collector needs no rights of ours
-        if outcome is Outcome.PENDING and record.id in self._state.graph.records:
+            outcome = DeleteOutcome.PENDING  # the garbage collector needs no rights of ours
+        if outcome is DeleteOutcome.PENDING and record.id in self._state.graph.records:
             self._state.sent.add(record.id)
 
     async def _replanned(self, id: Id) -> Step | None:

@@ -11,7 +11,7 @@ from orchestrator.core.model.request import Tenant
 from orchestrator.engine.backup.ledger import Ledger
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.teardown_spec import Requester
-from orchestrator.kube.client import Client, Object, Outcome
+from orchestrator.kube.client import Client, DeleteOutcome, Object
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.transport import Permit
@@ -49,7 +49,7 @@ class Writes:
 
     async def delete(
         self, record: Record, propagation: str, why: str, permit: Permit, exact: bool = True, verb: str = "delete"
-    ) -> Outcome:
+    ) -> DeleteOutcome:
         """Sends the DELETE. With `exact`, only this version of the object is deleted."""
         cluster = self._clusters.by_name[record.cluster]
         with _Attempt(self, permit) as counted, _Removal(self.ledger, record, counted) as removal:
@@ -62,12 +62,12 @@ class Writes:
                 propagation=propagation,
                 permit=removal.permit,
             )
-        if outcome is Outcome.ABSENT:
+        if outcome is DeleteOutcome.ABSENT:
             removal.had_no_effect()
         elif self.ledger is not None:
             self.ledger.accepted(record.id)
         self.report(verb, record, why)
-        if outcome is not Outcome.PENDING and (informer := cluster.informer(record.type.key, record.namespace)):
+        if outcome is not DeleteOutcome.PENDING and (informer := cluster.informer(record.type.key, record.namespace)):
             informer.tombstone(record.id)
         return outcome
 

@@ -30,7 +30,7 @@ FAILED = "hook-failed"
 _GZIP = b"\x1f\x8b\x08"
 
 
-class Address(Struct, frozen=True):
+class ManifestObject(Struct, frozen=True):
     """An object of the manifest. `namespace` falls back to the release's, whether or not the type has one."""
 
     kind: GroupKind
@@ -40,7 +40,7 @@ class Address(Struct, frozen=True):
 
 
 class StoredHook(Struct, frozen=True):
-    address: Address
+    address: ManifestObject
     body: Object
     events: list[str]
     policies: list[str]
@@ -48,7 +48,7 @@ class StoredHook(Struct, frozen=True):
 
 
 class StoredRelease(Struct, frozen=True):
-    objects: list[Address]
+    objects: list[ManifestObject]
     hooks: list[StoredHook]  # in the order in which Helm runs them
     done: set[HookPhase]
 
@@ -123,14 +123,16 @@ def _objects(manifest: str) -> Iterator[Object]:
             yield obj
 
 
-def _address(obj: Any, namespace: str, suffix: str = "") -> Address:
+def _address(obj: Any, namespace: str, suffix: str = "") -> ManifestObject:
     try:
         metadata = obj["metadata"]
         name = metadata.get("name") or metadata["generateName"] + suffix
         texts = (obj["apiVersion"].rpartition("/")[0], obj["kind"], metadata.get("namespace") or namespace, name)
         group, kind, namespace, name = msgspec.convert(texts, tuple[str, str, str, str])
         # Helm leaves an object that has this annotation with any value, not only `keep`.
-        return Address((group, kind), namespace, name, "helm.sh/resource-policy" in (metadata.get("annotations") or ()))
+        return ManifestObject(
+            (group, kind), namespace, name, "helm.sh/resource-policy" in (metadata.get("annotations") or ())
+        )
     except (AttributeError, KeyError, TypeError, msgspec.ValidationError):
         raise InputError("an object in its manifest lacks an apiVersion, a kind or a name") from None
 

@@ -17,7 +17,7 @@ from orchestrator.core.model.request import Memory, Target
 from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.helm.hook_objects import AWAITED, Namesake, api_of, judge_namesake, observe
-from orchestrator.engine.helm.record import Address, StoredHook, StoredRelease, decode_record
+from orchestrator.engine.helm.record import ManifestObject, StoredHook, StoredRelease, decode_record
 from orchestrator.engine.tasks import together
 from orchestrator.kube.errors import KubeError
 from orchestrator.packs.ecosystem.helm import history_tag, installed_by, release_tag
@@ -154,7 +154,7 @@ class _Reading:
             self._problems.append(Problem(Reason.UNLISTABLE, f"cannot tell whether {target} exists: {hidden}"))
         return found
 
-    async def _members(self, listed: list[Address]) -> list[tuple[Record, Address]]:
+    async def _members(self, listed: list[ManifestObject]) -> list[tuple[Record, ManifestObject]]:
         """Return the listed objects that exist and carry the release's marks."""
         cluster = self._cluster
         view = self._cluster.view
@@ -164,7 +164,7 @@ class _Reading:
             why = self._why_hidden(type.kind, view.gap(type.key, namespace))
             self._problems.append(Problem(Reason.UNLISTABLE, f"cannot tell what is left of {self._target}: {why}"))
 
-        def find(address: Address, type: Type, namespace: str) -> Record | None:
+        def find(address: ManifestObject, type: Type, namespace: str) -> Record | None:
             return self._graph.find(cluster.name, type.key, namespace, address.name)
 
         # An object that was created a moment ago may not have come down the watch yet.
@@ -204,7 +204,7 @@ class _Reading:
             return replace(hook, replaces=await observe(cluster, hook, namesake))
         return hook
 
-    def _place(self, address: Address) -> tuple[Type, str]:
+    def _place(self, address: ManifestObject) -> tuple[Type, str]:
         group, kind = address.kind
         type = self._cluster.view.catalog.types.get(address.kind) or Type(group, kind, kind.lower(), True)
         return type, address.namespace if type.namespaced else ""

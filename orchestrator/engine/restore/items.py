@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import GroupKind
-from orchestrator.engine.backup.format import Entry
+from orchestrator.engine.backup.format import BackupEntry
 from orchestrator.engine.backup.reading import Saved
 from orchestrator.kube.client import Object
 from orchestrator.kube.discovery import ApiType
@@ -36,7 +36,7 @@ class Item(Struct, eq=False):
     unconfirmed: bool = False  # the run ended without recording whether it deleted this object
 
     @property
-    def entry(self) -> Entry:
+    def entry(self) -> BackupEntry:
         return self.saved.entry
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.links import Id
-from orchestrator.engine.backup.format import DeletedBy, Entry, Fate, Outcome
+from orchestrator.engine.backup.format import BackupEntry, DeletedBy, Fate, Outcome
 from orchestrator.engine.backup.reading import Backup
 from orchestrator.engine.executor.patches import is_doomed
 
@@ -26,7 +26,7 @@ class RunProgress:
             else:
                 self.unconfirmed.add(entry.ref)
 
-    def _was_never_due(self, entry: Entry, outcome: Outcome) -> bool:
+    def _was_never_due(self, entry: BackupEntry, outcome: Outcome) -> bool:
         return outcome.fate is Fate.PENDING and any(map(self._has_not_started, entry.after))
 
     def _has_not_started(self, id: Id) -> bool:

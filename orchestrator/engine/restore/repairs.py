@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from orchestrator.core.model.patches import UNDO_ANNOTATION, combined, contains_patch, merged
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, SPARE_ANNOTATION, STAMP_ANNOTATION
 from orchestrator.core.model.trash import TRASH_ANNOTATION
-from orchestrator.engine.backup.format import Entry
+from orchestrator.engine.backup.format import BackupEntry
 from orchestrator.engine.backup.managers import handed_back
 from orchestrator.kube.client import Object
 
@@ -27,7 +27,7 @@ _OWN_ANNOTATIONS = (
 NewUids = Mapping[str, str]
 
 
-def is_same(entry: Entry, obj: Object) -> bool:
+def is_same(entry: BackupEntry, obj: Object) -> bool:
     """Whether an object is the saved one, or was made in its place by the run or by a restore that is not finished."""
     annotations = obj["metadata"].get("annotations") or {}
     stamp = annotations.get(STAMP_ANNOTATION, "")
@@ -35,11 +35,11 @@ def is_same(entry: Entry, obj: Object) -> bool:
     return stamped or entry.uid in (obj["metadata"]["uid"], annotations.get(RESTORING_ANNOTATION))
 
 
-def owners_now(entry: Entry, new_uids: NewUids) -> list[Object]:
+def owners_now(entry: BackupEntry, new_uids: NewUids) -> list[Object]:
     return [owner | {"uid": new_uids[owner["uid"]]} for owner in entry.owners if owner["uid"] in new_uids]
 
 
-def repair_patch(entry: Entry, obj: Object, new_uids: NewUids) -> Object:
+def repair_patch(entry: BackupEntry, obj: Object, new_uids: NewUids) -> Object:
     """Takes back switches and stamps, and links an object to its owners."""
     patch: Object = {}
     for change in reversed(entry.changes):
@@ -68,7 +68,7 @@ def _relinked(present: list[Object], wanted: list[Object], old_uids: set[str]) -
     return owners
 
 
-def managers_patch(entry: Entry, obj: Object, new_uids: NewUids) -> Object:
+def managers_patch(entry: BackupEntry, obj: Object, new_uids: NewUids) -> Object:
     """Gives the fields that Unwind has written back to the managers that had them."""
     live = obj["metadata"].get("managedFields") or []
     managers = handed_back(entry.managers, live, new_uids)

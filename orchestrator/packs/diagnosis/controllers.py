@@ -25,7 +25,7 @@ _WORKLOADS_NAMED = 2
 _NOT_KNOWN = "a controller that is not known"
 
 
-class Verdict(NamedTuple):
+class ControllerState(NamedTuple):
     who: str
     trouble: tuple[Cause, ...] = ()
     workload: Record | None = None
@@ -50,7 +50,7 @@ class Controllers:
         named = record.name in self._named_in_roles and record.name
         return (record.cluster, record.type, record.namespace, duties_of(record), named)
 
-    def examine(self, record: Record, duty: Duty) -> Verdict:
+    def examine(self, record: Record, duty: Duty) -> ControllerState:
         graph = self._graph
         if (key := self.likeness(record)) not in self._clearers:
             self._clearers[key] = clearers(graph, record)
@@ -61,17 +61,17 @@ class Controllers:
             verdicts = (self._running(workload, duty) for workload in workloads)
             return min(verdicts, key=lambda verdict: (verdict.stopped, len(verdict.trouble)))
         if not can_find_controllers(graph, record.cluster):
-            return Verdict("a controller that cannot be looked for without rights to list workloads and roles")
+            return ControllerState("a controller that cannot be looked for without rights to list workloads and roles")
         if suspect := self._suspect(record, duty):
             if any(clearer.workload is suspect for clearer in candidates):
                 return self._running(suspect, duty)
-            return Verdict(suspect.ref, (_lost_rights(record, suspect),), suspect, suspect.scaled_to_zero)
+            return ControllerState(suspect.ref, (_lost_rights(record, suspect),), suspect, suspect.scaled_to_zero)
         # An operator that is bound to cluster-admin has no role that names its types.
         awake = [each.workload for each in candidates if each.workload and not each.workload.scaled_to_zero]
         trouble = _gone(graph, record, duty, candidates, awake, self._abandoning)
         if awake:
-            return Verdict(f"{_NOT_KNOWN}, perhaps {_few(awake)}", trouble)
-        return Verdict(_NOT_KNOWN, trouble, stopped=bool(trouble))
+            return ControllerState(f"{_NOT_KNOWN}, perhaps {_few(awake)}", trouble)
+        return ControllerState(_NOT_KNOWN, trouble, stopped=bool(trouble))
 
     @cached_property
     def _named_in_roles(self) -> set[str]:
@@ -79,13 +79,13 @@ class Controllers:
         grants = filter(None, (role.fact(Grants) for tag in tags for role in self._graph.tagged(tag)))
         return {name for each in grants for rule in each.rules if rule.updates for name in rule.names}
 
-    def _running(self, workload: Record, duty: Duty) -> Verdict:
+    def _running(self, workload: Record, duty: Duty) -> ControllerState:
         trouble = ranked(missing_needs(self._graph, workload))
         if workload.health:
             message = f"{workload.ref}, which handles {duty.name}, is down: {workload.health}"
             remedy = "" if trouble else bring_back(workload)
             trouble = (Cause(workload.ref, Why.CONTROLLER_NOT_READY, message, remedy, causes=trouble),)
-        return Verdict(workload.ref, trouble, workload, workload.scaled_to_zero)
+        return ControllerState(workload.ref, trouble, workload, workload.scaled_to_zero)
 
     def _suspect(self, record: Record, duty: Duty) -> Record | None:
         """The workload that looks most like the controller, going by names alone."""

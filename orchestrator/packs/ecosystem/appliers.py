@@ -8,7 +8,7 @@ from orchestrator.packs.ecosystem.addresses import addresses_at, declare_need, r
 from orchestrator.packs.ecosystem.inventories import Inventory, add_inventory
 from orchestrator.packs.ecosystem.managed import EXTERNAL_NAME, is_paused, management_policies
 from orchestrator.packs.ecosystem.provider_configs import configs_of
-from orchestrator.packs.ecosystem.routes import Route
+from orchestrator.packs.ecosystem.routes import ClusterRoute
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
 
@@ -45,7 +45,7 @@ def _applied(draft: Draft, kind: type[Inventory], evidence: str) -> Inventory:
     external = draft.record.external
     if external and external.orphan:
         draft.record.detach = replace(external.orphan, purpose=Purpose.DETACH)
-    return kind(Route(configs=tuple(configs_of(draft))), evidence, prunes=not (external and external.survives))
+    return kind(ClusterRoute(configs=tuple(configs_of(draft))), evidence, prunes=not (external and external.survives))
 
 
 _OBJECT = Types(groups=("kubernetes.crossplane.io", "kubernetes.m.crossplane.io"), kinds=("Object",))

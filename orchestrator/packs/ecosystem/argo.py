@@ -18,7 +18,7 @@ from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, read_address
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
-from orchestrator.packs.ecosystem.routes import Route
+from orchestrator.packs.ecosystem.routes import ClusterRoute
 from orchestrator.packs.kubernetes.kinds import RBAC, SECRET
 from orchestrator.packs.kubernetes.secrets import hook_secrets
 from orchestrator.packs.record_draft import Adapter, Draft
@@ -157,12 +157,12 @@ def _resources(draft: Draft) -> Iterator[tuple[Address, dict[str, Any]]]:
             yield address._replace(namespace=entry.get("namespace") or ""), entry
 
 
-def _route(draft: Draft) -> Route:
+def _route(draft: Draft) -> ClusterRoute:
     server = draft.text("spec.destination.server")
     name = draft.text("spec.destination.name")
     if server.rstrip("/") == "https://kubernetes.default.svc" or name == "in-cluster":
-        return Route(local=True)
-    return Route(name=name, server=server)
+        return ClusterRoute(local=True)
+    return ClusterRoute(name=name, server=server)
 
 
 def _need_cluster_secret(draft: Draft) -> None:

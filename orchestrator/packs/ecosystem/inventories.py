@@ -15,7 +15,7 @@ from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.records import Edge, External, PlainFact, Record, Trait
 from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.ecosystem.addresses import Address, address_of
-from orchestrator.packs.ecosystem.routes import Route, destination
+from orchestrator.packs.ecosystem.routes import ClusterRoute, destination
 from orchestrator.packs.metadata import controller
 from orchestrator.packs.record_draft import Draft
 
@@ -33,7 +33,7 @@ class Signature(PlainFact, frozen=True):
 class Inventory(Pruning, frozen=True):
     """A fact on an applier: which objects it has applied, and what it does to them."""
 
-    route: Route
+    route: ClusterRoute
     evidence: str
     listed: frozenset[Address] = frozenset()
     signatures: tuple[Signature, ...] = ()  # an object that the same tool signed differently has been taken over

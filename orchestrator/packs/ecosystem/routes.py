@@ -16,7 +16,7 @@ from orchestrator.packs.kubernetes.kinds import SECRET
 from orchestrator.packs.record_draft import Draft
 
 
-class Route(Struct, frozen=True):
+class ClusterRoute(Struct, frozen=True):
     """How an applier reaches its cluster. With no field set, the cluster is unknown."""
 
     local: bool = False
@@ -26,16 +26,16 @@ class Route(Struct, frozen=True):
     server: str = ""  # the URL of its API server
 
 
-def kubeconfig_route(draft: Draft, section: str, field: str) -> Route:
+def kubeconfig_route(draft: Draft, section: str, field: str) -> ClusterRoute:
     """Reads the route of an applier whose `section` names a kubeconfig Secret in `field`, and needs that Secret."""
     if name := draft.text(f"{section}.{field}.name"):
         secret = Address(SECRET, draft.record.namespace, name)
         need_credentials(draft, secret, f"{section}.{field}", Strength.VITAL)
-        return Route(secret=secret)
-    return Route(local=not find(draft.obj, section))
+        return ClusterRoute(secret=secret)
+    return ClusterRoute(local=not find(draft.obj, section))
 
 
-def destination(graph: Graph, home: str, route: Route) -> str | None:
+def destination(graph: Graph, home: str, route: ClusterRoute) -> str | None:
     if route.local:
         return home
     if route.secret:

@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 
 from orchestrator.kube import client as client_module
-from orchestrator.kube.client import Outcome
+from orchestrator.kube.client import DeleteOutcome
 from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.discovery_client import DiscoveryClient
 from orchestrator.kube.errors import ApiError, KubeError, Unreachable
@@ -42,23 +42,23 @@ def delete(client, obj, type=CONFIGMAPS, **options):
 
 async def test_the_reply_to_a_delete_says_whether_to_wait(hub, ns, client):
     cases = [
-        (CONFIGMAPS, manifests.configmap("plain", ns), Outcome.GONE),
-        (ApiType("", "v1", "Service", "services"), manifests.service("echoed", ns), Outcome.GONE),
-        (PODS, manifests.pod("unscheduled", ns, manifests.UNSCHEDULABLE), Outcome.GONE),
-        (PODS, manifests.pod("scheduled", ns, {"nodeName": "none"}), Outcome.PENDING),
-        (CONFIGMAPS, manifests.configmap("held", ns, finalizers=["example.com/hold"]), Outcome.PENDING),
-        (NAMESPACES, manifests.namespace(manifests.unique()), Outcome.PENDING),
+        (CONFIGMAPS, manifests.configmap("plain", ns), DeleteOutcome.GONE),
+        (ApiType("", "v1", "Service", "services"), manifests.service("echoed", ns), DeleteOutcome.GONE),
+        (PODS, manifests.pod("unscheduled", ns, manifests.UNSCHEDULABLE), DeleteOutcome.GONE),
+        (PODS, manifests.pod("scheduled", ns, {"nodeName": "none"}), DeleteOutcome.PENDING),
+        (CONFIGMAPS, manifests.configmap("held", ns, finalizers=["example.com/hold"]), DeleteOutcome.PENDING),
+        (NAMESPACES, manifests.namespace(manifests.unique()), DeleteOutcome.PENDING),
     ]
     for type, manifest, outcome in cases:
         obj = hub.api.create(manifest)
         assert await delete(client, obj, type) is outcome, obj["metadata"]["name"]
-        again = Outcome.ABSENT if outcome is Outcome.GONE else outcome
+        again = DeleteOutcome.ABSENT if outcome is DeleteOutcome.GONE else outcome
         assert await delete(client, obj, type) is again, obj["metadata"]["name"]
-        assert bool(hub.api.find(obj)) == (outcome is Outcome.PENDING)
+        assert bool(hub.api.find(obj)) == (outcome is DeleteOutcome.PENDING)
 
 
 async def test_the_propagation_policy_reaches_the_server(client, victim):
-    assert await delete(client, victim, propagation="Orphan") is Outcome.PENDING
+    assert await delete(client, victim, propagation="Orphan") is DeleteOutcome.PENDING
 
 
 @pytest.mark.parametrize("precondition", [{"uid": "another"}, {"version": "1"}])
@@ -141,7 +141,7 @@ async def test_a_lost_reply_is_retried_once_and_checked_again(hub, relay, victim
     async with connect(hub, through=relay, on_retry=retried.append) as client:
         await client.request("GET", "/version")
         relay.faults = ["lose"]
-        assert await delete(client, victim, permit=lambda: permits.append(1)) is Outcome.ABSENT
+        assert await delete(client, victim, permit=lambda: permits.append(1)) is DeleteOutcome.ABSENT
     assert len(permits) == sum(line.startswith("DELETE") for _, line in relay.requests) == 2
     assert [type(error) for error in retried] == [Unreachable]
 
@@ -175,7 +175,7 @@ async def test_the_fence_runs_after_the_wait_for_a_slot(hub, ns, relay, victim):
             await queued
         assert not any(line.startswith("DELETE") for _, line in relay.requests)
         assert await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews")
-        assert await delete(client.urgent(), victim) is Outcome.GONE
+        assert await delete(client.urgent(), victim) is DeleteOutcome.GONE
 
 
 @pytest.mark.parametrize("road", ["write", "as_bytes"])

@@ -8,7 +8,7 @@ import os
 import pytest
 from h2.settings import SettingCodes
 
-from orchestrator.kube.client import Outcome
+from orchestrator.kube.client import DeleteOutcome
 from orchestrator.kube.errors import Unreachable
 from orchestrator.kube.watch import follow
 from tests.benchmarks.distance import Distance
@@ -49,7 +49,7 @@ async def test_a_real_server_that_sends_goaway_and_allows_few_streams_costs_no_r
         # A create that was sent twice would fail with AlreadyExists.
         made = await asyncio.gather(*(client.create(CONFIGMAPS, "default", body) for body in bodies))
         await until(lambda: all(len(view.objects) == len(made) for view in views))
-        assert set(await asyncio.gather(*(delete(client, obj) for obj in made))) == {Outcome.GONE}
+        assert set(await asyncio.gather(*(delete(client, obj) for obj in made))) == {DeleteOutcome.GONE}
         await until(lambda: not any(view.objects for view in views))
     assert [error for error in retried if "initializing" not in str(error)] == []
     assert all(view.calls.count("listing") == 1 and not view.errors for view in views)

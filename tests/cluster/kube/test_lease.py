@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from orchestrator.kube.client import Outcome, Paused
+from orchestrator.kube.client import DeleteOutcome, Paused
 from orchestrator.kube.lease import Elector, NotLeader
 from tests.support import manifests
 from tests.support.kube import CONFIGMAPS, Relay, connect, reply, running, until
@@ -91,7 +91,7 @@ async def test_a_late_renewal_holds_writes_back_until_it_succeeds_or_the_leader_
             assert hub.api.find(victim)
             if recovers:
                 relay.default = None
-                assert await deleting is Outcome.GONE
+                assert await deleting is DeleteOutcome.GONE
                 assert changes == [True]
                 assert permits[-1], "the permit was not asked again after the wait"
             else:

@@ -12,7 +12,7 @@ from orchestrator.core.model.references import InputError, UnknownType
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.checks.consent import check_consent, check_keys_left_behind, check_spec_was_read
 from orchestrator.core.planner.history import MAX_COMEBACKS
-from orchestrator.core.planner.verdict import Status, how_to_unprotect, verdict
+from orchestrator.core.planner.verdict import VerdictStatus, how_to_unprotect, verdict
 
 _MISDECLARED_SHOWN = 10
 
@@ -39,7 +39,7 @@ def _check_verdict(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
     judged = verdict(builder.policies, record, lost=step.destroys, built_in=not hosted_rest)
     # A Namespace or a CRD that stays only for one kept object is still emptied of the rest.
     untouched = step.action is Action.KEEP and not ((kept := builder.scope.kept.get(record.id)) and kept.as_container)
-    if judged.ruling and judged.status is Status.PROTECTED and not untouched:
+    if judged.ruling and judged.status is VerdictStatus.PROTECTED and not untouched:
         remedy = how_to_unprotect(record, judged.ruling)
         builder.block(record, Reason.PROTECTED, f"{record.ref} is protected: {judged.ruling}", remedy, everything=True)
     for invalid in judged.invalid:

@@ -11,7 +11,7 @@ from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.references import NAMESPACE, Type
 from orchestrator.core.model.trash import SUGGESTED_DURATION
 from orchestrator.core.planner.builder import PlanBuilder
-from orchestrator.core.planner.verdict import Status, Verdict, verdict
+from orchestrator.core.planner.verdict import Verdict, VerdictStatus, verdict
 
 
 def check_spec_was_read(builder: PlanBuilder, record: Record) -> None:
@@ -38,7 +38,7 @@ def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verd
     detail = "" if str(data) == "data" else f" ({data})"
     accepted = builder.memory.consented
     is_new = accepted is not None and record.id not in accepted
-    if judged.status is Status.NEEDS_CONSENT:
+    if judged.status is VerdictStatus.NEEDS_CONSENT:
         consent = request.option("--destroy", str(record.type))
         keep = request.option("--retain", str(record.type))
         approve = " and approve the new digest" if is_new and request.teardown else ""
@@ -75,7 +75,7 @@ def check_keys_left_behind(builder: PlanBuilder) -> None:
     for id in builder.lost_keys.keys() - builder.steps.keys():
         secret = builder.graph.records[id]
         key = builder.lost_keys[id]
-        if verdict(builder.policies, secret, lost=key).status is Status.NEEDS_CONSENT:
+        if verdict(builder.policies, secret, lost=key).status is VerdictStatus.NEEDS_CONSENT:
             consent = builder.request.option("--destroy", str(secret.type))
             remedy = f"save it with `{kubectl('get', secret, '-o', 'yaml')}`, then consent with {consent}"
             message = f"{secret.ref} would go with the cluster, but {key}"

@@ -12,8 +12,8 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record, Trait
 from orchestrator.core.planner.builder import PlanBuilder
 from orchestrator.core.planner.drain_risks import find_risks
-from orchestrator.core.planner.survival import Cause, Loss, destroyed_with, emptied_by
-from orchestrator.core.planner.verdict import Status
+from orchestrator.core.planner.survival import Loss, LossKind, destroyed_with, emptied_by
+from orchestrator.core.planner.verdict import VerdictStatus
 
 
 def check_survival(builder: PlanBuilder) -> None:
@@ -85,7 +85,7 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
     record = step.record
     loss = builder.survival.loss(record)
     # A drain's own check names what it keeps in the cluster.
-    if loss is None or (step.action is Action.KEEP and loss.cause is Cause.CLUSTER_ENDS):
+    if loss is None or (step.action is Action.KEEP and loss.cause is LossKind.CLUSTER_ENDS):
         return
     if builder.survival.is_waived(record):
         builder.note(f"{record.ref} stays, but its data does not: {loss.message}")
@@ -94,7 +94,7 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
         _refuse_trash(builder, record, loss)
         return
     fate = "kept" if step.action is Action.KEEP else "orphaned"
-    reason = Reason.NO_ORPHAN_SWITCH if loss.cause is Cause.STORE_DESTROYED else Reason.CANNOT_KEEP
+    reason = Reason.NO_ORPHAN_SWITCH if loss.cause is LossKind.STORE_DESTROYED else Reason.CANNOT_KEEP
     message = f"{record.ref} is to be {fate}, but {loss.message}"
     remedy = _prevention(builder, loss) + _or_accept(builder, record)
     builder.block(record, reason, message, remedy, everything=True, flags=_preventing_flags(loss))
@@ -136,7 +136,11 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
     if waivable and builder.survival.is_waived(data):
         builder.note(f"{data.ref} is ignored, as asked, and loses its data: {loss.message}")
         return
-    state = f"may be protected ({judged.invalid[0]})" if judged.status is Status.UNREADABLE else f"has {judged.ruling}"
+    state = (
+        f"may be protected ({judged.invalid[0]})"
+        if judged.status is VerdictStatus.UNREADABLE
+        else f"has {judged.ruling}"
+    )
     remedy = _prevention(builder, loss) + (_or_accept(builder, data) if waivable else "")
     reason = Reason.PROTECTED if judged.forbids else Reason.CANNOT_KEEP
     message = f"{data.ref} {state}, but {loss.message}"
@@ -144,16 +148,16 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
 
 
 def _prevention(builder: PlanBuilder, loss: Loss) -> str:
-    if loss.cause is Cause.UNFINISHED:
+    if loss.cause is LossKind.UNFINISHED:
         return f"wait until it is ready; to watch it: {kubectl('get', loss.culprit, '--watch')}"
-    if loss.cause is Cause.CLUSTER_ENDS:
+    if loss.cause is LossKind.CLUSTER_ENDS:
         return "move the data off the node"
     (flag,) = _preventing_flags(loss)
     return f"{flag.name.removeprefix('--')} {loss.culprit.ref} with {builder.request.option(flag.name, flag.value)}"
 
 
 def _preventing_flags(loss: Loss) -> tuple[Flag, ...]:
-    if loss.cause in (Cause.UNFINISHED, Cause.CLUSTER_ENDS):
+    if loss.cause in (LossKind.UNFINISHED, LossKind.CLUSTER_ENDS):
         return ()
     external = loss.culprit.external
     can_orphan = external and external.orphan and not external.empties

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.expiry import (
     ExpiryState,
+    ExpiryVerdict,
     Lifetime,
     Notice,
     Now,
     RunOptions,
     Terms,
-    Verdict,
     decide,
     give_notice,
 )
@@ -28,16 +28,20 @@ LATE = give_notice(LIFETIME.terms, Now(5000, 0))
 @pytest.mark.parametrize(
     ("notice", "now", "verdict"),
     [
-        (None, Now(899, 0), Verdict(ExpiryState.SCHEDULED, 1000, 1)),
-        (None, Now(900, 0), Verdict(ExpiryState.UNANNOUNCED, 1000)),
-        (None, Now(5000, 0), Verdict(ExpiryState.UNANNOUNCED, 5100)),
-        (ON_TIME, Now(999, 99), Verdict(ExpiryState.ANNOUNCED, 1000, 1)),
-        (ON_TIME, Now(1000, 100), Verdict(ExpiryState.DUE, 1000)),
-        (ON_TIME, Now(9e9, 40), Verdict(ExpiryState.ANNOUNCED, 1000, 60)),  # downtime, or a clock that jumped forwards
-        (ON_TIME, Now(0, 9e9), Verdict(ExpiryState.ANNOUNCED, 1000, 1000)),  # a clock that jumped back
-        (LATE, Now(5099, 9e9), Verdict(ExpiryState.ANNOUNCED, 5100, 1)),
-        (replace(ON_TIME, started=True), Now(9e9, 9e9), Verdict(ExpiryState.STARTED, 1000)),
-        (replace(ON_TIME, started=True), Now(0, 0), Verdict(ExpiryState.STARTED, 1000)),
+        (None, Now(899, 0), ExpiryVerdict(ExpiryState.SCHEDULED, 1000, 1)),
+        (None, Now(900, 0), ExpiryVerdict(ExpiryState.UNANNOUNCED, 1000)),
+        (None, Now(5000, 0), ExpiryVerdict(ExpiryState.UNANNOUNCED, 5100)),
+        (ON_TIME, Now(999, 99), ExpiryVerdict(ExpiryState.ANNOUNCED, 1000, 1)),
+        (ON_TIME, Now(1000, 100), ExpiryVerdict(ExpiryState.DUE, 1000)),
+        (
+            ON_TIME,
+            Now(9e9, 40),
+            ExpiryVerdict(ExpiryState.ANNOUNCED, 1000, 60),
+        ),  # downtime, or a clock that jumped forwards
+        (ON_TIME, Now(0, 9e9), ExpiryVerdict(ExpiryState.ANNOUNCED, 1000, 1000)),  # a clock that jumped back
+        (LATE, Now(5099, 9e9), ExpiryVerdict(ExpiryState.ANNOUNCED, 5100, 1)),
+        (replace(ON_TIME, started=True), Now(9e9, 9e9), ExpiryVerdict(ExpiryState.STARTED, 1000)),
+        (replace(ON_TIME, started=True), Now(0, 0), ExpiryVerdict(ExpiryState.STARTED, 1000)),
     ],
 )
 def test_the_verdict(notice, now, verdict):

@@ -9,7 +9,7 @@ import pytest
 from orchestrator.core.model.request import Memory
 from orchestrator.daemon.api.attention import attention_of, urgency
 from orchestrator.daemon.api.plan_changes import EarlierPlans, changes_since
-from orchestrator.daemon.api.review import Section, approval_command, sections_of
+from orchestrator.daemon.api.review import ReviewSection, approval_command, sections_of
 from tests.support import manifests as m
 from tests.support.volumes import volume
 from tests.unit.core.world import World
@@ -70,7 +70,7 @@ def test_changes_are_listed_in_both_directions():
     for name in "abc":
         world.add(f"cm/{name}")
     earlier, plan = world.plan("cm/a", "cm/b"), world.plan("cm/b", "cm/c")
-    changed = sections_of(plan, [], Memory(), [earlier.steps], world.graph.records)[Section.CHANGED].values()
+    changed = sections_of(plan, [], Memory(), [earlier.steps], world.graph.records)[ReviewSection.CHANGED].values()
     assert [(item.ref[-1], item.label) for item in changed] == [("a", "removed"), ("c", "added")]
 
 
@@ -108,6 +108,6 @@ def test_a_trashed_claim_is_neither_destroyed_nor_kept():
     plan = world.plan(claim, trash="7d").plan
     sections = sections_of(plan, [], Memory(), [], plan.steps)
     labels = {section: [item.label for item in items.values()] for section, items in sections.items() if items}
-    assert labels == {Section.TRASHED: ["trash"], Section.DELETED: ["trash"]}
-    (item,) = sections[Section.TRASHED].values()
+    assert labels == {ReviewSection.TRASHED: ["trash"], ReviewSection.DELETED: ["trash"]}
+    (item,) = sections[ReviewSection.TRASHED].values()
     assert item.text == "its volume stays in the trash for 7d, and is then erased"

@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.core.model.selectors import parse_selector
 from orchestrator.daemon.guard.certificate import renewed
-from orchestrator.daemon.guard.deferral import Review, is_deferrable, teardown_for
+from orchestrator.daemon.guard.deferral import AdmissionReview, is_deferrable, teardown_for
 from orchestrator.daemon.guard.marks import unguard_patch
 from orchestrator.engine.teardown_spec import read_teardown_spec
 
@@ -25,7 +25,7 @@ def deletion(annotations=None, label="u1", **fields):
         "userInfo": {"username": "alice", "groups": ["dev"]},
         "oldObject": {"metadata": metadata | {"annotations": {MINE: "u1 Ordered: why", **(annotations or {})}}},
     }
-    return msgspec.convert({"request": request | fields}, Review).request
+    return msgspec.convert({"request": request | fields}, AdmissionReview).request
 
 
 @pytest.mark.parametrize(

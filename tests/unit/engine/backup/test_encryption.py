@@ -9,7 +9,7 @@ from pyrage.x25519 import Identity as Key
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.backup.encryption import KeyNeeded, key_file, writing_key
 from orchestrator.engine.backup.folders import FolderStore, Readable
-from orchestrator.engine.backup.format import Damaged, Entry, Fate, Identity, Index, Manifests, Reversal, encode
+from orchestrator.engine.backup.format import BackupEntry, Damaged, Fate, Identity, Index, Manifests, Reversal, encode
 from orchestrator.engine.backup.reading import read_backup
 from tests.support import manifests as m
 
@@ -31,8 +31,8 @@ async def written(tmp_path, readable=Readable.NONE):
     items[0]["spec"]["password"] = "hunter2"
     blanked = Reversal({"spec": {"password": ""}}, {"spec": {"password": "hunter2"}})
     entries = [
-        Entry(WEB, "1", "deployments", 0, Fate.DELETED, changes=(blanked,)),
-        Entry("shop/configmap/plain", "2", "configmaps", 0, Fate.DELETED),
+        BackupEntry(WEB, "1", "deployments", 0, Fate.DELETED, changes=(blanked,)),
+        BackupEntry("shop/configmap/plain", "2", "configmaps", 0, Fate.DELETED),
     ]
     store = FolderStore(tmp_path / "run", readable)
     await store.write(NAME, encode(Manifests("v1", "List", Index(1, Identity("hub", ""), entries, True), items)))

@@ -8,7 +8,7 @@ import pytest
 from orchestrator.core.model.references import Ref
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from orchestrator.engine.backup.entries import Subject, draft
-from orchestrator.engine.backup.format import Entry, Fate, Identity, Outcome, Receipt, Reversal, now
+from orchestrator.engine.backup.format import BackupEntry, Fate, Identity, Outcome, Receipt, Reversal, now
 from orchestrator.engine.backup.intents import Intents
 from orchestrator.engine.backup.reading import Backup, Saved, _better
 from orchestrator.engine.restore.items import Move
@@ -47,7 +47,7 @@ def undo_of(objects, *targets, with_secrets=False, **options):
 def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
     world, owners = World(), ({"apiVersion": "acme.io/v1", "kind": "Bucket", "name": "db", "uid": "old"},)
     secret = world.add(m.secret("conn", "shop"))
-    entry = Entry(world.ref(secret), "collected", "secrets", 0, Fate.KEPT, owners=owners)
+    entry = BackupEntry(world.ref(secret), "collected", "secrets", 0, Fate.KEPT, owners=owners)
     backup = Backup({"hub": HUB}, {entry.ref: Saved("hub", entry, secret)})
 
     def move():
@@ -61,7 +61,9 @@ def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
 
 def test_a_resumed_run_does_not_save_over_the_owners_of_a_secret_that_it_put_back():
     def saved(uid, fate, **fields):
-        return Saved("hub", Entry("shop/secret/conn", uid, "secrets", 0, fate, **fields), m.secret("conn", "shop"))
+        return Saved(
+            "hub", BackupEntry("shop/secret/conn", uid, "secrets", 0, fate, **fields), m.secret("conn", "shop")
+        )
 
     original = saved("collected", Fate.KEPT, owners=({"uid": "old"},))
     assert _better(original, saved("put-back", Fate.KEPT)) is original
@@ -126,7 +128,7 @@ def test_another_cluster_takes_a_guest_s_objects_only_once_its_host_has_gone():
     world = World()
     world.see(cluster="edge")
     host = world.add(m.manifest("acme.io/v1", "Widget", "host", "shop"))
-    entry = Entry(world.ref(host), host["metadata"]["uid"], "widgets", 0, Fate.DELETED)
+    entry = BackupEntry(world.ref(host), host["metadata"]["uid"], "widgets", 0, Fate.DELETED)
     guest = Identity("edge", "https://edge", "guest", entry.ref)
     backup = Backup({"hub": HUB, "edge": guest}, {entry.ref: Saved("hub", entry, host)})
 
@@ -142,7 +144,7 @@ def test_another_cluster_takes_a_guest_s_objects_only_once_its_host_has_gone():
 def test_a_repair_leaves_what_someone_has_changed_since():
     changes = tuple(Reversal({"spec": {key: "run"}}, {"spec": {key: "before"}}) for key in ("ours", "theirs"))
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": "old"}
-    entry = Entry("x", "uid", "widgets", 0, Fate.KEPT, owners=(owner,), changes=changes)
+    entry = BackupEntry("x", "uid", "widgets", 0, Fate.KEPT, owners=(owner,), changes=changes)
     other = owner | {"name": "other", "uid": "other"}
     metadata = {"uid": "uid", "annotations": {"unwind.dev/run": "{}"}, "ownerReferences": [other]}
     obj = {"metadata": metadata, "spec": {"ours": "run", "theirs": "edited"}}

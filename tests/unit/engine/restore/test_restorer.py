@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from orchestrator.engine.backup.format import Entry, Fate
+from orchestrator.engine.backup.format import BackupEntry, Fate
 from orchestrator.engine.backup.reading import Saved
 from orchestrator.engine.restore.items import Item, Move
 from orchestrator.engine.restore.plan import RestorePlan
@@ -12,7 +12,7 @@ from orchestrator.engine.restore.restorer import Restorer
 async def test_remnants_of_what_is_back_are_cleared_while_someone_else_removes_them():
     moves = {"one": Move.EXISTS, "two": Move.EXISTS, "missing": Move.MISSING}
     items = [
-        Item(Saved("hub", Entry(uid, uid, "buckets", 0, Fate.ORPHANED, adopts=True), None), move)
+        Item(Saved("hub", BackupEntry(uid, uid, "buckets", 0, Fate.ORPHANED, adopts=True), None), move)
         for uid, move in moves.items()
     ]
     remnants = {
