@@ -169,7 +169,8 @@ class FolderBackup:
             await self._recorder.finish(result.in_receipt)
         except StoreError as error:
             ERR.warn(f"the receipt is not up to date: {error}")
-        prune(runs_folder(), KEPT_SECONDS, KEPT_BYTES)
+        clusters = self._connection.clusters
+        prune(runs_folder(), KEPT_SECONDS, KEPT_BYTES, clusters.graph, clusters.hub.server)
         self._release()
 
     def closing_lines(self) -> Iterator[Line]:

@@ -20,7 +20,7 @@ from orchestrator.engine.backup.format import UNKNOWN, VERSION, Receipt, Store, 
 from orchestrator.engine.backup.reading import read_receipt
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.backup.requester import signers
-from orchestrator.engine.backup.retention import Usage, expired
+from orchestrator.engine.backup.retention import Usage, expired, may_be_in_trash
 from orchestrator.engine.backup.secret_store import (
     PART_LABEL,
     RUN_LABEL,
@@ -29,6 +29,7 @@ from orchestrator.engine.backup.secret_store import (
     is_of_runs,
     list_chunks,
 )
+from orchestrator.engine.backup.stored_runs import read_stored_runs
 from orchestrator.engine.backup.writer import BackupWriter
 from orchestrator.engine.cache.store import key_of
 from orchestrator.engine.executor.results import Result
@@ -153,8 +154,22 @@ async def prune_tenants_backups(replica: Replica) -> None:
 
 
 async def _prune(replica: Replica, chunks: list[Object]) -> None:
-    for secret in _due(replica, chunks):
-        await _remove(replica.clusters.hub.client, secret)
+    due = _due(replica, chunks)
+    runs = {secret["metadata"]["labels"][RUN_LABEL] for secret in due if not _is_of_request(secret)}
+    spared = {uid for uid in runs if await _awaits_purge(replica, uid)}
+    for secret in due:
+        if secret["metadata"]["labels"][RUN_LABEL] not in spared:
+            await _remove(replica.clusters.hub.client, secret)
+
+
+def _is_of_request(secret: Object) -> bool:
+    return _REQUEST_LABEL in secret["metadata"]["labels"]
+
+
+async def _awaits_purge(replica: Replica, uid: str) -> bool:
+    """Whether a run's receipt names a volume that may be in the trash, though the graph shows no mark of that run."""
+    runs = await read_stored_runs(replica.client, replica.settings.namespace, lambda _: None, [uid])
+    return any(may_be_in_trash(replica.clusters.graph, volume) for run in runs for volume in run.trashed)
 
 
 def _due(replica: Replica, chunks: list[Object]) -> list[Object]:

@@ -11,13 +11,13 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
+from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.references import InputError
-from orchestrator.core.model.times import parse_duration
 from orchestrator.engine.backup.disk import make_folder, replace_file
 from orchestrator.engine.backup.encryption import SUFFIX, encrypt
-from orchestrator.engine.backup.format import MANIFESTS, RECEIPT, StoreError, Summary, as_store_error, decode, now
+from orchestrator.engine.backup.format import MANIFESTS, RECEIPT, Receipt, StoreError, as_store_error, decode, now
 from orchestrator.engine.backup.readable import without_secret_values
-from orchestrator.engine.backup.retention import Usage, expired
+from orchestrator.engine.backup.retention import Usage, expired, may_be_in_trash
 
 _RUN = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
@@ -94,27 +94,27 @@ def runs_in(root: Path) -> list[FolderStore]:
     return [FolderStore(path) for path in sorted(written, key=written.__getitem__, reverse=True)]
 
 
-def prune(root: Path, seconds: float, size: int) -> None:
-    """Removes old runs. It spares one that a process holds, one with volumes in the trash, and a renamed folder."""
+def prune(root: Path, seconds: float, size: int, graph: Graph, server: str) -> None:
+    """Removes old runs. It spares one that a process holds, one with volumes in the trash, and a renamed folder.
+
+    `graph` shows the clusters of the hub at `server`.
+    """
     with suppress(OSError, StoreError):
         usages = [_usage(path) for path in root.iterdir() if _RUN.fullmatch(path.name)]
-        ages = {usage.run: usage.age for usage in usages}
         for run in expired(usages, seconds, size):
-            # A volume can stay past its date, until someone runs a purge.
-            trash = _seconds_in_trash(root / run)
-            if trash and ages[run] < trash + seconds:
-                continue
-            if (store := FolderStore(root / run)).acquire():
+            store = FolderStore(root / run)
+            if not _awaits_purge(store.path, graph, server) and store.acquire():
                 shutil.rmtree(store.path, ignore_errors=True)
                 store.release()
 
 
-def _seconds_in_trash(path: Path) -> float:
-    """Returns how long the run's volumes stay in the trash, or 0."""
+def _awaits_purge(path: Path, graph: Graph, server: str) -> bool:
+    """Whether a volume of the run may still be in the trash. That is unknown for a run on another hub."""
     with suppress(OSError, InputError):
-        summary = decode((path / RECEIPT).read_bytes(), Summary, RECEIPT)
-        return parse_duration(summary.options.get("trash", "0s"))
-    return 0
+        receipt = decode((path / RECEIPT).read_bytes(), Receipt, RECEIPT)
+        volumes = (outcome.trashed for outcome in receipt.objects if outcome.trashed)
+        return any(receipt.server != server or may_be_in_trash(graph, volume) for volume in volumes)
+    return False
 
 
 def _usage(path: Path) -> Usage:

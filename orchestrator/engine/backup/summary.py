@@ -41,6 +41,7 @@ class PastRun:
 
     def __init__(self, receipt: Receipt) -> None:
         self.summary = msgspec.convert(receipt, Summary, from_attributes=True)
+        self.trashed = [outcome.trashed for outcome in receipt.objects if outcome.trashed]  # its volumes' references
         words = (receipt.run, *receipt.targets, receipt.requester, receipt.approver, receipt.result, receipt.summary)
         self._text = "\n".join((*words, *(each.ref for each in receipt.objects))).lower()
 

@@ -6,10 +6,10 @@ import time
 from urllib.request import urlopen
 
 from orchestrator.core.explain.causes import Why
-from orchestrator.engine.backup.folders import prune
 from tests.cluster.packs.helpers import refs
 from tests.support import manifests as m
 from tests.support import wait_for
+from tests.support.charts import Kubelet, hook, marked, stored_release
 from tests.support.daemon import teardown, wait_phase
 from tests.support.remedies import remedy_for
 from tests.support.terminal import at_the_prompt
@@ -65,7 +65,7 @@ def test_a_purge_erases_only_what_nobody_has_touched(hub, ns, any_storage, unwin
 
 
 def test_the_second_question_offers_the_trash_and_the_backup_outlasts_pruning(
-    hub, ns, storage, kubeconfig, tmp_path, monkeypatch
+    hub, ns, storage, kubeconfig, unwind, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     driver = storage(hub)
@@ -81,12 +81,32 @@ def test_the_second_question_offers_the_trash_and_the_backup_outlasts_pruning(
     assert MARK in hub.api.get(volume)["metadata"]["annotations"]
     assert (hub.api.find(claim), driver.read(volume)) == (None, b"rows")
 
-    runs = tmp_path / "unwind" / "runs"
-    for days, is_kept in ((6, True), (9, False)):
-        for path in runs.rglob("*"):
-            os.utime(path, (time.time() - days * 86400,) * 2)
-        prune(runs, seconds=86400, size=0)
-        assert any(runs.iterdir()) == is_kept
+    [backup] = (tmp_path / "unwind" / "runs").iterdir()
+    for is_kept in (True, False):
+        for path in (backup, *backup.rglob("*")):
+            os.utime(path, (time.time() - 90 * 86400,) * 2)
+        unwind("delete", *refs(hub.api.create(m.configmap("later", ns))), "--yes")
+        assert backup.exists() == is_kept
+        hub.api.patch(volume, {"metadata": {"annotations": {MARK: None}}})
+
+
+def test_a_claim_that_a_helm_hook_deletes_leaves_its_volume_in_the_trash(hub, ns, storage, unwind, controller):
+    driver = storage(hub)
+    claim = driver.claim("data", ns, b"rows")
+    volume = driver.volume(claim)
+    hub.api.patch(claim, marked({"metadata": {}}, "web", ns))
+    cleaner = m.pod("cleaner", ns, {"restartPolicy": "Never"})
+    hub.api.create(stored_release("web", ns, m.pvc("data", ns), hook(cleaner)))
+    kubelet = Kubelet(hub, ns, controller, cleaner=None)
+
+    run = unwind.start("delete", "--helm-release", "web", "-n", ns, "--trash=7d", "--yes")
+    wait_for(lambda: hub.api.find(cleaner), "the hook")
+    hub.api.delete(claim)
+    wait_for(lambda: not hub.api.find(claim), "the claim to go")
+    kubelet.outcomes["cleaner"] = "Succeeded"
+    run.wait()
+    assert driver.read(volume) == b"rows"
+    assert MARK in hub.api.get(volume)["metadata"]["annotations"]
 
 
 def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, unwind):
@@ -107,3 +127,26 @@ def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, u
 
     unwind("restore", f"teardown/{long['metadata']['name']}", "-n", second.namespace, "--yes")
     assert driver.read(driver.volume(claims["long"])) == b"long"
+
+
+def test_the_daemon_keeps_the_backup_of_a_volume_whose_mark_it_cannot_read(hub, ns, storage, daemon):
+    driver = storage(hub)
+    claim = driver.claim("data", ns, b"rows")
+    volume = driver.volume(claim)
+    first = daemon()
+    trashing = hub.api.create(teardown(*refs(claim), trash="7d"))
+    wait_phase(hub, trashing, "Completed")
+    hub.api.patch(volume, {"metadata": {"annotations": {MARK: "keep this one"}}})
+    later = hub.api.create(teardown(*refs(hub.api.create(m.configmap("later", ns)))))
+    wait_phase(hub, later, "Completed")
+    first.process.stop()
+
+    second = daemon(backupDays=1.5e-6)
+
+    def has_manifests(run):
+        wanted = {"unwind.dev/backup": run["metadata"]["uid"], "unwind.dev/backup-part": "manifests"}
+        secrets = hub.api.list("v1", "Secret", second.namespace)
+        return any(wanted.items() <= each["metadata"].get("labels", {}).items() for each in secrets)
+
+    wait_for(lambda: not has_manifests(later), "the later backup to be pruned")
+    assert has_manifests(trashing)

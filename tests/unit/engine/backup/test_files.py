@@ -8,9 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
 from orchestrator.engine.backup.folders import FolderStore, prune
-from orchestrator.engine.backup.format import Damaged, Fate
+from orchestrator.engine.backup.format import RECEIPT, VERSION, Damaged, Fate, Outcome, Receipt, encode, now
 from orchestrator.engine.backup.reading import read_backup, read_receipt
+from tests.unit.packs.test_trash import marked
 
 # Files of format 1. Every release must read them: never change them.
 VERSION_1 = Path(__file__).with_name("version-1")
@@ -85,8 +88,25 @@ def test_pruning_goes_by_age_and_size_and_spares_what_is_held_or_renamed(tmp_pat
     held = FolderStore(tmp_path / "20300101-000000-000e")
     assert held.acquire()
 
-    prune(tmp_path, 3600, 2**30)
+    prune(tmp_path, 3600, 2**30, Graph(), "")
     assert sorted(path.name[-1] for path in tmp_path.iterdir()) == list("abcee")
-    prune(tmp_path, 3600, 2_500_000)
+    prune(tmp_path, 3600, 2_500_000, Graph(), "")
     assert sorted(path.name[-1] for path in tmp_path.iterdir()) == list("abee")
     held.release()
+
+
+@pytest.mark.parametrize("state", ["in the trash", "purged", "unread", "on another hub", "in another cluster"])
+def test_a_backup_is_pruned_only_once_its_trashed_volume_is_seen_to_be_gone(tmp_path, state):
+    world, disk = marked()
+    volume = ("edge:" if state == "in another cluster" else "") + world.ref(disk)
+    claim = Outcome("shop/persistentvolumeclaim/data", "uid", Fate.TRASHED, trashed=volume)
+    folder = tmp_path / "20300101-000000-000a"
+    folder.mkdir()
+    (folder / RECEIPT).write_bytes(encode(Receipt(VERSION, folder.name, [], now(), "https://hub", objects=[claim])))
+    if state != "in the trash":
+        world.remove(disk)
+    if state == "unread":
+        world.see(Contact.UNREAD)
+
+    prune(tmp_path, -1, 0, world.graph, "https://other" if state == "on another hub" else "https://hub")
+    assert folder.exists() == (state != "purged")
