@@ -96,9 +96,10 @@ def _arc_of(need: Edge) -> Arc:
 
 
 def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: Record) -> None:
+    going_first = {tie.target.id for tie in cascade.parents.get(record.id, ())}
     for edge in builder.edges.of(record).owners:
         owner = edge.target.id
-        if any(tie.target.id == owner for tie in cascade.parents.get(record.id, ())):
+        if owner in going_first:
             # A cascade keeps this order by itself.
             reason = f"its owner goes first: {edge.link.reason}"
             add_arc(order, owner, record.id, Arc(Strength.DECLARED, reason, urgent=False))

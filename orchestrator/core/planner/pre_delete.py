@@ -283,7 +283,7 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
         record = child.record
         unlink = detached and edge.link.tie is not Tie.FINALIZER and not cascade.takes(edge)
         first_owner = cascade.parents[record.id][0].target is owner
-        stamp = replace(_stamp(step, owner, record), collected=_is_collected(cascade, record))
+        stamp = replace(_stamp(step, owner, record), collected=first_owner and _is_collected(cascade, record))
         if child.ruling and child.ruling.policy is Policy.ORPHAN and child.ruling.level is Level.RUN:
             stamp = replace(stamp, orphan=True)  # it may come from another owner, which goes too
         # A second run finds the contents of a targeted Namespace without help.

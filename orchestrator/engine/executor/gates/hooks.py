@@ -20,7 +20,7 @@ from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.executor.errors import StepError, is_forbidden
 from orchestrator.engine.executor.gates.gate import Answer, Gate, RunContext, Waiting
 from orchestrator.engine.executor.patches import Switching
-from orchestrator.engine.executor.pre_deletes import Context, make
+from orchestrator.engine.executor.pre_deletes import PreDeleteContext, make
 from orchestrator.engine.executor.writes import Withdrawn
 from orchestrator.engine.helm.hook_objects import (
     AWAITED,
@@ -166,7 +166,7 @@ class HookGate(Gate):
         name = run.recorder.receipt.run if run.recorder else ""
 
         async def retain(step: Step, write: PreDelete) -> None:
-            context = Context(
+            context = PreDeleteContext(
                 run.clusters, self.state, run.writes, switching, step.record, self._permit, lambda _: None, name
             )
             await make(write, context)
