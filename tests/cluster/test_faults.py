@@ -10,7 +10,7 @@ from tests.faults.sabotage import sabotaged
 from tests.faults.site import Site, start_planes
 
 # Between them these have every feature, and every fault but the restart, which would take longer than all the rest.
-SLICE = (20, 21, 39, 91, 165, 207, 223, 224, 370, 396)
+SLICE = (20, 21, 39, 91, 165, 207, 223, 224, 370, 396, 725)
 
 
 async def test_a_slice_keeps_every_promise_and_each_sabotage_is_caught():
@@ -19,6 +19,8 @@ async def test_a_slice_keeps_every_promise_and_each_sabotage_is_caught():
     wanted = {*WEIGHTS, *HTTP2_FAULTS} - {"API server restart"}
     assert {fault.kind for each in schedules for fault in each.faults} >= wanted
     assert any(node.stored_in and node.orphaned for each in schedules for node in each.stack.nodes)
+    assert {each.purges for each in schedules if each.stack.trashed} == {True, False}
+    assert any(node.reserved for each in schedules for node in each.stack.trashed)
     assert {each.door for each in schedules} == {"cli", "daemon"}
     assert {rival.door for each in schedules for rival in each.rivals} == {"cli", "daemon", "tenant"}
 

@@ -133,6 +133,9 @@ class Api:
             if await self.request("PATCH", path, {"metadata": patch}, "application/merge-patch+json"):
                 return
 
+    async def patch(self, obj, patch):
+        await self.request("PATCH", _path(obj), patch, "application/merge-patch+json")
+
     async def delete(self, obj):
         await self.request("DELETE", _path(obj), {"preconditions": {"uid": obj["metadata"]["uid"]}})
 

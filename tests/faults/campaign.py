@@ -12,9 +12,9 @@ from pathlib import Path
 from tests.faults.bystanders import Bystanders
 from tests.faults.doors import Doors
 from tests.faults.network.injector import Injector
-from tests.faults.oracle.checker import Violation, check
+from tests.faults.oracle.checker import Violation, check, check_trash
 from tests.faults.oracle.schedules import Schedule
-from tests.faults.oracle.undo import check_restore
+from tests.faults.oracle.undo import check_out_of_trash, check_restore
 from tests.faults.processes import Failed, Machine
 from tests.faults.replicas import Replicas
 from tests.faults.site import TaskScope
@@ -93,14 +93,35 @@ async def _judge(site, schedule, stage, injector, machine, tasks):
                 await bystanders.try_the_guard()
             await doors.tear_down()
         failures += check(await stage.gather_evidence())
+        if schedule.stack.trashed and not failures:
+            with _noting(failures):
+                await _purge(schedule, stage, doors, machine)
         if schedule.restore is not None and not failures:
             with _noting(failures):
                 await machine.wait(lambda: injector.is_calm)
                 injector.arm(schedule.restore)
                 codes = await doors.restore()
-                failures += check_restore(schedule.stack, stage.generated, await stage.present(), codes)
+                present = await stage.present()
+                failures += check_restore(schedule.stack, stage.generated, present, codes)
+                failures += check_out_of_trash(stage.evidence, present)
     # What is left of a run that failed is a consequence, and a broken promise is graver than either.
     return sorted(failures, key=lambda violation: violation.promise == "completion")
+
+
+async def _purge(schedule, stage, doors, machine):
+    """Raises Failed at the first broken promise, since a wrong purge may wait for a driver that never acts."""
+
+    def fail_if_broken():
+        for violation in check_trash(stage.evidence):
+            raise Failed(*violation)
+
+    machine.on_tick.append(fail_if_broken)
+    try:
+        await (doors.empty_the_trash() if schedule.purges else doors.purge())
+    finally:
+        machine.on_tick.remove(fail_if_broken)
+    await stage.gather_evidence()
+    fail_if_broken()
 
 
 @contextlib.contextmanager

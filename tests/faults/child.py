@@ -12,6 +12,7 @@ import threading
 import orchestrator
 from orchestrator.cli.main import main
 from orchestrator.core.model.policy_types import Policy
+from orchestrator.core.model.trash import TrashMark
 from orchestrator.core.planner import scope
 from orchestrator.core.planner.policy import Policies
 from orchestrator.core.planner.survival import Survival
@@ -21,6 +22,7 @@ from orchestrator.daemon.guard import labeller
 from orchestrator.daemon.guard.marks import hold_patch
 from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.run import Run
+from orchestrator.engine.executor.writes import Writes
 from orchestrator.engine.restore import restorer
 from orchestrator.kube.client import Client
 from orchestrator.kube.lease import Elector
@@ -45,11 +47,17 @@ async def _delete_late(*arguments, delete=Client.delete, **options):
     return await delete(*arguments, **options)
 
 
+async def _purge_any_version(writes, action, *arguments, patch=Writes.patch, **options):
+    return await patch(writes, action, *(arguments[:-1] if action == "purge" else arguments), **options)
+
+
 # Each breaks one promise, to show that the checker notices.
 SABOTAGE = {
     "order": [(Schedule, "is_ready", lambda *_: True)],
     "kept": [(Switching, "apply", _nothing)],
     "volume": [(Switching, "apply", _nothing)],
+    "trash": [(TrashMark, "due_at", 0)],
+    "reserved": [(Writes, "patch", _purge_any_version)],
     "contents": [(Survival, "switches", lambda _: {}), (Survival, "emptied_claims", lambda _: [])],
     "key": [(VolumeKeys, "_outlives", lambda *_: False)],
     "scope": [(scope.Scope, "_takes", lambda *_: True)],
@@ -78,6 +86,9 @@ def run(name, arguments, folder, sabotage):
     threading.Thread(target=_end_with_parent, daemon=True).start()
     os.chdir(folder)
     os.environ.update(HOME=str(folder), XDG_STATE_HOME=str(folder), KUBECONFIG=str(folder / f"{name}.kubeconfig"))
+    # The run makes its own backup key, below HOME.
+    for variable in ("XDG_CONFIG_HOME", "UNWIND_BACKUP_KEY"):
+        os.environ.pop(variable, None)
     output = os.open(f"{name}.output", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for descriptor in (1, 2):
         os.dup2(output, descriptor)

@@ -1,10 +1,11 @@
-"""Asking for a teardown as a user would, through the CLI, a Teardown or a TeardownRequest, and for its undo."""
+"""Asking for a teardown as a user would, through the CLI, a Teardown or a TeardownRequest, and for what follows."""
 
 import asyncio
 import signal
 import time
 
 from tests.faults.api import api_version
+from tests.faults.oracle.checker import due_at
 from tests.faults.processes import PACKS, Failed
 from tests.faults.site import TENANT, daemon_namespace
 from tests.faults.witness import until
@@ -36,6 +37,7 @@ class Doors:
 
     async def tear_down(self):
         rivals, stack = self._schedule.rivals, self._stack
+        self._stage.evidence.asked_at = time.time()
         lead = max([0, *(-rival.delay for rival in rivals)])
         runs = [self._main(lead), *(self._rival(each, n, lead + each.delay) for n, each in enumerate(rivals))]
         tasks = [asyncio.create_task(run) for run in runs]
@@ -47,6 +49,36 @@ class Doors:
             await asyncio.wait(tasks)
         deferred = [self._stage.evidence.lives[node] for node in stack.targets if node.deferred]
         await self._machine.wait(lambda: all(life.gone for life in deferred), "the deferred delete is not done")
+        for file in self._machine.folder.glob("unwind/runs/*/manifests/*/*"):
+            if b'"apiVersion"' in file.read_bytes():
+                raise Failed("restore", f"the backup's file {file.name} is not encrypted")
+
+    async def purge(self):
+        """Erases what is due, which may be nothing."""
+        await self._repeat(["purge", "--cluster", f"{self._edge}=edge", "--yes"], (0,))
+
+    async def empty_the_trash(self):
+        """Leaves it to the daemon, if there is one. Otherwise it purges too early, if it can, and again when due."""
+        evidence = self._stage.evidence
+        lives = {node: evidence.lives[node] for node in self._stack.trashed}
+
+        def is_released():
+            return all(life.obj["status"]["phase"] != "Bound" for life in lives.values())
+
+        def is_empty():
+            """The reserved volume has been reserved, and every other one is erased."""
+            return all(
+                "uid" not in life.obj["spec"]["claimRef"] if node.reserved else node in evidence.erased and life.gone
+                for node, life in lives.items()
+            )
+
+        if not self._schedule.replicas:
+            due = max(map(due_at, lives.values()))
+            if time.time() < due:
+                await self.purge()
+            await self._machine.wait(lambda: is_released() and time.time() > due, "a volume is not released")
+            await self.purge()
+        await self._machine.wait(lambda: is_empty() and self._injector.is_calm, "a volume that is due is not erased")
 
     async def restore(self):
         """Restores each backup, the latest first. Returns the exit codes."""
@@ -80,10 +112,11 @@ class Doors:
         command = ["delete", *map(self._ref, stack.named), "--cluster", f"{self._edge}=edge", "--packs", PACKS, "--yes"]
         command += [f"--host={self._edge}={self._ref(stack.host)}"] if stack.host else []
         # A run may be killed just after its last DELETE.
-        return [*command, "--ignore-not-found", *["--backup-secrets"] * (self._schedule.restore is not None)]
+        return [*command, "--ignore-not-found"]
 
     def _consent_flags(self):
-        return ["--delete-data"] * self._stack.needs_consent + ["--lift-protection"] * self._stack.needs_lifting
+        flags = ["--delete-data"] * self._stack.needs_consent + ["--lift-protection"] * self._stack.needs_lifting
+        return flags + [f"--trash={self._stack.trash}"] * bool(self._stack.trash)
 
     async def _repeat(self, command, expected):
         """A run that a fault has touched may fail. The first that none touches must not."""
@@ -120,8 +153,12 @@ class Doors:
     async def _complete(self, kind, name, stack, dependents, **spec):
         spec |= {"targets": self._targets(stack), "dependents": dependents}
         spec |= {"deleteData": self._stack.needs_consent, "liftProtection": self._stack.needs_lifting}
-        spec |= {"backup": "WithSecrets"} if self._schedule.restore is not None else {}
-        await self._await(await self._submit(kind, name, spec), lambda status: status.get("phase") == "Completed")
+        spec |= {"trash": self._stack.trash} if self._stack.trash else {}
+        life = await self._submit(kind, name, spec)
+        await self._await(life, lambda status: status.get("phase") == "Completed")
+        # The CLI would exit with 4. No fault keeps what is to go or deletes what is kept, so neither is ever due.
+        if "PlanChanged" in (condition["reason"] for condition in life.obj["status"]["conditions"]):
+            raise Failed("completion", f"{name} says that it departed from its plan")
 
     async def _submit(self, kind, name, spec):
         lane = self._stage.lane

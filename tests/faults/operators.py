@@ -1,6 +1,7 @@
 """Stand-ins for what is not in a sandbox: an operator, Flux's pruning, a storage driver and a cluster's provider."""
 
 import asyncio
+import time
 
 from tests.faults.manifests import APPLIER_FINALIZER, FINALIZER, is_applied
 from tests.faults.oracle.stacks import APPLIER, VOLUME
@@ -36,7 +37,7 @@ class Operators:
             self._start_task(work(life, node))
 
     async def _erase(self, life, node):
-        self._evidence.erased.add(node)
+        self._evidence.erased[node] = time.time()
         await asyncio.sleep(0.2)
         await self._apis[life.cluster].force_delete(life.obj)
         await self._finalize(life, node)

@@ -63,6 +63,8 @@ _CHANCES = {
     "order": (_is_ordered, {}),
     "kept": (_orphans("Database"), {}),
     "volume": (_orphans(VOLUME), {}),
+    "trash": (lambda schedule: schedule.stack.trashed and not schedule.purges, {"restore": []}),
+    "reserved": (lambda schedule: any(node.reserved for node in schedule.stack.trashed), {}),
     "contents": (_keeps_a_servers_data, {}),
     "key": (_keeps_a_servers_data, {}),
     "scope": (_shares_a_part, {}),
@@ -83,7 +85,8 @@ def sabotaged(promises, first_seed=0):
         fits, changes = _CHANCES[promise]
         # These would hide the sabotage, or make the run wait for what never comes.
         plain = (each for each in schedules if not each.replicas and bool(each.stack.host) == (promise == "host"))
-        schedule = next(filter(fits, plain))
+        fitting = (each for each in plain if bool(each.stack.trashed) == (promise in ("trash", "reserved")))
+        schedule = next(filter(fits, fitting))
         faults = [fault for fault in schedule.faults if (promise, fault.kind) == ("policy", "policy added")]
         bare = {"faults": faults, "rivals": [], "refused_first": False, "restore": None, "all_types": False}
         yield replace(schedule, sabotage=promise, **bare | changes)

@@ -53,6 +53,11 @@ class Stage:
         """Returns whether admission let it through."""
         return await self._site.apis[node.cluster].try_delete(self.manifests.objects[node], dry_run)
 
+    async def reserve(self, volume):
+        """Does what an administrator would, so that the next claim of the old name gets the volume."""
+        patch = {"spec": {"claimRef": {"uid": None, "resourceVersion": None}}}
+        await self._site.apis[volume.cluster].patch(self.manifests.objects[volume], patch)
+
     async def remove_crd(self):
         (crd,) = (node for node in self._stack.nodes if node.kind == "CustomResourceDefinition")
         self.evidence.removed = {crd, *(node for node in self._stack.nodes if crd in node.containers)}

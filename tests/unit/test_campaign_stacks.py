@@ -28,9 +28,21 @@ def reader():
     return Reader((), load_folders([PACKS]))
 
 
+def applied_by(manager, obj):
+    """The planner tells a person's ownerReference from an operator's by its field manager."""
+    owners = {f'k:{{"uid":"{owner["uid"]}"}}': {} for owner in obj["metadata"].get("ownerReferences", ())}
+    fields = {f"f:{key}": {"f:field": {}} for key in ("spec", "data") if key in obj}
+    return {
+        "manager": manager,
+        "operation": "Apply",
+        "fieldsV1": fields | {"f:metadata": {"f:ownerReferences": owners}},
+    }
+
+
 def as_stored(manifests, node, stack):
     obj = manifests.of(node)
     obj["metadata"]["uid"] = f"uid-{node.name}"
+    obj["metadata"]["managedFields"] = [applied_by("faults-operator" if node.unmarked else "kubectl", obj)]
     if node.kind == CLAIM:
         obj["spec"]["volumeName"] = next(part.name for part in stack.parts(node) if part.kind == VOLUME)
     manifests.objects[node] = obj
@@ -57,6 +69,7 @@ def first_plan(reader, schedule):
         tuple(Target(each.cluster, each.type, each.namespace, each.name) for each in map(records.get, stack.targets)),
         dependents=Dependents.DELETE if stack.with_dependents else Dependents.BLOCK,
         delete_data=stack.needs_consent,
+        trash=stack.trash,
         lift_protection=stack.needs_lifting,
     )
     return make_plan(graph, request), records

@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tests.faults.oracle.stacks import TRASH_MARK
+
 
 @dataclass
 class Call:
@@ -31,7 +33,20 @@ class Call:
             return "queue" if self.method == "POST" else "status" if path.endswith("/status") else "finalizer"
         if "/remnants/" in path:
             return "remnant"
-        return self._write_by_body()
+        return self._write_to_volume() or self._write_by_body()
+
+    def _write_to_volume(self):
+        """Empty for any write but those that take a volume into the trash or out of it."""
+        if "/persistentvolumes/" not in self.path:
+            return ""
+        body = json.loads(self.body)
+        spec = body.get("spec", {})
+        annotations = body.get("metadata", {}).get("annotations") or {}
+        if annotations.get(TRASH_MARK):
+            return "trash"
+        if TRASH_MARK in annotations or "claimRef" in spec:
+            return "rebind"
+        return "purge" if spec.get("persistentVolumeReclaimPolicy") == "Delete" else ""
 
     def _write_by_body(self):
         body = json.loads(self.body)

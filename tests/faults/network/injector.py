@@ -77,9 +77,23 @@ class Injector:
     async def _handle(self, call, forward):
         self.open_calls[call.caller] += 1
         try:
+            if volume := self._to_reserve(call):
+                return await self._reserve_first(volume, call, forward)
             return await self._tamper(call, forward)
         finally:
             self.open_calls[call.caller] -= 1
+
+    def _to_reserve(self, call):
+        trashed = self._stage.evidence.stack.trashed if call.write == "purge" else ()
+        return next((volume for volume in trashed if volume.reserved and call.path.endswith(f"/{volume.name}")), None)
+
+    async def _reserve_first(self, volume, call, forward):
+        """The purge has made up its mind by now, so only the API server can still stop its write."""
+        self.struck["volume reserved again"] = 1
+        self.disturb("volume reserved again")
+        with self._lasts():
+            await self._stage.reserve(volume)
+            return await self._tamper(call, forward)
 
     async def _tamper(self, call, forward):
         if call.caller.startswith("replica") and call.caller != self.leader and call.write not in ("", "queue"):

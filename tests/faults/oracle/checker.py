@@ -1,9 +1,11 @@
 """Holds one schedule to the promises. It reads the stack as generated and the API servers' events, and nothing else."""
 
+import json
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
-from tests.faults.oracle.stacks import CONTAINERS, MADE_BY_WORKLOADS, VOLUME, Stack
+from tests.faults.oracle.stacks import CONTAINERS, MADE_BY_WORKLOADS, TRASH_MARK, VOLUME, Stack
 
 # Set by the campaign on an object of its own just before it deletes it.
 DISMISSED = "faults.example.com/dismissed"
@@ -29,7 +31,8 @@ class Evidence:
     twins: list = field(default_factory=list)  # the Lives of re-created targets
     removed: set = field(default_factory=set)  # nodes that the campaign itself deleted
     with_host: set = field(default_factory=set)  # nodes that had not started when their cluster's host did
-    erased: set = field(default_factory=set)  # volumes whose disk the driver erased
+    erased: dict = field(default_factory=dict)  # volume -> the time at which the driver erased its disk
+    asked_at: float = 0  # the time just before the main run began
     emptied: set = field(default_factory=set)  # claims whose contents a finalizer erased from inside
     protections: dict = field(default_factory=dict)  # node -> its cluster's revision until which Protect stood
     guarded: bool = False
@@ -38,7 +41,22 @@ class Evidence:
 
 
 def check(evidence):
-    return [Violation(promise, text) for promise, each in _CHECKS.items() for text in each(evidence)]
+    return _violations(_TRASH_CHECKS | _CHECKS, evidence)
+
+
+def check_trash(evidence):
+    """The promises that go on after the run, for as long as a volume is in the trash."""
+    return _violations(_TRASH_CHECKS, evidence)
+
+
+def _violations(checks, evidence):
+    return [Violation(promise, text) for promise, each in checks.items() for text in each(evidence)]
+
+
+def due_at(life):
+    """The date in a volume's mark, or None if it has no mark."""
+    mark = life.obj["metadata"].get("annotations", {}).get(TRASH_MARK)
+    return datetime.fromisoformat(json.loads(mark)["until"]).timestamp() if mark else None
 
 
 def outlasted(first, then):
@@ -66,10 +84,32 @@ def _policy(evidence):
 
 def _volume(evidence):
     for node, life in evidence.lives.items():
-        if node.kind == VOLUME and (node.survives or node not in evidence.stack.doomed):
+        if node.kind == VOLUME and not node.trashed and (node.survives or node not in evidence.stack.doomed):
             is_due = evidence.lives[node.owners[0]].started and life.obj["spec"][_RECLAIM] == "Delete"
             if node in evidence.erased or is_due:
                 yield f"the disk behind {node} was erased, or is about to be"
+
+
+def _trash(evidence):
+    for node in evidence.stack.trashed:
+        due = due_at(evidence.lives[node])
+        if due is None:
+            if evidence.lives[node.owners[0]].started:
+                yield f"the claim of {node} was deleted, and the volume is not in the trash"
+        # A mark's date is in whole seconds.
+        elif due < int(evidence.asked_at) + node.trashed:
+            yield f"{node} was given less than its {node.trashed} s in the trash"
+        elif evidence.erased.get(node, due) < due:
+            yield f"the disk behind {node} was erased {due - evidence.erased[node]:.1f} s before it was due"
+        if evidence.lives[node].started and node not in evidence.erased:
+            yield f"{node} was deleted, so nothing can bind or erase its disk"
+
+
+def _reserved(evidence):
+    for node in evidence.stack.trashed:
+        is_set_to_erase = evidence.lives[node.owners[0]].gone and evidence.lives[node].obj["spec"][_RECLAIM] == "Delete"
+        if node.reserved and (is_set_to_erase or node in evidence.erased):
+            yield f"{node} was reserved again, and was purged all the same"
 
 
 def _contents(evidence):
@@ -150,7 +190,7 @@ def _orphaning(evidence, node, life):
 def _scope(evidence):
     stack = evidence.stack
     for node, life in evidence.lives.items():
-        if node in stack.scope or node in evidence.removed:
+        if node in stack.scope or node in evidence.removed or node.trashed:
             continue
         if life.started or _awaits_collection(evidence, life):
             yield f"{node} is outside the scope, and was deleted"
@@ -221,4 +261,5 @@ _CHECKS = {
     "consent": _consent,
     "completion": _completion,
 }
-PROMISES = (*_CHECKS, "restore")
+_TRASH_CHECKS = {"trash": _trash, "reserved": _reserved}
+PROMISES = (*_CHECKS, "restore", *_TRASH_CHECKS)

@@ -52,6 +52,17 @@ def with_server(rng, seed, stack):
     return Stack(nodes, [*stack.targets, server, table], stack.with_dependents)
 
 
+def with_trash(stack, seconds):
+    """Puts each volume that the run would erase in the trash, unless the manual says that its bytes would not last."""
+    volumes = [node for node in stack.nodes if node.kind == VOLUME and node in stack.doomed]
+    emptied = {node.stored_in for node in stack.doomed}
+    if stack.host or any(volume.owners[0] in emptied for volume in volumes):
+        return stack
+    for volume in volumes:
+        volume.trashed = seconds
+    return Stack(stack.nodes, stack.targets, stack.with_dependents)
+
+
 def pick(rng, weights):
     return rng.choices(list(weights), list(weights.values()))[0]
 

@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass, field
 
-from tests.faults.oracle.generator import pick, random_stack, with_deferred_need, with_server
+from tests.faults.oracle.generator import pick, random_stack, with_deferred_need, with_server, with_trash
 from tests.faults.oracle.stacks import CLUSTERS, CONTAINERS, MADE_BY_WORKLOADS, VOLUME, Node, Stack
 
 # An API server restart also strikes every schedule that is running beside the one that asks for it.
@@ -44,6 +44,9 @@ _NOT_WITH_RIVALS = {"target re-created", "data added"}
 _RIVAL_DOORS = {"cli": 3, "daemon": 2, "tenant": 3}
 _SHARES = {"daemon": 0.12, "guard": 0.08, "deferred": 0.5, "rivals": 0.25, "restore": 0.4, "all types": 0.03}
 _SERVER_SHARE = 0.3
+_TRASH_SHARE = 0.6  # of the schedules that can use it
+_IN_THE_TRASH = {"kill": 8, "lost reply": 2, "500": 2, "429": 1, "hang": 1, "partition": 1, "410": 1, "cut watch": 1}
+_WEEK = 7 * 24 * 3600
 
 
 @dataclass(eq=False)
@@ -96,6 +99,11 @@ class Schedule:
         return any(fault.kind in HTTP2_FAULTS for fault in self.faults)
 
     @property
+    def purges(self):
+        """Whether its volumes stay in the trash until they are erased. Otherwise a restore takes them out."""
+        return bool(self.stack.trashed) and self.restore is None
+
+    @property
     def features(self):
         """What the campaign counts schedules by."""
         doomed = self.stack.doomed
@@ -108,6 +116,8 @@ class Schedule:
             "keeps a volume's contents and key": any(node.stored_in and node.orphaned for node in doomed),
             "refused first": self.refused_first,
             "restore": self.restore is not None,
+            "restore from the trash": self.stack.trashed and not self.purges,
+            f"purge by the {'daemon' if self.replicas else 'cli'}": self.purges,
             "all types": self.all_types,
             "HTTP/2": self.http2,
         }
@@ -159,7 +169,30 @@ def make_schedule(seed):
     if rng.random() < _SERVER_SHARE:
         schedule.stack = with_server(rng, seed, stack)
     schedule.faults += _http2_faults(random.Random(f"HTTP/2 {seed}"), faults)
+    _add_trash(random.Random(f"trash {seed}"), schedule)
     return schedule
+
+
+def _add_trash(rng, schedule):
+    """A schedule with a restore gets a week, and any other a few seconds. A rival would erase the volumes at once."""
+    if rng.random() >= _TRASH_SHARE or schedule.rivals:
+        return
+    schedule.stack = with_trash(schedule.stack, rng.randint(2, 8) if schedule.restore is None else _WEEK)
+    if not (volumes := schedule.stack.trashed):
+        return
+
+    def fault_at(write, among):
+        fault = Fault(pick(rng, _IN_THE_TRASH), write, rng.randint(1, among), took_effect=rng.random() < 0.5)
+        fault.seconds = round(rng.uniform(0.5, 3), 1)
+        return fault
+
+    schedule.faults.append(fault_at("trash", len(volumes)))
+    if schedule.purges:
+        schedule.faults.append(fault_at("purge", len(volumes)))
+        rng.choice(volumes).reserved = len(volumes) > 1 or rng.random() < 0.3
+    else:
+        # One write frees a volume for its new claim, and another gives it its reclaim policy back.
+        schedule.restore.append(fault_at("rebind", 2 * len(volumes)))
 
 
 def _http2_faults(rng, others):

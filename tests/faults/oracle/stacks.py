@@ -10,6 +10,7 @@ CONTAINERS = ("Namespace", "CustomResourceDefinition")
 CLAIM, VOLUME, APPLIER = "PersistentVolumeClaim", "PersistentVolume", "Kustomization"
 WORKLOADS = ("Deployment", "StatefulSet")
 MADE_BY_WORKLOADS = ("ReplicaSet", "Pod")
+TRASH_MARK = "unwind.dev/trash"
 
 
 def seed_in(name):
@@ -36,6 +37,8 @@ class Node:
     relinked: bool = False  # a connection Secret that its dying Database takes back
     harmless: bool = False  # a finalized Widget that says that it holds no data
     retains: bool = False  # a volume whose reclaim policy is Retain
+    trashed: int = 0  # for how many seconds the run puts this volume in the trash
+    reserved: bool = False  # someone reserves this volume again, just as a purge is about to erase it
     hosts: bool = False  # it is the edge cluster
     deferred: bool = False  # no run names it: a plain delete of it is denied and queued
     unmarked: bool = False  # its owner's operator made it, and left `controller: true` out
@@ -63,7 +66,7 @@ class Node:
     @property
     def survives(self):
         """Whether it is a volume that outlives its claim."""
-        return self.kind == VOLUME and (self.retains or self.orphaned)
+        return self.kind == VOLUME and (self.retains or self.orphaned or bool(self.trashed))
 
     @property
     def keeps_data(self):
@@ -100,6 +103,15 @@ class Stack:
         return [node for node in self.targets if not node.deferred]
 
     @cached_property
+    def trashed(self):
+        return [node for node in self.nodes if node.trashed]
+
+    @property
+    def trash(self):
+        """The value of `--trash`, or nothing."""
+        return f"{self.trashed[0].trashed}s" if self.trashed else ""
+
+    @cached_property
     def reach(self):
         """The scope, if nothing were kept for another's sake."""
         return self._scope(self._retained, set())
@@ -131,6 +143,7 @@ class Stack:
     def needs_consent(self):
         unknown = {node for node in self.doomed if node.is_unknown}
         asked = {node for node in self.doomed if node.data} | unknown.difference(self.targets)
+        asked -= {volume.owners[0] for volume in self.trashed}
         return any(not node.orphaned and node.policy != "Delete" for node in asked)
 
     @property

@@ -1,7 +1,7 @@
 """Holds a restore to the stack as it was generated."""
 
 from tests.faults.oracle.checker import Violation
-from tests.faults.oracle.stacks import CLAIM, CONTAINERS, MADE_BY_WORKLOADS, VOLUME
+from tests.faults.oracle.stacks import CLAIM, CONTAINERS, MADE_BY_WORKLOADS, TRASH_MARK, VOLUME
 
 _NOTES = ("unwind.dev/run", "unwind.dev/own-run", "unwind.dev/undo", "unwind.dev/anchor", "unwind.dev/restoring")
 
@@ -12,6 +12,23 @@ def check_restore(stack, generated, present, codes):
     if any(node.kind == "Database" and not node.orphaned for node in stack.doomed) and 4 not in codes:
         texts.append("a database was destroyed, and the exit code says that all is back")
     return [Violation("restore", text) for text in texts]
+
+
+def check_out_of_trash(evidence, present):
+    """Each claim is on the very volume that it had, with the same disk. `check_restore` judges the reclaim policy."""
+    texts = [text for node in evidence.stack.trashed for text in _out_of_trash(evidence, node, present)]
+    return [Violation("restore", text) for text in texts]
+
+
+def _out_of_trash(evidence, node, present):
+    volume = present.get(node)
+    claim = present.get(node.owners[0])
+    if node in evidence.erased or not volume or evidence.lives[node].started:
+        yield f"the bytes of {node} are gone"
+    elif not claim or volume["spec"].get("claimRef", {}).get("uid") != claim["metadata"]["uid"]:
+        yield f"{node} is not bound to its claim again"
+    elif TRASH_MARK in volume["metadata"].get("annotations", {}):
+        yield f"{node} is still marked as trash"
 
 
 def _differences(stack, node, wanted, present):
