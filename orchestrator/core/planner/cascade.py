@@ -149,8 +149,9 @@ class Cascade:
         if not holders:
             return False
         above = {each.id for each in edges.with_owners(owner)}
-        outlasted = (edge.target for holder in holders for edge in self._controlling_edges(holder))
-        return any(each.id in above for each in outlasted)
+        controlling = (edge for holder in holders for edge in self._controlling_edges(holder))
+        # A controller of the owner itself goes before both, and so says nothing of the holder's place.
+        return any(edge.target.id in above and edge.source.id not in above for edge in controlling)
 
     def _controlling_edges(self, record: Record) -> Iterator[Edge]:
         edges = self._builder.edges
