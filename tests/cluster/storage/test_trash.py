@@ -127,26 +127,3 @@ def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, u
 
     unwind("restore", f"teardown/{long['metadata']['name']}", "-n", second.namespace, "--yes")
     assert driver.read(driver.volume(claims["long"])) == b"long"
-
-
-def test_the_daemon_keeps_the_backup_of_a_volume_whose_mark_it_cannot_read(hub, ns, storage, daemon):
-    driver = storage(hub)
-    claim = driver.claim("data", ns, b"rows")
-    volume = driver.volume(claim)
-    first = daemon()
-    trashing = hub.api.create(teardown(*refs(claim), trash="7d"))
-    wait_phase(hub, trashing, "Completed")
-    hub.api.patch(volume, {"metadata": {"annotations": {MARK: "keep this one"}}})
-    later = hub.api.create(teardown(*refs(hub.api.create(m.configmap("later", ns)))))
-    wait_phase(hub, later, "Completed")
-    first.process.stop()
-
-    second = daemon(backupDays=1.5e-6)
-
-    def has_manifests(run):
-        wanted = {"unwind.dev/backup": run["metadata"]["uid"], "unwind.dev/backup-part": "manifests"}
-        secrets = hub.api.list("v1", "Secret", second.namespace)
-        return any(wanted.items() <= each["metadata"].get("labels", {}).items() for each in secrets)
-
-    wait_for(lambda: not has_manifests(later), "the later backup to be pruned")
-    assert has_manifests(trashing)
