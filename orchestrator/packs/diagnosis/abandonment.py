@@ -40,7 +40,9 @@ def stuck_alike(graph: Graph, records: list[Record], namespace: str) -> list[Rec
     ids, clusters = {record.id for record in records}, {record.cluster for record in records}
     stuck = [each for cluster in sorted(clusters) for each in records_in(graph, cluster, namespace) if each.terminating]
     groups = group_stuck(graph, Diagnosis(graph, running=False), stuck).values()
-    shared = (group for group in groups if not ids.isdisjoint(group.direct))
+    shared = [group for group in groups if not ids.isdisjoint(group.direct)]
+    # An object may also wait for a healthy controller, whose other objects are not stuck for the same reason.
+    shared = [group for group in shared if group.cause.is_fault] or shared
     alike = {r.id: r for group in shared for r in group.direct.values() if r.terminating and operator_finalizers(r)}
     return [*records, *(record for id, record in alike.items() if id not in ids)]
 

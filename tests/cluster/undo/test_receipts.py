@@ -68,12 +68,13 @@ class Scene:
         for name in (*map(name_of, self._targets), name_of(self._slow), *self._parts):
             delete = first.get(name) or first[self._parts[name]]
             outcome = listed.get(name, {"fate": "gone"})
-            assert outcome["fate"] == ("deleted" if delete.user == "unwind" else "gone"), (delete, outcome)
-            assert ("destroys" in outcome) == (delete.user == "unwind" and name in with_data), outcome
+            by_the_run = delete.user != "admin"
+            assert outcome["fate"] == ("deleted" if by_the_run else "gone"), (delete, outcome)
+            assert ("destroys" in outcome) == (by_the_run and name in with_data), outcome
             if "time" in outcome:
                 seen = datetime.fromisoformat(outcome["time"])
                 assert max(delete.received, datetime.fromisoformat(receipt["startedAt"])) <= seen, outcome
-            assert "time" in outcome or delete.user != "unwind", outcome
+            assert "time" in outcome or not by_the_run, outcome
         assert receipt["destroyed"] == sum("destroys" in each for each in listed.values())
         assert receipt["counts"]["gone"] >= 1
 

@@ -100,6 +100,13 @@ def test_one_missing_driver_is_one_finding(left):
     assert found.remedy.endswith("--alike")
 
 
+def test_abandon_alike_leaves_what_only_waits_for_a_healthy_controller(world):
+    finalizers = [STACK.finalizer, "acme.io/second"]
+    stuck = terminating(STACK.widget("stuck", "shop", finalizers=finalizers, depends_on="secret/gone"))
+    world.add(stuck, terminating(STACK.widget("slow", "shop", finalizers=finalizers)))
+    assert "slow" not in {record.name for record in stuck_alike(world.graph, [world.record(stuck)], "")}
+
+
 def test_a_lost_cluster_holds_only_what_it_needs(world):
     needed, unrelated = (world.add(m.configmap(name, "shop")) for name in ("needed", "unrelated"))
     world.see(cluster="edge")
