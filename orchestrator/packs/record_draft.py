@@ -15,6 +15,7 @@ from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.tables import Types
 
 _CLUSTER_SCOPED_CORE = frozenset({"Namespace", "Node", "PersistentVolume"})
+_LONGEST_HEALTH = 300
 
 
 class Draft:
@@ -69,6 +70,13 @@ class Draft:
         if kind and not kind[0]:
             return ("",) if kind[1] in _CLUSTER_SCOPED_CORE else (namespace,)
         return (namespace, "") if namespace else ("",)
+
+    def read_health(self, condition: str, bad: str) -> None:
+        """Records what a controller reports as wrong, if its status condition has the `bad` status."""
+        path = f"status.conditions[type={condition}]"
+        if self.text(f"{path}.status") == bad:
+            message = self.text(f"{path}.message", "no message")[:_LONGEST_HEALTH]
+            self.record.health = f"{condition} is {bad}: {message}"
 
     def note(self, message: str, remedy: str = "") -> None:
         self.problems.append(Problem(None, message, remedy))

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrator.core.graph.claims import Claims, is_beside
+from orchestrator.core.graph.cross_namespace import CrossNamespaceReferences, is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Link, Relation, Strength, Tie, in_cluster
@@ -33,7 +33,7 @@ class Neighbours(Struct, gc=False):
     """One object's edges. Most objects have few kinds of edge, so the other kinds share one empty tuple."""
 
     all: Sequence[Edge] = ()
-    unconfirmed: Sequence[Edge] = ()  # unconfirmed claims on parts, from either end: these are in no other field
+    unconfirmed: Sequence[Edge] = ()  # one-sided references to parts, from either end: these are in no other field
     dependencies: Sequence[Edge] = ()
     dependents: Sequence[Edge] = ()
     owners: Sequence[Edge] = ()
@@ -52,7 +52,7 @@ class EdgeCache:
         self.graph = graph
         self._edges_from = edges_from or graph
         self.request = request
-        self.claims = Claims(graph, request)
+        self.cross_namespace = CrossNamespaceReferences(graph, request)
         # Clusters that the plan ignores: they went with their host, or are unreachable and waived.
         self.silent = {
             name
@@ -82,9 +82,9 @@ class EdgeCache:
                 continue
             if self.request.tenant and _is_volume_of_claim(edge):
                 continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
-            if self.claims.waived and self.claims.is_waived(edge):
+            if self.cross_namespace.waived and self.cross_namespace.is_waived(edge):
                 continue
-            if edge.link.relation is Relation.PART_OF and self.claims.is_unconfirmed(edge):
+            if edge.link.relation is Relation.PART_OF and self.cross_namespace.is_unconfirmed(edge):
                 fields["unconfirmed"].append(edge)
                 continue
             fields["all"].append(edge)
@@ -101,7 +101,7 @@ class EdgeCache:
     def needers(self, record: Record, inside: Container[Id], confirmed: bool = False) -> Iterator[Edge]:
         """Yields an edge from each object that needs `record`, directly or deeply through objects not `inside`.
 
-        With `confirmed`, no unconfirmed claim is followed.
+        With `confirmed`, no one-sided reference is followed.
         """
         direct = self._dependents(record, confirmed)
         yield from direct
@@ -110,7 +110,7 @@ class EdgeCache:
         while between:
             last = between.pop()
             # What a namespace grants to an outsider, as a RoleBinding does, serves only that namespace.
-            granted = last.link.reverse and self.claims.is_unconfirmed(last)
+            granted = last.link.reverse and self.cross_namespace.is_unconfirmed(last)
             if (visit := (last.source.id, last.target.namespace if granted else "")) in seen:
                 continue
             seen.add(visit)
@@ -125,7 +125,7 @@ class EdgeCache:
 
     def _dependents(self, record: Record, confirmed: bool) -> Sequence[Edge]:
         edges = self.of(record).dependents
-        return [edge for edge in edges if not self.claims.is_unconfirmed(edge)] if confirmed else edges
+        return [edge for edge in edges if not self.cross_namespace.is_unconfirmed(edge)] if confirmed else edges
 
     def controllers(self, record: Record) -> list[Record]:
         """The chain of controllers above `record`, nearest first."""

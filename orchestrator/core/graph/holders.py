@@ -42,9 +42,9 @@ def left_by_drain(edges: EdgeCache, cluster: str) -> Iterator[tuple[Record, str]
     holders = holders_in(edges, cluster)
     staying = still_needed(edges, cluster, holders)
     for record in holders:
-        if (sake := staying.get(record.id)) and record.type.key != NODE:
-            role = "a node" if sake.type.key == NODE else "a controller that does the cleaning"
-            yield record, f"{sake.ref}, {role}, cannot do without it"
+        if (needer := staying.get(record.id)) and record.type.key != NODE:
+            role = "a node" if needer.type.key == NODE else "a controller that does the cleaning"
+            yield record, f"{needer.ref}, {role}, cannot do without it"
 
 
 def _holds_outside(edges: EdgeCache, record: Record) -> bool:

@@ -5,7 +5,7 @@ A link states it. Two cases need none: a claim's data is in its volume, and a se
 
 from collections.abc import Iterator
 
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.model.links import Relation
 from orchestrator.core.model.records import Edge, Record, Trait
@@ -64,4 +64,4 @@ def _counts(edges: EdgeCache, edge: Edge) -> bool:
     """Whether to believe an edge. One that rests on a naming convention must join data, and can be waived."""
     if not edge.link.guessed:
         return True
-    return edge.source.is_data and edge.target.is_data and edge.source.id not in edges.claims.waived
+    return edge.source.is_data and edge.target.is_data and edge.source.id not in edges.cross_namespace.waived

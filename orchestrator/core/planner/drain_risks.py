@@ -6,10 +6,13 @@ from msgspec import Struct
 
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import NODE, holders_in, left_by_drain
+from orchestrator.core.graph.index import Graph
+from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, in_cluster
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD
+from orchestrator.core.model.request import Request
 from orchestrator.core.planner.policy import Policies
 from orchestrator.core.planner.verdict import Verdict, VerdictStatus, how_to_unprotect, verdict
 
@@ -47,7 +50,7 @@ def find_risks(edges: EdgeCache, policies: Policies, cluster: str, going: Contai
 
 def _waived(edges: EdgeCache, policies: Policies) -> set[Id]:
     """Returns the objects that the user waived by name, and the volumes of the claims among them."""
-    named = [edges.graph.records[id] for id in edges.claims.waived]
+    named = [edges.graph.records[id] for id in edges.cross_namespace.waived]
     volumes = filter(None, (policies.fate(record).holder for record in named))
     return {record.id for record in (*named, *volumes)}
 
@@ -70,3 +73,13 @@ def _leak(record: Record, why_left: str | None) -> Risk:
     what = f"the {record.external.what} {record.external.name}".strip() if record.external else "something"
     remedy = f"{why_left}, so delete it last" if why_left else "drain again to delete it"
     return Risk(record, f"{record.ref} still holds {what} outside the cluster", remedy)
+
+
+def risks_of_destroying(graph: Graph, cluster: str, request: Request) -> list[str]:
+    """Says what destroying the cluster now would leak or lose. It is safe only if there is nothing to say."""
+    view = graph.clusters[cluster]
+    if view.contact is not Contact.READY:
+        return [f"cluster {cluster} cannot be read: {view.error}"]
+    edges = EdgeCache(graph, request)
+    unlisted = [f"{gap} cannot be listed: {gap.message}" for gap in view.gaps]
+    return [*unlisted, *map(str, find_risks(edges, Policies(edges, {}), cluster))]

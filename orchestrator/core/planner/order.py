@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.finalizer_needs import finalizer_reads_config
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Id, Strength

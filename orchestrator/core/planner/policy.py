@@ -163,7 +163,10 @@ class Policies:
             return False
         volume = volume_of(self._edges, record)
         ends = [record, volume] if volume else [record]
-        if any(self.policy(end) not in (None, Policy.DELETE) or end.id in self._edges.claims.waived for end in ends):
+        if any(
+            self.policy(end) not in (None, Policy.DELETE) or end.id in self._edges.cross_namespace.waived
+            for end in ends
+        ):
             return False
         if volume is None:
             return record.external.bound_to is None

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from orchestrator.core.graph.claims import is_beside, reaches_out
+from orchestrator.core.graph.cross_namespace import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import holders_in, still_needed
 from orchestrator.core.graph.pruning import Pruning
@@ -98,7 +98,7 @@ class Scope:
         return member and self._policies.policy(record) is not Policy.RETAIN
 
     def waived(self, outsider: Record) -> bool:
-        waived = self._edges.claims.waived
+        waived = self._edges.cross_namespace.waived
         return bool(waived) and any(r.id in waived for r in (outsider, *self._edges.controllers(outsider)))
 
     def dependent_of(self, member: Member) -> Member | None:

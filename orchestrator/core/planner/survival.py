@@ -124,7 +124,7 @@ class Survival:
 
     def is_waived(self, record: Record) -> bool:
         """Whether the user named this data as a loss that they accept."""
-        return any(each.id in self._edges.claims.waived for each in same_data(self._edges, record))
+        return any(each.id in self._edges.cross_namespace.waived for each in same_data(self._edges, record))
 
     def switches(self) -> dict[Id, Ruling]:
         """Gives Orphan to each object that would empty a kept claim, and that has a switch to prevent that."""

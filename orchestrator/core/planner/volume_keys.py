@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.model.links import Id, Strength, Tie, identify
 from orchestrator.core.model.policy_types import Policy

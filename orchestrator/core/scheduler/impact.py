@@ -12,7 +12,7 @@ from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.index import MISDECLARED, Graph, tags_of
 from orchestrator.core.model.links import Id, Link, Relation, Tag, Tie, in_cluster, in_namespace, named, of_type
 from orchestrator.core.model.plan import Action, Plan

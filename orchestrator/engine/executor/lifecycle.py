@@ -11,9 +11,9 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from orchestrator.core.explain.destruction import risks_of_destroying
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
+from orchestrator.core.planner.drain_risks import risks_of_destroying
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.executor.planner import on_snapshot
 from orchestrator.engine.executor.results import (

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.explain.causes import Cause, Why, ranked
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.links import Id, Relation, Strength, Tie

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from orchestrator.core.explain.causes import Cause, Why
 from orchestrator.core.explain.findings import OBJECTS_LISTED
 from orchestrator.core.explain.trash import TrashedVolume, TrashState, judge_trashed, list_trash
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.records import Record

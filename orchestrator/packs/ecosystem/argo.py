@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlsplit
 
-from orchestrator.core.graph.claims import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.fields import find, first

@@ -12,7 +12,6 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import CRD
 from orchestrator.packs.ecosystem import helm
 from orchestrator.packs.ecosystem.addresses import Address, addresses_at, declare_need
-from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.inventories import Inventory, Signature, add_inventory, answer_for_remote, sign
 from orchestrator.packs.ecosystem.routes import kubeconfig_route
 from orchestrator.packs.erased import erases
@@ -94,7 +93,7 @@ def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:
         inventory = replace(inventory, prunes=False)
     elif restores:
         inventory = replace(inventory, stop=f"remove it from the source, or run {_suspend(draft, 'true')}")
-    read_health(draft, "Ready", "False")
+    draft.read_health("Ready", "False")
     add_inventory(draft, inventory)
     answer_for_remote(draft, inventory)
 

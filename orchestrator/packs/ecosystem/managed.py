@@ -10,7 +10,6 @@ from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External
 from orchestrator.packs.ecosystem.addresses import addresses_at, write_secret
-from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.ecosystem.provider_configs import need_config
 from orchestrator.packs.ecosystem.references import follow_crossplane
 from orchestrator.packs.kubernetes.kinds import SECRET
@@ -51,7 +50,7 @@ def read_common(draft: Draft) -> None:
     if is_paused(draft):
         message = f"annotation {_PAUSED} stops Crossplane from deleting it"
         draft.block(Reason.PAUSED, message, kubectl("annotate", draft.record, f"{_PAUSED}-"))
-    read_health(draft, "Synced", "False")
+    draft.read_health("Synced", "False")
     where = "spec.writeConnectionSecretToRef"
     for secret in addresses_at(draft, where, SECRET):
         write_secret(draft, draft.record.namespace or secret.namespace, secret.name, f"named in {where}")

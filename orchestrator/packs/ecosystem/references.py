@@ -12,7 +12,6 @@ from orchestrator.core.model.links import Link, Relation, Strength, Tag
 from orchestrator.core.model.selectors import selector_from_object
 from orchestrator.packs.ecosystem.addresses import read_address
 from orchestrator.packs.ecosystem.cloud_operators import GOOGLE
-from orchestrator.packs.ecosystem.health import read_health
 from orchestrator.packs.kubernetes.kinds import SECRET
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.tables import Types
@@ -46,8 +45,8 @@ def follow_crossplane(draft: Draft) -> None:
 
 def _ack(draft: Draft) -> None:
     _offer(draft, _ACK)
-    read_health(draft, "ACK.Recoverable", "True")
-    read_health(draft, "ACK.Terminal", "True")
+    draft.read_health("ACK.Recoverable", "True")
+    draft.read_health("ACK.Terminal", "True")
     for path, stem, value, _ in _fields(draft.obj.get("spec"), "spec"):
         for reference in find(value, "from"):
             _refer(draft, _ACK, path, stem, reference)

@@ -1,11 +1,11 @@
 import pytest
 
-from orchestrator.core.explain.destruction import risks_of_destroying
 from orchestrator.core.model.coverage import Gap
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, Ref
 from orchestrator.core.model.request import DRAIN, Memory, Request, Target
+from orchestrator.core.planner.drain_risks import risks_of_destroying
 from orchestrator.core.planner.make_plan import make_plan
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from orchestrator.core.graph.claims import reaches_out
+from orchestrator.core.graph.cross_namespace import reaches_out
 from orchestrator.core.graph.storage import stored_in
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import of_type

@@ -4,12 +4,12 @@ import os
 import random
 from collections import Counter
 
-from orchestrator.core.explain.destruction import risks_of_destroying
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB
 from orchestrator.core.model.request import DRAIN, Request, Target
+from orchestrator.core.planner.drain_risks import risks_of_destroying
 from orchestrator.core.planner.make_plan import make_plan
 from tests.support import manifests as m
 from tests.unit.daemon.guard.test_holds import ORDERED, Guarded

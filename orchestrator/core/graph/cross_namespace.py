@@ -1,9 +1,9 @@
-"""Checks claims: edges that an object in one namespace states about an object outside it.
+"""Checks cross-namespace references: edges that an object in one namespace states about an object outside it.
 
 Whoever may write in a namespace can state any edge there, and Unwind may have rights that they lack. So:
 
 - An object can tie itself to an outsider, as its dependent or its part. That brings only itself into a scope.
-- A claim counts only if the other end agrees: it carries the claimant's mark, or the user made one of them a target.
+- Any other reference adds objects only if the other end carries the referrer's mark, or one of them is a target.
 - Waiving an object lifts all that it says across the boundary.
 """
 
@@ -27,7 +27,7 @@ def reaches_out(record: Record, other: Record) -> bool:
     return bool(record.namespace) and not is_beside(record, other)
 
 
-def is_claim(edge: Edge) -> bool:
+def is_one_sided(edge: Edge) -> bool:
     """Whether the edge's target alone says that its source, outside its namespace, needs it or is part of it."""
     link = edge.link
     target = edge.target
@@ -47,8 +47,8 @@ def _hooks(graph: Graph, request: Request) -> Iterator[Record]:
                 yield record
 
 
-class Claims:
-    """Judges claims for one request."""
+class CrossNamespaceReferences:
+    """Judges cross-namespace references for one request."""
 
     def __init__(self, graph: Graph, request: Request) -> None:
         self._graph = graph
@@ -56,9 +56,9 @@ class Claims:
         self.waived = self._find(request.ignore_dependents) | {record.id for record in _hooks(graph, request)}
 
     def is_unconfirmed(self, edge: Edge) -> bool:
-        """Whether an edge is a claim that neither its other end nor the user's choice of targets confirms."""
+        """Whether an edge is one-sided, and the user's choice of targets does not confirm it."""
         # The guard has no targets and no scope to widen. It must see all that a finalizer would delete.
-        if not (self._request.targets and is_claim(edge)):
+        if not (self._request.targets and is_one_sided(edge)):
             return False
         if edge.target.id in self.waived:
             return True
@@ -69,7 +69,7 @@ class Claims:
         """Whether to ignore an edge because the user waived the object in another namespace that states it."""
         if edge.link.relation is Relation.WRITES:
             return edge.source.id in self.waived and reaches_out(edge.source, edge.target)
-        return edge.link.relation is Relation.NEEDS and edge.target.id in self.waived and is_claim(edge)
+        return edge.link.relation is Relation.NEEDS and edge.target.id in self.waived and is_one_sided(edge)
 
     @cached_property
     def _targets(self) -> Container[Id]:
