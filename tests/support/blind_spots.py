@@ -30,7 +30,7 @@ class BlindSpots(contextlib.AbstractContextManager):
         self._thread.join()
 
     def kubeconfig(self, folder):
-        context = dataclasses.replace(self._plane.context("unwind"), server=self._proxy.url)
+        context = dataclasses.replace(self._plane.context("unwind"), server=self._proxy.cluster["server"])
         return write_kubeconfig(folder / "proxied", {"hub": context})
 
     def is_watching(self, *resources):
