@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from orchestrator.core.graph import claims
+from orchestrator.core.graph import cross_namespace
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.plan import Action
 from orchestrator.core.model.reasons import Reason
@@ -188,7 +188,9 @@ def test_a_forged_release_record_reaches_nothing_outside_its_namespace():
         _check_forged_records(seed)
 
 
-@pytest.mark.parametrize(("module", "rule", "answer"), [(claims, "is_one_sided", False), (scope, "is_beside", True)])
+@pytest.mark.parametrize(
+    ("module", "rule", "answer"), [(cross_namespace, "is_one_sided", False), (scope, "is_beside", True)]
+)
 def test_the_property_catches_a_planner_that_believes_a_tenant(monkeypatch, module, rule, answer):
     monkeypatch.setattr(module, rule, lambda *_: answer)
     with pytest.raises(AssertionError, match="seed"):
