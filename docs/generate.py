@@ -10,7 +10,7 @@ import yaml
 from orchestrator.cli.app import UNWIND
 from orchestrator.cli.declarations import Flag
 from orchestrator.packs.catalogue import catalogue_packs
-from orchestrator.packs.tables import Change, Entry, Pack
+from orchestrator.packs.tables import Entry, Pack, SwitchTable
 
 DOCS = Path(__file__).parent
 CRDS = DOCS.parent / "deploy" / "crds"
@@ -121,7 +121,7 @@ def _facts(pack: Pack) -> list[str]:
     return [", ".join(dict.fromkeys(data)), "; ".join(dict.fromkeys(switches)), ", ".join(dict.fromkeys(erased))]
 
 
-def _switch(entry: Entry, change: Change) -> str:
+def _switch(entry: Entry, change: SwitchTable) -> str:
     return f"{', '.join(_settings(change.patch))} on {', '.join(entry.kinds)}"
 
 
