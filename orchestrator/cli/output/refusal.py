@@ -92,7 +92,7 @@ def next_command(plan: Plan, width: int, with_dependents: Plan | None = None) ->
         flags_suffice = with_dependents is None and all(each.flags for each in plan.blockers)
         if flags_suffice and any(each.can_trash for each in plan.blockers):
             yield from _command(_TRASH_LEAD, words, _trash_words(plan), width)
-            lead = "To destroy them now, run"
+            lead = "To destroy them instead, run"
         else:
             lead = f"Nothing was changed. {lead}"
     yield from _command(lead, words, added, width)
