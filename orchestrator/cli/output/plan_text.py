@@ -12,6 +12,7 @@ from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
 from orchestrator.core.model.coverage import name_types
 from orchestrator.core.model.plan import Action, Plan, Step, unknown_data
+from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB
@@ -39,7 +40,8 @@ class PlanText:
 
     def lines(self) -> list[Line]:
         plan = self.plan
-        steps = self.plan.steps.values()
+        # Nothing happens to a protected object, so only the refusal names it.
+        steps = [step for step in plan.steps.values() if not _is_protected(step)]
         ending = list(self._ending())
         writes = (write for step in steps for write in step.pre_deletes if not isinstance(write, Trash))
         changes = {(write.record.id, write.switch.summary): write for write in writes if isinstance(write, Change)}
@@ -182,6 +184,10 @@ def _destroyed_rows(plan: Plan) -> list[_Row]:
             types = name_types(sorted(type.resource for type in step.unlisted))
             rows.append((record, f"whatever it holds of types that you may not list: {types}"))
     return rows
+
+
+def _is_protected(step: Step) -> bool:
+    return step.removes and step.ruling is not None and step.ruling.policy is Policy.PROTECT
 
 
 def _trashed(step: Step) -> _Row:

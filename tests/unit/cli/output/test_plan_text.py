@@ -122,3 +122,11 @@ def test_the_tally_tells_what_is_deleted_from_what_goes_along():
     world.claim("disk")
     counts = tally(world.plan("ns/a", delete_data=True).steps.values())
     assert counts.describe("to delete") == "3 objects to delete (2 with data), plus 1 with their Namespace"
+
+
+def test_a_protected_claim_is_only_refused():
+    world = World()
+    world.claim("disk", policy="Protect")
+    lines = text(world.plan("pvc/disk"))
+    assert "Refused" in lines
+    assert not {"Orphaned", "Changed first"}.intersection(lines)
