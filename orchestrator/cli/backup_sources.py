@@ -59,6 +59,7 @@ def _kind_of(text: str) -> str:
 
 
 async def _open(access: ClusterFlags, text: str, namespace: str | None, locks: ExitStack) -> BackupSource:
+    """Opens the backup that `text` names, from a folder on disk or from the hub's Secrets."""
     if not names_a_teardown(text):
         store = await find_run(text)
         receipt = await receipt_of(store)

@@ -47,6 +47,7 @@ class Confinement:
                         self._clusters.hub.writer.remove(record)
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
+        """Adds or drops a namespace as its RoleBindings come and go, and queues each Namespace that is deleted."""
         record = new or old
         if record is None or record.cluster != HUB:
             return

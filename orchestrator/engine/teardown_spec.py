@@ -38,6 +38,7 @@ class TargetSpec(Struct, frozen=True, omit_defaults=True, rename="camel"):
     helm_release: str = ""
 
     def wanted(self) -> Wanted:
+        """Converts the spec into a target to resolve: a drain, a reference, a release or a selector."""
         if self.drain:
             return wanted_drain(self.cluster or HUB)
         if self.ref:

@@ -106,6 +106,7 @@ class DiscoveryClient:
 
 
 def _summarise(groups: list[_Group]) -> Discovery:
+    """Reduces aggregated discovery to one version of each type, and lists the stale and the served versions."""
     types: dict[tuple[str, str], ApiType] = {}
     stale = set()
     for entry in groups:

@@ -218,6 +218,7 @@ class Http2Connection(asyncio.Protocol):
             stream.fail(stream.error or error or ConnectionResetError())
 
     def _open(self, request: Request) -> Http2Stream:
+        """Queues a request's headers on a new stream. Raises NotProcessed if the connection can take no more."""
         if self.retired:
             raise NotProcessed
         headers = [
@@ -332,6 +333,7 @@ class _DrainingConnection(H2Connection):  # type: ignore[misc]
 
 
 def _new_state() -> Any:
+    """Returns the protocol state for a new client connection, with its settings and flow-control window."""
     # The transport builds every header, and reads only a few.
     configuration = H2Configuration(
         validate_outbound_headers=False,

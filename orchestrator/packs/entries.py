@@ -130,6 +130,7 @@ def _external(outside: Outside, draft: Draft) -> External:
 
 
 def _lift(protection: Protection, draft: Draft) -> Switch | None:
+    """Returns the switch that turns deletion protection off or waits for that, or None if it is off already."""
     enabled = tuple(map(as_text, protection.enabled))
     until = tuple(condition.check for condition in protection.until)
     reported_off = Check(protection.observed or protection.path, "notIn", enabled)

@@ -180,6 +180,7 @@ def built_in_protection(record: Record, own_namespace: str) -> Ruling | None:
 
 
 def _declare(draft: Draft, key: str, value: str) -> None:
+    """Applies one of Unwind's own annotations to the draft. Raises InputError for a value that it cannot use."""
     record = draft.record
     if key == POLICY_ANNOTATION:
         record.rulings += (Ruling(parse_policy(value), f"annotation {key}"),)

@@ -107,6 +107,7 @@ class Reader:
         return record
 
     def _read(self, recipe: _Recipe, cluster: str, type: Type, obj: dict[str, Any]) -> Record:
+        """Builds the record by running each reading step. An oddly shaped field gives a note, not an error."""
         metadata: dict[str, Any] = obj.get("metadata") or {}
         try:
             record = _outline(cluster, type, metadata)
@@ -164,6 +165,7 @@ class Reader:
                         draft.record.rulings += (ruling,)
 
     def _recipe(self, type: Type) -> _Recipe:
+        """Returns the table entries, adapters and rules that apply to a type, and caches them."""
         if (recipe := self._recipes.get(type)) is None:
             entries = self._entries.matching(type)
             owner_labels = self._entries.owner_labels(type)
@@ -191,6 +193,7 @@ class Reader:
 
 
 def _outline(cluster: str, type: Type, metadata: dict[str, Any]) -> Record:
+    """Builds a record from the object's metadata alone."""
     get = metadata.get
     uid = get("uid") or ""
     record = Record(identify(cluster, uid), cluster, type, intern(get("namespace") or ""), get("name") or "")

@@ -177,6 +177,7 @@ class Clause(Struct, frozen=True):
         )
 
     def _apply(self, rule: Rule, draft: Draft) -> None:
+        """Adds all that one DeletionPolicy rule says to the draft of an object that it matches."""
         record = draft.record
         when = self.match.when_deleting or ()
         if rule.policy:

@@ -94,6 +94,7 @@ async def _plan(clusters: ClusterSet, records: list[Record], flags: AbandonFlags
 
 
 def _lines(connection: Connection, shown: Abandonment) -> Iterator[Line]:
+    """Yields the abandonment as the user sees it: the safer alternatives, then each object in order."""
     if shown.restore:
         yield [("To finish properly instead, and leak nothing", "green")]
         for cause in shown.restore:

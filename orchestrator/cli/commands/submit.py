@@ -129,6 +129,7 @@ async def _tenant(hub: Client, user: str, account: str, namespace: str) -> Tenan
 
 
 def _specs(run: Run, target: Target) -> list[TargetSpec]:
+    """Converts one of the run's targets into the Teardown's target specs, with the UID of each named object."""
     if target.release:
         return [TargetSpec(cluster=target.cluster, namespace=target.namespace, helm_release=target.name)]
     pinned = run.state.memory.pins.get(str(target), ())

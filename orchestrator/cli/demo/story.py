@@ -111,6 +111,7 @@ def _check_order(env: Environment, stack: list[Resource]) -> None:
 
 
 def _hand_over(env: Environment) -> None:
+    """Builds a stack to play with, prints how to reach it, and waits for Ctrl-C."""
     env.build_stack("play")
     # Left waiting, so that the page has a graph to show.
     spec = {"targets": [{"ref": "play/server/pg"}], "dependents": "Delete", "deleteData": True, "approval": "Manual"}

@@ -47,6 +47,7 @@ class PlanTree:
             yield from self._branches(step, "  ", 1)
 
     def _branches(self, step: Step, indent: str, depth: int) -> Iterator[Line]:
+        """Yields the tree's lines beneath one step: its remarks, then a branch for each wait that is not shown yet."""
         id = step.record.id
         remarks = [f"takes with it {_listing(self._taken[id])}"] if id in self._taken else []
         remarks += map(self._remark_on, step.barriers)

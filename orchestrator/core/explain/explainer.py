@@ -63,6 +63,7 @@ class Explainer:
         self._blocked: dict[Id, list[Blocker]] = defaultdict(list)
 
     def explain(self, record: Record) -> Explanation:
+        """Returns the object's state, and a tree of the causes that keep it from being deleted."""
         step = self._steps.get(record.id)
         if step and step.action is Action.KEEP and not record.terminating:
             remedy = how_to_unprotect(record, step.ruling) if step.ruling else ""
@@ -96,6 +97,7 @@ class Explainer:
         return list(walk(records, lambda record: self._waiters.get(record.id, ())))
 
     def _walk(self, starts: list[Record]) -> None:
+        """Finds everything that the starting objects wait for, breadth first, and remembers how it reached each."""
         self._reached = {start.id: start for start in starts}
         queue = list(starts)
         barriers: dict[Barrier, bool] = {}
@@ -113,6 +115,7 @@ class Explainer:
                     queue.append(other)
 
     def _holds(self, record: Record, barriers: dict[Barrier, bool]) -> Iterator[Obstacle]:
+        """Yields what the object waits for directly. `barriers` remembers those seen, so each is listed only once."""
         if record.terminating:
             yield from self._knowledge.holds(record)
         elif step := self._steps.get(record.id):
@@ -130,6 +133,7 @@ class Explainer:
                     self._waiting.add(record.id)
 
     def _place_blockers(self, start: Record) -> None:
+        """Assigns each of the plan's blockers to the reached object that it names or holds, or else to `start`."""
         by_ref = {record.ref: record for record in self._reached.values()} if self._blockers else {}
         for blocker in self._blockers:
             subject = by_ref.get(blocker.ref)
@@ -140,6 +144,7 @@ class Explainer:
                 self._blocked[record.id].append(blocker)
 
     def _findings(self, start: Record) -> list[_Finding]:
+        """Diagnoses samples of the reached objects. If it finds faults, it returns only those and `start`'s own."""
         alike: dict[Hashable, list[Record]] = defaultdict(list)
         for record in self._reached.values():
             alike[record is start or self._likeness(record)].append(record)
@@ -161,6 +166,7 @@ class Explainer:
         return (record is not start, record.id not in self._blocked, not record.terminating, record.id in self._waiting)
 
     def _sample(self, group: list[Record], samples: int, start: Record) -> Iterator[_Finding]:
+        """Diagnoses the first few of a group of similar objects, and yields one finding for each distinct result."""
         shapes: dict[Hashable, _Finding] = {}
         counts: Counter[Hashable] = Counter()
         for record in group[:samples]:
@@ -177,6 +183,7 @@ class Explainer:
                 yield _Finding(record, causes)
 
     def _causes(self, record: Record, start: Record | None) -> list[Cause]:
+        """Returns the causes that lie in the object itself, rather than in the objects that it waits for."""
         ref = record.ref
         view = self._graph.clusters[record.cluster]
         blockers = self._blocked.get(record.id, [])
@@ -204,6 +211,7 @@ class Explainer:
         return [Cause(ref, Why.IN_PROGRESS, message, culprit=f"before {waiter.ref}")]
 
     def _tree(self, start: Record, findings: list[_Finding]) -> tuple[Cause, ...]:
+        """Nests each finding under the chain of waits that leads to it from `start`, and shortens long chains."""
         causes: list[Cause] = []
         for record, below in findings:
             path = []

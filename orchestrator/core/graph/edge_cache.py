@@ -67,6 +67,7 @@ class EdgeCache:
         self._namespaces: dict[tuple[str, str], Record | None] = {}
 
     def of(self, record: Record) -> Neighbours:
+        """Returns the object's edges, grouped by meaning. It reads them from the graph only once."""
         found = self._neighbours.get(record.id)
         if found is None:
             edges = self._edges_from.edges(record)
@@ -76,6 +77,7 @@ class EdgeCache:
         return found
 
     def _sort(self, id: Id, edges: list[Edge]) -> Neighbours:
+        """Groups an object's edges by meaning, and drops those that this plan ignores."""
         fields: dict[str, list[Edge]] = defaultdict(list)
         for edge in edges:
             if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):

@@ -48,6 +48,7 @@ def left_by_drain(edges: EdgeCache, cluster: str) -> Iterator[tuple[Record, str]
 
 
 def _holds_outside(edges: EdgeCache, record: Record) -> bool:
+    """Whether the object has, or may have, a resource, a clean-up or a vital link outside its cluster."""
     if record.external or Trait.OPAQUE in record.traits:
         return True
     neighbours = edges.of(record)

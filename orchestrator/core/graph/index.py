@@ -98,6 +98,7 @@ class Graph:
             self._lookups |= query.lookups
 
     def put(self, record: Record) -> None:
+        """Adds or replaces a record, indexes its tags and links, and tells the observers."""
         old = self.records.get(record.id)
         self._preserve(old, record)
         if old is not None:
@@ -243,6 +244,7 @@ class Graph:
         return len(types) < 2 and all(home.can_see(type.key, view.host.namespace) for type in types)
 
     def _joins(self, holder: Record, link: Link, other: Record) -> bool:
+        """Whether `other`, which offers the link's tag, also passes the link's type and selector filters."""
         if link.kind is not None and other.type.key != link.kind:
             return False
         if link.word:
@@ -262,6 +264,7 @@ class Graph:
                 preserve(tables, changing)
 
     def _unindex(self, record: Record) -> None:
+        """Removes the record from the indexes of who offers each tag and who links to it."""
         for tag in set(tags_of(record)):
             known = self._offers[tag]
             if isinstance(known, dict) and len(known) > 1:

@@ -24,6 +24,7 @@ def link_between(part: Record, owner: Record, link: Link) -> Link:
 
 
 def _is_operator(maker: str, part: Record, owner: Record) -> bool:
+    """Whether the field manager `maker`, which wrote the part, is taken to be the owner's operator."""
     if is_built_in(owner.type):
         return program_tag(owner.cluster, maker) in owner.tags
     if maker in owner.operators or _is_named_after(maker, owner):

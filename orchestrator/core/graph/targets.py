@@ -56,6 +56,7 @@ def went_with_its_crd(word: str, crds: Iterable[str]) -> bool:
 
 
 def matches(graph: Graph, target: Target) -> list[Record]:
+    """Returns the objects in the graph that the target names or selects now."""
     if target.release:
         return [graph.records[id] for id in sorted(target.release.ids) if id in graph.records]
     if target.selector is None:
@@ -94,6 +95,7 @@ def pin(graph: Graph, target: Target, memory: Memory) -> tuple[Id, ...] | None:
 
 
 def _resolve(graph: Graph, item: Wanted, default_namespace: str, crds: list[str]) -> Target:
+    """Turns one thing that the user named into a target with a known cluster, type and namespace."""
     cluster = item.cluster or HUB
     if cluster not in graph.clusters:
         raise InputError(f"no cluster is called {cluster!r}; known: {', '.join(sorted(graph.clusters))}")
@@ -107,6 +109,7 @@ def _resolve(graph: Graph, item: Wanted, default_namespace: str, crds: list[str]
 
 
 def _resolve_type(graph: Graph, cluster: str, item: Wanted, crds: list[str]) -> Type:
+    """Returns the type that the user named, or a placeholder if it may be undiscovered or have lost its CRD."""
     view = graph.clusters[cluster]
     if not isinstance(item.type, str):
         group, kind = item.type

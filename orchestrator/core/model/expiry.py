@@ -52,6 +52,7 @@ class RunOptions(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def _safest_options(several: Sequence[RunOptions]) -> RunOptions:
+    """Merges the options of several expiry rules, taking the safest value of each."""
     chosen: dict[str, Any] = {}
     for name, annotation in RunOptions.__annotations__.items():
         [pick_safest] = annotation.__metadata__
@@ -138,6 +139,7 @@ def lifetime_of(record: Record) -> Lifetime | None:
 
 
 def decide(lifetime: Lifetime, notice: Notice | None, now: Now) -> ExpiryVerdict:
+    """Returns how far an object's expiry has come, its date, and how long to wait before the next stage."""
     if (terms := lifetime.terms) is None:
         return ExpiryVerdict(ExpiryState.UNREADABLE if lifetime.unreadable else ExpiryState.NEVER)
     if notice is None or notice.terms != terms:

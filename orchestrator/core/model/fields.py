@@ -27,6 +27,7 @@ _SEGMENT = re.compile(
 
 @lru_cache(maxsize=4096)
 def parse_path(path: str) -> tuple[tuple[str, str], ...]:
+    """Splits a field path into (kind, argument) segments. Raises InputError if it is malformed."""
     segments: list[tuple[str, str]] = []
     at = 0
     while at < len(path) or not segments:
@@ -61,6 +62,7 @@ def as_text(value: Any) -> str:
 
 
 def _items(value: Any, kind: str, argument: str) -> list[Any]:
+    """Returns the items that one bracketed path segment selects: all, one by index, or those that match."""
     if kind == "all" and isinstance(value, dict):
         return list(value.values())
     if not isinstance(value, list):
@@ -91,6 +93,7 @@ class Check(Struct, frozen=True):
         return [as_text(value) for value in find(document, self.path)]
 
     def holds(self, document: Any, before: Mapping[str, list[str]] | None = None) -> bool:
+        """Whether the document passes this check. `before` holds the earlier values for the test "changed"."""
         found = self.read(document)
         match self.test:
             case "in":

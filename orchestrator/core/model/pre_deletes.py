@@ -110,6 +110,7 @@ class Mark(Patch, frozen=True):
         return "" if self.optional else "patch"
 
     def is_due(self, now: Situation) -> bool:
+        """Whether the object still needs its stamp, or still has an ownerReference that must be removed."""
         if now.made_at is None and self.stamp not in (None, now.record.stamp):
             return True
         owners = {identify(now.record.cluster, uid) for uid in self.unlink}
@@ -122,6 +123,7 @@ class Mark(Patch, frozen=True):
         return None if self.unlink else self._stamp_only(before)
 
     def edit(self, before: Record, obj: dict[str, Any]) -> Edit | None:
+        """Returns the patch that writes the stamp and updates the ownerReferences, or None if none is needed."""
         annotations = self.stamp.annotations(self.record.type.key) if self.stamp else {}
         owners = obj["metadata"].get("ownerReferences") or []
         staying = [owner for owner in owners if owner["uid"] not in self.unlink]
@@ -189,6 +191,7 @@ class Change(PreDelete, frozen=True):
         return True
 
     def is_due(self, now: Situation) -> bool:
+        """Whether the run still has to apply this switch, or verify it again, before the DELETE."""
         purpose = self.switch.purpose
         if now.too_late:
             # A switch that makes something survive may still be in time.

@@ -92,6 +92,8 @@ class Ref(Struct, frozen=True):
 
 
 def parse_ref(text: str) -> Ref:
+    """Parses `[cluster:][namespace/]type/name`. Raises InputError, saying which part is wrong."""
+
     def wrong(why: str) -> InputError:
         return InputError(f"{text[:300]!r} is not a reference ([cluster:][namespace/]type/name): {why}")
 
@@ -156,6 +158,7 @@ class Catalog:
         return has_all and all(self.candidates(word) == types for word, types in answers.items())
 
     def resolve(self, word: str) -> Type:
+        """Returns the one type that a user means by the word. Raises InputError if there are none or several."""
         match self.candidates(word):
             case (type,):
                 return type
@@ -165,6 +168,7 @@ class Catalog:
                 raise InputError(f"type {word!r} is ambiguous: {', '.join(sorted(t.resource for t in many))}")
 
     def _look_up(self, word: str) -> tuple[Type, ...]:
+        """Returns the types that `name[.version][.group]` matches. An exact group wins over a prefix of one."""
         name, _, qualifier = word.partition(".")
         named = self._by_name.get(name, [])
         version, _, after_version = qualifier.partition(".")

@@ -68,6 +68,7 @@ def parse_selector(text: str) -> Selector:
 
 
 def selector_from_object(selector: Mapping[str, Any]) -> Selector:
+    """Converts a Kubernetes `LabelSelector` into a Selector. Raises InputError if it is malformed."""
     if unknown := selector.keys() - {"matchLabels", "matchExpressions"}:
         raise InputError(f"a label selector has matchLabels and matchExpressions, not {', '.join(sorted(unknown))}")
     found = [Requirement(key, "In", (value,)) for key, value in (selector.get("matchLabels") or {}).items()]

@@ -30,6 +30,7 @@ class Tally(Struct):
 
 
 def tally(steps: Iterable[Step]) -> Tally:
+    """Counts the steps by what happens to their objects."""
     counts = Tally()
     for step in steps:
         if step.removes:

@@ -83,6 +83,7 @@ class PlanBuilder:
         flags: tuple[Flag, ...] = (),
         can_trash: bool = False,
     ) -> None:
+        """Adds a blocker that holds this object's step, or every step if `everything` is set."""
         member = self.scope.members.get(record.id)
         if member and (volunteer := member.volunteer) and self.request.may_waive:
             waive = f"leave {volunteer.ref} out with {self.request.option('--ignore-dependent', volunteer.ref)}"
@@ -155,6 +156,7 @@ class PlanBuilder:
         return found
 
     def _step(self, member: Member) -> Step:
+        """Builds the step for one object in the scope: to restore, keep, leave to its Namespace, delete or orphan."""
         record = member.record
         step = Step(record, Action.DELETE, member.reason, self.policies.ruling(record), origin=member.origin)
         step.brings = self.scope.brought.get(record.id)

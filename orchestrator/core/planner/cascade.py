@@ -67,6 +67,7 @@ class Cascade:
         return next((edge.target for edge in ties if not (self._can_detach(edge) or spares(edge))), None)
 
     def lift_waits(self, order: Order, ends: StageEnds) -> None:
+        """Makes owners wait for whatever their children wait for, since deleting an owner takes its children."""
         lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]] = {}
         # Children with the same owners pass up the same waits for a stage, so only the first does it.
         handed_up = set()
@@ -86,6 +87,7 @@ class Cascade:
     def _lift(
         self, order: Order, first: Id, child: Id, arc: Arc, lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]]
     ) -> None:
+        """Passes one child's wait for `first` up to each of its owners, and notes the new waits in `lifted`."""
         records = self._builder.graph.records
         leads = any(edge.target.id == first for edge in self.parents[child]) or first in self.ancestors(child)
         if leads and not self._needs(records[first], records[child]):
@@ -112,6 +114,7 @@ class Cascade:
                     pending.append(owner)
 
     def _order_inside(self, edge: Edge, first: Id, arc: Arc) -> None:
+        """Handles a child's wait that its owner cannot take over: spares the child, or else blocks or adds a note."""
         owner = self.spare([edge]) if arc.urgent else None
         if owner is None or arc.quiet:
             return
@@ -132,6 +135,7 @@ class Cascade:
         return not (edge.link.controlled and Trait.SELF_ORDERING in owner.traits)
 
     def _owner_first(self, edge: Edge) -> bool:
+        """Whether the owner must be deleted before this part."""
         part = edge.source
         owner = edge.target
         if edge.link.controlled:
@@ -166,6 +170,7 @@ class Cascade:
         )
 
     def _declares_need_for(self, child: Record, ties: list[Edge]) -> bool:
+        """Whether the child itself declares that it depends on one of its owners."""
         needs = self._builder.edges.of(child).dependencies
         # A need in its stamp is its owner's declaration, not its own.
         own = (edge for edge in needs if edge.link.word and edge.link in child.links)

@@ -38,6 +38,7 @@ Order = dict[Id, dict[Id, Arc]]
 
 
 def add_arc(order: Order, first: Id, then: Id, arc: Arc) -> None:
+    """Makes `then` wait for `first`. If it does already, merges the two arcs and keeps the stronger."""
     if first not in order:
         order[first] = {}
     known = order[then].get(first)

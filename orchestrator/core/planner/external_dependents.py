@@ -49,6 +49,7 @@ class ExternalDependents:
         return [Edge(outsider, record, _MAY_NEED) for outsider in self._operated[place]]
 
     def would_put_back(self, edge: Edge, step: Step) -> None:
+        """Handles an outside object that would re-create the step's object, with a pause, a note or a blocker."""
         manager, scope = edge.source, self._builder.scope
         hosted_rest = not step.removes and edge.target.cluster in scope.hosts
         if manager.terminating or hosted_rest or self._builder.request.replay:
@@ -61,6 +62,7 @@ class ExternalDependents:
             self._managing.setdefault(manager.id, []).append(edge)
 
     def report(self) -> None:
+        """Adds a blocker or a note for each outside object that needs, or would re-create, something in the scope."""
         builder, request = self._builder, self._builder.request
         for id, edges in self._blocking.items():
             outsider = builder.graph.records[id]

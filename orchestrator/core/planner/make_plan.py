@@ -169,6 +169,7 @@ def _note_owners_first(builder: PlanBuilder, cascade: Cascade) -> frozenset[str]
 
 
 def _note_exceptions(builder: PlanBuilder) -> None:
+    """Adds notes for objects that are terminating already, and for targets that are absent or may be re-created."""
     note = partial(_note_some, builder)
     recreated = []
     doomed = (step.record for step in builder.steps.values() if step.action is Action.KEEP and step.record.terminating)

@@ -62,6 +62,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
 
 
 def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDependents, step: Step) -> None:
+    """Makes the step wait for the objects that need its object, and for those that would re-create it."""
     record = step.record
     waiter = step.container or record
     neighbours = builder.edges.of(record)
@@ -84,6 +85,7 @@ def _after_dependents(builder: PlanBuilder, order: Order, outsiders: ExternalDep
 
 
 def _arc_of(need: Edge) -> Arc:
+    """Converts a dependency into the arc that makes its target wait for its source."""
     link = need.link
     if link.enforced:
         # No cycle may drop it, and no cascade can break it.
@@ -96,6 +98,7 @@ def _arc_of(need: Edge) -> Arc:
 
 
 def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: Record) -> None:
+    """Orders the object against each of its owners, and a safety copy after the resource that wrote its original."""
     going_first = {tie.target.id for tie in cascade.parents.get(record.id, ())}
     for edge in builder.edges.of(record).owners:
         owner = edge.target.id
@@ -114,6 +117,7 @@ def _after_parts(builder: PlanBuilder, cascade: Cascade, order: Order, record: R
 
 
 def _after_contents(builder: PlanBuilder, order: Order, record: Record) -> None:
+    """Makes a container wait for its contents, and a Namespace for any dead APIService that the run deletes."""
     graph = builder.graph
     contained = Arc(Strength.DECLARED, "it is contained in this")
     for content in builder.edges.contents(record):

@@ -131,6 +131,7 @@ class Policies:
         return self._fates[record.id]
 
     def _fate(self, record: Record) -> ExternalFate:
+        """Works out whether the resource behind the object survives its deletion, and which patch that takes."""
         ruling = self.ruling(record)
         external = record.external
         holder = volume_of(self._edges, record)
@@ -174,6 +175,7 @@ class Policies:
         return reclaim is not None and (reclaim.erases or reclaim.is_trashed) and not volume.terminating
 
     def _trashed(self, claim: Record, volume: Record | None) -> ExternalFate:
+        """Returns the fate of a claim that goes to the trash, with the write that makes its volume survive."""
         behind = (volume or claim).external
         assert behind is not None and behind.orphan is not None
         if volume is None:
@@ -214,6 +216,7 @@ class Policies:
         return _decide(found)
 
     def _stated(self, record: Record) -> list[Ruling]:
+        """Returns the rulings from the object itself, its Namespace, its stamp, the run's flags and its floor."""
         found = [ruling for ruling in record.rulings if self._applies(ruling, record)]
         if self._is_covered_by_namespace(record):
             found += self._of_namespace(record)
@@ -231,6 +234,7 @@ class Policies:
         return record.is_data or record.is_unknown
 
     def _of_namespace(self, record: Record) -> list[Ruling]:
+        """Returns the rulings set on the object's Namespace itself, relabelled as Namespace-level rulings."""
         if (namespace := self._edges.namespace(record)) is None:
             return []
         return [

@@ -34,6 +34,7 @@ class Inheritance:
         self._inherited: dict[Id, Inherited] = {}
 
     def inherited(self, record: Record) -> Inherited:
+        """Returns what the object inherits from its chain of owners, and caches the answer for each link in it."""
         known = self._inherited
         unknown = []
         for edge in self.chain(record):
@@ -64,6 +65,7 @@ class Inheritance:
         return (child for child in children if Trait.SCRATCH not in child.traits)
 
     def _hand_down(self, edge: Edge, above: Inherited) -> Inherited:
+        """Returns what a part inherits from its owner, given what that owner inherits from `above`."""
         part = edge.source
         owner = edge.target
         firm = is_firm(edge)

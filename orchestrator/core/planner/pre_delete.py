@@ -132,6 +132,7 @@ def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
 
 
 def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:
+    """Yields the patches that the step needs before its DELETE, such as one that orphans or lifts protection."""
     record = step.record
     if switch := builder.policies.fate(record).switch:
         yield switch
@@ -242,6 +243,7 @@ def _is_kept(builder: PlanBuilder, record: Record) -> bool:
 
 
 def _at_risk(builder: PlanBuilder, edge: Edge) -> bool:
+    """Whether deleting the owner could take this part along, so that the part needs protecting first."""
     if edge.link.tie is Tie.NONE:
         # Unlinked already, by this run or an earlier one; its controller may link it again.
         return edge.link.controlled
@@ -275,6 +277,7 @@ def _may_lose_both_owners(builder: PlanBuilder, edge: Edge) -> bool:
 
 
 def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
+    """Adds to an owner's step the writes that its children need first: stamps, unlinking and their own switches."""
     owner = step.record
     detached = owner.id in cascade.detached
     before: list[PreDelete] = []
@@ -326,6 +329,7 @@ def _is_collected(cascade: Cascade, part: Record) -> bool:
 
 
 def _stamp(step: Step, owner: Record, part: Record) -> PartStamp:
+    """Builds the stamp by which a later run can tie a part to its target, once the owner has gone."""
     assert step.origin is not None
     needs = {need.id: need.ref_from(part.cluster) for need in step.child_needs if need.id != part.id}
     return PartStamp(

@@ -47,6 +47,8 @@ def hooks_outside(request: Request) -> Iterator[Blocker]:
 
 
 def _check_release(builder: PlanBuilder, target: Target, release: Release) -> None:
+    """Reports the problems found in reading a release, and blocks the run if it has gained a revision since."""
+
     def block(reason: Reason, message: str, remedy: str) -> None:
         builder.blockers.append(Blocker(_subject(builder, target, str(target)), reason, message, remedy))
 
@@ -73,6 +75,7 @@ def _subject(builder: PlanBuilder, target: Target, own: str) -> str:
 
 
 def _check_hooks(builder: PlanBuilder, target: Target, hooks: Iterable[Hook]) -> Iterator[Blocker]:
+    """Yields a blocker for each of the release's hooks that cannot be run."""
     for hook in hooks:
         step = builder.steps.get(hook.replaces)
         problem = hook.problem
@@ -111,6 +114,7 @@ class _RecordsLast:
                 self._reached[step.origin.target].append(id)
 
     def add(self, target: Target, release: Release) -> None:
+        """Makes a release's stored revisions wait for its objects, and the newest revision for the older ones."""
         steps = self._builder.removing
         revisions = [steps[id] for id in release.revisions if id in steps]
         records: list[Node] = [step.record.id for step in revisions]

@@ -86,6 +86,7 @@ def _outside_controllers(edges: EdgeCache, reach: Scope) -> Iterator[Record]:
 
 
 def _keeps_secret(policies: Policies, writer: Record, secret: Record, going: bool) -> str:
+    """Returns why the connection Secret that `writer` wrote must be kept, or "" if it need not be."""
     if Policy.RETAIN in (writer.secret_policy, secret.secret_policy):
         return f"connection Secret of {writer.ref}, by annotation unwind.dev/connection-secret-policy"
     if going and writer.secret_policy is not Policy.DELETE:
@@ -102,6 +103,7 @@ def _orphans_a_part(policies: Policies, writer: Record) -> bool:
 
 
 def _kept_with(edges: EdgeCache, record: Record, family: bool) -> Iterator[tuple[Record, Kept, bool]]:
+    """Yields what must stay with a kept object, why, and whether that one's own children and Secrets stay too."""
     neighbours = edges.of(record)
     for container in edges.graph.containers(record):
         # A cluster that must stay up is left whole; a Namespace or a CRD is emptied of the rest.

@@ -157,6 +157,7 @@ class Scope:
         self._add(Member(record, reason, parent.origin, dependent=parent.dependent, volunteer=volunteer))
 
     def _add_targets(self, memory: Memory) -> None:
+        """Adds each target's objects and stamped leftovers, and lists the targets that are absent or cannot be seen."""
         graph = self._edges.graph
         targets = self._edges.request.targets
         hooks = not self._edges.request.no_hooks
@@ -224,6 +225,7 @@ class Scope:
             self._add(Member(record, f"would outlast cluster {cluster}", Origin(target, record.uid), drained=True))
 
     def _stamped(self, target: Target) -> Iterator[tuple[Record, Stamp]]:
+        """Yields the objects that a run stamped for this target, and that no living owner brings into the scope."""
         self._run_tags.add(tag := run_tag(target.cluster, target.ref_from(target.cluster)))
         for record in self._edges.graph.tagged(tag):
             stamp = record.stamp
@@ -278,6 +280,7 @@ class Scope:
                 self._add(Member(record, f"in {crd.record.ref}", crd.origin, dependent=record.id, crd=crd.record))
 
     def _grow(self) -> None:
+        """Expands each queued member, and adds dependents where they are wanted, until nothing more joins the scope."""
         while self._queue:
             hosts = len(self.hosts)
             fresh = []
@@ -290,6 +293,7 @@ class Scope:
                         self._add_dependents(member)
 
     def _expand(self, member: Member) -> None:
+        """Adds what goes with one member: its contents, stored releases, parts and hosted clusters."""
         record = member.record
         kept = self.kept.get(record.id)
         dying = self.dying(record)
@@ -322,6 +326,7 @@ class Scope:
                 self._add_with(member, content, f"would outlast its cluster, {record.ref}")
 
     def _takes(self, edge: Edge) -> bool:
+        """Whether this part joins the scope along with its owner."""
         part = edge.source
         if self._is_waived_part(part, edge.target):
             return False
@@ -365,6 +370,7 @@ class Scope:
         return any(edge.link.strength is Strength.DECLARED for edge in self._edges.of(record).dependencies)
 
     def _add_dependents(self, member: Member) -> None:
+        """Adds the outside objects that need the member, if the run deletes dependents or their cluster is ending."""
         record = member.record
         if record.cluster in self.ending:
             self._bring_controllers(record, member)

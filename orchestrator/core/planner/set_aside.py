@@ -47,6 +47,7 @@ class SetAside:
         return replace(request, targets=tuple(targets)) if refused else None
 
     def _hold(self, edges: EdgeCache, plan: Plan, pending: list[Record], blocker: Blocker) -> None:
+        """Marks the pending objects, and all that must stay with them, as held by the blocker."""
         while pending:
             record = pending.pop()
             if record.id not in self._held:
@@ -54,6 +55,7 @@ class SetAside:
                 pending += self._spared_with(edges, plan, record)
 
     def _spared_with(self, edges: EdgeCache, plan: Plan, record: Record) -> Iterator[Record]:
+        """Yields the objects that must stay if this one is left out of the run."""
         graph = self._graph
         neighbours = edges.of(record)
         yield from (edge.target for edge in neighbours.dependencies if edge.link.strength in REAL_NEEDS)

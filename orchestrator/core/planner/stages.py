@@ -43,6 +43,7 @@ class StageEnds:
         return {}
 
     def replace_with_barriers(self) -> None:
+        """Removes the stage-end nodes from the order, and gives the steps that waited for each a shared barrier."""
         steps = self._builder.steps
         for end, followers in self._followers.items():
             waits = self.awaited(end) if followers else {}

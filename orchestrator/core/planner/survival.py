@@ -155,15 +155,18 @@ class Survival:
         return {(volume_of(self._edges, claim) or claim).id: record for record, claim in pairs if claim}
 
     def _goes(self, store: Record) -> bool:
+        """Whether the run deletes this store, and it has or may have an external resource behind it."""
         return self._scope.dying(store) and bool(store.external or store.is_unknown)
 
     def _data_lasts(self, server: Record) -> bool:
+        """Whether a server's data outlasts the server: what is behind it survives, or all its claims are kept."""
         if server.external and server.external.empties:
             return False
         claims = self.claims_of(server)
         return bool(self._policies.fate(server).survives or (claims and all(map(self.is_kept, claims))))
 
     def _erases_data(self, record: Record) -> bool:
+        """Whether deleting the object erases data: it wipes its claims, or it is data that will not survive."""
         if record.external and record.external.empties:
             return True
         return record.is_data and not self._policies.fate(record).survives

@@ -36,6 +36,7 @@ class VolumeKeys:
         self._seen: set[tuple[Id, bool]] = set()
 
     def to_keep(self) -> list[tuple[Record, Kept]]:
+        """Returns the Secrets in the scope that the run must keep so that a kept volume stays readable, and why."""
         found = [key for claim in self._outliving_claims() for key in self._keys_of(claim)]
         found += [key for member in self._members.values() for key in self._stamped(member.record)]
         return [(key.secret, key.why) for key in found if key.keeps and self._is_keepable(key.secret)]
@@ -51,6 +52,7 @@ class VolumeKeys:
         }
 
     def _outliving_claims(self) -> list[Record]:
+        """Returns the claims, in the scope or used by its workloads, whose data remains after the run."""
         records = [member.record for member in self._members.values()]
         used = (e.target for r in records if Trait.WORKLOAD in r.traits for e in self._edges.of(r).dependencies)
         claims = {
@@ -59,6 +61,7 @@ class VolumeKeys:
         return list(filter(self._outlives, claims.values()))
 
     def _keys_of(self, claim: Record) -> Iterator[_Found]:
+        """Yields the Secrets that may be needed to read a claim's data: those of its volume, users and owners."""
         volume = self._policies.fate(claim).holder or claim
         by_choice = any((self._policies.policy(end) or Policy.DELETE) > Policy.DELETE for end in (claim, volume))
 
@@ -104,6 +107,7 @@ class VolumeKeys:
         return (edge.target for edge in self._edges.of(record).dependencies if edge.link.strength >= Strength.VITAL)
 
     def _outlives(self, data: Record) -> bool:
+        """Whether this claim's or volume's data remains after the run. Data that goes to the trash does not count."""
         fate = self._policies.fate(data)
         stays = data.id not in self._members or data.id in self._kept
         if fate.trashed and not stays:

@@ -155,6 +155,7 @@ class RunState:
         return self._planning.make
 
     def publish(self, schedule: Schedule) -> None:
+        """Adopts a finished plan and replays the changes made since its snapshot, unless a safer policy outdates it."""
         planning = self._planning
         self._planning = None
         assert planning is not None
@@ -222,6 +223,7 @@ class RunState:
             self._outdate()
 
     def observe(self, old: Record | None, new: Record | None) -> None:
+        """Takes in one change to the graph. With neither record, the change is to a cluster's view."""
         if new and not old:
             self.history.appeared(new)
         if (record := new or old) is None:
@@ -247,6 +249,7 @@ class RunState:
         return None
 
     def release(self, id: Id, failure: Blocker | None = None) -> None:
+        """Takes a step back from its worker, and either records its failure or offers it again."""
         self.in_hand.discard(id)
         if id in self.history.in_flight and not self._has_begun(id):
             self.history.in_flight.remove(id)
@@ -320,12 +323,14 @@ class RunState:
             self._outdate(self.graph.revision)
 
     def _lose_sight(self, schedule: Schedule, record: Record) -> None:
+        """Notes that the object can no longer be seen, so that the run does not take it for deleted."""
         note_hidden(schedule.plan, self.memory, record)
         if self.unplanned.get(record.id):
             self.memory.out_of_sight.add(BlindSpot(record.cluster, record.type.resource))
         schedule.remaining.discard(record.id)
 
     def _apply(self, old: Record | None, new: Record | None) -> None:
+        """Updates the run for one changed object: holds the steps that it affects, and offers those that it frees."""
         record = new or old
         assert record is not None
         if not (self.outdated or (old and new and self._is_unconcerned(old, new))):
@@ -338,6 +343,7 @@ class RunState:
             self.on_change()
 
     def _is_unconcerned(self, old: Record, new: Record) -> bool:
+        """Whether an update to an object changes nothing that the current plan read, so that no step need wait."""
         if is_superficial(old, new):
             return True
         return reads_the_same(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new)
@@ -355,6 +361,7 @@ class RunState:
         return self.lookups.find_workload(old, new) or alters_a_search(self.plan, self.request, old, new)
 
     def _hold(self, id: Id, old: Record | None, new: Record | None) -> None:
+        """Holds the steps that a change concerns until the next plan, or outdates the whole plan."""
         plan = self.plan
         if new is None and id in self.unplanned and not (id in plan.considered or id in plan.steps):
             # The object appeared and was deleted between two plans, so the current plan is valid again.
@@ -374,11 +381,13 @@ class RunState:
             known |= steps
 
     def _follow(self, record: Record) -> None:
+        """Tracks the tags that a changed outside object looks up. With too many to track, it asks for a new plan."""
         self.lookups.follow(self.graph, record)
         if len(self.lookups.later) > _MOST_LATER_LOOKUPS:
             self._outdate(self.graph.revision)
 
     def _raise_floors(self, plan: Plan, safeguards: Mapping[Id, Ruling]) -> bool:
+        """Adopts each safeguard that is safer than its object's floor, and returns whether there was any."""
         floors = self.memory.floors
         raised = {
             id: ruling
@@ -390,6 +399,7 @@ class RunState:
         return bool(raised)
 
     def _gone(self, id: Id) -> None:
+        """Records that an object has gone, and offers the steps that waited for it."""
         plan = self.plan
         self.remaining.discard(id)
         self.sent.discard(id)

@@ -62,6 +62,7 @@ class Schedule:
         return ready
 
     def _tallest_behind(self, id: Id | Barrier) -> int:
+        """Returns the greatest height among the steps and barriers that wait for this one."""
         tallest = 0
         height = self.height
         for follower in self._followers.get(id, ()):

@@ -57,6 +57,7 @@ class Subscriptions:
                 self._index(subscription, key)
 
     def observe(self, old: Record | None, new: Record | None) -> None:
+        """Passes one change in the graph to the observers of each run that it may concern."""
         record = new or old
         if record is None or len(self._wide) == len(self._all) or _concerns_all(self._graph, record, old, new):
             concerned = dict(self._all)
@@ -85,6 +86,7 @@ class Subscriptions:
 
 
 def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record | None) -> bool:
+    """Whether every run must hear of this change, because the index cannot tell which runs it concerns."""
     if old and new and is_superficial(old, new):
         return False
     return (
@@ -96,6 +98,7 @@ def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record 
 
 
 def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Record | None) -> Iterator[Hashable]:
+    """Yields the index keys under which to find the runs that a change concerns."""
     yield record.id
     if old and new and is_superficial(old, new):
         return
@@ -110,6 +113,7 @@ def _keys_of_change(graph: Graph, record: Record, old: Record | None, new: Recor
 
 
 def _keys_of_run(state: RunState) -> Iterator[Hashable]:
+    """Yields the index keys of all the changes that this run must hear of."""
     plan = state.plan
     history = state.history
     yield from chain(plan.steps, plan.considered, state.unplanned, state.sent, state.failed)

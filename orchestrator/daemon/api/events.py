@@ -85,6 +85,7 @@ class Events:
         return response
 
     async def _send(self, request: web.Request, response: web.StreamResponse, teardown: str) -> None:
+        """Streams batches of events to one client, and checks its access again before each batch."""
         changes = Changes()
         clusters = dict[str, shapes.Cluster]()
         diagram = None

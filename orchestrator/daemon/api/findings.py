@@ -31,6 +31,7 @@ class Findings:
         self._changed = asyncio.Event()
 
     async def follow(self) -> None:
+        """Makes the doctor's report again whenever the graph changes or a finding falls due, with pauses between."""
         clusters = self._replica.clusters
         with listening(clusters.graph.observers, self._observe):
             while True:
@@ -51,6 +52,7 @@ class Findings:
         return report, min(dues, default=None), time.thread_time() - began
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
+        """Asks for a new report after any change to more than an object's resourceVersion."""
         # A Lease's renewal, like most updates, changes nothing in its record but the version.
         if not (old and new and replace(new, version=old.version) == old):
             self._changed.set()

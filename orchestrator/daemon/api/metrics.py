@@ -47,6 +47,7 @@ class Metrics(AuditLog):
         self._last_gone: tuple[Step, float | None] | None = None
 
     def follow(self, replica: Replica, findings: Findings) -> None:
+        """Registers the gauges, and subscribes to Teardowns and clusters to keep their metrics current."""
         self._registry.register(Gauges(replica, findings))
         unfinished: set[str] = set()
 

@@ -70,6 +70,7 @@ async def serve_api(replica: Replica, metrics: Metrics) -> None:
 
 
 def _application(replica: Replica, metrics: Metrics, diagrams: DiagramCache, findings: Findings) -> web.Application:
+    """Builds the web application, with routes for the probes, the metrics, the API and the page."""
     access = Authorizer(replica.client)
     metrics.follow(replica, findings)
     endpoints = Endpoints(replica, diagrams, findings)

@@ -42,6 +42,7 @@ async def keep_last_known(replica: Replica) -> None:
     stores: dict[str, ConfigMapStore] = {}
 
     def observe(old: Record | None, new: Record | None) -> None:
+        """Asks for a save when a change may alter the edges between clusters."""
         if (record := new or old) is None:
             changed.set()
         elif old is None or new is None or old.links != new.links or old.facts != new.facts:
@@ -53,6 +54,7 @@ async def keep_last_known(replica: Replica) -> None:
             (reaching.add if reaches else reaching.discard)(record.id)
 
     async def reconcile() -> bool:
+        """Saves each readable remote cluster's edges to other clusters. Returns whether every save succeeded."""
         nonlocal remembered, stores
         await clusters.settle()
         began = time.monotonic()

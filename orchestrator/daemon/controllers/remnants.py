@@ -18,6 +18,7 @@ async def report_remnants(replica: Replica) -> None:
     names: set[str] = set()
 
     def observe(old: Record | None, new: Record | None) -> None:
+        """Asks for a new pass when a change may alter some Remnant's status."""
         record = new or old
         if record is None or (not (old and new) and (record.name in names or record.type.kind == REMNANTS.kind)):
             changed.set()

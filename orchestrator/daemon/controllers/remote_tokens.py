@@ -41,6 +41,7 @@ async def renew_remote_tokens(replica: Replica) -> None:
 
 
 async def _attend(replica: Replica, cluster: Cluster, remote: Object) -> None:
+    """Renews one cluster's token if that is due, and logs a failure rather than raise it."""
     try:
         await _renew_if_due(replica, cluster, remote)
     except (KubeError, InputError) as error:

@@ -113,6 +113,7 @@ class Teardown(Caller):
         return self._lifecycle.run if self._lifecycle else None
 
     def notice(self) -> None:
+        """Takes the Teardown's latest version from the cache, and signals a change to its spec, or its deletion."""
         obj = self._replica.teardowns.objects.get(self.name)
         present = obj is not None and obj["metadata"]["uid"] == self.uid
         deleted = not (obj and present) or "deletionTimestamp" in obj["metadata"]

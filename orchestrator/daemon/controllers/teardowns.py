@@ -68,6 +68,7 @@ class _Attendants:
             await self._attend(name, request["metadata"]["uid"])
 
     async def _attend(self, name: str, uid: str) -> None:
+        """Reconciles one Teardown until it ends, or stands by if it is another instance's. It retries with backoff."""
         failures = 0
         while (obj := self._unfinished(name)) and obj["metadata"]["uid"] == uid:
             try:

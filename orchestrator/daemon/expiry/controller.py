@@ -230,6 +230,7 @@ class _Controller:
         return running and record is not None and not record.terminating
 
     async def _start(self, expiry: Expiry) -> None:
+        """Creates the Teardown for an expired object, unless a fresh read shows it gone or its expiry withdrawn."""
         record = expiry.record
         hub = self._clusters.hub
         given = self._notices.given[record.id]

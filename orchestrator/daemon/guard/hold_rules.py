@@ -220,6 +220,7 @@ class HoldRules:
         return newer is not None
 
     def _own(self, record: Record, ordered: bool, reads: set[Tag]) -> _Holds:
+        """Yields the hold that an object puts on itself, such as for its policy or its data, with the reason."""
         if record.is_data:
             reads.update(self._policy_sources(record))
         # Built-in protection is not the guard's: Unwind must stay removable by the tool that installed it.
@@ -262,6 +263,7 @@ class HoldRules:
         return not (pods or judged.status is VerdictStatus.FREE or self._policies.fate(data).survives_as_is)
 
     def _declared(self, record: Record, reads: set[Tag]) -> _Holds:
+        """Yields a hold on the needed object for each dependency that this object declares and the guard enforces."""
         mirrored = self.mirrored(record)
         for edge in self._edges.of(record).all:
             source = edge.source

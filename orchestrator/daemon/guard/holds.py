@@ -67,6 +67,7 @@ class HoldIndex:
         return self._rules
 
     def observe(self, old: Record | None, new: Record | None) -> None:
+        """Marks the objects whose holds a change may alter, to be worked out again later."""
         self._rules = None
         if (record := new or old) is None:
             if self.rules().silent != self._silent:

@@ -32,6 +32,7 @@ class Installer:
         self._checked: dict[str, tuple[object, str]] = {}
 
     async def repair(self) -> GuardState:
+        """Brings the admission policy, its binding and the webhook in line with the settings, and returns the state."""
         settings = self._replica.settings
         mode = settings.guard_mode
         self.failed = False
@@ -56,6 +57,7 @@ class Installer:
         return state
 
     async def _keep(self, wanted: AdmissionObject) -> None:
+        """Creates, patches or deletes one admission object so that it is as wanted."""
         api, field, content = wanted
         cluster = self._cluster
         name = self._name

@@ -86,6 +86,7 @@ class Labeller:
                     await wait_for(self._wake)
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
+        """Passes a change to the hold index, and queues an object whose hold label or note has changed."""
         if self._holds:
             self._holds.observe(old, new)
         if old is None and new is None:
@@ -145,6 +146,7 @@ class Labeller:
         self._workers[cluster] -= 1
 
     async def _attempt(self, uid: str) -> None:
+        """Reconciles one object's hold once, and schedules a retry if that fails."""
         if (record := self._writable(uid)) is None:
             return
         try:
@@ -187,6 +189,7 @@ class Labeller:
             await mirror(self._clusters, record, self._instance, *changes, self._permit)
 
     async def _hold(self, record: Record, denial: Denial, note: str) -> bool:
+        """Writes the hold label and note on an object, unless that has to wait. Returns whether it wrote them."""
         uid = record.uid
         now = time.monotonic()
         removed_at, times = self._removals.get(uid, (0.0, 0))

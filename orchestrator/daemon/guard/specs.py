@@ -21,6 +21,7 @@ async def read_guarded_specs(clusters: ClusterSet) -> None:
     pending: set[Id] = set()
 
     def observe(_: Record | None, new: Record | None) -> None:
+        """Queues each object whose spec is unread, if it or its container has opted in to the guard."""
         if new is None:
             return
         inside = graph.contents(new) if new.type.key == NAMESPACE and _has_opted_in(new) else ()

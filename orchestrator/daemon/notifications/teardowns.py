@@ -45,6 +45,7 @@ class _Follower:
         self._unfinished: dict[str, _Followed] = {}
 
     def look_at(self, key: str) -> None:
+        """Handles a change to one Teardown: notifies if it has ended, or else checks whether it needs attention."""
         teardown = self._replica.teardowns.objects.get(key)
         if teardown is None or is_finished(teardown):
             if followed := self._unfinished.pop(key, None):

@@ -28,6 +28,7 @@ async def read_bodies(clusters: ClusterSet, records: Iterable[Record], sink: Sin
     errors: dict[str, KubeError] = {}
 
     async def read(name: str, type: Type, namespace: str) -> None:
+        """Reads the wanted objects of one type in one namespace, with one list or a GET each, whichever is cheaper."""
         group = groups[name, type, namespace]
         graph = clusters.graph
         places = (of_type(name, type.key), *([in_namespace(name, namespace)] if namespace else ()))
@@ -69,6 +70,7 @@ async def _list(cluster: Cluster, records: list[Record], sink: Sink, fields: str
 
 
 async def _get(cluster: Cluster, record: Record, sink: Sink) -> None:
+    """Reads one object into the sink. If GET is forbidden it lists by name; if that is too, the sink gets None."""
     try:
         obj = await cluster.client.get(cluster.informer_for(record).api, record.namespace, record.name)
     except ApiError as error:

@@ -60,6 +60,7 @@ class FolderStore:
             await asyncio.to_thread(self._write, name, data)
 
     def _write(self, name: str, data: bytes) -> None:
+        """Writes the receipt as it is, and any other file encrypted, with a readable copy if one was asked for."""
         if name == RECEIPT:
             replace_file(self.path / name, data)
             return

@@ -93,6 +93,7 @@ class Ledger:
         self.changed = True
 
     def observe(self, old: Record | None, new: Record | None) -> None:
+        """Notes from one change in the graph that an object of the run has begun to go, or has gone."""
         record = new or old
         line = self._lines.get(record.id) if record else None
         if record is None or line is None or line.is_gone:
@@ -138,6 +139,7 @@ class Ledger:
         return outcomes
 
     def _outcome(self, id: Id, line: _Line, is_abandoned: bool) -> Outcome:
+        """Returns what the receipt should say of one object now."""
         planned = line.planned
         # The run deletes a kept Secret only to put it back.
         stays = planned.fate is Fate.KEPT and (line.causes is None or id in self._sent)
@@ -168,6 +170,7 @@ class Ledger:
         return tuple(each for each in walk([id], self._carriers) if each in self._sent)
 
     def _carriers(self, id: Id) -> Iterator[Id]:
+        """Yields the objects whose deletion takes this one along: its container and its owners."""
         line = self._lines.get(id)
         if line is None or line.step is None or line.step.action is Action.KEEP:
             return
@@ -182,6 +185,7 @@ class Ledger:
                 yield link.to
 
     def _look_at(self, id: Id, line: _Line) -> None:
+        """Reads the object from the graph, and notes whether it is still there, terminating or gone."""
         record = self._graph.records.get(id)
         line.last_seen = record or line.last_seen
         if record and record.terminating:
@@ -200,6 +204,7 @@ class Ledger:
             self.changed = True
 
     def _mark_gone(self, id: Id, line: _Line, time: datetime | None) -> None:
+        """Notes that the object has gone. `time` is None if nobody saw it go."""
         self._mark_begun(id, line)
         line.is_gone = True
         line.gone_at = time
@@ -226,6 +231,7 @@ class Ledger:
 
 
 def _is_news(line: _Line, step: Step) -> bool:
+    """Whether a newer plan's step changes what the ledger has recorded for its object."""
     if line.is_gone or line.planned.fate not in _OPEN:
         return False
     last = line.step
@@ -240,6 +246,7 @@ def _was_the_runs(outcome: Outcome) -> bool:
 
 
 def _planned(step: Step, known: Outcome | None) -> Outcome:
+    """Returns the outcome that the receipt shows for a step until its object begins to go."""
     record = step.record
     if step.action is Action.KEEP:
         return Outcome(record.ref, record.uid, Fate.KEPT, reason=step.reason)

@@ -70,6 +70,7 @@ def _key(entry: Object) -> tuple[object, ...]:
 
 
 def _with_uids(entry: Object, new_uids: Mapping[str, str]) -> Object:
+    """Returns the managedFields entry with each old UID replaced by its new one."""
     if not new_uids:
         return entry
     text = json.dumps(entry)
@@ -88,6 +89,7 @@ def _fields_of(entries: Iterable[Object]) -> set[_Path]:
 
 
 def _paths(tree: Object, prefix: _Path) -> Iterator[_Path]:
+    """Yields the path of each field that a `fieldsV1` tree owns."""
     for key, below in tree.items():
         if key == _ITSELF:
             yield prefix
@@ -98,6 +100,7 @@ def _paths(tree: Object, prefix: _Path) -> Iterator[_Path]:
 
 
 def _as_tree(fields: set[_Path]) -> Object:
+    """Builds a `fieldsV1` tree from the paths of the owned fields."""
     tree: Object = {}
     # Longer paths go first, so that a map which is itself owned already has its keys.
     for path in sorted(fields, reverse=True):

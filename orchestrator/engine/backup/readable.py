@@ -62,6 +62,7 @@ def _merge(edited: Any, written: Any, whole: Any) -> Any:
 
 
 def _merge_lists(edited: list[Any], written: list[Any], whole: list[Any]) -> list[Any]:
+    """Returns the user's edited list with the left-out values put back. Raises Unplaced if one has no single place."""
     if edited == written:
         return whole
     merged = list(edited)

@@ -104,6 +104,7 @@ def _decrypted(data: bytes | None, where: str, public_key: str) -> _File | None:
 
 
 def _parse(data: bytes, where: str) -> _File:
+    """Decodes one file of manifests, and checks them against its index. Raises Damaged."""
     file = decode(data, Manifests, where)
     manifests = {}
     for manifest in (*file.held_back, *file.items):
@@ -138,6 +139,7 @@ def _combined(whole: _File | None, readable: _File | None, where: str) -> _File:
 
 
 def _add(backup: Backup, file: _File) -> None:
+    """Adds one file's objects to the backup, keeping the better copy of any that was saved twice."""
     cluster = file.index.cluster.name
     backup.clusters[cluster] = file.index.cluster
     for entry in file.index.objects:

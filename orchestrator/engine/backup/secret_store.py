@@ -124,6 +124,7 @@ class WritableSecretStore(SecretStore):
         return {} if self._stored.get(part) == [] else await super()._read(part)
 
     async def write(self, name: str, data: bytes) -> None:
+        """Stores a file as a new generation of Secrets, and only then removes the earlier generation."""
         part = "receipt" if name == RECEIPT else "manifests"
         packed = await asyncio.to_thread(gzip.compress, data, 6, mtime=0)
         # After a write that fails or is cancelled, only a list can say what is there.
@@ -192,6 +193,7 @@ def chunk_of(secret: Object) -> Chunk:
 
 
 def _unpack(files: dict[str, dict[int, str]], most: int) -> dict[str, bytes]:
+    """Joins and decompresses each file's chunks. Raises OSError past `most` bytes in all."""
     unpacked, left = {}, most
     for name, pieces in files.items():
         packed = b"".join(base64.b64decode(pieces[number]) for number in sorted(pieces))

@@ -112,6 +112,7 @@ class BackupWriter:
             self.drafts[id] = new
 
     def _is_read(self, intents: Intents, record: Record, latest: bool) -> bool:
+        """Whether the object was read for what the plan now does to it and, with `latest`, has not changed since."""
         read = self._reads.get(record.id)
         if read is None or read.intent != intents.of(record.id):
             return False
@@ -130,6 +131,7 @@ class BackupWriter:
                 await self._write(cluster, by_cluster[cluster][start : start + _OBJECTS_IN_A_FILE])
 
     async def _write(self, cluster: str, drafts: list[EntryDraft]) -> None:
+        """Writes one cluster's drafts to the store as its next file of manifests."""
         index = Index(
             VERSION, identity_of(self._clusters, cluster), [each.entry for each in drafts], self._with_secrets
         )

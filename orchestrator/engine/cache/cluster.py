@@ -166,6 +166,7 @@ class Cluster:
                 self._graph.put(record)
 
     async def run(self) -> None:
+        """Waits for credentials, then runs the cluster's informers and repeats discovery until it is cancelled."""
         await self._connected.wait()
         assert self._client is not None
         options = self._options
@@ -355,6 +356,7 @@ class Cluster:
         self._rediscover.set()
 
     async def _discover(self) -> None:
+        """Runs discovery once, follows the types that are served, and announces any change in the result."""
         assert self._informers is not None
         async with self._discovering:
             before = self._findings()
@@ -385,6 +387,7 @@ class Cluster:
         return gaps
 
     def _findings(self) -> tuple[object, ...]:
+        """Returns all that a round of discovery can change, so that two rounds can be compared."""
         assert self._informers is not None
         informers = self._informers
         return (

@@ -134,6 +134,7 @@ class ClusterSet:
         self._views_stale.set()
 
     def _create(self, name: str) -> Cluster:
+        """Registers a cluster that has not been connected or read yet."""
         cluster = Cluster(
             name, self.graph, self.reader, self._options, self.monitor, self._pacer, self.mark_views_stale
         )
@@ -143,6 +144,7 @@ class ClusterSet:
         return cluster
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
+        """Passes a changed record to its cluster, and marks the views stale if a cluster's host may have appeared."""
         if (record := new or old) and (cluster := self.by_name.get(record.cluster)):
             cluster.observe(old, new)
         if new and not old and any(c.host and c.host.name == new.name for c in self.by_name.values()):
@@ -157,6 +159,7 @@ class ClusterSet:
                 listener()
 
     def _publish(self) -> None:
+        """Puts each cluster's latest view into the graph, and applies the DeletionPolicies once they are listed."""
         for cluster in self.by_name.values():
             cluster.publish()
         for cluster in self.by_name.values():
@@ -168,6 +171,7 @@ class ClusterSet:
             self._read_rules()
 
     def _read_rules(self) -> None:
+        """Rebuilds the reader and rereads every cluster, if the DeletionPolicies or the served types have changed."""
         specs = {name: policy.get("spec") for name, policy in self.policies.objects.items()}
         served = {type for view in self.graph.clusters.values() if specs for type in view.catalog.types.values()}
         if (specs, served) != self._rules:

@@ -99,6 +99,7 @@ class Informer:
                 self._put(id, obj)
 
     def listed(self, version: str) -> None:
+        """Ends a list: removes the objects that it no longer showed, and marks the informer as synced."""
         assert self._unlisted is not None
         self._position = _number(version)
         for id in (id for id, added in self._unlisted.items() if added <= self._position):
@@ -162,6 +163,7 @@ class Informer:
         return known is None or not 0 < _version(obj) <= _number(known.version)
 
     def _put(self, id: Id, obj: Object) -> None:
+        """Puts an object's record in the graph. Of two types that serve one object, only one counts."""
         writer = self._writer
         known = writer.graph.records.get(id)
         if known and known.type.key != self.type.key:

@@ -229,6 +229,7 @@ class InformerSet:
             self.failing.pop(informer, None)
 
     async def _follow(self, informer: Informer, after: float = 0) -> None:
+        """Lists and watches for one informer, after the given delay and its turn at the pacer."""
         await asyncio.sleep(after)
         await self._pacer.wait()
         await self._list_and_watch(informer.api, informer, namespace=informer.namespace, full=informer.full)

@@ -38,6 +38,7 @@ class InheritedNeeds:
             self._graph.put(self.complete(heir))
 
     def _heirs(self, owner: Record) -> list[Record]:
+        """Returns the owner's descendants that inherit its declared needs."""
         family = {owner.id: owner}
         pending = [owner]
         while pending:

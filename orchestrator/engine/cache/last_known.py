@@ -45,6 +45,7 @@ async def load_last_known(hub: Client, namespace: str, cluster: Cluster, remote:
 
 
 def _record(cluster: str, catalog: Catalog, stored: SavedObject) -> Record:
+    """Rebuilds a record from what was saved of it: its identity and its links."""
     links = tuple(
         Link(
             Relation[each.relation],

@@ -43,6 +43,7 @@ class _SpecReader:
                 self.observe(None, record)
 
     def observe(self, _: Record | None, new: Record | None) -> None:
+        """Indexes this cluster's claims and volumes by the names that appear in them."""
         if new and new.type.key in (CLAIM, VOLUME) and new.cluster == self._cluster.name:
             for name in names_in(new):
                 self._neighbours[name][new.id] = new
@@ -55,6 +56,7 @@ class _SpecReader:
             self._cluster.writer.monitor.retried(self._cluster.name, error)
 
     async def _schema(self, informer: Informer) -> Schema:
+        """Returns the schema of the type's spec, or an empty one if its CRD is missing or may not be read."""
         try:
             crd = await self._cluster.client.get(CRDS, "", informer.type.resource)
         except ApiError as error:
@@ -65,6 +67,7 @@ class _SpecReader:
         return spec_schema(crd, informer.api.version) if crd else {}
 
     async def _read_namespace(self, records: list[Record], schema: Schema) -> None:
+        """Reads the specs of one type's records in one namespace with a list, and tombstones those that have gone."""
         first = records[0]
         informer = self._cluster.informer_for(first)
         wanted = {record.uid: record.id for record in records}

@@ -15,6 +15,7 @@ async def unserved_gaps(client: Client, graph: Graph, cluster: str, catalog: Cat
 
 
 async def _gap_for(client: Client, name: str) -> Gap | None:
+    """Returns the gap for a CRD that discovery does not list, or None if the CRD is not established."""
     crd = await client.get(CRDS, "", name)
     if first(crd, "status.conditions[type=Established].status") != "True":
         return None

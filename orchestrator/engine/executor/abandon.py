@@ -21,6 +21,7 @@ async def let_go(clusters: ClusterSet, writes: Writes, abandonment: Abandonment)
     work: dict[Id, asyncio.Task[str]] = {}
 
     async def in_turn(step: Step) -> str:
+        """Abandons the object after those that it waits for. Returns why it could not, or "" on success."""
         for wait in step.after:
             if await work[wait.record.id]:
                 return f"it comes after {wait.record.ref}"
@@ -38,6 +39,7 @@ async def let_go(clusters: ClusterSet, writes: Writes, abandonment: Abandonment)
 
 
 async def _let_go(clusters: ClusterSet, writes: Writes, step: Step, finalizers: tuple[str, ...]) -> str:
+    """Records one object's Remnant and removes its finalizers. Returns why it did not, or "" if done or gone."""
     shown = step.record
     cluster = clusters.by_name[step.record.cluster]
     if await cluster.read(shown) is None:

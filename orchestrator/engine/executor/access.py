@@ -22,11 +22,13 @@ _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 async def check_access(writes: Writes, plan: Plan) -> list[Blocker]:
+    """Returns a blocker for each write in the plan that the API server says the caller may not make."""
     needed: dict[tuple[str, str], dict[tuple[Type, str], dict[str, Record]]] = defaultdict(lambda: defaultdict(dict))
     for verb, record in _writes(plan):
         needed[record.cluster, verb][record.type, record.namespace][record.name] = record
 
     async def check(cluster: str, verb: str) -> list[Blocker]:
+        """Returns the blockers for one verb in one cluster."""
         try:
             groups = [list(each.values()) for each in needed[cluster, verb].values()]
             client = writes.client(verb, groups[0][0])

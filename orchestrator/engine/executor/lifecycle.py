@@ -180,6 +180,7 @@ class Lifecycle:
             self._execution.add_done_callback(lambda _: self.run.changed.set())
 
     async def _carry_out(self) -> list[Blocker]:
+        """Runs the steps and returns what blocks them. Unless the caller waits out blockers, it replans first."""
         run, caller = self.run, self._caller
         if not caller.patient:
             # Something may have come in the way while the user read the plan.

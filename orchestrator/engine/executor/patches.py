@@ -135,6 +135,7 @@ class Switching:
         self._note(f"{record.ref}: {message}; going on, as its rule allows")
 
     async def _next_change(self, record: Record, seconds: float) -> None:
+        """Waits until the object changes or goes, for at most `seconds`."""
         changed = asyncio.Event()
 
         def observe(old: Record | None, _: Record | None) -> None:

@@ -85,6 +85,7 @@ class Planner:
             listener()
 
     async def _follow(self) -> None:
+        """Makes a new plan whenever the run's plan falls behind the graph, until it is cancelled."""
         state = self.state
         while True:
             await self._collect_changes()
@@ -99,6 +100,7 @@ class Planner:
             await asyncio.sleep(self._cost)
 
     async def _collect_changes(self) -> None:
+        """Waits until the plan is behind, and then briefly for more changes, unless someone needs a plan now."""
         state = self.state
         while not state.behind:
             await wait_for(self._poked, _REREAD_AFTER if state.plan.unread else None)
@@ -108,6 +110,7 @@ class Planner:
             await wait_for(self._poked, left)
 
     async def _plan(self) -> None:
+        """Makes a plan and publishes it. It plans again, a few times at most, if the plan needed unread specs."""
         # Reading what is certain to be in the scope first saves most runs a second attempt.
         if not self.state.plan.number:
             await self._clusters.read_specs(self._targets_and_contents())
@@ -125,6 +128,8 @@ class Planner:
                 yield from (record, *graph.contents(record))
 
     async def _attempt(self) -> Schedule:
+        """Plans once on a snapshot of the graph, and measures the CPU time that this takes."""
+
         def timed(graph: Graph) -> Schedule:
             began = time.thread_time()
             schedule = make(graph)

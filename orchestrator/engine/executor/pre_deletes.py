@@ -47,6 +47,7 @@ async def make(write: PreDelete, context: PreDeleteContext) -> None:
 
 
 async def _patch(write: Patch, context: PreDeleteContext) -> None:
+    """Sends a pre-delete patch. After a conflict it reads the object and tries again, a few times at most."""
     if write.delay:
         context.waits_for("")
         await asyncio.sleep(write.delay)

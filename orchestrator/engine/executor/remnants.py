@@ -76,6 +76,7 @@ def read_remnant(remnant: Object) -> RemnantSpec:
 
 
 def state_of(graph: Graph, spec: RemnantSpec) -> RemnantState:
+    """Returns a Remnant's state, from whether its object is still there, back again, gone or out of sight."""
     place, kept = spec.object, spec.action == RemnantState.KEPT
     if record := place.find(graph):
         if record.uid == place.uid:

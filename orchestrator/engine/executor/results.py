@@ -102,6 +102,7 @@ def _parts_of(graph: Graph, owner: Record) -> Iterator[Record]:
 
 
 def _stayed(state: RunState, to_delete: Collection[Id]) -> Iterator[str]:
+    """Yields a sentence for each object that was to be deleted and that the plan now keeps or leaves out."""
     graph = state.graph
     for record in filter(None, map(graph.records.get, to_delete)):
         step = state.plan.steps.get(record.id)
@@ -114,6 +115,7 @@ def _stayed(state: RunState, to_delete: Collection[Id]) -> Iterator[str]:
 
 
 def _lost(state: RunState, lost: Collection[Record]) -> Iterator[str]:
+    """Yields a sentence for each kept object that someone else deleted, unless the run has put it back."""
     copies = (step.record for step in state.history.gone.values() if step.action is Action.RESTORE)
     restored = {
         (copy.cluster, copy.type, copy.namespace, copy.stamp.original)

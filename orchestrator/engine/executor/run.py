@@ -228,6 +228,7 @@ class Run:
                 self._inner = None
 
     def _stall_in_hand(self, record: Record) -> Stall | None:
+        """Returns what the worker on this object is waiting for, or None if there is no worker or no known wait."""
         if (attempt := self._attempts.get(record.id)) is None:
             return None
         _, answer = self.gates.before_delete(attempt) or (None, None)
@@ -243,6 +244,7 @@ class Run:
         return self.clusters.is_settled(self.state.clusters)
 
     def _observe(self, old: Record | None, new: Record | None) -> None:
+        """Counts the objects that go, notes the kept ones that are lost, and wakes the run if a step may be free."""
         state = self.state
         if old and not new and (step := state.history.gone.get(old.id)):
             self._count_gone(step, old)
@@ -254,6 +256,7 @@ class Run:
             self._wake.set()  # an object outside the plan has gone, which may free a step or finish the run
 
     def _count_gone(self, step: Step, record: Record) -> None:
+        """Records that a step's object has gone and, once the run has begun, reports it as progress."""
         if not (record.series or self._goes_with_namespace(record)):
             self._unconfirmed.add(_place_of(record))
         self.progressed_at = time.monotonic()
@@ -288,6 +291,7 @@ class Run:
                 task.add_done_callback(lambda _, record=step.record: self._hand_back(record))  # type: ignore[misc]
 
     async def _work(self, tasks: Tasks, step: Step) -> None:
+        """Makes one attempt at a step. If that fails, it reports the failure and schedules a retry."""
         record = step.record
 
         def give_up_slot() -> None:

@@ -30,6 +30,7 @@ _RESTORED = "unwind.dev/restored"
 
 
 async def copy_secret(cluster: Cluster, writes: Writes, pre_delete: Copy, permit: Permit) -> None:
+    """Creates or refreshes the safety copy of a kept Secret. It does nothing if the original has gone."""
     secret = pre_delete.record
     if (original := await _read(writes, secret, secret.name)) is None or original["metadata"]["uid"] != secret.uid:
         await cluster.read(secret)
@@ -99,6 +100,7 @@ def _record(cluster: Cluster, beside: Record, secret: Object) -> Record:
 
 
 async def _fill(cluster: Cluster, writes: Writes, copy: Object, original: Object, permit: Permit) -> None:
+    """Updates an existing safety copy with the original's data. Raises Withdrawn if it is not that Secret's copy."""
     stale = copy.get("data") or {}
     fresh = original.get("data") or {}
     metadata = copy["metadata"]

@@ -89,6 +89,8 @@ class Steps:
             await self._try_delete(attempt, record)
 
     async def _write(self, attempt: Attempt, write: PreDelete) -> None:
+        """Makes one of the step's pre-delete writes, and records it as done."""
+
         def waits_for(change: str) -> None:
             attempt.awaited_change = change
             attempt.give_up_slot()
@@ -142,6 +144,7 @@ class Steps:
                 attempt.idle_conflicts += 1
 
     async def _delete(self, attempt: Attempt, record: Record) -> None:
+        """Sends the step's DELETE, and notes it as sent if the object has yet to go."""
         step = attempt.step
         # A switch counts only for the version on which it was verified.
         switched = any(isinstance(write, Change) for write in step.pre_deletes)
@@ -178,6 +181,7 @@ class Steps:
         return check
 
     def _delete_permit(self, attempt: Attempt) -> Permit:
+        """Returns the last check before a DELETE is sent, which raises Withdrawn if it is no longer allowed."""
         propagation = attempt.step.propagation
 
         def check() -> None:
@@ -192,6 +196,7 @@ class Steps:
 
 
 async def _wait_at(gate: Gate, answer: Answer, attempt: Attempt) -> None:
+    """Waits for what a closed gate asks for. Raises StepError if the gate answered with a blocker."""
     assert answer is not None
     if isinstance(answer, Blocker):
         raise StepError(attempt.step.record, answer.reason, answer.message, answer.remedy)

@@ -52,6 +52,7 @@ async def purge(clusters: ClusterSet, due: list[TrashedVolume], now: float) -> d
     left: dict[str, str] = {}
 
     async def erase(shown: Record) -> None:
+        """Patches one volume so that it is erased, if it is still due. Otherwise notes in `left` why it stays."""
         try:
             volume = _still_due(clusters, shown, now)
             permit = partial(_check_unchanged, clusters, volume, now)

@@ -96,6 +96,7 @@ def decode_record(record: Object, hooks_only: bool = False) -> StoredRelease:
 
 
 def _unpack(record: Object) -> _Release:
+    """Decodes the release in a Helm Secret or ConfigMap. Raises InputError if it is malformed or too large."""
     try:
         data = base64.b64decode(record["data"]["release"])
         if record["kind"] == "Secret":
@@ -110,6 +111,7 @@ def _unpack(record: Object) -> _Release:
 
 
 def _objects(manifest: str) -> Iterator[Object]:
+    """Yields each object in a release's manifest, including the items of any List."""
     try:
         pending = [value for value, _ in load_all(manifest.encode(), unique_keys=False)]
     except YamlError as error:
@@ -124,6 +126,7 @@ def _objects(manifest: str) -> Iterator[Object]:
 
 
 def _address(obj: Any, namespace: str, suffix: str = "") -> ManifestObject:
+    """Returns a manifest object's kind, namespace and name, and whether Helm keeps it on uninstall."""
     try:
         metadata = obj["metadata"]
         name = metadata.get("name") or metadata["generateName"] + suffix
@@ -138,6 +141,7 @@ def _address(obj: Any, namespace: str, suffix: str = "") -> ManifestObject:
 
 
 def _hook(hook: _Hook, obj: Object, namespace: str) -> StoredHook:
+    """Converts one of Helm's hooks, and fingerprints its manifest and delete policies."""
     policies = hook.delete_policies or [BEFORE_CREATION]
     try:
         fingerprint = hashlib.sha256(msgspec.json.encode((obj, policies))).hexdigest()

@@ -117,6 +117,7 @@ class _Reading:
         return replace(outline, hooks=tuple(self._plain_hook(phase, hook) for phase, hook in _due(stored)))
 
     async def _whole(self, revisions: list[Record]) -> Release:
+        """Reads the release's newest revision, and finds its live objects and the hooks that are due."""
         if len({record.type for record in revisions}) > 1:
             both = "is stored both in Secrets and in ConfigMaps"
             raise InputError(f"{self._target} {both}: delete the stale ones first")
@@ -185,6 +186,7 @@ class _Reading:
         return Hook(phase, self._cluster.name, *self._place(stored.address), stored.address.name, stored.fingerprint)
 
     async def _hook(self, phase: HookPhase, stored: StoredHook, revision: Record) -> Hook:
+        """Returns the hook for the plan, with the object that it would replace or the reason that it cannot run."""
         cluster = self._cluster
         target = self._target
         hook = self._plain_hook(phase, stored)

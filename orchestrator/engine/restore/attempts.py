@@ -53,6 +53,7 @@ class Attempts:
             await self._try_together(work, list(alike))
 
     async def _try_together(self, work: Work, items: list[Item]) -> None:
+        """Tries each item once, several at a time, and records each failure as final or to be retried."""
         queue = iter(items)
 
         async def drain() -> None:

@@ -32,6 +32,7 @@ def must_be_released(holder: Item) -> bool:
 
 
 async def release(live: LiveObjects, holder: Item) -> None:
+    """Frees a retained volume or snapshot content from its old claim, so that the restored claim can bind it."""
     claim = holder.claim
     assert claim is not None
     if claim.live and first(await live.get(claim), "metadata.uid") == claim.entry.uid:

@@ -40,6 +40,7 @@ class LiveObjects:
         return await self.patch(item, obj, make_patch(obj))
 
     def owner_uids(self, item: Item) -> NewUids:
+        """Maps the saved UID of each of the item's owners to the UID that the owner has now, if it exists."""
         cluster = item.saved.cluster
         found = {}
         for owner in item.entry.owners:

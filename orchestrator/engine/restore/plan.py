@@ -105,6 +105,7 @@ def _refusal(present: Present, saved: Identity, host: Item | None) -> str:
 
 
 def _decide(present: Present, saved: Saved, progress: RunProgress) -> Item:
+    """Decides what the restore does with one saved object, and why."""
     graph = present.graph
     item = Item(saved, Move.EXISTS)
     item.untouched = item.ref in progress.untouched
@@ -134,6 +135,7 @@ def _without_manifest(item: Item) -> tuple[Move, str]:
 
 
 def _where_one_exists(item: Item, live: Record, body: Object | None) -> tuple[Move, str]:
+    """Decides what to do, and why, when a live object already has the saved object's name."""
     entry = item.entry
     # A kept Secret that the collector took has been put back by the run, with a new UID and a stamp.
     was_put_back = any(live.stamp and live.stamp.owner == owner["uid"] for owner in entry.owners)
@@ -155,6 +157,7 @@ def _where_one_exists(item: Item, live: Record, body: Object | None) -> tuple[Mo
 
 
 def _why_not_create(item: Item) -> tuple[Move, str] | None:
+    """Returns the move and the reason if an absent object must not be created, or None if it may be."""
     entry = item.entry
     if item.untouched:
         return Move.SKIP, "the run did not delete it; something else has since"

@@ -88,6 +88,7 @@ class Restorer:
         return {item for item in self._live.patched if item.move is not Move.CREATE}
 
     async def run(self) -> None:
+        """Frees retained volumes, creates objects, waits for claims to bind, repairs objects, and clears Remnants."""
         until_done = self._attempts.until_done
         holders = filter(binder.must_be_released, self._plan.items)
         await until_done(partial(binder.release, self._live), holders, self._patience)
@@ -105,6 +106,7 @@ class Restorer:
         return item.move not in (Move.SKIP, Move.MISSING) and item not in self.failures
 
     async def _create(self, item: Item) -> None:
+        """Creates one object, once the objects that it needs exist. For a CRD, it waits until that is established."""
         for need in item.needs:
             if need in self.failures:
                 raise KubeError(f"it needs {need.ref}")
@@ -142,6 +144,7 @@ class Restorer:
         return obj
 
     def _body(self, item: Item) -> Object:
+        """Returns the manifest to create, with ownerReferences to the owners that exist now."""
         entry = item.entry
         owners = owners_now(entry, self._live.owner_uids(item))
         metadata: Object = {"ownerReferences": owners} if owners else {}
@@ -188,6 +191,7 @@ class Restorer:
         return bool(item.entry.owners and not item.entry.skip)
 
     async def _repair(self, item: Item) -> None:
+        """Takes back what the run changed on a live object, and restores its saved status and field managers."""
         live = self._live
         obj = await live.get(item)
         if obj is None or "deletionTimestamp" in obj["metadata"]:
@@ -217,6 +221,7 @@ class Restorer:
         await binder.remove_predecessor(self._live, holder)
 
     async def _give_back_fields(self, item: Item, obj: Object) -> None:
+        """Patches managedFields so that each field belongs again to the manager that had it."""
         try:
             await self._live.patch(item, obj, managers_patch(item.entry, obj, self._live.owner_uids(item)))
         except KubeError as error:

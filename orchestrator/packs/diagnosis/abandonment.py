@@ -105,6 +105,7 @@ def _stuck_in(graph: Graph, diagnosis: Diagnosis, target: Record) -> list[Record
 
 
 def _judge(graph: Graph, diagnosis: Diagnosis, record: Record, force: bool) -> Iterator[tuple[str, Blocker | None]]:
+    """Yields each operator's finalizer on the object, with the blocker that refuses its removal, or None."""
     duties = {duty.name: duty for duty in duties_of(record)}
     driver = next((duty for duty in duties.values() if duty.driver), None)
     webhook = next(dead_webhooks(graph, record, "UPDATE"), None)

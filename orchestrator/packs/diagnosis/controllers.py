@@ -51,6 +51,7 @@ class Controllers:
         return (record.cluster, record.type, record.namespace, duties_of(record), named)
 
     def examine(self, record: Record, duty: Duty) -> ControllerState:
+        """Returns which controller should clear this finalizer, and whether it is able to."""
         graph = self._graph
         if (key := self.likeness(record)) not in self._clearers:
             self._clearers[key] = clearers(graph, record)

@@ -80,6 +80,7 @@ class Diagnosis:
         yield Cause(pod.ref, Why.FROZEN, f"{message}: {root.message}", root.remedy, own[0].leaks, culprit=root.key)
 
     def _finalizers(self, record: Record) -> Iterator[Cause]:
+        """Yields a cause for each finalizer that an operator or driver must clear, with whatever stands in its way."""
         if not (duties := duties_of(record)):
             return
         faults = [*dead_webhooks(self._graph, record, "UPDATE"), *missing_needs(self._graph, record)]

@@ -80,6 +80,7 @@ def _binding(draft: Draft) -> None:
 
 
 def _application(draft: Draft) -> None:
+    """Reads an Application: the resources that it manages, whether it deletes them, and any approval it needs."""
     record = draft.record
     resources = dict(_resources(draft))
     options = draft.texts("spec.syncPolicy.syncOptions[*]")

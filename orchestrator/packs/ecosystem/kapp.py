@@ -23,6 +23,7 @@ _IDENTITY = "kapp.k14s.io/identity"
 
 
 def _app(draft: Draft) -> None:
+    """Reads an App: how to find the objects that it applied, whether it deletes them, and how to stop it."""
     record = draft.record
     owner = controller(draft.record)
     label = draft.text("status.deploy.kapp.associatedResources.label")

@@ -40,6 +40,7 @@ def _usage(draft: Draft) -> None:
 
 
 def _config(draft: Draft) -> None:
+    """Reads a ProviderConfig: the Secrets that it needs and, for Kubernetes or Helm, the cluster that it reaches."""
     secrets = {}
     for section in ("spec", "spec.credentials", "spec.identity", "spec.credentials.webIdentity.tokenConfig"):
         for key in (key for fields in draft.maps(section) for key in fields if key.lower().endswith("secretref")):

@@ -78,6 +78,7 @@ def resemblance(workload: Record, duty: Duty, record: Record) -> int:
 
 
 def _through(graph: Graph, record: Record, duty: Duty, binding: Record) -> Iterator[Clearer]:
+    """Yields the workloads or accounts that one binding lets clear the finalizer, each ranked by its evidence."""
     binds = binding.fact(Binds)
     cluster = record.cluster
     rules = [rule for rule in rules_of(graph, binding) if not rule.names or record.name in rule.names]

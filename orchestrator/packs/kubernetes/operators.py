@@ -22,6 +22,10 @@ class Operators(Join):
         self._named: set[str] = set()
 
     def observe(self, old: Record | None, new: Record | None) -> None:
+        """Drops the cached answers when RBAC, a ServiceAccount or what a workload runs changes.
+
+        It also collects the `resourceNames` that roles may update, since objects with those names are cached apart.
+        """
         if new and new.type.group == RBAC and (grants := new.fact(Grants)):
             self._named.update(name for rule in grants.rules if rule.updates for name in rule.names)
         changed = new or old
@@ -53,6 +57,7 @@ class Operators(Join):
                 yield Edge(other, record, link)
 
     def _bindings(self, graph: Graph, record: Record) -> list[Record]:
+        """Returns the role bindings of a ServiceAccount or of a workload's account. A binding returns itself."""
         if record.type.key == SERVICE_ACCOUNT:
             return bindings_of(graph, record.cluster, Account(record.namespace, record.name))
         if record.facts and (runs := record.fact(Runs)):
@@ -60,6 +65,7 @@ class Operators(Join):
         return [record] if record.fact(Binds) else []
 
     def _needed(self, graph: Graph, record: Record) -> dict[Id, Link]:
+        """Returns what the object needs for its finalizers to be cleared, from the cache if possible."""
         if not (duties := duties_of(record)):
             return {}
         key = (record.cluster, record.type, record.namespace, duties, record.name in self._named and record.name)
@@ -77,6 +83,7 @@ class Operators(Join):
 
 
 def _needs(graph: Graph, record: Record) -> dict[Id, Link]:
+    """Returns a link to each workload, binding or account that may be needed to clear the object's finalizers."""
     needs: dict[Id, Link] = {}
     for clearer in clearers(graph, record):
         targets: list[Record | None]

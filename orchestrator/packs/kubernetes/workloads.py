@@ -84,6 +84,7 @@ def driver_tag(cluster: str, driver: str) -> Tag:
 
 
 def _read(draft: Draft) -> None:
+    """Reads a Pod or a workload: what it needs, whom it runs as, and its health."""
     record = draft.record
     obj = draft.obj
     draft.traits.add(Trait.WORKLOAD)
@@ -137,6 +138,7 @@ def _need_configuration(draft: Draft, spec: dict[str, Any], containers: list[dic
 
 
 def _offer(draft: Draft, template: dict[str, Any], account: str, containers: list[dict[str, Any]]) -> None:
+    """Tags a workload so that others can find it by its account, name, Pod labels, drivers and programs."""
     record = draft.record
     cluster = record.cluster
     namespace = record.namespace

@@ -18,6 +18,7 @@ _MISDECLARED_SHOWN = 10
 
 
 def check_steps(builder: PlanBuilder) -> None:
+    """Adds the blockers and notes that come from each step's own object."""
     for step in builder.steps.values():
         hosted_rest = step.record.id not in builder.scope.members
         _check_problems(builder, step, hosted_rest)
@@ -34,6 +35,7 @@ def check_steps(builder: PlanBuilder) -> None:
 
 
 def _check_verdict(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+    """Blocks a step whose object is protected, has an invalid policy, or would lose data without consent."""
     record = step.record
     # Every cluster has a kube-system, so only a Protect that a user set blocks its host's deletion.
     judged = verdict(builder.policies, record, lost=step.destroys, built_in=not hosted_rest)
@@ -62,6 +64,7 @@ def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
 
 
 def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+    """Turns the problems that were found when the object was read into blockers or notes."""
     record = step.record
     for problem in record.problems:
         reason = problem.reason
@@ -95,6 +98,7 @@ def _check_declarations(builder: PlanBuilder, record: Record) -> None:
 
 
 def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster: str, name: str) -> None:
+    """Blocks the run, or adds a note, if a declared reference names an unknown cluster or type."""
     if cluster in builder.edges.silent or cluster in builder.request.ignore_clusters:
         return
     view = builder.graph.clusters.get(cluster)
@@ -117,6 +121,7 @@ def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster
 
 
 def _check_credentials(builder: PlanBuilder) -> None:
+    """Blocks a run that would delete the Secret through which Unwind reaches a cluster that it still needs."""
     for name in builder.graph.clusters:
         secret = builder.graph.credentials(name)
         step = builder.steps.get(secret.id) if secret else None
@@ -128,6 +133,7 @@ def _check_credentials(builder: PlanBuilder) -> None:
 
 
 def _check_provider(builder: PlanBuilder, step: Step) -> None:
+    """Blocks a step whose external resource cannot be orphaned as asked, or has deletion protection on."""
     record = step.record
     request = builder.request
     if step.ruling and step.ruling.policy is Policy.ORPHAN and builder.policies.fate(record).unswitchable:

@@ -21,6 +21,7 @@ def check_spec_was_read(builder: PlanBuilder, record: Record) -> None:
 
 
 def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verdict) -> None:
+    """Blocks a step that destroys data, if consent is missing or the data was not in the accepted plan."""
     record = step.record
     request = builder.request
     if _is_unread(record):

@@ -27,6 +27,7 @@ def note_hidden(plan: Plan, memory: Memory, record: Record) -> None:
 
 
 def check_lost_sight(builder: PlanBuilder) -> None:
+    """Blocks the run while a cluster or type that it waited on is unregistered or no longer served."""
     graph = builder.graph
     request = builder.request
     places = builder.memory.out_of_sight

@@ -12,6 +12,7 @@ from orchestrator.core.planner.builder import PlanBuilder
 
 
 def check_stored_releases(builder: PlanBuilder) -> None:
+    """Checks the Helm releases that are stored in each Namespace which the run empties."""
     request = builder.request
     if not (request.stored_releases or request.with_releases):
         return
@@ -38,6 +39,7 @@ def _emptied_namespaces(builder: PlanBuilder) -> list[Record]:
 
 
 def _check_all_were_read(builder: PlanBuilder, namespace: Record, read: set[Tag]) -> None:
+    """Blocks a `--with-releases` run if the Namespace stores, or may store, a release that was not read."""
     view = builder.graph.clusters[namespace.cluster]
     if gap := view.gap(("", "Secret"), namespace.name):
         message = f"cannot tell which releases {namespace.ref} stores: {gap.message}"
@@ -50,6 +52,7 @@ def _check_all_were_read(builder: PlanBuilder, namespace: Record, read: set[Tag]
 
 
 def _note_not_uninstalled(builder: PlanBuilder, namespace: Record, releases: list[Release]) -> None:
+    """Tells the user which releases go with the Namespace without an uninstall, and which hooks will not run."""
     flag = builder.request.option("--with-releases")
     titles = ", ".join(release.title for release in releases)
     builder.note(f"add {flag} to uninstall what {namespace.ref} stores: {titles}")
@@ -61,6 +64,8 @@ def _note_not_uninstalled(builder: PlanBuilder, namespace: Record, releases: lis
 
 
 def _note_stranded(builder: PlanBuilder, release: Release) -> None:
+    """Tells the user which of a release's objects would be left behind, outside its Namespace."""
+
     def is_stranded(record: Record) -> bool:
         if record.id in builder.steps or record.terminating:
             return False

@@ -17,6 +17,7 @@ from orchestrator.core.planner.verdict import VerdictStatus
 
 
 def check_survival(builder: PlanBuilder) -> None:
+    """Checks that kept, orphaned, trashed and outside data is not lost along with something that the run deletes."""
     for step in builder.steps.values():
         if step.action in (Action.ORPHAN, Action.KEEP) and step.record.is_data:
             _check_survivor(builder, step)
@@ -82,6 +83,7 @@ def check_drains(builder: PlanBuilder) -> dict[str, list[str]]:
 
 
 def _check_survivor(builder: PlanBuilder, step: Step) -> None:
+    """Blocks the run if an object that it keeps or orphans would lose its data anyway, unless that is waived."""
     record = step.record
     loss = builder.survival.loss(record)
     # A drain's own check names what it keeps in the cluster.

@@ -19,6 +19,7 @@ DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
 
 
 def check_coverage(builder: PlanBuilder) -> None:
+    """Adds a blocker or a note for each cluster, type or target that the plan could not read."""
     for name, view in sorted(builder.graph.clusters.items()):
         if name in builder.edges.silent:
             why = "is gone with its host" if builder.graph.has_ended(name) else "is out of reach and was not checked"
@@ -96,6 +97,7 @@ def _hidden_controller(builder: PlanBuilder, record: Record) -> Gap | None:
 
 
 def _check_pruned(builder: PlanBuilder, record: Record) -> None:
+    """Blocks a step whose object would prune objects that cannot be listed, since they may be data."""
     if (pruning := builder.pruning(record)) is None:
         return
     if pruning.leaves_known_clusters(builder.graph, record):
@@ -109,6 +111,7 @@ def _check_pruned(builder: PlanBuilder, record: Record) -> None:
 
 
 def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
+    """Blocks the steps that an unreadable cluster concerns, or all of them. If it concerns none, adds a note."""
     name, request = view.name, builder.request
     holds = None
     if (request.teardown or request.is_hypothetical or view.recalled) and view.contact is Contact.LOST and name != HUB:
@@ -134,6 +137,7 @@ def _may_inherit_from(builder: PlanBuilder, record: Record, cluster: str) -> boo
 
 
 def _check_gaps(builder: PlanBuilder, view: ClusterView) -> None:
+    """Reports a cluster's unlistable types. They can block a drain, or the emptying of a container."""
     gaps = [gap for gap in view.gaps if not _is_being_removed(builder, view, gap)]
     for step in builder.steps.values():
         # A kept container is still emptied, so the plan must be able to list its contents.
@@ -185,6 +189,7 @@ def _is_to_be_kept(builder: PlanBuilder, view: ClusterView, gap: Gap, container:
 
 
 def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Record) -> bool:
+    """Whether objects of the unlistable type could be inside this Namespace, CRD or cluster host."""
     if view.name in builder.edges.hosted.get(container.id, ()):
         return True
     if container.cluster != view.name:

@@ -119,6 +119,7 @@ class DiagramCache:
             return diagram.made[what][1]  # type: ignore[return-value]
 
     async def _follow(self, diagram: Diagram, teardown: Object) -> None:
+        """Brings a diagram up to date with a Teardown's plan: its run's, or a preview if it has no run."""
         run = self._replica.runs.get(key_of(teardown))
         if run or is_finished(teardown):
             self._end_preview(diagram)

@@ -50,6 +50,7 @@ class Grouped(Struct, frozen=True):
 
 
 def fold(snapshot: Snapshot, focus: Id = "") -> Grouped:
+    """Groups the snapshot's objects into boxes, and chooses the lines to draw. `focus` gets a box of its own."""
     edges = [edge for each in snapshot.edges.values() for edge in each]
     depth = _depths(snapshot, edges)
     groups = _group(snapshot, depth)

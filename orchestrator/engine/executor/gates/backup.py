@@ -21,6 +21,7 @@ class BackupGate(Gate):
         return self._ask(attempt, most_saves=_SAVES + attempt.retries)
 
     def _ask(self, attempt: Attempt, most_saves: int) -> Answer:
+        """Returns a wait that saves the object, or None if the backup has a good enough copy or there is no backup."""
         recorder = self.run.recorder
         plan = self.state.plan
         wants_latest = attempt.waits.get(self, 0) < most_saves

@@ -66,6 +66,7 @@ class HookGate(Gate):
         self._failure: Blocker | None = None
 
     def before_steps(self) -> Answer:
+        """Holds every step while a hook is due, is running or has failed."""
         state = self.state
         if state.request.no_hooks:
             return None
@@ -87,6 +88,7 @@ class HookGate(Gate):
             await asyncio.sleep(_RETRY_AFTER if self.state.blockers else _ASK_AGAIN_AFTER)
 
     def _due(self) -> _Batch | None:
+        """Returns the next hooks to run, of one release and one phase, or None if none are due."""
         state = self.state
         planned = set(state.plan.hooks)
         for phase in HookPhase if planned else ():
@@ -111,6 +113,7 @@ class HookGate(Gate):
             raise Withdrawn
 
     async def _attempt(self, batch: _Batch) -> None:
+        """Runs a batch of hooks once. A lasting failure becomes a blocker, and a transient one is tried again later."""
         self._running = batch.hooks[0]
         try:
             await self._run_batch(batch)
@@ -130,6 +133,7 @@ class HookGate(Gate):
             self._running = None
 
     async def _run_batch(self, batch: _Batch) -> None:
+        """Runs a phase's hooks in order, applies their delete policies, and notes success on the release's record."""
         record = await read_record(self.run.clusters.by_name[batch.target.cluster], batch.revision, hooks_only=True)
         if batch.phase in record.done:
             return
@@ -200,6 +204,7 @@ class HookGate(Gate):
             return await completion.failure(obj["metadata"]["uid"])
 
     async def _create(self, batch: _Batch, hook: Hook, stored: StoredHook) -> Object:
+        """Creates the hook's object. One that has its name already is reused, or deleted first."""
         cluster = self.run.clusters.by_name[hook.cluster]
         target = batch.target
         api = api_of(cluster, hook, stored)
