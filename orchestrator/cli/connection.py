@@ -43,7 +43,7 @@ class Connection:
     def sees_everything(self) -> bool:
         views = self.clusters.graph.clusters.values()
         return not self.forbidden and not any(
-            view.recalled or any(gap.forbidden for gap in view.gaps) for view in views
+            view.from_saved_state or any(gap.forbidden for gap in view.gaps) for view in views
         )
 
     def places(self) -> dict[str, str]:

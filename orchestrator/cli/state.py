@@ -23,17 +23,17 @@ def runs_folder() -> Path:
 def note_unrecorded_run() -> None:
     """Remembers that a run left no receipt, so that `last` does not stand for an older one."""
     with suppress(OSError):
-        make_folder(_unrecorded_marker().parent)
-        _unrecorded_marker().touch(0o600)
+        make_folder(_unrecorded_run_file().parent)
+        _unrecorded_run_file().touch(0o600)
 
 
 def _last_unrecorded_at() -> float:
     with suppress(OSError):
-        return _unrecorded_marker().stat().st_mtime
+        return _unrecorded_run_file().stat().st_mtime
     return 0
 
 
-def _unrecorded_marker() -> Path:
+def _unrecorded_run_file() -> Path:
     # It lies beside the key, since the state folder is what could not be written. Its time is all that it holds.
     return key_file().with_name("unrecorded-run")
 

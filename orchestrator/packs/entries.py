@@ -56,16 +56,19 @@ def _add_links(entry: Entry, draft: Draft) -> None:
     for erased in entry.erases:
         draft.links.extend(erased_links(erased, draft))
     if entry.settle:
-        await_cleanup(entry.settle, draft)
+        add_cleanup_dependency(entry.settle, draft)
     if entry.connection_secret:
         draft.links.extend(reference_links(Need(path=entry.connection_secret, kind="Secret"), draft, Relation.WRITES))
 
 
-def await_cleanup(settle: Settle, draft: Draft) -> None:
-    """Makes a controller outlive the object. The last time given for one controller counts."""
+def add_cleanup_dependency(settle: Settle, draft: Draft) -> None:
+    """Adds a link that makes a controller outlive the object by the time that it needs to clean up.
+
+    It replaces any earlier link to the same controller.
+    """
     tag = program_tag(draft.record.cluster, settle.controller)
     reason = intern(f"{settle.controller} needs {settle.time} to clean up after it")
-    link = Link(Relation.NEEDS, tag, reason, strength=Strength.ORDER, agreed=True, settle=seconds(settle.time))
+    link = Link(Relation.NEEDS, tag, reason, strength=Strength.ORDER, source_confirms=True, settle=seconds(settle.time))
     draft.links = [*(other for other in draft.links if other.to != tag), link]
 
 

@@ -32,7 +32,7 @@ def erased_links(erased: Erased, draft: Draft) -> Iterator[Link]:
         tag = _label_tag(owner.cluster, namespace, erased.key, labels[erased.key])
         reason = f"its operator erases what is labelled {selector}"
     for kind in erased.types:
-        yield erases(tag, reason, kind, selector=selector, agreed=True)
+        yield erases(tag, reason, kind, selector=selector, source_confirms=True)
 
 
 def offer_labels(keys: Iterable[str], draft: Draft) -> None:

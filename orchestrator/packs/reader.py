@@ -28,7 +28,7 @@ from orchestrator.packs.kubernetes.workloads import need_node
 from orchestrator.packs.loading import built_in_packs
 from orchestrator.packs.record_draft import Adapter, Draft
 from orchestrator.packs.rulebook import Rulebook
-from orchestrator.packs.tables import Entry, Marker, Pack, Types, reads_body, seconds
+from orchestrator.packs.tables import Entry, KeepMarker, Pack, Types, reads_body, seconds
 
 _Step = Callable[[Draft], None]
 _Value = TypeVar("_Value", bound=Hashable)
@@ -68,10 +68,10 @@ class Reader:
         self._entries = EntryIndex(entry for pack in every for entry in pack.types)
         settles = (*(entry.settle for pack in every for entry in pack.types), *self._rulebook.settles())
         self.settle_times = {settle.controller: seconds(settle.time) for settle in settles if settle}
-        self._markers: dict[str, list[Marker]] = {}
+        self._keep_markers: dict[str, list[KeepMarker]] = {}
         for marker in (marker for pack in every for marker in pack.keep):
-            self._markers.setdefault(marker.key, []).append(marker)
-        self._prefixes = (*self._markers, *(key for adapter in ADAPTERS for key in adapter.keys))
+            self._keep_markers.setdefault(marker.key, []).append(marker)
+        self._prefixes = (*self._keep_markers, *(key for adapter in ADAPTERS for key in adapter.keys))
         self._notable = lru_cache(maxsize=8192)(self._is_notable)
         self._recipes: dict[Type, _Recipe] = {}
 
@@ -149,16 +149,16 @@ class Reader:
             steps = (generic.read_run_state, *steps)
             if not generic.has_copied_annotations(record):
                 keyed = [a.read for a in recipe.keyed if any(key.startswith(a.keys) for key in notable)]
-                steps = (*steps, *keyed, generic.read_declarations, self._read_markers)
+                steps = (*steps, *keyed, generic.read_declarations, self._read_keep_markers)
         return (*steps, *recipe.rules)
 
     def _is_notable(self, key: str) -> bool:
         return key.startswith(("unwind.dev/", *self._prefixes)) or generic.meant_declaration(key) is not None
 
-    def _read_markers(self, draft: Draft) -> None:
+    def _read_keep_markers(self, draft: Draft) -> None:
         for where, values in (("annotation", draft.annotations), ("label", draft.record.labels)):
-            for key in sorted(self._markers.keys() & values.keys()):
-                for marker in self._markers[key]:
+            for key in sorted(self._keep_markers.keys() & values.keys()):
+                for marker in self._keep_markers[key]:
                     if where in marker.where and (found := marker.found_in(values[key])) is not None:
                         source = f"{where} {key}: {found}"
                         ruling = Ruling(parse_policy(marker.policy), source, marker=True, marked_with=(key, found))
@@ -187,7 +187,7 @@ class Reader:
                 body=type.key != SECRET and (reads_body(paths) or any(adapter.body for adapter in adapters)),
                 known=known or is_built_in(type) or type.group == "unwind.dev",
                 plain=not steps and not rules,
-                signature=(self._own_namespace, self._markers, entries, owner_labels, rules),
+                signature=(self._own_namespace, self._keep_markers, entries, owner_labels, rules),
             )
         return recipe
 

@@ -14,7 +14,7 @@ from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Problem, Record
 from orchestrator.core.model.references import NAMESPACE, InputError, parse_ref, split_list
 from orchestrator.core.model.selectors import Selector, selector_from_object
-from orchestrator.packs.entries import await_cleanup
+from orchestrator.packs.entries import add_cleanup_dependency
 from orchestrator.packs.expiry import Expire, ExpiryReach, read_lifetime
 from orchestrator.packs.kubernetes.workloads import erases_claims
 from orchestrator.packs.metadata import has_copied_annotations, mark_data
@@ -190,7 +190,7 @@ class Clause(Struct, frozen=True):
             own = ("name", record.cluster, record.namespace, record.name)
             draft.links += [link for link in links if link.to != own or not record.type.answers_to(link.word)]
         if rule.settle:
-            await_cleanup(rule.settle, draft)
+            add_cleanup_dependency(rule.settle, draft)
         for requirement in rule.require:
             self._require(requirement, draft)
         for step in rule.prepare:

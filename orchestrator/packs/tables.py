@@ -329,7 +329,7 @@ def reads_body(paths: Iterable[str]) -> bool:
     return any(parse_path(path)[0] != ("key", "metadata") for path in paths)
 
 
-class Marker(Table, frozen=True):
+class KeepMarker(Table, frozen=True):
     """Another tool's way to say "keep this", on an object of any type."""
 
     key: str
@@ -354,7 +354,7 @@ class Pack(Table, frozen=True):
     source: str = ""  # the project that it describes
     version: str = ""  # the release or commit of it that was read
     types: tuple[Entry, ...] = ()
-    keep: tuple[Marker, ...] = ()
+    keep: tuple[KeepMarker, ...] = ()
 
     def __post_init__(self) -> None:
         if not (self.types or self.keep):

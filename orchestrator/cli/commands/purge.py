@@ -102,7 +102,7 @@ async def _wait_until_gone(graph: Graph, volumes: list[Record], seconds: float |
     changed = asyncio.Event()
 
     def observe(old: Record | None, new: Record | None) -> None:
-        if old and not new and not graph.is_hiding and remaining.pop(old.id, None):
+        if old and not new and not graph.removal_is_cache_only and remaining.pop(old.id, None):
             changed.set()
 
     with listening(graph.observers, observe), suppress(TimeoutError):

@@ -45,13 +45,13 @@ def judge_trashed(graph: Graph, volume: Record, now: float) -> TrashedVolume | N
     mark = reclaim.mark
     if reclaim.is_trashed and reclaim.is_released and reclaim.erases:
         return TrashedVolume(volume, reclaim.claim_name, mark, TrashState.ERASING)
-    if reason := _why_not_trash(volume, reclaim) or _why_kept(graph, volume):
+    if reason := _why_not_in_trash(volume, reclaim) or _why_kept(graph, volume):
         return TrashedVolume(volume, reclaim.claim_name, mark, TrashState.SPARED, reason)
     is_due = mark is not None and mark.due_at <= now
     return TrashedVolume(volume, reclaim.claim_name, mark, TrashState.DUE if is_due else TrashState.WAITING)
 
 
-def _why_not_trash(volume: Record, reclaim: Reclaim) -> str:
+def _why_not_in_trash(volume: Record, reclaim: Reclaim) -> str:
     """Returns why a volume with the trash's mark does not count as being in the trash, or "" if it does."""
     if reclaim.mark is None:
         return f"someone has changed its annotation {TRASH_ANNOTATION}"

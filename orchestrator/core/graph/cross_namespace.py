@@ -33,8 +33,8 @@ def is_one_sided(edge: Edge) -> bool:
     target = edge.target
     if not reaches_out(target, edge.source):
         return False
-    if link.agreed is not None:
-        return not link.agreed
+    if link.source_confirms is not None:
+        return not link.source_confirms
     # A workload in any namespace can offer a tag that names none, such as "runs this storage driver".
     return link.reverse or (link.to in target.tags and target.namespace not in link.to)
 

@@ -54,13 +54,13 @@ class EdgeCache:
         self.request = request
         self.cross_namespace = CrossNamespaceReferences(graph, request)
         # Clusters that the plan ignores: they went with their host, or are unreachable and waived.
-        self.silent = {
+        self.skipped_clusters = {
             name
             for name, view in graph.clusters.items()
             if graph.has_ended(name) or (name in request.ignore_clusters and view.contact is not Contact.READY)
         }
         self.hosted: dict[Id, list[str]] = {}
-        for name in graph.clusters.keys() - self.silent:
+        for name in graph.clusters.keys() - self.skipped_clusters:
             if host := graph.host(name):
                 self.hosted.setdefault(host.id, []).append(name)
         self._neighbours: dict[Id, Neighbours] = {}
@@ -80,7 +80,9 @@ class EdgeCache:
         """Groups an object's edges by meaning, and drops those that this plan ignores."""
         fields: dict[str, list[Edge]] = defaultdict(list)
         for edge in edges:
-            if self.silent and not self.silent.isdisjoint((edge.source.cluster, edge.target.cluster)):
+            if self.skipped_clusters and not self.skipped_clusters.isdisjoint(
+                (edge.source.cluster, edge.target.cluster)
+            ):
                 continue
             if self.request.tenant and _is_volume_of_claim(edge):
                 continue  # Kubernetes erases it, and a tenant's run neither writes to it nor waits for it
@@ -167,7 +169,7 @@ class EdgeCache:
             cluster = record.cluster if isinstance(link.to, str) else link.to[1]
             view = self.graph.clusters.get(cluster)
             if link.word and (view is None or view.contact is not Contact.READY):
-                return cluster not in self.silent
+                return cluster not in self.skipped_clusters
             if view is not None:
                 kinds = [link.kind] if link.kind else [type.key for type in view.catalog.candidates(link.word)]
                 if any(view.gap(kind, record.namespace) for kind in kinds):

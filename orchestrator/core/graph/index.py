@@ -55,7 +55,7 @@ class Graph:
         self.observers: list[Observer] = []
         self.revision = 0  # counts changes
         self._snapshots: list[tuple[TableSnapshot, ...]] = []
-        self.is_hiding = False  # tells an observer that the record which has just left was hidden, not deleted
+        self.removal_is_cache_only = False  # tells observers that the record just removed was hidden, not deleted
         self._inferences = tuple(inferences)
         self._lookups: set[Tag] | None = None
         self._queries: dict[Hashable, Query] | None = None
@@ -125,12 +125,12 @@ class Graph:
 
     def hide(self, records: Iterable[Record]) -> None:
         """Removes objects that Unwind can no longer see. They may still exist."""
-        self.is_hiding = True
+        self.removal_is_cache_only = True
         try:
             for record in list(records):
                 self.remove(record.id)
         finally:
-            self.is_hiding = False
+            self.removal_is_cache_only = False
 
     def set_cluster(self, view: ClusterView) -> None:
         if self.clusters.get(view.name) != view:

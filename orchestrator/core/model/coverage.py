@@ -44,7 +44,7 @@ class ClusterView(Struct, frozen=True):
     host: Ref | None = None  # the object that is this cluster
     host_seen: bool = False  # the host once existed, so a missing host is gone and not a wrong reference
     credentials: Ref | None = None  # the Secret through which Unwind reaches it
-    recalled: bool = False  # it has not been read: its records are what an earlier process saved
+    from_saved_state: bool = False  # it has not been read: its records are what an earlier process saved
     server: str = ""  # the URL at which Unwind reaches it
 
     def gap(self, kind: GroupKind, namespace: str) -> Gap | None:

@@ -1,4 +1,4 @@
-"""What programs read in the guard's note on a held object: its first word, and one marker. The rest is for people.
+"""What programs read in the guard's note on a held object: its first word, and one sentence. The rest is for people.
 
 Notes are stored on users' objects and shared by instances of any release, so neither may be reworded.
 """
@@ -6,7 +6,7 @@ Notes are stored on users' objects and shared by instances of any release, so ne
 from enum import StrEnum
 from typing import NamedTuple
 
-_REMOTE_MARKER = "Another cluster depends on it. "
+_REMOTE_SENTENCE = "Another cluster depends on it. "
 
 
 class DenialReason(StrEnum):
@@ -38,7 +38,7 @@ class Denial(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.cause}. {_REMOTE_MARKER if self.remote else ''}{self.advice}"
+        return f"{self.cause}. {_REMOTE_SENTENCE if self.remote else ''}{self.advice}"
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.text}"
@@ -46,4 +46,4 @@ class Denial(NamedTuple):
 
 def is_remote(note: str) -> bool:
     """Whether a stored note was made from a Denial with `remote`."""
-    return _REMOTE_MARKER in note
+    return _REMOTE_SENTENCE in note

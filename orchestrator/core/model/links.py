@@ -88,7 +88,7 @@ class Link(Struct, frozen=True, gc=False):
     selector: Selector | None = None
     reverse: bool = False
     strength: Strength = Strength.DECLARED
-    agreed: bool | None = None  # whether the source confirms the target's claim; set where only a pack can tell
+    source_confirms: bool | None = None  # whether the source acknowledges the link; set where only a pack can tell
     deep: bool = False  # NEEDS: the source also needs all that the target needs
     tie: Tie = Tie.NONE  # PART_OF
     controlled: bool = False  # PART_OF: the owner goes first, since it re-creates or erases the part

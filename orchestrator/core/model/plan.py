@@ -51,7 +51,7 @@ class Step(Struct):
     cascade: bool = False  # that owner takes it without a request from Unwind
     container: Record | None = None  # for CONTAINED
     destroys: External | None = None  # data that is lost for good
-    empties: tuple[Id, ...] = ()  # the claims inside which its deletion erases data
+    erased_claims: tuple[Id, ...] = ()  # the claims inside which its deletion erases data
     unlisted: tuple[Type, ...] = ()  # of a container: the types inside it that the caller may not list
     leaves: Leave | None = None
     origin: Origin | None = None

@@ -40,9 +40,9 @@ class Ruling(Struct, frozen=True):
     level: Level = Level.OBJECT
     enforce: bool = False
     when_deleting: tuple[str, ...] = ()  # only if one of these types is among the targets
-    approval: str = ""  # how to give the approval that lifts it
-    marker: bool = False  # it comes from another tool's keep marker
-    marked_with: tuple[str, ...] = ()  # that marker's key and value
+    approval: str = ""  # advice on how to approve the deletion, if an approval lifts this ruling; not the approval
+    marker: bool = False  # it comes from another tool's keep annotation or label, such as helm.sh/resource-policy
+    marked_with: tuple[str, ...] = ()  # that annotation's or label's key and value
 
     def __str__(self) -> str:
         return f"{self.policy} by {self.source}"

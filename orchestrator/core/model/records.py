@@ -62,7 +62,7 @@ class External(Struct, frozen=True):
     survives_by_default: bool = False  # that it survives may be a default, and is no sign that anyone asked
     on_node: bool = False  # it is on a node's own disk, so it cannot outlive its cluster
     unfinished: str = ""  # why there is nothing to keep yet: a snapshot that has not been cut
-    empties: str = ""  # how deleting the object erases the data inside its claims, even if they stay
+    empties: str = ""  # how its deletion erases the data in its PVCs, even kept ones; named after the pack key
     bound_to: GroupKind | None = None  # the type of the cluster-scoped object that stands for it too: a claim's volume
     guarded: bool = False  # the guard says that a policy on that object keeps it
 

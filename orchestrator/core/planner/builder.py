@@ -50,7 +50,7 @@ class PlanBuilder:
         self._staged = {r.id for stages in self.sequences.values() for stage in stages for r in stage.records}
 
         self.steps: dict[Id, Step] = {id: self._step(member) for id, member in self.scope.members.items()}
-        for record, host in self.scope.hosted_rest():
+        for record, host in self.scope.deleted_with_host():
             reason = f"goes with {host.record.ref}"
             ruling = self.policies.ruling(record)
             self.steps[record.id] = Step(record, Action.CONTAINED, reason, ruling, container=host.record)
@@ -61,7 +61,7 @@ class PlanBuilder:
                 self.steps[id] = Step(record, Action.KEEP, why.reason, self.policies.ruling(record))
         self.removing = {id: step for id, step in self.steps.items() if step.removes}
         for emptier, claim in self.survival.emptied_claims():
-            self.steps[emptier.id].empties += (claim.id,)
+            self.steps[emptier.id].erased_claims += (claim.id,)
         self.lost_keys = self._find_lost_keys()
 
     def note(self, text: str) -> None:
@@ -85,8 +85,8 @@ class PlanBuilder:
     ) -> None:
         """Adds a blocker that holds this object's step, or every step if `everything` is set."""
         member = self.scope.members.get(record.id)
-        if member and (volunteer := member.volunteer) and self.request.may_waive:
-            waive = f"leave {volunteer.ref} out with {self.request.option('--ignore-dependent', volunteer.ref)}"
+        if member and (auto_added := member.auto_added) and self.request.may_waive:
+            waive = f"leave {auto_added.ref} out with {self.request.option('--ignore-dependent', auto_added.ref)}"
             remedy = f"{remedy}, or {waive}" if remedy else waive
         holds = None if everything else frozenset({record.id})
         self.blockers.append(Blocker(record.ref, reason, message, remedy, holds, flags, can_trash))

@@ -51,8 +51,8 @@ class ExternalDependents:
     def would_put_back(self, edge: Edge, step: Step) -> None:
         """Handles an outside object that would re-create the step's object, with a pause, a note or a blocker."""
         manager, scope = edge.source, self._builder.scope
-        hosted_rest = not step.removes and edge.target.cluster in scope.hosts
-        if manager.terminating or hosted_rest or self._builder.request.replay:
+        goes_with_host = not step.removes and edge.target.cluster in scope.hosts
+        if manager.terminating or goes_with_host or self._builder.request.replay:
             return
         if manager.cluster in scope.ending and manager.pause:
             step.pre_deletes += (Change(manager, manager.pause),)

@@ -15,7 +15,9 @@ from orchestrator.core.planner.volume_keys import VolumeKeys
 def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[Id]) -> dict[Id, Kept]:
     """Returns what is kept, and why. `reach` is the scope before anything is kept because of another object."""
     retention = _Retention(edges, reach)
-    candidates = [member.record for member in reach.members.values()] + [record for record, _ in reach.hosted_rest()]
+    candidates = [member.record for member in reach.members.values()] + [
+        record for record, _ in reach.deleted_with_host()
+    ]
     for record in _outside_controllers(edges, reach):
         if policies.policy(record) is Policy.RETAIN:
             retention.keep(record, Kept(str(policies.ruling(record))), family=True)
@@ -23,7 +25,7 @@ def find_kept(edges: EdgeCache, policies: Policies, reach: Scope, promised: Set[
         if why := _own_reason(edges, policies, reach, record):
             retention.keep(record, why)
     retention.spread()
-    for secret, why in VolumeKeys(edges, policies, reach, retention.kept).to_keep():
+    for secret, why in VolumeKeys(edges, policies, reach, retention.kept).secrets_to_keep():
         retention.keep(secret, why)
     retention.spread()
     # This comes last, so that the plan shows the original reason if that still applies.

@@ -30,7 +30,7 @@ class Member(Struct, gc=False):
     drained: bool = False  # a drain takes it for what it holds outside its cluster
     spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
     dependent: Id | None = None  # the dependent with which it came into the scope: itself, or one of its owners
-    volunteer: Record | None = None  # the part or stamped object that it came in with, if that joined by itself
+    auto_added: Record | None = None  # the part or stamped object it came with, if that put itself in the scope
     crd: Record | None = None  # its CRD, if nothing else brings it into the scope
     inherits: tuple[Record, ...] = ()  # declared needs of an owner that went before it could be stamped
 
@@ -110,7 +110,7 @@ class Scope:
         topmost = self.members[[topmost.record, *chain][-1].id]
         return self.members.get(topmost.dependent) if topmost.dependent else None
 
-    def hosted_rest(self) -> Iterator[tuple[Record, Member]]:
+    def deleted_with_host(self) -> Iterator[tuple[Record, Member]]:
         """Yields each object that needs no DELETE because it goes with its cluster's host, and that host."""
         for cluster, host in self.hosts.items():
             for record in self._edges.graph.tagged(in_cluster(cluster)):
@@ -147,14 +147,18 @@ class Scope:
 
     def _add(self, member: Member) -> None:
         record = member.record
-        if record.id not in self.members and record.cluster not in self._edges.silent and self._reaches(record):
+        if (
+            record.id not in self.members
+            and record.cluster not in self._edges.skipped_clusters
+            and self._reaches(record)
+        ):
             self.members[record.id] = member
             self._queue.append(member)
 
-    def _add_with(self, parent: Member, record: Record, reason: str, volunteers: bool = False) -> None:
+    def _add_with(self, parent: Member, record: Record, reason: str, is_auto_added: bool = False) -> None:
         """Adds an object that `parent` owns or contains."""
-        volunteer = record if volunteers else parent.volunteer
-        self._add(Member(record, reason, parent.origin, dependent=parent.dependent, volunteer=volunteer))
+        auto_added = record if is_auto_added else parent.auto_added
+        self._add(Member(record, reason, parent.origin, dependent=parent.dependent, auto_added=auto_added))
 
     def _add_targets(self, memory: Memory) -> None:
         """Adds each target's objects and stamped leftovers, and lists the targets that are absent or cannot be seen."""
@@ -167,7 +171,7 @@ class Scope:
                 self._add_drain(target, memory)
                 found[target] = True
                 continue
-            pinned = () if target.cluster in self._edges.silent else pin(graph, target, memory)
+            pinned = () if target.cluster in self._edges.skipped_clusters else pin(graph, target, memory)
             if pinned is None:
                 self.unknown.append(target)
                 continue
@@ -201,9 +205,9 @@ class Scope:
             reason = f"left by an earlier run on {target}"
             origin = Origin(target, stamp.uid)
             if not isinstance(stamp, KeptStamp):
-                self._add(Member(record, reason, origin, volunteer=record))
+                self._add(Member(record, reason, origin, auto_added=record))
                 found = True
-            elif record.cluster not in self._edges.silent:
+            elif record.cluster not in self._edges.skipped_clusters:
                 self._spared.append(Member(record, reason, origin, spared=True))
         return found
 

@@ -92,7 +92,7 @@ class Survival:
     def is_destroyed(self, store: Record) -> bool:
         """Whether the run destroys what is stored in this object. A server's data lasts if all its claims are kept."""
         if store.id not in self._destroyed:
-            self._destroyed[store.id] = self._goes(store) and not self._data_lasts(store)
+            self._destroyed[store.id] = self._goes(store) and not self._data_outlasts(store)
         return self._destroyed[store.id]
 
     def loss_at_purge(self, store: Record) -> Loss | None:
@@ -150,7 +150,7 @@ class Survival:
     def _emptiers(self) -> Mapping[Id, Record]:
         """Maps each volume, or unbound claim, to an object that the run deletes or has deleted, and that empties it."""
         records = self._edges.graph.records
-        pairs = [(step.record, records.get(id)) for step in self._history.gone.values() for id in step.empties]
+        pairs = [(step.record, records.get(id)) for step in self._history.gone.values() for id in step.erased_claims]
         pairs += self.emptied_claims()
         return {(volume_of(self._edges, claim) or claim).id: record for record, claim in pairs if claim}
 
@@ -158,7 +158,7 @@ class Survival:
         """Whether the run deletes this store, and it has or may have an external resource behind it."""
         return self._scope.dying(store) and bool(store.external or store.is_unknown)
 
-    def _data_lasts(self, server: Record) -> bool:
+    def _data_outlasts(self, server: Record) -> bool:
         """Whether a server's data outlasts the server: what is behind it survives, or all its claims are kept."""
         if server.external and server.external.empties:
             return False

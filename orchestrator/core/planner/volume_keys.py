@@ -35,7 +35,7 @@ class VolumeKeys:
         self._kept = kept
         self._seen: set[tuple[Id, bool]] = set()
 
-    def to_keep(self) -> list[tuple[Record, Kept]]:
+    def secrets_to_keep(self) -> list[tuple[Record, Kept]]:
         """Returns the Secrets in the scope that the run must keep so that a kept volume stays readable, and why."""
         found = [key for claim in self._outliving_claims() for key in self._keys_of(claim)]
         found += [key for member in self._members.values() for key in self._stamped(member.record)]

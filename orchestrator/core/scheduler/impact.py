@@ -30,8 +30,8 @@ _PLAIN_FIELDS = (
 )
 # The fields that a plain object's links may set.
 _PLAIN_LINK_FIELDS = (
-    *("kind", "word", "selector", "reverse", "strength", "agreed", "deep", "tie", "controlled", "maker", "enforced"),
-    *("settle", "optional", "guessed"),
+    *("kind", "word", "selector", "reverse", "strength", "source_confirms", "deep", "tie", "controlled", "maker"),
+    *("enforced", "settle", "optional", "guessed"),
 )
 
 

@@ -228,7 +228,7 @@ class RunState:
             self.history.appeared(new)
         if (record := new or old) is None:
             self._check_views()
-        elif new is None and self.graph.is_hiding:
+        elif new is None and self.graph.removal_is_cache_only:
             if self._planning:
                 self._planning.hidden.append(self._planning.missed.pop(record.id, None) or record)
             self._lose_sight(self._schedule, record)
@@ -333,7 +333,7 @@ class RunState:
         """Updates the run for one changed object: holds the steps that it affects, and offers those that it frees."""
         record = new or old
         assert record is not None
-        if not (self.outdated or (old and new and self._is_unconcerned(old, new))):
+        if not (self.outdated or (old and new and self._leaves_plan_valid(old, new))):
             self._judge(record.id, old, new)
         if new is None:
             self._gone(record.id)
@@ -342,7 +342,7 @@ class RunState:
         if self.unplanned:
             self.on_change()
 
-    def _is_unconcerned(self, old: Record, new: Record) -> bool:
+    def _leaves_plan_valid(self, old: Record, new: Record) -> bool:
         """Whether an update to an object changes nothing that the current plan read, so that no step need wait."""
         if is_superficial(old, new):
             return True
@@ -355,7 +355,7 @@ class RunState:
         elif outdates(self.graph, self.plan, self.history, self.unplanned, self.lookups, old, new):
             self._hold(id, old, new)
         if new and (id in self.unplanned or (id not in self.plan.steps and self.lookups.find(new))):
-            self._follow(new)
+            self._track_lookups(new)
 
     def _was_looked_for(self, old: Record | None, new: Record | None) -> bool:
         return self.lookups.find_workload(old, new) or alters_a_search(self.plan, self.request, old, new)
@@ -380,7 +380,7 @@ class RunState:
             self._holds.update(steps - known)
             known |= steps
 
-    def _follow(self, record: Record) -> None:
+    def _track_lookups(self, record: Record) -> None:
         """Tracks the tags that a changed outside object looks up. With too many to track, it asks for a new plan."""
         self.lookups.follow(self.graph, record)
         if len(self.lookups.later) > _MOST_LATER_LOOKUPS:

@@ -90,7 +90,7 @@ def _concerns_all(graph: Graph, record: Record, old: Record | None, new: Record 
     if old and new and is_superficial(old, new):
         return False
     return (
-        graph.is_hiding
+        graph.removal_is_cache_only
         or is_host(graph, record)
         or isinstance(record.stamp, CopyStamp)
         or (new is None and any(link.settle for link in record.links))

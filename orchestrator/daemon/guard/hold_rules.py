@@ -78,7 +78,7 @@ class HoldRules:
         self._edges = EdgeCache(graph, Request(()))
         self._policies = Policies(self._edges, {}, standing=True)
         self._own_policies = Policies(self._edges, {}, standing=True, opted_in=True)
-        self.silent = self._edges.silent
+        self.skipped_clusters = self._edges.skipped_clusters
 
     def is_ordered(self, record: Record) -> bool:
         if record.labels.get(ORDERED_LABEL) in ORDERED_VALUES:
@@ -87,7 +87,7 @@ class HoldRules:
         return namespace is not None and namespace.labels.get(ORDERED_LABEL) in ORDERED_VALUES
 
     def holds_from(self, record: Record, reads: set[Tag]) -> _Holds:
-        if record.cluster in self.silent:
+        if record.cluster in self.skipped_clusters:
             return
         ordered = self.is_ordered(record)
         if (record.rulings or record.external or record.problems or ordered) and can_be_held(record):

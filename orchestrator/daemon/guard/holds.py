@@ -41,7 +41,7 @@ class HoldIndex:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._rules: HoldRules | None = None
-        self._silent = self.rules().silent
+        self._skipped_clusters = self.rules().skipped_clusters
         self._given: dict[Id, tuple[Hold, ...]] = {}
         self._sources: dict[Hold, dict[Id, str]] = {}
         self._covered: dict[Hold, tuple[tuple[Id, _Rank], ...]] = {}
@@ -70,8 +70,8 @@ class HoldIndex:
         """Marks the objects whose holds a change may alter, to be worked out again later."""
         self._rules = None
         if (record := new or old) is None:
-            if self.rules().silent != self._silent:
-                self._silent = self.rules().silent
+            if self.rules().skipped_clusters != self._skipped_clusters:
+                self._skipped_clusters = self.rules().skipped_clusters
                 self._backlog = list(self._graph.records)
                 self._stale_holds.update(self._covered)
         elif not (old and new and is_superficial(old, new)):

@@ -32,7 +32,7 @@ _LEFT_THE_PLAN = "the plan no longer includes it"
 FIXED_REASONS = frozenset({"", _BY_OTHERS, _KEPT_AND_LOST, _ABANDONED, _LEFT_THE_PLAN})
 
 
-class _Line(Struct, gc=False):
+class _ObjectState(Struct, gc=False):
     """What is known of one object."""
 
     planned: Outcome  # pending or kept; or final, if an earlier process saw it go
@@ -51,16 +51,16 @@ class Ledger:
     def __init__(self, graph: Graph, earlier: Iterable[Outcome]) -> None:
         self.changed = True
         self._graph = graph
-        self._lines = {identify(_cluster_of(each), each.uid): _Line(each) for each in earlier}
-        self._sent = {id for id, line in self._lines.items() if _was_the_runs(line.planned)}
+        self._states = {identify(_cluster_of(each), each.uid): _ObjectState(each) for each in earlier}
+        self._sent = {id for id, state in self._states.items() if _was_the_runs(state.planned)}
         # The objects that a step which was allowed to write may delete. An earlier process may have allowed any.
-        self.reached = {id for id, line in self._lines.items() if not line.planned.untouched}
+        self.reached = {id for id, state in self._states.items() if not state.planned.untouched}
         for id in self.reached - self._sent:
-            line = self._lines[id]
-            line.is_unseen = line.planned.fate is Fate.PENDING or line.planned.deleted_by is DeletedBy.UNKNOWN
+            state = self._states[id]
+            state.is_unseen = state.planned.fate is Fate.PENDING or state.planned.deleted_by is DeletedBy.UNKNOWN
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self._states)
 
     def sending(self, id: Id) -> bool:
         """Notes that a DELETE is about to be sent. Returns whether it is the object's first."""
@@ -71,8 +71,8 @@ class Ledger:
 
     def accepted(self, id: Id) -> None:
         """Notes that the server has accepted the DELETE."""
-        if line := self._lines.get(id):
-            self._mark_begun(id, line)
+        if state := self._states.get(id):
+            self._mark_begun(id, state)
 
     def refused(self, id: Id) -> None:
         """Takes back `sending`, for a DELETE that had no effect."""
@@ -82,84 +82,84 @@ class Ledger:
     def take(self, step: Step) -> None:
         """Enters an object, or what a newer plan means to do to it."""
         id = step.record.id
-        line = self._lines.get(id)
-        if is_safety_copy(step.record) or (line and not _is_news(line, step)):
+        state = self._states.get(id)
+        if is_safety_copy(step.record) or (state and not _is_news(state, step)):
             return
-        planned = _planned(step, line.planned if line else None)
-        line = self._lines.setdefault(id, _Line(planned))
-        line.planned = planned
-        line.step = step
-        self._look_at(id, line)
+        planned = _planned(step, state.planned if state else None)
+        state = self._states.setdefault(id, _ObjectState(planned))
+        state.planned = planned
+        state.step = step
+        self._refresh_from_graph(id, state)
         self.changed = True
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         """Notes from one change in the graph that an object of the run has begun to go, or has gone."""
         record = new or old
-        line = self._lines.get(record.id) if record else None
-        if record is None or line is None or line.is_gone:
+        state = self._states.get(record.id) if record else None
+        if record is None or state is None or state.is_gone:
             return
-        if new is None and not self._graph.is_hiding:
-            self._mark_gone(record.id, line, now())
+        if new is None and not self._graph.removal_is_cache_only:
+            self._mark_gone(record.id, state, now())
         elif new:
-            self._look_at(new.id, line)
+            self._refresh_from_graph(new.id, state)
 
     def catch_up(self) -> None:
         """Notes what has begun to go, or has gone, while nobody called `observe`."""
-        for id, line in self._lines.items():
-            if not line.is_gone and line.planned.fate in _OPEN:
-                self._look_at(id, line)
+        for id, state in self._states.items():
+            if not state.is_gone and state.planned.fate in _OPEN:
+                self._refresh_from_graph(id, state)
 
     def pending(self) -> set[Id]:
         """Returns the objects that are still to go."""
         waiting = (Fate.PENDING, Fate.TERMINATING)
-        return {id for id, line in self._lines.items() if line.planned.fate in waiting and not line.is_gone}
+        return {id for id, state in self._states.items() if state.planned.fate in waiting and not state.is_gone}
 
     def close(self, planned: Container[Id] | None) -> None:
         """Settles what no event has. `planned` has the objects of the last plan, if this process made one."""
         self.catch_up()
         for id in self.pending():
-            line = self._lines[id]
+            state = self._states[id]
             # The event for an object can trail that of its container.
-            container = line.step and line.step.container and self._lines.get(line.step.container.id)
+            container = state.step and state.step.container and self._states.get(state.step.container.id)
             if container and container.is_gone:
-                self._mark_gone(id, line, container.gone_at)
-            elif planned is not None and id not in planned and id in self._graph.records and line.causes is None:
-                line.planned = Outcome(line.planned.ref, line.planned.uid, Fate.KEPT, reason=_LEFT_THE_PLAN)
+                self._mark_gone(id, state, container.gone_at)
+            elif planned is not None and id not in planned and id in self._graph.records and state.causes is None:
+                state.planned = Outcome(state.planned.ref, state.planned.uid, Fate.KEPT, reason=_LEFT_THE_PLAN)
 
     def outcomes(self, knows_untouched: bool) -> list[Outcome]:
         """With `knows_untouched`, the run has stopped, and whatever is not in `reached` is marked as untouched."""
         remnants = self._graph.tagged(of_type(HUB, kind_of(REMNANTS)))
         abandoned = {remnant.labels.get(ABANDONED_LABEL) for remnant in remnants}
         outcomes = []
-        for id, line in self._lines.items():
-            outcome = self._outcome(id, line, line.planned.uid in abandoned)
+        for id, state in self._states.items():
+            outcome = self._outcome(id, state, state.planned.uid in abandoned)
             if knows_untouched and outcome.fate is Fate.PENDING and id not in self.reached:
                 outcome = replace(outcome, untouched=True)
             outcomes.append(outcome)
         return outcomes
 
-    def _outcome(self, id: Id, line: _Line, is_abandoned: bool) -> Outcome:
+    def _outcome(self, id: Id, state: _ObjectState, is_abandoned: bool) -> Outcome:
         """Returns what the receipt should say of one object now."""
-        planned = line.planned
+        planned = state.planned
         # The run deletes a kept Secret only to put it back.
-        stays = planned.fate is Fate.KEPT and (line.causes is None or id in self._sent)
+        stays = planned.fate is Fate.KEPT and (state.causes is None or id in self._sent)
         if stays or planned.fate not in _OPEN:
             return planned
-        deleted_by = self._who_deleted(id, line)
-        if line.is_gone:
-            return _final(line, deleted_by, is_abandoned)
-        if line.causes is None and not any(map(self._has_begun, self._causes(id))):
+        deleted_by = self._who_deleted(id, state)
+        if state.is_gone:
+            return _final(state, deleted_by, is_abandoned)
+        if state.causes is None and not any(map(self._has_begun, self._causes(id))):
             return replace(planned, untouched=False)
         if planned.fate is Fate.KEPT:
             return Outcome(planned.ref, planned.uid, Fate.TERMINATING, None, _KEPT_AND_LOST, deleted_by=deleted_by)
         return replace(planned, fate=Fate.TERMINATING, untouched=False, deleted_by=deleted_by)
 
-    def _who_deleted(self, id: Id, line: _Line) -> DeletedBy:
+    def _who_deleted(self, id: Id, state: _ObjectState) -> DeletedBy:
         """Returns OTHERS also for an object that nobody has deleted."""
-        if line.planned.fate is Fate.KEPT or line.planned.deleted_by is DeletedBy.OTHERS:
+        if state.planned.fate is Fate.KEPT or state.planned.deleted_by is DeletedBy.OTHERS:
             return DeletedBy.OTHERS
-        causes = self._causes(id) if line.causes is None else (id, *line.causes)
-        sent = [self._lines.get(cause) for cause in causes if cause in self._sent]
+        causes = self._causes(id) if state.causes is None else (id, *state.causes)
+        sent = [self._states.get(cause) for cause in causes if cause in self._sent]
         if not sent:
             return DeletedBy.OTHERS
         is_sure = any(cause is None or not cause.in_doubt for cause in sent)
@@ -171,70 +171,70 @@ class Ledger:
 
     def _carriers(self, id: Id) -> Iterator[Id]:
         """Yields the objects whose deletion takes this one along: its container and its owners."""
-        line = self._lines.get(id)
-        if line is None or line.step is None or line.step.action is Action.KEEP:
+        state = self._states.get(id)
+        if state is None or state.step is None or state.step.action is Action.KEEP:
             return
-        step = line.step
+        step = state.step
         if step.container:
             yield step.container.id
         if step.owner and (step.cascade or Trait.OPERATED in step.owner.traits):
             yield step.owner.id
         # The run may have unlinked it since it was planned.
-        for link in (line.last_seen or step.record).links:
+        for link in (state.last_seen or step.record).links:
             if link.relation is Relation.PART_OF and not link.reverse and isinstance(link.to, str):
                 yield link.to
 
-    def _look_at(self, id: Id, line: _Line) -> None:
+    def _refresh_from_graph(self, id: Id, state: _ObjectState) -> None:
         """Reads the object from the graph, and notes whether it is still there, terminating or gone."""
         record = self._graph.records.get(id)
-        line.last_seen = record or line.last_seen
+        state.last_seen = record or state.last_seen
         if record and record.terminating:
-            self._mark_begun(id, line)
+            self._mark_begun(id, state)
         elif record:
-            line.is_unseen = False
-        elif self._is_absent(line):
-            self._mark_gone(id, line, None)
+            state.is_unseen = False
+        elif self._is_absent(state):
+            self._mark_gone(id, state, None)
 
-    def _mark_begun(self, id: Id, line: _Line) -> None:
-        if line.causes is None:
-            line.in_doubt = line.is_unseen and not self._causes(id)
-            if line.in_doubt:
+    def _mark_begun(self, id: Id, state: _ObjectState) -> None:
+        if state.causes is None:
+            state.in_doubt = state.is_unseen and not self._causes(id)
+            if state.in_doubt:
                 self._sent.add(id)
-            line.causes = self._causes(id)
+            state.causes = self._causes(id)
             self.changed = True
 
-    def _mark_gone(self, id: Id, line: _Line, time: datetime | None) -> None:
+    def _mark_gone(self, id: Id, state: _ObjectState, time: datetime | None) -> None:
         """Notes that the object has gone. `time` is None if nobody saw it go."""
-        self._mark_begun(id, line)
-        line.is_gone = True
-        line.gone_at = time
+        self._mark_begun(id, state)
+        state.is_gone = True
+        state.gone_at = time
         # A restore leaves alone what someone else deleted before the run had done anything.
-        if line.planned.fate is Fate.PENDING:
-            line.planned.untouched = not (self.reached or self._sent)
+        if state.planned.fate is Fate.PENDING:
+            state.planned.untouched = not (self.reached or self._sent)
         self.changed = True
 
     def _has_begun(self, id: Id) -> bool:
-        return id in self._lines and self._lines[id].causes is not None
+        return id in self._states and self._states[id].causes is not None
 
-    def _is_absent(self, line: _Line) -> bool:
+    def _is_absent(self, state: _ObjectState) -> bool:
         """Whether an object that is not in the graph is gone, and not merely out of sight."""
-        view = self._graph.clusters.get(_cluster_of(line.planned))
+        view = self._graph.clusters.get(_cluster_of(state.planned))
         if view is None:
             return False
         if view.contact is not Contact.READY:
             return self._graph.has_ended(view.name)
         if not view.gaps:
             return True
-        ref = parse_ref(escape_ref(line.planned.ref))
-        types = [line.step.record.type] if line.step else view.catalog.candidates(ref.type)
+        ref = parse_ref(escape_ref(state.planned.ref))
+        types = [state.step.record.type] if state.step else view.catalog.candidates(ref.type)
         return all(view.can_see(type.key, ref.namespace) for type in types)
 
 
-def _is_news(line: _Line, step: Step) -> bool:
+def _is_news(state: _ObjectState, step: Step) -> bool:
     """Whether a newer plan's step changes what the ledger has recorded for its object."""
-    if line.is_gone or line.planned.fate not in _OPEN:
+    if state.is_gone or state.planned.fate not in _OPEN:
         return False
-    last = line.step
+    last = state.step
     if last is None or last.action is not step.action or last.destroys != step.destroys:
         return True
     # A plan that is made after an owner has gone no longer names it.
@@ -264,11 +264,11 @@ def _planned(step: Step, known: Outcome | None) -> Outcome:
     return outcome
 
 
-def _final(line: _Line, deleted_by: DeletedBy, is_abandoned: bool) -> Outcome:
+def _final(state: _ObjectState, deleted_by: DeletedBy, is_abandoned: bool) -> Outcome:
     """Returns the outcome of an object that has gone."""
-    planned = line.planned
-    bare = Outcome(planned.ref, planned.uid, Fate.GONE, line.gone_at, deleted_by=deleted_by)
-    if line.step and line.step.leaves and line.step.leaves.abandoned:
+    planned = state.planned
+    bare = Outcome(planned.ref, planned.uid, Fate.GONE, state.gone_at, deleted_by=deleted_by)
+    if state.step and state.step.leaves and state.step.leaves.abandoned:
         if deleted_by is DeletedBy.RUN:
             return replace(bare, fate=Fate.ABANDONED, reason=planned.reason)
     elif is_abandoned:
@@ -278,7 +278,7 @@ def _final(line: _Line, deleted_by: DeletedBy, is_abandoned: bool) -> Outcome:
     if deleted_by is DeletedBy.OTHERS:
         return replace(bare, reason=_BY_OTHERS, untouched=planned.untouched)
     fate = Fate.TRASHED if planned.trashed else Fate.ORPHANED if planned.reason else Fate.DELETED
-    return replace(planned, fate=fate, time=line.gone_at, untouched=False, deleted_by=deleted_by)
+    return replace(planned, fate=fate, time=state.gone_at, untouched=False, deleted_by=deleted_by)
 
 
 def _cluster_of(outcome: Outcome) -> str:

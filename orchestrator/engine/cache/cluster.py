@@ -82,7 +82,7 @@ class Cluster:
         self._trouble = ""  # with its credentials or its discovery
         self._error = ""
         self._contact = Contact.UNREAD
-        self._recalled = False
+        self._from_saved_state = False
         self._catalog = Catalog()
         self._unserved: list[Gap] = []
         self._rediscover = asyncio.Event()
@@ -160,7 +160,7 @@ class Cluster:
         if self._contact is Contact.UNREAD and not self.discovered:
             self._contact = Contact.LOST
             self._catalog = catalog
-            self._recalled = True
+            self._from_saved_state = True
             self.publish()
             for record in records:
                 self._graph.put(record)
@@ -294,7 +294,7 @@ class Cluster:
         record = new or old
         if record and self._informers and record.type.key in (CRD, API_SERVICE):
             if record.type.key == CRD:
-                self._informers.observe_crd(record.name, deleted=new is None and not self._graph.is_hiding)
+                self._informers.observe_crd(record.name, deleted=new is None and not self._graph.removal_is_cache_only)
             unserved = record.type.key == CRD and record.name not in self._informers.catalog.by_resource
             if new and unserved:
                 self._request_rediscovery()
@@ -309,7 +309,7 @@ class Cluster:
             self._catalog = self._informers.catalog
             if not (error or self._informers.pending):
                 self._contact = Contact.READY
-                self._recalled = False
+                self._from_saved_state = False
         if error and self._contact is Contact.READY:
             self._contact = Contact.LOST
         # Once it has failed, it stays out of reach until all of it has been read.
@@ -324,7 +324,7 @@ class Cluster:
             self.host,
             self.host_seen,
             self.secret,
-            self._recalled,
+            self._from_saved_state,
             self.server,
         )
         self._graph.set_cluster(view)

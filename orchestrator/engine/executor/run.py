@@ -270,7 +270,7 @@ class Run:
     def _note_if_lost(self, record: Record) -> None:
         """Remembers a kept object that has been deleted. A controller replaces its Pods, so those do not count."""
         step = self.state.plan.steps.get(record.id)
-        if step and step.action is Action.KEEP and not (record.series or self.clusters.graph.is_hiding):
+        if step and step.action is Action.KEEP and not (record.series or self.clusters.graph.removal_is_cache_only):
             self.lost[record.id] = record
 
     def _note_sent(self, id: Id) -> None:

@@ -81,7 +81,7 @@ def _helm_release(draft: Draft) -> None:
     place, _, chart = draft.text("status.helmChart").partition("/")
     if chart == f"{record.namespace}-{record.name}":
         tag = named(record.cluster, place, chart)
-        draft.links.append(erases(tag, "named in status.helmChart", _CHART, agreed=True))
+        draft.links.append(erases(tag, "named in status.helmChart", _CHART, source_confirms=True))
 
 
 def _finish(draft: Draft, inventory: Inventory, restores: bool) -> None:

@@ -176,8 +176,10 @@ def _edges(graph: Graph, applier: Record, member: Record) -> Iterator[Edge]:
         # What the tool itself leaves alone is still shown as kept, but calls for no detaching.
         taken = not any(ruling.marked_with in inventory.honours for ruling in member.rulings)
         tie = Tie.FINALIZER if taken else Tie.NONE
-        agreed = inventory.is_proven(graph, member)
-        link = Link(Relation.PART_OF, "", inventory.evidence, agreed=agreed, tie=tie, controlled=taken)
+        source_confirms = inventory.is_proven(graph, member)
+        link = Link(
+            Relation.PART_OF, "", inventory.evidence, source_confirms=source_confirms, tie=tie, controlled=taken
+        )
         yield Edge(member, applier, link)
     if inventory.stop and (signed or address in inventory.listed) and address not in inventory.obsolete:
         yield Edge(applier, member, Link(Relation.RESTORES, "", inventory.evidence, remedy=inventory.stop))

@@ -32,7 +32,10 @@ _SINGULAR = {
 
 
 def management_policies(draft: Draft) -> list[str]:
-    """Returns the management policies. Unreadable ones count as full management, under which the provider deletes."""
+    """Returns `spec.managementPolicies`, or else the list that the singular `spec.managementPolicy` stands for.
+
+    If neither can be read, the result is full management, under which the provider deletes.
+    """
     policies = first(draft.obj, "spec.managementPolicies")
     if isinstance(policies, list) and all(isinstance(policy, str) for policy in policies):
         return policies

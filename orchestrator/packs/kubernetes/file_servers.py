@@ -39,7 +39,9 @@ def _read(draft: Draft) -> None:
             else:
                 # The API server gives a cluster IP to one Service only, so no tenant can claim another's.
                 tag = address_tag(record.cluster, host)
-                draft.links.append(Link(Relation.NEEDS, tag, reason, strength=strength, agreed=True, deep=True))
+                draft.links.append(
+                    Link(Relation.NEEDS, tag, reason, strength=strength, source_confirms=True, deep=True)
+                )
 
 
 def _has_network_volume(draft: Draft) -> bool:

@@ -20,11 +20,11 @@ _MISDECLARED_SHOWN = 10
 def check_steps(builder: PlanBuilder) -> None:
     """Adds the blockers and notes that come from each step's own object."""
     for step in builder.steps.values():
-        hosted_rest = step.record.id not in builder.scope.members
-        _check_problems(builder, step, hosted_rest)
-        if not hosted_rest:
+        goes_with_host = step.record.id not in builder.scope.members
+        _check_problems(builder, step, goes_with_host)
+        if not goes_with_host:
             _check_declarations(builder, step.record)
-        _check_verdict(builder, step, hosted_rest)
+        _check_verdict(builder, step, goes_with_host)
         if step.removes:
             check_spec_was_read(builder, step.record)
             _check_provider(builder, step)
@@ -34,11 +34,11 @@ def check_steps(builder: PlanBuilder) -> None:
     _note_misdeclared_outsiders(builder)
 
 
-def _check_verdict(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+def _check_verdict(builder: PlanBuilder, step: Step, goes_with_host: bool) -> None:
     """Blocks a step whose object is protected, has an invalid policy, or would lose data without consent."""
     record = step.record
     # Every cluster has a kube-system, so only a Protect that a user set blocks its host's deletion.
-    judged = verdict(builder.policies, record, lost=step.destroys, built_in=not hosted_rest)
+    judged = verdict(builder.policies, record, lost=step.destroys, built_in=not goes_with_host)
     # A Namespace or a CRD that stays only for one kept object is still emptied of the rest.
     untouched = step.action is Action.KEEP and not ((kept := builder.scope.kept.get(record.id)) and kept.as_container)
     if judged.ruling and judged.status is VerdictStatus.PROTECTED and not untouched:
@@ -63,7 +63,7 @@ def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
         builder.note_more(len(elsewhere) - _MISDECLARED_SHOWN, "objects that are not being deleted have such errors")
 
 
-def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None:
+def _check_problems(builder: PlanBuilder, step: Step, goes_with_host: bool) -> None:
     """Turns the problems that were found when the object was read into blockers or notes."""
     record = step.record
     for problem in record.problems:
@@ -75,7 +75,7 @@ def _check_problems(builder: PlanBuilder, step: Step, hosted_rest: bool) -> None
             continue
         if reason is None:
             builder.note(message)
-        elif reason is Reason.INVALID_DECLARATION and not hosted_rest:
+        elif reason is Reason.INVALID_DECLARATION and not goes_with_host:
             # We cannot tell what it needs, so no other step is safe either.
             builder.block(record, reason, message, _remedy(record, problem), everything=True)
         elif reason is Reason.REQUIREMENT:
@@ -99,7 +99,7 @@ def _check_declarations(builder: PlanBuilder, record: Record) -> None:
 
 def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster: str, name: str) -> None:
     """Blocks the run, or adds a note, if a declared reference names an unknown cluster or type."""
-    if cluster in builder.edges.silent or cluster in builder.request.ignore_clusters:
+    if cluster in builder.edges.skipped_clusters or cluster in builder.request.ignore_clusters:
         return
     view = builder.graph.clusters.get(cluster)
     try:
@@ -125,7 +125,9 @@ def _check_credentials(builder: PlanBuilder) -> None:
     for name in builder.graph.clusters:
         secret = builder.graph.credentials(name)
         step = builder.steps.get(secret.id) if secret else None
-        needed = not (name in builder.scope.hosts or name in builder.edges.silent or builder.graph.is_losing_host(name))
+        needed = not (
+            name in builder.scope.hosts or name in builder.edges.skipped_clusters or builder.graph.is_losing_host(name)
+        )
         if secret and step and step.action is not Action.KEEP and needed:
             message = f"{secret.ref} is protected: Unwind reaches cluster {name} through it"
             remedy = f"unregister that cluster first: {unwind('delete', f'remotecluster/{name}')}"

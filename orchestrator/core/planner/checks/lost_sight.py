@@ -35,7 +35,7 @@ def check_lost_sight(builder: PlanBuilder) -> None:
     for place in sorted(places):
         name = place.cluster
         view = graph.clusters.get(place.cluster)
-        if name in builder.edges.silent or (view and _is_in_sight(graph, view, place.resource)):
+        if name in builder.edges.skipped_clusters or (view and _is_in_sight(graph, view, place.resource)):
             places.remove(place)
         elif view is None and name in request.ignore_clusters:
             builder.note(f"cluster {name} is no longer registered and was not checked")

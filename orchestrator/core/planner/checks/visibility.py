@@ -21,7 +21,7 @@ DELETION_POLICY = ("unwind.dev", "DeletionPolicy")
 def check_coverage(builder: PlanBuilder) -> None:
     """Adds a blocker or a note for each cluster, type or target that the plan could not read."""
     for name, view in sorted(builder.graph.clusters.items()):
-        if name in builder.edges.silent:
+        if name in builder.edges.skipped_clusters:
             why = "is gone with its host" if builder.graph.has_ended(name) else "is out of reach and was not checked"
             builder.note(f"cluster {name} {why}")
         elif view.contact is not Contact.READY:
@@ -114,7 +114,11 @@ def _check_lost(builder: PlanBuilder, view: ClusterView) -> None:
     """Blocks the steps that an unreadable cluster concerns, or all of them. If it concerns none, adds a note."""
     name, request = view.name, builder.request
     holds = None
-    if (request.teardown or request.is_hypothetical or view.recalled) and view.contact is Contact.LOST and name != HUB:
+    if (
+        (request.teardown or request.is_hypothetical or view.from_saved_state)
+        and view.contact is Contact.LOST
+        and name != HUB
+    ):
         # Its last known objects are still in the graph, and block like any other outside dependents.
         holds = frozenset(id for id, step in builder.steps.items() if step.record.cluster == name)
         holds |= {id for id, step in builder.removing.items() if _may_inherit_from(builder, step.record, name)}
