@@ -60,6 +60,7 @@ class Tasks:
         return task
 
     def _finished(self, task: asyncio.Task[Any]) -> None:
+        """Forgets a task that has ended. If it failed, it interrupts the owning block with that error."""
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()) is not None:
             if not self._ending:
@@ -84,6 +85,7 @@ class Coalescer:
         self._begun = self._succeeded = 0
 
     async def run(self, work: Callable[[], Awaitable[object]]) -> None:
+        """Runs `work`, unless a run that began after this call has succeeded meanwhile."""
         too_old = self._begun
         async with self._lock:
             if self._succeeded <= too_old:

@@ -156,6 +156,7 @@ class Explainer:
         return sorted(faults + own if faults else findings, key=lambda finding: finding.causes[0].rank)
 
     def _likeness(self, record: Record) -> Hashable:
+        """Returns a key that is equal for objects which probably wait for the same cause."""
         via = self._via[record.id][1].reason
         blocked = frozenset(blocker.reason for blocker in self._blocked.get(record.id, ()))
         trouble = (blocked, tuple(problem.reason for problem in record.problems), bool(record.prepare), record.held)
@@ -228,6 +229,7 @@ class Explainer:
 
 
 def _link(waiter: Record, obstacle: Obstacle) -> Cause:
+    """Returns the cause that says which object the waiter waits for."""
     return Cause(
         obstacle.record.ref, obstacle.reason, f"{waiter.ref} waits for {obstacle.record.ref} ({obstacle.detail})"
     )

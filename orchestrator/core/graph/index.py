@@ -92,6 +92,7 @@ class Graph:
         return view
 
     def note_query(self, key: Hashable, query: Query) -> None:
+        """Notes that a cached answer was used, so that its lookups count as this reader's own."""
         if self._queries is not None:
             self._queries.setdefault(key, query)
         elif self._lookups is not None:
@@ -152,6 +153,7 @@ class Graph:
         return bool(self._offering(tag) or self.tagged(tag))
 
     def _offering(self, tag: Tag) -> Collection[Record]:
+        """Returns the records that offer the tag, without noting the lookup."""
         if isinstance(tag, str):
             return (self.records[tag],) if tag in self.records else ()
         found = self._offers.get(tag)
@@ -190,6 +192,7 @@ class Graph:
         return found
 
     def _inferences_for(self, record: Record) -> Iterable[Inference]:
+        """Returns the inferences that may have an edge for this record."""
         if record.facts or self._lookups is None:
             return self._inferences
         if (key := (record.cluster, record.type.key)) not in self._joining:
@@ -258,6 +261,7 @@ class Graph:
         return link.selector is None or link.selector.matches(other.labels)
 
     def _preserve(self, *records: Record | None) -> None:
+        """Keeps, for the open snapshots, the index entries that a change to these records will touch."""
         for record in filter(None, records) if self._snapshots else ():
             keys: tuple[list[Tag], ...] = ([record.id], tags_of(record), [link.to for link in _links(record)])
             for tables, changing in zip(zip(*self._snapshots, strict=True), keys, strict=True):
@@ -277,6 +281,7 @@ class Graph:
                 del self._wants[tag]
 
     def _announce(self, old: Record | None, new: Record | None) -> None:
+        """Advances the revision, and tells the inferences and then the observers of a change."""
         self.revision += 1
         for inference in self._inferences:
             inference.observe(old, new)
@@ -301,6 +306,7 @@ def tags_of(record: Record) -> list[Tag]:
 
 
 def _edge(holder: Record, link: Link, other: Record) -> Edge:
+    """Returns the edge that a link makes between its holder and the other record, in the link's direction."""
     if link.reverse:
         return Edge(other, holder, link)
     return Edge(holder, other, link_between(holder, other, link))

@@ -152,11 +152,13 @@ class Unanchor(Patch, frozen=True):
     delay: ClassVar[float] = 2.0
 
     def is_due(self, now: Situation) -> bool:
+        """Whether the object is still anchored to its Namespace, although its stamped owner has gone."""
         stamp = now.record.stamp
         owner_is_gone = stamp is None or stamp.owner_id(now.record.cluster) not in now.records
         return owner_is_gone and Trait.ANCHORED in now.record.traits
 
     def edit(self, before: Record, obj: dict[str, Any]) -> Edit:
+        """Returns the patch that removes the anchor, and the ownerReference to the owner that has gone."""
         metadata = obj["metadata"]
         anchor = (metadata.get("annotations") or {}).get(ANCHOR_ANNOTATION)
         dead_owner = self.record.stamp.owner if self.record.stamp else None

@@ -126,6 +126,7 @@ class PlanBuilder:
         self.scope = Scope(self.edges, self.policies, self.memory, self.history, {})
 
     def _keep(self) -> None:
+        """Finds what the run must keep, rebuilds the scope around that, and sets up the survival checks."""
         if kept := find_kept(self.edges, self.policies, self.scope, self.memory.kept):
             self.scope = Scope(self.edges, self.policies, self.memory, self.history, kept)
         self.survival = Survival(self.edges, self.policies, self.scope, self.history)

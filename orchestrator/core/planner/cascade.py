@@ -129,6 +129,7 @@ class Cascade:
             self._builder.note(text)
 
     def _can_detach(self, edge: Edge) -> bool:
+        """Whether the owner can be deleted in a way that leaves this part in place."""
         owner = edge.target
         if edge.link.tie is Tie.FINALIZER:
             return owner.detach is not None
@@ -162,6 +163,7 @@ class Cascade:
         return (edge for each in edges.with_owners(record) for edge in edges.of(each).owners if edge.link.controlled)
 
     def _needs(self, source: Record, target: Record, declared: bool = True) -> bool:
+        """Whether `source` really needs `target`. Without `declared`, a declared need does not count."""
         return any(
             edge.source is source
             and edge.link.strength in REAL_NEEDS

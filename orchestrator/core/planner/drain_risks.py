@@ -56,6 +56,7 @@ def _waived(edges: EdgeCache, policies: Policies) -> set[Id]:
 
 
 def _forbidden(record: Record, judged: Verdict) -> Risk:
+    """Returns the risk for an object that would go with its cluster, and that is or may be protected."""
     if judged.ruling and judged.status is VerdictStatus.PROTECTED:
         message = f"{record.ref} would go with the cluster, but is protected: {judged.ruling}"
         return Risk(record, message, how_to_unprotect(record, judged.ruling), Reason.PROTECTED)
@@ -70,6 +71,7 @@ def _is_empty_definition(edges: EdgeCache, record: Record, going: Container[Id])
 
 
 def _leak(record: Record, why_left: str | None) -> Risk:
+    """Returns the risk for an object whose external resource would outlast its cluster."""
     what = f"the {record.external.what} {record.external.name}".strip() if record.external else "something"
     remedy = f"{why_left}, so delete it last" if why_left else "drain again to delete it"
     return Risk(record, f"{record.ref} still holds {what} outside the cluster", remedy)

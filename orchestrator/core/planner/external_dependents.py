@@ -108,6 +108,7 @@ class ExternalDependents:
 
 
 def _targets(edges: list[Edge]) -> str:
+    """Names the first edge's target and counts the others, for a message."""
     first = edges[0]
     others = len({edge.target.id for edge in edges}) - 1
     return f"{first.target.ref} ({first.link.reason})" + (f" and {others} more" if others else "")

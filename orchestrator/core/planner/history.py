@@ -31,6 +31,7 @@ class History:
         self.vacated[place_of(record)] = record.id
 
     def appeared(self, record: Record) -> None:
+        """Counts a new object as a comeback if it takes the place of one that the run deleted."""
         if deleted := self.vacated.pop(place := place_of(record), None):
             self._comebacks[place] += 1
             if not record.series:

@@ -85,6 +85,7 @@ class Policies:
         return not when_deleting or any(t.answers_to(word) for word in when_deleting for t in self._target_types)
 
     def ruling(self, record: Record) -> Ruling | None:
+        """Returns the ruling that decides the object's policy, or None if no policy applies."""
         if record.id not in self._rulings:
             self._settle(record)
         return self._rulings[record.id]
@@ -124,6 +125,7 @@ class Policies:
         return ruling.policy
 
     def fate(self, record: Record) -> ExternalFate:
+        """Returns whether the resource behind the object survives its deletion, and caches the answer."""
         if record.external is None and self.ruling(record) is None:
             return _PLAIN
         if record.id not in self._fates:
@@ -185,6 +187,7 @@ class Policies:
         return ExternalFate(behind, volume, f"in the trash for {duration}", write, trashed=True)
 
     def consents(self, record: Record) -> bool:
+        """Whether the request's flags, or the policy Delete, consent to destroying the object's data."""
         request, catalog = self._edges.request, self._edges.graph.clusters[record.cluster].catalog
         by_type = any(record.type in catalog.candidates(word) for word in request.destroy)
         return request.delete_data or by_type or self.policy(record) is Policy.DELETE
@@ -209,6 +212,7 @@ class Policies:
                     pending.append(heir)
 
     def _own(self, record: Record) -> Ruling | None:
+        """Returns the ruling that wins among those stated for the object and those that it inherits."""
         found = self._stated(record)
         # Only what may be or own data inherits. The guard already holds the owners of any data that it holds.
         if record.is_data or (not self._standing and (record.is_unknown or self._edges.of(record).parts)):
@@ -258,6 +262,7 @@ class Policies:
         return [ruling for ruling in found if ruling.policy is Policy.PROTECT and record.is_unknown]
 
     def _applies(self, ruling: Ruling, record: Record) -> bool:
+        """Whether the ruling counts for this run: it is in force, and is neither lifted by approval nor ignored."""
         # The tool that asks for an approval enforces it, and must be free to delete once it is given.
         if ruling.approval and (self._standing or any(map(self._is_approved, self._edges.with_owners(record)))):
             return False
@@ -270,6 +275,7 @@ class Policies:
         return bool(begun) or APPROVED in record.tags
 
     def _flagged(self, record: Record) -> list[Ruling]:
+        """Returns the rulings that the request gives the object, by a flag or by a release's keep marker."""
         if record.id in self._kept_by_release:
             return [self._kept_by_release[record.id]]
         if not self._flags:
@@ -279,6 +285,7 @@ class Policies:
 
 
 def _decide(found: list[Ruling]) -> Ruling | None:
+    """Returns the most specific ruling, unless an enforced, run-level or Protect ruling is safer."""
     if not found:
         return None
     specific = max(found, key=lambda ruling: (ruling.level, ruling.policy))

@@ -131,6 +131,7 @@ class _RecordsLast:
         return [edge.source.id for edge in self._builder.edges.of(step.record).parts] if step else []
 
     def _wait(self, waiters: list[Step], earlier: list[Step]) -> None:
+        """Makes every step in `waiters` wait for every step in `earlier`, through one barrier."""
         barrier = Barrier(tuple(Wait(step.record, "the release's record goes last") for step in earlier))
         for step in earlier:
             self._waiters[step.record.id].append(barrier)

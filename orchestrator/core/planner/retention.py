@@ -58,6 +58,7 @@ class _Retention:
             self._with_family.add(record.id)
 
     def spread(self) -> None:
+        """Keeps whatever must stay with the objects kept so far, until there is nothing more."""
         while self._pending:
             for other, why, family in _kept_with(self._edges, *self._pending.pop()):
                 self.keep(other, why, family)

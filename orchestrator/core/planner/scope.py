@@ -146,6 +146,7 @@ class Scope:
         return reaches_out(part, owner) and self.waived(part)
 
     def _add(self, member: Member) -> None:
+        """Adds a member and queues it for expansion, unless it is known, in a skipped cluster or out of reach."""
         record = member.record
         if (
             record.id not in self.members
@@ -418,6 +419,7 @@ class Scope:
         self._bring(record, reason, cause.origin)
 
     def _bring(self, record: Record, reason: str, origin: Origin) -> None:
+        """Adds an object that joins the scope as a dependent."""
         # What is in a dying cluster goes in any case, so it needs no approval as a dependent.
         dependent = None if record.cluster in self.ending else record.id
         self._add(Member(record, reason, origin, dependent=dependent))

@@ -132,6 +132,7 @@ class VolumeKeys:
         return secret.type.key == SECRET and Policy.DELETE not in (secret.secret_policy, self._policies.policy(secret))
 
     def _goes(self, secret: Record) -> bool:
+        """Whether the Secret is deleted, by this run or with its cluster."""
         if secret.id in self._members:
             return secret.id not in self._kept
         return secret.cluster in self._ending

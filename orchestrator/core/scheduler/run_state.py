@@ -54,6 +54,7 @@ class _Planning:
         self._number = number
 
     def make(self, graph: Graph) -> Schedule:
+        """Plans on the given graph, and returns the schedule with the cached queries that the plan relied on."""
         queries: dict[Hashable, Query] = {}
         plan = make_plan(graph.collecting(queries), self._request, self.memory, self._history)
         return Schedule(replace(plan, number=self._number), queries.values())
@@ -208,6 +209,7 @@ class RunState:
             self._outdate()
 
     def amend(self, request: Request) -> None:
+        """Replaces the run's request, and outdates the plan if the new one differs."""
         if (request.retain, request.orphan) != (self.request.retain, self.request.orphan):
             self.memory.kept = set()
         if request != self.request:
@@ -299,6 +301,7 @@ class RunState:
         return step.removes and not self._has_begun(id) and Trait.PASSIVE not in step.record.traits
 
     def may_delete(self, id: Id, propagation: str) -> bool:
+        """Whether the DELETE may be sent now. If so, it also records the deletion in the history."""
         step = self.current(id)
         if not (step and step.propagation == propagation and self.wants_delete(step) and not self.pre_deletes(step)):
             return False
@@ -428,6 +431,7 @@ class RunState:
             self._schedule.offer(record)
 
     def _has_turn(self, id: Id) -> bool:
+        """Whether the step is neither blocked nor failed, and its waits are over or its object is terminating."""
         record = self.graph.records.get(id)
         blocked = self._schedule.blocked
         if record is None or id not in self.plan.steps or blocked is None or id in blocked or id in self.failed:
@@ -436,6 +440,7 @@ class RunState:
         return record.terminating or self._schedule.is_ready(id)
 
     def _has_work(self, id: Id) -> bool:
+        """Whether the step still has a DELETE or a pre-delete write to make, or its object is paused."""
         step = self.current(id)
         if step is None:
             return False

@@ -49,6 +49,7 @@ def _staged(path: Path, data: bytes) -> Iterator[Path]:
 
 
 def _sync(folder: Path) -> None:
+    """Flushes a folder's entries to disk, so that a new or renamed file survives a crash."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -110,6 +110,7 @@ def _planned_entry(subject: Subject) -> BackupEntry:
 
 
 def _goes_after(step: Step) -> tuple[str, ...]:
+    """Returns the ids that a backup saves as going first: the container or owner, or else the first few waits."""
     if carrier := step.container or step.owner:
         return (carrier.id,)
     return tuple(wait.record.id for wait in islice(step.waits(), _WAITS_SAVED))

@@ -51,6 +51,7 @@ class FolderStore:
         return self._lock is not None
 
     def release(self) -> None:
+        """Releases the folder's lock, if this process holds it."""
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None

@@ -40,6 +40,7 @@ class Intents:
                     self._patches[each.record.id].append(each.patch_to_undo)
 
     def of(self, id: Id) -> Intent:
+        """Returns what the plan does to the object: its fate, and the patches to it."""
         step = self.plan.steps.get(id)
         fate = _FATES.get(step.action, Fate.DELETED) if step else Fate.DELETED if id in self._latecomers else Fate.KEPT
         return Intent(fate, tuple(self._patches[id])) if id in self._patches else _PLAIN[fate]
@@ -60,6 +61,7 @@ class Intents:
         return [record for each in found if (record := records.get(each)) and not is_safety_copy(record)]
 
     def everything(self) -> list[Record]:
+        """Returns each live object that the plan has a step for or writes to, apart from safety copies."""
         found = dict.fromkeys(self.plan.steps)
         found.update((other.id, None) for step in self.plan.steps.values() for other in self._touched(step))
         return [record for id in found if (record := self._graph.records.get(id)) and not is_safety_copy(record)]

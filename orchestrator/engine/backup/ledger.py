@@ -196,6 +196,7 @@ class Ledger:
             self._mark_gone(id, state, None)
 
     def _mark_begun(self, id: Id, state: _ObjectState) -> None:
+        """Notes, once, that the object has begun to go, and which of the run's DELETEs can have caused that."""
         if state.causes is None:
             state.in_doubt = state.is_unseen and not self._causes(id)
             if state.in_doubt:

@@ -127,6 +127,7 @@ class Recorder:
         return self._intents
 
     def _failed(self, store: Store, error: StoreError) -> None:
+        """Reports a store's failure, and stops backing up to that store."""
         self._on_failure(store, error)
         if self.backup and self.backup.store is store:
             self.backup = None

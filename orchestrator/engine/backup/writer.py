@@ -123,6 +123,7 @@ class BackupWriter:
         return cluster is not None and read.version in cluster.writer.like_versions(record)
 
     async def _flush(self) -> None:
+        """Writes the drafts to the store, in files of limited size for each cluster."""
         by_cluster: dict[str, list[EntryDraft]] = defaultdict(list)
         for each in sorted(self.drafts.values(), key=lambda each: each.entry.order):
             by_cluster[each.record.cluster].append(each)

@@ -94,6 +94,7 @@ class ClusterSet:
         )
 
     async def settle(self, touched: Container[str] | None = None) -> None:
+        """Waits until the given clusters, or all of them, are settled."""
         while not self.is_settled(touched):
             self._settled.clear()
             await self._settled.wait()
@@ -151,6 +152,7 @@ class ClusterSet:
             self.mark_views_stale()
 
     async def _keep_views(self) -> None:
+        """Publishes the clusters' views whenever they go stale, and then tells the listeners."""
         while await self._views_stale.wait():
             self._publish()
             self._views_stale.clear()

@@ -60,6 +60,7 @@ class FreshReads:
             await together(self._share(record.id, asked, partial(self._read, record)) for record in unread)
 
     async def _share(self, key: Hashable, asked: float, read: Callable[[], Awaitable[None]]) -> None:
+        """Runs `read`, unless a read for the same key began after `asked` and succeeded."""
         async with self._locks[key]:
             if self._began.get(key, 0.0) <= asked:
                 began = time.monotonic()
@@ -67,6 +68,7 @@ class FreshReads:
                 self._began[key] = began
 
     async def _read(self, record: Record) -> None:
+        """Reads the object from the server again, if its cluster can be reached."""
         # The plan itself holds whatever depends on a cluster that is out of reach.
         if (cluster := self._clusters.by_name.get(record.cluster)) and cluster.view.contact is Contact.READY:
             await cluster.read(record)

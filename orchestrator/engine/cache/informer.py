@@ -86,11 +86,13 @@ class Informer:
         return self.error.status if isinstance(self.error, ApiError) else 0
 
     def listing(self, routine: bool) -> None:
+        """Begins a list: notes the objects known so far, so that `listed` can remove those that it lacks."""
         self._unlisted = dict.fromkeys((*self._tombstones, *(record.id for record in self.records())), 0)
         self._routine = routine
         self._set_state(pending=self.error is None and not routine, error=self.error)
 
     def page(self, items: list[Object]) -> None:
+        """Takes one page of a list into the graph."""
         assert self._unlisted is not None
         for obj in items:
             self._unlisted.pop(id := self._id(obj), None)

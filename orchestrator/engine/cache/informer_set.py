@@ -28,6 +28,7 @@ class Pacer:
         self._turn = asyncio.Lock()
 
     async def wait(self) -> None:
+        """Delays each caller in turn by the pace, so that informers do not all start at once."""
         if self._pace:
             async with self._turn:
                 await asyncio.sleep(self._pace)
@@ -205,6 +206,7 @@ class InformerSet:
                 self._drop(type)
 
     def _drop(self, type: Type) -> None:
+        """Stops a type's informers, and forgets the type."""
         self._stop(self._informers.pop(type.key).values())
         self._unlisted_since.pop(type.key, None)
         self._deleted_crds.discard(type.resource)

@@ -83,6 +83,7 @@ class _SpecReader:
             self._cluster.informer_for(first).tombstone(id)
 
     def _keep(self, id: Id, obj: Object, schema: Schema) -> None:
+        """Stores what was read from the object's spec, if its record is still unread and matches the object."""
         record = self._graph.records.get(id)
         if record and Trait.UNREAD in record.traits and is_current(record, obj["metadata"]):
             neighbours = list(self._neighbours.get(record.name, {}).values())

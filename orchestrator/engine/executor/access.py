@@ -55,6 +55,7 @@ def _forbidden(user: str, verb: str, record: Record) -> Blocker:
 
 
 def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
+    """Yields the verb and the object of each write for which the caller needs a right."""
     yield from (("create", hook.record) for hook in plan.hooks)
     for step in plan.steps.values():
         record = step.record
@@ -83,6 +84,7 @@ async def _refused(client: Client, verb: str, records: list[Record]) -> list[Rec
 
 
 async def may(client: Client, verb: str, **attributes: str) -> bool:
+    """Asks the API server, with a SelfSubjectAccessReview, whether the caller may do this."""
     review = {
         "apiVersion": "authorization.k8s.io/v1",
         "kind": "SelfSubjectAccessReview",

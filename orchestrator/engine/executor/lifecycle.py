@@ -146,6 +146,7 @@ class Lifecycle:
         return RunReport(result, blockers=blockers, left_changed=left_changed)
 
     async def _plan(self) -> None:
+        """Sets the plan to show: the caller's proposal or, once one is accepted, the run's latest."""
         run = self.run
         await run.planner.catch_up()
         self.plan = replace(run.state.plan, blockers=run.blockers) if self.accepted else await self._caller.propose(run)
@@ -174,6 +175,7 @@ class Lifecycle:
         return recorder
 
     async def _execute(self, tasks: Tasks) -> None:
+        """Starts the task that carries the run out, unless it is running already."""
         await self._caller.before_execution()
         if self._execution is None or self._execution.done():
             self._execution = tasks.start(self._carry_out())

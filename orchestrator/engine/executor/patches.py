@@ -128,6 +128,7 @@ class Switching:
         return await self._clusters.by_name[record.cluster].read(record, full=record.type.key != SECRET)
 
     def _give_up(self, record: Record, switch: Switch, why: str) -> None:
+        """Fails the step for a switch that did not take effect, or only adds a note if its rule allows that."""
         message = f"could not {switch.summary}: {why}"
         if switch.blocks:
             remedy = f"see what its controller reports: {kubectl('describe', record)}"
@@ -171,12 +172,14 @@ def _version(obj: Object) -> str:
 
 
 def _notes(record: Record, switch: Switch, obj: Object, earlier: Undo | None) -> list[Undo]:
+    """Returns the object's undo notes, with the one for this switch added or replaced."""
     before = {check.path: check.read(obj) for check in switch.until if check.test == "changed"}
     undo = Undo(switch, earlier.patch if earlier else inverse_patch(obj, switch.patch), before)
     return [*(other for other in record.undo if other is not earlier), undo]
 
 
 def _with_notes(patch: dict[str, Any], notes: list[Undo]) -> Object:
+    """Extends a patch so that it also writes the undo annotation, or removes it if there are no notes."""
     metadata = patch.get("metadata") or {}
     text = msgspec.json.encode(notes).decode() if notes else None
     annotations = {**(metadata.get("annotations") or {}), UNDO_ANNOTATION: text}

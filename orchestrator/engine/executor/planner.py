@@ -74,11 +74,13 @@ class Planner:
             self._task.result()
 
     def _changed(self) -> None:
+        """Wakes the planning task, and tells the listeners if the whole plan is outdated."""
         self._poked.set()
         for listener in self.listeners if self.state.outdated else ():
             listener()
 
     def _announce(self) -> None:
+        """Wakes those who wait for a plan, and tells the listeners."""
         self._published.set()
         self._published.clear()
         for listener in self.listeners:

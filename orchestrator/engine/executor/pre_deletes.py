@@ -72,6 +72,7 @@ async def _read_and_edit(write: Patch, context: PreDeleteContext) -> Edit | None
 
 
 async def _change(write: Change, context: PreDeleteContext) -> None:
+    """Applies a switch to its object, with an undo note unless it will never be taken back."""
     # A volume that stays gets no undo note, since its switch is never taken back.
     noted = write.switch.purpose is not Purpose.ORPHAN or write.record.id in context.state.remaining
     await context.switching.apply(write, context.permit, noted, lambda: context.waits_for(write.switch.summary))

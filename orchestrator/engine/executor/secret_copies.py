@@ -92,6 +92,7 @@ async def _read(writes: Writes, beside: Record, name: str) -> Object | None:
 
 
 def _record(cluster: Cluster, beside: Record, secret: Object) -> Record:
+    """Caches a Secret that the server returned, and returns its record. Raises Withdrawn if it has none."""
     cluster.cache_response(cluster.informer_for(beside), secret)
     record = cluster.writer.graph.find(cluster.name, SECRET, beside.namespace, secret["metadata"]["name"])
     if record is None or record.uid != secret["metadata"]["uid"]:

@@ -173,6 +173,8 @@ class Steps:
         return self._run.clusters.is_settled(self._state.clusters) and self._run.may_write()
 
     def _write_permit(self, id: Id, write: PreDelete | None = None) -> Permit:
+        """Returns the last check before a write is sent, which raises Withdrawn if the plan no longer wants it."""
+
         def check() -> None:
             step = self._current(id)
             if step is None or (write and not write.is_still_wanted(step.pre_deletes)):

@@ -149,6 +149,7 @@ class _Attempt:
             self._writes.attempts -= 1
 
     def _check(self) -> None:
+        """Asks the permit just before a request is sent, and counts the attempt."""
         self._permit()
         self._sent += 1
         self._writes.attempts += 1
@@ -173,6 +174,7 @@ class _Removal:
             self.had_no_effect()
 
     def permit(self) -> None:
+        """Asks the permit just before a DELETE is sent, and tells the ledger of it."""
         self._permit()
         if self._ledger is not None:
             self._is_only_attempt = self._ledger.sending(self._id)

@@ -207,6 +207,7 @@ class _Reading:
         return hook
 
     def _place(self, address: ManifestObject) -> tuple[Type, str]:
+        """Returns the type and the namespace under which to look for a manifest's object."""
         group, kind = address.kind
         type = self._cluster.view.catalog.types.get(address.kind) or Type(group, kind, kind.lower(), True)
         return type, address.namespace if type.namespaced else ""

@@ -71,6 +71,7 @@ def _order(item: Item) -> int:
 
 
 def _may_pass(error: Exception) -> bool:
+    """Whether the error may clear by itself, so that the item is worth another try."""
     if not isinstance(error, KubeError) or error.transient or is_conflict(error):
         return True
     return isinstance(error, ApiError) and (error.status == 404 or any(words in error.message for words in _PASSING))

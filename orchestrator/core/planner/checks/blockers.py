@@ -161,6 +161,7 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
 
 
 def _check_comebacks(builder: PlanBuilder, record: Record) -> None:
+    """Blocks the deletion of an object that something keeps re-creating."""
     if builder.history.keeps_coming_back(record):
         manager = record.manager or "an unknown field manager"
         message = f"{record.ref} came back {MAX_COMEBACKS} times, created by {manager}"

@@ -66,6 +66,7 @@ def _can_match(builder: PlanBuilder, link: Link) -> bool:
 
 
 def _acts_elsewhere(builder: PlanBuilder, step: Step) -> bool:
+    """Whether the step would delete a hosted cluster, or delete or change something beyond the request's reach."""
     neighbours = builder.edges.of(step.record)
     taken = [edge.source for edge in neighbours.parts if not builder.scope.spares(edge)]
     written = [pre_delete.record for pre_delete in step.pre_deletes]

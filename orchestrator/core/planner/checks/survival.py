@@ -150,6 +150,7 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
 
 
 def _prevention(builder: PlanBuilder, loss: Loss) -> str:
+    """Returns the remedy that would prevent the loss."""
     if loss.cause is LossKind.UNFINISHED:
         return f"wait until it is ready; to watch it: {kubectl('get', loss.culprit, '--watch')}"
     if loss.cause is LossKind.CLUSTER_ENDS:

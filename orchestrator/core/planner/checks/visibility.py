@@ -207,6 +207,7 @@ def _is_inside(builder: PlanBuilder, view: ClusterView, gap: Gap, container: Rec
 
 
 def _remedy(builder: PlanBuilder, view: ClusterView, gap: Gap) -> str:
+    """Returns what the user can do to make the type listable."""
     if service := _api_service(builder, view, gap):
         return f"repair that API, or remove it: {unwind('delete', service.ref)}"
     return f"ask an administrator for the right to list {gap}" if gap.forbidden else "repair that API"

@@ -19,6 +19,7 @@ class FreshnessGate(Gate):
         return Waiting(partial(self._read_again, attempt.step.record))
 
     async def _read_again(self, record: Record) -> None:
+        """Lists what the object contains, lets the plan catch up, and makes the last reads before its DELETE."""
         await self._list_contents(record)
         await self._list_hosted_clusters(record)
         await self.run.planner.catch_up()

@@ -104,6 +104,7 @@ class HookGate(Gate):
         return None
 
     def _is_clear(self) -> bool:
+        """Whether a hook may run now: the plan is current and unblocked, and the run may write."""
         state = self.state
         current = self.run.clusters.is_settled(state.clusters) and not state.outdated
         return current and self.run.may_write() and not (state.blockers or state.request.no_hooks)
@@ -227,6 +228,7 @@ class HookGate(Gate):
         return created
 
     async def _clean_up(self, batch: _Batch, hook: Hook, stored: StoredHook, policy: str) -> None:
+        """Deletes the object that a hook created, if the hook has this delete policy. A CRD always stays."""
         if policy not in stored.policies or hook.type.key == CRD:
             return
         cluster = self.run.clusters.by_name[hook.cluster]
@@ -235,6 +237,7 @@ class HookGate(Gate):
             self._note(f"{hook} stays: {blockers[0].message}")
 
     async def _delete(self, hook: Hook, obj: Object) -> list[Blocker]:
+        """Deletes a hook's object ahead of the run's own steps, and returns whatever blocks that."""
         await observe(self.run.clusters.by_name[hook.cluster], hook, obj)
         return await self.run.delete_first(
             Target(hook.cluster, hook.type, hook.namespace, hook.name, uid=obj["metadata"]["uid"])

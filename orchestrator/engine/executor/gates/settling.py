@@ -27,6 +27,7 @@ class SettlingGate(Gate):
         return self.before_delete(attempt)
 
     def before_delete(self, attempt: Attempt) -> Answer:
+        """Holds a DELETE that would take a controller away before its time to clean up is over."""
         busy = self._busy_controllers(self.state.graph.clusters)
         left = max((left for each, left in busy if attempt.id in self.state.plan.takers(each.id)), default=0)
         if not (left and self.state.wants_delete(attempt.step)):
@@ -35,6 +36,7 @@ class SettlingGate(Gate):
         return Waiting(partial(asyncio.sleep, left), message)
 
     def before_done(self) -> Waiting | None:
+        """Holds the end of a drain until its controllers have had their time to clean up."""
         left = max((left for _, left in self._busy_controllers(self.state.request.drained)), default=0)
         if not left:
             return None
