@@ -40,7 +40,7 @@ class Steps:
         self._gates = gates
         self._may_release = may_release
         self._sending = sending
-        self.switching = Switching(run.clusters, run.writes, self._note)
+        self.switching = Switching(run.clusters, run.writes, run.note)
 
     async def work(self, attempt: Attempt) -> None:
         """Runs phases until the step is done or has lost its turn. Raises Withdrawn, StepError or KubeError."""
@@ -192,9 +192,6 @@ class Steps:
                 raise Withdrawn
 
         return check
-
-    def _note(self, message: str) -> None:
-        self._run.clusters.monitor.noted(message, self._state.request.teardown)
 
 
 async def _wait_at(gate: Gate, answer: Answer, attempt: Attempt) -> None:

@@ -10,6 +10,7 @@ from tests.cluster.packs.helpers import refs
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.charts import Kubelet, hook, marked, stored_release
+from tests.support.cluster import install_crds
 from tests.support.daemon import teardown, wait_phase
 from tests.support.remedies import remedy_for
 from tests.support.terminal import at_the_prompt
@@ -127,3 +128,30 @@ def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, u
 
     unwind("restore", f"teardown/{long['metadata']['name']}", "-n", second.namespace, "--yes")
     assert driver.read(driver.volume(claims["long"])) == b"long"
+
+
+def test_an_operator_that_finds_its_claim_by_name_alone_leaves_the_volume_in_the_trash(
+    hub, ns, storage, unwind, controller
+):
+    group = f"{ns}.example.com"
+    install_crds(hub, m.crd(group, "Widget"))
+    driver = storage(hub)
+    # The declared need holds the claim's own step until the resource has gone.
+    claim = driver.claim("scratch", ns, b"rows")
+    volume = driver.volume(claim)
+    widget = m.manifest(f"{group}/v1", "Widget", "w", ns, finalizers=[f"{group}/cleanup"], depends_on="cm/last")
+    last = hub.api.create(m.configmap("last", ns, depends_on="pvc/scratch"))
+    widget = hub.api.apply(widget)
+
+    def reconcile(obj):
+        if "deletionTimestamp" in obj["metadata"]:
+            if hub.api.find(claim):
+                hub.api.delete(claim)
+                return 0.1
+            hub.api.patch(obj, {"metadata": {"finalizers": None}})
+        return None
+
+    controller(hub, f"{group}/v1", "Widget", reconcile)
+    unwind("delete", *refs(widget, last, claim), "--trash=7d", "--yes")
+    assert MARK in hub.api.get(volume)["metadata"]["annotations"]
+    assert driver.read(volume) == b"rows"

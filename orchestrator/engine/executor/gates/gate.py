@@ -44,6 +44,10 @@ class RunContext:
     recorder: Recorder | None = None
     created: set[Id] = field(default_factory=set)  # the objects that the run itself has made
 
+    def note(self, message: str) -> None:
+        """Tells the user something that stops nothing."""
+        self.clusters.monitor.noted(message, self.planner.state.request.teardown)
+
 
 @dataclass(slots=True)
 class Attempt:

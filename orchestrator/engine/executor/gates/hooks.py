@@ -5,12 +5,10 @@ a kill repeats a hook only if it falls between that hook's clean-up and the note
 """
 
 import asyncio
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from orchestrator.core.model.links import identify
-from orchestrator.core.model.plan import Action, Blocker, Flag, Step
-from orchestrator.core.model.pre_deletes import Change, PreDelete
+from orchestrator.core.model.plan import Blocker, Flag
 from orchestrator.core.model.reasons import PASSING, Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, InputError
@@ -19,8 +17,7 @@ from orchestrator.core.model.request import Target
 from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.executor.errors import StepError, is_forbidden
 from orchestrator.engine.executor.gates.gate import Answer, Gate, RunContext, Waiting
-from orchestrator.engine.executor.patches import Switching
-from orchestrator.engine.executor.pre_deletes import PreDeleteContext, make
+from orchestrator.engine.executor.gates.volumes import retain_volumes, volume_switches
 from orchestrator.engine.executor.writes import Withdrawn
 from orchestrator.engine.helm.hook_objects import (
     AWAITED,
@@ -34,7 +31,7 @@ from orchestrator.engine.helm.hook_objects import (
 )
 from orchestrator.engine.helm.record import DONE_ANNOTATION, FAILED, SUCCEEDED, StoredHook
 from orchestrator.engine.helm.releases import read_record
-from orchestrator.engine.tasks import Tasks, together
+from orchestrator.engine.tasks import Tasks
 from orchestrator.kube.client import Object
 from orchestrator.kube.errors import ApiError, KubeError
 from orchestrator.kube.watch import follow
@@ -141,10 +138,8 @@ class HookGate(Gate):
         manifests = {stored.fingerprint: stored for stored in record.hooks}
         if any(hook.fingerprint not in manifests for hook in batch.hooks):
             raise _Failed("the release's hooks have been changed since the plan was made")
-        # A hook may change or replace the plan's objects.
-        if self.run.recorder:
-            await self.run.recorder.save(self.state.plan)
-        await self._retain_volumes()
+        # A hook may change the plan's objects, or delete a claim. This also saves them all first.
+        await retain_volumes(self.run, volume_switches(self.run), self._permit)
         succeeded: list[tuple[Hook, StoredHook]] = []
         failure = ""
         for hook in batch.hooks:
@@ -163,31 +158,6 @@ class HookGate(Gate):
         why = f"its {batch.phase} hooks have succeeded"
         # It only records what has happened, so it waits for no plan: giving up here would repeat the hooks.
         await self.run.writes.patch("note", batch.revision, {"metadata": {"annotations": note}}, why, lambda: None)
-
-    async def _retain_volumes(self) -> None:
-        """Retains each volume that is to outlast its claim, since a hook may delete the claim."""
-        run = self.run
-        switching = Switching(run.clusters, run.writes, self._note)
-        name = run.recorder.receipt.run if run.recorder else ""
-
-        async def retain(step: Step, write: PreDelete) -> None:
-            context = PreDeleteContext(
-                run.clusters, self.state, run.writes, switching, step.record, self._permit, lambda _: None, name
-            )
-            await make(write, context)
-            self.state.did(write)
-
-        await together(retain(step, write) for step, write in self._volume_switches())
-        await run.planner.catch_up()
-
-    def _volume_switches(self) -> Iterator[tuple[Step, PreDelete]]:
-        for step in self.state.plan.steps.values():
-            if step.action is Action.ORPHAN and step.leaves and (volume := step.leaves.holder):
-                due = (write for write in self.state.pre_deletes(step) if isinstance(write, Change))
-                yield from ((step, write) for write in due if write.record.id == volume.id)
-
-    def _note(self, message: str) -> None:
-        self.run.clusters.monitor.noted(message, self.state.request.teardown)
 
     async def _run_hook(self, batch: _Batch, hook: Hook, stored: StoredHook) -> str:
         """Return why the hook failed, or nothing once it has succeeded."""
@@ -234,7 +204,7 @@ class HookGate(Gate):
         cluster = self.run.clusters.by_name[hook.cluster]
         obj = await cluster.client.get(api_of(cluster, hook, stored), hook.namespace, hook.name)
         if obj and created_for(obj)[0] == batch.revision.uid and (blockers := await self._delete(hook, obj)):
-            self._note(f"{hook} stays: {blockers[0].message}")
+            self.run.note(f"{hook} stays: {blockers[0].message}")
 
     async def _delete(self, hook: Hook, obj: Object) -> list[Blocker]:
         """Deletes a hook's object ahead of the run's own steps, and returns whatever blocks that."""

@@ -7,11 +7,13 @@ from orchestrator.engine.executor.gates.freshness import FreshnessGate
 from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext, Waiting
 from orchestrator.engine.executor.gates.hooks import HookGate
 from orchestrator.engine.executor.gates.settling import SettlingGate
+from orchestrator.engine.executor.gates.volumes import VolumeGate
 
 # A long wait comes before the reads that it would outdate, and the backup after the reads that find more to save.
 GATES: tuple[type[Gate], ...] = (
     HookGate,
     SettlingGate,
+    VolumeGate,
     FreshnessGate,
     BackupGate,
 )
