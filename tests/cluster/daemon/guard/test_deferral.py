@@ -247,7 +247,7 @@ def test_a_replay_does_nothing_that_the_requester_could_not(hub, shop, daemon, k
     daemon(**webhook_settings())
     wait_deferring(hub, shop)
     kubectl("delete", "ns", shop, kubeconfig=kubeconfig(hub, user="carol"), expect=1)
-    assert "you may not delete" in wait_phase(hub, teardown_of(hub, m.namespace(shop)), "Blocked")["message"]
+    assert "does not let you delete" in wait_phase(hub, teardown_of(hub, m.namespace(shop)), "Blocked")["message"]
     order.assert_untouched(web)
 
 

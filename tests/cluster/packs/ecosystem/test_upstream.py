@@ -98,7 +98,7 @@ def test_a_database_is_not_reported_kept_when_its_instance_goes(hub, ns, create,
     wait_for(lambda: len(cloud) == 2, "the resources to exist")
 
     refusal = unwind("delete", *refs(instance, database), "--orphan", "sqldatabase", "--delete-data", *GO, expect=3)
-    assert "destroys everything in it" in said(refusal)
+    assert "books is to be orphaned, but it is stored in" in said(refusal)
     assert sorted(cloud) == ["books", "db"]
 
 
