@@ -35,6 +35,8 @@ async def purge_trash(access: ClusterFlags, output: Output, *, yes: bool, dry_ru
         _show(trash, output, is_complete=not unread)
         due = [each for each in trash if each.state is TrashState.DUE]
         erasing = [each.record for each in trash if each.state in (TrashState.DUE, TrashState.ERASING)]
+        if trash and not (erasing or dry_run):
+            screen.line("No volume is due, so nothing was erased.")
         if dry_run or not erasing:
             return Exit.FAILED if unread else Exit.DONE
         if due and not yes and not await _confirm(len(due)):

@@ -72,7 +72,10 @@ def done_lines(shown: Plan, run: Run, report: RunReport, seconds: float) -> Iter
 
 def _as_it_ended(shown: Plan, state: RunState) -> Iterator[Step]:
     """Yields the steps that are gone, those that went with a container, and the kept ones that are still there."""
-    yield from state.history.gone.values()
+    for id, step in state.history.gone.items():
+        # A volume no longer counts as data once its claim has gone, but the plan that was shown counted it.
+        planned = shown.steps.get(id)
+        yield planned if planned and planned.destroys and planned.action is step.action else step
     latest = shown.steps | {id: step for id, step in state.plan.steps.items() if id in shown.steps}
     for id, step in latest.items():
         record = state.graph.records.get(id)

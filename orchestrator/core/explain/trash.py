@@ -54,7 +54,7 @@ def judge_trashed(graph: Graph, volume: Record, now: float) -> TrashedVolume | N
 def _why_not_in_trash(volume: Record, reclaim: Reclaim) -> str:
     """Returns why a volume with the trash's mark does not count as being in the trash, or "" if it does."""
     if reclaim.mark is None:
-        return f"someone has changed its annotation {TRASH_ANNOTATION}"
+        return f"its annotation {TRASH_ANNOTATION} was edited, or was written for another PersistentVolume"
     if not reclaim.is_trashed:
         return "it is bound or reserved again"
     if not reclaim.is_released:

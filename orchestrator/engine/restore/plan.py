@@ -164,7 +164,9 @@ def _why_not_create(item: Item) -> tuple[Move, str] | None:
     if skip := _saved_skip(item) or would_do_harm(item.manifest):
         return Move.SKIP, _SKIPPED[skip]
     if entry.fate is Fate.KEPT:
-        return Move.MISSING if entry.bound_to else Move.SKIP, "the run kept it, and it has gone since"
+        if entry.bound_to:
+            return Move.MISSING, "it outlasted the run, but has since been deleted, or purged from the trash"
+        return Move.SKIP, "the run kept it, and it has gone since"
     if withheld := withheld_fields(item.manifest):
         return Move.MISSING, f"it was saved without {'its values' if item.kind == SECRET else withheld}"
     return None

@@ -2,6 +2,7 @@
 
 import re
 
+from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.denial_reasons import BY_POLICY, denial_reason
 from orchestrator.core.model.fields import Check
 from orchestrator.core.model.links import Link, Relation, Strength, Tag, identify
@@ -114,6 +115,9 @@ def _read_reclaim(draft: Draft, erased: bool) -> Reclaim:
     draft.facts.append(reclaim)
     if annotation is not None:
         draft.tags.append(TRASHED)
+    if reclaim.is_trashed and reclaim.is_released and not erased:
+        erase = kubectl("patch", draft.record, "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}')
+        draft.note(f"it is in the trash, and deleting it ends the undo but leaves its disk. To erase the disk: {erase}")
     return reclaim
 
 

@@ -39,7 +39,7 @@ def test_each_refusal_writes_nothing(hub, ns, stack, unwind, writes, start_delet
     for target, *flags, why in (
         ("cm/live", "--force", "is not terminating"),
         (f"widget.{stack.group}/widget", "which has not been stopped"),
-        ("pvc/used", "--force", "its own finalizers are never removed"),
+        ("pvc/used", "--force", "own finalizers, which abandon never removes"),
         ("cm/protected", "--force", "is protected"),
         ("cm/owner", "--force", "and destroy its data"),
     ):

@@ -34,7 +34,7 @@ def test_a_namespace_goes_and_comes_back_with_its_bytes(hub, ns, any_storage, un
 
     run = unwind("delete", f"ns/{ns}", "--trash=7d", "--yes")
     assert not hub.api.find(m.namespace(ns))
-    assert "Erased" not in unwind("purge", "--yes").stdout
+    assert "nothing was erased" in unwind("purge", "--yes").stdout
     assert (states(unwind), storage.read(volume)) == ({"data": "Waiting"}, b"rows")
 
     unwind(*run.undo_arguments, "--yes")

@@ -174,6 +174,11 @@ def test_a_volume_is_due_and_a_finding_only_from_its_date():
     assert [finding.reason for finding in examine(world.graph, DUE_AT).findings] == [Why.TRASH_OVERDUE]
 
 
+def test_a_plan_that_deletes_a_trashed_volume_says_how_to_erase_its_disk():
+    world, disk = marked()
+    assert "To erase the disk: kubectl patch persistentvolume/pv" in world.plan(disk).text
+
+
 def _annotate(key, value):
     return lambda disk: disk["metadata"]["annotations"].update({key: value})
 
