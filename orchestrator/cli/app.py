@@ -2,6 +2,7 @@
 
 from orchestrator.cli.declarations import Command
 from orchestrator.cli.verbs import deleting, diagnosing, remnants, setup
+from orchestrator.cli.verbs.deleting import delete
 
 _OVERVIEW = """\
 Use it where you would type `kubectl delete`:
@@ -38,7 +39,7 @@ UNWIND = Command(
     epilog=_OVERVIEW,
     subcommands=[
         Command("plan", deleting.plan, epilog=_EXAMPLES.format(verb="plan")),
-        Command("delete", deleting.delete, epilog=_EXAMPLES.format(verb="delete")),
+        Command("delete", delete, epilog=_EXAMPLES.format(verb="delete")),
         Command("restore", deleting.restore),
         Command("history", deleting.history),
         Command("purge", deleting.purge),

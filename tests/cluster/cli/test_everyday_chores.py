@@ -30,10 +30,15 @@ def test_undoing_a_wrong_delete(hub, ns, unwind):
     ]
 
 
-def test_an_undo_does_not_advise_a_second_try_for_what_was_never_saved(hub, ns, unwind):
+def test_an_undo_does_not_advise_a_second_try_for_what_was_never_saved(hub, ns, unwind, tmp_path):
     hub.api.create(m.secret("key", ns, {"key": "value"}))
-    unwind("delete", "-n", ns, "secret/key", "--yes")
-    assert unwind("restore", "last", "--yes", expect=4).stdout.endswith('Not back: 1 object. See "Cannot come back".\n')
+    run = unwind("delete", "-n", ns, "secret/key", "--yes", "--backup", tmp_path / "backup")
+    # Only the readable copy is left, and that has no secret values.
+    for path in (tmp_path / "backup").rglob("*.age"):
+        path.unlink()
+    assert unwind(*run.undo_arguments, "--yes", expect=4).stdout.endswith(
+        'Not back: 1 object. See "Cannot come back".\n'
+    )
 
 
 def test_a_selection_that_is_empty_says_so(ns, unwind):

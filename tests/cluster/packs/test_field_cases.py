@@ -100,7 +100,7 @@ def test_a_controller_outlives_the_node_that_it_must_terminate(hub, ns, stack, o
     operator = [
         order.create(hub, obj) for obj in (stack.account, role, m.binding(role, stack.account), stack.deployment)
     ]
-    pool = order.create(hub, m.manifest(stack.api_version, "NodePool", "spot"))
+    pool = order.create(hub, m.manifest(stack.api_version, "NodePool", "spot", spec={"capacityType": "spot"}))
     node = order.create(hub, m.manifest("v1", "Node", ns, owner=pool, finalizers=[f"{stack.group}/termination"]))
     terminate = clears_finalizer(hub.client("operator"), f"{stack.group}/termination", 0.3)
     controller(hub, "v1", "Node", lambda obj: alive(hub, stack.deployment) and terminate(obj))

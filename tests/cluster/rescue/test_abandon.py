@@ -88,7 +88,7 @@ def test_a_kill_between_the_record_and_the_patch(hub, ns, unwind, start_deleting
         killed.wait(10)
         return admission_reply(review, "too late")
 
-    command = ("abandon", "-n", ns, "cm/stuck", "--yes", "--backup", tmp_path / "backup")
+    command = ("abandon", "-n", ns, "cm/stuck", "--yes", "--backup", tmp_path / "backup", "--backup-secrets")
     with https_backend(hub, answer) as port:
         hook = delete_webhook(hub, ns, "configmaps", port=port)
         hook["webhooks"][0] |= {"objectSelector": {"matchLabels": {"test": ns}}}
