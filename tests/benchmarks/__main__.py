@@ -61,7 +61,8 @@ collect_garbage_rarely()
 compileall.compile_dir(orchestrator.__path__[0], quiet=1)
 with tempfile.TemporaryDirectory() as home:
     # kubectl and helm keep settings and caches in the home folder.
-    os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home, "XDG_STATE_HOME": home}
+    os.environ |= {"UNWIND_SANDBOX_CACHE": str(cache_folder()), "HOME": home}
+    os.environ |= {"XDG_STATE_HOME": home, "XDG_CONFIG_HOME": home}
     for name in options.names or BENCHMARKS:
         print(f"\n## {name}\n", flush=True)
         BENCHMARKS[name](options)

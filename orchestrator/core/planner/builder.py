@@ -240,6 +240,9 @@ class PlanBuilder:
         namespace = self.edges.namespace(record)
         if namespace is None or not self.scope.dying(namespace):
             return None
+        # Its edges go as the run goes on. It keeps its own DELETE, so that the order stays as it was shown.
+        if record.id in self.history.explicit:
+            return None
         if record.finalizers or record.external or record.held or record.prepare or Trait.WORKLOAD in record.traits:
             return None
         if (record.cluster, record.type.resource) in self._dying_types or record.id in self.edges.hosted:

@@ -18,6 +18,7 @@ class History:
         self.in_flight: set[Id] = set()  # a DELETE may have reached the server, though no event says so yet
         self.returned: dict[Id, Id] = {}  # a re-created object -> the deleted one whose name it has
         self.stranded: dict[Id, Step] = {}  # the contents that were still there when their Namespace had gone
+        self.explicit: set[Id] = set()  # what the accepted plan deletes one by one, and not with a Namespace
         self.vacated: dict[_Place, Id] = {}
         self._comebacks: Counter[_Place] = Counter()
 

@@ -200,6 +200,7 @@ class RunState:
         self.memory.consented = {id for id, step in plan.steps.items() if step.destroys}
         self.memory.dependents = plan.dependents
         self.memory.kept |= plan.kept_along
+        self.history.explicit = {id for id, step in plan.steps.items() if step.removes}
         for id, step in plan.steps.items():
             # Orphan may be inherited from an owner that goes first.
             if step.action is Action.ORPHAN and step.ruling and step.ruling.level is Level.RUN:

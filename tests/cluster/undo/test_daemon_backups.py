@@ -50,7 +50,8 @@ def test_a_backup_survives_a_failover_and_its_teardown_and_then_expires(hub, ns,
     api.delete(request)
     found = receipt(hub, second, name)
     assert (found["result"], found["counts"], found["requester"]) == ("done", {"deleted": 5}, "unknown")
-    assert all(each["time"] for each in found["objects"])
+    # What went while no daemon ran has no time, since nobody saw it go.
+    assert f"{ns}/secret/last" in [each["ref"] for each in found["objects"] if "time" in each]
     unwind(*found["restore"].split()[1:], "--yes")
     before.assert_as_it_was()
 

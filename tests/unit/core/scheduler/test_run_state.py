@@ -218,3 +218,13 @@ def test_what_outlasts_its_namespace_is_deleted_but_not_what_is_new_there(world)
     assert not state.finished and ready(state) == {"stranded"}
     world.graph.remove("hub/stranded")
     assert state.finished
+
+
+def test_what_was_needed_keeps_its_own_delete_when_the_namespace_is_planned_again(world):
+    world.add("ns/a")
+    world.add("cm/base")
+    app = world.add("deploy/app", depends_on="cm/base")
+    state = world.state("ns/a")
+    world.graph.remove(app.id)
+    state.amend(state.request)
+    assert ready(state) == {"base"}
