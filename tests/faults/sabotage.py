@@ -33,6 +33,8 @@ def _awaited(stack, node):
 def _shares_a_part(schedule):
     stack = schedule.stack
     shared = [node for node in stack.nodes if node not in stack.scope and not stack.doomed.isdisjoint(node.owners)]
+    # A volume that is retained early stops being a part, so a broken Unwind would leave it alone too.
+    shared = [node for node in shared if node.kind != VOLUME]
     return shared and not any(
         n.data or n.policy or n.is_unknown or stack.parts(n) or _awaited(stack, n) for n in shared
     )
