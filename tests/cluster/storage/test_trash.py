@@ -152,6 +152,11 @@ def test_an_operator_that_finds_its_claim_by_name_alone_leaves_the_volume_in_the
         return None
 
     controller(hub, f"{group}/v1", "Widget", reconcile)
-    unwind("delete", *refs(widget, last, claim), "--trash=7d", "--yes")
+    # This volume has a policy of its own, so the run deletes the object and leaves its disk.
+    other = driver.claim("other", ns, b"more")
+    orphan = hub.api.patch(driver.volume(other), {"metadata": {"annotations": {"unwind.dev/policy": "Orphan"}}})
+    hub.api.patch(last, {"metadata": {"annotations": {"unwind.dev/depends-on": "pvc/scratch pvc/other"}}})
+    unwind("delete", *refs(widget, last, claim, other), "--trash=7d", "--yes")
+    assert (hub.api.find(orphan), driver.read(orphan)) == (None, b"more")
     assert MARK in hub.api.get(volume)["metadata"]["annotations"]
     assert driver.read(volume) == b"rows"

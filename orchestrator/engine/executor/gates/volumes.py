@@ -7,7 +7,7 @@ import asyncio
 
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Plan, Step
-from orchestrator.core.model.pre_deletes import Change
+from orchestrator.core.model.pre_deletes import Change, Mark, PreDelete
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import is_built_in
 from orchestrator.engine.backup.format import StoreError
@@ -37,7 +37,7 @@ class VolumeGate(Gate):
             return None
         return Waiting(lambda: self._retain(attempt))
 
-    def _pending(self) -> list[tuple[Step, Change]]:
+    def _pending(self) -> list[tuple[Step, PreDelete]]:
         return [(step, write) for step, write in volume_switches(self.run) if write.record.id not in self._retained]
 
     async def _retain(self, attempt: Attempt) -> None:
@@ -54,18 +54,18 @@ class VolumeGate(Gate):
             raise Withdrawn
 
 
-def volume_switches(run: RunContext) -> list[tuple[Step, Change]]:
+def volume_switches(run: RunContext) -> list[tuple[Step, PreDelete]]:
     """Returns each write that is still due and makes a volume outlast its claim, with that claim's step."""
     state = run.planner.state
-    switches = []
+    switches: list[tuple[Step, PreDelete]] = []
     for step in state.plan.steps.values():
         if step.action is Action.ORPHAN and step.leaves and (volume := step.leaves.holder):
-            due = (write for write in state.pre_deletes(step) if isinstance(write, Change))
+            due = (write for write in state.pre_deletes(step) if isinstance(write, Mark | Change))
             switches += [(step, write) for write in due if write.record.id == volume.id]
     return switches
 
 
-async def retain_volumes(run: RunContext, switches: list[tuple[Step, Change]], permit: Permit) -> None:
+async def retain_volumes(run: RunContext, switches: list[tuple[Step, PreDelete]], permit: Permit) -> None:
     """Saves the plan's objects, and makes these writes ahead of their steps. Raises as a step's write does."""
     state = run.planner.state
     if run.recorder:
@@ -73,11 +73,13 @@ async def retain_volumes(run: RunContext, switches: list[tuple[Step, Change]], p
     name = run.recorder.receipt.run if run.recorder else ""
     switching = Switching(run.clusters, run.writes, run.note)
 
-    async def retain(step: Step, write: Change) -> None:
+    async def retain(step: Step, write: PreDelete) -> None:
         context = PreDeleteContext(
             run.clusters, state, run.writes, switching, step.record, permit, lambda _: None, name
         )
         await make(write, context)
 
-    await together(retain(step, write) for step, write in switches)
+    # Once it is retained, only its stamp says that a volume which is itself to be deleted belongs to the run.
+    for kind in (Mark, Change):
+        await together(retain(step, write) for step, write in switches if isinstance(write, kind))
     await run.planner.catch_up()
