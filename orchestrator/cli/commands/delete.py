@@ -257,8 +257,8 @@ async def _run_here(user: _User, seconds: float | None) -> _Ending:
         fields["departures"] = report.departures
     if report.risks:
         fields["risks"] = report.risks
-    notes = [*proposal.plan.notes, *proposal.remarks, *run.came_back(), *report.unlinked]
-    return _Ending(_EXITS[report.result], replace(proposal.plan, blockers=run.blockers, notes=notes), fields)
+    plan = proposal.plan.with_notes(*proposal.remarks, *run.came_back(), *report.unlinked)
+    return _Ending(_EXITS[report.result], replace(plan, blockers=run.blockers), fields)
 
 
 async def _follow(lifecycle: Lifecycle, user: _User, seconds: float | None) -> RunReport:

@@ -17,7 +17,7 @@ from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import ERR, OUT, Line
 from orchestrator.cli.recording import backup_remarks, read_backup_flags
 from orchestrator.core.graph.targets import Wanted, is_not_found, went_with_its_crd
-from orchestrator.core.model.plan import Blocker, Flag, Plan
+from orchestrator.core.model.plan import Blocker, Flag, Note, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import CRD, HUB, InputError, describe_cluster
 from orchestrator.core.model.request import Dependents, Memory, Request, Target
@@ -53,9 +53,9 @@ class Proposal:
         unserved = {
             f"{describe_cluster(t.cluster)} serves no type {t.type}" for t in targets if is_unserved(self.run, t)
         }
-        unmanaged = unmanaged_notes(self.run.clusters.graph, plan)
-        notes = [*unmanaged, *plan.notes, *sorted(unserved), *self.connection.notes()]
-        self.plan = replace(plan, blockers=blockers, notes=notes)
+        unmanaged = (Note(text, "unmanaged") for text in unmanaged_notes(self.run.clusters.graph, plan))
+        plan = replace(plan, blockers=blockers, notes=[*unmanaged, *plan.notes])
+        self.plan = plan.with_notes(*sorted(unserved), *self.connection.notes())
 
     async def look_ahead(self) -> None:
         """Plan with the dependents too, so that the suggested command has every flag which they need."""
@@ -116,9 +116,7 @@ async def show_plan(
                 OUT.lines(proposal.lines())
             elif flags.output is not PlanFormat.NAME:
                 OUT.document(
-                    replace(plan, notes=[*plan.notes, *proposal.remarks]).as_json(
-                        flags.output is PlanFormat.COMPACT_JSON
-                    )
+                    plan.with_notes(*proposal.remarks).as_json(flags.output is PlanFormat.COMPACT_JSON)
                     | ({"targets": proposal.results()} if flags.keep_going else {}),
                     flags.output.syntax,
                 )

@@ -1,6 +1,5 @@
 """Prints a plan for people. It fits one screen whatever its size, and what is destroyed comes last, by the prompt."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +21,6 @@ from orchestrator.core.planner.set_aside import LeftOut
 _HEIGHT = 38  # 40, less two questions
 _BY_THE_PROMPT = 11  # from the heading of what is destroyed to the plan's last line
 _BY_THE_SECOND_PROMPT = 20  # with its heading and the question, it fits a terminal of 24 lines
-_REFERENCE = re.compile(r"\S+/\S+")
 
 _Row = tuple[Record, str]
 
@@ -46,7 +44,8 @@ class PlanText:
         writes = (write for step in steps for write in step.pre_deletes if not isinstance(write, Trash))
         changes = {(write.record.id, write.switch.summary): write for write in writes if isinstance(write, Change)}
         heading = self._texts(None, self._places(), lines_each=2, most=4)
-        notes = self._texts("Notes", plan.notes if self.full else _distinct_notes(plan), lines_each=2, most=8)
+        noted = [note.text for note in plan.notes] if self.full else _distinct_notes(plan)
+        notes = self._texts("Notes", noted, lines_each=2, most=8)
         changed = self._rows("Changed first", "yellow", [(c.record, c.switch.summary) for c in changes.values()])
         hooks = self._rows("Hooks to run", "yellow", [(hook.record, hook.phase.value) for hook in plan.hooks])
         left_out = self._rows("Left out", "yellow", [(each.record, why_left_out(each)) for each in self.left_out])
@@ -154,21 +153,16 @@ def _wanted(section: Section) -> int:
 
 
 def _distinct_notes(plan: Plan) -> list[str]:
-    """Say each note once: of those that differ only in the objects that they name, the first speaks for the rest."""
-    beside_data = {f"{s.record.ref}: {s.destroys.warning}" for s in plan.steps.values() if s.destroys}
-    first: dict[str, str] = {}
-    others: dict[str, int] = defaultdict(int)
-    pattern = ""
-    for note in (note for note in plan.notes if note not in beside_data):
-        if pattern and note in plan.counting_notes:
-            others[pattern] += plan.counting_notes[note]
-        elif first.setdefault(pattern := _REFERENCE.sub("", note), note) is not note:
-            others[pattern] += 1
-    return [
-        f"{note} (and {others[key]:,} more like it)" if others[key] else note
-        for key, note in first.items()
-        if note not in plan.routine_notes
-    ]
+    """Say each note once: the first on a topic speaks for the rest."""
+    by_topic = defaultdict(list)
+    for note in plan.notes:
+        if not note.is_routine:
+            by_topic[note.topic or note].append(note)
+    texts = []
+    for first, *others in by_topic.values():
+        more = sum(note.count for note in others)
+        texts.append(f"{first} (and {more:,} more like it)" if more else first.text)
+    return texts
 
 
 def _destroyed_rows(plan: Plan) -> list[_Row]:

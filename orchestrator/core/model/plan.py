@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrator.core.model.links import Id, Tag
 from orchestrator.core.model.policy_types import Ruling
@@ -112,13 +113,25 @@ class Blocker(Struct, frozen=True):
         return f"{self.message}; {self.remedy}" if self.remedy else self.message
 
 
+class Note(Struct, frozen=True):
+    """Something that the reader of a plan should know, and that does not stop the run."""
+
+    text: str
+    topic: str = ""  # notes with one topic say the same of different objects, so a short plan shows only the first
+    count: int = 1  # how many notes of its topic it stands for
+    is_routine: bool = False  # it only repeats what the plan shows elsewhere
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class Plan(Struct, frozen=True):
     """Nothing in it changes once it has been made."""
 
     steps: dict[Id, Step]  # each after the steps that it waits for; kept objects last
     targets: list[Record]
     blockers: list[Blocker]
-    notes: list[str]
+    notes: list[Note]
     digest: str
     examined: set[Id]  # the objects whose edges were read: a new edge to one of them outdates the plan
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
@@ -130,14 +143,15 @@ class Plan(Struct, frozen=True):
     safeguards: dict[Id, Ruling]  # policies that only this run knows of, for overlapping runs to honour
     unread: list[Record]  # the objects whose specs have yet to be read
     hooks: list[Hook] = []  # in the order of their release and phase
-    routine_notes: frozenset[str] = frozenset()  # the notes that only repeat what the order shows
-    counting_notes: dict[str, int] = {}  # the notes that only count more like the one before, with their numbers
     risks: dict[str, list[str]] = {}  # for each drained cluster, why it will not yet be safe to destroy afterwards
     number: int = 0  # rises with each plan of a run
 
     @property
     def kept_targets(self) -> list[Step]:
         return [step for target in self.targets if (step := self.steps[target.id]).action is Action.KEEP]
+
+    def with_notes(self, *texts: str) -> "Plan":
+        return replace(self, notes=[*self.notes, *map(Note, texts)])
 
     def takers(self, id: Id) -> list[Id]:
         """Returns an object's own step, and the steps that take it along: by cascade, or as its container."""
@@ -179,7 +193,7 @@ class Plan(Struct, frozen=True):
             ],
             **({"groups": groups} if compact else {}),
             "blockers": [{"ref": b.ref, "reason": b.reason.value, "message": str(b)} for b in self.blockers],
-            "notes": self.notes,
+            "notes": [note.text for note in self.notes],
             **({"risks": self.risks} if self.risks else {}),
             **({"hooks": [{"ref": h.record.ref, "phase": h.phase.value} for h in self.hooks]} if self.hooks else {}),
         }

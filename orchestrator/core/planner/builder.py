@@ -10,7 +10,7 @@ from orchestrator.core.graph.pruning import Pruning, Unseen
 from orchestrator.core.graph.sequences import stages_among
 from orchestrator.core.graph.storage import stored_in
 from orchestrator.core.model.links import Id, Strength
-from orchestrator.core.model.plan import Action, Blocker, Flag, Step, unknown_data
+from orchestrator.core.model.plan import Action, Blocker, Flag, Note, Step, unknown_data
 from orchestrator.core.model.policy_types import Level, Policy, Ruling
 from orchestrator.core.model.pre_deletes import Leave
 from orchestrator.core.model.reasons import Reason
@@ -25,6 +25,8 @@ from orchestrator.core.planner.scope import Member, Scope
 from orchestrator.core.planner.survival import Loss, LossKind, Survival
 from orchestrator.core.planner.volume_keys import SECRET, VolumeKeys
 
+_NOTES_ON_A_TOPIC = 5
+
 
 class PlanBuilder:
     def __init__(self, edges: EdgeCache, memory: Memory, history: History) -> None:
@@ -35,8 +37,7 @@ class PlanBuilder:
         self.history = history
         self.blockers: list[Blocker] = []
         self.contested: set[Id] = set()
-        self.notes: dict[str, None] = {}
-        self.counting_notes: dict[str, int] = {}
+        self.notes: dict[Note, None] = {}
 
         self.switched: set[Id] = set()  # what has Orphan only so that it does not empty a kept claim
         self._find_scope()
@@ -64,14 +65,15 @@ class PlanBuilder:
             self.steps[emptier.id].erased_claims += (claim.id,)
         self.lost_keys = self._find_lost_keys()
 
-    def note(self, text: str) -> None:
-        self.notes[text] = None
+    def note(self, text: str, topic: str = "", is_routine: bool = False) -> None:
+        self.notes[Note(text, topic, is_routine=is_routine)] = None
 
-    def note_more(self, count: int, what: str) -> None:
-        """Ends a run of like notes with one that counts the rest."""
-        text = f"{count} more {what}"
-        self.note(text)
-        self.counting_notes[text] = count
+    def note_some(self, texts: list[str], topic: str, is_routine: bool = False) -> None:
+        """Notes the first few texts, and counts the others as "N more TOPIC"."""
+        for text in texts[:_NOTES_ON_A_TOPIC]:
+            self.note(text, topic, is_routine)
+        if (rest := len(texts) - _NOTES_ON_A_TOPIC) > 0:
+            self.notes[Note(f"{rest} more {topic}", topic, rest, is_routine)] = None
 
     def block(
         self,

@@ -124,9 +124,9 @@ class Cascade:
         if arc.strength == Strength.DECLARED and not owner.terminating:
             self._builder.block(child, Reason.CANNOT_DETACH, text, f"delete {earlier.ref} first")
         elif Trait.SELF_ORDERING in owner.traits:
-            self._builder.note(f"{owner.ref} deletes its parts in its own order")
+            self._builder.note(f"{owner.ref} deletes its parts in its own order", "own order")
         else:
-            self._builder.note(text)
+            self._builder.note(text, "owner disregards the order")
 
     def _can_detach(self, edge: Edge) -> bool:
         """Whether the owner can be deleted in a way that leaves this part in place."""

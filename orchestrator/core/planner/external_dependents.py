@@ -57,7 +57,9 @@ class ExternalDependents:
         if manager.cluster in scope.ending and manager.pause:
             step.pre_deletes += (Change(manager, manager.pause),)
         elif scope.waived(manager):
-            self._builder.note(f"{manager.ref} is ignored, as asked, and may put back what is deleted")
+            self._builder.note(
+                f"{manager.ref} is ignored, as asked, and may put back what is deleted", "ignored manager"
+            )
         else:
             self._managing.setdefault(manager.id, []).append(edge)
 
@@ -71,7 +73,7 @@ class ExternalDependents:
             if view and view.contact is not Contact.READY:
                 message += f", as far as is known: cluster {outsider.cluster} cannot be read"
             if request.dependents is Dependents.WAIT:
-                builder.note(f"{message}: waiting for it to go")
+                builder.note(f"{message}: waiting for it to go", "awaited dependent")
                 continue
             remedy, flags = self._way_past(outsider)
             builder.contested.update(edge.target.id for edge in edges)
@@ -80,7 +82,7 @@ class ExternalDependents:
         for id, edges in self._noted.items():
             outsider = builder.graph.records[id]
             standing = "is ignored, as asked," if builder.scope.waived(outsider) else "is not being deleted"
-            builder.note(f"{outsider.ref} {standing} and will lose {_targets(edges)}")
+            builder.note(f"{outsider.ref} {standing} and will lose {_targets(edges)}", topic=standing)
         for id, edges in self._managing.items():
             manager = builder.graph.records[id]
             message = f"{manager.ref} would put back {_targets(edges)}"

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -30,8 +29,6 @@ from orchestrator.core.planner.pre_delete import assign_pre_deletes
 from orchestrator.core.planner.releases import plan_releases
 from orchestrator.core.planner.scope import Member
 
-_EXCEPTIONS_SHOWN = 5
-
 
 def make_plan(graph: Graph, request: Request, memory: Memory | None = None, history: History | None = None) -> Plan:
     """Makes the plan. It also pins the targets in `memory`, the first time that they can be resolved."""
@@ -53,7 +50,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
     risks = check_drains(builder)
     check_coverage(builder)
     check_confinement(builder)
-    routine_notes = _note_owners_first(builder, cascade)
+    _note_owners_first(builder, cascade)
     _note_exceptions(builder)
     _note_claims_left(builder)
 
@@ -75,8 +72,6 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         notes=list(builder.notes),
         digest=_digest(builder, hooks),
         hooks=hooks,
-        routine_notes=routine_notes,
-        counting_notes=builder.counting_notes,
         risks=risks,
         examined=examined,
         considered=considered,
@@ -148,29 +143,25 @@ def _widen(builder: PlanBuilder, cascade: Cascade, blocker: Blocker) -> Blocker:
     return replace(blocker, holds=frozenset(held.union(*map(cascade.ancestors, held))))
 
 
-def _note_some(builder: PlanBuilder, texts: list[str], rest: str) -> None:
-    """Notes the first few texts, and counts the others."""
-    for text in texts[:_EXCEPTIONS_SHOWN]:
-        builder.note(text)
-    if len(texts) > _EXCEPTIONS_SHOWN:
-        builder.note_more(len(texts) - _EXCEPTIONS_SHOWN, rest)
-
-
-def _note_owners_first(builder: PlanBuilder, cascade: Cascade) -> frozenset[str]:
-    """Notes each owner that goes before its parts. Returns the notes on those whose parts simply follow."""
-    notes: dict[str, bool] = {}
+def _note_owners_first(builder: PlanBuilder, cascade: Cascade) -> None:
+    """Notes each owner that goes before its parts. The order itself shows the parts that simply follow."""
+    detaching = []
+    followed = []
     for id, step in builder.removing.items():
-        detached = id in cascade.detached
-        if id in cascade.children and (detached or not step.cascade):
-            how = "they are detached, then deleted in order" if detached else "they follow it"
-            notes[f"{step.record.ref} goes before the parts that it controls: {how}"] = detached
-    _note_some(builder, list(notes), "owners go before the parts that they control")
-    return frozenset(text for text, detached in notes.items() if not detached and text in builder.notes)
+        if id not in cascade.children:
+            continue
+        goes_first = f"{step.record.ref} goes before the parts that it controls"
+        if id in cascade.detached:
+            detaching.append(f"{goes_first}: they are detached, then deleted in order")
+        elif not step.cascade:
+            followed.append(f"{goes_first}: they follow it")
+    builder.note_some(detaching, "owners go before their parts, which are detached")
+    builder.note_some(followed, "owners go before the parts that they control", is_routine=True)
 
 
 def _note_exceptions(builder: PlanBuilder) -> None:
     """Adds notes for objects that are terminating already, and for targets that are absent or may be re-created."""
-    note = partial(_note_some, builder)
+    note = builder.note_some
     recreated = []
     doomed = (step.record for step in builder.steps.values() if step.action is Action.KEEP and step.record.terminating)
     begun = [f"{record.ref} is already terminating, so it cannot be kept after all" for record in doomed]

@@ -49,7 +49,7 @@ def build_order(builder: PlanBuilder, cascade: Cascade) -> Order:
         if not arc.quiet:
             first_ref = records[first].ref
             then_ref = "what follows it" if then in ends else records[then].ref
-            builder.note(f"to break a cycle, {then_ref} does not wait for {first_ref} ({arc.reason})")
+            builder.note(f"to break a cycle, {then_ref} does not wait for {first_ref} ({arc.reason})", "cycle")
     for cycle in cycles:
         members = sorted((records[id] for id in cycle), key=lambda record: record.ref)
         message = f"these wait for each other in a cycle: {', '.join(member.ref for member in members)}"

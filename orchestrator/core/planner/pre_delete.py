@@ -119,7 +119,7 @@ def _must_restrain(builder: PlanBuilder, record: Record) -> bool:
     pruning = builder.pruning(record)
     why = pruning.overreach(builder.graph, record) if pruning else ""
     if why and record.detach:
-        builder.note(f"{record.ref}: {why}, so Unwind deletes only the parts shown")
+        builder.note(f"{record.ref}: {why}, so Unwind deletes only the parts shown", topic=why)
     elif why:
         message = f"{record.ref} may delete more than this plan shows, and has no setting to stop that: {why}"
         builder.block(

@@ -110,7 +110,7 @@ class Endpoints:
             plan.digest,
             [_step(plan.steps[id]) async for id in paced(chosen)],
             [shapes.PlanBlocker(b.ref, b.reason, str(b)) for b in diagram.blockers[: query.limit]],
-            plan.notes,
+            [note.text for note in plan.notes],
             len(ids),
             chosen[-1] if start + query.limit < len(ids) else "",
         )

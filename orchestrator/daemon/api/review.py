@@ -106,7 +106,7 @@ class Reviews:
             compared_with,
             {section: len(items) for section, items in sections.items()},
             {section: page(section) for section in ReviewSection},
-            [*(f"Runs {hook}" for hook in plan.hooks), *plan.notes],
+            [*(f"Runs {hook}" for hook in plan.hooks), *map(str, plan.notes)],
         )
 
     def _remember(self, name: str) -> None:

@@ -60,13 +60,14 @@ def listed_steps(plan: Plan) -> dict[str, list[Step]]:
 
 def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
     unread = ", ".join(sorted(clusters.remotes.objects.keys() - clusters.by_name.keys()))
+    unchecked = [f"unchecked, as this instance does not read them: {unread}"] if unread else []
     steps = listed_steps(plan)
     lists = {
         "destroys": [step.record.ref for step in steps["destroys"]],
         "keeps": [f"{step.record.ref}: {step.reason}" for step in steps["keeps"]],
         "orphans": [f"{step.record.ref}: {step.leaves.why}" for step in steps["orphans"] if step.leaves],
         "hooks": list(map(str, plan.hooks)),
-        "notes": [*([f"unchecked, as this instance does not read them: {unread}"] if unread else []), *plan.notes],
+        "notes": [*unchecked, *map(str, plan.notes)],
     }
     outline = {"digest": plan.digest, "summary": tally(plan.steps.values()).describe("to delete")}
     return outline | {key: shortened(items) for key, items in lists.items() if items}

@@ -134,7 +134,7 @@ def pre_deletes(plan, name):
 
 
 def noted(plan, text):
-    return any(text in note for note in plan.notes)
+    return any(text in note.text for note in plan.notes)
 
 
 def ready(state):

@@ -14,8 +14,6 @@ from orchestrator.core.planner.checks.consent import check_consent, check_keys_l
 from orchestrator.core.planner.history import MAX_COMEBACKS
 from orchestrator.core.planner.verdict import VerdictStatus, how_to_unprotect, verdict
 
-_MISDECLARED_SHOWN = 10
-
 
 def check_steps(builder: PlanBuilder) -> None:
     """Adds the blockers and notes that come from each step's own object."""
@@ -56,11 +54,11 @@ def _check_verdict(builder: PlanBuilder, step: Step, goes_with_host: bool) -> No
 
 def _note_misdeclared_outsiders(builder: PlanBuilder) -> None:
     elsewhere = [record for record in builder.graph.tagged(MISDECLARED) if record.id not in builder.scope.members]
-    for record in elsewhere[:_MISDECLARED_SHOWN]:
+    texts = []
+    for record in elsewhere:
         problem = next(problem for problem in record.problems if problem.reason is Reason.INVALID_DECLARATION)
-        builder.note(f"{record.ref}, which is not being deleted: {problem.message}")
-    if len(elsewhere) > _MISDECLARED_SHOWN:
-        builder.note_more(len(elsewhere) - _MISDECLARED_SHOWN, "objects that are not being deleted have such errors")
+        texts.append(f"{record.ref}, which is not being deleted: {problem.message}")
+    builder.note_some(texts, "objects that are not being deleted have such errors")
 
 
 def _check_problems(builder: PlanBuilder, step: Step, goes_with_host: bool) -> None:
@@ -74,7 +72,7 @@ def _check_problems(builder: PlanBuilder, step: Step, goes_with_host: bool) -> N
         if problem.given is not None and not builder.graph.tagged(problem.given):
             continue
         if reason is None:
-            builder.note(message)
+            builder.note(message, topic=problem.message)
         elif reason is Reason.INVALID_DECLARATION and not goes_with_host:
             # We cannot tell what it needs, so no other step is safe either.
             builder.block(record, reason, message, _remedy(record, problem), everything=True)
@@ -113,7 +111,7 @@ def _check_declaration(builder: PlanBuilder, record: Record, link: Link, cluster
         # A misspelling looks the same, so block if an object in the scope has that name.
         plausible = isinstance(error, UnknownType) and (view is None or "." in link.word)
         if plausible and not builder.ids_by_name.get(name, set()) - {record.id}:
-            builder.note(message)
+            builder.note(message, topic=str(error))
         else:
             waive = "" if view else builder.request.or_waive("go on without it", "--ignore-cluster", cluster)
             remedy = f"correct the reference with {kubectl('edit', record)}{waive}"
@@ -153,7 +151,8 @@ def _check_provider(builder: PlanBuilder, step: Step) -> None:
     lift = next((switch for switch in switches if switch.purpose is Purpose.LIFT and switch.patch), None)
     if lift and record.terminating:
         if lift in record.prepare:
-            builder.note(f"{record.ref} is terminating with deletion protection on: lift it at the provider")
+            text = f"{record.ref} is terminating with deletion protection on: lift it at the provider"
+            builder.note(text, "deletion protection")
     elif lift and not request.lift_protection:
         remedy = f"consent to {lift.summary} with {request.option('--lift-protection')}"
         message = f"{record.ref} has deletion protection on"

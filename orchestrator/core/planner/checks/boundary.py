@@ -101,7 +101,9 @@ def _check_claims(builder: PlanBuilder, step: Step) -> None:
     elif record.detach:
         step.pre_deletes += (Change(record, record.detach),)
     else:
-        builder.note(f"{claim}: it is ignored, as asked, but no setting stops its finalizer from doing so")
+        builder.note(
+            f"{claim}: it is ignored, as asked, but no setting stops its finalizer from doing so", "ignored claim"
+        )
 
 
 def _check_instance(builder: PlanBuilder, member: Member) -> None:

@@ -27,7 +27,7 @@ def check_consent(builder: PlanBuilder, step: Step, data: External, judged: Verd
     if _is_unread(record):
         return
     if data.warning:
-        builder.note(f"{record.ref}: {data.warning}")
+        builder.note(f"{record.ref}: {data.warning}", is_routine=True)
     claims = [edge.target for edge in builder.edges.of(record).owners if edge.target.id in builder.removing]
     if any(builder.policies.fate(claim).holder is record for claim in claims):
         return  # a volume holds the same data as its claim, so the claim's consent covers it

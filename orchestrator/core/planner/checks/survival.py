@@ -78,7 +78,9 @@ def check_drains(builder: PlanBuilder) -> dict[str, list[str]]:
                 builder.blockers.append(Blocker(risk.record.ref, risk.reason, risk.message, risk.remedy))
             else:
                 passing[cluster].append(str(risk))
-                builder.note(f"cluster {cluster} will not yet be safe to destroy: {risk}")
+                builder.note(
+                    f"cluster {cluster} will not yet be safe to destroy: {risk}", f"{risk.reason} in {cluster}"
+                )
     return passing
 
 
@@ -90,7 +92,7 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
     if loss is None or (step.action is Action.KEEP and loss.cause is LossKind.CLUSTER_ENDS):
         return
     if builder.survival.is_waived(record):
-        builder.note(f"{record.ref} stays, but its data does not: {loss.message}")
+        builder.note(f"{record.ref} stays, but its data does not: {loss.message}", "data is lost")
         return
     if step.trashes:
         _refuse_trash(builder, record, loss)
@@ -136,7 +138,7 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
     # Anyone can say in their own namespace that their data is in someone else's server.
     waivable = not judged.forbids or reaches_out(data, loss.culprit)
     if waivable and builder.survival.is_waived(data):
-        builder.note(f"{data.ref} is ignored, as asked, and loses its data: {loss.message}")
+        builder.note(f"{data.ref} is ignored, as asked, and loses its data: {loss.message}", "ignored data")
         return
     state = (
         f"may be protected ({judged.invalid[0]})"

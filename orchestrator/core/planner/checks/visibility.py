@@ -80,7 +80,7 @@ def _check_volume(builder: PlanBuilder, step: Step) -> None:
         )
     elif gap.forbidden:
         step.destroys = replace(data, warning=f"{policy} is unchecked, since RBAC does not let you read it")
-        builder.note(f"{record.ref}: {step.destroys.warning}")
+        builder.note(f"{record.ref}: {step.destroys.warning}", is_routine=True)
     else:
         message = f"{record.ref} is data, and {policy} cannot be read: {gap.message}"
         builder.block(record, Reason.UNLISTABLE, message, _remedy(builder, view, gap))
@@ -101,7 +101,8 @@ def _check_pruned(builder: PlanBuilder, record: Record) -> None:
     if (pruning := builder.pruning(record)) is None:
         return
     if pruning.leaves_known_clusters(builder.graph, record):
-        builder.note(f"unchecked: the objects that {record.ref} deletes in an unknown cluster, and their policies")
+        text = f"unchecked: the objects that {record.ref} deletes in an unknown cluster, and their policies"
+        builder.note(text, "unknown cluster")
     if listed := [unseen for unseen in builder.unseen(record) if unseen.name]:
         (gap, name), more = listed[0], f" and {len(listed) - 1} more" if len(listed) > 1 else ""
         message = f"{record.ref} would delete {name}{more}, which may be data, and {gap} cannot be listed there"

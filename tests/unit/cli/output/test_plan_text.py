@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import printable
+from orchestrator.core.model.plan import Note
 from orchestrator.core.model.tally import tally
 from tests.unit.core.world import World
 
@@ -39,7 +40,7 @@ def crowded(long=""):
 def test_a_huge_plan_fits_the_screen(monkeypatch, width, long, consent):
     monkeypatch.setattr(sys, "argv", ["unwind", "delete", "ns/a"])
     plan = crowded(long).plan("ns/a", delete_data=consent)
-    plan = replace(plan, notes=[f"note {'word ' * n}" for n in range(90)])
+    plan = replace(plan, notes=[Note(f"note {'word ' * n}") for n in range(90)])
     lines = text(plan, width=width, clusters={f"c{n}": f"context {long}" for n in range(50)}, remarks=["a remark"])
 
     assert len(lines) <= 38
@@ -97,6 +98,14 @@ def test_like_notes_are_said_once_and_what_the_order_says_is_not_repeated():
         " (and 8 more like it)",
         "",
     ]
+
+
+def test_notes_are_grouped_by_their_topic_and_not_by_their_words():
+    world = World()
+    world.add("cm/db")
+    notes = [Note("a/b is odd"), Note("c/d is odd"), Note("one", "t"), Note("two", "t"), Note("3 more", "t", count=3)]
+    lines = text(replace(world.plan("cm/db"), notes=notes))
+    assert lines[lines.index("Notes") + 1 :][:4] == ["  a/b is odd", "  c/d is odd", "  one (and 4 more like it)", ""]
 
 
 def test_the_second_question_fits_a_small_terminal_and_shows_the_rare_type():

@@ -141,7 +141,7 @@ def test_declarations_copied_to_a_replica_set_are_ignored(world):
 
 def test_a_target_that_is_gone_is_a_note(world):
     plan = world.plan("cm/x")
-    assert not plan.blockers and plan.notes == ["a/configmap/x is already gone"]
+    assert not plan.blockers and plan.as_json()["notes"] == ["a/configmap/x is already gone"]
 
 
 def test_a_target_that_cannot_be_listed_is_not_gone(world):

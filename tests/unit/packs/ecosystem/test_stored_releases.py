@@ -39,7 +39,7 @@ def test_without_the_flag_the_plan_says_what_is_stranded_and_what_will_not_run()
     world, record = installed(ROLE, APP, kept, BACKUP)
     outcome = plan(world, record, with_releases=False)
     assert (outcome.reasons, outcome.plan.hooks, outcome.step(ROLE)) == ([], [], None)
-    assert outcome.plan.notes == [
+    assert outcome.plan.as_json()["notes"] == [
         "add --with-releases to uninstall what namespace/shop stores: Helm release web",
         "these hooks of Helm release web will not run: pre-delete hook shop/job.batch/backup",
         f"Helm release web would leave these behind, outside its Namespace: {world.ref(ROLE)}",
