@@ -43,6 +43,8 @@ def dispatch(words: list[str]) -> Exit:
     if (command.function is version and not wants_help) or (command is UNWIND and "--version" in others):
         return version()
     name = " ".join([UNWIND.name, *verbs])
+    # A refusal suggests this command again with more flags, and looks for its verb in the first place.
+    sys.argv[1:] = [*verbs, *others]
     if command.function:
         return command.call(parse(command, name, normalise(UNWIND, words)))
     if wants_help:

@@ -22,7 +22,12 @@ def parse(command: Command, name: str, words: list[str], partial: bool = False) 
 
     A `partial` command line, which is still being typed, may lack its positional arguments.
     """
-    values = vars(build_parser(command, name, partial).parse_args(words))
+    parser = build_parser(command, name, partial)
+    known, extra = parser.parse_known_args(words)
+    # The `--` before the positional arguments is not the user's: `normalise` puts it there.
+    if unknown := [word for word in extra if word != "--"]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    values = vars(known)
     for parameter in command.parameters:
         if parameter.choices and parameter.key in values:
             values[parameter.key] = parameter.type(values[parameter.key])

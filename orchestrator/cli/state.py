@@ -79,9 +79,14 @@ async def receipt_of(store: Store) -> Receipt:
     return receipt
 
 
-async def note_restore(store: FolderStore, receipt: Receipt) -> None:
-    """Marks a run as restored, so that a later delete of the same targets begins a backup of its own."""
-    receipt.restored_at = now()
+async def note_restore(store: FolderStore, receipt: Receipt, result: str = "") -> None:
+    """Records that a restore begins or, with a result, how it ended.
+
+    From then on, a delete of the same targets begins a backup of its own.
+    """
+    receipt.restore_result = result
+    if not result:
+        receipt.restored_at = now()
     for path in {store.path, runs_folder() / store.path.name}:
         with suppress(StoreError):
             if await (each := FolderStore(path)).read_receipt():

@@ -51,12 +51,13 @@ class Relay:
     """Plain HTTP in, TLS out, byte for byte. `requests` has the time and first line of each request.
 
     Each request takes one entry of `faults`: None to pass, a `reply` to send instead, "hang", or "lose" to drop the
-    connection once the server has answered. `default` applies when there are none left. With `http2`, a `gateway`
-    stands before it.
+    connection once the server has answered. `default` applies when there are none left, and to the requests whose
+    first line does not begin with `only`. With `http2`, a `gateway` stands before it.
     """
 
     def __init__(self, plane, http2=False, **gateway):
         self.faults, self.requests, self.default = [], [], None
+        self.only = ""
         self._plane = plane
         self._links = {}
         self.gateway = Gateway("", plane.authority, **gateway) if http2 else None
@@ -100,7 +101,8 @@ class Relay:
             while data := await reader.read(2**16):
                 if line := _REQUEST.match(data):
                     self.requests.append((time.monotonic(), line[0].decode()))
-                    self._links[writer] = self.faults.pop(0) if self.faults else self.default
+                    is_faulty = self.faults and line[0].decode().startswith(self.only)
+                    self._links[writer] = self.faults.pop(0) if is_faulty else self.default
                 fault = self._links[writer]
                 if fault in (None, "lose"):
                     upstream.write(data)

@@ -69,6 +69,8 @@ async def abandon(access: ClusterFlags, targets: TargetFlags, flags: AbandonFlag
             await recording.close(Result.STOPPED if failures else Result.KEPT if shown.spared else Result.DONE)
         OUT.lines(_closing_lines(clusters, records, shown, failures))
         OUT.line(f"The record: unwind history {recording.receipt.run}")
+        if recording.receipt.restore and len(failures) < len(shown.finalizers):
+            OUT.line(f"To create the objects again, once their controller is back: {recording.receipt.restore}")
         return Exit.FAILED if failures else Exit.KEPT if shown.spared else Exit.DONE
 
 

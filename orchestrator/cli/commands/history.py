@@ -19,6 +19,7 @@ from orchestrator.engine.backup.summary import PastRun
 from orchestrator.kube.client import Client
 
 _DELETED_BY = {DeletedBy.OTHERS: "someone else deleted it", DeletedBy.UNKNOWN: "it went while the run was down"}
+_RESTORE_ENDINGS = {"done": "everything came back", "incomplete": "some objects or data did not come back"}
 
 
 async def show_history(
@@ -45,7 +46,7 @@ async def _show(access: ClusterFlags, run: str, namespace: str | None, output: O
     else:
         receipt = await receipt_of(await find_run(run))
     if output is Output.TEXT:
-        OUT.lines(_receipt_lines(receipt))
+        OUT.lines(receipt_lines(receipt))
     else:
         OUT.document(receipt, output)
 
@@ -82,7 +83,7 @@ def _row(run: Summary) -> tuple[str, ...]:
     return (run.run, _time(run.started_at), "yes" if run.backup else "no", run.requester, targets, run.summary)
 
 
-def _receipt_lines(receipt: Receipt) -> Iterator[Line]:
+def receipt_lines(receipt: Receipt) -> Iterator[Line]:
     yield from table(
         [
             ("Run:", receipt.run),
@@ -97,12 +98,17 @@ def _receipt_lines(receipt: Receipt) -> Iterator[Line]:
             ("As of:", _time(receipt.updated_at)),
             ("Backup:", receipt.backup or "none"),
             ("To undo:", receipt.restore or "-"),
-            ("Restored:", _time(receipt.restored_at)),
+            *([("Last restore:", _last_restore(receipt))] if receipt.restored_at else []),
         ]
     )
     yield []
     objects = sorted(receipt.objects, key=lambda each: (each.time is None, each.time))
     yield from table([("TIME", "FATE", "OBJECT", ""), *((_time(o.time), o.fate, o.ref, _remark(o)) for o in objects)])
+
+
+def _last_restore(receipt: Receipt) -> str:
+    ending = _RESTORE_ENDINGS.get(receipt.restore_result, "it is not known to have finished")
+    return f"begun {_time(receipt.restored_at)}; {ending}"
 
 
 def _remark(outcome: Outcome) -> str:

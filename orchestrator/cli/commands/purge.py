@@ -11,12 +11,12 @@ from orchestrator.cli.options import ClusterFlags, Output
 from orchestrator.cli.output.terminal import ERR, OUT, Screen, confirm, count, keyboard, table
 from orchestrator.core.explain.trash import TrashedVolume, TrashState, list_trash
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import describe_cluster
 from orchestrator.engine.cache.clusters import ClusterSet
-from orchestrator.engine.executor.trash import purge
+from orchestrator.engine.executor.trash import Unpurged, purge
 from orchestrator.engine.tasks import listening, wait_for
 from orchestrator.packs.kubernetes.kinds import VOLUME
 
@@ -85,12 +85,16 @@ async def _confirm(volumes: int) -> bool:
 
 
 async def _report(
-    clusters: ClusterSet, erasing: list[Record], left: dict[str, str], seconds: float | None, screen: Screen
+    clusters: ClusterSet, erasing: list[Record], left: dict[str, Unpurged], seconds: float | None, screen: Screen
 ) -> bool:
     """Waits for the drivers, and prints what became of each volume. Returns whether all are erased."""
     remaining = await _wait_until_gone(clusters.graph, erasing, seconds)
-    for ref, why in left.items():
-        screen.line(("not erased ", "red"), f"{ref}: {why}")
+    for ref, (why, is_certain) in left.items():
+        if is_certain:
+            screen.line(("not erased ", "red"), f"{ref}: {why}")
+        else:
+            advice = f"no reply confirmed the change ({why}). To check: {unwind('purge', '--dry-run')}"
+            screen.line(("perhaps erased ", "yellow"), f"{ref}: {advice}")
     for volume in remaining:
         advice = f"see what its driver reports: {kubectl('describe', volume)}"
         screen.line(("not erased yet ", "yellow"), f"{volume.ref}: {advice}")

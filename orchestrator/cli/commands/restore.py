@@ -14,7 +14,7 @@ from orchestrator.cli.state import note_restore
 from orchestrator.core.graph.targets import Wanted
 from orchestrator.core.model.fields import first
 from orchestrator.engine.backup.folders import FolderStore
-from orchestrator.engine.backup.format import Receipt
+from orchestrator.engine.backup.format import Fate, Receipt
 from orchestrator.engine.resources import REMNANTS
 from orchestrator.engine.restore.items import Item, Move
 from orchestrator.engine.restore.plan import RestorePlan, plan_restore
@@ -23,6 +23,10 @@ from orchestrator.packs.manifests.bindings import holder_name
 
 # Beyond this many, what is created or left alone is counted by type.
 _LISTED = 40
+_ABANDONED = (
+    "What was abandoned comes back as new objects that are not being deleted. "
+    "To clean up what they leaked, start their controller, and then delete them again."
+)
 
 
 async def restore(
@@ -42,7 +46,7 @@ async def restore(
         plan = plan_restore(await read_present(clusters, run.backup), run.backup, run.receipt)
         if plan.refusals:
             raise Stop(Exit.REFUSED, f"{'; '.join(plan.refusals)}. Nothing was changed")
-        screen.lines([*connection.heading(), [], *_plan_lines(run.receipt, plan)])
+        screen.lines([*connection.heading(), [], *plan_lines(run.receipt, plan)])
         if run.backup.key_needed:
             ERR.warn(f"only the readable files are used, since {run.backup.key_needed}")
         restorer = Restorer(clusters, plan, patience)
@@ -55,13 +59,16 @@ async def restore(
             began = time.monotonic()
             await restorer.run()
             screen.lines(_result_lines(plan, restorer, time.monotonic() - began))
-    whole = not (restorer.failures or plan.having(Move.MISSING) or any(item.lost for item in plan.items))
+        whole = not (restorer.failures or plan.having(Move.MISSING) or any(item.lost for item in plan.items))
+        ending = "done" if whole else "incomplete"
+        if not dry_run and isinstance(run.store, FolderStore):
+            await note_restore(run.store, run.receipt, ending)
     if output is not Output.TEXT:
         result = {
             "created": [item.ref for item in restorer.created],
             "failed": [{"ref": item.ref, "message": why} for item, why in restorer.failures.items()],
             "notes": [{"ref": item.ref, "message": note} for item, note in restorer.notes],
-            "result": "done" if whole else "incomplete",
+            "result": ending,
         }
         OUT.document(plan.as_json() | result, output)
     return Exit.DONE if whole else Exit.KEPT
@@ -72,7 +79,7 @@ def _namespaces_of(run: BackupSource) -> list[Wanted]:
     return [Wanted("namespace", name) for name in names if name]
 
 
-def _plan_lines(receipt: Receipt, plan: RestorePlan) -> Iterator[Line]:
+def plan_lines(receipt: Receipt, plan: RestorePlan) -> Iterator[Line]:
     targets = ", ".join(receipt.targets[:3]) + (", ..." if len(receipt.targets) > 3 else "")
     yield [(f"Undo of {receipt.run}", "bold"), f", begun {receipt.started_at.astimezone():%Y-%m-%d %H:%M}: {targets}"]
     yield from _section("Create, in this order", "green", plan.having(Move.CREATE))
@@ -88,6 +95,9 @@ def _plan_lines(receipt: Receipt, plan: RestorePlan) -> Iterator[Line]:
         yield from _section(title, "yellow", unconfirmed)
     if doubtful := [item for item in plan.having(Move.CREATE) if item.saved.entry.unexplained]:
         yield from _section("Whatever their finalizers destroyed stays destroyed", "yellow", doubtful)
+    abandoned = {outcome.ref for outcome in receipt.objects if outcome.fate is Fate.ABANDONED}
+    if any(item.ref in abandoned for item in plan.having(Move.CREATE)):
+        yield from ([], [(_ABANDONED, "yellow")])
     if lost := [item for item in plan.items if item.lost]:
         yield from _heading("Data was destroyed, and does not come back", "red", lost)
         for item in lost:

@@ -7,7 +7,7 @@ from orchestrator.cli.exits import Exit
 from orchestrator.cli.input.targets import read_targets
 from orchestrator.cli.options import ClusterFlags, Output, TargetFlags
 from orchestrator.cli.output.terminal import OUT, Line
-from orchestrator.core.explain.causes import Explanation
+from orchestrator.core.explain.causes import Cause, Explanation
 from orchestrator.core.graph.targets import matches
 from orchestrator.core.model.references import InputError
 from orchestrator.engine.executor.planner import read_specs_behind
@@ -30,20 +30,26 @@ async def show_why(access: ClusterFlags, targets: TargetFlags, output: Output) -
     elif explanation is None:
         OUT.line(f"{target} is gone")
     else:
-        OUT.lines([*_lines(explanation), *([(f"note: {note}", "dim")] for note in notes)])
+        OUT.lines([*explanation_lines(explanation), *([(f"note: {note}", "dim")] for note in notes)])
     return Exit.DONE
 
 
-def _lines(explanation: Explanation) -> Iterator[Line]:
+def explanation_lines(explanation: Explanation) -> Iterator[Line]:
     if not explanation.causes:
         yield [(explanation.summary, "bold")]
         return
     yield [(explanation.ref, "bold"), f": {explanation.state}"]
-    for depth, cause in explanation.walk():
-        indent = "   " * depth
-        root = cause.is_fault and not cause.causes
-        yield [indent, "└─ ", (cause.message, "red") if root else cause.message]
+    yield from _branches(explanation.causes, "")
+
+
+def _branches(causes: tuple[Cause, ...], indent: str) -> Iterator[Line]:
+    for number, cause in enumerate(causes, 1):
+        is_last = number == len(causes)
+        is_root = cause.is_fault and not cause.causes
+        yield [indent, "└─ " if is_last else "├─ ", (cause.message, "red") if is_root else cause.message]
+        below = indent + ("   " if is_last else "│  ")
         if cause.leaks:
-            yield [indent, "   ", (f"stripping the finalizer would leak: {cause.leaks}", "yellow")]
+            yield [below, (f"stripping the finalizer would leak: {cause.leaks}", "yellow")]
         if cause.remedy:
-            yield [indent, "   ", (f"-> {cause.remedy}", "cyan")]
+            yield [below, (f"-> {cause.remedy}", "cyan")]
+        yield from _branches(cause.causes, below)

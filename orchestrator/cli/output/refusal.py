@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from orchestrator.cli.output.layout import Section, SectionEntry, by_type, command_lines, fit, page_width, wrap
 from orchestrator.cli.output.terminal import Line
-from orchestrator.core.model.commands import has_command
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import escape_ref
@@ -40,7 +39,7 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
         entry: SectionEntry = [[line] for line in wrap(blocker.message, width, most, "  ", "    ")]
         if blocker.remedy and blocker.remedy not in said:
             said.add(blocker.remedy)
-            entry += [[(line, "cyan")] for line in _remedy_lines(blocker.remedy, width)]
+            entry += [[(line, "cyan")] for line in _remedy_lines(blocker, width)]
         entries.append(entry)
 
     def rest(shown: int) -> Line:
@@ -49,11 +48,11 @@ def blocker_section(title: str, blockers: list[Blocker], width: int, full: bool)
     return Section([(title, "red")], entries, len(blockers), rest, most=14, shown=len(blockers) if full else 0)
 
 
-def _remedy_lines(remedy: str, width: int) -> list[str]:
-    """A remedy that holds a command stays on one line, since a command with a line break cannot be pasted."""
-    if has_command(remedy):
-        return [f"    -> {remedy}"]
-    return wrap(remedy, width, None, "    -> ", " " * 7)
+def _remedy_lines(blocker: Blocker, width: int) -> list[str]:
+    """Wrap only advice on flags. Any other remedy may hold a command, which cannot be pasted with a line break."""
+    if blocker.flags:
+        return wrap(blocker.remedy, width, None, "    -> ", " " * 7)
+    return [f"    -> {blocker.remedy}"]
 
 
 def blocker_lines(title: str, blockers: list[Blocker], full: bool) -> list[Line]:
@@ -63,9 +62,10 @@ def blocker_lines(title: str, blockers: list[Blocker], full: bool) -> list[Line]
 
 
 def own_command(*, without: str = "") -> list[str]:
-    """Return the words of this process's command line, less one flag that takes a value."""
-    words = ["kubectl", "unwind"] if sys.argv[0].endswith("kubectl-unwind") else ["unwind"]
-    given = iter(sys.argv[1:])
+    """Return this process's command line as one that deletes, less one flag that takes a value."""
+    program = ["kubectl", "unwind"] if sys.argv[0].endswith("kubectl-unwind") else ["unwind"]
+    words = [*program, "delete"]
+    given = (word for word in sys.argv[2:] if word.partition("=")[0] != "--dry-run")
     for word in given:
         if not without or word.partition("=")[0] != without:
             words.append(word)
@@ -107,7 +107,7 @@ def _command(lead: str, words: list[str], added: list[str], width: int) -> Itera
     """Print a command under its lead, or only the added flags if it is too long."""
     lines = list(command_lines(map(shlex.quote, _with_flags(words, added)), width))
     if len(lines) > _COMMAND_LINES:
-        lead += " the same command" + (" with" if added else "")
+        lead += " `unwind delete` with the same arguments" + (" and" if added else "")
         lines = list(command_lines(map(shlex.quote, added), width)) if added else []
     if len(lines) > _COMMAND_LINES:
         lead += " the flags that --full lists"

@@ -67,6 +67,8 @@ class Cause(Struct, frozen=True):
     leaks: str = ""  # what would be left behind if the finalizer were stripped
     causes: tuple["Cause", ...] = ()
     culprit: str = ""  # names a root cause that several objects share, where `ref` is only one of them
+    finalizer: str = ""  # the one that no controller is left to clear
+    abandons: bool = False  # the remedy ends with an `unwind abandon` command
 
     @property
     def key(self) -> str:

@@ -54,6 +54,7 @@ class Group:
     records: dict[Id, Record] = field(default_factory=dict)
     direct: dict[Id, Record] = field(default_factory=dict)
     at_risk: set[Id] = field(default_factory=set)
+    finalizers: set[str] = field(default_factory=set)  # of all the causes that it stands for
 
 
 def make_finding(group: Group, listed: int | None) -> Finding:

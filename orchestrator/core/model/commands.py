@@ -43,11 +43,6 @@ def suggesting_with(flags: ConnectionFlags) -> Iterator[None]:
         _flags.reset(token)
 
 
-def has_command(text: str) -> bool:
-    """Whether a text holds a command that this module made, which must not be broken across lines."""
-    return "kubectl " in text or "unwind " in text
-
-
 def kubectl(verb: str, record: Record, *arguments: str) -> str:
     """Return `kubectl VERB` on one object."""
     namespace = ("-n", record.namespace) if record.namespace else ()

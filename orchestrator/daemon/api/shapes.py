@@ -282,7 +282,10 @@ class Layout(Shape, frozen=True):
 
 
 class Cause(Shape, frozen=True):
-    """`leaks` is what would be left behind if the finalizer were stripped. Causes with one `culprit` are one fault."""
+    """`leaks` is what would be left behind if the finalizer were stripped. Causes with one `culprit` are one fault.
+
+    `finalizer` is one that no controller is left to clear. With `abandons`, the remedy ends with `unwind abandon`.
+    """
 
     ref: str
     reason: str
@@ -291,6 +294,8 @@ class Cause(Shape, frozen=True):
     leaks: str
     causes: tuple["Cause", ...]
     culprit: str
+    finalizer: str
+    abandons: bool
 
 
 class Why(Shape, frozen=True):

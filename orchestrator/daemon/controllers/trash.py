@@ -45,7 +45,7 @@ async def _purge_what_is_due(clusters: ClusterSet) -> float:
     trash = list_trash(clusters.graph, now)
     due = [each for each in trash if each.state is TrashState.DUE]
     left = await purge(clusters, due, now) if due else {}
-    for ref, why in left.items():
-        log.warning("cannot purge a volume", ref=ref, error=why)
+    for ref, (why, is_certain) in left.items():
+        log.warning("cannot purge a volume" if is_certain else "cannot tell if a volume was purged", ref=ref, error=why)
     waits = [each.mark.due_at - time.time() for each in trash if each.mark and each.state is TrashState.WAITING]
     return max(0, min([_RETRY_AFTER if left else _LOOK_AT_LEAST_EVERY, *waits]))

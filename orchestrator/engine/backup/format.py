@@ -125,6 +125,7 @@ class Summary(_Stored, omit_defaults=False):
     uid: str = ""  # the Teardown's
     destroyed: int = 0  # how many of the deleted objects took data with them
     summary: str = ""  # the result and the counts, in words
+    restore_result: str = ""  # how the last restore ended: done or incomplete; empty if it was not seen to end
 
 
 class Receipt(Summary):

@@ -13,7 +13,7 @@ from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.plan import Blocker, Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
-from orchestrator.packs.diagnosis.doctor import for_all_alike
+from orchestrator.packs.diagnosis.doctor import for_all_alike, for_all_finalizers
 from orchestrator.packs.diagnosis.holds import Diagnosis
 
 # The objects beyond these are neither explained nor counted.
@@ -31,13 +31,17 @@ def explain_stalls(graph: Graph, awaited: Iterable[Record], plan: Plan, blockers
     diagnosis = Diagnosis(graph, running=True)
     records = [graph.records[each.id] for each in awaited if each.id in graph.records]
     alike: dict[tuple[str, str], list[tuple[Record, Cause]]] = defaultdict(list)
+    finalizers: dict[tuple[str, str], set[str]] = defaultdict(set)
     for record in records[:MOST_EXPLAINED]:
         roots = Explainer(graph, diagnosis, plan, blockers).explain(record).roots
         root = roots[0] if roots else _unhindered(graph, record, plan)
         alike[record.cluster, root.key].append((record, root))
+        for each in roots:
+            finalizers[record.cluster, each.key].add(each.finalizer)
     stalls = []
     for held in sorted(alike.values(), key=lambda held: held[0][1].rank):
         record, root = held[0]
+        root = for_all_finalizers(root, finalizers[record.cluster, root.key])
         if len(held) > 1:
             more = f"{'at least ' if len(records) > MOST_EXPLAINED else ''}{len(held)} objects wait for this"
             root = for_all_alike(replace(root, message=f"{root.message} ({more})"))

@@ -5,10 +5,12 @@ Each is one patch on one version of the volume, so a kill leaves nothing half do
 
 import time
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from orchestrator.core.explain.trash import TrashedVolume, TrashState, judge_trashed
+from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.patches import combined
 from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import Record
@@ -40,30 +42,52 @@ async def dated_change(clusters: ClusterSet, write: Trash, run: str) -> Change:
     return Change(volume, replace(write.switch, patch=patch))
 
 
-async def purge(clusters: ClusterSet, due: list[TrashedVolume], now: float) -> dict[str, str]:
-    """Has each volume's driver erase it, if it is still due. Returns why each of the others was left, by reference.
+class Unpurged(NamedTuple):
+    """Why a volume was not seen to be handed to its driver."""
+
+    why: str
+    is_certain: bool  # otherwise the reply to the patch was lost, and the volume may be erased after all
+
+
+async def purge(clusters: ClusterSet, due: list[TrashedVolume], now: float) -> dict[str, Unpurged]:
+    """Has each volume's driver erase it, if it is still due. Returns the others, by reference.
 
     Raises KubeError if the volumes' policies cannot be read afresh.
     """
     volumes = [each.record for each in due]
     await FreshReads(clusters).read_policies(volumes)
     await clusters.settle()
-    writes = Writes(clusters)
-    left: dict[str, str] = {}
+    left: dict[str, Unpurged] = {}
 
     async def erase(shown: Record) -> None:
-        """Patches one volume so that it is erased, if it is still due. Otherwise notes in `left` why it stays."""
+        """Patches one volume so that it is erased, if it is still due. Otherwise notes in `left` why not."""
+        writes = Writes(clusters)
         try:
             volume = _still_due(clusters, shown, now)
             permit = partial(_check_unchanged, clusters, volume, now)
             await writes.patch("purge", volume, _ERASE, "its time in the trash is up", permit, volume.version)
-        except Withdrawn:
-            left[shown.ref] = "it is no longer due"
-        except KubeError as error:
-            left[shown.ref] = "it has just changed" if is_conflict(error) or is_missing(error) else str(error)
+        except (Withdrawn, KubeError) as error:
+            # A patch whose reply was lost is tried again, and then trips over its own effect.
+            if not (writes.made and _is_erased(clusters.graph, shown, now)):
+                left[shown.ref] = Unpurged(_why_not_purged(error), is_certain=not writes.made)
 
     await together(map(erase, volumes))
     return left
+
+
+def _why_not_purged(error: Withdrawn | KubeError) -> str:
+    if isinstance(error, Withdrawn):
+        return "it is no longer due"
+    return "it has just changed" if is_conflict(error) or is_missing(error) else str(error)
+
+
+def _is_erased(graph: Graph, volume: Record, now: float) -> bool:
+    """Whether the volume is seen to have gone, or to be with its driver."""
+    latest = graph.records.get(volume.id)
+    if latest is None:
+        return graph.clusters[volume.cluster].can_see(volume.type.key, "")
+    judged = judge_trashed(graph, latest, now)
+    return judged is not None and judged.state is TrashState.ERASING
 
 
 def _still_due(clusters: ClusterSet, volume: Record, now: float) -> Record:

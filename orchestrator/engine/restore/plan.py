@@ -6,11 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.commands import kubectl
+from orchestrator.core.model.commands import kubectl, kubectl_in
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, identify
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import CRD, HUB, describe_cluster
+from orchestrator.core.model.references import CRD, HUB, NAMESPACE, describe_cluster
 from orchestrator.engine.backup.format import Fate, Identity, Receipt, now
 from orchestrator.engine.backup.reading import Backup, Saved
 from orchestrator.engine.restore.items import Item, Move, place_of
@@ -82,6 +82,7 @@ def plan_restore(present: Present, backup: Backup, receipt: Receipt) -> RestoreP
     items = {ref: _decide(present, saved, progress) for ref, saved in backup.objects.items()}
     refusals = [why for each in backup.clusters.values() if (why := _refusal(present, each, items.get(each.host)))]
     pair_up(present.graph, present.bodies, list(items.values()))
+    _check_namespaces(present.graph, items)
     _put_in_order(items)
     return RestorePlan(sorted(items.values(), key=lambda item: (item.order, item.ref)), refusals)
 
@@ -191,10 +192,24 @@ def _remarks_on_creation(item: Item) -> str:
     elif item.entry.adopts:
         remarks.append("adopts what it left")
     elif item.entry.fate is Fate.ORPHANED and not item.entry.bound_to:
-        remarks.append("no pack says whether it takes over what it left")
+        remarks.append("Unwind cannot tell whether its controller will adopt what it left, or make another")
     for key in drop_past_dates(item.manifest, now().timestamp()):
         remarks.append(f"without annotation {key}, whose date has passed")
     return "; ".join(remarks)
+
+
+def _check_namespaces(graph: Graph, items: Mapping[str, Item]) -> None:
+    """An object cannot come back if its Namespace has gone, and the backup does not have that."""
+    saved = {item.place for item in items.values() if item.saved.manifest}
+    for item in items.values():
+        if item.move is not Move.CREATE or not item.namespace:
+            continue
+        cluster = item.saved.cluster
+        home = (cluster, NAMESPACE, "", item.namespace)
+        if home not in saved and graph.clusters[cluster].can_see(NAMESPACE, "") and not graph.find(*home):
+            create = kubectl_in(cluster, "create", "namespace", item.namespace)
+            item.move = Move.MISSING
+            item.reason = f"its Namespace has gone, and is not in this backup. Run `{create}`, and then this again"
 
 
 def _put_in_order(items: Mapping[str, Item]) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from orchestrator.core.explain.causes import Cause, Why, ranked
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import unwind
@@ -141,11 +143,13 @@ def _gone(
         remedy += f" (not in {home.ref}, which takes no new objects)"
     if record.terminating:
         remedy += ", and let it finish"
-    if record.terminating and not abandoning:
+    abandons = record.terminating and not abandoning
+    if abandons:
         abandon = unwind("abandon", record.ref, *(["--force"] if awake else []))
         remedy += f" or, if it is gone for good: {abandon}"
     culprit = missing_driver(driver) if (driver := driver_behind(record, duty)) else f"gone {culprit}"
-    return (Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=culprit),)
+    cause = Cause(record.ref, Why.CONTROLLER_GONE, message, remedy, culprit=culprit)
+    return (replace(cause, finalizer=duty.name, abandons=abandons),)
 
 
 def _few(workloads: list[Record]) -> str:

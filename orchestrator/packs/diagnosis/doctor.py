@@ -43,6 +43,7 @@ def examine(
 
     def add(stage: FindingStage, cluster: str, cause: Cause, held: Iterable[Record] = ()) -> None:
         group = groups.setdefault((cluster, cause.key), Group(stage, cluster, cause))
+        group.finalizers.add(cause.finalizer)
         for record in held:
             if group.stage is not FindingStage.STUCK or record.terminating:
                 group.records[record.id] = group.direct[record.id] = record
@@ -58,7 +59,7 @@ def examine(
     for cause, held in (*leftovers(graph, records), *stranded(graph, records), *overdue_volumes):
         add(FindingStage.LEFT_BEHIND, held[0].cluster, cause, held)
 
-    findings = [make_finding(_with_remedy(group, namespace), listed) for group in groups.values()]
+    findings = [make_finding(_for_whole_group(group, namespace), listed) for group in groups.values()]
     findings.sort(key=lambda each: (list(FindingStage).index(each.stage), -each.count, each.cluster, each.ref))
     return Report(tuple(findings), tuple(note for name in readable for note in _unchecked(graph, name, namespace)))
 
@@ -80,6 +81,7 @@ def group_stuck(graph: Graph, diagnosis: Diagnosis, stuck: list[Record]) -> dict
             root = replace(root, leaks=cause.leaks, remedy=root.remedy or f"look at it: {kubectl('describe', record)}")
             group = groups.setdefault((record.cluster, root.key), Group(FindingStage.STUCK, record.cluster, root))
             group.cause = min(group.cause, root, key=lambda each: (each.rank, each.ref))
+            group.finalizers.add(root.finalizer)
             group.direct[record.id] = record
     for faulty in (True, False):
         explained: set[Id] = set()
@@ -111,12 +113,22 @@ def _unattended(diagnosis: Diagnosis, records: list[Record]) -> Iterator[tuple[C
 
 def for_all_alike(cause: Cause, namespace: str = "") -> Cause:
     """Widens a remedy that ends by abandoning one object to all that are stuck for the same reason."""
-    if not cause.remedy.rpartition(": ")[2].startswith("unwind abandon "):
+    if not cause.abandons:
         return cause
     return replace(cause, remedy=f"{cause.remedy} --alike{f' -n {namespace}' if namespace else ''}")
 
 
-def _with_remedy(group: Group, namespace: str) -> Group:
+def for_all_finalizers(cause: Cause, finalizers: Iterable[str]) -> Cause:
+    """Names the other finalizers that the same missing controller would have cleared."""
+    others = sorted(set(finalizers) - {"", cause.finalizer})
+    if not others:
+        return cause
+    return replace(cause, message=f"{cause.message}. Nothing is left to clear {' or '.join(others)} either")
+
+
+def _for_whole_group(group: Group, namespace: str) -> Group:
+    """Makes the message and the remedy of a group's first cause cover all that the group holds."""
+    group.cause = for_all_finalizers(group.cause, group.finalizers)
     if sum(record.terminating and bool(duties_of(record)) for record in group.direct.values()) > 1:
         group.cause = for_all_alike(group.cause, namespace)
     return group

@@ -53,7 +53,8 @@ def missing_needs(graph: Graph, record: Record) -> Iterator[Cause]:
                 message = f"{ref} does not exist, and {holder.ref} needs it ({link.reason})"
                 remedy = _remedy_for_missing(graph, record, Ref(str(type), name, namespace, cluster), type)
                 culprit = missing_driver(name) if type.key == CSI_DRIVER else ""
-                yield Cause(ref, _MISSING.get(type.key, Why.MISSING_DEPENDENCY), message, remedy, culprit=culprit)
+                reason = _MISSING.get(type.key, Why.MISSING_DEPENDENCY)
+                yield Cause(ref, reason, message, remedy, culprit=culprit, abandons=_must_be_abandoned(record))
 
 
 def missing_driver(name: str) -> str:
@@ -190,7 +191,13 @@ def _remedy_for_missing(graph: Graph, record: Record, missing: Ref, type: Type) 
     if not record.terminating:
         return restore
     otherwise = "or, to finish" if can_create else "to finish"
-    if record.detach and record.detach.patch:
-        patch = kubectl("patch", record, "--type=merge", "-p", json.dumps(record.detach.patch, separators=(",", ":")))
-        return f"{restore}; {otherwise} and leave behind what it manages: {patch}"
-    return f"{restore}; {otherwise} without its clean-up: {unwind('abandon', record.ref, '--force')}"
+    if _must_be_abandoned(record):
+        return f"{restore}; {otherwise} without its clean-up: {unwind('abandon', record.ref, '--force')}"
+    assert record.detach is not None
+    patch = kubectl("patch", record, "--type=merge", "-p", json.dumps(record.detach.patch, separators=(",", ":")))
+    return f"{restore}; {otherwise} and leave behind what it manages: {patch}"
+
+
+def _must_be_abandoned(record: Record) -> bool:
+    """Whether the object is terminating, and has no setting that lets it finish without its clean-up."""
+    return record.terminating and not (record.detach and record.detach.patch)

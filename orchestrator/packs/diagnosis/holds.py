@@ -77,7 +77,8 @@ class Diagnosis:
             message = f"Kubernetes deletes nothing else in {namespace.ref} while it waits for {pod.ref}{more}"
         own = ranked(self.diagnose(pod)) or (Cause(pod.ref, Why.IN_PROGRESS, f"it has {', '.join(pod.finalizers)}"),)
         root = own[0].roots[0]
-        yield Cause(pod.ref, Why.FROZEN, f"{message}: {root.message}", root.remedy, own[0].leaks, culprit=root.key)
+        message = f"{message}: {root.message}"
+        yield replace(root, ref=pod.ref, reason=Why.FROZEN, message=message, leaks=own[0].leaks, culprit=root.key)
 
     def _finalizers(self, record: Record) -> Iterator[Cause]:
         """Yields a cause for each finalizer that an operator or driver must clear, with whatever stands in its way."""
@@ -106,7 +107,7 @@ class Diagnosis:
             return cause
         message = f"{cause.message}; {home.ref} is terminating, so any Secret that its controller reads there is gone"
         remedy = f"{cause.remedy}; if it can never finish: {unwind('abandon', '--force', record.ref)}"
-        return replace(cause, message=message, remedy=remedy, culprit=f"{cause.culprit} {home.ref}")
+        return replace(cause, message=message, remedy=remedy, culprit=f"{cause.culprit} {home.ref}", abandons=True)
 
     def leaks(self, record: Record) -> str:
         """Say what stays behind if the object goes without its finalizers having run."""

@@ -1,17 +1,21 @@
 """A volume's bytes come back from the trash, and are gone from the disk after a purge."""
 
+import asyncio
 import json
 import os
 import time
+from dataclasses import replace
 from urllib.request import urlopen
 
 from orchestrator.core.explain.causes import Why
+from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.cluster.packs.helpers import refs
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.charts import Kubelet, hook, marked, stored_release
 from tests.support.cluster import install_crds
 from tests.support.daemon import teardown, wait_phase
+from tests.support.kube import Relay
 from tests.support.remedies import remedy_for
 from tests.support.terminal import at_the_prompt
 
@@ -63,6 +67,24 @@ def test_a_purge_erases_only_what_nobody_has_touched(hub, ns, any_storage, unwin
     contents = {name: storage.read(volume) for name, volume in volumes.items()}
     assert contents == {"due": None, "reserved": b"reserved", "edited": b"edited", "protected": b"protected"}
     assert "persistentvolumeclaim/due" in unwind(*run.undo_arguments, "--yes", expect=4).prose
+
+
+async def test_a_purge_whose_reply_is_lost_does_not_say_that_the_volume_stays(hub, ns, storage, unwind, tmp_path):
+    driver = storage(hub)
+    claim = driver.claim("data", ns, b"rows")
+    volume = driver.volume(claim)
+    unwind("delete", *refs(claim), "--trash=1s", "--yes")
+    wait_for(lambda: states(unwind) == {"data": "Due"}, "the volume to be due")
+    async with Relay(hub) as relay:
+        relay.only = "PATCH"
+        relay.faults = ["lose"]
+        relayed = write_kubeconfig(tmp_path / "kubeconfig", {"hub": replace(hub.context("unwind"), server=relay.url)})
+        result = await asyncio.to_thread(unwind, "purge", "--yes", kubeconfig=relayed, expect=None)
+    assert not relay.faults
+    # Which of the two it says depends on whether the watch has shown the change by then.
+    assert ("Erased 1 volume." if result.code == 0 else "perhaps erased") in result.stdout
+    assert "not erased" not in result.stdout
+    wait_for(lambda: driver.read(volume) is None, "the driver to erase the volume")
 
 
 def test_the_second_question_offers_the_trash_and_the_backup_outlasts_pruning(

@@ -18,6 +18,12 @@ def test_objects_under_one_cause_share_one_sentence_and_one_command():
     assert f"at least {MOST_EXPLAINED} objects" in stalls(world, stuck, stuck)[0].message
 
 
+def test_a_stall_names_every_finalizer_of_the_missing_controller():
+    stuck = [terminating(m.configmap("c", "shop", finalizers=["a.io/x", "a.io/y"]))]
+    [stall] = stalls(World(m.namespace("shop"), *stuck), stuck, stuck)
+    assert "a.io/x" in stall.message and "a.io/y" in stall.message
+
+
 def test_an_outside_dependent_is_said_to_hold_the_run():
     db, app = m.configmap("db", "shop"), m.configmap("app", "shop", depends_on="configmap/db")
     [stall] = stalls(World(m.namespace("shop"), db, app), [db], [app], dependents=Dependents.WAIT)

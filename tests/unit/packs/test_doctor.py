@@ -75,6 +75,14 @@ def test_the_remedy_covers_what_the_finding_counts(world):
     assert findings(world, "shop")[0].remedy.endswith("widget.acme.io/a --alike -n shop")
 
 
+@pytest.mark.parametrize("state", [terminating, dict])
+@pytest.mark.parametrize("finalizers", [[["a.io/x", "a.io/y"]], [["a.io/x"], ["a.io/y"]]])
+def test_a_finding_names_every_finalizer_of_the_missing_controller(state, finalizers):
+    held = [state(m.configmap(f"c{n}", "shop", finalizers=each)) for n, each in enumerate(finalizers)]
+    [found] = findings(World(SHOP, *held))
+    assert (found.message.count("a.io/x"), found.message.count("a.io/y")) == (1, 1)
+
+
 def test_healthy_objects_are_not_counted_as_stuck(world):
     world.remove(*STACK.operator)
     stuck = [terminating(widget(f"stuck-{n}")) for n in range(4)]

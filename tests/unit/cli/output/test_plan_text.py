@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import printable
-from orchestrator.core.model.plan import Note
+from orchestrator.core.model.plan import Blocker, Note
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.tally import tally
 from tests.unit.core.world import World
 
@@ -122,6 +123,25 @@ def test_a_refusal_ends_with_the_command_to_run(monkeypatch):
     world.add("cm/app", depends_on="cm/db")
     last = text(world.plan("cm/db"))[-1]
     assert shlex.split(last) == ["kubectl", "unwind", "delete", "-l", "a in (b)", "--with-dependents", "--", "cm"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["plan -n plan cm/db", "delete --dry-run -n plan cm/db", "delete -n plan cm/db --dry-run=server"]
+)
+def test_the_command_that_goes_ahead_deletes(monkeypatch, typed):
+    monkeypatch.setattr(sys, "argv", ["unwind", *typed.split()])
+    world = World()
+    world.add("cm/db")
+    world.add("cm/app", depends_on="cm/db")
+    assert text(world.plan("cm/db"))[-1] == "  unwind delete -n plan cm/db --with-dependents"
+
+
+def test_a_remedy_that_no_flag_stands_for_is_never_broken():
+    world = World()
+    world.add("cm/db")
+    remedy = f"helm uninstall {'word ' * 30}end"
+    plan = replace(world.plan("cm/db"), blockers=[Blocker("", Reason.DENIED, "it is denied", remedy)])
+    assert f"    -> {remedy}" in text(plan, width=60)
 
 
 def test_the_tally_tells_what_is_deleted_from_what_goes_along():

@@ -59,6 +59,16 @@ def test_a_kept_secret_that_the_run_put_back_gets_its_owner_again():
     assert move() is Move.REPAIR
 
 
+def test_an_object_cannot_come_back_without_its_namespace():
+    world = World()
+    entry = BackupEntry("shop/configmap/x", "uid", "configmaps", 0, Fate.ORPHANED)
+    backup = Backup({"hub": HUB}, {entry.ref: Saved("hub", entry, m.configmap("x", "shop"))})
+    [item] = restore_plan(world, backup).items
+    assert item.move is Move.MISSING and "kubectl create namespace shop" in item.reason
+    world.add(m.namespace("shop"))
+    assert restore_plan(world, backup).items[0].move is Move.CREATE
+
+
 def test_a_resumed_run_does_not_save_over_the_owners_of_a_secret_that_it_put_back():
     def saved(uid, fate, **fields):
         return Saved(
