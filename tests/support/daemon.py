@@ -37,6 +37,14 @@ class Daemon:
         self.process.wait_for_output(f'"event": "{event}"', timeout)
         return wait_for(lambda: self.logs(event), f"a whole {event} line")[-1]
 
+    def wait_for_write(self, verb, ref):
+        """The first logged write with this verb to an object. The line follows the reply, so it may trail the event."""
+
+        def lines():
+            return [line for line in self.logs("write") if line["verb"] == verb and line["ref"] == ref]
+
+        return wait_for(lines, f"the log to say {verb} {ref}")[0]
+
     @property
     def url(self):
         return f"http://127.0.0.1:{self.wait_for_log('listening')['port']}"

@@ -67,20 +67,17 @@ def _writes(plan: Plan) -> Iterator[tuple[str, Record]]:
 async def _refused(client: Client, verb: str, records: list[Record]) -> list[Record]:
     """Returns the records on which the verb is refused. They all have one type and one namespace."""
     type = records[0].type
-    where = {"group": type.group, "resource": type.plural, "namespace": records[0].namespace}
-    if await may(client, verb, **where):
+    if await may(client, verb, group=type.group, resource=type.plural, namespace=records[0].namespace):
         return []
+    answers = await together(may_by_name(client, verb, record) for record in records)
+    return [record for record, allowed in zip(records, answers, strict=True) if not allowed]
 
-    async def may_by_name(record: Record) -> bool:
-        # A Namespace counts as being in itself.
-        own = {"namespace": record.name} if type.resource == "namespaces" else {}
-        return await may(client, verb, **where | own, name=record.name)
 
-    return [
-        record
-        for record, allowed in zip(records, await together(map(may_by_name, records)), strict=True)
-        if not allowed
-    ]
+async def may_by_name(client: Client, verb: str, record: Record) -> bool:
+    """Asks the API server whether the caller may do this to one object. A Namespace counts as being in itself."""
+    type = record.type
+    namespace = record.name if type.resource == "namespaces" else record.namespace
+    return await may(client, verb, group=type.group, resource=type.plural, namespace=namespace, name=record.name)
 
 
 async def may(client: Client, verb: str, **attributes: str) -> bool:

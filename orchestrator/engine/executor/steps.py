@@ -10,6 +10,7 @@ from orchestrator.core.model.pre_deletes import Change, PreDelete
 from orchestrator.core.model.records import Record
 from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.core.scheduler.run_state import is_paused
+from orchestrator.engine.executor.access import may_by_name
 from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbidden
 from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext
 from orchestrator.engine.executor.gates.registry import Gates
@@ -150,15 +151,27 @@ class Steps:
         switched = any(isinstance(write, Change) for write in step.pre_deletes)
         exact = switched or attempt.idle_conflicts < _MOST_IDLE_CONFLICTS
         why = f"{step.reason}; {step.ruling}" if step.ruling else step.reason
+        permit = self._delete_permit(attempt)
         self._sending(record.id)
+        outcome = DeleteOutcome.PENDING
         try:
-            outcome = await self._run.writes.delete(record, step.propagation, why, self._delete_permit(attempt), exact)
+            if not await self._is_left_to_owner(step):
+                outcome = await self._run.writes.delete(record, step.propagation, why, permit, exact)
         except KubeError as error:
             if not (step.cascade and is_forbidden(error)):
                 raise
-            outcome = DeleteOutcome.PENDING  # the garbage collector needs no rights of ours
         if outcome is DeleteOutcome.PENDING and record.id in self._state.graph.records:
             self._state.sent.add(record.id)
+
+    async def _is_left_to_owner(self, step: Step) -> bool:
+        """Whether a part goes by cascade, and the caller may not hurry it with a DELETE.
+
+        Rights go by namespace, so only a part outside its owner's is asked about, such as a claim's volume.
+        """
+        record = step.record
+        if not (step.cascade and step.owner and step.owner.namespace != record.namespace):
+            return False
+        return not await may_by_name(self._run.writes.client("delete", record), "delete", record)
 
     async def _replanned(self, id: Id) -> Step | None:
         """Returns the step from a current plan. If a write has outdated the plan, the step waits and keeps its slot."""

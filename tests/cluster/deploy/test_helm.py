@@ -95,7 +95,8 @@ class Release:
         self.order.assert_order(record, app, db)
         self.order.assert_untouched(kept)
         wait_for(lambda: [r for r in hub.api.list(API_VERSION, "Remnant") if "status" in r], "a Remnant's status")
-        assert "Completed" in self.kubectl("events", "--for", f"teardown/{request['metadata']['name']}").stdout
+        events = ("events", "--for", f"teardown/{request['metadata']['name']}")
+        wait_for(lambda: "Completed" in self.kubectl(*events).stdout, "the Event")
 
     def stamp_an_operators_rights(self):
         """Each outlasts its owner, carrying a note of a change that nobody made and that would widen it."""

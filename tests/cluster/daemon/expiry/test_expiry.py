@@ -62,7 +62,8 @@ def test_only_what_a_rule_matches_expires_and_each_after_its_notice(hub, ns, dae
     annotate(hub, extended, ttl="30d")
     wait_gone(hub, old)
     told = [line for line in running.logs("expiry") if line["ref"].endswith("/pr-old")]
-    (deleted,) = [line for line in running.logs("write") if line["verb"] == "delete"]
+    deleted = running.wait_for_write("delete", f"{ns}/configmap/pr-old")
+    assert [line for line in running.logs("write") if line["verb"] == "delete"] == [deleted]
     assert logged_at(deleted) - logged_at(told[0]) >= 3
 
     wait_for(lambda: len(teardowns(hub, ns)) == 3, "the Teardowns")
@@ -70,7 +71,7 @@ def test_only_what_a_rule_matches_expires_and_each_after_its_notice(hub, ns, dae
     assert wait_phase(hub, made["pr-data"], "Blocked")["blockers"][0]["reason"] == "DataWithoutConsent"
     assert wait_phase(hub, made["pr-held"], "Blocked")["blockers"][0]["reason"] == "OutsideDependent"
     wait_phase(hub, made["pr-old"], "Completed")
-    assert events(hub, ns, "Expiring") == ["pr-data", "pr-extended", "pr-held", "pr-old"]
+    wait_for(lambda: events(hub, ns, "Expiring") == ["pr-data", "pr-extended", "pr-held", "pr-old"], "four Events")
     assert events(hub, ns, "ExpiryUnreadable") == ["pr-wrong"]
     expected = {"pr-data": "Started", "pr-held": "Started", "pr-extended": "Scheduled"}
     wait_for(lambda: states(reader) == expected | {"pr-forever": "Never", "pr-wrong": "Unreadable"}, "the list")
@@ -159,10 +160,10 @@ def test_notice_is_given_again_once_protect_is_lifted(hub, ns, daemon):
 
     def assert_goes_after_a_full_notice(name, running):
         wait_gone(hub, claims[name])
-        assert events(hub, ns, "Expiring").count(name) == 2
+        wait_for(lambda: events(hub, ns, "Expiring").count(name) == 2, "the second notice's Event")
         notice = [line for line in running.logs("expiry") if line["reason"] == "Expiring" and name in line["ref"]][-1]
-        deletes = [line for line in running.logs("write") if line["verb"] == "delete" and name in line["ref"]]
-        assert logged_at(deletes[0]) - logged_at(notice) >= 1
+        deleted = running.wait_for_write("delete", f"{ns}/persistentvolumeclaim/{name}")
+        assert logged_at(deleted) - logged_at(notice) >= 1
 
     annotate(hub, claims["pr-up"], policy=None)
     assert_goes_after_a_full_notice("pr-up", first)

@@ -186,7 +186,7 @@ def test_a_delete_that_succeeds_is_not_called_queued_and_leaves_no_teardown(hub,
         wait_for(lambda: denial(hub, db) and reviews, "the webhook to be called")
         answer = kubectl("delete", "-n", shop, "cm/db")
     assert "queued" not in answer.output
-    assert f"{shop}/configmap/db" in [line["ref"] for line in running.logs("write") if line["verb"] == "defer"]
+    running.wait_for_write("defer", f"{shop}/configmap/db")
     wait_gone(hub, m.named(API_VERSION, "Teardown", db["metadata"]["uid"]))
 
 

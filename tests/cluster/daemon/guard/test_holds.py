@@ -164,7 +164,7 @@ def test_what_the_control_plane_was_refused_is_finished_when_the_hold_lifts(hub,
     for obj in (shared, child, inside):
         hub.api.patch(obj, {"metadata": {"annotations": {"unwind.dev/policy": None}}})
     wait_gone(hub, child, inside, m.namespace(doomed), timeout=30)
-    assert f"namespace/{doomed}" in [line["ref"] for line in running.logs("write") if line["verb"] == "nudge"]
+    running.wait_for_write("nudge", f"namespace/{doomed}")
     wait_free(hub, shared)
     order.assert_untouched(shared)
 
