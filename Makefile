@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/unwind demo $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 unit: $(READY)
 	$(BIN)/pytest -n 2 tests/unit $(ARGS)

@@ -25,6 +25,8 @@ def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith(("KUBE", "HELM_", "XDG_")) or name in ("FORCE_COLOR", "COLUMNS", "LINES"):
             patch.delenv(name)
+    # With this set, each command that a test runs would compile the whole package again.
+    patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     patch.setenv("HOME", home.name)
     patch.setenv("KUBECONFIG", str(Path(home.name) / "no-kubeconfig"))
 
