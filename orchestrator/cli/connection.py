@@ -10,10 +10,10 @@ from orchestrator.cli.exits import Exit, Stop
 from orchestrator.cli.options import ClusterFlags
 from orchestrator.cli.output.layout import place_lines
 from orchestrator.cli.output.terminal import Line
-from orchestrator.core.graph.targets import Wanted
+from orchestrator.core.graph.targets import NAMESPACE_TYPE, Wanted
 from orchestrator.core.model.commands import ConnectionFlags, suggesting_with
 from orchestrator.core.model.coverage import Contact
-from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, Type, parse_ref
+from orchestrator.core.model.references import CLUSTER_NAME, HUB, InputError, Ref, parse_ref
 from orchestrator.engine.cache.cluster import ClusterOptions
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.delayed_watches import DelayedWatches
@@ -29,7 +29,6 @@ from orchestrator.kube.errors import KubeError
 from orchestrator.packs.loading import load_folders
 
 _DAEMON_NAMESPACE = "unwind-system"
-_NAMESPACE = Type("", "Namespace", "namespaces", False, short_names=("ns",))
 
 
 @dataclass
@@ -201,6 +200,4 @@ def _hosts(flags: list[str]) -> dict[str, Ref]:
 
 def _namespaces(default: str, wanted: Sequence[Wanted]) -> set[str]:
     """Return the namespaces to list in, for a caller who may not list a type across the cluster."""
-    types = {item.type for item in wanted}
-    meant = {t for t in types if (_NAMESPACE.answers_to(t) if isinstance(t, str) else t == _NAMESPACE.key)}
-    return {default, *(item.name if item.type in meant else item.namespace for item in wanted)} - {""}
+    return {default, *(item.name if item.is_of(NAMESPACE_TYPE) else item.namespace for item in wanted)} - {""}

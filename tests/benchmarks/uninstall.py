@@ -1,9 +1,12 @@
 """Uninstalling one large release, and a Namespace of small ones, with Unwind and with helm in turn."""
 
+import dataclasses
 import statistics
 
 from orchestrator.sandbox.binaries import binary
+from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.benchmarks.bench import UNWIND, Bench, header, row
+from tests.benchmarks.distance import Distance
 from tests.support import manifests as m
 from tests.support.charts import write_chart
 from tests.support.cluster import create_namespace
@@ -43,19 +46,27 @@ def _install_preview(bench):
 
 
 def run_preview(options):
+    header(f"A Namespace of {_RELEASES} releases", "Where", "Median seconds")
+    with Bench() as bench, Distance(bench.hub.port) as distance:
+        for where, url in (("nearby", bench.hub.url), ("50 ms away", distance.url)):
+            context = dataclasses.replace(bench.hub.context(), server=url)
+            kubeconfig = write_kubeconfig(bench.folder / "preview", {"hub": context})
+            _time_preview(bench, where, ("env", f"KUBECONFIG={kubeconfig}"), options.runs)
+
+
+def _time_preview(bench, where, env, runs):
     def with_unwind(ns):
-        return bench.time(*UNWIND, "delete", f"ns/{ns}", "--with-releases", "--yes")
+        return bench.time(*env, *UNWIND, "delete", f"ns/{ns}", "--with-releases", "--yes")
+
+    def with_kubectl(ns):
+        return bench.time(*env, binary("kubectl"), "delete", "namespace", ns)
 
     def with_helm(ns):
-        uninstalls = [bench.time(binary("helm"), "uninstall", f"app{number}", "-n", ns) for number in range(_RELEASES)]
-        return sum(uninstalls) + bench.time(binary("kubectl"), "delete", "namespace", ns)
+        uninstalls = [bench.time(*env, binary("helm"), "uninstall", f"app{n}", "-n", ns) for n in range(_RELEASES)]
+        return sum(uninstalls) + with_kubectl(ns)
 
-    header(f"A Namespace of {_RELEASES} releases", "Median seconds")
-    with Bench() as bench:
-        for name, delete in (("unwind delete --with-releases", with_unwind), ("helm, then kubectl", with_helm)):
-            times = [delete(_install_preview(bench)) for _ in range(options.runs)]
-            roles = bench.hub.api.list(f"{m.RBAC}/v1", "ClusterRole", None, "app.kubernetes.io/managed-by=Helm")
-            assert not roles
-            row(name, f"{statistics.median(times):.2f}")
-        empty = bench.time(binary("kubectl"), "delete", "namespace", create_namespace(bench.hub))
-        row("kubectl, on an empty Namespace", f"{empty:.2f}")
+    for name, delete in (("unwind delete --with-releases", with_unwind), ("helm, then kubectl", with_helm)):
+        times = [delete(_install_preview(bench)) for _ in range(runs)]
+        assert not bench.hub.api.list(f"{m.RBAC}/v1", "ClusterRole", None, "app.kubernetes.io/managed-by=Helm")
+        row(name, where, f"{statistics.median(times):.2f}")
+    row("kubectl, on an empty Namespace", where, f"{with_kubectl(create_namespace(bench.hub)):.2f}")

@@ -36,7 +36,7 @@ from orchestrator.core.model.references import InputError
 from orchestrator.core.model.trash import SUGGESTED_DURATION
 from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.backup.recorder import Recorder
-from orchestrator.engine.cache.delayed_watches import DelayedWatches, needs_watches
+from orchestrator.engine.cache.delayed_watches import DelayedWatches, needs_watches, will_need_watches
 from orchestrator.engine.executor.lifecycle import Caller, Lifecycle
 from orchestrator.engine.executor.results import Result, RunReport
 from orchestrator.engine.executor.run import Run
@@ -139,7 +139,7 @@ async def delete(
     screen = OUT if flags.output is PlanFormat.TEXT else ERR
     terminal = _Terminal(screen, Progress(screen, flags.full), _keyboard(targets, flags, how))
     watches = DelayedWatches()
-    if terminal.keys is not None:
+    if terminal.keys is not None or will_need_watches(wanted):
         watches.release()
 
     async with connect(

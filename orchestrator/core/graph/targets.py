@@ -8,11 +8,14 @@ from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
 from orchestrator.core.model.links import Id, identify, in_namespace, of_type
 from orchestrator.core.model.records import Record
-from orchestrator.core.model.references import CRD, HUB, GroupKind, InputError, Type, UnknownType
+from orchestrator.core.model.references import CRD, HUB, NAMESPACE, GroupKind, InputError, Type, UnknownType
 from orchestrator.core.model.release import RELEASE, Release
 from orchestrator.core.model.request import DRAIN, Memory, Target
 from orchestrator.core.model.selectors import Selector
 from orchestrator.core.model.stamps import run_tag
+
+NAMESPACE_TYPE = Type(*NAMESPACE, "namespaces", False, short_names=("ns",))
+_CRDS = Type(*CRD, "customresourcedefinitions", False, short_names=("crd", "crds"))
 
 
 class Wanted(Struct, frozen=True):
@@ -26,6 +29,10 @@ class Wanted(Struct, frozen=True):
     uid: str = ""
     release: bool = False  # the name is a release's, and the type is not used
 
+    def is_of(self, type: Type) -> bool:
+        """Whether it names this type, which can be told before any cluster has been asked."""
+        return type.answers_to(self.type) if isinstance(self.type, str) else self.type == type.key
+
 
 def wanted_drain(cluster: str) -> Wanted:
     return Wanted(DRAIN.key, cluster, cluster=cluster)
@@ -33,7 +40,7 @@ def wanted_drain(cluster: str) -> Wanted:
 
 def resolve_targets(graph: Graph, wanted: Sequence[Wanted], default_namespace: str) -> tuple[Target, ...]:
     """Resolves each target, or raises InputError. With no default namespace, a namespaced target must give one."""
-    crds = [item.name for item in wanted if _names_a_crd(item)]
+    crds = [item.name for item in wanted if item.is_of(_CRDS)]
     return tuple(dict.fromkeys(_resolve(graph, item, default_namespace, crds) for item in wanted))
 
 
@@ -125,9 +132,3 @@ def _resolve_type(graph: Graph, cluster: str, item: Wanted, crds: list[str]) -> 
         if hidden or went_with_its_crd(item.type, crds):
             return Type(group, name, name, namespaced=bool(item.namespace))
         raise
-
-
-def _names_a_crd(item: Wanted) -> bool:
-    if isinstance(item.type, str):
-        return Type(*CRD, "customresourcedefinitions", False, short_names=("crd", "crds")).answers_to(item.type)
-    return item.type == CRD

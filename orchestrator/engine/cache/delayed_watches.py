@@ -1,13 +1,14 @@
 """Holds watches back for a run that may be over before they would have opened.
 
-Each watch costs a connection, which is more than listing its type does. A delayed one starts from the version of its
+A watch costs the API server about as much as listing its type does. A delayed one starts from the version of its
 list, so it misses nothing.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 
+from orchestrator.core.graph.targets import NAMESPACE_TYPE, Wanted
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import CRD, NAMESPACE
@@ -43,6 +44,11 @@ class DelayedWatches:
         """Waits for the watches to open, if they have been released."""
         if self._released.is_set() and self._waiting:
             await _briefly(self._none_waiting)
+
+
+def will_need_watches(wanted: Sequence[Wanted]) -> bool:
+    """Whether the targets alone show that the plan will need watches, so that they can open beside the lists."""
+    return len(wanted) > _ONE_ROUND or any(item.release or item.is_of(NAMESPACE_TYPE) for item in wanted)
 
 
 def needs_watches(plan: Plan) -> bool:

@@ -6,7 +6,7 @@ import yaml
 from orchestrator.packs.reader import Reader
 from orchestrator.sandbox.errors import ApiError
 from tests.support import manifests as m
-from tests.support.cluster import install_crds
+from tests.support.daemon import install_unwind
 from tests.support.paths import ROOT
 
 CRD = ROOT / "deploy/crds/deletionpolicies.yaml"
@@ -40,7 +40,7 @@ FULL = doing(
 
 @pytest.fixture(autouse=True)
 def _crd(hub):
-    install_crds(hub, yaml.safe_load(CRD.read_text()), keep=True)
+    install_unwind(hub)
 
 
 def test_the_crd_and_the_examples_are_stored_as_written(hub, kubectl):

@@ -6,7 +6,7 @@ import yaml
 from tests.cluster.packs.helpers import refs, said
 from tests.support import manifests as m
 from tests.support.cluster import install_crds
-from tests.support.paths import ROOT
+from tests.support.daemon import install_unwind
 
 VERSION = "rules.example.com/v1"
 
@@ -14,8 +14,8 @@ VERSION = "rules.example.com/v1"
 @pytest.fixture
 def rules(hub, ns):
     """Creates a policy whose rules cover this test's Namespace."""
-    crd = yaml.safe_load((ROOT / "deploy/crds/deletionpolicies.yaml").read_text())
-    install_crds(hub, crd, m.crd("rules.example.com", "Crate"), keep=True)
+    install_unwind(hub)
+    install_crds(hub, m.crd("rules.example.com", "Crate"), keep=True)
 
     def create(*items):
         scoped = [{**rule, "match": {"namespaces": [ns], **rule["match"]}} for rule in items]
