@@ -113,26 +113,6 @@ def test_the_plan_follows_the_cluster(hub, ns, order, unwind):
     order.assert_untouched(recreated, data)
 
 
-def test_what_keeps_coming_back_stops_its_branch(hub, ns, order, unwind, controller):
-    owner = order.create(hub, m.secret("owner", ns))
-    blocker = order.create(hub, m.configmap("slow", ns, owner=owner, finalizers=[HOLD]))
-    weed = m.configmap("weed", ns, owner=owner)
-
-    def put_back(_):
-        hub.api.apply(weed, field_manager="gardener")
-        return 0.05
-
-    controller(hub, "v1", "Secret", put_back, ns)
-    wait_for(lambda: hub.api.find(weed))
-    running = unwind.start("delete", f"{ns}/secret/owner", "--yes")
-    running.wait_for_output("came back 3 times")
-    release(hub, blocker)
-
-    assert running.wait() == 1
-    assert "gardener" in running.output
-    order.assert_untouched(owner)
-
-
 def test_containers_go_last_and_the_inert_rest_gets_no_request(hub, ns, order, writes, unwind, slow_finalizer):
     group = f"{m.unique()}.example.com"
     (definition,) = install_crds(hub, m.crd(group, "Widget"))

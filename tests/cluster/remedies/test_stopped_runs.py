@@ -26,8 +26,8 @@ def test_data_that_appears_during_the_run(hub, ns, advice, unwind, order):
 
 
 @remedy_for(Reason.RECREATED)
-def test_an_object_that_keeps_coming_back(hub, ns, advice, unwind, controller):
-    owner = hub.api.create(m.secret("owner", ns))
+def test_an_object_that_keeps_coming_back(hub, ns, advice, unwind, order, controller):
+    owner = order.create(hub, m.secret("owner", ns))
     gate = hub.api.create(m.configmap("gate", ns, owner=owner, finalizers=[HOLD]))
     weed = m.configmap("weed", ns, owner=owner)
     gardener = hub.api.create(m.service_account("gardener", ns))
@@ -43,6 +43,8 @@ def test_an_object_that_keeps_coming_back(hub, ns, advice, unwind, controller):
     running.wait_for_output("came back 3 times")
     hub.api.patch(gate, {"metadata": {"finalizers": None}})
     assert running.wait() == 1
+    assert "gardener" in running.output
+    order.assert_untouched(owner)
     output = advice.printed(Reason.RECREATED, "came back 3 times", running.output)
     assert "manager: gardener" in advice.follow(output)
     hub.api.delete(gardener)

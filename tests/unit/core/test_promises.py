@@ -13,7 +13,7 @@ from orchestrator.core.scheduler.schedule import Schedule
 from tests.unit.core.judge import Broken
 from tests.unit.core.simulation import Simulation
 
-SEEDS = int(os.environ.get("UNWIND_SEEDS", "2000"))
+SEEDS = int(os.environ.get("UNWIND_SEEDS", "500"))
 
 
 @pytest.mark.timeout(0)

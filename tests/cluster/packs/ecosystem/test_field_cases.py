@@ -10,7 +10,7 @@ from tests.support import manifests as m
 from tests.support import providers, wait_for
 from tests.support import providers_manifests as p
 from tests.support.backends import delete_webhook, https_backend
-from tests.support.cluster import install_crds
+from tests.support.cluster import install_crds, wait_gone
 
 pytestmark = pytest.mark.usefixtures("served")
 
@@ -131,7 +131,19 @@ def test_a_hosted_cluster_gets_one_delete(hub, edge, ns, edge_ns, create, run, o
     host = create(p.CAPI_CLUSTER("edge", ns, finalizers=["cluster.cluster.x-k8s.io"]))
 
     ref = f"{ns}/{p.CAPI_CLUSTER.resource}/edge"
-    said = unwind("delete", ref, "--cluster", "edge", "--host", f"edge={ref}", "--delete-data", *GO).stdout
+    words = ("delete", ref, "--cluster", "edge", "--host", f"edge={ref}")
+
+    # A local volume goes with its node, although its reclaim policy is Retain.
+    spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}}
+    spec["persistentVolumeReclaimPolicy"] = "Retain"
+    disk = edge.api.create(m.manifest("v1", "PersistentVolume", edge_ns, spec=spec))
+    [blocker] = unwind(*words, "--destroy", p.CAPI_CLUSTER.resource, *GO, "-o", "json", expect=3).json()["blockers"]
+    assert (blocker["ref"], blocker["reason"]) == (f"edge:persistentvolume/{edge_ns}", "DataWithoutConsent")
+    assert "node's disk" in blocker["message"]
+    edge.api.delete(disk)
+    wait_gone(edge, disk)
+
+    said = unwind(*words, "--delete-data", *GO).stdout
     planned, done = re.findall(r"(\d+) objects (?:to delete|gone).*plus ([\d,]+) with their cluster", said)
     assert (planned, planned[0]) == (done, "2")
     order.assert_order(balancer, host)
