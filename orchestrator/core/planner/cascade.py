@@ -25,6 +25,7 @@ class Cascade:
         self.children: dict[Id, list[Edge]] = {}
         self.detached: set[Id] = set()
         self._ancestors: dict[Id, set[Id]] = {}
+        self._needers: dict[Id, set[tuple[Id, Strength]]] = {}
         for step in builder.removing.values():
             if not (owners := builder.edges.of(step.record).owners):
                 continue
@@ -89,8 +90,7 @@ class Cascade:
     ) -> None:
         """Passes one child's wait for `first` up to each of its owners, and notes the new waits in `lifted`."""
         records = self._builder.graph.records
-        leads = any(edge.target.id == first for edge in self.parents[child]) or first in self.ancestors(child)
-        if leads and not self._needs(records[first], records[child]):
+        if first in self.ancestors(child) and not self._needs(records[first], records[child]):
             return
         reason = f"{arc.reason}, for its part {records[child].ref}"
         pending = [child]
@@ -164,12 +164,11 @@ class Cascade:
 
     def _needs(self, source: Record, target: Record, declared: bool = True) -> bool:
         """Whether `source` really needs `target`. Without `declared`, a declared need does not count."""
-        return any(
-            edge.source is source
-            and edge.link.strength in REAL_NEEDS
-            and (declared or edge.link.strength is not Strength.DECLARED)
-            for edge in self._builder.edges.of(target).dependents
-        )
+        if target.id not in self._needers:
+            dependents = self._builder.edges.of(target).dependents
+            self._needers[target.id] = {(edge.source.id, edge.link.strength) for edge in dependents}
+        strengths = REAL_NEEDS if declared else REAL_NEEDS - {Strength.DECLARED}
+        return any((source.id, strength) in self._needers[target.id] for strength in strengths)
 
     def _declares_need_for(self, child: Record, ties: list[Edge]) -> bool:
         """Whether the child itself declares that it depends on one of its owners."""
