@@ -34,8 +34,8 @@ shown, and assumes its default labels and settings. Only secretgen-controller an
 
 - **Data** needs consent, unless it is already set to survive. A star means that only some objects of that kind
   are data.
-- **Orphan sets** is the change that keeps the data. Without one, `Orphan` is refused. Longhorn honours its label
-  from v1.8.0, and cass-operator its annotation from v1.25.0.
+- **Orphan sets** is the change that keeps the data. Without one, `Orphan` is refused. Longhorn has one from v1.8.0,
+  cass-operator from v1.25.0, and a Kyverno policy in each rule.
 - **May also erase** lists what the operator deletes without an ownerReference. Those objects are in the plan.
 """
 # How many levels of each resource's spec have a row.

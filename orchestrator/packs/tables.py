@@ -14,7 +14,16 @@ from orchestrator.core.model.times import parse_duration
 
 Scalar = str | bool | int | float
 TraitName = Literal[
-    "Opaque", "Workload", "Credentials", "Fixture", "SelfOrdering", "Passive", "Undeletable", "AbandonedWithCrd"
+    "Opaque",
+    "Workload",
+    "Credentials",
+    "Fixture",
+    "SelfOrdering",
+    "Passive",
+    "Undeletable",
+    "AbandonedWithCrd",
+    "KeepsClaims",
+    "OrphansParts",
 ]
 
 _PLACEHOLDER = re.compile(r"\{(?:name|namespace)\}")

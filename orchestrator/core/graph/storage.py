@@ -5,7 +5,7 @@ A link states it. Two cases need none: a claim's data is in its volume, and a se
 
 from collections.abc import Iterator
 
-from orchestrator.core.graph.cross_namespace import is_beside
+from orchestrator.core.graph.cross_namespace import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.model.links import Relation
 from orchestrator.core.model.records import Edge, Record, Trait
@@ -61,7 +61,11 @@ def claims_of(edges: EdgeCache, server: Record) -> list[Record]:
 
 
 def _counts(edges: EdgeCache, edge: Edge) -> bool:
-    """Whether to believe an edge. One that rests on a naming convention must join data, and can be waived."""
+    """Whether to believe an edge. One that rests on a naming convention must join data.
+
+    It can be waived only across namespaces: within one, that would let a flag override a policy.
+    """
     if not edge.link.guessed:
         return True
-    return edge.source.is_data and edge.target.is_data and edge.source.id not in edges.cross_namespace.waived
+    is_waived = edge.source.id in edges.cross_namespace.waived and reaches_out(edge.source, edge.target)
+    return edge.source.is_data and edge.target.is_data and not is_waived

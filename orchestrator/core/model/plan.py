@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.model.links import Id, Tag
 from orchestrator.core.model.policy_types import Ruling
-from orchestrator.core.model.pre_deletes import Leave, PreDelete
+from orchestrator.core.model.pre_deletes import Change, Leave, Mark, PreDelete
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record
 from orchestrator.core.model.references import Type
@@ -50,6 +50,7 @@ class Step(Struct):
     propagation: str = "Background"
     owner: Record | None = None  # the controlling owner that goes first
     cascade: bool = False  # that owner takes it without a request from Unwind
+    runs_operator: bool = False  # its DELETE takes a custom resource, whose operator may then delete any claim
     container: Record | None = None  # for CONTAINED
     destroys: External | None = None  # data that is lost for good
     erased_claims: tuple[Id, ...] = ()  # the claims inside which its deletion erases data
@@ -69,6 +70,12 @@ class Step(Struct):
     def trashes(self) -> bool:
         """Whether its volume goes to the trash."""
         return self.leaves is not None and self.leaves.trashed
+
+    def volume_writes(self) -> list[PreDelete]:
+        """Returns the writes that make a claim's volume outlast the claim, in order."""
+        volume = self.leaves.holder if self.leaves and self.action is Action.ORPHAN else None
+        writes = (write for write in self.pre_deletes if isinstance(write, Mark | Change))
+        return [write for write in writes if write.record.id == volume.id] if volume else []
 
     def verdict(self) -> dict[str, str]:
         """Returns the object's class and, unless it is harmless, the evidence."""
@@ -137,6 +144,7 @@ class Plan(Struct, frozen=True):
     considered: set[Id]  # those, their neighbours and their Namespaces: a change to one of them outdates it
     lookups: set[Tag]  # the tags that were looked up: a change to a pivotal object that offers one outdates it
     searches: set[Tag]  # those that the planner's own rules looked up: any object that offers one may outdate it
+    key_holders: set[Id]  # any Secret that one of these uses or owns may be the key to a volume that stays
     contested: set[Id]  # the objects that a blocker is about: it may clear when one of them goes
     dependents: set[Id]  # brought in because they need something in the scope, with their controllers and parts
     kept_along: set[Id]  # kept because of another object, and not only as its container

@@ -1,11 +1,13 @@
 """Policies, and the sources that set them."""
 
+import math
 from enum import IntEnum
 
 from msgspec import Struct
 
 from orchestrator.core.model.links import Tag
 from orchestrator.core.model.references import InputError
+from orchestrator.core.model.times import parse_duration
 
 POLICY_ANNOTATION = "unwind.dev/policy"
 # Offered by an owner once its deletion is approved in the tool that asks for approval.
@@ -43,6 +45,12 @@ class Ruling(Struct, frozen=True):
     approval: str = ""  # advice on how to approve the deletion, if an approval lifts this ruling; not the approval
     marker: bool = False  # it comes from another tool's keep annotation or label, such as helm.sh/resource-policy
     marked_with: tuple[str, ...] = ()  # that annotation's or label's key and value
+    trash: str = ""  # it is an Orphan that keeps the data only in the trash, for this long
+
+    @property
+    def safety(self) -> tuple[Policy, float]:
+        """Greater is safer. Of two rulings with one policy, the one that keeps the data longer is."""
+        return (self.policy, parse_duration(self.trash) if self.trash else math.inf)
 
     def __str__(self) -> str:
         return f"{self.policy} by {self.source}"

@@ -1,10 +1,10 @@
 """The writes that come before a DELETE. Each kind says what right it needs, when it is complete, and how it is undone.
 
-The scheduler, the access check and the backup ask only what `PreDelete` declares. A kind that is one merge patch
-subclasses `Patch`, and needs no code in the engine. Any other is registered in `engine/executor/pre_deletes.py`.
+The scheduler, the access check and the backup ask only what `PreDelete` declares. A new kind subclasses `Calls`, or
+`Patch` if it is one merge patch, and needs no code in the engine.
 """
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Generator, Hashable, Mapping
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from msgspec import Struct
 from orchestrator.core.model.links import Id, Tie, identify
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.records import Record, Trait
+from orchestrator.core.model.references import GroupKind
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, CopyStamp, Stamp
 
 
@@ -71,17 +72,52 @@ class Edit(Struct, frozen=True):
     version: str = ""  # if set, only this version of the object is patched
 
 
-class Patch(PreDelete, frozen=True):
-    """A write that is one merge patch. After a conflict, the engine reads the object and asks for the patch again."""
+class Read(Struct, frozen=True):
+    """Asks for an object as it is now. The answer is None if it has gone."""
+
+    record: Record
+    full: bool = False  # otherwise the answer may have only its metadata
+
+
+class Create(Struct, frozen=True):
+    """Creates an object in the namespace of the write's own, with the verb and the reason that report it."""
+
+    verb: str
+    why: str
+    kind: GroupKind
+    body: dict[str, Any]
+
+
+Call = Read | Edit | Create
+CallSequence = Generator[Call, dict[str, Any] | None, None]
+
+
+class Calls(PreDelete, frozen=True):
+    """A write that states its API calls, which the engine makes. After a conflict, it starts again from the first."""
 
     delay: ClassVar[float] = 0  # the seconds to wait before it
+
+    def calls(self, before: Record) -> CallSequence:
+        """Yields each call, and is sent the object that the server returns. `before` is the step's object."""
+        raise NotImplementedError
+
+
+class Patch(Calls, frozen=True):
+    """A write that is one merge patch."""
 
     @property
     def required_verb(self) -> str:
         return "patch"
 
+    def calls(self, before: Record) -> CallSequence:
+        edit = self.edit_unread(before)
+        if edit is None and (obj := (yield Read(self.record))):
+            edit = self.edit(before, obj)
+        if edit:
+            yield edit
+
     def edit_unread(self, before: Record) -> Edit | None:
-        """Returns the patch, if it can be made without reading the object. `before` is the step's object."""
+        """Returns the patch, if it can be made without reading the object."""
         return None
 
     def edit(self, before: Record, obj: dict[str, Any]) -> Edit | None:
@@ -212,6 +248,7 @@ class Trash(Change, frozen=True):
 
     claim: Record
     duration: str
+    is_shared: bool = False  # an overlapping run trashes it too, so that run's mark will do
 
 
 class Copy(PreDelete, frozen=True):

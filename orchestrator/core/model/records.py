@@ -35,6 +35,8 @@ class Trait(Enum):
     SELF_ORDERING = auto()  # its finalizer takes its controlled children in its own order: never detach them
     RELEASES = auto()  # what it owns is meant to outlive it, so it is deleted with Orphan propagation
     ABANDONED_WITH_CRD = auto()  # its operator leaves what is behind it when its CRD is deleted
+    KEEPS_CLAIMS = auto()  # its operator leaves the claims that it owns
+    ORPHANS_PARTS = auto()  # its operator deletes its parts, and leaves what is behind them
     UNDELETABLE = auto()  # its operator's webhook denies its deletion, so that webhook must go first
     PASSIVE = auto()  # something else must erase it once its owner is gone: a DELETE would leak what is behind it
     ANCHORED = auto()  # a run gave it a Namespace as an owner, which is left out of its links

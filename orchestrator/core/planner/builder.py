@@ -24,6 +24,7 @@ from orchestrator.core.planner.retention import find_kept
 from orchestrator.core.planner.scope import Member, Scope
 from orchestrator.core.planner.survival import Loss, LossKind, Survival
 from orchestrator.core.planner.volume_keys import SECRET, VolumeKeys
+from orchestrator.core.planner.waivers import Waivers
 
 _NOTES_ON_A_TOPIC = 5
 
@@ -35,6 +36,7 @@ class PlanBuilder:
         self.request = edges.request
         self.memory = memory
         self.history = history
+        self.waivers = Waivers(edges, memory.floors)
         self.blockers: list[Blocker] = []
         self.contested: set[Id] = set()
         self.notes: dict[Note, None] = {}
@@ -63,6 +65,7 @@ class PlanBuilder:
         self.removing = {id: step for id, step in self.steps.items() if step.removes}
         for emptier, claim in self.survival.emptied_claims():
             self.steps[emptier.id].erased_claims += (claim.id,)
+        self.keys = VolumeKeys(edges, self.policies, self.scope, self.scope.kept)
         self.lost_keys = self._find_lost_keys()
 
     def note(self, text: str, topic: str = "", is_routine: bool = False) -> None:
@@ -114,7 +117,7 @@ class PlanBuilder:
         """Works out the policies, the scope and what is kept. A scope can add policies, which in turn change it."""
         floors = self.memory.floors
         self._reach(floors)
-        if abandoned := self._abandoned():
+        if abandoned := self._abandoned() | self._orphaning_owners():
             floors = {**abandoned, **floors}
             self._reach(floors)
         self._keep()
@@ -135,7 +138,7 @@ class PlanBuilder:
 
     def _find_lost_keys(self) -> dict[Id, External]:
         """Returns the keys to surviving volumes that go. Each needs consent, and its step says so."""
-        lost = VolumeKeys(self.edges, self.policies, self.scope, self.scope.kept).lost(self.survival)
+        lost = self.keys.lost(self.survival)
         for id in self.memory.consented or ():
             # The workload that showed it to be a key goes first.
             if id in self.steps and self.steps[id].record.type.key == SECRET:
@@ -157,6 +160,14 @@ class PlanBuilder:
                 if not any(member and member.named for member in ends):
                     found[record.id] = Ruling(Policy.ORPHAN, f"the deletion of {crd.ref}", Level.RUN)
         return found
+
+    def _orphaning_owners(self) -> dict[Id, Ruling]:
+        """Gives Orphan to each dying owner whose operator leaves what is behind its parts. The parts inherit it."""
+        owners = (
+            member.record for member in self.scope.members.values() if Trait.ORPHANS_PARTS in member.record.traits
+        )
+        ruling = Ruling(Policy.ORPHAN, "its operator", Level.RUN)
+        return {owner.id: ruling for owner in owners if self.scope.dying(owner)}
 
     def _step(self, member: Member) -> Step:
         """Builds the step for one object in the scope: to restore, keep, leave to its Namespace, delete or orphan."""
@@ -199,7 +210,7 @@ class PlanBuilder:
     def _unopposed_loss(self, record: Record, fate: ExternalFate) -> Loss | None:
         """Returns why data that seems to survive does not, unless someone asked to keep it: that refuses the run."""
         loss = self.survival.loss(record) if record.is_data else None
-        if loss is None or record.id in self.switched or self.survival.is_waived(record):
+        if loss is None or record.id in self.switched or self.waivers.is_waived(record, loss.culprit):
             return loss
         by_default = fate.external is not None and fate.external.survives_by_default and not fate.trashed
         return loss if by_default and not self.survival.is_wanted(record) else None

@@ -15,6 +15,7 @@ from orchestrator.core.model.references import CRD
 from orchestrator.core.model.request import Request
 from orchestrator.core.planner.policy import Policies
 from orchestrator.core.planner.verdict import Verdict, VerdictStatus, how_to_unprotect, verdict
+from orchestrator.core.planner.waivers import Waivers
 
 
 class Risk(Struct, frozen=True):
@@ -32,18 +33,18 @@ def find_risks(edges: EdgeCache, policies: Policies, cluster: str, going: Contai
     holders = {record.id for record in holders_in(edges, cluster) if record.type.key != NODE}
     left = {record.id: why for record, why in left_by_drain(edges, cluster)}
     waived = _waived(edges, policies)
+    waivers = Waivers(edges, {})
     for record in edges.graph.tagged(in_cluster(cluster)):
         if record.id in going:
             continue
         judged = verdict(policies, record, built_in=False)
         if judged.forbids:
             yield _forbidden(record, judged)
-        elif waived and any(each.id in waived for each in (record, *edges.controllers(record))):
+        elif waived and _is_waived(edges, waivers, record, waived):
             continue
         elif judged.retains and not _is_empty_definition(edges, record, going):
-            waive = edges.request.option("--ignore-dependent", record.ref)
             message = f"{record.ref} would go with the cluster, but is kept: {judged.ruling}"
-            yield Risk(record, message, f"move it, or let it go with {waive}", Reason.CANNOT_KEEP)
+            yield Risk(record, message, f"move it, or {_how_to_let_go(edges, waivers, record)}", Reason.CANNOT_KEEP)
         elif record.id in holders:
             yield _leak(record, left.get(record.id))
 
@@ -53,6 +54,21 @@ def _waived(edges: EdgeCache, policies: Policies) -> set[Id]:
     named = [edges.graph.records[id] for id in edges.cross_namespace.waived]
     volumes = filter(None, (policies.fate(record).holder for record in named))
     return {record.id for record in (*named, *volumes)}
+
+
+def _can_waive(waivers: Waivers, record: Record) -> bool:
+    """Whether a flag may let an object go with its cluster. It may not if a policy keeps the object's data."""
+    return not (record.is_data and waivers.kept_by_policy(record))
+
+
+def _is_waived(edges: EdgeCache, waivers: Waivers, record: Record, waived: set[Id]) -> bool:
+    return any(each.id in waived for each in (record, *edges.controllers(record))) and _can_waive(waivers, record)
+
+
+def _how_to_let_go(edges: EdgeCache, waivers: Waivers, record: Record) -> str:
+    if _can_waive(waivers, record):
+        return f"let it go with {edges.request.option('--ignore-dependent', record.ref)}"
+    return waivers.how_to_give_up(record)
 
 
 def _forbidden(record: Record, judged: Verdict) -> Risk:

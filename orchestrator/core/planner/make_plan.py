@@ -77,6 +77,7 @@ def make_plan(graph: Graph, request: Request, memory: Memory | None = None, hist
         considered=considered,
         lookups=lookups | searches,
         searches=searches,
+        key_holders=builder.keys.searched,
         contested=builder.contested.union(*(blocker.holds or () for blocker in blockers)),
         dependents=_dependents(builder),
         kept_along=kept_along,
@@ -118,12 +119,12 @@ def _safeguards(builder: PlanBuilder, kept_along: set[Id]) -> Iterator[tuple[Id,
     for id, step in builder.steps.items():
         if id in kept_along:
             yield id, Ruling(Policy.RETAIN, source, Level.RUN)
-        elif policy := builder.policies.only_here(step.record):
-            yield id, Ruling(policy, source, Level.RUN)
+        elif ruling := builder.policies.only_here(step.record):
+            yield id, Ruling(ruling.policy, source, Level.RUN, trash=ruling.trash)
     for id in builder.scope.kept.keys() - builder.steps.keys():
         record = builder.graph.records[id]
-        if builder.request.reaches(record) and (policy := builder.policies.only_here(record)):
-            yield id, Ruling(policy, source, Level.RUN)
+        if builder.request.reaches(record) and (ruling := builder.policies.only_here(record)):
+            yield id, Ruling(ruling.policy, source, Level.RUN, trash=ruling.trash)
 
 
 def _dependents(builder: PlanBuilder) -> set[Id]:

@@ -11,13 +11,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrator.core.graph.edge_cache import EdgeCache
-from orchestrator.core.graph.storage import CLAIM, volume_of
+from orchestrator.core.graph.storage import CLAIM, same_data, volume_of
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.patches import Purpose, Switch
 from orchestrator.core.model.policy_types import APPROVED, Level, Policy, Ruling
 from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import External, Record, Trait
 from orchestrator.core.model.stamps import STAMP_ANNOTATION, KeptStamp, policy_of
+from orchestrator.core.model.times import parse_duration
 from orchestrator.core.model.trash import TRASH_ANNOTATION, Reclaim, is_trashed
 from orchestrator.core.planner.policy_inheritance import Inheritance, is_firm
 
@@ -52,11 +53,17 @@ _UNTRASH = Switch(
 class Policies:
     """Works out each object's policy. With `standing`, only those that apply to every delete, not just to one run.
 
-    With `opted_in`, it ignores other tools' keep markers, and owners whose tie is not `is_firm`.
+    With `opted_in`, it ignores other tools' keep markers, and owners whose tie is not `is_firm`. Without `with_flags`,
+    it ignores `--retain` and `--orphan`.
     """
 
     def __init__(
-        self, edges: EdgeCache, floors: Mapping[Id, Ruling], standing: bool = False, opted_in: bool = False
+        self,
+        edges: EdgeCache,
+        floors: Mapping[Id, Ruling],
+        standing: bool = False,
+        opted_in: bool = False,
+        with_flags: bool = True,
     ) -> None:
         self.inheritance = Inheritance(edges, lambda record: _decide(self._stated(record)))
         self._edges = edges
@@ -79,6 +86,7 @@ class Policies:
                 ("--orphan", Policy.ORPHAN, request.orphan),
             )
             for word in words
+            if with_flags
         ]
 
     def in_force(self, when_deleting: tuple[str, ...]) -> bool:
@@ -111,10 +119,10 @@ class Policies:
         ruling = self.ruling(record)
         return ruling.policy if ruling else None
 
-    def only_here(self, record: Record) -> Policy | None:
-        """The policy that this run gives an object and another run would not know of."""
-        if self._edges.request.trash and self.fate(record).trashed:
-            return Policy.ORPHAN
+    def only_here(self, record: Record) -> Ruling | None:
+        """Returns the ruling that this run gives an object and another run would not know of."""
+        if (trash := self._edges.request.trash) and self.fate(record).trashed:
+            return Ruling(Policy.ORPHAN, "the trash", Level.RUN, trash=trash)
         if not (self._flags or self._kept_by_release or self._floors or record.rulings):
             return None
         found = [r for r in (*self._flagged(record), *record.rulings) if r.level is Level.RUN or r.when_deleting]
@@ -122,7 +130,16 @@ class Policies:
         ruling = _safest(r for r in found if self.in_force(r.when_deleting))
         if ruling is None or ruling.policy is Policy.DELETE or ruling.policy is not self.policy(record):
             return None
-        return ruling.policy
+        # A claim that this run orphans, and does not trash, keeps its volume for good.
+        return replace(ruling, trash="") if record.type.key == CLAIM else ruling
+
+    def shared_trash(self, claim: Record) -> str:
+        """Returns for how long an overlapping run trashes a claim's volume, if this run would trash it too."""
+        floor = self._floors.get(claim.id)
+        if not (floor and floor.trash and self._edges.request.trash and claim.type.key == CLAIM):
+            return ""
+        waived = self._edges.cross_namespace.waived
+        return "" if any(each.id in waived for each in same_data(self._edges, claim)) else floor.trash
 
     def fate(self, record: Record) -> ExternalFate:
         """Returns whether the resource behind the object survives its deletion, and caches the answer."""
@@ -182,8 +199,9 @@ class Policies:
         assert behind is not None and behind.orphan is not None
         if volume is None:
             return ExternalFate(behind, None, "it has no volume", Change(claim, behind.orphan), trashed=True)
-        duration = self._edges.request.trash
-        write = Trash(volume, behind.orphan, claim, duration)
+        shared = self.shared_trash(claim)
+        duration = max(filter(None, (self._edges.request.trash, shared)), key=parse_duration)
+        write = Trash(volume, behind.orphan, claim, duration, is_shared=bool(shared))
         return ExternalFate(behind, volume, f"in the trash for {duration}", write, trashed=True)
 
     def consents(self, record: Record) -> bool:
@@ -228,7 +246,7 @@ class Policies:
         if stamped is not None and not any(ruling.level is Level.OBJECT for ruling in found):
             found.append(Ruling(stamped, f"annotation {STAMP_ANNOTATION}", Level.RUN))
         found += self._flagged(record)
-        if record.id in self._floors:
+        if record.id in self._floors and not self.shared_trash(record):
             found.append(self._floors[record.id])
         return found
 
@@ -294,4 +312,4 @@ def _decide(found: list[Ruling]) -> Ruling | None:
 
 
 def _safest(rulings: Iterable[Ruling]) -> Ruling | None:
-    return max(rulings, key=lambda ruling: ruling.policy, default=None)
+    return max(rulings, key=lambda ruling: ruling.safety, default=None)

@@ -82,7 +82,8 @@ def _set_propagation(builder: PlanBuilder, cascade: Cascade, step: Step, restrai
 
 def _record_what_stays(builder: PlanBuilder, cascade: Cascade, step: Step) -> None:
     if not is_built_in(step.record.type):
-        step.pre_deletes += tuple(_retain_volumes(builder, cascade, step))
+        step.runs_operator = True
+        step.pre_deletes += tuple(_back_up_switch(builder, cascade, step))
     if step.leaves and not step.trashes:
         step.pre_deletes += (step.leaves,)
 
@@ -150,26 +151,23 @@ def _switches(builder: PlanBuilder, step: Step) -> Iterator[Change]:
     yield from (Change(record, switch) for switch in due)
 
 
-def _retain_volumes(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iterator[Change]:
-    """Retains the surviving volumes of an operator's resource before its DELETE, since the operator may delete claims.
+def _back_up_switch(builder: PlanBuilder, cascade: Cascade, step: Step) -> Iterator[Change]:
+    """Retains the volumes of the claims that only an annotation or a label tells an operator to leave.
 
-    That includes those which only an annotation or a label tells the operator to spare. Such a switch always reads
-    back, even from an operator that is too old to know it.
+    Such a switch always reads back, even from an operator that is too old to know it.
     """
     owner = step.record
     is_switched = step.action is Action.ORPHAN or owner.id in cascade.detached
     switch = owner.external.orphan if owner.external and is_switched else None
-    is_unverified = switch is not None and switch.patch.keys() == {"metadata"}
+    if switch is None or switch.patch.keys() != {"metadata"}:
+        return
     for claim in builder.survival.claims_of(owner):
         own_step = builder.steps.get(claim.id)
-        fate = builder.policies.fate(claim)
-        volume = fate.holder
-        if volume is None or (own_step and own_step.destroys):
-            continue
-        disk = volume.external
-        if own_step and own_step.action is Action.ORPHAN and fate.switch:
-            yield fate.switch
-        elif is_unverified and disk and disk.orphan and not disk.survives:
+        if own_step and (own_step.destroys or own_step.action is Action.ORPHAN):
+            continue  # that step decides what becomes of the volume
+        volume = builder.policies.fate(claim).holder
+        disk = volume.external if volume else None
+        if volume and disk and disk.orphan and not disk.survives:
             yield Change(volume, disk.orphan)
 
 
@@ -307,6 +305,7 @@ def _add_writes_for_children(builder: PlanBuilder, cascade: Cascade, step: Step)
             if record.id in cascade.detached and record.pause:
                 before.append(Change(record, record.pause))
             before.extend(child.pre_deletes)
+            step.runs_operator |= child.runs_operator
     # Stamps come first: a switch can erase the only other sign that a part belongs to the run.
     step.pre_deletes = (*before, *step.pre_deletes)
 

@@ -69,7 +69,7 @@ def _own_reason(edges: EdgeCache, policies: Policies, reach: Scope, record: Reco
     if policies.policy(record) is Policy.RETAIN:
         return Kept(str(policies.ruling(record)), own=True)
     if (member := reach.members.get(record.id)) and member.spared:
-        return Kept("kept when its owner was deleted")
+        return Kept(member.spared)
     for edge in edges.of(record).writers if record.secret_policy is not Policy.DELETE else ():
         writer = edge.source
         going = writer.id in reach.members or policies.policy(writer) is Policy.RETAIN

@@ -10,6 +10,7 @@ from orchestrator.core.graph.cross_namespace import is_beside, reaches_out
 from orchestrator.core.graph.edge_cache import EdgeCache
 from orchestrator.core.graph.holders import holders_in, still_needed
 from orchestrator.core.graph.pruning import Pruning
+from orchestrator.core.graph.storage import CLAIM
 from orchestrator.core.graph.targets import matches, pin
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id, Relation, Strength, Tag, Tie, in_cluster, program_tag
@@ -28,7 +29,7 @@ class Member(Struct, gc=False):
     origin: Origin
     named: bool = False
     drained: bool = False  # a drain takes it for what it holds outside its cluster
-    spared: bool = False  # a part that was kept when its owner went, and that nothing else brings into the scope
+    spared: str = ""  # why a part stays although its owner goes, if nothing else brings it into the scope
     dependent: Id | None = None  # the dependent with which it came into the scope: itself, or one of its owners
     auto_added: Record | None = None  # the part or stamped object it came with, if that put itself in the scope
     crd: Record | None = None  # its CRD, if nothing else brings it into the scope
@@ -209,7 +210,7 @@ class Scope:
                 self._add(Member(record, reason, origin, auto_added=record))
                 found = True
             elif record.cluster not in self._edges.skipped_clusters:
-                self._spared.append(Member(record, reason, origin, spared=True))
+                self._spared.append(Member(record, reason, origin, spared="kept when its owner was deleted"))
         return found
 
     def _add_drain(self, target: Target, memory: Memory) -> None:
@@ -318,8 +319,16 @@ class Scope:
     def _add_parts(self, member: Member) -> None:
         record = member.record
         for edge in self._edges.of(record).parts:
-            if edge.source.id not in self.members and self._takes(edge):
-                self._add_with(member, edge.source, f"part of {record.ref}", reaches_out(edge.source, record))
+            part = edge.source
+            if part.id in self.members or not self._takes(edge):
+                continue
+            reason = f"part of {record.ref}"
+            if Trait.KEEPS_CLAIMS in record.traits and part.type.key == CLAIM and is_beside(part, record):
+                self._spared.append(
+                    Member(part, reason, member.origin, spared=f"the operator of {record.ref} keeps it")
+                )
+            else:
+                self._add_with(member, part, reason, reaches_out(part, record))
 
     def _add_hosted_clusters(self, member: Member) -> None:
         """Adds the objects that must go before the clusters that `member` hosts."""

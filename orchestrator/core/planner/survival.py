@@ -109,7 +109,7 @@ class Survival:
 
     def is_kept(self, claim: Record) -> bool:
         """Whether a policy keeps a claim's data, or the plan would show it as surviving."""
-        if claim.id in self._scope.kept or self.is_wanted(claim):
+        if claim.id in self._scope.kept or self.is_wanted(claim) or self._policies.shared_trash(claim):
             return True
         return claim.id in self._scope.members and bool(self._policies.fate(claim).survives)
 
@@ -122,16 +122,14 @@ class Survival:
         verdicts = (verdict(self._policies, each) for each in same_data(self._edges, record))
         return max(verdicts, key=lambda each: (each.forbids, each.by_policy))
 
-    def is_waived(self, record: Record) -> bool:
-        """Whether the user named this data as a loss that they accept."""
-        return any(each.id in self._edges.cross_namespace.waived for each in same_data(self._edges, record))
-
     def switches(self) -> dict[Id, Ruling]:
         """Gives Orphan to each object that would empty a kept claim, and that has a switch to prevent that."""
         found: dict[Id, Ruling] = {}
         for contents, claims in self._contents_of_claims:
-            if claim := next(filter(self.is_kept, claims), None):
-                ruling = Ruling(Policy.ORPHAN, f"{claim.ref}, in which it is stored", Level.RUN)
+            if kept := list(filter(self.is_kept, claims)):
+                is_trashed = all(self._policies.fate(claim).trashed for claim in kept)
+                trash = self._edges.request.trash if is_trashed else ""
+                ruling = Ruling(Policy.ORPHAN, f"{kept[0].ref}, in which it is stored", Level.RUN, trash=trash)
                 found |= {record.id: ruling for record in contents if _can_be_spared(record)}
         return found
 

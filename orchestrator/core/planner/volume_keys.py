@@ -34,6 +34,7 @@ class VolumeKeys:
         self._released = scope.consented - scope.members.keys()
         self._kept = kept
         self._seen: set[tuple[Id, bool]] = set()
+        self.searched: set[Id] = set()  # the objects among whose Secrets it has looked for keys
 
     def secrets_to_keep(self) -> list[tuple[Record, Kept]]:
         """Returns the Secrets in the scope that the run must keep so that a kept volume stays readable, and why."""
@@ -70,11 +71,13 @@ class VolumeKeys:
             return Kept(reason, own=True, key=Key(volume.uid, tuple(record.id for record in path)))
 
         if claim.id in self._members:
+            self.searched.add(volume.id)
             yield from (_Found(secret, why(f"{volume.ref} uses it", (claim,))) for secret in self._required(volume))
         # That a workload reads a Secret is too little to keep a Namespace for, unless someone asked to keep the data.
         reading_keeps = not any(each.id in self._members for each in self._edges.graph.containers(claim))
         for path in self._family(claim, by_choice):
             member = path[-1]
+            self.searched.add(member.id)
             found = [(edge.source, "made", True) for edge in self._edges.of(member).parts if _generates(edge)]
             if Trait.WORKLOAD in member.traits and member.id in self._members:
                 found += [(secret, "reads", reading_keeps) for secret in self._required(member)]

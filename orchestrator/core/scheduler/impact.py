@@ -20,6 +20,7 @@ from orchestrator.core.model.records import Edge, PlainFact, Record, Trait
 from orchestrator.core.model.references import NAMESPACE
 from orchestrator.core.model.request import Dependents, Request
 from orchestrator.core.planner.history import History
+from orchestrator.core.planner.volume_keys import SECRET
 from orchestrator.core.scheduler.invalidation import is_structural, only_terminates
 
 _PLAIN_TRAITS = frozenset({Trait.WORKLOAD, Trait.CREDENTIALS})
@@ -81,7 +82,7 @@ def steps_concerned(
         return None
     if (step and (step.action is Action.KEEP or step.brings)) or any(link.to in history.gone for link in new.links):
         return None
-    if (old and step and _ties(old) != _ties(new)) or _may_refuse(new, edges):
+    if (old and step and _ties(old) != _ties(new)) or _may_refuse(new, edges) or _may_be_key(plan, new, edges):
         return None
     return _steps_ordered_by(graph, plan, request, unplanned, new, edges)
 
@@ -92,6 +93,12 @@ def _may_refuse(record: Record, edges: list[Edge]) -> bool:
         return False
     misspelt = declared - _declared(edge.link for edge in edges)
     return bool(misspelt) or any(edge.link.controlled or edge.target.id == record.id for edge in edges)
+
+
+def _may_be_key(plan: Plan, record: Record, edges: list[Edge]) -> bool:
+    """Whether it is a Secret that the planner would have met as it looked for the keys to a volume."""
+    ends = (end.id for edge in edges for end in (edge.source, edge.target))
+    return record.type.key == SECRET and not plan.key_holders.isdisjoint(ends)
 
 
 def _steps_ordered_by(

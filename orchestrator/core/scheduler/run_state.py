@@ -204,7 +204,8 @@ class RunState:
         for id, step in plan.steps.items():
             # Orphan may be inherited from an owner that goes first.
             if step.action is Action.ORPHAN and step.ruling and step.ruling.level is Level.RUN:
-                self.memory.floors.setdefault(id, step.ruling)
+                floor = self.memory.floors.get(id, step.ruling)
+                self.memory.floors[id] = max(floor, step.ruling, key=lambda ruling: ruling.safety)
         # A newer plan, or one in the making, has not seen this consent.
         if plan.blockers or self._planning or plan.number != self.plan.number:
             self._outdate()
@@ -220,7 +221,7 @@ class RunState:
     def honour(self, safeguards: Mapping[Id, Ruling]) -> None:
         """Adopts an overlapping run's safer policies for the rest of this run."""
         known = self._safeguards
-        safer = {id: ruling for id, ruling in safeguards.items() if id not in known or known[id].policy < ruling.policy}
+        safer = {id: ruling for id, ruling in safeguards.items() if id not in known or known[id].safety < ruling.safety}
         known.update(safer)
         if self._raise_floors(self.plan, safer):
             self._outdate()
@@ -397,7 +398,7 @@ class RunState:
             id: ruling
             for id, ruling in safeguards.items()
             if (id in plan.considered or id in plan.steps or id in self.unplanned)
-            and (id not in floors or floors[id].policy < ruling.policy)
+            and (id not in floors or floors[id].safety < ruling.safety)
         }
         floors.update(raised)
         return bool(raised)

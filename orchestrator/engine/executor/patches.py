@@ -13,7 +13,15 @@ import msgspec
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import Id, Tie
-from orchestrator.core.model.patches import UNDO_ANNOTATION, Purpose, Switch, Undo, contains_patch, inverse_patch
+from orchestrator.core.model.patches import (
+    UNDO_ANNOTATION,
+    Purpose,
+    Switch,
+    Undo,
+    as_merge_patch,
+    contains_patch,
+    inverse_patch,
+)
 from orchestrator.core.model.pre_deletes import Change
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
@@ -57,7 +65,8 @@ class Switching:
                 if patches == _PATCHES:
                     self._give_up(record, switch, "something keeps reverting the change")
                     return
-                patch = _with_notes(switch.patch, _notes(record, switch, obj, undo)) if noted else switch.patch
+                patch = as_merge_patch(obj, switch.patch)
+                patch = _with_notes(patch, _notes(record, switch, obj, undo)) if noted else patch
                 if await self._send(record, switch, patch, permit, may_conflict=conflicts < _CONFLICTS):
                     patches += 1
                 else:
@@ -86,7 +95,7 @@ class Switching:
             due = [undo for undo in now.undo if undo.switch.purpose in purposes]
             if not due:
                 return
-            patch = due[-1].patch if contains_patch(obj, due[-1].switch.patch) else {}
+            patch = as_merge_patch(obj, due[-1].patch) if contains_patch(obj, due[-1].switch.patch) else {}
             patch = _with_notes(patch, [undo for undo in now.undo if undo is not due[-1]])
             try:
                 await self._writes.patch("revert", now, patch, f"undo: {due[-1].switch.summary}", permit, _version(obj))

@@ -14,7 +14,6 @@ from orchestrator.engine.executor.access import may_by_name
 from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbidden
 from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext
 from orchestrator.engine.executor.gates.registry import Gates
-from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.pre_deletes import PreDeleteContext, make
 from orchestrator.engine.executor.secret_copies import restore_secret
 from orchestrator.engine.executor.writes import Withdrawn
@@ -41,7 +40,7 @@ class Steps:
         self._gates = gates
         self._may_release = may_release
         self._sending = sending
-        self.switching = Switching(run.clusters, run.writes, run.note)
+        self.switching = run.switching
 
     async def work(self, attempt: Attempt) -> None:
         """Runs phases until the step is done or has lost its turn. Raises Withdrawn, StepError or KubeError."""
@@ -96,14 +95,8 @@ class Steps:
             attempt.awaited_change = change
             attempt.give_up_slot()
 
-        run = self._run
         permit = self._write_permit(attempt.id, write)
-        name = run.recorder.receipt.run if run.recorder else ""
-        before = attempt.step.record
-        context = PreDeleteContext(
-            run.clusters, self._state, run.writes, self.switching, before, permit, waits_for, name
-        )
-        await make(write, context)
+        await make(write, PreDeleteContext(self._run, attempt.step.record, permit, waits_for))
         attempt.awaited_change = ""
         self._state.did(write)
 

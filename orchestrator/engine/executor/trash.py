@@ -3,6 +3,7 @@
 Each is one patch on one version of the volume, so a kill leaves nothing half done.
 """
 
+import asyncio
 import time
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.times import parse_duration
 from orchestrator.core.model.trash import TRASH_ANNOTATION, Reclaim, new_mark
+from orchestrator.engine.cache.cluster import Cluster
 from orchestrator.engine.cache.clusters import ClusterSet
 from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.errors import is_conflict, is_missing
@@ -24,20 +26,34 @@ from orchestrator.engine.tasks import together
 from orchestrator.kube.errors import KubeError
 
 _ERASE = {"spec": {"persistentVolumeReclaimPolicy": "Delete"}}
-# A mark that this run wrote within so many seconds is left as it is.
+# A mark that ends at most so many seconds too soon is left as it is.
 _MARK_LASTS = 60
 
 
-async def dated_change(clusters: ClusterSet, write: Trash, run: str) -> Change:
-    """Returns the change that retains a volume and marks it. Its time in the trash counts from now."""
-    volume = clusters.graph.records.get(write.record.id, write.record)
-    # The later of the two clocks, so that a slow one shortens nobody's time.
-    now = max(await clusters.by_name[volume.cluster].client.server_time(), time.time())
+class TrashClock:
+    """Tells the later of this machine's time and an API server's, so that a slow clock shortens nobody's time."""
+
+    def __init__(self) -> None:
+        self._offsets: dict[str, float] = {}  # by cluster: its time, less the monotonic clock's
+        self._lock = asyncio.Lock()
+
+    async def now(self, cluster: Cluster) -> float:
+        """Asks each cluster only once. Raises KubeError."""
+        async with self._lock:
+            if cluster.name not in self._offsets:
+                self._offsets[cluster.name] = await cluster.client.server_time() - time.monotonic()
+        return max(self._offsets[cluster.name] + time.monotonic(), time.time())
+
+
+def dated_change(write: Trash, volume: Record, run: str, now: float) -> Change:
+    """Returns the change that retains a volume and marks it. Its time in the trash counts from `now`."""
     mark = new_mark(volume, write.claim, run, now + parse_duration(write.duration))
     reclaim = volume.fact(Reclaim)
     earlier = reclaim.mark if reclaim and reclaim.is_trashed else None
-    if earlier and earlier.run == run and 0 <= mark.due_at - earlier.due_at < _MARK_LASTS:
-        mark = earlier
+    if earlier and mark.due_at - earlier.due_at < _MARK_LASTS:
+        is_own = earlier.run == run and earlier.due_at <= mark.due_at
+        # Two runs that each insisted on their own mark would overwrite each other's without end.
+        mark = earlier if is_own or write.is_shared else mark
     patch = combined(write.switch.patch, {"metadata": {"annotations": {TRASH_ANNOTATION: mark.encode()}}})
     return Change(volume, replace(write.switch, patch=patch))
 

@@ -5,7 +5,7 @@ Each changes only what the run itself changed, or what a restore has yet to fini
 
 from collections.abc import Mapping
 
-from orchestrator.core.model.patches import UNDO_ANNOTATION, combined, contains_patch, merged
+from orchestrator.core.model.patches import UNDO_ANNOTATION, as_merge_patch, combined, contains_patch, merged
 from orchestrator.core.model.stamps import ANCHOR_ANNOTATION, SPARE_ANNOTATION, STAMP_ANNOTATION
 from orchestrator.core.model.trash import TRASH_ANNOTATION
 from orchestrator.engine.backup.format import BackupEntry
@@ -44,7 +44,7 @@ def repair_patch(entry: BackupEntry, obj: Object, new_uids: NewUids) -> Object:
     patch: Object = {}
     for change in reversed(entry.changes):
         if contains_patch(obj, change.applied) and not contains_patch(obj, change.back):
-            patch = combined(patch, change.back)
+            patch = combined(patch, as_merge_patch(obj, change.back))
     # While an owner is missing, Unwind's annotations let a later restore, or a resumed run, finish the job.
     has_all_owners = len(new_uids) == len(entry.owners)
     annotations = (obj["metadata"].get("annotations") or {}) if has_all_owners else {}

@@ -140,7 +140,9 @@ types:
   # A claim template with reclaimPolicy: Retain labels its claims so, and the operator leaves them.
   - groups: [clickhouse.altinity.com]
     kinds: [ClickHouseInstallation]
-    traits: [AbandonedWithCrd]  # the operator keeps everything if it finds its CRD terminating
+    # The operator keeps everything if it finds its CRD terminating, but erases it all if that read fails. No run
+    # relies on that, so deleting the CRD is refused until the installations are targets too.
+    traits: [AbandonedWithCrd]
     external: {what: ClickHouse cluster, data: true}
     erases:
       - kinds: [PersistentVolumeClaim]

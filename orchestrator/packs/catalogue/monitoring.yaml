@@ -30,6 +30,12 @@ types:
     kinds: [VMSingle]
     when: [{path: spec.storage, exists: true}, {path: spec.removePvcAfterDelete, equals: true}]
     external: {what: monitoring history, data: true}
+  # Its claim has an ownerReference in any case, which the finalizer removes.
+  - groups: *victoria
+    kinds: [VMSingle]
+    when: [{path: spec.storage, exists: true}, {path: spec.removePvcAfterDelete, notIn: [true]}]
+    harmless: true
+    traits: [KeepsClaims]
 ---
 name: grafana
 source: github.com/grafana/grafana-operator

@@ -21,12 +21,18 @@ types:
     needs:
       - {path: "metadata.ownerReferences[kind=BackupVolume]", strength: Hint, encloses: true}
       - {path: metadata.labels.backup-volume, kind: BackupVolume, group: longhorn.io, strength: Hint, encloses: true}
-  # Longhorn reads this label from v1.8.0.
+  # An older Longhorn ignores this label, and erases the backup. So it counts only beside a mark that v1.8.0 added.
   - groups: [longhorn.io]
-    kinds: [Backup, BackupVolume, BackupBackingImage, SystemBackup]
-    external:
+    kinds: [Backup, BackupVolume, BackupBackingImage]
+    when: [{path: metadata.labels.backup-target, exists: true}]
+    external: &labelled
       survives: [{when: [{path: 'metadata.labels["longhorn.io/delete-custom-resource-only"]', exists: true}]}]
       orphan: {patch: {metadata: {labels: {longhorn.io/delete-custom-resource-only: "true"}}}}
+  - groups: [longhorn.io]
+    kinds: [SystemBackup]
+    when: [{path: "metadata.ownerReferences[kind=BackupTarget]", exists: true}]
+    external: *labelled
+  - {groups: [longhorn.io], kinds: [BackupTarget], harmless: true, traits: [OrphansParts, SelfOrdering]}
   - {groups: [longhorn.io], kinds: [Setting, RecurringJob, SupportBundle], harmless: true}
   - {groups: [longhorn.io], kinds: [Setting], traits: [Undeletable]}
   - {groups: [longhorn.io], kinds: [BackupTarget], when: [{path: metadata.name, equals: default}], traits: [Undeletable]}

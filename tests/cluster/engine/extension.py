@@ -4,15 +4,19 @@ import asyncio
 from functools import partial
 
 from orchestrator.cli.main import main
-from orchestrator.core.model.pre_deletes import Edit, Patch
+from orchestrator.core.model.pre_deletes import Calls, Create, Edit, Read
 from orchestrator.core.planner import make_plan
 from orchestrator.engine.executor.gates import registry
 from orchestrator.engine.executor.gates.gate import Gate, Waiting
 
 
-class Farewell(Patch, frozen=True):
-    def edit(self, before, obj):
-        return Edit("change", "say farewell", {"metadata": {"annotations": {"example.com/farewell": before.name}}})
+class Farewell(Calls, frozen=True):
+    def calls(self, before):
+        obj = yield Read(self.record, full=True)
+        note = {"metadata": {"name": f"{before.name}-farewell"}, "data": obj["data"]}
+        created = yield Create("copy", "say farewell", ("", "ConfigMap"), note)
+        annotations = {"example.com/farewell": created["metadata"]["uid"]}
+        yield Edit("change", "say farewell", {"metadata": {"annotations": annotations}})
 
 
 def assign_farewells(assign_others, builder, cascade):

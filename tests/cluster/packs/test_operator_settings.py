@@ -87,12 +87,20 @@ def test_deleting_its_crd_does_not_destroy_a_clickhouse(hub, ns, writes, unwind)
     unwind("plan", crd, *refs(database), "--delete-data")
 
 
-def test_a_kyverno_policy_that_leaves_what_it_generated_needs_no_consent(hub, ns, unwind):
+def test_a_kyverno_policy_that_leaves_what_it_generated_needs_no_consent(hub, ns, order, unwind):
     leaves = {"generate": {"synchronize": True, "orphanDownstreamOnPolicyDelete": True}}
     safe = hub.api.apply(KYVERNO("safe", ns, {"rules": [leaves, {"validate": {}}]}))
-    mixed = hub.api.apply(KYVERNO("mixed", ns, {"rules": [leaves, {"generate": {"synchronize": True}}]}))
+    rules = [{"name": "check"}, leaves, {"generate": {"synchronize": True}}]
+    mixed = order.create(hub, KYVERNO("mixed", ns, {"rules": rules}))
     unwind("plan", *refs(mixed), expect=3)
     unwind("delete", *refs(safe), *GO)
+
+    unwind("delete", *refs(mixed), "--orphan", KYVERNO.resource, *GO)
+    order.wait_gone(mixed)
+    [life] = (each for each in order.lives("Policy") if each.obj["metadata"]["name"] == "mixed")
+    assert life.obj["spec"]["rules"] == [{"name": "check"}, leaves, leaves]
+    unwind("restore", "last", "--yes")
+    assert hub.api.get(mixed)["spec"]["rules"] == rules
 
 
 def test_an_object_that_lost_helms_label_is_left_alone(hub, ns, helm, unwind, tmp_path):

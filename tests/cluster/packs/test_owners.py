@@ -16,7 +16,8 @@ GROUPS = {
     "Kafka": "kafka.strimzi.io",
     **dict.fromkeys(("BackupTarget", "BackupVolume", "Volume", "Replica", "Setting"), "longhorn.io"),
 }
-GO = ("--delete-data", "--yes", "--timeout", "60s")
+UNCONSENTED = ("--yes", "--timeout", "60s")
+GO = ("--delete-data", *UNCONSENTED)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -35,33 +36,6 @@ def mounting(claim):
 
 def wait_running(hub, ns):
     wait_for(lambda: [pod for pod in hub.api.list("v1", "Pod", ns) if pod["status"]["phase"] == "Running"], "a Pod")
-
-
-def test_a_claim_that_the_finalizer_unlinks_stays_with_its_bytes(hub, ns, storage, controller, unwind):
-    """A VMSingle controls its claim, and puts its finalizer on all that it makes."""
-    api, disks, finalizer = hub.client("operator"), storage(hub), "apps.victoriametrics.com/finalizer"
-    spec = {"storage": {"resources": {"requests": {"storage": "1Gi"}}}}
-    single = hub.api.apply(resource("VMSingle", "metrics", ns, spec=spec), "kubectl")
-    add_finalizer(api, single, finalizer, "app")
-    made = {"owner": single, "controller": True, "finalizers": [finalizer]}
-    claim = disks.claim("vmsingle-metrics", ns, b"history", **made)
-    server = api.apply(m.deployment("vmsingle-metrics", ns, pod_spec=mounting("vmsingle-metrics"), **made), "app")
-    wait_running(hub, ns)
-
-    def finalize(obj):
-        if terminating(obj):
-            api.patch(claim, {"metadata": {"ownerReferences": None}})
-            for each in filter(None, map(api.find, (claim, server, obj))):
-                remove_finalizer(api, each, finalizer, "app")
-
-    controller(hub, single["apiVersion"], "VMSingle", finalize, ns)
-    result = unwind("delete", *refs(single), *GO)
-    assert "persistentvolumeclaim/vmsingle-metrics stays" in result.prose
-    assert not hub.api.find(server)
-    assert alive(hub, claim) and disks.read(disks.volume(claim)) == b"history"
-
-    unwind("delete", *refs(single), "--ignore-not-found", *GO)
-    assert alive(hub, claim)
 
 
 def test_what_strimzi_made_is_not_deleted_while_it_would_be_made_again(hub, ns, order, controller, unwind):
@@ -93,8 +67,8 @@ class Longhorn:
         for kind in ("BackupTarget", "BackupVolume", "Volume", "Replica"):
             controller(hub, "longhorn.io/v1", kind, self._reconcile, ns)
 
-    def create(self, kind, name, owner=None, author="longhorn-manager"):
-        obj = self._api.apply(resource(kind, name, self._ns, owner=owner), author)
+    def create(self, kind, name, owner=None, author="longhorn-manager", **options):
+        obj = self._api.apply(resource(kind, name, self._ns, owner=owner, **options), author)
         add_finalizer(self._api, obj, "longhorn.io", "longhorn-manager")
         if owner:
             self._parts.setdefault(owner["metadata"]["uid"], []).append(obj)
@@ -129,13 +103,6 @@ def longhorn(hub, controller, ns):
     return Longhorn(hub, controller, ns)
 
 
-def test_deleting_a_backup_target_erases_no_remote_backup(hub, longhorn, unwind):
-    target = longhorn.create("BackupTarget", "s3", author="kubectl")
-    volume = longhorn.create("BackupVolume", "pvc-1", target)
-    unwind("delete", *refs(target), *GO)
-    assert not hub.api.find(volume) and longhorn.erased == []
-
-
 def test_longhorns_webhook_denies_nothing(hub, ns, longhorn, order, writes, unwind):
     volume = longhorn.create("Volume", "pvc-1")
     replica = longhorn.create("Replica", "pvc-1-r", volume)
@@ -155,7 +122,41 @@ def test_longhorns_webhook_denies_nothing(hub, ns, longhorn, order, writes, unwi
     assert len(writes.deletes(resource="settings")) == 1
 
 
-# This comes last: Orphan propagation waits until the garbage collector knows the new kinds.
+# These come last: Orphan propagation waits until the garbage collector knows the new kinds.
+def test_deleting_a_backup_target_erases_no_remote_backup(hub, longhorn, unwind):
+    target = longhorn.create("BackupTarget", "s3", author="kubectl")
+    volume = longhorn.create("BackupVolume", "pvc-1", target, labels={"backup-target": "s3"})
+    assert "Destroyed" not in unwind("delete", *refs(target), *UNCONSENTED).prose
+    assert not hub.api.find(volume) and longhorn.erased == []
+
+
+def test_a_claim_that_the_finalizer_unlinks_stays_with_its_bytes(hub, ns, storage, controller, unwind):
+    """A VMSingle controls its claim, and puts its finalizer on all that it makes."""
+    api, disks, finalizer = hub.client("operator"), storage(hub), "apps.victoriametrics.com/finalizer"
+    spec = {"storage": {"resources": {"requests": {"storage": "1Gi"}}}}
+    single = hub.api.apply(resource("VMSingle", "metrics", ns, spec=spec), "kubectl")
+    add_finalizer(api, single, finalizer, "app")
+    made = {"owner": single, "controller": True, "finalizers": [finalizer]}
+    claim = disks.claim("vmsingle-metrics", ns, b"history", **made)
+    server = api.apply(m.deployment("vmsingle-metrics", ns, pod_spec=mounting("vmsingle-metrics"), **made), "app")
+    wait_running(hub, ns)
+
+    def finalize(obj):
+        if terminating(obj):
+            api.patch(claim, {"metadata": {"ownerReferences": None}})
+            for each in filter(None, map(api.find, (claim, server, obj))):
+                remove_finalizer(api, each, finalizer, "app")
+
+    controller(hub, single["apiVersion"], "VMSingle", finalize, ns)
+    result = unwind("delete", *refs(single), *UNCONSENTED)
+    assert "vmsingle.operator.victoriametrics.com/metrics keeps it" in result.prose and "Destroyed" not in result.prose
+    assert not hub.api.find(server)
+    assert alive(hub, claim) and disks.read(disks.volume(claim)) == b"history"
+
+    unwind("delete", *refs(single), "--ignore-not-found", *GO)
+    assert alive(hub, claim)
+
+
 @pytest.mark.parametrize("claim", ["live", "terminating", "orphaned"])
 def test_an_elasticsearch_goes_before_the_claims_that_its_pods_mount(claim, hub, ns, order, unwind):
     """ECK controls the StatefulSet, and then adds itself to each claim as an owner that does not control it."""

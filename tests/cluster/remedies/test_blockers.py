@@ -82,12 +82,18 @@ def test_what_cannot_be_orphaned_is_kept(hub, ns, advice, gadget):
 
 
 @remedy_for(Reason.CANNOT_KEEP)
-def test_a_kept_object_in_a_cluster_that_is_drained(hub, edge, edge_ns, advice, unwind):
+def test_what_is_kept_in_a_cluster_that_is_drained(hub, edge, edge_ns, advice, unwind):
     edge.api.create(m.configmap("notes", edge_ns, annotations={"unwind.dev/policy": "Retain"}))
-    words = ("--drain", "edge", "--cluster", "edge")
+    spec = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}}
+    kept = {"unwind.dev/policy": "Retain", "helm.sh/resource-policy": "keep"}
+    disk = edge.api.create(m.manifest("v1", "PersistentVolume", edge_ns, spec=spec, annotations=kept))
+    # A flag lets the ConfigMap go, which holds no data, but not the volume.
+    words = ("--drain", "edge", "--cluster", "edge", "--ignore-dependent", f"edge:pv/{edge_ns}")
     refusal = advice.blocker(Reason.CANNOT_KEEP, *words)
-    waiver = re.search(r"--ignore-dependent\s+\S+", refusal)[0].split()
-    assert "is safe to destroy" in unwind("delete", *words, *waiver, "--yes").stdout
+    waiver = re.search(r"--ignore-dependent\s+\S+notes", refusal)[0].split()
+    advice.follow(advice.printed(Reason.CANNOT_KEEP, "give up its data by changing the policy", refusal))
+    assert "is safe to destroy" in unwind("delete", *words[:4], *waiver, "--yes").stdout
+    assert gone(edge, disk)
 
 
 @remedy_for(Reason.PUT_BACK)

@@ -7,6 +7,8 @@ import time
 from dataclasses import replace
 from urllib.request import urlopen
 
+import pytest
+
 from orchestrator.core.explain.causes import Why
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.cluster.packs.helpers import refs
@@ -14,7 +16,7 @@ from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.charts import Kubelet, hook, marked, stored_release
 from tests.support.cluster import install_crds
-from tests.support.daemon import teardown, wait_phase
+from tests.support.daemon import install_unwind, teardown, wait_phase
 from tests.support.kube import Relay
 from tests.support.remedies import remedy_for
 from tests.support.terminal import at_the_prompt
@@ -136,9 +138,12 @@ def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, u
     driver = storage(hub)
     claims = {name: driver.claim(name, ns, name.encode()) for name in ("brief", "long")}
     volumes = {name: driver.volume(claim) for name, claim in claims.items()}
+    # Two Teardowns that overlap agree on the longer time. Both exist before the daemon starts, so each knows the other.
+    install_unwind(hub)
+    overlapping = [hub.api.create(teardown(*refs(claims["long"]), trash=time)) for time in ("1s", "7d")]
     first = daemon()
-    long = hub.api.create(teardown(*refs(claims["long"]), trash="7d"))
-    wait_phase(hub, long, "Completed")
+    for each in overlapping:
+        wait_phase(hub, each, "Completed")
     first.process.stop()
     unwind("delete", *refs(claims["brief"]), "--trash=1s", "--yes")
 
@@ -148,12 +153,14 @@ def test_the_daemon_purges_by_itself_after_a_restart(hub, ns, storage, daemon, u
     with urlopen(f"{second.url}/metrics") as metrics:
         assert 'unwind_trashed_volumes{state="Waiting"} 1.0' in metrics.read().decode()
 
-    unwind("restore", f"teardown/{long['metadata']['name']}", "-n", second.namespace, "--yes")
+    mark = json.loads(hub.api.get(volumes["long"])["metadata"]["annotations"][MARK])
+    unwind("restore", mark["run"], "-n", second.namespace, "--yes")
     assert driver.read(driver.volume(claims["long"])) == b"long"
 
 
+@pytest.mark.parametrize("is_terminating", [False, True])
 def test_an_operator_that_finds_its_claim_by_name_alone_leaves_the_volume_in_the_trash(
-    hub, ns, storage, unwind, controller
+    is_terminating, hub, ns, storage, unwind, controller
 ):
     group = f"{ns}.example.com"
     install_crds(hub, m.crd(group, "Widget"))
@@ -167,6 +174,9 @@ def test_an_operator_that_finds_its_claim_by_name_alone_leaves_the_volume_in_the
 
     def reconcile(obj):
         if "deletionTimestamp" in obj["metadata"]:
+            # An operator that has begun before the run gives it no more than a chance.
+            if is_terminating and MARK not in hub.api.get(volume)["metadata"]["annotations"]:
+                return 0.1
             if hub.api.find(claim):
                 hub.api.delete(claim)
                 return 0.1
@@ -178,7 +188,9 @@ def test_an_operator_that_finds_its_claim_by_name_alone_leaves_the_volume_in_the
     other = driver.claim("other", ns, b"more")
     orphan = hub.api.patch(driver.volume(other), {"metadata": {"annotations": {"unwind.dev/policy": "Orphan"}}})
     hub.api.patch(last, {"metadata": {"annotations": {"unwind.dev/depends-on": "pvc/scratch pvc/other"}}})
-    unwind("delete", *refs(widget, last, claim, other), "--trash=7d", "--yes")
+    if is_terminating:
+        hub.api.delete(widget)
+    unwind("delete", *refs(widget, last, claim, other), "--trash=7d", "--yes", "--timeout=60s")
     assert (hub.api.find(orphan), driver.read(orphan)) == (None, b"more")
     assert MARK in hub.api.get(volume)["metadata"]["annotations"]
     assert driver.read(volume) == b"rows"

@@ -10,7 +10,7 @@ from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.core.scheduler.subscriptions import Subscription, Subscriptions
 from tests.support import manifests as m
 from tests.support.charts import marked, stored_release
-from tests.support.volumes import volume
+from tests.support.volumes import mounting, volume
 from tests.unit.core.world import replan
 from tests.unit.packs.ecosystem.releases import request_for
 from tests.unit.packs.world import World, terminating
@@ -72,6 +72,17 @@ def test_only_a_newcomer_that_is_known_to_be_plain_lets_the_run_go_on(change):
     assert not state.outdated
     world.graph.put(replace(late, **change))
     assert state.outdated
+
+
+@pytest.mark.parametrize("options", [{"orphan": ("persistentvolumeclaims",)}, {"delete_data": True}])
+def test_a_late_secret_holds_the_whole_run_if_it_may_open_a_volume_that_stays(options):
+    world = World(SHOP)
+    claim = world.add(m.pvc("data", "shop", {"volumeName": "pv"}))
+    reads = {"containers": [{"name": "db", "envFrom": [{"secretRef": {"name": "password"}}]}]}
+    world.add(volume("pv", claim), m.pod("db", "shop", reads | mounting(claim)))
+    state = running(world, SHOP, **options)
+    world.add(m.secret("password", "shop"))
+    assert state.outdated == ("orphan" in options)
 
 
 def test_termination_does_not_hide_a_new_fact():

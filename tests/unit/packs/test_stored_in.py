@@ -173,7 +173,7 @@ def test_an_operator_that_no_pack_describes_does_not_empty_a_kept_claim():
         outcome = world.plan(SHOP, delete_data=True, **{flag: CLAIMS})
         assert outcome.reasons == [Reason.CANNOT_KEEP] and "--retain bucket.acme.io" in outcome.text
     assert world.plan(SHOP, delete_data=True, retain=(*CLAIMS, "bucket")).reasons == []
-    assert world.plan(SHOP, delete_data=True, retain=CLAIMS, ignore_dependents=named(world, inside)).reasons == []
+    assert world.plan(SHOP, delete_data=True, retain=CLAIMS, ignore_dependents=named(world, CLAIM)).reasons == []
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,7 @@ PARENTS_AND_CHILDREN = [
     ),
     (
         resource("BackupVolume.longhorn.io", "outer"),
-        resource("Backup.longhorn.io", "inner", labels={"backup-volume": "outer"}),
+        resource("Backup.longhorn.io", "inner", labels={"backup-volume": "outer", "backup-target": "s3"}),
     ),
     (resource("CephCluster.ceph.rook.io", "outer"), resource("CephFilesystem.ceph.rook.io", "inner")),
 ]

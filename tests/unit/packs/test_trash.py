@@ -7,15 +7,18 @@ from orchestrator.core.explain.causes import Why
 from orchestrator.core.explain.trash import TrashState, list_trash
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.expiry import Lifetime, RunOptions, lifetime_of
+from orchestrator.core.model.patches import contains_patch
 from orchestrator.core.model.plan import Action
-from orchestrator.core.model.pre_deletes import Change, Leave, Trash
+from orchestrator.core.model.pre_deletes import Change, Leave, Mark, Trash
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.model.trash import TRASH_ANNOTATION, new_mark
 from orchestrator.core.scheduler.run_state import RunState
+from orchestrator.engine.executor.trash import dated_change
 from orchestrator.packs.diagnosis.doctor import examine
 from tests.support import manifests as m
 from tests.support.volumes import driver, mounting, volume
+from tests.unit.core.world import replan
 from tests.unit.packs.test_stored_in import (
     FINALIZED,
     MARIADB,
@@ -91,10 +94,53 @@ def test_the_digest_tells_the_trash_from_orphaning_and_one_duration_from_another
     assert len({world.plan(CLAIM, **choice).plan.digest for choice in choices}) == len(choices)
 
 
-def test_an_overlapping_teardown_is_told_to_spare_the_volume():
+def overlapping(world, *options):
+    """Returns one accepted run on the Namespace for each set of options, once each honours the others."""
+    requests = [Request(named(world, SHOP), teardown=f"t{n}", **each) for n, each in enumerate(options)]
+    states = [RunState(world.graph, request, Memory()) for request in requests]
+    for state in states * 3:
+        for other in states:
+            if other is not state:
+                state.honour(other.plan.safeguards)
+        replan(state)
+        assert state.blockers == []
+        state.accept()
+    return states
+
+
+def test_two_teardowns_that_trash_one_volume_agree_on_the_longer_time():
+    world = add_storage(landscape(MARIADB, ORDERS), MARIADB)
+    claim = m.pvc("data-db-0", "shop")
+    for state in overlapping(world, *({"trash": time, "delete_data": True} for time in ("36h", "2d"))):
+        [write] = state.plan.steps[world.record(claim).id].volume_writes()
+        assert (type(write), write.duration, write.is_shared) == (Trash, "2d", True)
+        assert state.plan.steps[world.record(ORDERS).id].action is Action.ORPHAN
+        assert state.plan.kept_targets == []
+
+
+@pytest.mark.parametrize("other", [{"delete_data": True}, {"trash": "1h", "orphan": ("persistentvolumeclaims",)}])
+def test_a_volume_stays_for_good_if_an_overlapping_teardown_does_not_trash_it(other):
     world, _ = bound()
-    safeguards = world.plan(CLAIM, trash="7d", teardown="one").plan.safeguards
-    assert str(safeguards[world.record(CLAIM).id].policy) == "Orphan"
+    for state in overlapping(world, {"trash": "7d"}, {"trash": "1d"}, other):
+        step = state.plan.steps[world.record(CLAIM).id]
+        assert (step.action, step.trashes) == (Action.ORPHAN, False)
+
+
+@pytest.mark.parametrize(
+    ("run", "is_shared", "ends", "stands"),
+    [
+        ("a-run", False, DUE_AT + 10, True),
+        ("a-run", False, DUE_AT + 100, False),
+        ("another", False, DUE_AT, False),
+        ("another", True, DUE_AT - 1000, True),
+        ("another", True, DUE_AT + 100, False),
+    ],
+)
+def test_a_mark_stands_if_it_is_the_runs_own_or_a_sharing_runs_and_lasts_long_enough(run, is_shared, ends, stands):
+    world, disk = marked(released=False)
+    [write] = world.plan(CLAIM, trash="1s").step(CLAIM).volume_writes()
+    change = dated_change(replace(write, is_shared=is_shared), world.record(disk), run, ends - 1)
+    assert contains_patch(disk, change.switch.patch) is stands
 
 
 @pytest.mark.parametrize("goes", ["driver", "volume"])
@@ -103,10 +149,6 @@ def test_it_is_refused_and_not_offered_where_nothing_could_bring_the_volume_back
     targets = (CLAIM, *driver("csi")) if goes == "driver" else (CLAIM, disk)
     assert not any(each.can_trash for each in world.plan(*targets).plan.blockers)
     assert Reason.CANNOT_KEEP in world.plan(*targets, trash="7d", delete_data=True).reasons
-
-
-def volume_writes(step):
-    return [type(write) for write in step.pre_deletes if write.record.type.kind == "PersistentVolume"]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +163,26 @@ def test_a_volume_is_retained_before_an_operator_can_delete_its_claim(options, w
         world.add(m.pvc("data-db-0", "shop", {"volumeName": "pv"}, owner=world.add(server), controller=True))
     outcome = world.plan(SHOP, delete_data=True, **options)
     assert outcome.reasons == []
-    assert volume_writes(outcome.step(server)) == [write]
+    assert outcome.step(server).runs_operator
+    assert [type(each) for each in outcome.step(m.pvc("data-db-0", "shop")).volume_writes()] == [write]
+
+
+def test_a_volume_with_its_own_policy_is_stamped_before_anything_retains_it():
+    world = World(SHOP)
+    server = world.add(resource("Widget.acme.io", "db"))
+    claim = world.add(m.pvc("data", "shop", {"volumeName": "pv"}, owner=server, controller=True))
+    world.add(volume("pv", claim, annotations=ORPHAN))
+    outcome = world.plan(server)
+    assert [type(write) for write in outcome.step(claim).volume_writes()] == [Mark, Change]
+    assert all(write.record.name != "pv" for write in outcome.step(server).pre_deletes)
+
+
+def test_an_owner_that_takes_a_custom_resource_along_sets_off_its_operator():
+    world = World(SHOP, other := m.configmap("other", "shop"))
+    app = world.add(m.configmap("app", "shop"))
+    world.add(resource("Widget.acme.io", "db", owner=app, controller=True))
+    outcome = world.plan(app, other)
+    assert (outcome.step(app).runs_operator, outcome.step(other).runs_operator) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +195,7 @@ def test_data_that_a_policy_keeps_does_not_go_to_the_trash_inside_its_server(mar
     options = {"delete_data": True, "with_claims": True, "trash": "7d"}
     assert reason in world.plan(target, **options).reasons
     waived = world.plan(target, ignore_dependents=named(world, orders), **options)
-    assert waived.reasons == ([reason] if marks is PROTECT else [])
+    assert waived.reasons == [reason]
     assert reason not in world.plan(target, retain=("persistentvolumeclaim",), **options).reasons
 
 

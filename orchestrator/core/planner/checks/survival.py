@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from orchestrator.core.graph.cross_namespace import reaches_out
 from orchestrator.core.graph.storage import stored_in
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.links import of_type
@@ -44,7 +43,7 @@ def check_unread_outsiders(builder: PlanBuilder) -> list[Record]:
     for (cluster, group), by_namespace in servers.items():
         for outsider in _unread_in_group(builder, cluster, group):
             server = by_namespace.get(outsider.namespace) or by_namespace.get("")
-            if server and builder.survival.is_wanted(outsider) and not builder.survival.is_waived(outsider):
+            if server and builder.survival.is_wanted(outsider) and not builder.waivers.is_waived(outsider, server):
                 builder.edges.of(outsider)  # so that reading it outdates the plan
                 message = (
                     f"{outsider.ref} is to be kept and may be stored in {server.ref}, but its spec has not been read"
@@ -91,7 +90,7 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
     # A drain's own check names what it keeps in the cluster.
     if loss is None or (step.action is Action.KEEP and loss.cause is LossKind.CLUSTER_ENDS):
         return
-    if builder.survival.is_waived(record):
+    if builder.waivers.is_waived(record, loss.culprit):
         builder.note(f"{record.ref} stays, but its data does not: {loss.message}", "data is lost")
         return
     if step.trashes:
@@ -100,7 +99,7 @@ def _check_survivor(builder: PlanBuilder, step: Step) -> None:
     fate = "kept" if step.action is Action.KEEP else "orphaned"
     reason = Reason.NO_ORPHAN_SWITCH if loss.cause is LossKind.STORE_DESTROYED else Reason.CANNOT_KEEP
     message = f"{record.ref} is to be {fate}, but {loss.message}"
-    remedy = _prevention(builder, loss) + _or_accept(builder, record)
+    remedy = _prevention(builder, loss) + _or_give_up(builder, record, loss)
     builder.block(record, reason, message, remedy, everything=True, flags=_preventing_flags(loss))
 
 
@@ -121,7 +120,9 @@ def _check_trashed_store(builder: PlanBuilder, store: Record) -> None:
     # The run itself orphans the rest, so as not to empty the volume. Once it is accepted, that looks like a policy.
     is_accepted = builder.memory.consented is not None
     for content in stored_in(builder.edges, store):
-        if content.id not in builder.steps or not (is_accepted or content.id in builder.switched):
+        ruling = builder.policies.ruling(content)
+        is_for_the_trash = is_accepted or content.id in builder.switched or (ruling and ruling.trash)
+        if content.id not in builder.steps or not is_for_the_trash:
             _check_wanted(builder, content, loss)
 
 
@@ -135,9 +136,7 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
     judged = builder.survival.strongest_verdict(data)
     if not judged.by_policy:
         return
-    # Anyone can say in their own namespace that their data is in someone else's server.
-    waivable = not judged.forbids or reaches_out(data, loss.culprit)
-    if waivable and builder.survival.is_waived(data):
+    if builder.waivers.is_waived(data, loss.culprit):
         builder.note(f"{data.ref} is ignored, as asked, and loses its data: {loss.message}", "ignored data")
         return
     state = (
@@ -145,7 +144,7 @@ def _check_wanted(builder: PlanBuilder, data: Record, loss: Loss) -> None:
         if judged.status is VerdictStatus.UNREADABLE
         else f"has {judged.ruling}"
     )
-    remedy = _prevention(builder, loss) + (_or_accept(builder, data) if waivable else "")
+    remedy = _prevention(builder, loss) + _or_give_up(builder, data, loss)
     reason = Reason.PROTECTED if judged.forbids else Reason.CANNOT_KEEP
     message = f"{data.ref} {state}, but {loss.message}"
     builder.block(loss.culprit, reason, message, remedy, everything=True, flags=_preventing_flags(loss))
@@ -169,5 +168,8 @@ def _preventing_flags(loss: Loss) -> tuple[Flag, ...]:
     return (Flag("--orphan" if can_orphan else "--retain", str(loss.culprit.type)),)
 
 
-def _or_accept(builder: PlanBuilder, data: Record) -> str:
-    return builder.request.or_waive("accept the loss", "--ignore-dependent", data.ref)
+def _or_give_up(builder: PlanBuilder, data: Record, loss: Loss) -> str:
+    """Returns the end of a remedy, which says how to accept the loss. Protect has no such way."""
+    if builder.waivers.can_waive(data, loss.culprit):
+        return builder.request.or_waive("accept the loss", "--ignore-dependent", data.ref)
+    return "" if builder.survival.strongest_verdict(data).forbids else f", or {builder.waivers.how_to_give_up(data)}"

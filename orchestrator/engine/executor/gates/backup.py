@@ -2,12 +2,12 @@
 
 from functools import partial
 
+from orchestrator.core.model.links import Id
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.engine.backup.format import StoreError
-from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.executor.errors import StepError
-from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, Waiting
+from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext, Waiting
 
 # An object that keeps changing is saved only this often before its DELETE, and once more for each retry.
 _SAVES = 3
@@ -28,10 +28,13 @@ class BackupGate(Gate):
         if recorder is None or recorder.covers(plan, attempt.id, wants_latest):
             return None
         has_older_copy = wants_latest and recorder.covers(plan, attempt.id)
-        return Waiting(partial(self._save, recorder, attempt.step.record), optional=has_older_copy)
+        return Waiting(partial(save_backup, self.run, attempt.step.record, attempt.id), optional=has_older_copy)
 
-    async def _save(self, recorder: Recorder, record: Record) -> None:
-        try:
-            await recorder.save(self.state.plan, record.id)
-        except StoreError as error:
-            raise StepError(record, Reason.NOT_SAVED, f"its backup failed: {error}") from None
+
+async def save_backup(run: RunContext, record: Record, step: Id | None = None) -> None:
+    """Saves what is new in the plan, and what has changed of all that `step` affects. A failure holds `record`."""
+    try:
+        if run.recorder:
+            await run.recorder.save(run.planner.state.plan, step)
+    except StoreError as error:
+        raise StepError(record, Reason.NOT_SAVED, f"its backup failed: {error}") from None

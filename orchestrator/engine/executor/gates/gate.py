@@ -6,6 +6,7 @@ backup, or once the whole of its time has passed in this process. So killing a r
 
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -15,7 +16,9 @@ from orchestrator.core.model.plan import Blocker, Step
 from orchestrator.core.model.request import Target
 from orchestrator.engine.backup.recorder import Recorder
 from orchestrator.engine.cache.clusters import ClusterSet
+from orchestrator.engine.executor.patches import Switching
 from orchestrator.engine.executor.planner import Planner
+from orchestrator.engine.executor.trash import TrashClock
 from orchestrator.engine.executor.writes import Writes
 
 
@@ -43,6 +46,11 @@ class RunContext:
     delete_first: Callable[[Target], Awaitable[list[Blocker]]]
     recorder: Recorder | None = None
     created: set[Id] = field(default_factory=set)  # the objects that the run itself has made
+    trash_clock: TrashClock = field(default_factory=TrashClock)
+
+    @cached_property
+    def switching(self) -> Switching:
+        return Switching(self.clusters, self.writes, self.note)
 
     def note(self, message: str) -> None:
         """Tells the user something that stops nothing."""

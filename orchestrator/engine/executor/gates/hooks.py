@@ -14,10 +14,10 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, InputError
 from orchestrator.core.model.release import Hook, HookPhase
 from orchestrator.core.model.request import Target
-from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.executor.errors import StepError, is_forbidden
+from orchestrator.engine.executor.gates.backup import save_backup
 from orchestrator.engine.executor.gates.gate import Answer, Gate, RunContext, Waiting
-from orchestrator.engine.executor.gates.volumes import retain_volumes, volume_switches
+from orchestrator.engine.executor.gates.volumes import retain_volumes, volume_writes
 from orchestrator.engine.executor.writes import Withdrawn
 from orchestrator.engine.helm.hook_objects import (
     AWAITED,
@@ -118,7 +118,7 @@ class HookGate(Gate):
             self._done.add((str(batch.target), batch.phase))
         except Withdrawn:
             await asyncio.sleep(_ASK_AGAIN_AFTER)
-        except (_Failed, InputError, KubeError, StepError, StoreError) as error:
+        except (_Failed, InputError, KubeError, StepError) as error:
             if isinstance(error, KubeError) and error.transient:
                 await asyncio.sleep(_RETRY_AFTER)
                 return
@@ -138,8 +138,9 @@ class HookGate(Gate):
         manifests = {stored.fingerprint: stored for stored in record.hooks}
         if any(hook.fingerprint not in manifests for hook in batch.hooks):
             raise _Failed("the release's hooks have been changed since the plan was made")
-        # A hook may change the plan's objects, or delete a claim. This also saves them all first.
-        await retain_volumes(self.run, volume_switches(self.run), self._permit)
+        # A hook may change the plan's objects, or delete a claim.
+        await save_backup(self.run, batch.revision)
+        await retain_volumes(self.run, volume_writes(self.state), self._permit)
         succeeded: list[tuple[Hook, StoredHook]] = []
         failure = ""
         for hook in batch.hooks:

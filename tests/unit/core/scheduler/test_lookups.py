@@ -27,8 +27,8 @@ PLACES = ("a", "b", "c")
 class Cluster(Applied):
     """Routes changes to its runs as the daemon does."""
 
-    def __init__(self, *objects):
-        super().__init__(*objects)
+    def __init__(self, *objects, kinds=()):
+        super().__init__(*objects, kinds=kinds)
         self.subscriptions = Subscriptions(self.graph)
         self.graph.observers.append(self.subscriptions.observe)
 

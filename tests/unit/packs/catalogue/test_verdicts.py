@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.core.model.links import Strength
+from orchestrator.core.model.patches import merged
 from orchestrator.core.model.records import Trait
 from orchestrator.core.model.references import HUB, Type
 from orchestrator.packs import catalogue
@@ -96,11 +97,16 @@ def test_the_catalogue_can_be_switched_off():
 
 
 def test_every_orphan_switch_makes_its_data_survive():
+    target = m.manifest("longhorn.io/v1", "BackupTarget", "s3", "shop")
+    target["metadata"]["uid"] = "s3"
+    # What shows that the operator is recent enough to obey its switch.
+    marks = {"longhorn.io": {"labels": {"backup-target": "s3"}, "owner": target}}
     entries = [entry for pack in catalogue.catalogue_packs() for entry in pack.types]
     for entry in (entry for entry in entries if entry.external and entry.external.orphan):
         patch = entry.external.orphan.patch
         for kind in entry.kinds:
-            record = read(f"{kind}.{entry.groups[0]}", spec=patch.get("spec"), **patch.get("metadata", {}))
+            fields = merged(marks.get(entry.groups[0]), patch.get("metadata", {}))
+            record = read(f"{kind}.{entry.groups[0]}", spec=patch.get("spec"), **fields)
             assert record.external.survives or kind == "Elasticsearch", kind
 
 
