@@ -192,13 +192,21 @@ spec:
                   type: array
                   items:
                     type: object
-                    properties: {ref: {type: string}, reason: {type: string}, message: {type: string}}
+                    properties:
+                      ref: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      remedy: {type: string}
                 waiting:
                   description: What a stalled run waits on, each with its root cause.
                   type: array
                   items:
                     type: object
-                    properties: {ref: {type: string}, reason: {type: string}, message: {type: string}}
+                    properties:
+                      ref: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      remedy: {type: string}
                 conditions:
                   description: Complete and Blocked.
                   type: array

@@ -151,6 +151,22 @@ class BlindSpot(Struct, frozen=True, order=True):
     resource: str = ""
 
 
+class CoveredObject(Struct, frozen=True, array_like=True, gc=False):
+    """What a plan's digest covers of one object."""
+
+    ref: str
+    fate: str  # in words
+    digest_line: str
+
+
+class ReviewedPlan(Struct, frozen=True):
+    """A plan that awaited approval, so that someone may have read it."""
+
+    digest: str
+    objects: dict[Id, CoveredObject]
+    hooks: list[str]
+
+
 class Memory(Struct, omit_defaults=True):
     """Serialisable, so that a Teardown can keep it in the cluster. The CLI starts each run with none."""
 
@@ -160,6 +176,7 @@ class Memory(Struct, omit_defaults=True):
     kept: set[Id] = set()  # what an accepted plan kept because of another object, which may now be gone
     floors: dict[Id, Ruling] = {}  # safer policies that outlast their source: an overlapping run, or an owner
     out_of_sight: set[BlindSpot] = set()  # where the run last saw objects that it waits for and can no longer see
+    reviewed: list[ReviewedPlan] = []  # oldest first; none while an accepted plan needs no new approval
 
 
 class Origin(Struct, frozen=True):

@@ -74,6 +74,7 @@ def list_remnants(replica: Replica, query: RemnantsQuery) -> Page[Remnant]:
 def describe_teardown(teardown: Object) -> TeardownSummary:
     status, targets = teardown.get("status") or {}, teardown["spec"]["targets"]
     more = [f"and {len(targets) - _TARGETS_SHOWN} more"] if len(targets) > _TARGETS_SHOWN else []
+    causes = status.get("blockers") or status.get("waiting")
     return TeardownSummary(
         key_of(teardown),
         phase_of(teardown),
@@ -86,6 +87,7 @@ def describe_teardown(teardown: Object) -> TeardownSummary:
         status.get("summary", ""),
         attention_of(teardown),
         waiting_since(teardown),
+        causes[0].get("remedy", "") if causes else "",
     )
 
 

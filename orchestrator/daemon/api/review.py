@@ -12,13 +12,12 @@ from msgspec import Meta
 from orchestrator.core.model.links import Id
 from orchestrator.core.model.plan import Action, Blocker, Plan, Step
 from orchestrator.core.model.pre_deletes import Change
-from orchestrator.core.model.request import Memory
+from orchestrator.core.model.request import Memory, ReviewedPlan
 from orchestrator.daemon.api.attention import attention_of, phase_of
 from orchestrator.daemon.api.diagram.cache import DiagramCache
 from orchestrator.daemon.api.listings import matching, page_of
-from orchestrator.daemon.api.plan_changes import EarlierPlans, Steps, changes_since, changes_since_acceptance
+from orchestrator.daemon.api.plan_changes import changes_since, changes_since_acceptance, digest_to_approve
 from orchestrator.daemon.api.shapes import Attention, Page, Paging, Refusal, SearchQuery, Shape, Subject
-from orchestrator.daemon.controllers.teardown_status import is_finished
 from orchestrator.daemon.replica import Replica
 from orchestrator.engine.backup.requester import APPROVED_BY
 from orchestrator.kube.client import Object
@@ -56,7 +55,7 @@ class Review(Shape, frozen=True):
 
     `command` approves `digest`. It is null unless an approval is wanted and the leader reports that same digest.
     `changed` has every change since `comparedWith`. That is `accepted` for the plan that the run began under, or else
-    the digest that was last approved, or else the first. It is null where this replica knows of no earlier plan.
+    the digest that was last approved, or else the first. It is null where no earlier plan is known.
     """
 
     digest: str
@@ -74,9 +73,6 @@ class Reviews:
     def __init__(self, replica: Replica, diagrams: DiagramCache) -> None:
         self._replica = replica
         self._diagrams = diagrams
-        # For each Teardown that has not begun, whether or not anyone has looked at it.
-        self._earlier: dict[str, EarlierPlans] = {}
-        replica.teardowns.listeners.append(self._remember)
 
     async def review(self, query: ReviewQuery, name: str) -> Review:
         """What an unfinished Teardown destroys and keeps, what has changed, and the command that approves it."""
@@ -87,42 +83,28 @@ class Reviews:
         if plan is None:
             raise Refusal(404, f"Teardown {name} has no plan: it is {phase_of(teardown)}")
         status = teardown.get("status") or {}
-        is_accepted = memory.consented is not None
-        earlier = {} if is_accepted else self._note(name, teardown, plan).other_than(plan.digest)
-        compared_with = "accepted" if is_accepted else next(iter(earlier), None)
         records = self._replica.clusters.graph.records
-        source = (diagram.snapshot, diagram.blockers, _counts(status), list(earlier), memory.consented)
-        make = partial(sections_of, plan, diagram.blockers, memory, list(earlier.values()), records)
+        digest = digest_to_approve(plan, status.get("digest", ""), memory.reviewed, records)
+        earlier = [each for each in memory.reviewed if each.digest != digest]
+        digests = [each.digest for each in earlier]
+        compared_with = "accepted" if memory.consented is not None else next(iter(digests), None)
+        source = (diagram.snapshot, diagram.blockers, _counts(status), digests, memory.consented)
+        make = partial(sections_of, plan, diagram.blockers, memory, earlier, records)
         sections = await self._diagrams.once(diagram, "review", source, make)
 
         def page(section: ReviewSection) -> Page[ReviewItem]:
             paging = Paging(limit=query.limit, after=query.after if section is query.section else "")
             return page_of(matching(sections[section], query.search), paging, sections[section].__getitem__)
 
-        wanted = attention_of(teardown) is Attention.APPROVAL and status.get("digest") == plan.digest
+        wanted = attention_of(teardown) is Attention.APPROVAL and status.get("digest") == digest
         return Review(
-            plan.digest,
-            approval_command(teardown, plan.digest) if wanted else None,
+            digest,
+            approval_command(teardown, digest) if wanted else None,
             compared_with,
             {section: len(items) for section, items in sections.items()},
             {section: page(section) for section in ReviewSection},
             [*(f"Runs {hook}" for hook in plan.hooks), *map(str, plan.notes)],
         )
-
-    def _remember(self, name: str) -> None:
-        teardown = self._replica.teardowns.objects.get(name)
-        run = self._replica.runs.get(name)
-        if teardown is None or is_finished(teardown) or (run and run.state.memory.consented is not None):
-            self._earlier.pop(name, None)
-        elif run and run.state.plan.number:
-            self._note(name, teardown, run.state.plan)
-
-    def _note(self, name: str, teardown: Object, plan: Plan) -> EarlierPlans:
-        uid = teardown["metadata"]["uid"]
-        if name not in self._earlier or self._earlier[name].uid != uid:
-            self._earlier[name] = EarlierPlans(uid)
-        self._earlier[name].note(plan, teardown["spec"].get("approvedDigest", ""))
-        return self._earlier[name]
 
 
 def _counts(status: Object) -> list[object]:
@@ -141,7 +123,7 @@ def approval_command(teardown: Object, digest: str) -> str:
 
 
 def sections_of(
-    plan: Plan, blockers: list[Blocker], memory: Memory, earlier: Sequence[Steps], present: Container[Id]
+    plan: Plan, blockers: list[Blocker], memory: Memory, earlier: Sequence[ReviewedPlan], present: Container[Id]
 ) -> Sections:
     """Returns each list, by the text that is searched and sorted on."""
     sections: Sections = {section: {} for section in ReviewSection}
@@ -150,9 +132,8 @@ def sections_of(
             for section, item in _items(step):
                 sections[section][item.ref] = item
     changes = changes_since(plan, earlier) if memory.consented is None else changes_since_acceptance(plan, memory)
-    for step, label, text in changes:
-        id = step.record.id if step.record.id in plan.steps else ""
-        sections[ReviewSection.CHANGED][f"{step.record.ref} {label}"] = ReviewItem(id, step.record.ref, label, text)
+    for change in changes:
+        sections[ReviewSection.CHANGED][f"{change.ref} {change.label}"] = ReviewItem(*change)
     for blocker in blockers:
         item = ReviewItem("", blocker.ref, blocker.reason.value, str(blocker), remedy=blocker.remedy)
         sections[ReviewSection.BLOCKERS][f"{item.ref} {item.text}"] = item

@@ -113,6 +113,8 @@ class Page(Shape, Generic[_Item], frozen=True):
 
 
 class TeardownSummary(Shape, frozen=True):
+    """`remedy` is that of its first blocker or wait, with which `message` may end."""
+
     name: str
     phase: Phase
     message: str
@@ -124,6 +126,7 @@ class TeardownSummary(Shape, frozen=True):
     summary: str
     attention: Attention
     waiting_since: str | None
+    remedy: str
 
 
 class TeardownDetail(Shape, frozen=True):

@@ -21,11 +21,13 @@ from orchestrator.daemon.controllers.checkpoint import Checkpoint, StoredRelease
 from orchestrator.daemon.controllers.finalizer import has_finalizer, set_finalizer
 from orchestrator.daemon.controllers.install_remedies import with_install_remedies
 from orchestrator.daemon.controllers.overlaps import Overlaps, preview_run
-from orchestrator.daemon.controllers.status import brief, now
+from orchestrator.daemon.controllers.reviewed_plans import with_plan
+from orchestrator.daemon.controllers.status import now
 from orchestrator.daemon.controllers.teardown_rules import (
     REPORT_EVERY,
     concluded,
     has_expired,
+    has_grown,
     next_pass_in,
     not_saved,
     should_accept,
@@ -36,6 +38,7 @@ from orchestrator.daemon.controllers.teardown_status import (
     Phase,
     PhaseStatus,
     describe_blockers,
+    describe_cause,
     describe_plan,
     is_finished,
     report,
@@ -169,6 +172,12 @@ class Teardown(Caller):
     async def save_checkpoint(self, accepted: str) -> None:
         assert self._checkpoint is not None and self._lifecycle is not None
         self._checkpoint.accepted = accepted
+        memory = self._checkpoint.memory
+        plan = self._lifecycle.plan
+        if accepted and not has_grown(plan.blockers):
+            memory.reviewed = []
+        elif plan.number:
+            memory.reviewed = with_plan(memory.reviewed, plan, self._spec.approved_digest)
         if self._source.expired_object and is_protected(self._lifecycle.plan):
             self._checkpoint.was_protected = True
         await self._store.save(self._checkpoint)
@@ -395,10 +404,8 @@ class Teardown(Caller):
         run = self._run
         if run is None or not self._is_executing() or time.monotonic() - run.progressed_at < _STALLED_AFTER:
             return []
-        return [
-            {"ref": s.ref, "reason": s.reason.value, "message": brief(s.message)}
-            for s in await run.waiting(_WAITS_SHOWN)
-        ]
+        stalls = await run.waiting(_WAITS_SHOWN)
+        return [describe_cause(each.ref, each.reason.value, each.message, each.remedy) for each in stalls]
 
     def _plan_to_describe(self, run: Run) -> Plan:
         """Returns the latest plan. Until it is accepted, it leaves out what someone else has deleted meanwhile."""

@@ -22,8 +22,12 @@ def should_accept(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequ
     approved = spec.approved_digest == digest
     if not accepted:
         return not (blockers or spec.suspend) and (approved or spec.approval != "Manual")
-    grown = any(blocker.reason in (Reason.NEW_DATA, Reason.DEPENDENT) for blocker in blockers)
-    return approved and grown and accepted != digest
+    return approved and has_grown(blockers) and accepted != digest
+
+
+def has_grown(blockers: Sequence[Blocker]) -> bool:
+    """Whether an accepted plan has met data or dependents that a new approval may admit."""
+    return any(blocker.reason in (Reason.NEW_DATA, Reason.DEPENDENT) for blocker in blockers)
 
 
 def status_of(spec: TeardownSpec, accepted: str, digest: str, blockers: Sequence[Blocker]) -> PhaseStatus:

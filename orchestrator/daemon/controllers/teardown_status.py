@@ -74,7 +74,16 @@ def describe_plan(clusters: ClusterSet, plan: Plan) -> dict[str, Any]:
 
 
 def describe_blockers(blockers: Iterable[Blocker]) -> list[dict[str, str]]:
-    return [{"ref": b.ref, "reason": b.reason.value, "message": brief(str(b))} for b in islice(blockers, _LISTED)]
+    return [describe_cause(b.ref, b.reason.value, str(b), b.remedy) for b in islice(blockers, _LISTED)]
+
+
+def describe_cause(ref: str, reason: str, message: str, remedy: str) -> dict[str, str]:
+    """Returns an item of `blockers` or `waiting`, whose `message` ends with the remedy.
+
+    A message may quote anyone, so the remedy, which is Unwind's own, is also given apart. It is never cut short.
+    """
+    cause = {"ref": ref, "reason": reason, "message": brief(message)}
+    return cause | {"remedy": remedy} if remedy and brief(remedy) == remedy else cause
 
 
 async def report(replica: Replica, teardown: Object, standing: PhaseStatus, details: dict[str, Any]) -> bool:

@@ -13,7 +13,7 @@ from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.plan import Plan
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.tally import tally
-from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus, listed_steps, shortened
+from orchestrator.daemon.controllers.teardown_status import Phase, PhaseStatus, describe_cause, listed_steps, shortened
 from orchestrator.daemon.tenants.viewer import Viewer
 
 NOT_ADMITTED = "NotAdmitted"
@@ -101,25 +101,26 @@ async def _causes(
         (each["ref"], each["reason"]) if await viewer.sees_ref(each["ref"]) else ("", unseen or each["reason"])
         for each in causes
     ]
-    return [
-        {"ref": ref, "reason": reason, "message": _sentence(ref, reason, settable)}
-        for ref, reason in dict.fromkeys(pairs)
-    ]
+    items = []
+    for ref, reason in dict.fromkeys(pairs):
+        sentence, remedy = _sentence_and_remedy(ref, reason, settable)
+        items.append(describe_cause(ref, reason, f"{sentence}; {remedy}" if remedy else sentence, remedy))
+    return items
 
 
-def _sentence(ref: str, reason: str, settable: bool) -> str:
+def _sentence_and_remedy(ref: str, reason: str, settable: bool) -> tuple[str, str]:
     if reason in _ABOUT_THE_RUN:
-        return _ABOUT_THE_RUN[reason]
+        return _ABOUT_THE_RUN[reason], ""
     state = _ABOUT_AN_OBJECT.get(reason, f"holds the run ({reason})")
     if not ref:
         # No field of a request reaches what its account cannot see.
-        return f"{_UNSEEN} {state}: ask an administrator"
+        return f"{_UNSEEN} {state}: ask an administrator", ""
     if reason == Reason.OUTSIDE:
-        return f"{ref} {state}; ask an administrator to run: {unwind('delete', ref)}"
+        return f"{ref} {state}", f"ask an administrator to run: {unwind('delete', ref)}"
     if reason in _REMEDIES and not settable:
-        return f"{ref} {state}; to decide about it, run: {unwind('delete', ref)}"
-    remedy = f": {_REMEDIES[reason]}" if reason in _REMEDIES else ""
-    return f"{ref} {state}{remedy}; see {unwind('why', ref)}"
+        return f"{ref} {state}", f"to decide about it, run: {unwind('delete', ref)}"
+    fields = f": {_REMEDIES[reason]}" if reason in _REMEDIES else ""
+    return f"{ref} {state}{fields}", f"see {unwind('why', ref)}"
 
 
 async def _describe_plan(viewer: Viewer, plan: Plan) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Stall(Struct, frozen=True):
     ref: str
     reason: Why | Reason
     message: str
+    remedy: str = ""  # the message ends with it
 
 
 def explain_stalls(graph: Graph, awaited: Iterable[Record], plan: Plan, blockers: list[Blocker]) -> list[Stall]:
@@ -45,7 +46,8 @@ def explain_stalls(graph: Graph, awaited: Iterable[Record], plan: Plan, blockers
         if len(held) > 1:
             more = f"{'at least ' if len(records) > MOST_EXPLAINED else ''}{len(held)} objects wait for this"
             root = for_all_alike(replace(root, message=f"{root.message} ({more})"))
-        stalls.append(Stall(record.ref, root.reason, Explanation(record.ref, State.WAITING, (root,)).summary))
+        summary = Explanation(record.ref, State.WAITING, (root,)).summary
+        stalls.append(Stall(record.ref, root.reason, summary, root.remedy))
     return stalls
 
 

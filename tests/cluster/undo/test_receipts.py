@@ -19,6 +19,10 @@ def name_of(obj):
     return obj["metadata"]["name"]
 
 
+def ref_of(obj):
+    return f"{obj['kind']}/{name_of(obj)}"
+
+
 def outcomes(receipt):
     return {each["ref"].rpartition("/")[2]: each for each in receipt["objects"]}
 
@@ -27,27 +31,42 @@ def fates(receipt):
     return {name: each["fate"] for name, each in outcomes(receipt).items()}
 
 
+def is_data(obj):
+    return obj["kind"] == "PersistentVolumeClaim" or bool(obj["metadata"].get("annotations"))
+
+
+def names_a_version(delete):
+    return "resourceVersion" in (delete.body or {}).get("preconditions", {})
+
+
 def wait_terminating(hub, obj):
     wait_for(lambda: "deletionTimestamp" in hub.api.get(obj)["metadata"], f"the DELETE of {name_of(obj)}")
 
 
 class Scene:
-    """Targets that all wait for one slow object, some with data and some with a part. The admin deletes some too."""
+    """Targets that all wait for one slow object. The admin deletes some of them too.
+
+    They are claims and ConfigMaps. Some of those hold data, some have a finalizer, and some targets have a part.
+    """
 
     def __init__(self, hub, ns, seed):
         self._hub = hub
         self._ns = ns
         self._rng = rng = random.Random(seed)
         self._mark = hub.audit.mark()
-        self._targets = hub.api.create_all(
-            m.configmap(f"s{seed}-{n}", ns, annotations=DATA if rng.random() < 0.5 else {}) for n in range(24)
-        )
+
+        def configmap(number, **options):
+            return m.configmap(f"s{seed}-{number}", ns, annotations=DATA if rng.random() < 0.5 else {}, **options)
+
+        claims = hub.api.create_all(m.pvc(f"s{seed}-{n}", ns) for n in range(4))
+        self._finalized = hub.api.create_all(configmap(n, finalizers=[HOLD]) for n in range(4, 10))
+        self._targets = [*claims, *self._finalized, *hub.api.create_all(map(configmap, range(10, 24)))]
         owners = rng.sample(self._targets, 6)
         hub.api.create_all(m.configmap(f"{name_of(owner)}-part", ns, owner=owner) for owner in owners)
         self._parts = {f"{name_of(owner)}-part": name_of(owner) for owner in owners}
-        needs = ", ".join(f"cm/{name_of(each)}" for each in self._targets)
+        needs = ", ".join(map(ref_of, self._targets))
         self._slow = hub.api.create(m.configmap(f"s{seed}-slow", ns, depends_on=needs, finalizers=[HOLD]))
-        self.refs = [f"{ns}/cm/{name_of(each)}" for each in (*self._targets, self._slow)]
+        self.refs = [f"{ns}/{ref_of(each)}" for each in (*self._targets, self._slow)]
 
     def interfere(self, how_many):
         for obj in self._rng.sample(self._targets, how_many):
@@ -59,12 +78,18 @@ class Scene:
         self.interfere(4)
         self._hub.api.patch(self._slow, RELEASE)
         self.interfere(12)
+        for obj in self._finalized:
+            wait_terminating(self._hub, obj)
+            self._hub.api.patch(obj, RELEASE)
 
     def check(self, receipt):
         deletes = [each for each in self._hub.audit.writes(self._mark) if each.verb == "delete" and each.status < 300]
         first = {each.name: each for each in reversed(deletes) if each.namespace == self._ns}
+        # Two DELETEs of a finalized object both succeed, and the log has them in the order of arrival. The run's names
+        # the version that it saw, so it succeeds only if it takes effect first.
+        first |= {each.name: each for each in deletes if each.user != "admin" and names_a_version(each)}
         listed = outcomes(receipt)
-        with_data = {name_of(each) for each in self._targets if each["metadata"].get("annotations")}
+        with_data = {name_of(each) for each in self._targets if is_data(each)}
         for name in (*map(name_of, self._targets), name_of(self._slow), *self._parts):
             delete = first.get(name) or first[self._parts[name]]
             outcome = listed.get(name, {"fate": "gone"})

@@ -14,21 +14,16 @@ export const command = (text) =>
 // A command begins a clause or follows "run", "with" or "see". It ends at a backtick, or at punctuation outside quotes.
 const COMMAND = /(?<=^|[:;] |`|\b(?:run|with|see) )(?:kubectl|unwind) (?:'[^']*'|"[^"]*"|[^'";,`\n]|[;,](?! ))+/g;
 
-export const commandsIn = (text) => (text.match(COMMAND) ?? []).map(command);
-
-// A message may quote a controller or an annotation, so only Unwind's own commands on its subject are offered.
-export function commandsAbout(ref, message) {
-  const isOwn = (text) => text.match(/^unwind (?:why|abandon) ([\w./:-]+)(?: --alike(?: -n [\w-]+)?)?$/)?.[1] === ref;
-  return (message.match(COMMAND) ?? []).filter((text) => ref && isOwn(text)).map(command);
-}
-
 // Advice in words, with each of its commands set apart where it stands.
 export function remedy(text) {
   if (!text) return null;
-  const commands = commandsIn(text);
+  const commands = (text.match(COMMAND) ?? []).map(command);
   const words = text.split(COMMAND).map((piece) => piece.replace(/^[`;, ]+|[` ]+$/g, ""));
   return html("div", { class: "remedy" }, words.map((piece, at) => [piece && html("p", {}, piece), commands[at]]));
 }
+
+// A message may quote a controller or an annotation, so commands are looked for only in the remedy that it ends with.
+export const withoutRemedy = (message, advice) => (advice && message.endsWith(`; ${advice}`) ? message.slice(0, -advice.length - 2) : message);
 
 function relabel() {
   for (const button of document.querySelectorAll(".copy")) show(button, label(button.previousSibling.textContent));

@@ -4,7 +4,7 @@ import { allowing, teardownPath } from "./client.js";
 import { html } from "./dom.js";
 import { plural } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, aside, badge, breakable, command, commandsAbout, commandsIn, field, notice, pagedTable, panel, reference } from "./widgets.js";
+import { ROWS, advised, aside, badge, breakable, command, field, notice, pagedTable, panel, reference } from "./widgets.js";
 
 // A list with no `empty` text is left out when it has nothing.
 const SECTIONS = {
@@ -18,7 +18,7 @@ const SECTIONS = {
 };
 
 function changesSince(comparedWith) {
-  if (!comparedWith) return { heading: "Changes", empty: "This replica has seen no earlier digest to compare with." };
+  if (!comparedWith) return { heading: "Changes", empty: "No earlier plan is known to compare with." };
   if (comparedWith === "accepted") return { heading: "New since the plan was accepted", empty: "No new data, and no new dependents." };
   return { heading: `Changed since digest ${comparedWith}`, empty: "The same objects, with other changes made to them first." };
 }
@@ -31,7 +31,7 @@ export async function review(detail, place, client) {
   const cells = ({ id, ref, label, text, warning, remedy }) => [
     reference(ref, id && href({ teardown, tab: "graph", object: id })),
     badge(label),
-    [breakable(text), warning && html("small", { class: "fault" }, warning), commandsIn(remedy)],
+    [advised(text, remedy), warning && html("small", { class: "fault" }, warning)],
   ];
   const list = ([id, fixed]) => {
     const { heading, state, columns, empty } = { ...fixed, ...(id === "changed" && changesSince(plan.comparedWith)) };
@@ -84,7 +84,7 @@ function approval({ summary: { attention }, spec }, plan) {
 function reports({ spec, status }, plan) {
   const lines = (id, heading, texts) =>
     texts.length > 0 && panel({ id, heading }, html("ul", { class: "body" }, texts.map((text) => html("li", {}, text))));
-  const messages = (list = []) => list.map(({ ref, message }) => [breakable(message), commandsAbout(ref, message)]);
+  const messages = (list = []) => list.map(({ message, remedy }) => advised(message, remedy));
   const option = ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
   return [
     // Some refusals, such as a missing right, are known to the leader's controller and not to the plan.

@@ -3,7 +3,7 @@
 import { html } from "./dom.js";
 import { count, distance } from "./format.js";
 import { href } from "./place.js";
-import { ROWS, ago, badge, breakable, choice, command, field, notice, pager, panel, title } from "./widgets.js";
+import { ROWS, ago, badge, breakable, choice, command, field, notice, pager, panel, title, withoutRemedy } from "./widgets.js";
 
 const PHASES = ["Planning", "AwaitingApproval", "Blocked", "Running", "Completed", "Failed", "Expired"];
 
@@ -25,8 +25,9 @@ export const progress = ({ phase, attention, gone, remaining, finishedAt }) =>
     `${count(gone)} of ${count(gone + remaining)} gone`,
   );
 
-export const standing = ({ phase, attention, message, summary }) =>
-  html("p", { class: attention === "Stuck" || phase === "Failed" ? "fault" : "" }, breakable(phase === "AwaitingApproval" ? summary : message));
+// The remedy is on the Teardown's own page, where its commands can be copied.
+export const standing = ({ phase, attention, message, remedy, summary }) =>
+  html("p", { class: attention === "Stuck" || phase === "Failed" ? "fault" : "" }, breakable(phase === "AwaitingApproval" ? summary : withoutRemedy(message, remedy)));
 
 export const teardownRow = (teardown) =>
   html(

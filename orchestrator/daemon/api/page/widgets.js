@@ -1,10 +1,11 @@
 // The pieces that views are made of.
 
+import { remedy, withoutRemedy } from "./command.js";
 import { html } from "./dom.js";
 import { count, date, distance } from "./format.js";
 import { changing } from "./place.js";
 
-export { command, commandsAbout, commandsIn, remedy } from "./command.js";
+export { command, remedy, withoutRemedy } from "./command.js";
 
 export const ROWS = 100;
 
@@ -16,6 +17,8 @@ export const aside = (...text) => text.some(Boolean) && html("small", {}, text);
 
 // A reference breaks after a slash rather than inside a name.
 export const breakable = (text) => text.split(/(?<=\/)/).map((piece) => [piece, html("wbr")]);
+
+export const advised = (message, advice) => [breakable(withoutRemedy(message, advice)), remedy(advice)];
 
 export const reference = (ref, href) => html(href ? "a" : "span", { class: "ref", ...(href && { href }) }, breakable(ref));
 

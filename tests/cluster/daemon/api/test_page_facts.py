@@ -91,7 +91,8 @@ def test_one_cause_is_one_paragraph_and_opens_to_what_abandon_takes(hub, ns, dae
     refs = [f"{ns}/configmap/stuck-{n:02}" for n in range(15)]
     request = hub.api.create(teardown(*refs, name=ns))
     visit(page, running, teardown=ns)
-    expect(page.locator("#heading")).to_contain_text(re.compile("15 objects wait for this.*--alike"))
+    expect(page.locator("#heading")).to_contain_text("15 objects wait for this")
+    expect(page.locator("#waiting .command code")).to_contain_text("--alike")
     (waiting,) = hub.api.get(request)["status"]["waiting"]
     look(page, "one-cause")
 
@@ -163,6 +164,7 @@ def test_with_a_second_cluster_down_the_page_and_the_cli_agree(hub, ns, private_
         visit(page, running, view="graph", namespace=ns, object=f"hub/{obj['metadata']['uid']}")
         expect(page.locator("#why")).to_contain_text(text)
         expect(page.locator("#why")).to_contain_text("unwind delete")
+        look(page, f"inspector-{state.lower()}")
 
     visit(page, running, view="clusters")
     expect(page.locator("#held-by-edge .ref")).to_have_text([f"{ns}/configmap/needed"])

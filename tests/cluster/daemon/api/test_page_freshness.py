@@ -1,5 +1,6 @@
 """The web page while its connection, its token and its daemon fail."""
 
+import re
 import signal
 
 from playwright.sync_api import expect
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 from tests.cluster.daemon.api.reader import grant_token
 from tests.cluster.daemon.api.relay import Relay
 from tests.support import manifests as m
+from tests.support import wait_for
 from tests.support.daemon import teardown, wait_phase
 from tests.support.sandbox.certificates import Authority
 
@@ -17,10 +19,14 @@ def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon
     leader, standby = daemon(tls=tls), daemon(tls=tls, until="synced")
     ports = [each.wait_for_log("listening")["port"] for each in (leader, standby)]
     token, _ = grant_token(hub, ns)
-    hub.api.create_all(m.configmap(name, ns) for name in ("done", "first", "second"))
+    hub.api.create_all(m.configmap(name, ns) for name in ("done", "first", "second", "leaving"))
     wait_phase(hub, hub.api.create(teardown(f"{ns}/cm/done", name="done")), "Completed")
-    first, second = (hub.api.create(teardown(f"{ns}/cm/{n}", name=n, approval="Manual")) for n in ("first", "second"))
-    digest = wait_phase(hub, first, "AwaitingApproval")["digest"]
+    first = hub.api.create(teardown(f"{ns}/cm/first", f"{ns}/cm/leaving", name="first", approval="Manual"))
+    second = hub.api.create(teardown(f"{ns}/cm/second", name="second", approval="Manual"))
+    digest = first_digest = wait_phase(hub, first, "AwaitingApproval")["digest"]
+    # The leader keeps its digest, and the standby makes its first plan without this object.
+    hub.api.delete(m.configmap("leaving", ns))
+    wait_for(lambda: hub.api.get(first)["status"]["remaining"] == 1, "the leader to see it go")
     status, command = page.get_by_role("status"), page.locator("#approval code")
 
     # The hub rejects a deleted account's token as it does an expired one. That takes a while, so it is checked last.
@@ -64,7 +70,9 @@ def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon
         expect(page.locator("#deleted")).to_contain_text(f"{ns}/configmap/second")
         expect(page.locator("#receipt")).to_contain_text(digest)
 
-        # The process that ran this one is dead.
+        # The process that first planned this one is dead, and so is the one that ran the next.
+        page.evaluate("location.hash = 'teardown=first'")
+        expect(page.locator("#changed")).to_contain_text(re.compile(f"{first_digest}.*leavingremoved"))
         page.evaluate("location.hash = 'teardown=done'")
         expect(page.locator("#deleted")).to_contain_text(f"{ns}/configmap/done")
         expect(page.locator("#restore")).to_contain_text("unwind restore teardown/done")

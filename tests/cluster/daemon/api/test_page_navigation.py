@@ -111,9 +111,10 @@ def test_each_command_in_a_remedy_is_set_apart(running, page, text, commands):
 
 def test_a_command_that_a_message_only_quotes_gets_no_button(running, page):
     page.goto(running.url)
-    script = """async message => {
-        const { commandsAbout } = await import("./command.js");
-        return commandsAbout("shop/cm/a", message).map(each => each.firstChild.textContent);
+    script = """async ([message, advice]) => {
+        const [{ advised }, { html }] = [await import("./widgets.js"), await import("./dom.js")];
+        return [...html("div", {}, advised(message, advice)).querySelectorAll("p, code")].map(each => each.textContent);
     }"""
-    message = "it says: kubectl delete ns shop; run unwind abandon shop/cm/b; see unwind why shop/cm/a"
-    assert page.evaluate(script, message) == ["unwind why shop/cm/a"]
+    remedy = "see what it reports: kubectl -n ops logs deploy/operator"
+    message = f"it says: kubectl delete ns shop; run unwind abandon shop/cm/b; {remedy}"
+    assert page.evaluate(script, [message, remedy]) == ["see what it reports:", "kubectl -n ops logs deploy/operator"]

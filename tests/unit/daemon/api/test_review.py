@@ -4,12 +4,14 @@ import json
 import subprocess
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
 from orchestrator.core.model.request import Memory
 from orchestrator.daemon.api.attention import attention_of, urgency
-from orchestrator.daemon.api.plan_changes import EarlierPlans, changes_since
+from orchestrator.daemon.api.plan_changes import changes_since, digest_to_approve
 from orchestrator.daemon.api.review import ReviewSection, approval_command, sections_of
+from orchestrator.daemon.controllers.reviewed_plans import with_plan
 from tests.support import manifests as m
 from tests.support.volumes import volume
 from tests.unit.core.world import World
@@ -70,35 +72,63 @@ def test_changes_are_listed_in_both_directions():
     for name in "abc":
         world.add(f"cm/{name}")
     earlier, plan = world.plan("cm/a", "cm/b"), world.plan("cm/b", "cm/c")
-    changed = sections_of(plan, [], Memory(), [earlier.steps], world.graph.records)[ReviewSection.CHANGED].values()
+    changed = sections_of(plan, [], Memory(), with_plan([], earlier, ""), world.graph.records)[
+        ReviewSection.CHANGED
+    ].values()
     assert [(item.ref[-1], item.label) for item in changed] == [("a", "removed"), ("c", "added")]
 
 
 def changes(history, plan):
-    found = changes_since(plan, list(history.other_than(plan.digest).values()))
-    return {change.step.record.name: change.label for change in found}
+    stored = msgspec.json.encode(Memory(reviewed=history), order="deterministic")
+    earlier = [each for each in msgspec.json.decode(stored, type=Memory).reviewed if each.digest != plan.digest]
+    return {change.ref.rpartition("/")[2]: change.label for change in changes_since(plan, earlier)}
 
 
 def test_changes_add_up_from_the_first_digest_or_from_the_approved_one():
-    world, history, plans = World(), EarlierPlans("uid"), []
+    world, history, plans = World(), [], []
     names = [f"cm/{number}" for number in range(12)]
     for count, name in enumerate(names, 1):
         world.add(name)
         plans.append(world.plan(*names[:count]))
-        history.note(plans[-1], approved="unknown")
+        history = with_plan(history, plans[-1], approved="unknown")
     assert changes(history, plans[-1]) == {str(number): "added" for number in range(1, 12)}
-    assert len(history.other_than("")) < len(plans)
-    history.note(plans[-1], approved=plans[-3].digest)
+    assert len(history) < len(plans)
+    history = with_plan(history, plans[-1], approved=plans[-3].digest)
     assert changes(history, plans[-1]) == {"10": "added", "11": "added"}
 
 
+def test_the_remembered_plans_stay_small(monkeypatch):
+    monkeypatch.setattr("orchestrator.daemon.controllers.reviewed_plans._MOST_OBJECTS", 5)
+    world, history, sizes = World(), [], []
+    names = [world.add(f"cm/{number}").ref for number in range(6)]
+    for count in range(1, 7):
+        history = with_plan(history, world.plan(*names[:count]), "")
+        sizes.append([len(each.objects) for each in history])
+    assert sizes == [[1], [1, 2], [1, 3], [1, 4], [5], []]
+
+
+def test_a_standby_offers_the_leaders_digest_only_if_nothing_but_departures_set_the_plans_apart():
+    world = World()
+    a, b, c = (world.add(f"cm/{name}") for name in "abc")
+    leaders = world.plan(a.ref, b.ref)
+    history = with_plan([], leaders, "")
+
+    def offered(*targets):
+        return digest_to_approve(world.plan(*targets), leaders.digest, history, world.graph.records)
+
+    assert offered(a.ref) != leaders.digest
+    world.graph.remove(b.id)
+    assert offered(a.ref) == leaders.digest
+    assert offered(a.ref, c.ref) != leaders.digest
+
+
 def test_data_that_was_spared_under_one_digest_is_marked_when_it_is_doomed_again():
-    world, history = ManifestWorld(m.namespace("shop")), EarlierPlans("uid")
+    world = ManifestWorld(m.namespace("shop"))
     claim, other = m.pvc("data", "shop"), m.configmap("other", "shop")
     world.add(claim)
     world.add(other)
-    history.note(world.plan(claim, delete_data=True).plan, "")
-    history.note(world.plan(claim, trash="7d").plan, "")
+    history = with_plan([], world.plan(claim, delete_data=True).plan, "")
+    history = with_plan(history, world.plan(claim, trash="7d").plan, "")
     assert changes(history, world.plan(claim, other, delete_data=True).plan) == {"data": "changed", "other": "added"}
 
 

@@ -220,6 +220,7 @@ spec:
                     ref: {type: string}
                     reason: {type: string}
                     message: {type: string}
+                    remedy: {type: string}
               waiting:
                 description: What a stalled run waits on, each with its root cause.
                 type: array
@@ -229,6 +230,7 @@ spec:
                     ref: {type: string}
                     reason: {type: string}
                     message: {type: string}
+                    remedy: {type: string}
               conditions:
                 description: Complete and Blocked.
                 type: array
