@@ -103,10 +103,12 @@ def _add_flag(command: Command, flags: list[str], word: str, following: str | No
     if parameter is None and kubectl_name in REFUSED:
         if value not in _HARMLESS.get(kubectl_name, ()):
             raise Stop(Exit.USAGE, f"{kubectl_name} is not supported: {REFUSED[kubectl_name]}")
+    elif parameter is None and word[:2] in command.options and following is not None:
+        # A run of short flags. Joined, its value may begin with a dash.
+        flags += [f"{word}{following}"] if following else [word, following]
     elif parameter is None:
-        # A run of short flags, or an unknown flag for argparse to report. Joined, a value may begin with a dash.
-        is_joined = following and not word.startswith("--")
-        flags += [f"{word}{following}"] if is_joined else [word] if following is None else [word, following]
+        # A short flag with its value, or an unknown flag for argparse to report.
+        flags.append(word)
     elif parameter.is_switch:
         _set_switch(flags, parameter, "true" if value is None else value)
     else:

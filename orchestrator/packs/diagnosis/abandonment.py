@@ -1,6 +1,7 @@
 """Decides which finalizers `unwind abandon` removes, in what order, and what refuses that."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE
 from orchestrator.core.model.request import Request, Target
 from orchestrator.core.planner.cycles import Arc, Order, break_cycles, peel
-from orchestrator.packs.diagnosis.doctor import group_stuck, records_in
+from orchestrator.packs.diagnosis.doctor import for_all_finalizers, group_stuck, records_in
 from orchestrator.packs.diagnosis.faults import dead_webhooks
 from orchestrator.packs.diagnosis.holds import Diagnosis
 from orchestrator.packs.kubernetes.finalizers import Duty, duties_of
@@ -82,15 +83,22 @@ def plan_abandonment(
         if blocker.reason in _BINDING or (blocker.reason is Reason.UNLISTABLE and blocker.ref not in containers):
             blockers.append(blocker)
 
-    causes = (cause for id in verdicts for cause in diagnosis.diagnose(graph.records[id]))
-    restore = {root.key: root for root in ranked(root for cause in causes for root in cause.roots if root.is_fault)}
+    restore = _faults(cause for id in verdicts for cause in diagnosis.diagnose(graph.records[id]))
     digest = hashlib.sha256(repr(sorted((id, finalizers.get(id)) for id in steps)).encode()).hexdigest()[:16]
     going = [graph.records[id] for id in finalizers]
     plan = replace(
         deletion, steps=steps, targets=going, blockers=list(dict.fromkeys(blockers)), notes=[], digest=digest
     )
     spared = [refusal for each in verdicts.values() for refusal in each.values() if refusal]
-    return Abandonment(plan, finalizers, list(restore.values()), spared)
+    return Abandonment(plan, finalizers, restore, spared)
+
+
+def _faults(causes: Iterable[Cause]) -> list[Cause]:
+    """Return one root cause for each fault behind these causes."""
+    alike = defaultdict(list)
+    for root in ranked(root for cause in causes for root in cause.roots if root.is_fault):
+        alike[root.key].append(root)
+    return [for_all_finalizers(roots[0], (root.finalizer for root in roots)) for roots in alike.values()]
 
 
 def _stuck_in(graph: Graph, diagnosis: Diagnosis, target: Record) -> list[Record]:

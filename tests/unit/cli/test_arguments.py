@@ -56,6 +56,7 @@ def test_a_value_that_asks_for_something_else_is_refused(flag):
         ("delete cm/x -o wide", "invalid choice: 'wide'"),
         ("restore", "required: SOURCE"),
         ("history a b", "unrecognized arguments: b. See"),
+        ("purge -n shop", "unrecognized arguments: -n. See"),
         ("purge pv/x --yes", "unrecognized arguments: pv/x. See"),
         ("remove cm/x", "no command 'remove'.*delete"),
     ],
