@@ -61,7 +61,8 @@ def waits_of(teardown: Object) -> list[tuple[str, str, str]]:
 def _needs_approval(teardown: Object) -> bool:
     """Whether approving the digest would let it begin, or go on with a plan that has grown."""
     spec, status = teardown["spec"], teardown.get("status") or {}
-    if spec.get("suspend") or spec.get("approvedDigest") == status.get("digest"):
+    # A request's status has no digest while the plan covers something that its account may not read.
+    if spec.get("suspend") or status.get("digest") in (None, spec.get("approvedDigest")):
         return False
     reasons = {blocker["reason"] for blocker in status.get("blockers", ())}
     admits_dependents = spec.get("dependents") == "Delete" and "approvedDigest" in spec

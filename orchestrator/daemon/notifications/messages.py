@@ -80,14 +80,17 @@ def _command(event: Event, teardown: Object) -> str:
     metadata = teardown["metadata"]
     status = teardown.get("status") or {}
     where = ("-n", metadata["namespace"]) if "namespace" in metadata else ()
-    handle = (*where, f"{teardown_type(teardown).kind.lower()}/{metadata['name']}")
+    name = f"{teardown_type(teardown).kind.lower()}/{metadata['name']}"
     if event is Event.AWAITING_APPROVAL:
         patch = json.dumps({"spec": {"approvedDigest": status["digest"]}})
-        return shlex.join(("kubectl", "patch", *handle, "--type", "merge", "-p", patch))
+        return shlex.join(("kubectl", "patch", *where, name, "--type", "merge", "-p", patch))
     if event is Event.STUCK:
-        return shlex.join(("kubectl", "describe", *handle))
-    has_backup = "startedAt" in status and teardown["spec"].get("backup") != "None"
-    return shlex.join(("unwind", "restore", *handle)) if has_backup else ""
+        return shlex.join(("kubectl", "describe", *where, name))
+    if "startedAt" not in status or teardown["spec"].get("backup") == "None":
+        return ""
+    # By the time someone runs this, the Teardown may be gone, and another may have its name.
+    place = ("-n", status["backupNamespace"]) if "backupNamespace" in status else where
+    return shlex.join(("unwind", "restore", f"{name}@{metadata['uid']}", *place))
 
 
 def _describe_target(target: Object) -> str:
