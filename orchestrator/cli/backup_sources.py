@@ -136,7 +136,7 @@ def _refuse_if_going(teardown: Object | None) -> None:
 
 async def _read(store: Store) -> BackupSource:
     receipt = await receipt_of(store)
-    backup = await read_backup(store, receipt.files, receipt.key)
+    backup = await read_backup(store, receipt.files, receipt.key, receipt.objects)
     if not backup.objects:
         raise Stop(Exit.REFUSED, f"{store.location} has no manifests: none were saved, or they have expired")
     return BackupSource(store, receipt, backup)

@@ -82,6 +82,18 @@ async def record_submission(connection: Connection, spec: TeardownSpec, teardown
         note_unrecorded_run()
 
 
+def can_resume(receipt: Receipt, plan: Plan) -> bool:
+    """Whether a plan goes on with an earlier run of the same targets, and so adds to its backup.
+
+    A restore gives back one object for each name, so a new target or new data under an old name needs another backup.
+    """
+    if receipt.result in _FINISHED or receipt.restored_at or receipt.teardown:
+        return False
+    uids = {outcome.ref: outcome.uid for outcome in receipt.objects}
+    data = (step.record for step in plan.steps.values() if step.record.is_data)
+    return all(uids.get(record.ref, record.uid) == record.uid for record in (*plan.targets, *data))
+
+
 def _readable_copy(flags: BackupFlags) -> Readable:
     if not flags.backup:
         return Readable.NONE
@@ -104,6 +116,7 @@ class FolderBackup:
         self._asked = Path(flags.backup).absolute() if flags.backup else None
         self._warned: set[str] = set()
         self._root = self._asked or runs_folder()
+        self._store = FolderStore(self._root / new_run_name(), self._readable)
 
     async def __aenter__(self) -> Self:
         return self
@@ -113,6 +126,7 @@ class FolderBackup:
             self._release()
             raise Stop(Exit.REFUSED, f"{error}. Nothing was changed") from None
         await self.close(Result.STOPPED)
+        self._store.release()  # `prepare` locks the run that it would resume, and the user may have declined
 
     @property
     def receipt(self) -> Receipt:
@@ -122,8 +136,8 @@ class FolderBackup:
         """Finds the run that this one resumes, if any, and reads the objects. Returns remarks, and writes nothing."""
         clusters = self._connection.clusters
         targets = sorted(map(str, named))
-        receipt = Receipt(VERSION, new_run_name(), targets, now(), clusters.hub.server, digest=plan.digest)
-        fresh = FolderStore(self._root / receipt.run, self._readable)
+        fresh = self._store
+        receipt = Receipt(VERSION, fresh.path.name, targets, now(), clusters.hub.server, digest=plan.digest)
         self._store, receipt, writer = await self._resumed(plan, receipt) or (fresh, receipt, self._writer(fresh))
         receipt.options = msgspec.to_builtins(self._spec) | {
             "prompted": prompted,
@@ -184,21 +198,19 @@ class FolderBackup:
             self._store.release()
 
     async def _resumed(self, plan: Plan, new: Receipt) -> tuple[FolderStore, Receipt, BackupWriter] | None:
-        """Returns the last run with these targets, if it is unfinished, was not restored, and had the same objects."""
+        """Returns the last run with these targets, if the plan goes on with it and no other process has it."""
         with suppress(StoreError, Damaged):
             async for store, last in summaries(self._root):
                 if not isinstance(last, Summary) or (last.server, last.targets) != (new.server, new.targets):
                     continue
-                if last.result in _FINISHED or last.restored_at or last.backup not in ("", store.location):
-                    return None
                 receipt = await receipt_of(store)
                 store = FolderStore(store.path, self._readable)
+                if not (receipt.backup in ("", store.location) and can_resume(receipt, plan) and store.acquire()):
+                    return None
                 writer = self._writer(store)
-                uids = {outcome.ref: outcome.uid for outcome in receipt.objects}
-                if all(uids.get(each.ref, each.uid) == each.uid for each in plan.targets) and store.acquire():
-                    await writer.resume(receipt.files)
-                    return store, receipt, writer
-                return None
+                await writer.resume(receipt.files)
+                receipt.resumed_at = new.started_at
+                return store, receipt, writer
         return None
 
     def _writer(self, store: FolderStore) -> BackupWriter:

@@ -55,16 +55,16 @@ def _named_run(text: str) -> FolderStore:
 
 
 async def _last_run() -> FolderStore:
-    """Returns the run that began last. File times would mislead, since a restore writes to an old receipt."""
+    """Returns the run that began or was resumed last. File times would mislead: a restore writes to a receipt."""
     runs = []
     async for store, found in summaries(runs_folder()):
         if not isinstance(found, Summary):
             raise InputError(f"cannot tell which run is the last, so name one: {found}")
-        runs.append((found.started_at, store))
+        runs.append((found.last_begun_at, store))
     if not runs:
         raise InputError(f"no run has left a receipt in {runs_folder()}")
-    started_at, store = max(runs, key=lambda run: run[0])
-    if _last_unrecorded_at() > started_at.timestamp():
+    begun_at, store = max(runs, key=lambda run: run[0])
+    if _last_unrecorded_at() > begun_at.timestamp():
         raise InputError(
             f"the last run could not write its receipt in {runs_folder()}. "
             "Name its --backup folder, or an earlier run from `unwind history`"

@@ -69,7 +69,7 @@ async def _daemons_runs(access: ClusterFlags, namespace: str) -> list[PastRun]:
 def _list(found: list[PastRun], search: str, place: str, output: Output) -> None:
     runs = [run.summary for run in found if run.matches(search)]
     # A restore writes to an old receipt, so the order of writing is not that of the runs.
-    runs.sort(key=lambda run: run.started_at, reverse=True)
+    runs.sort(key=lambda run: run.last_begun_at, reverse=True)
     if output is not Output.TEXT:
         OUT.document(runs, output)
     elif not runs:

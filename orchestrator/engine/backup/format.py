@@ -4,7 +4,8 @@
     manifests/CLUSTER/00001.json      objects as they were; numbered across clusters, and never rewritten
     manifests/CLUSTER/00001.json.age  the same, encrypted; a folder has this one, and may have both
 
-A later file's copy of an object replaces an earlier one's. A new object under the same name does not.
+A later file's copy of an object replaces an earlier one's. A new object under the same name does not, unless
+someone other than the run deleted the earlier one.
 """
 
 import json
@@ -126,6 +127,11 @@ class Summary(_Stored, omit_defaults=False):
     destroyed: int = 0  # how many of the deleted objects took data with them
     summary: str = ""  # the result and the counts, in words
     restore_result: str = ""  # how the last restore ended: done or incomplete; empty if it was not seen to end
+    resumed_at: datetime | None = None  # when `unwind delete` last went on with it
+
+    @property
+    def last_begun_at(self) -> datetime:
+        return self.resumed_at or self.started_at
 
 
 class Receipt(Summary):

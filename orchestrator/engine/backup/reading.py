@@ -1,5 +1,6 @@
 """Reads a whole backup, and checks it for damage before it is used."""
 
+from collections.abc import Container, Iterable
 from typing import Annotated
 
 import msgspec
@@ -16,6 +17,7 @@ from orchestrator.engine.backup.format import (
     Identity,
     Index,
     Manifests,
+    Outcome,
     Receipt,
     Store,
     decode,
@@ -74,8 +76,9 @@ def parse_receipt(data: bytes, location: str) -> Receipt:
     return receipt
 
 
-async def read_backup(store: Store, files: int = 0, public_key: str = "") -> Backup:
-    """Reads every file. `files` and `public_key` are the receipt's. Raises Damaged or StoreError."""
+async def read_backup(store: Store, files: int = 0, public_key: str = "", outcomes: Iterable[Outcome] = ()) -> Backup:
+    """Reads every file. `files`, `public_key` and `outcomes` are the receipt's. Raises Damaged or StoreError."""
+    deleted_by_others = {outcome.uid for outcome in outcomes if outcome.fate is Fate.GONE}
     found = await store.read_manifests()
     names = {int(match["number"]): match["name"] for name in found if (match := MANIFESTS.fullmatch(name))}
     # If no file is left, the backup has expired and is not damaged.
@@ -95,7 +98,7 @@ async def read_backup(store: Store, files: int = 0, public_key: str = "") -> Bac
                 raise
             whole = None
             backup.key_needed = str(error)
-        _add(backup, _combined(whole, readable, where))
+        _add(backup, _combined(whole, readable, where), deleted_by_others)
     return backup
 
 
@@ -138,7 +141,7 @@ def _combined(whole: _File | None, readable: _File | None, where: str) -> _File:
     return _File(whole.index, manifests)
 
 
-def _add(backup: Backup, file: _File) -> None:
+def _add(backup: Backup, file: _File, deleted_by_others: Container[str]) -> None:
     """Adds one file's objects to the backup, keeping the better copy of any that was saved twice."""
     cluster = file.index.cluster.name
     backup.clusters[cluster] = file.index.cluster
@@ -146,12 +149,14 @@ def _add(backup: Backup, file: _File) -> None:
         with_secrets = file.index.with_secrets and entry.fate is not Fate.KEPT
         saved = Saved(cluster, entry, file.manifests.get(entry.ref), with_secrets)
         earlier = backup.objects.get(entry.ref)
-        backup.objects[entry.ref] = _better(earlier, saved) if earlier else saved
+        backup.objects[entry.ref] = _better(earlier, saved, deleted_by_others) if earlier else saved
 
 
-def _better(earlier: Saved, later: Saved) -> Saved:
-    """Chooses between two copies that were saved under one name."""
+def _better(earlier: Saved, later: Saved, deleted_by_others: Container[str] = ()) -> Saved:
+    """Chooses between two copies that were saved under one name. `deleted_by_others` holds UIDs."""
     if earlier.entry.uid != later.entry.uid:
+        if earlier.entry.uid in deleted_by_others and earlier.entry.fate is not Fate.KEPT:
+            return later  # someone replaced it before the run got to it
         # Something made it again while the run went on, perhaps blank.
         # If that was the run, putting back a kept Secret, only the earlier entry has its owners.
         is_news = later.entry.fate is not Fate.KEPT or later.entry.changes or later.entry.owners

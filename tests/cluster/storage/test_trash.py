@@ -96,7 +96,10 @@ def test_the_second_question_offers_the_trash_and_the_backup_outlasts_pruning(
     driver = storage(hub)
     claim = driver.claim("data", ns, b"rows")
     volume = driver.volume(claim)
-    with at_the_prompt(kubeconfig(), "delete", *refs(claim)) as terminal:
+    slow = hub.api.create(m.configmap("slow", ns, depends_on="pvc/data", finalizers=["example.com/hold"]))
+    unwind("delete", *refs(claim, slow), "--delete-data", "--timeout=1s", "--yes", expect=1)
+    hub.api.set_finalizers(hub.api.get(slow), [])
+    with at_the_prompt(kubeconfig(), "delete", *refs(claim, slow)) as terminal:
         terminal.type("y\n")
         wait_for(lambda: terminal.shows("[t/y/N]"), "the second question")
         terminal.type("t\n")
@@ -106,7 +109,9 @@ def test_the_second_question_offers_the_trash_and_the_backup_outlasts_pruning(
     assert MARK in hub.api.get(volume)["metadata"]["annotations"]
     assert (hub.api.find(claim), driver.read(volume)) == (None, b"rows")
 
+    # The second command resumed the first, so one restore undoes both.
     [backup] = (tmp_path / "unwind" / "runs").iterdir()
+    assert json.loads((backup / "receipt.json").read_bytes())["resumedAt"]
     for is_kept in (True, False):
         for path in (backup, *backup.rglob("*")):
             os.utime(path, (time.time() - 90 * 86400,) * 2)

@@ -77,6 +77,19 @@ async def test_a_later_file_loses_neither_values_nor_the_original(run):
     assert all(saved.manifest["data"] for saved in backup.objects.values())
 
 
+@pytest.mark.parametrize(("fate", "colour"), [(Fate.DELETED, "grün"), (Fate.GONE, "blue")])
+async def test_an_object_that_someone_else_replaced_comes_back_as_the_run_found_it(run, fate, colour):
+    original = (await read_backup(FolderStore(run))).objects["shop/configmap/settings"].entry
+
+    def replaced(file):
+        file["items"][1]["data"]["colour"] = "blue"
+        file["unwind"]["objects"][1]["uid"] = "made-again"
+
+    edit(shutil.copy(run / "manifests/hub/00001.json", run / "manifests/hub/00002.json"), replaced)
+    backup = await read_backup(FolderStore(run), outcomes=[Outcome(original.ref, original.uid, fate)])
+    assert backup.objects[original.ref].manifest["data"] == {"colour": colour}
+
+
 def test_pruning_goes_by_age_and_size_and_spares_what_is_held_or_renamed(tmp_path):
     ages = {"20300101-000000-000a": 1, "20300101-000000-000b": 2, "20300101-000000-000c": 3, "mine": 99}
     ages |= {"20300101-000000-000d": 98, "20300101-000000-000e": 99}
