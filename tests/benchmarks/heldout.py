@@ -11,9 +11,9 @@ import yaml
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact
+from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.references import HUB, Catalog, Type
 from orchestrator.core.model.request import Request, Target
-from orchestrator.core.planner.checks.consent import lacking_consent
 from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.packs.evidence.classify import read_spec, with_reading
 from orchestrator.packs.evidence.fields import spec_schema
@@ -60,7 +60,7 @@ def measure(reader, folder, case):
     def asks(target):
         plan = make_plan(graph, Request((target,)))
         assert record.id in plan.steps, f"the plan for {target} leaves out {record.ref}"
-        return bool(lacking_consent(plan))
+        return any(blocker.reason is Reason.NO_CONSENT for blocker in plan.blockers)
 
     named, swept = asks(Target(HUB, type, "shop", record.name)), asks(Target(HUB, NAMESPACE, "", "shop"))
     return Result(case["kind"], case["label"], named, swept, record.external.evidence if record.external else "")

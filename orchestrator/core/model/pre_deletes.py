@@ -269,8 +269,7 @@ class Leave(PreDelete, frozen=True):
     secrets: tuple[Record, ...] = ()  # its kept connection Secrets
     holder: Record | None = None  # the object that still represents the resource: a claim's volume
     trashed: bool = False  # the volume stays only until it is purged, and gets no Remnant
+    abandoned: bool = False  # its finalizers are removed, and do not run
 
     def describe_trash(self) -> str:
         return f"its volume stays {self.why}, and is then erased" if self.holder else self.why
-
-    abandoned: bool = False  # its finalizers are removed, and do not run

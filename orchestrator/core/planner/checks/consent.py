@@ -4,7 +4,7 @@ from orchestrator.core.graph.storage import CLAIM
 from orchestrator.core.model.commands import kubectl
 from orchestrator.core.model.coverage import ClusterView, name_types
 from orchestrator.core.model.links import Tie
-from orchestrator.core.model.plan import Flag, Plan, Step
+from orchestrator.core.model.plan import Flag, Step
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import External, Record, Trait
@@ -81,12 +81,6 @@ def check_keys_left_behind(builder: PlanBuilder) -> None:
             remedy = f"save it with `{kubectl('get', secret, '-o', 'yaml')}`, then consent with {consent}"
             message = f"{secret.ref} would go with the cluster, but {key}"
             builder.block(secret, Reason.NO_CONSENT, message, remedy, everything=True)
-
-
-def lacking_consent(plan: Plan) -> list[Step]:
-    """Returns the steps that the plan refuses for want of consent."""
-    refused = {blocker.ref for blocker in plan.blockers if blocker.reason is Reason.NO_CONSENT}
-    return [step for step in plan.steps.values() if step.destroys and step.record.ref in refused]
 
 
 def _can_trash(builder: PlanBuilder, record: Record) -> bool:
