@@ -67,9 +67,8 @@ def concluded(report: RunReport) -> PhaseStatus:
 
 
 def not_saved(error: Exception) -> PhaseStatus:
-    return PhaseStatus(
-        Phase.BLOCKED, Reason.NOT_SAVED, f"its backup failed: {error}; to go without, set spec.backup: None"
-    )
+    advice = "to go without, set spec.backup: None, and leave spec.trash unset"
+    return PhaseStatus(Phase.BLOCKED, Reason.NOT_SAVED, f"its backup failed: {error}; {advice}")
 
 
 def has_expired(spec: TeardownSpec, source: Source, started: bool, now: datetime) -> bool:
