@@ -276,6 +276,9 @@ class Teardown(Caller):
             await self._mirror.report(status, details, plan)
         if self._admission:
             status, details = await disclose(self._admission.viewer, status, details, plan)
+        # The status would claim to have observed a spec that this pass did not read. The next pass reports instead.
+        if self._generation != self._obj["metadata"]["generation"] and status.phase not in FINISHED:
+            return False
         return await report(self._replica, self._obj, status, details)
 
     async def _open_checkpoint(self) -> PhaseStatus | None:

@@ -8,6 +8,7 @@ import pytest
 from orchestrator.sandbox.errors import ApiError
 from tests.support import manifests as m
 from tests.support import wait_for
+from tests.support.backends import admission_reply, delete_webhook, https_backend
 from tests.support.cluster import wait_gone
 from tests.support.daemon import API_VERSION, condition, teardown, wait_phase
 
@@ -53,6 +54,28 @@ def test_approval_suspension_expiry_and_failure(hub, ns, daemon, order, writes):
     order.wait_gone(one)
     order.assert_untouched(later)
     assert hub.api.get(expiring)["status"]["phase"] == "Expired"
+
+
+def test_a_status_describes_the_generation_that_it_names(hub, ns, daemon, daemon_ns, writes):
+    hub.api.create(m.configmap("one", ns))
+    request = teardown(f"{ns}/cm/one", approval="Manual")
+
+    def suspend(_, review):
+        """The first pass saves its checkpoint after it has read the spec, and before it reports."""
+        hub.api.patch(request, {"spec": {"suspend": True}})
+        return admission_reply(review)
+
+    hub.api.create(request)
+    with https_backend(hub, suspend) as port:
+        hook = delete_webhook(hub, ns, "configmaps", port=port)
+        hook["webhooks"][0]["rules"][0]["operations"] = ["CREATE", "UPDATE"]
+        hook["webhooks"][0]["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": daemon_ns}}
+        wait_for(lambda: hub.api.find(m.configmap("kube-root-ca.crt", daemon_ns)), "the Namespace's own ConfigMap")
+        hub.api.create(hook)
+        daemon()
+        wait_phase(hub, request, "Blocked")
+    statuses = [write.body[-1]["value"] for write in writes(resource="teardowns") if write.subresource and write.body]
+    assert "AwaitingApproval" not in [each["phase"] for each in statuses if each["observedGeneration"] == 2]
 
 
 def test_a_killed_daemon_goes_on_with_the_same_targets_and_consent(hub, ns, daemon, order):
