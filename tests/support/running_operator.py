@@ -31,6 +31,24 @@ def report_ready(plane, deployment):
     return pod
 
 
+def wait_stopped(plane, deployment):
+    """Wait until a Deployment that was deleted, or scaled to zero, has no Pod left and will get none."""
+    name, namespace = deployment["metadata"]["name"], deployment["metadata"]["namespace"]
+
+    def is_idle(workload):
+        is_current = workload["status"].get("observedGeneration") == workload["metadata"]["generation"]
+        return is_current and workload["spec"]["replicas"] == 0
+
+    def has_stopped():
+        now = plane.api.find(deployment)
+        if now and not is_idle(now):
+            return False
+        replica_sets = plane.api.list("apps/v1", "ReplicaSet", namespace, f"app={name}")
+        return all(map(is_idle, replica_sets)) and not plane.api.list("v1", "Pod", namespace, f"app={name}")
+
+    wait_for(has_stopped, f"{name} to stop")
+
+
 class RunningOperator(contextlib.ExitStack):
     """Enter once the stack is installed. The process is killed when its Pod starts to go, and is not restarted."""
 

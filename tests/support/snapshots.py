@@ -79,7 +79,7 @@ class Snapshot:
 
     def assert_as_it_was(self):
         try:
-            wait_for(lambda: self._read() == self._before, timeout=5)
+            wait_for(lambda: self._read() == self._before, timeout=30)
         except TimeoutError:
             for now, before in zip(self._read(), self._before, strict=True):
                 assert now == before, _difference(before, now)

@@ -5,9 +5,12 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
+from orchestrator.sandbox.client import group_path
 from orchestrator.sandbox.errors import ApiError
 from tests.support import wait_for
 from tests.support.sandbox.controller import terminating
+
+_HOLD_LABEL = "unwind.dev/held"
 
 
 class Sweeper:
@@ -16,6 +19,7 @@ class Sweeper:
         self._api = plane.client("installer")
         self._mark = plane.audit.mark()
         self._of_module = []
+        self._holds = {}
 
     def before_test(self):
         """What appeared between tests came from a wider fixture, and lasts until the module ends."""
@@ -30,9 +34,11 @@ class Sweeper:
 
     def _creations(self):
         since, self._mark = self._mark, self.plane.audit.mark()
+        writes = self.plane.audit.writes(since)
+        self._holds |= {(write.api_version, write.resource, write.name): write for write in filter(_is_hold, writes)}
         return [
             write
-            for write in self.plane.audit.writes(since)
+            for write in writes
             if (write.status == 201 or (write.status is None and write.verb == "create"))
             and not write.subresource
             and write.user != "installer"
@@ -61,6 +67,16 @@ class Sweeper:
             wait_for(swept)
         except TimeoutError:
             raise AssertionError(f"cannot clean up {self.plane.name}: {list(groups)} remain") from None
+        self._lift_holds()
+
+    def _lift_holds(self):
+        """A Namespace or CRD may outlast the guard that held it. The next test's daemon would write to release it."""
+        while self._holds:
+            _, write = self._holds.popitem()
+            marks = {part: dict.fromkeys(write.body["metadata"].get(part, ())) for part in ("labels", "annotations")}
+            path = f"{group_path(write.api_version)}/{write.resource}/{write.name}"
+            with contextlib.suppress(ApiError):
+                self._api.request("PATCH", path, {"metadata": marks}, "application/merge-patch+json")
 
     def _leftovers(self, api_version, resource, namespace, creations):
         try:
@@ -97,6 +113,13 @@ class Sweeper:
             # An emptied Namespace takes over 5 s to go and harms nobody meanwhile.
             return obj["kind"] == "Namespace" or not self._api.find(obj)
         return False
+
+
+def _is_hold(write):
+    if write.verb != "patch" or write.resource not in ("namespaces", "customresourcedefinitions"):
+        return False
+    labels = write.body.get("metadata", {}).get("labels") if isinstance(write.body, dict) else None
+    return bool(labels and labels.get(_HOLD_LABEL))
 
 
 def _turn(key):

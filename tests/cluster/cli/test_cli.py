@@ -74,12 +74,16 @@ def test_ctrl_c_and_a_timeout_stop_cleanly(hub, ns, order, unwind):
 
 
 @pytest.mark.parametrize(("answer", "code"), [("\n", 3), ("y\n", 0)])
-def test_on_a_terminal_it_asks_and_shows_progress(hub, ns, order, kubeconfig, slow_finalizer, answer, code):
-    target = order.create(hub, m.configmap("one", ns, finalizers=[slow_finalizer(hub, ns, 0.5)]))
+def test_on_a_terminal_it_asks_and_shows_progress(hub, ns, order, kubeconfig, answer, code):
+    target = order.create(hub, m.configmap("one", ns, finalizers=["example.com/hold"]))
     with at_the_prompt(kubeconfig(), "delete", f"{ns}/cm/one") as terminal:
         assert terminal.shows("Go ahead? [y/N]")
         order.assert_untouched(target)
         terminal.type(answer)
+        if code == 0:
+            wait_for(lambda: terminal.shows("0 gone, 1 to go"), "the progress bar")
+            order.wait_started(target)
+            hub.api.patch(target, {"metadata": {"finalizers": None}})
         wait_for(lambda: terminal.shows("Nothing was changed" if code else "Done: 1 object gone"), "the outcome")
         assert terminal.wait() == code
     assert (b"0 gone, 1 to go" in terminal.screen) == (hub.api.find(target) is None) == (code == 0)

@@ -3,6 +3,7 @@
 from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.cluster import install_crds
+from tests.support.manual import without_progress
 from tests.support.operator_stack import PROGRAM, OperatorStack
 from tests.support.running_operator import install
 
@@ -19,7 +20,8 @@ def test_a_healthy_delete_of_a_namespace_fits_thirty_lines(hub, ns, unwind):
     assert output.startswith(f"Context hub ({hub.url})")
     assert "6 Deployments" in output
     assert "Done" in output
-    assert not [word for word in ("waiting", "Endpoint", "ReplicaSet", "kube-root-ca") if word in output]
+    steady = without_progress(output)
+    assert not [word for word in ("waiting", "Endpoint", "ReplicaSet", "kube-root-ca") if word in steady]
 
 
 def test_a_named_target_with_an_unexplained_finalizer_is_listed_as_destroyed(hub, ns, unwind):

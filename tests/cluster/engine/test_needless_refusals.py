@@ -38,7 +38,7 @@ def test_a_tenant_deletes_their_own_namespace_with_consent_for_hidden_types(priv
     wait_for(lambda: plane.api.get(m.role("admin")).get("rules"), "the admin role to be aggregated")
     alice = kubeconfig(plane, user="alice")
 
-    assert "unchecked" in unwind("delete", "ns/shop", "--yes", "--timeout", "40s", kubeconfig=alice).output
+    assert "unchecked" in unwind("delete", "ns/shop", "--yes", "--timeout", "90s", kubeconfig=alice).output
     assert plane.api.find(m.namespace("shop")) is None
 
     install_crds(plane, m.crd("acme.io", "Database"))

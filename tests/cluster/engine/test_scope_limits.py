@@ -58,12 +58,14 @@ def test_an_approval_covers_only_the_dependents_that_it_showed(hub, ns, order, d
     def add_dependent(manifest):
         """Returns it, and the digest that now covers it."""
         before, dependent = hub.api.get(request)["status"]["digest"], order.create(hub, manifest)
-        wait_for(lambda: hub.api.get(request)["status"]["digest"] != before, "a new digest", timeout=15)
+        wait_for(lambda: hub.api.get(request)["status"]["digest"] != before, "a new digest")
         return dependent, hub.api.get(request)["status"]["digest"]
 
-    web, digest = add_dependent(m.deployment("web", team, depends_on=f"{ns}/cm/target", finalizers=[HOLD]))
+    web, _ = add_dependent(m.deployment("web", team, depends_on=f"{ns}/cm/target", finalizers=[HOLD]))
+    # The digest can change until the Deployment has its children.
+    wait_for(lambda: hub.api.list("v1", "Pod", team), "its Pod")
     hub.api.patch(request, {"spec": {"approvedDigest": shown}})
-    wait_phase(hub, request, "AwaitingApproval")
+    digest = wait_phase(hub, request, "AwaitingApproval")["digest"]
     order.assert_untouched(web, target)
 
     hub.api.patch(request, {"spec": {"approvedDigest": digest}})
@@ -72,7 +74,7 @@ def test_an_approval_covers_only_the_dependents_that_it_showed(hub, ns, order, d
     hub.api.patch(web, {"metadata": {"finalizers": None}})
     wait_gone(hub, web)
     # The digest can change until the Deployment's children have gone too.
-    wait_for(lambda: hub.api.get(request)["status"]["remaining"] == 2, "only the late one and the target", timeout=15)
+    wait_for(lambda: hub.api.get(request)["status"]["remaining"] == 2, "only the late one and the target")
     status = wait_phase(hub, request, "Blocked")
     order.assert_untouched(late, target)
 
@@ -88,7 +90,7 @@ def test_only_an_automatic_teardown_takes_a_dependent_that_came_later(hub, ns, o
         slow = order.create(hub, m.configmap("slow", ns, depends_on="cm/target", finalizers=[HOLD]))
         daemon()
         run.type("y\n")
-        wait_for(lambda: run.shows("not in the accepted plan"), "the refusal", timeout=15)
+        wait_for(lambda: run.shows("not in the accepted plan"), "the refusal")
         assert run.wait() == 3
         submit.type("y\n")
         assert submit.wait() == 0

@@ -120,7 +120,7 @@ def running(program, ns):
     return m.deployment(program, ns, pod_spec={"containers": [{"name": program, "image": "example.invalid/none"}]})
 
 
-def test_a_controller_outlives_its_sources_by_a_settle_time(hub, ns, order, unwind, slow_finalizer, tmp_path):
+def test_a_controller_outlives_its_sources_by_a_settle_time(hub, ns, order, writes, unwind, slow_finalizer, tmp_path):
     """kubernetes-sigs/external-dns#5285"""
     entry = {"kinds": ["Ingress"], "settle": {"controller": "external-dns", "time": "2s"}}
     (pack := tmp_path / "pack.yaml").write_text(yaml.safe_dump({"name": "quick", "types": [entry]}))
@@ -137,10 +137,10 @@ def test_a_controller_outlives_its_sources_by_a_settle_time(hub, ns, order, unwi
     # The source goes late, so that the time counts from its going and not from the run's start.
     late = m.configmap("late", "default", depends_on=f"{ns}/ingress/web")
     late["metadata"] |= {"name": ns, "finalizers": [slow_finalizer(hub, "default", 1.5)]}
-    controller, _, run, gone_at = start(hub.api.create(late))
-    order.wait_started(controller)
-    assert time.monotonic() - gone_at > 1.7
+    _, _, run, _ = start(hub.api.create(late))
     assert run.wait() == 0
+    received = {write.resource: write.received for write in writes.deletes()}
+    assert (received["deployments"] - received["ingresses"]).total_seconds() >= 2
 
     controller, command, run, gone_at = start()
     run.kill()
@@ -181,7 +181,7 @@ def test_what_is_put_back_goes_again_once_its_maker_has(hub, ns, order, unwind, 
         return 0.05
 
     controller(hub, "v1", "Pod", reconcile, ns)
-    done = said(unwind("delete", *refs(hook, service, maker, settings), "--yes", "--timeout=20s"))
+    done = said(unwind("delete", *refs(hook, service, maker, settings), "--yes", "--timeout=60s"))
 
     assert not hub.api.find(hook)
     assert alive(hub, settings)

@@ -178,7 +178,7 @@ def test_deleting_an_unreachable_remote_cluster_does_not_free_a_run(hub, edge, n
         reserved.bind(("127.0.0.1", 0))
         nowhere = f"https://127.0.0.1:{reserved.getsockname()[1]}"
         register(hub, first.namespace, dataclasses.replace(edge.context("unwind"), server=nowhere))
-        wait_for(lambda: "Unreachable" in str(hub.api.get(remote)["status"]), "the cluster to be lost")
+        wait_for(lambda: "Unreachable" in str(hub.api.get(remote).get("status")), "the cluster to be lost")
         hub.api.delete(remote)
         wait_for(lambda: is_held() or not hub.api.find(needed), "the daemon to notice")
     order.assert_untouched(needed)

@@ -56,14 +56,18 @@ async def test_a_leader_whose_server_hangs_stops_before_the_standby_starts(hub, 
 
 async def test_a_frozen_leader_sends_no_queued_delete(hub, ns):
     victim = hub.api.create(manifests.configmap("victim", ns))
-    changes = []
+    changes, stalled = [], []
 
     def stall_while_another_takes_over():
-        time.sleep(0.75)
+        # The permit is asked again after each pause, and more stalls would outlast the leader's patience.
+        if stalled:
+            return
+        stalled.append(True)
+        time.sleep(1.5)
         hub.api.patch(manifests.named(*LEASE, ns), {"spec": {"holderIdentity": "other", "leaseDurationSeconds": 60}})
 
     async with connect(hub) as client:
-        elector = Elector(client, ns, "unwind", "first", 1)
+        elector = Elector(client, ns, "unwind", "first", 2)
         client.fence = elector.fence
         async with running(elector.run(changes.append)):
             await until(lambda: elector.leading)

@@ -12,7 +12,7 @@ from tests.support import manifests as m
 from tests.support import wait_for
 from tests.support.backends import delete_webhook
 from tests.support.operator_stack import PROGRAM, OperatorStack
-from tests.support.running_operator import install, report_ready
+from tests.support.running_operator import install, report_ready, wait_stopped
 
 PACK = """
 name: widgets
@@ -73,6 +73,7 @@ def test_what_keeps_a_finalizer_from_being_cleared(hub, ns, kubectl, roots, star
     assert list(roots(plain).values()) == ["DeadWebhook"]
 
     start_deleting(hook, stack.deployment)
+    wait_stopped(hub, stack.deployment)
     assert list(roots(plain).values()) == ["ControllerGone"]
 
     stalled = unwind.start("delete", *refs(plain), "--yes")

@@ -10,7 +10,7 @@ from tests.support.cluster import wait_gone
 from tests.support.controllers.kapp import KappController
 from tests.support.operator_stack import OperatorStack
 from tests.support.remedies import remedy_for
-from tests.support.running_operator import install, report_ready
+from tests.support.running_operator import install, report_ready, wait_stopped
 from tests.support.sandbox.controller import clears_finalizer
 
 DEAD = {"finalizers": ["gone.example.com/cleanup"]}
@@ -34,6 +34,7 @@ def test_an_operator_that_cannot_work(hub, ns, advice, controller):
     stack = OperatorStack(ns, f"{ns}.example.com")
     install(hub, stack)
     hub.api.patch(stack.deployment, {"spec": {"replicas": 0}})
+    wait_stopped(hub, stack.deployment)
     widget = hub.api.apply(stack.widget(finalizers=[stack.finalizer]))
     hub.api.delete(widget)
     ref = f"{ns}/widget.{stack.group}/widget"

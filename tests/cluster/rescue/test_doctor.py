@@ -9,7 +9,7 @@ from tests.support.backends import delete_webhook
 from tests.support.cluster import create_namespace, install_crds, wait_gone
 from tests.support.daemon import install_unwind
 from tests.support.operator_stack import OperatorStack
-from tests.support.running_operator import install, report_ready
+from tests.support.running_operator import install, report_ready, wait_stopped
 from tests.support.sandbox.controller import clears_finalizer
 
 GATEWAYS, RDS = "gateway.networking.k8s.io", "rds.services.k8s.aws"
@@ -59,6 +59,9 @@ def test_what_outlived_its_controller_or_its_backend(
     )
     wait_for(lambda: all("deletionTimestamp" in api.get(each)["metadata"] for each in widgets), "the CRD's cascade")
     wait_for(lambda: api.get(retained)["status"]["phase"] == "Released", "the volume to be released")
+    # With `--older-than 0`, a Pod that is still stopping counts as stuck.
+    for deployment in (flux.deployment, driver[0]):
+        wait_stopped(plane, deployment)
     findings = doctor(**there)
     assert causes(findings) == {
         ("Stuck", "ControllerGone", "shop/widget.flux.example.com/w0"),
@@ -78,7 +81,7 @@ def test_what_outlived_its_controller_or_its_backend(
 
     for finding in findings:
         follow(finding["remedy"], **there)
-    wait_gone(plane, *widgets, node, disk, retained, part, m.namespace(shop))
+    wait_gone(plane, *widgets, flux.crd, node, disk, retained, part, m.namespace(shop))
     assert doctor(**there) == []
 
 
@@ -159,6 +162,7 @@ def test_a_stopped_operator_as_an_administrator_and_a_tenant_see_it(
     stack = OperatorStack(ns, f"{ns}.example.com")
     install(hub, stack)
     hub.api.patch(stack.deployment, {"spec": {"replicas": 0}})
+    wait_stopped(hub, stack.deployment)
     start_deleting(widget := hub.api.apply(stack.widget(finalizers=[stack.finalizer])))
     hub.api.create(m.binding(hub.api.create(m.role("tenant", ns)), "alice"))
     [finding] = doctor("-n", ns)

@@ -86,6 +86,10 @@ def test_the_sweeper_removes_stuck_guarded_and_cluster_scoped_leftovers(hub):
         hub.api.create(delete_webhook(hub, ns, "secrets", service=m.service("dead", ns))),
     ]
     wait_for(lambda: hub.api.list("v1", "Pod", ns))
+    hold = {"labels": {"unwind.dev/held": "uid"}, "annotations": {"held.unwind.dev/unwind": "why"}}
+    lasting = hub.api.patch(m.namespace("default"), {"metadata": hold})
     sweeper.after_test()
     assert [obj["kind"] for obj in left if hub.api.find(obj)] == []
     assert hub.api.get(m.namespace(ns))["status"]["phase"] == "Terminating"
+    metadata = hub.api.get(lasting)["metadata"]
+    assert "held" not in str([metadata.get(part) for part in hold])

@@ -50,6 +50,10 @@ class Prometheus:
         found = self.ask("query", query=expression)["result"]
         return [float(each["value"][1]) for each in found if each["value"][1] != "NaN"]
 
+    def wait_values(self, expression, holds=bool):
+        """A scrape that takes too long leaves its replica's series out until the next one."""
+        wait_for(lambda: holds(self.values(expression)), expression)
+
     def wait_firing(self, *expected):
         """Until exactly these fire, each given as its name and its `cluster`, `reason` and `job`."""
 
@@ -73,7 +77,7 @@ def processes():
 
 def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, daemon, processes):
     first, second = (
-        daemon(stuckAfterSeconds=2, guard="Enforce"),
+        daemon(stuckAfterSeconds=2, guard="Enforce", leaseSeconds=12),
         daemon(guard="Enforce", until="synced", backupMebibytes=0.0001),
     )
     prometheus = Prometheus(processes, [first, second])
@@ -99,19 +103,20 @@ def test_the_dashboard_has_data_and_each_alert_fires(hub, edge, ns, edge_ns, dae
     assert (found[0]["stage"], found[0]["objects"]) == ("Stuck", [f"{ns}/configmap/slow"])
 
     panels = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]
-    readings = {}
+    queries = {}
     for panel in panels:
         for target in panel["targets"]:
             expression = target["expr"].replace("$cluster", "(hub|edge)").replace("$__rate_interval", "1m")
             # A fallback to zero would hide a misspelt name.
             for name in re.findall(r"unwind_\w+", expression):
-                assert prometheus.values(name), name
-            readings[panel["title"]] = wait_for(lambda e=expression: prometheus.values(e), expression, timeout=10)
-    assert readings["Oldest wait"][0] > 3
-    assert [readings[title] for title in ("Blocked Teardowns", "Leaders", "Unguarded clusters")] == [[1]] * 3
-    assert len(readings["Where and why"]) == 2
-    assert readings["Root causes of stuck objects"] == [1]
-    assert prometheus.values('max(unwind_holds{cluster="hub"})')[0] >= 1
+                prometheus.wait_values(name)
+            prometheus.wait_values(expression)
+            queries[panel["title"]] = expression
+    prometheus.wait_values(queries["Oldest wait"], lambda values: values and values[0] > 3)
+    for title in ("Blocked Teardowns", "Leaders", "Unguarded clusters", "Root causes of stuck objects"):
+        prometheus.wait_values(queries[title], lambda values: values == [1])
+    prometheus.wait_values(queries["Where and why"], lambda values: len(values) == 2)
+    prometheus.wait_values('max(unwind_holds{cluster="hub"}) >= 1')
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", DASHBOARD["templating"]["list"][1]["query"]).groups()
     assert prometheus.ask(f"label/{label}/values", **{"match[]": metric}) == ["edge", "hub"]
 

@@ -34,7 +34,8 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
 
     authority = Authority()
     certificate, key = authority.server().write(tmp_path, "tls")
-    first = daemon(logLevel="debug")
+    # With a short Lease, the replicas could swap roles on a busy machine.
+    first = daemon(logLevel="debug", leaseSeconds=30)
     second = daemon(until="synced", tls={"certFile": str(certificate), "keyFile": str(key)})
     register(hub, first.namespace, edge.context("unwind"))
     leader = Reader(first.url, token)
@@ -97,6 +98,7 @@ def test_both_replicas_tell_the_story_of_a_teardown(hub, edge, ns, edge_ns, daem
     hub.api.patch(request, {"spec": {"dependents": "Delete"}})
     for reader, stream in zip(both, streams, strict=True):
         until(stream, "object", ref=f"{ns}/configmap/db", state="Terminating")
+        wait_for(lambda r=reader: states(r, name)["web"] == "Gone", "the news from the edge")
         assert states(reader, name) == {"creds": "Waiting", "db": "Terminating", "kept": "Kept", "web": "Gone"}
         assert SLOW in str(reader.get("why", ref=f"{ns}/secret/creds", teardown=name)["causes"])
         assert reader.get("why", ref=f"edge:{ns}/cm/web")["state"] == "Gone"

@@ -37,7 +37,7 @@ def test_a_secret_runs_no_command_reads_no_file_and_can_be_rotated(hub, edge, ed
     assert not ran.exists()
 
     register(hub, running.namespace, edge.context(credentials="expired"))
-    assert "401" in wait_ready(hub, remote, "Unreachable")["message"]
+    wait_for(lambda: "401" in wait_ready(hub, remote, "Unreachable")["message"], "the token to be refused")
     target = order.create(edge, m.configmap("one", edge_ns))
     request = hub.api.create(teardown(f"edge:{edge_ns}/cm/one"))
     wait_phase(hub, request, "Blocked")

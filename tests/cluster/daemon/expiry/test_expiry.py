@@ -110,6 +110,8 @@ def test_a_rule_reaches_a_system_namespace_or_a_remote_cluster_only_if_it_says_s
 
     apply()
     wait_gone(hub, near)
+    # The daemon may hear late that this one has gone, and so list four before it has read the edge.
+    wait_for(lambda: f"{ns}/configmap/{name}" not in reasons(), "the expired object to be dropped")
     wait_for(lambda: len(reasons()) == 4, "every object to be listed")
     source = f"DeletionPolicy {ns}, rule 1"
     left = reasons()

@@ -77,4 +77,5 @@ def wait_deferring(plane, namespace):
     wait_for(deferred, "a delete to be deferred")
     plane.api.delete(queued)
     plane.api.delete(app)
-    wait_free(plane, *filter(None, [plane.api.find(db)]))
+    # If the daemon hears of the dependent before the cancellation, it deletes the canary.
+    wait_for(lambda: LABEL not in (plane.api.find(db) or db)["metadata"].get("labels", ()), "the canary to be free")

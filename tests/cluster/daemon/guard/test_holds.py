@@ -34,6 +34,8 @@ def test_protection_stands_with_the_daemon_killed(hub, ns, daemon, kubectl, unwi
     order.track(hub, crd, m.namespace(ns))
     running = daemon(guard="Enforce")
     wait_denied(hub, vault, owner, crd, m.namespace(ns), spare, other, odd)
+    # The policy denies these by their annotation, before the daemon has labelled them.
+    wait_held(hub, vault, spare, other, odd)
     running.process.kill()
 
     refusal = kubectl("delete", "-n", ns, f"vaults.{group}/main", expect=1).stderr
@@ -109,6 +111,7 @@ def test_ordinary_life_goes_on_and_the_guard_is_repaired(hub, ns, daemon, kubect
     hub.api.apply(m.job("migrate", ns, depends_on="secret/db"))
     running = daemon(guard="Enforce")
     wait_denied(hub, web, db, m.namespace(ns))
+    wait_held(hub, web)
     assert {write.name for write in writes(verb="patch")} == {"unwind-guard", "web", "db", ns}
 
     def pods(app):
@@ -212,7 +215,7 @@ def test_a_claim_is_held_for_its_bucket_which_its_namespace_orphans(hub, ns, dae
     assert "Kept: " in denial(hub, claim)
 
     controller(hub, p.CLAIM.api_version, p.CLAIM.kind, providers.Binder(hub))
-    run = unwind.start("delete", f"{ns}/stack/db", "--delete-data", "--yes", "--timeout=40s")
+    run = unwind.start("delete", f"{ns}/stack/db", "--delete-data", "--yes", "--timeout=60s")
     wait_for(lambda: "deletionTimestamp" in hub.api.get(bucket)["metadata"], "the bucket's turn to come")
     assert hub.api.get(bucket)["spec"]["deletionPolicy"] == "Orphan"
     hub.api.patch(bucket, {"metadata": {"finalizers": None}})

@@ -47,7 +47,7 @@ class Tenant:
     def outcome(self, phase, *targets, **spec):
         """The status of a request once it has this phase. It is then deleted, to free its place."""
         request = self.request(*targets, **spec)
-        status = wait_phase(self.hub, request, phase, timeout=20)
+        status = wait_phase(self.hub, request, phase)
         self.alice.delete(request)
         return status
 

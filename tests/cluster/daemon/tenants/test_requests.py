@@ -38,7 +38,7 @@ def test_a_request_runs_as_its_account_and_is_tidied_away(hub, ns, tenant, daemo
     ]
     assert {"delete", "patch", "create"} == {write.verb for write in made}
     assert {write.impersonated for write in made} == {tenant.user("ci")}
-    assert "Completed" in tenant.events()
+    wait_for(lambda: "Completed" in tenant.events(), "the Event")
 
     checkpoint = m.configmap(f"teardownrequest-{request['metadata']['uid']}", daemon_ns)
     waiting = hub.api.create(teardown(f"{ns}/secret/kept", suspend=True, ttlSecondsAfterFinished=0))

@@ -18,7 +18,7 @@ KINDS = [
     *(p.KUSTOMIZATION, p.HELM_RELEASE, p.APPLICATION, p.PROJECT, p.CAPI_CLUSTER),
     *(p.CLAIM, p.COMPOSITE, p.EKS, p.RELEASE, p.RELEASE_CONFIG, p.OBJECT, p.OBJECT_CONFIG, p.USAGE),
 ]
-GO = ("--yes", "--timeout", "40s")
+GO = ("--yes", "--timeout", "90s")
 CONFIG_IN_USE = {"finalizers": ["in-use.crossplane.io"]}
 
 

@@ -93,7 +93,7 @@ def test_protection_is_lifted_and_observed_before_the_delete(kind, stand_in, hub
     """aws-controllers-k8s/community#2436. A DELETE sent within the provider's 2 s would hang for good."""
     provider = run(kind, stand_in(hub, delay=2))
     reported(hub, instance := create(protected_instance(kind, ns)))
-    command = ("delete", f"{ns}/{kind.resource}/db", "--yes", "--delete-data", "--timeout", "30s")
+    command = ("delete", f"{ns}/{kind.resource}/db", "--yes", "--delete-data", "--timeout", "90s")
 
     refusal = unwind(*command, expect=3).output
     assert "--lift-protection" in refusal

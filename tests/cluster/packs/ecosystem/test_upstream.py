@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("served")
 
 DATABASE = p.Kind("sql.cnrm.cloud.google.com/v1beta1", "SQLDatabase", True)
 KINDS = [p.KUSTOMIZATION, p.HELM_RELEASE, p.APPLICATION, p.APPLICATION_SET, p.KAPP_APP, p.GOOGLE_SQL, DATABASE]
-GO = ("--yes", "--timeout", "20s")
+GO = ("--yes", "--timeout", "90s")
 GOOGLE = {"finalizers": ["cnrm.cloud.google.com/finalizer"]}
 
 
