@@ -75,7 +75,7 @@ def _as_it_ended(shown: Plan, state: RunState) -> Iterator[Step]:
     for id, step in state.history.gone.items():
         # A volume no longer counts as data once its claim has gone, but the plan that was shown counted it.
         planned = shown.steps.get(id)
-        yield planned if planned and planned.destroys and planned.action is step.action else step
+        yield planned if planned and planned.data_at_risk and planned.action is step.action else step
     latest = shown.steps | {id: step for id, step in state.plan.steps.items() if id in shown.steps}
     for id, step in latest.items():
         record = state.graph.records.get(id)

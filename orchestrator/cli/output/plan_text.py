@@ -10,7 +10,7 @@ from orchestrator.cli.output.refusal import blocker_section, interleaved, next_c
 from orchestrator.cli.output.stages import stage_entries
 from orchestrator.cli.output.terminal import Line, printable
 from orchestrator.core.model.coverage import name_types
-from orchestrator.core.model.plan import Action, Plan, Step, unknown_data
+from orchestrator.core.model.plan import Action, Plan, Step
 from orchestrator.core.model.policy_types import Policy
 from orchestrator.core.model.pre_deletes import Change, Trash
 from orchestrator.core.model.records import Record
@@ -169,11 +169,8 @@ def _destroyed_rows(plan: Plan) -> list[_Row]:
     rows = []
     for step in plan.steps.values():
         record = step.record
-        if data := step.destroys:
+        if data := step.data_at_risk:
             rows.append((record, "; ".join(filter(None, (data.warning, str(data), str(step.ruling or ""))))))
-        elif record.is_unknown and step.action is Action.DELETE:
-            # A named target needs no consent, but its finalizer may erase just as much.
-            rows.append((record, str(unknown_data(record))))
         if step.unlisted:
             types = name_types(sorted(type.resource for type in step.unlisted))
             rows.append((record, f"whatever it holds of types that you may not list: {types}"))

@@ -80,7 +80,7 @@ class PlanTree:
         step = self._steps.get(record.id)
         if step is None:
             return [record.ref, (" [not being deleted]", "red")]
-        if step.destroys:
+        if step.data_at_risk:
             return [record.ref, (" [data]", "red")]
         return [record.ref] if step.action is Action.DELETE else [record.ref, (f" [{step.action}]", "yellow")]
 

@@ -77,6 +77,13 @@ class Step(Struct):
         writes = (write for write in self.pre_deletes if isinstance(write, Mark | Change))
         return [write for write in writes if write.record.id == volume.id] if volume else []
 
+    @property
+    def data_at_risk(self) -> External | None:
+        """What it destroys, or may. A named target needs no consent, but its unknown finalizer may erase as much."""
+        if self.destroys is None and self.action is Action.DELETE and self.record.is_unknown:
+            return unknown_data(self.record)
+        return self.destroys
+
     def verdict(self) -> dict[str, str]:
         """Returns the object's class and, unless it is harmless, the evidence."""
         record = self.record
@@ -127,6 +134,7 @@ class Note(Struct, frozen=True):
     topic: str = ""  # notes with one topic say the same of different objects, so a short plan shows only the first
     count: int = 1  # how many notes of its topic it stands for
     is_routine: bool = False  # it only repeats what the plan shows elsewhere
+    remedy: str = ""  # the text ends with it
 
     def __str__(self) -> str:
         return self.text

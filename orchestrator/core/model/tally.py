@@ -10,7 +10,7 @@ from orchestrator.core.model.references import NAMESPACE
 
 class Tally(Struct):
     deleted: int = 0  # the run waits to see each of these gone
-    destroyed: int = 0  # of the deleted, those that hold data
+    destroyed: int = 0  # of the deleted, those that hold data, or may
     orphaned: int = 0  # of the deleted, those whose external resource stays
     trashed: int = 0  # of the deleted, the claims whose volume goes to the trash
     with_namespace: int = 0
@@ -35,7 +35,7 @@ def tally(steps: Iterable[Step]) -> Tally:
     for step in steps:
         if step.removes:
             counts.deleted += 1
-            counts.destroyed += step.destroys is not None
+            counts.destroyed += step.data_at_risk is not None
             counts.orphaned += step.action is Action.ORPHAN and not step.trashes
             counts.trashed += step.trashes
         elif step.container is None:

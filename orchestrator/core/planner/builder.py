@@ -68,8 +68,9 @@ class PlanBuilder:
         self.keys = VolumeKeys(edges, self.policies, self.scope, self.scope.kept)
         self.lost_keys = self._find_lost_keys()
 
-    def note(self, text: str, topic: str = "", is_routine: bool = False) -> None:
-        self.notes[Note(text, topic, is_routine=is_routine)] = None
+    def note(self, text: str, topic: str = "", is_routine: bool = False, remedy: str = "") -> None:
+        text = f"{text}; {remedy}" if remedy else text
+        self.notes[Note(text, topic, is_routine=is_routine, remedy=remedy)] = None
 
     def note_some(self, texts: list[str], topic: str, is_routine: bool = False) -> None:
         """Notes the first few texts, and counts the others as "N more TOPIC"."""

@@ -56,6 +56,7 @@ class Review(Shape, frozen=True):
     `command` approves `digest`. It is null unless an approval is wanted and the leader reports that same digest.
     `changed` has every change since `comparedWith`. That is `accepted` for the plan that the run began under, or else
     the digest that was last approved, or else the first. It is null where no earlier plan is known.
+    `remedies` has the remedy with which a note ends, by that note.
     """
 
     digest: str
@@ -64,6 +65,7 @@ class Review(Shape, frozen=True):
     totals: dict[ReviewSection, int]
     sections: dict[ReviewSection, Page[ReviewItem]]
     notes: list[str]
+    remedies: dict[str, str]
 
 
 Sections = dict[ReviewSection, dict[str, ReviewItem]]
@@ -104,6 +106,7 @@ class Reviews:
             {section: len(items) for section, items in sections.items()},
             {section: page(section) for section in ReviewSection},
             [*(f"Runs {hook}" for hook in plan.hooks), *map(str, plan.notes)],
+            {note.text: note.remedy for note in plan.notes if note.remedy},
         )
 
 
@@ -142,7 +145,7 @@ def sections_of(
 
 def _items(step: Step) -> Iterator[tuple[ReviewSection, ReviewItem]]:
     item = partial(ReviewItem, step.record.id, step.record.ref)
-    if data := step.destroys:
+    if data := step.data_at_risk:
         evidence = f"{data}; {step.reason}"
         yield ReviewSection.DESTROYED, item(step.verdict()["class"], evidence, data.warning)
     if step.removes:

@@ -28,4 +28,4 @@ def as_reviewed(plan: Plan) -> ReviewedPlan:
 def fate_of(step: Step) -> str:
     if step.trashes:
         return "delete, moving its data to the trash"
-    return f"{step.action}, destroying its data" if step.destroys else step.action.value
+    return f"{step.action}, destroying its data" if step.data_at_risk else step.action.value

@@ -52,7 +52,7 @@ def listed_steps(plan: Plan) -> dict[str, list[Step]]:
     """The steps that a status lists, by its field."""
     steps = plan.steps.values()
     return {
-        "destroys": [step for step in steps if step.destroys],
+        "destroys": [step for step in steps if step.data_at_risk],
         "keeps": [step for step in steps if step.action is Action.KEEP],
         "orphans": [step for step in steps if step.leaves and step.removes],
     }

@@ -257,8 +257,8 @@ def _planned(step: Step, known: Outcome | None) -> Outcome:
         outcome.reason = f"its volume {step.leaves.holder.name} stays {step.leaves.why}"
     elif step.leaves:
         outcome.reason = "" if step.trashes else step.leaves.why
-    elif step.destroys and record.is_unknown:
-        outcome.destroys = f"perhaps data: {step.destroys}"
+    elif step.data_at_risk and record.is_unknown:
+        outcome.destroys = f"perhaps data: {step.data_at_risk}"
     else:
         # A volume no longer counts as data once its claim has gone.
         outcome.destroys = describe_loss(step) or (known.destroys if known else "")

@@ -117,7 +117,7 @@ def _read_reclaim(draft: Draft, erased: bool) -> Reclaim:
         draft.tags.append(TRASHED)
     if reclaim.is_trashed and reclaim.is_released and not erased:
         erase = kubectl("patch", draft.record, "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}')
-        draft.note(f"it is in the trash, and deleting it ends the undo but leaves its disk. To erase the disk: {erase}")
+        draft.note("it is in the trash, and deleting it ends the undo but leaves its disk", f"to erase that: {erase}")
     return reclaim
 
 

@@ -237,7 +237,8 @@ def test_a_volume_is_due_and_a_finding_only_from_its_date():
 
 def test_a_plan_that_deletes_a_trashed_volume_says_how_to_erase_its_disk():
     world, disk = marked()
-    assert "To erase the disk: kubectl patch persistentvolume/pv" in world.plan(disk).text
+    assert "leaves its disk; to erase that: kubectl patch persistentvolume/pv" in world.plan(disk).text
+    assert any(note.remedy.startswith("to erase that: kubectl patch") for note in world.plan(disk).plan.notes)
 
 
 def _annotate(key, value):

@@ -72,7 +72,7 @@ def _check_problems(builder: PlanBuilder, step: Step, goes_with_host: bool) -> N
         if problem.given is not None and not builder.graph.tagged(problem.given):
             continue
         if reason is None:
-            builder.note(message, topic=problem.message)
+            builder.note(message, topic=problem.message, remedy=problem.remedy)
         elif reason is Reason.INVALID_DECLARATION and not goes_with_host:
             # We cannot tell what it needs, so no other step is safe either.
             builder.block(record, reason, message, _remedy(record, problem), everything=True)

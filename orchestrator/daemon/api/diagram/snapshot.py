@@ -48,7 +48,7 @@ class Snapshot(Struct, frozen=True, eq=False):
         record = self.records[id]
         step = self.steps.get(id)
         place = (record.cluster, record.namespace, record.type.kind, record.name)
-        destroys = step.destroys.what if step and step.destroys else None
+        destroys = data.what if step and (data := step.data_at_risk) else None
         planned = (step.action, step.reason, destroys, step.trashes) if step else (None, None, None, False)
         return Node(id, record.ref, *place, self.state(graph, id, blocked), *planned)
 

@@ -25,8 +25,8 @@ async function heldBy({ name }, place, client) {
   const { objects, teardowns, refusal } = await client.get(`clusters/${encodeURIComponent(name)}/holds`, query).catch(allowing(404, 503));
   const heading = `Held while ${name} cannot be read`;
   if (refusal) return panel({ id, heading }, notice(`Unknown: ${refusal}`));
-  const run = (teardown) => html("div", { class: "entry" }, html("div", {}, "Teardown ", html("a", { href: href({ teardown }) }, teardown)));
-  const list = { columns: ["Object that it was last known to need"], cells: ({ ref }) => [objectLink(ref)], section: id, empty: "It is not known to need any object." };
+  const run = (teardown) => html("div", { class: "entry" }, html("p", {}, "Teardown ", html("a", { href: href({ teardown }) }, teardown)));
+  const list = { columns: ["Object"], cells: ({ ref }) => [objectLink(ref)], section: id, empty: "It is not known to need any object." };
   return panel({ id, heading, total: objects.total + teardowns.length, state: "Unreachable" }, teardowns.map(run), pagedTable(list, objects, place));
 }
 

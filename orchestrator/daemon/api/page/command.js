@@ -8,8 +8,11 @@ let last = null; // the text that was copied a moment ago, and how that went
 
 const label = (text) => (last?.text === text ? last.outcome : "Copy");
 
+// A browser would break a line after either dash of a flag.
+const withWholeFlags = (text) => text.split(/(?<= )(--?[a-z-]+)/).map((piece, at) => (at % 2 ? html("span", { class: "flag" }, piece) : piece));
+
 export const command = (text) =>
-  html("div", { class: "command" }, html("code", {}, text), html("button", { class: "copy", type: "button", "aria-live": "polite" }, label(text)));
+  html("div", { class: "command" }, html("code", {}, withWholeFlags(text)), html("button", { class: "copy", type: "button", "aria-live": "polite" }, label(text)));
 
 // A command begins a clause or follows "run", "with" or "see". It ends at a backtick, or at punctuation outside quotes.
 const COMMAND = /(?<=^|[:;] |`|\b(?:run|with|see) )(?:kubectl|unwind) (?:'[^']*'|"[^"]*"|[^'";,`\n]|[;,](?! ))+/g;

@@ -13,7 +13,7 @@ export async function explorer(subject, place, client) {
   ]);
   const [hint, empty] = subject.teardown
     ? ["The top goes first", "Nothing is planned yet."]
-    : ["Dependents and parts are on top", "No object here has an edge."];
+    : ["Dependents and parts are on top", "No object here depends on another."];
   const filters = html("div", { class: "filters" }, field("search", "Find an object", place), choice("state", "All states", STATES, place));
   return html(
     "div",
@@ -28,6 +28,6 @@ export async function graphView(place, client) {
   const [clusters, body] = await Promise.all([client.get("clusters", { limit: 1000 }), explorer({ cluster, namespace }, place, client)]);
   const names = clusters.items.map(({ name }) => name);
   const unread = clusters.items.filter(({ state }) => state === "Unread" || state === "Unreachable").map(({ name }) => name);
-  const intro = ["Everything that has an edge.", unread.length > 0 && html("span", { class: "fault" }, ` It may be incomplete: cannot read ${unread.join(", ")}.`)];
+  const intro = ["Every object that depends on another, or that another depends on.", unread.length > 0 && html("span", { class: "fault" }, ` It may be incomplete: cannot read cluster ${unread.join(", ")}.`)];
   return [title("Graph", intro, choice("cluster", "All clusters", names, place), field("namespace", "All namespaces", place)), body];
 }

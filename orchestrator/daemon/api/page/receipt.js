@@ -23,7 +23,7 @@ const DELETED_BY = { others: "someone else deleted it", unknown: "it went while 
 function cells({ ref, fate, time, reason, destroys, deletedBy }) {
   const detail = reason || (fate !== "pending" && destroys) || "";
   const who = DELETED_BY[deletedBy] ?? "";
-  return [reference(ref), badge(fate), time && date(time), [detail, !detail.includes(who) && aside(who)]];
+  return [reference(ref), badge(fate), time && html("time", { datetime: time }, date(time)), [detail, !detail.includes(who) && aside(who)]];
 }
 
 // `version` tells this Teardown from an earlier one of the same name.

@@ -39,10 +39,12 @@ export async function review(detail, place, client) {
     const body = pagedTable({ columns, cells, section: id, empty: total ? "None of these matches the search." : empty }, plan.sections[id], place);
     return (total > 0 || empty) && panel({ id, heading, total, state: total ? state : "" }, body);
   };
+  // An approver reads first what is destroyed. Anyone else needs to know first what stands in the way.
+  const sections = detail.summary.attention === "Approval" ? SECTIONS : { blockers: SECTIONS.blockers, ...SECTIONS };
   return html(
     "div",
     { class: "columns review" },
-    html("div", {}, field("search", "Search this plan", place), Object.entries(SECTIONS).map(list)),
+    html("div", {}, field("search", "Search this plan", place), Object.entries(sections).map(list)),
     html("div", {}, approval(detail, plan), reports(detail, plan)),
   );
 }
@@ -59,7 +61,7 @@ function earlierApproval(approved, { digest, comparedWith }) {
 function approval({ summary: { attention }, spec }, plan) {
   const { digest, command: text, totals, comparedWith } = plan;
   const named = ["Digest ", html("kbd", { id: "digest" }, digest)];
-  if (attention !== "Approval") return panel({ id: "approval" }, html("p", { class: "body" }, named));
+  if (attention !== "Approval") return panel({ id: "approval" }, html("div", { class: "body" }, html("p", {}, named)));
   const loss = totals.destroyed ? html("b", { class: "fault" }, `It destroys the data of ${plural(totals.destroyed, "object")}, for good.`) : `It destroys no data${totals.trashed ? " now" : ""}.`;
   const earlier = earlierApproval(spec.approvedDigest, plan);
   const since = comparedWith === "accepted" ? "the plan was accepted" : `digest ${comparedWith}`;
@@ -90,7 +92,7 @@ function reports({ spec, status }, plan) {
     // Some refusals, such as a missing right, are known to the leader's controller and not to the plan.
     plan.totals.blockers === 0 && lines("refusals", "First blockers", messages(status.blockers)),
     lines("waiting", "First causes of the wait", messages(status.waiting)),
-    lines("notes", "Notes", plan.notes.map(breakable)),
+    lines("notes", "Notes", plan.notes.map((note) => advised(note, plan.remedies[note]))),
     lines("options", "Options", Object.entries(spec).filter(([key]) => key !== "targets").map(option).map(breakable)),
   ];
 }

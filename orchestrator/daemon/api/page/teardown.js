@@ -33,7 +33,7 @@ const heading = (teardown) =>
     "div",
     { id: "heading" },
     html("div", { class: "row" }, html("h1", {}, teardown.name), stateBadge(teardown), html("small", {}, `Created ${date(teardown.createdAt)}`)),
-    html("div", { class: "ref faint" }, teardown.targets.join(", ")),
+    html("div", { class: "ref faint targets" }, teardown.targets.join(", ")),
     standing(teardown),
     progress(teardown),
   );

@@ -37,7 +37,7 @@ export const teardownRow = (teardown) =>
       "div",
       {},
       html("div", { class: "row" }, html("b", {}, teardown.name), stateBadge(teardown), teardown.name.includes("/") && badge("TeardownRequest")),
-      html("div", { class: "ref faint" }, teardown.targets.join(", ")),
+      html("div", { class: "ref faint targets" }, teardown.targets.join(", ")),
       standing(teardown),
     ),
     html("div", {}, html("small", {}, teardown.finishedAt ? "finished " : "created ", ago(teardown.finishedAt ?? teardown.createdAt)), progress(teardown)),

@@ -189,6 +189,7 @@ def test_the_first_screen_says_what_needs_someone(hub, edge, running, cloud_oper
     visit(page, running, teardown="retire-shop")
     expect(page.locator("#blockers")).to_contain_text("spec.destroy: [database.cloud.example.com]")
     expect(page.locator("#approval code")).to_have_count(0)
+    expect(page.locator("#blockers .remedy").first).to_be_in_viewport()
     look(page, "blocked")
     page.get_by_role("link", name="Order", exact=True).click()
     expect(box(page, "orders")).to_have_attribute("data-state", "Blocked")

@@ -37,24 +37,24 @@ def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon
     expect(doomed.locator("#approval code")).to_contain_text(digest)
     hub.api.delete(m.service_account(binding["subjects"][0]["name"], ns))
 
-    with Relay(ports[0]) as relay:
-        page.goto(f"https://127.0.0.1:{relay.server_address[1]}/#teardown=first&token={token}")
-        expect(command).to_contain_text(digest)
-        expect(status).to_have_text("Live")
-        expect(page.locator("#replica")).to_be_empty()
+    # Both pages need some seconds to notice the silence, so one's connection stalls while the other's daemon freezes.
+    with Relay(ports[0]) as relay, Relay(ports[1]) as stalling:
+        stalled = page.context.new_page()
+        for each, through, replica in ((page, relay, ""), (stalled, stalling, "Standby")):
+            each.goto(f"https://127.0.0.1:{through.server_address[1]}/#teardown=first&token={token}")
+            expect(each.locator("#approval code")).to_contain_text(digest)
+            expect(each.get_by_role("status")).to_have_text("Live")
+            expect(each.locator("#replica")).to_have_text(replica)
 
-        relay.stalled = True
-        expect(status).to_contain_text("Not current since", timeout=10_000)
-        expect(command).to_be_hidden()
-        relay.stalled = False
-        expect(status).to_have_text("Live")
-        expect(command).to_be_visible()
-
+        stalling.stalled = True
         leader.process.process.send_signal(signal.SIGSTOP)
         try:
-            expect(status).to_contain_text("Not current since", timeout=10_000)
+            for each in (page, stalled):
+                expect(each.get_by_role("status")).to_contain_text("Not current since", timeout=10_000)
+                expect(each.locator("#approval code")).to_be_hidden()
         finally:
             leader.process.kill()
+        stalling.stalled = False
 
         # With no daemon, another Teardown shows an error and nothing of the first.
         page.evaluate("location.hash = 'teardown=second'")
@@ -76,6 +76,9 @@ def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon
         page.evaluate("location.hash = 'teardown=done'")
         expect(page.locator("#deleted")).to_contain_text(f"{ns}/configmap/done")
         expect(page.locator("#restore")).to_contain_text("unwind restore teardown/done")
+
+        expect(stalled.get_by_role("status")).to_have_text("Live")
+        expect(stalled.locator("#approval code")).to_be_visible()
 
     expect(doomed.locator("#refusal")).to_contain_text("it may have expired")
     assert ns not in doomed.content()

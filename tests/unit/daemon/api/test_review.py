@@ -8,11 +8,13 @@ import msgspec
 import pytest
 
 from orchestrator.core.model.request import Memory
+from orchestrator.core.model.tally import tally
 from orchestrator.daemon.api.attention import attention_of, urgency
 from orchestrator.daemon.api.plan_changes import changes_since, digest_to_approve
 from orchestrator.daemon.api.review import ReviewSection, approval_command, sections_of
 from orchestrator.daemon.controllers.reviewed_plans import with_plan
 from tests.support import manifests as m
+from tests.support.operator_stack import OperatorStack
 from tests.support.volumes import volume
 from tests.unit.core.world import World
 from tests.unit.packs.world import World as ManifestWorld
@@ -130,6 +132,14 @@ def test_data_that_was_spared_under_one_digest_is_marked_when_it_is_doomed_again
     history = with_plan([], world.plan(claim, delete_data=True).plan, "")
     history = with_plan(history, world.plan(claim, trash="7d").plan, "")
     assert changes(history, world.plan(claim, other, delete_data=True).plan) == {"data": "changed", "other": "added"}
+
+
+def test_a_named_target_with_an_unknown_finalizer_is_listed_and_counted_as_at_the_terminal():
+    stack = OperatorStack("ops", "acme.io")
+    widget = stack.widget("blue", "shop", finalizers=[stack.finalizer])
+    plan = ManifestWorld(m.namespace("shop"), stack.crd, widget).plan(widget).plan
+    (item,) = sections_of(plan, [], Memory(), [], plan.steps)[ReviewSection.DESTROYED].values()
+    assert (item.label, plan.blockers, tally(plan.steps.values()).destroyed) == ("unknown", [], 1)
 
 
 def test_a_trashed_claim_is_neither_destroyed_nor_kept():
