@@ -124,8 +124,9 @@ def test_a_deferred_delete_is_found_by_its_name_and_says_who_asked(hub, ns, tena
         row = page.locator(".teardown").filter(has_not_text="Teardown Request")
         expect(row).to_contain_text(f"{ns}/configmap/app still needs {ns}/configmap/db")
     row.click()
+    queued = teardown_of(hub, db)
     hub.api.delete(app)
-    wait_phase(hub, teardown_of(hub, db), "Completed")
+    wait_phase(hub, queued, "Completed")
     expect(page.locator("#receipt")).to_contain_text("Requested byalice")
 
     hub.api.create(m.configmap("mine", ns))

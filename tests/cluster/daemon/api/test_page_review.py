@@ -31,7 +31,7 @@ def test_a_review_follows_what_comes_and_goes_before_approval(hub, ns, running, 
     expect(page.locator("#heading p")).to_have_text("3 objects to delete (2 with data)")
     expect(page.locator("#destroyed .total")).to_have_text("2")
     expect(page.locator("#heading")).not_to_contain_text("gone")
-    assert hub.api.get(request)["status"]["progress"] == "0/3"
+    wait_for(lambda: hub.api.get(request)["status"]["progress"] == "0/3", "the status to follow")
 
     read = new_digest(hub, request, lambda: hub.api.create(m.pvc("d", ns, owner=owner)))
     current = new_digest(hub, request, lambda: hub.api.create(m.pvc("e", ns, owner=owner)))
@@ -88,6 +88,9 @@ def test_a_replaced_pod_is_not_progress_of_a_request(hub, ns, running, page, ten
 
     hub.api.delete(m.pod(pod["metadata"]["name"], ns))
     expect(page.locator("#deleted")).not_to_contain_text(pod["metadata"]["name"])
+    # The total changes again if the replacement comes after the old Pod has gone.
+    (replacement,) = wait_for(lambda: hub.api.list("v1", "Pod", ns), "the new Pod")
+    expect(page.locator("#deleted")).to_contain_text(replacement["metadata"]["name"])
     total = page.locator("#deleted .total").inner_text()
     expect(page.locator("#heading p")).to_have_text(f"{total} objects to delete")
     status = hub.api.get(request)["status"]
