@@ -16,7 +16,8 @@ from tests.support.sandbox.certificates import Authority
 def test_over_tls_through_a_stall_a_frozen_leader_and_a_failover(hub, ns, daemon, page, tmp_path):
     certificate, key = Authority().server().write(tmp_path, "tls")
     tls = {"certFile": str(certificate), "keyFile": str(key)}
-    leader, standby = daemon(tls=tls), daemon(tls=tls, until="synced")
+    # The Lease outlasts a busy moment, and runs out while the page notices the frozen leader.
+    leader, standby = daemon(tls=tls, leaseSeconds=8), daemon(tls=tls, until="synced")
     ports = [each.wait_for_log("listening")["port"] for each in (leader, standby)]
     token, _ = grant_token(hub, ns)
     hub.api.create_all(m.configmap(name, ns) for name in ("done", "first", "second", "leaving"))
