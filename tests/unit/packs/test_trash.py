@@ -13,6 +13,7 @@ from orchestrator.core.model.pre_deletes import Change, Leave, Mark, Trash
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.request import Memory, Request
 from orchestrator.core.model.trash import TRASH_ANNOTATION, new_mark
+from orchestrator.core.planner.make_plan import make_plan
 from orchestrator.core.scheduler.run_state import RunState
 from orchestrator.engine.executor.trash import dated_change
 from orchestrator.packs.diagnosis.doctor import examine
@@ -116,6 +117,14 @@ def test_two_teardowns_that_trash_one_volume_agree_on_the_longer_time():
         assert (type(write), write.duration, write.is_shared) == (Trash, "2d", True)
         assert state.plan.steps[world.record(ORDERS).id].action is Action.ORPHAN
         assert state.plan.kept_targets == []
+
+
+def test_a_teardown_does_not_empty_a_volume_that_only_another_trashes():
+    world = add_storage(landscape(MARIADB, ORDERS), MARIADB)
+    trashing = world.plan(m.pvc("data-db-0", "shop"), trash="7d", teardown="one").plan
+    request = Request((*named(world, MARIADB), *named(world, ORDERS)), delete_data=True, trash="7d", teardown="two")
+    plan = make_plan(world.graph, request, Memory(floors=trashing.safeguards))
+    assert plan.steps[world.record(ORDERS).id].action is Action.ORPHAN
 
 
 @pytest.mark.parametrize("other", [{"delete_data": True}, {"trash": "1h", "orphan": ("persistentvolumeclaims",)}])
