@@ -1,11 +1,14 @@
 """An owner goes before what it controls, and before what its operator made."""
 
+import cProfile
+import pstats
+
 import pytest
 
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Trait
 from tests.unit.core import kinds as k
-from tests.unit.core.world import actions, deleted, noted, pre_deletes, reasons, step, waits
+from tests.unit.core.world import World, actions, deleted, noted, pre_deletes, reasons, step, waits
 
 
 @pytest.fixture
@@ -216,3 +219,15 @@ def test_a_claim_that_the_finalizer_unlinks_changes_nothing_for_the_other_childr
     world.change(owner, deleted_at=1.0)
     world.add("pvc/data", metadata={"resourceVersion": "2"})
     assert actions(state.plan) == dict.fromkeys(("owner", "db-0", "password"), "delete") and not state.blockers
+
+
+def test_ten_times_the_owners_of_one_part_take_at_most_twelve_times_the_calls():
+    def calls(count):
+        world = World()
+        owners = [world.add(f"widget/o{n}", manager="operator") for n in range(count)]
+        world.add("cm/part", owners=owners[1:], controller=owners[0], manager="operator")
+        with cProfile.Profile() as profile:
+            world.plan(*(owner.ref for owner in owners))
+        return pstats.Stats(profile).total_calls
+
+    assert calls(500) <= 12 * calls(50)
