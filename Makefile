@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: demo test unit lint bench generate setup
+.PHONY: demo test unit e2e lint bench generate setup
 
 demo: $(READY)
 	$(BIN)/unwind demo $(ARGS)
@@ -13,6 +13,9 @@ test: $(READY)
 
 unit: $(READY)
 	$(BIN)/pytest -n 2 tests/unit $(ARGS)
+
+e2e: $(READY)
+	$(BIN)/python -m tests.e2e $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
