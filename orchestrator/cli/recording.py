@@ -64,13 +64,16 @@ def backup_remarks(plan: Plan, backup: Backup) -> list[str]:
     return ["No backup is saved, so this cannot be undone."]
 
 
-async def record_submission(connection: Connection, spec: TeardownSpec, teardown: str, undo_command: str) -> None:
+async def record_submission(
+    connection: Connection, spec: TeardownSpec, teardown: str, user: str, undo_command: str
+) -> None:
     """Enters a run that was handed to the daemon in the history, so that `restore last` finds it.
 
     `teardown` is a Teardown's name, or a request's NAMESPACE/NAME.
     """
     targets = [each.ref or msgspec.json.encode(each).decode() for each in spec.targets]
     receipt = Receipt(VERSION, new_run_name(), targets, now(), connection.clusters.hub.server, teardown)
+    receipt.requester = user
     receipt.result = "submitted"
     receipt.digest = spec.approved_digest
     if spec.backup != "None":

@@ -93,15 +93,17 @@ def plan_lines(receipt: Receipt, plan: RestorePlan) -> Iterator[Line]:
     if unconfirmed and receipt.result not in ("done", "kept"):
         title = "The run ended before it saw these go, so someone else may have deleted them"
         yield from _section(title, "yellow", unconfirmed)
-    if doubtful := [item for item in plan.having(Move.CREATE) if item.saved.entry.unexplained]:
-        yield from _section("Whatever their finalizers destroyed stays destroyed", "yellow", doubtful)
     abandoned = {outcome.ref for outcome in receipt.objects if outcome.fate is Fate.ABANDONED}
+    if doubtful := [item for item in plan.having(Move.CREATE) if item.entry.unexplained and item.ref not in abandoned]:
+        yield from _section("Whatever their finalizers destroyed stays destroyed", "yellow", doubtful)
     if any(item.ref in abandoned for item in plan.having(Move.CREATE)):
         yield from ([], [(_ABANDONED, "yellow")])
     if lost := [item for item in plan.items if item.lost]:
         yield from _heading("Data was destroyed, and does not come back", "red", lost)
         for item in lost:
             yield ["  ", item.ref, f": {item.lost}", _how_it_returns(item)]
+    if all(outcome.fate is Fate.KEPT for outcome in receipt.objects) and receipt.result in ("done", "kept"):
+        yield from ([], [("This run deleted nothing. `unwind history` lists the earlier runs.", "yellow")])
     yield []
 
 
@@ -134,6 +136,9 @@ def _result_lines(plan: RestorePlan, restorer: Restorer, seconds: float) -> Iter
         yield [("failed  ", "red"), item.ref, f": {why}"]
     for item, note in restorer.notes:
         yield [("note    ", "yellow"), item.ref, f": {note}"]
+    accounted = {*restorer.created, *restorer.failures}
+    for item in (each for each in plan.having(Move.CREATE) if each not in accounted):
+        yield [("found   ", "dim"), item.ref, ": Kubernetes or a controller had just created it"]
     repaired = f", and put {len(restorer.repaired):,} back as they were," if restorer.repaired else ""
     yield [(f"Created {count(len(restorer.created), 'object')}{repaired} in {seconds:.1f}s.", "bold")]
     if absent := len(restorer.failures) + len(plan.having(Move.MISSING)):

@@ -109,7 +109,9 @@ async def submit_run(
     screen.line("  cancel it:  ", kubectl_in(HUB, "delete", *handle))
     if spec.backup != "None":
         screen.line("  undo it:    ", unwind_restore(*handle))
-    await record_submission(connection, spec, f"{namespace}/{name}" if namespace else name, unwind_restore(*handle))
+    await record_submission(
+        connection, spec, f"{namespace}/{name}" if namespace else name, user, unwind_restore(*handle)
+    )
     return {api.kind.lower(): name}
 
 

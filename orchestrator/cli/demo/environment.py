@@ -25,7 +25,7 @@ from orchestrator.sandbox.waiting import wait_for
 
 _UNWIND = [sys.executable, "-m", "orchestrator"]
 _HOME = "unwind-system"
-_STORAGE_CLASS = "disks"
+STORAGE_CLASS = "disks"
 # Where the CLI keeps its runs and its backup key. The demo writes neither to the user's home.
 OWN_FOLDERS = ("XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
@@ -72,7 +72,7 @@ class Environment:
         spec = {
             "accessModes": ["ReadWriteOnce"],
             "resources": {"requests": {"storage": "1Gi"}},
-            "storageClassName": _STORAGE_CLASS,
+            "storageClassName": STORAGE_CLASS,
         }
         return self.hub.api.create({**named("v1", "PersistentVolumeClaim", name, namespace), "spec": spec})
 
@@ -104,7 +104,7 @@ class Environment:
     def _start_storage(self, folder: Path, stack: ExitStack) -> volumes.Disks:
         folder.mkdir()
         disks = volumes.Disks(folder)
-        self.hub.api.apply(volumes.storage_class(_STORAGE_CLASS))
+        self.hub.api.apply(volumes.storage_class(STORAGE_CLASS))
         stop = threading.Event()
         threading.Thread(target=volumes.Provisioner(self.hub.api, disks).run, args=[stop], daemon=True).start()
         stack.callback(stop.set)

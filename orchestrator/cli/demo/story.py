@@ -5,7 +5,7 @@ import signal
 import sysconfig
 from contextlib import ExitStack
 
-from orchestrator.cli.demo.environment import OWN_FOLDERS, Environment
+from orchestrator.cli.demo.environment import OWN_FOLDERS, STORAGE_CLASS, Environment
 from orchestrator.cli.exits import Exit
 from orchestrator.cli.output.terminal import ERR, OUT
 from orchestrator.sandbox.client import named
@@ -127,6 +127,9 @@ def _hand_over(env: Environment) -> None:
             "unwind delete play/server/pg --with-dependents",
         )
     )
+    OUT.line()
+    OUT.line(f"No container really runs there, and a PVC on the hub needs storageClassName: {STORAGE_CLASS}.")
+    OUT.line("The cloud's operator runs outside the clusters, so `unwind doctor` reports it as gone.")
     token = env.hub.tokens["admin"]
     OUT.line()
     OUT.line(f"Web page: {env.address}/#token={token}&teardown=play")

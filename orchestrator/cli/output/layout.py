@@ -66,7 +66,9 @@ def wrap(text: str, width: int, most: int | None, first: str = "", then: str = "
     joined = _PHRASE.sub(lambda found: found[0].replace(" ", "\0" if len(found[0]) < room else " "), printable(text))
     lines = [line.replace("\0", " ") for line in wrapper.wrap(joined)]
     if most and len(lines) > most:
-        return [*lines[: most - 1], f"{lines[most - 1][: width - 4]} ..."]
+        last = lines[most - 1]
+        whole_words = last if len(last) <= width - 4 else last[: width - 3].rpartition(" ")[0]
+        return [*lines[: most - 1], f"{whole_words if whole_words.strip() else last[: width - 4]} ..."]
     return lines
 
 

@@ -9,6 +9,7 @@ from orchestrator.cli.options import PlanFlags, TargetFlags
 from orchestrator.cli.output.plan_text import why_left_out
 from orchestrator.cli.output.refusal import blocker_lines, own_command, own_command_with
 from orchestrator.cli.output.terminal import Line
+from orchestrator.core.model.commands import unwind
 from orchestrator.core.model.plan import Action, Plan, Step
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import HUB, escape_ref
@@ -68,6 +69,8 @@ def done_lines(shown: Plan, run: Run, report: RunReport, seconds: float) -> Iter
     yield [(f"{word}: {tally(_as_it_ended(shown, run.state)).describe(f'gone in {seconds:.1f}s')}.", "bold")]
     for step in report.kept_targets:
         yield [(f"Kept {step.record.ref}", "yellow"), f": {step.reason}"]
+    if report.kept_targets:
+        yield ["To see how to let it go: ", unwind("why", report.kept_targets[0].record.ref)]
 
 
 def _as_it_ended(shown: Plan, state: RunState) -> Iterator[Step]:

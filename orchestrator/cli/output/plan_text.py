@@ -139,7 +139,7 @@ class PlanText:
         for beside in (last.ljust(column + 2), last):
             if self.full or len(beside) + 2 + len(printable(text)) <= self.width:
                 return [*([line] for line in above), [beside, "  ", (text, "dim")]]
-        below = wrap(text, self.width, 1, "    ")
+        below = wrap(text, self.width, 2, "    ")
         return [*([line] for line in (*above, last)), *([(line, "dim")] for line in below)]
 
 

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from orchestrator.core.explain.causes import Cause, Explanation, State, Why, ranked
 from orchestrator.core.graph.index import Graph
-from orchestrator.core.model.commands import unwind
+from orchestrator.core.model.commands import kubectl, unwind
 from orchestrator.core.model.coverage import Contact
 from orchestrator.core.model.links import Id
-from orchestrator.core.model.plan import Action, Barrier, Blocker, Plan
+from orchestrator.core.model.plan import Action, Barrier, Blocker, Plan, Step
+from orchestrator.core.model.policy_types import POLICY_ANNOTATION, Policy
 from orchestrator.core.model.reasons import Reason
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import describe_cluster
@@ -66,9 +67,7 @@ class Explainer:
         """Returns the object's state, and a tree of the causes that keep it from being deleted."""
         step = self._steps.get(record.id)
         if step and step.action is Action.KEEP and not record.terminating:
-            remedy = how_to_unprotect(record, step.ruling) if step.ruling else ""
-            kept = Cause(record.ref, Why.KEPT, f"{record.ref} is kept: {step.reason}", remedy)
-            return Explanation(record.ref, State.KEPT, (kept,))
+            return self._explain_kept(step)
         self._walk([record])
         self._place_blockers(record)
         findings = self._findings(record)
@@ -86,6 +85,17 @@ class Explainer:
         else:
             state = State.WAITING if record.id in self._waiting else State.FREE
         return Explanation(record.ref, state, causes)
+
+    def _explain_kept(self, step: Step) -> Explanation:
+        """Says what keeps an object and, of a container, what keeps its contents. A protection comes before both."""
+        contents = (self._steps.get(each.id) for each in self._graph.contents(step.record))
+        reasons = (_kept(each) for each in contents if each and each.action is Action.KEEP)
+        # Those with a remedy are kept for their own sake, and the others only for theirs.
+        below = sorted(reasons, key=lambda cause: (not cause.remedy, cause.ref))[:_SHOWN]
+        protecting = (each for each in self._blockers if below and each.reason is Reason.PROTECTED)
+        protections = [Cause(b.ref, b.reason, b.message, b.remedy) for b in protecting][:_SHOWN]
+        causes = (*protections, replace(_kept(step), causes=tuple(below)))
+        return Explanation(step.record.ref, State.BLOCKED if protections else State.KEPT, causes)
 
     def trace(self, stuck: list[Record]) -> Iterator[tuple[Record, Cause]]:
         """Yield every cause of these terminating objects and of all that they wait for. Nothing is sampled."""
@@ -226,6 +236,18 @@ class Explainer:
                 below = (replace(link, causes=below),)
             causes += below
         return _merged(causes)
+
+
+def _kept(step: Step) -> Cause:
+    record = step.record
+    ruling = step.ruling
+    if ruling and ruling.marked_with and ruling.policy is Policy.RETAIN:
+        remedy = f"to let it go, remove its marker {ruling.marked_with[0]}: {kubectl('edit', record)}"
+    elif step.is_key:
+        remedy = f"save it and then, to let it go: {kubectl('annotate', record, POLICY_ANNOTATION + '=Delete')}"
+    else:
+        remedy = how_to_unprotect(record, ruling) if ruling else ""
+    return Cause(record.ref, Why.KEPT, f"{record.ref} is kept: {step.reason}", remedy)
 
 
 def _link(waiter: Record, obstacle: Obstacle) -> Cause:

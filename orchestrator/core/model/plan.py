@@ -59,6 +59,7 @@ class Step(Struct):
     origin: Origin | None = None
     brings: dict[Id, str] | None = None  # the objects that it brought into the scope, and why
     child_needs: tuple[Record, ...] = ()  # the declared needs that its controlled children inherit
+    is_key: bool = False  # a Secret that is kept because it may be needed to open data that stays
     digest_line: str = ""  # what the plan's digest covers of it
 
     @property

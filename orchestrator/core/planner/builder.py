@@ -181,6 +181,7 @@ class PlanBuilder:
         elif kept := self.scope.kept.get(record.id):
             step.action = Action.KEEP
             step.reason = kept.reason
+            step.is_key = kept.key is not None
             # A kept connection Secret is listed in its resource's Remnant.
             secret = self.edges.of(record).writers or isinstance(record.stamp, ConnectionStamp)
             if (kept.own and not (secret and self._resource_leaves(record))) or record.external:

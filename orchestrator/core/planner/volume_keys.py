@@ -115,6 +115,8 @@ class VolumeKeys:
         stays = data.id not in self._members or data.id in self._kept
         if fate.trashed and not stays:
             return False  # its keys are in the backup, which is kept for as long as the volume
+        if self._policies.policy(data) is Policy.PROTECT and not stays:
+            return False  # the run is refused, and its plan must not promise to keep what goes once that is lifted
         return stays or bool(fate.survives) or self._policies.policy(data) is Policy.ORPHAN
 
     def _is_picked(self, secret: Record) -> bool:

@@ -12,7 +12,7 @@ from orchestrator.core.model.patches import contains_patch, merged
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD
 from orchestrator.engine.backup.bodies import identity_of, read_bodies
-from orchestrator.engine.backup.format import Fate
+from orchestrator.engine.backup.format import ABANDONED_LABEL, Fate
 from orchestrator.engine.backup.managers import is_written_by_unwind, owns
 from orchestrator.engine.backup.reading import Backup
 from orchestrator.engine.cache.clusters import ClusterSet
@@ -239,7 +239,7 @@ class Restorer:
             item = by_id.get(identify(place["cluster"], place["uid"]))
             if item is None or not self._is_back(item):
                 continue
-            if _has_what_it_left(item):
+            if _has_what_it_left(item, remnant):
                 remnants[item] = remnant["metadata"]
             else:
                 forget = unwind("remnants", "forget", remnant["metadata"]["name"])
@@ -255,7 +255,9 @@ class Restorer:
         await self._attempts.until_done(clear, remnants, self._patience)
 
 
-def _has_what_it_left(item: Item) -> bool:
-    if item.entry.fate is not Fate.ORPHANED or item.has_survived:
+def _has_what_it_left(item: Item, remnant: Object) -> bool:
+    # A run that meant to delete an object has still left something, if someone abandoned that object meanwhile.
+    was_abandoned = ABANDONED_LABEL in (remnant["metadata"].get("labels") or {})
+    if item.has_survived or not (was_abandoned or item.entry.fate is Fate.ORPHANED):
         return True
     return item.entry.adopts or (item.saved.manifest is not None and item.kind in (*BY_CLAIM, *BY_HOLDER))

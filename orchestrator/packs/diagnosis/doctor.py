@@ -44,8 +44,10 @@ def examine(
     def add(stage: FindingStage, cluster: str, cause: Cause, held: Iterable[Record] = ()) -> None:
         group = groups.setdefault((cluster, cause.key), Group(stage, cluster, cause))
         group.finalizers.add(cause.finalizer)
+        first = next(iter(group.records.values()), None)
+        has_begun = group.stage is not FindingStage.LEFT_BEHIND and first is not None and first.terminating
         for record in held:
-            if group.stage is not FindingStage.STUCK or record.terminating:
+            if record.terminating or not has_begun:
                 group.records[record.id] = group.direct[record.id] = record
             else:
                 group.at_risk.add(record.id)
@@ -53,7 +55,8 @@ def examine(
     for view in views:
         for cause, held in _cluster_faults(graph, view, namespace):
             add(FindingStage.WILL_STICK, view.name, cause, held)
-    for cause, held in _unattended(diagnosis, records):
+    # What is terminating comes first, so that the healthy objects under the same cause only count as at risk.
+    for cause, held in sorted(_unattended(diagnosis, records), key=lambda each: not each[1][0].terminating):
         add(FindingStage.WILL_STICK, held[0].cluster, cause, held)
     overdue_volumes = () if namespace else overdue_trash(graph, stuck_before)
     for cause, held in (*leftovers(graph, records), *stranded(graph, records), *overdue_volumes):

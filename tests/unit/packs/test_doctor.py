@@ -91,6 +91,9 @@ def test_healthy_objects_are_not_counted_as_stuck(world):
     assert (found.count, found.waiting, found.at_risk) == (5, 1, 51)
     taken = stuck_alike(world.graph, [world.record(stuck[0])], "")
     assert found.objects == (*sorted(record.ref for record in taken), "namespace/shop")
+    [early] = findings(world, before=0)
+    assert (early.stage, early.count, early.at_risk) == (FindingStage.WILL_STICK, 4, 51)
+    assert early.remedy.endswith("--alike")
 
 
 @pytest.mark.parametrize("left", [slice(0, 0), slice(1, None)], ids=["uninstalled", "only its workload is gone"])

@@ -3,11 +3,12 @@ import pytest
 
 from orchestrator.core.explain.causes import State, Why
 from orchestrator.core.model.coverage import Contact, Gap
-from orchestrator.core.model.plan import Blocker
+from orchestrator.core.model.plan import Action, Blocker
 from orchestrator.core.model.reasons import Reason
 from orchestrator.packs.tables import Pack
 from tests.support import manifests as m
 from tests.support.operator_stack import OperatorStack
+from tests.support.volumes import mounting, volume
 from tests.unit.packs.world import CATALOG, READY, World, terminating, webhook
 
 STACK = OperatorStack("ops", "acme.io")
@@ -210,3 +211,35 @@ def test_a_kept_object_says_who_keeps_it(world):
         "shop/configmap/db is kept: Retain by annotation unwind.dev/policy; "
         "to let it go: kubectl -n shop annotate configmap/db unwind.dev/policy-",
     )
+
+
+def shop_with_a_password(*others, namespace=SHOP, **claim_options):
+    """A Namespace whose Deployment mounts a claim and reads the Secret `pw`."""
+    world = World(namespace, m.secret("pw", "shop"), *others)
+    claim = world.add(m.pvc("data", "shop", {"volumeName": "pv"}, **claim_options))
+    world.add(volume("pv", claim))
+    container = {"name": "main", "image": "none", "envFrom": [{"secretRef": {"name": "pw"}}]}
+    world.add(m.deployment("db", "shop", pod_spec={**mounting(claim), "containers": [container]}))
+    return world
+
+
+@pytest.mark.parametrize("others", [[], [m.configmap("kept", "shop", annotations={"unwind.dev/policy": "Retain"})]])
+def test_a_protection_is_blamed_and_keeps_no_password_in_the_refused_plan(others):
+    protect = {"annotations": {"unwind.dev/policy": "Protect"}}
+    on_the_claim = shop_with_a_password(*others, **protect)
+    on_the_namespace = shop_with_a_password(*others, namespace=m.namespace("shop", **protect))
+    for world, culprit in ((on_the_claim, "persistentvolumeclaim/data"), (on_the_namespace, "namespace/shop")):
+        found = world.why(SHOP)
+        assert found.state is State.BLOCKED
+        assert any(root.remedy.endswith(f"annotate {culprit} unwind.dev/policy-") for root in found.roots)
+        assert world.plan(SHOP, delete_data=True).action(m.secret("pw", "shop")) is not Action.KEEP
+
+
+def test_a_kept_namespace_says_how_to_let_go_of_what_keeps_it():
+    marked = m.configmap("marked", "shop", annotations={"helm.sh/resource-policy": "keep"})
+    found = shop_with_a_password(marked, annotations={"unwind.dev/policy": "Orphan"}).why(SHOP)
+    assert found.state is State.KEPT
+    assert [root.remedy for root in found.roots] == [
+        "to let it go, remove its marker helm.sh/resource-policy: kubectl -n shop edit configmap/marked",
+        "save it and then, to let it go: kubectl -n shop annotate secret/pw unwind.dev/policy=Delete",
+    ]

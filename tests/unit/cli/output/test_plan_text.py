@@ -6,6 +6,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from orchestrator.cli.output.layout import wrap
 from orchestrator.cli.output.plan_text import PlanText
 from orchestrator.cli.output.terminal import printable
 from orchestrator.core.model.plan import Blocker, Note
@@ -142,6 +143,11 @@ def test_a_remedy_that_no_flag_stands_for_is_never_broken():
     remedy = f"helm uninstall {'word ' * 30}end"
     plan = replace(world.plan("cm/db"), blockers=[Blocker("", Reason.DENIED, "it is denied", remedy)])
     assert f"    -> {remedy}" in text(plan, width=60)
+
+
+def test_text_that_is_cut_short_ends_with_a_whole_word():
+    assert wrap("whose data is kept for good", 18, 1) == ["whose data is ..."]
+    assert wrap("x" * 30, 18, 1) == ["x" * 14 + " ..."]
 
 
 def test_the_tally_tells_what_is_deleted_from_what_goes_along():

@@ -44,10 +44,12 @@ def test_a_receipt_says_how_its_last_restore_ended(result, said):
     assert restore_lines() == []
 
 
-@pytest.mark.parametrize("fate", [Fate.ABANDONED, Fate.ORPHANED])
-def test_the_undo_of_an_abandon_says_what_is_left_to_do(fate):
-    entry = BackupEntry("a/configmap/x", "uid", "configmaps", 0, Fate.ORPHANED)
+@pytest.mark.parametrize("fate", [Fate.ABANDONED, Fate.DELETED, Fate.KEPT])
+def test_an_undo_says_what_the_run_did_with_the_object(fate):
+    entry = BackupEntry("a/configmap/x", "uid", "configmaps", 0, Fate.DELETED, unexplained=True)
     plan = RestorePlan([Item(Saved("hub", entry, m.configmap("x", "a")), Move.CREATE)], [])
-    receipt = Receipt(1, "run", [], now(), objects=[Outcome(entry.ref, entry.uid, fate)])
+    receipt = Receipt(1, "run", [], now(), result="done", objects=[Outcome(entry.ref, entry.uid, fate)])
     said = " ".join(map(plain, plan_lines(receipt, plan)))
     assert ("start their controller" in said) == (fate is Fate.ABANDONED)
+    assert ("their finalizers destroyed" in said) == (fate is not Fate.ABANDONED)
+    assert ("This run deleted nothing" in said) == (fate is Fate.KEPT)

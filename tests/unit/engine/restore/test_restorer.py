@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from orchestrator.engine.backup.format import BackupEntry, Fate
+from orchestrator.engine.backup.format import ABANDONED_LABEL, BackupEntry, Fate
 from orchestrator.engine.backup.reading import Saved
 from orchestrator.engine.restore.items import Item, Move
 from orchestrator.engine.restore.plan import RestorePlan
@@ -30,3 +30,15 @@ async def test_remnants_of_what_is_back_are_cleared_while_someone_else_removes_t
     restorer = Restorer(clusters, RestorePlan(items, []), patience=0)
     await restorer.run()
     assert (deleted, restorer.failures) == (["remnant-one", "remnant-two"], {})
+
+
+async def test_the_remnant_of_an_object_that_was_abandoned_during_a_delete_stays():
+    item = Item(Saved("hub", BackupEntry("blue", "uid", "widgets", 0, Fate.DELETED), None), Move.EXISTS)
+    metadata = {"name": "leak", "uid": "remnant", "labels": {ABANDONED_LABEL: "uid"}}
+    remnants = {"leak": {"metadata": metadata, "spec": {"object": {"cluster": "hub", "uid": "uid"}}}}
+    hub = SimpleNamespace(client=SimpleNamespace(width=32))
+    clusters = SimpleNamespace(hub=hub, store=lambda api: SimpleNamespace(objects=remnants))
+    restorer = Restorer(clusters, RestorePlan([item], []), patience=0)
+    await restorer.run()
+    [(_, note)] = restorer.notes
+    assert note.endswith("unwind remnants forget leak")
