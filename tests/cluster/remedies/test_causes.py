@@ -6,7 +6,7 @@ from orchestrator.core.model.stamps import STAMP_ANNOTATION, StoredStamp
 from tests.support import charts, volumes, wait_for
 from tests.support import manifests as m
 from tests.support.backends import delete_webhook
-from tests.support.cluster import wait_gone
+from tests.support.cluster import create_namespace, wait_gone
 from tests.support.controllers.kapp import KappController
 from tests.support.operator_stack import OperatorStack
 from tests.support.remedies import remedy_for
@@ -60,9 +60,10 @@ def test_a_finalizer_that_has_lost_what_it_needs(hub, ns, advice, gadget, packs)
 
 def test_an_app_whose_service_account_went_with_its_namespace(hub, ns, advice, any_controller):
     kapp = any_controller(KappController, hub)
-    account, role = m.service_account("deployer", ns), m.role("deployer", ns)
+    account, role = m.service_account("deployer", ns), m.role(ns)
     hub.api.create_all([account, role, m.binding(role, account)])
-    app = kapp.deploy("web", account, m.configmap("web", ns))
+    # kapp-controller lets an App go by itself if all that it deployed goes with the Namespace.
+    app = kapp.deploy("web", account, m.configmap("web", create_namespace(hub)))
     hub.api.delete(account)
     hub.api.delete(m.namespace(ns))
     wait_for(lambda: "deletionTimestamp" in hub.api.get(app)["metadata"], "Kubernetes to delete the App")

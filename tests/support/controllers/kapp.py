@@ -98,9 +98,18 @@ class _Apps:
             return None if "status" in app else self._deploy(app)
         if _FINALIZER not in app["metadata"].get("finalizers", ()):
             return None
-        if not app["spec"].get("noopDelete") and not self._delete(app):
+        is_noop = app["spec"].get("noopDelete") or self._goes_with_its_namespaces(app)
+        if not is_noop and not self._delete(app):
             return RETRY_SECONDS
         return remove_finalizer(self._api, app, _FINALIZER, "kapp-controller")
+
+    def _goes_with_its_namespaces(self, app):
+        """Whether the App and all that it deployed are in Namespaces that are going. It then deletes nothing."""
+        names = {obj["metadata"].get("namespace") for obj in (app, *_objects_of(app))}
+        if None in names:
+            return False
+        namespaces = filter(None, (self._api.find(m.namespace(name)) for name in names))
+        return all(map(terminating, namespaces))
 
     def _deploy(self, app):
         api, record = self._client_of(app), _record_of(app)
