@@ -8,6 +8,7 @@ from orchestrator.core.model.patches import Purpose
 from orchestrator.core.model.plan import Action, Blocker, Step
 from orchestrator.core.model.pre_deletes import Change, PreDelete
 from orchestrator.core.model.records import Record
+from orchestrator.core.model.trash import Reclaim
 from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.core.scheduler.run_state import is_paused
 from orchestrator.engine.executor.access import may_by_name
@@ -148,7 +149,7 @@ class Steps:
         self._sending(record.id)
         outcome = DeleteOutcome.PENDING
         try:
-            if not await self._is_left_to_owner(step):
+            if not await self._is_left_to_driver(record):
                 outcome = await self._run.writes.delete(record, step.propagation, why, permit, exact)
         except KubeError as error:
             if not (step.cascade and is_forbidden(error)):
@@ -156,13 +157,10 @@ class Steps:
         if outcome is DeleteOutcome.PENDING and record.id in self._state.graph.records:
             self._state.sent.add(record.id)
 
-    async def _is_left_to_owner(self, step: Step) -> bool:
-        """Whether a part goes by cascade, and the caller may not hurry it with a DELETE.
-
-        Rights go by namespace, so only a part outside its owner's is asked about, such as a claim's volume.
-        """
-        record = step.record
-        if not (step.cascade and step.owner and step.owner.namespace != record.namespace):
+    async def _is_left_to_driver(self, record: Record) -> bool:
+        """Whether a volume will be erased once its claim has gone, and the caller may not hurry that with a DELETE."""
+        reclaim = record.fact(Reclaim)
+        if not (reclaim and reclaim.erases and reclaim.claim) or record.health == "Failed":
             return False
         return not await may_by_name(self._run.writes.client("delete", record), "delete", record)
 

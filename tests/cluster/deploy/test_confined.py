@@ -44,7 +44,12 @@ def test_teardowns_undo_the_api_and_the_guard_work_in_its_namespaces(hub, ns, da
         assert "the chart value namespaces" in blocker(target)["message"]
     assert blocker(f"{ns}/pvc/precious", deleteData=True)["reason"] == "Protected"
     volume = disks.volume(spare)
-    wait_phase(hub, hub.api.create(teardown(f"{ns}/pvc/spare", deleteData=True)), "Completed")
+    # It may not delete a volume, so it waits for the driver and does not try.
+    disks.is_erasing = False
+    request = hub.api.create(teardown(f"{ns}/pvc/spare", deleteData=True))
+    wait_for(lambda: hub.api.get(request).get("status", {}).get("gone"), "the claim to go")
+    disks.is_erasing = True
+    wait_phase(hub, request, "Completed")
     assert disks.read(volume) is None
     disks.claim("kept", ns, b"rows")
     assert blocker(f"{ns}/pvc/kept", orphan=["pvc"])["reason"] == "Forbidden"

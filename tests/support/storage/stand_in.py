@@ -3,6 +3,7 @@
 import contextlib
 import math
 
+from orchestrator.sandbox.cloud import RETRY_SECONDS
 from orchestrator.sandbox.volumes import SNAPSHOT_API, Provisioner
 from tests.support import manifests as m
 from tests.support.sandbox.controller import Controller
@@ -11,9 +12,10 @@ from tests.support.storage.snapshotter import Sidecar, SnapshotController
 
 
 class StandInStorage(Storage):
-    """A snapshot takes `snapshot_seconds` to be ready."""
+    """A snapshot takes `snapshot_seconds` to be ready. Released volumes wait while `is_erasing` is false."""
 
     snapshot_seconds = 0.3
+    is_erasing = True
 
     @contextlib.contextmanager
     def slow_snapshots(self):
@@ -39,9 +41,13 @@ class StandInStorage(Storage):
     def _run_driver(self, token):
         api = self.plane.client(token=token)
         provisioner = Provisioner(api, self.disks, self.driver)
+
+        def reconcile_volume(volume):
+            return provisioner.reconcile_volume(volume) if self.is_erasing else RETRY_SECONDS
+
         with contextlib.ExitStack() as threads:
             threads.enter_context(Controller(api, "v1", "PersistentVolumeClaim", provisioner.reconcile_claim))
-            threads.enter_context(Controller(api, "v1", "PersistentVolume", provisioner.reconcile_volume))
+            threads.enter_context(Controller(api, "v1", "PersistentVolume", reconcile_volume))
             if self.has_snapshots:
                 sidecar = Sidecar(api, self.disks, self.driver, lambda: self.snapshot_seconds)
                 threads.enter_context(Controller(api, SNAPSHOT_API, "VolumeSnapshotContent", sidecar.reconcile))
