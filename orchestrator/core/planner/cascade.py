@@ -83,7 +83,7 @@ class Cascade:
         if lifted:
             for first, owner, _ in break_cycles(order)[0]:
                 for edge, arc in lifted[first, owner]:
-                    self._order_inside(edge, first, arc)
+                    self._order_inside(edge, first, arc, across_cascades=True)
 
     def _lift(
         self, order: Order, first: Id, child: Id, arc: Arc, lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]]
@@ -113,9 +113,14 @@ class Cascade:
                     seen.add(owner)
                     pending.append(owner)
 
-    def _order_inside(self, edge: Edge, first: Id, arc: Arc) -> None:
-        """Handles a child's wait that its owner cannot take over: spares the child, or else blocks or adds a note."""
+    def _order_inside(self, edge: Edge, first: Id, arc: Arc, across_cascades: bool = False) -> None:
+        """Handles a child's wait that its owner cannot take over: spares the child, or else blocks or adds a note.
+
+        An inferred order inside one cascade is its controller's business, and gets no note.
+        """
         owner = self.spare([edge]) if arc.urgent else None
+        if across_cascades and not arc.urgent and arc.strength != Strength.DECLARED:
+            owner = edge.target
         if owner is None or arc.quiet:
             return
         child = edge.source

@@ -155,3 +155,14 @@ def test_a_replica_set_keeps_its_stamp_when_its_deployment_copies_another_over_i
     assert stamp_with(copied) is None
     # Removing `unwind.dev/run` is enough to remove a stamp.
     assert stamp_with({key: text for key, text in written.items() if key != STAMP_ANNOTATION}) is None
+
+
+def test_the_plan_says_when_a_cycle_makes_an_owner_take_what_another_workload_mounts():
+    world = World()
+    parent = world.add(m.secret("parent", "shop", depends_on="deployment.apps/web"))
+    owner = world.add(m.secret("owner", "shop", owner=parent))
+    world.add(m.configmap("it", "shop", owner=owner, controller=True))
+    web = world.add(m.deployment("web", "shop", pod_spec=container(envFrom=[{"configMapRef": {"name": "it"}}])))
+    outcome = world.plan(parent, web)
+    assert "deployment.apps/web should be gone before shop/configmap/it" in outcome.text
+    outcome.assert_order(owner, parent, web)
