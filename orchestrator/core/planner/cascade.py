@@ -83,7 +83,14 @@ class Cascade:
         if lifted:
             for first, owner, _ in break_cycles(order)[0]:
                 for edge, arc in lifted[first, owner]:
-                    self._order_inside(edge, first, arc, across_cascades=True)
+                    self._drop_wait(edge, first, arc)
+
+    def _drop_wait(self, edge: Edge, first: Id, arc: Arc) -> None:
+        """Handles a child's wait that would close a cycle if its owner took it over."""
+        if arc.urgent:
+            self._spare_or_report(edge, first, arc)
+        elif arc.strength != Strength.DECLARED:
+            self._report_broken_order(first, edge.source, edge.target, arc)
 
     def _lift(
         self, order: Order, first: Id, child: Id, arc: Arc, lifted: dict[tuple[Id, Id], list[tuple[Edge, Arc]]]
@@ -104,7 +111,9 @@ class Cascade:
                         self.spare([edge])
                     continue
                 if owner in self.ancestors(first):
-                    self._order_inside(edge, first, arc)
+                    # An inferred order inside one cascade is its controller's business.
+                    if arc.urgent:
+                        self._spare_or_report(edge, first, arc)
                     continue
                 if first not in self.ancestors(owner):
                     lifted.setdefault((first, owner), []).append((edge, arc))
@@ -113,17 +122,15 @@ class Cascade:
                     seen.add(owner)
                     pending.append(owner)
 
-    def _order_inside(self, edge: Edge, first: Id, arc: Arc, across_cascades: bool = False) -> None:
-        """Handles a child's wait that its owner cannot take over: spares the child, or else blocks or adds a note.
+    def _spare_or_report(self, edge: Edge, first: Id, arc: Arc) -> None:
+        """Detaches a child whose wait its owner cannot take over, or says that this is not possible."""
+        if owner := self.spare([edge]):
+            self._report_broken_order(first, edge.source, owner, arc)
 
-        An inferred order inside one cascade is its controller's business, and gets no note.
-        """
-        owner = self.spare([edge]) if arc.urgent else None
-        if across_cascades and not arc.urgent and arc.strength != Strength.DECLARED:
-            owner = edge.target
-        if owner is None or arc.quiet:
+    def _report_broken_order(self, first: Id, child: Record, owner: Record, arc: Arc) -> None:
+        """Says that an owner takes its child without waiting for `first`. That blocks if the order was declared."""
+        if arc.quiet:
             return
-        child = edge.source
         earlier = self._builder.graph.records[first]
         text = f"{earlier.ref} should be gone before {child.ref} ({arc.reason}), but {owner.ref} deletes it regardless"
         if arc.strength == Strength.DECLARED and not owner.terminating:
