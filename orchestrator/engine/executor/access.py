@@ -69,11 +69,11 @@ async def _refused(client: Client, verb: str, records: list[Record]) -> list[Rec
     type = records[0].type
     if await may(client, verb, group=type.group, resource=type.plural, namespace=records[0].namespace):
         return []
-    answers = await together(may_by_name(client, verb, record) for record in records)
+    answers = await together(_may_by_name(client, verb, record) for record in records)
     return [record for record, allowed in zip(records, answers, strict=True) if not allowed]
 
 
-async def may_by_name(client: Client, verb: str, record: Record) -> bool:
+async def _may_by_name(client: Client, verb: str, record: Record) -> bool:
     """Asks the API server whether the caller may do this to one object. A Namespace counts as being in itself."""
     type = record.type
     namespace = record.name if type.resource == "namespaces" else record.namespace

@@ -11,7 +11,7 @@ from orchestrator.core.model.records import Record
 from orchestrator.core.model.trash import Reclaim
 from orchestrator.core.scheduler.invalidation import is_superficial
 from orchestrator.core.scheduler.run_state import is_paused
-from orchestrator.engine.executor.access import may_by_name
+from orchestrator.engine.executor.access import may
 from orchestrator.engine.executor.errors import StepError, is_conflict, is_forbidden
 from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext
 from orchestrator.engine.executor.gates.registry import Gates
@@ -41,6 +41,7 @@ class Steps:
         self._gates = gates
         self._may_release = may_release
         self._sending = sending
+        self._may_delete_volumes: dict[str, bool] = {}  # by cluster
         self.switching = run.switching
 
     async def work(self, attempt: Attempt) -> None:
@@ -162,7 +163,10 @@ class Steps:
         reclaim = record.fact(Reclaim)
         if not (reclaim and reclaim.erases and reclaim.claim) or record.health == "Failed":
             return False
-        return not await may_by_name(self._run.writes.client("delete", record), "delete", record)
+        if record.cluster not in self._may_delete_volumes:
+            client = self._run.writes.client("delete", record)
+            self._may_delete_volumes[record.cluster] = await may(client, "delete", resource=record.type.plural)
+        return not self._may_delete_volumes[record.cluster]
 
     async def _replanned(self, id: Id) -> Step | None:
         """Returns the step from a current plan. If a write has outdated the plan, the step waits and keeps its slot."""
