@@ -36,7 +36,7 @@ from orchestrator.core.model.references import InputError
 from orchestrator.core.model.trash import SUGGESTED_DURATION
 from orchestrator.engine.backup.format import StoreError
 from orchestrator.engine.backup.recorder import Recorder
-from orchestrator.engine.cache.delayed_watches import DelayedWatches, needs_watches, will_need_watches
+from orchestrator.engine.cache.delayed_watches import DelayedWatches
 from orchestrator.engine.executor.lifecycle import Caller, Lifecycle
 from orchestrator.engine.executor.results import Result, RunReport
 from orchestrator.engine.executor.run import Run
@@ -107,8 +107,7 @@ class _User(Caller):
     async def approves(self, plan: Plan, accepted: str) -> bool:
         if accepted:
             return False
-        if needs_watches(plan):
-            self.watches.release()
+        self.watches.release_for(plan)
         state = self.proposal.run.state
         self.proposal.remarks += await self.backup.prepare(plan, state.request.targets, self.terminal.keys is not None)
         return await self.terminal.agrees_to(self.proposal)
@@ -139,8 +138,8 @@ async def delete(
     screen = OUT if flags.output is PlanFormat.TEXT else ERR
     terminal = _Terminal(screen, Progress(screen, flags.full), _keyboard(targets, flags, how))
     watches = DelayedWatches()
-    if terminal.keys is not None or will_need_watches(wanted):
-        watches.release()
+    if terminal.keys is not None:
+        watches.release_all()
 
     async with connect(
         access, targets.namespace, wanted, watch=not how.submit, delay=watches, monitor=terminal.progress

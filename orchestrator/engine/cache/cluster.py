@@ -171,9 +171,7 @@ class Cluster:
         assert self._client is not None
         options = self._options
         async with self._client, Tasks() as tasks:
-            opening = options.delay.opening if options.delay else nullcontext
-            following = partial(follow, self._client, watch=options.watch, opening=opening)
-            self._informers = InformerSet(self.writer, following, tasks, options.namespaces, self._pacer)
+            self._informers = InformerSet(self.writer, self._list_and_watch, tasks, options.namespaces, self._pacer)
             if options.impatient:
                 tasks.start(give_up_on_hanging_conversions(self._client, self._informers))
             quiet = 20
@@ -338,6 +336,18 @@ class Cluster:
             fence=options.fence,
             # A RemoteCluster's Secret holds the daemon's credentials, whoever uses them.
             list_first=options.list_first or self.secret is not None,
+        )
+
+    async def _list_and_watch(self, informer: Informer) -> None:
+        delay = self._options.delay
+        await follow(
+            self.client,
+            informer.api,
+            informer,
+            namespace=informer.namespace,
+            full=informer.full,
+            watch=self._options.watch,
+            opening=partial(delay.opening, informer) if delay else nullcontext,
         )
 
     def _not_reached(self) -> Unreachable:

@@ -35,15 +35,12 @@ class Pacer:
 
 
 class InformerSet:
-    """Where a type may not be listed everywhere, it is listed in `namespaces`.
-
-    `follow` is `kube.watch.follow`, with the cluster's client and options filled in.
-    """
+    """Where a type may not be listed everywhere, it is listed in `namespaces`."""
 
     def __init__(
         self,
         writer: GraphWriter,
-        follow: Callable[..., Awaitable[None]],
+        list_and_watch: Callable[[Informer], Awaitable[None]],
         tasks: Tasks,
         namespaces: Collection[str],
         pacer: Pacer,
@@ -52,7 +49,7 @@ class InformerSet:
         self.pending: set[Informer] = set()
         self.failing: dict[Informer, None] = {}
         self._writer = writer
-        self._list_and_watch = follow
+        self._list_and_watch = list_and_watch
         self._tasks = tasks
         self._namespaces = namespaces
         self._pacer = pacer
@@ -234,4 +231,4 @@ class InformerSet:
         """Lists and watches for one informer, after the given delay and its turn at the pacer."""
         await asyncio.sleep(after)
         await self._pacer.wait()
-        await self._list_and_watch(informer.api, informer, namespace=informer.namespace, full=informer.full)
+        await self._list_and_watch(informer)
