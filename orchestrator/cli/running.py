@@ -37,7 +37,7 @@ def run(command: Coroutine[Any, Any, Exit]) -> Exit:
 def collect_garbage_rarely() -> None:
     """Makes garbage collection rare, and skips what was imported. Reading a cluster frees few objects."""
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(250_000, 20, 100)
     gc.enable()
 
 

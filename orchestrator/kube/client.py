@@ -103,8 +103,8 @@ class Client:
         self._timeout = timeout
         self._list_first = list_first
         self._transport = Transport(credentials, max_requests, on_retry)
-        # Lists get half the slots at most, so a sweep of 1,000 types never queues ahead of a DELETE.
-        self._lists = Slots(lambda: max(1, self.width // 2))
+        # Lists leave a quarter of the slots free, so a sweep of 1,000 types never queues ahead of a DELETE.
+        self._lists = Slots(lambda: max(1, self.width * 3 // 4))
         self._impersonation = credentials.impersonation
         self._urgent = False
 

@@ -23,6 +23,7 @@ _SUSPECT_AFTER = 0.25
 _STREAM_WINDOW = 4 * 2**20
 _CONNECTION_WINDOW = 2**30
 _LONGEST_HEADERS = 2**20
+_MOST_STREAMS_REMEMBERED = 250
 
 
 class NotProcessed(ConnectionResetError):
@@ -330,6 +331,13 @@ class _DrainingStateMachine(H2ConnectionStateMachine):  # type: ignore[misc]
 class _DrainingConnection(H2Connection):  # type: ignore[misc]
     def clear_outbound_data_buffer(self) -> None:
         """Keeps the frames that jh2 would discard on GOAWAY, since the remaining streams need them."""
+
+    @property
+    def open_outbound_streams(self) -> int:
+        """jh2 walks every stream for each request, to count the open ones and forget the rest. A bound mostly does."""
+        known = len(self.streams)
+        is_under_limit = known < min(self.remote_settings.max_concurrent_streams, _MOST_STREAMS_REMEMBERED)
+        return known if is_under_limit else int(super().open_outbound_streams)
 
 
 def _new_state() -> Any:

@@ -14,6 +14,9 @@ class Slots:
         self._queue: deque[asyncio.Future[None]] = deque()
 
     async def __aenter__(self) -> None:
+        if not self._queue and self._taken < self._size():
+            self._taken += 1
+            return
         turn = asyncio.get_running_loop().create_future()
         self._queue.append(turn)
         self._admit()

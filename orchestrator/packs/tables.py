@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
+from functools import lru_cache
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -37,6 +38,12 @@ class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, renam
 
 def matches_any(text: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(text, pattern) for pattern in patterns)
+
+
+@lru_cache(maxsize=4096)
+def _any_case(globs: tuple[str, ...]) -> re.Pattern[str]:
+    """Returns one pattern for several globs, which ignores letter case."""
+    return re.compile("|".join(map(translate, globs)), re.IGNORECASE)
 
 
 def check_path(path: str) -> None:
@@ -278,14 +285,15 @@ class Types(Table, frozen=True):
     except_kinds: tuple[str, ...] = ()
 
     def matches(self, type: Type) -> bool:
-        kind = type.kind.lower()
-        return (
-            (not self.groups or matches_any(type.group, map(str.lower, self.groups)))
-            and (not self.kinds or matches_any(kind, map(str.lower, self.kinds)))
-            and (not self.categories or any(category in type.categories for category in self.categories))
-            and not matches_any(type.group, map(str.lower, self.except_groups))
-            and not matches_any(kind, map(str.lower, self.except_kinds))
-        )
+        if self.groups and not _any_case(self.groups).match(type.group):
+            return False
+        if self.kinds and not _any_case(self.kinds).match(type.kind):
+            return False
+        if self.categories and set(self.categories).isdisjoint(type.categories):
+            return False
+        if self.except_groups and _any_case(self.except_groups).match(type.group):
+            return False
+        return not (self.except_kinds and _any_case(self.except_kinds).match(type.kind))
 
 
 class Entry(Types, frozen=True):

@@ -69,7 +69,11 @@ class Type(Struct, frozen=True, cache_hash=True, dict=True):
 
     def answers_to(self, word: str) -> bool:
         """Whether kubectl could mean this type by `word`, given no other types."""
-        return bool(Catalog([self]).candidates(word))
+        return bool(self._alone.candidates(word))
+
+    @cached_property
+    def _alone(self) -> "Catalog":
+        return Catalog([self])
 
 
 def is_built_in(type: Type) -> bool:

@@ -35,12 +35,16 @@ class FreshReads:
         """Whether some view is too old for a DELETE to rest on."""
         return any(cluster.is_stale for cluster in self._clusters.by_name.values())
 
-    async def before_delete(self, plan: Plan, id: Id, touched: set[str] | None = None) -> None:
-        """Bring the graph up to date for deleting this object. Raises KubeError."""
+    def data_taken(self, plan: Plan, id: Id) -> list[Record]:
+        """Returns the data that one step deletes."""
         if plan is not self._plan:
             self._plan = plan
             self._data = _data_taken(plan)
-        data = self._data.get(id)
+        return self._data.get(id, [])
+
+    async def before_delete(self, plan: Plan, id: Id, touched: set[str] | None = None) -> None:
+        """Bring the graph up to date for deleting this object. Raises KubeError."""
+        data = self.data_taken(plan, id)
         if self.is_due:
             await together(cluster.refresh() for cluster in self._clusters.by_name.values())
         if data:

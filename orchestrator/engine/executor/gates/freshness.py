@@ -4,6 +4,7 @@ from functools import partial
 
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import CRD, NAMESPACE
+from orchestrator.core.scheduler.invalidation import is_host
 from orchestrator.engine.cache.fresh_reads import FreshReads
 from orchestrator.engine.executor.gates.gate import Answer, Attempt, Gate, RunContext, Waiting
 
@@ -14,9 +15,14 @@ class FreshnessGate(Gate):
         self._reads = FreshReads(run.clusters)
 
     def before_delete(self, attempt: Attempt) -> Answer:
-        if self in attempt.waits and not self._reads.is_due:
-            return None
-        return Waiting(partial(self._read_again, attempt.step.record))
+        record = attempt.step.record
+        if self._reads.is_due or (self not in attempt.waits and self._takes_contents_or_data(record)):
+            return Waiting(partial(self._read_again, record))
+        return None
+
+    def _takes_contents_or_data(self, record: Record) -> bool:
+        is_container = record.type.key in (NAMESPACE, CRD) or is_host(self.state.graph, record)
+        return is_container or bool(self._reads.data_taken(self.state.plan, record.id))
 
     async def _read_again(self, record: Record) -> None:
         """Lists what the object contains, lets the plan catch up, and makes the last reads before its DELETE."""
