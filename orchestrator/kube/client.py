@@ -91,7 +91,7 @@ class Client:
         credentials: Credentials,
         *,
         name: str = "hub",
-        max_requests: int = 32,
+        max_requests: int | None = None,
         fence: Permit | None = None,
         on_retry: Callable[[KubeError], None] | None = None,
         timeout: float = 35.0,
@@ -120,7 +120,7 @@ class Client:
 
     @property
     def width(self) -> int:
-        """How many requests may be in flight: `max_requests`, or up to six times that for a distant server."""
+        """How many requests may be in flight: `max_requests` if given, or up to six times that if the server is far."""
         return self._transport.width
 
     def report_retries(self, on_retry: Callable[[KubeError], None]) -> None:

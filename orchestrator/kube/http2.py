@@ -31,20 +31,27 @@ class NotProcessed(ConnectionResetError):
 
 
 class Http2Stream:
-    """One response, as it arrives. It is an `exchange.Response`."""
+    """One request, and its response as it arrives. It is an `exchange.Response`."""
 
-    def __init__(self, connection: "Http2Connection", id: int) -> None:
-        self.id = id
+    def __init__(self, connection: "Http2Connection", request: Request) -> None:
+        self.id = 0  # until its headers are sent
+        self.request = request
+        self.unsent_body = memoryview(request.body or b"")
         self.status = 0
         self.headers: Mapping[str, str] = {}
         self.sent_at = time.monotonic()
         self.ended = False
-        self.error: OSError | None = None
+        self.error: Exception | None = None
         self.unread = 0  # bytes that count against the flow control window
         self._connection = connection
         self._chunks: list[bytes] = []
         self._unzip: Any = None
         self._waiter: asyncio.Future[bool] | None = None
+
+    @property
+    def wants_to_send(self) -> bool:
+        """Whether it has no answer yet, has not failed, and its caller has not been cancelled."""
+        return not (self.status or self.error or (self._waiter and self._waiter.cancelled()))
 
     async def read(self, timeout: float) -> bytes | None:
         data = b""
@@ -99,7 +106,7 @@ class Http2Stream:
         self.ended = True
         self.wake()
 
-    def fail(self, error: OSError) -> None:
+    def fail(self, error: Exception) -> None:
         self.error = error
         self.wake()
 
@@ -119,16 +126,21 @@ class Http2Connection(asyncio.Protocol):
         self.retired = False
         self.declined = False  # the server chose HTTP/1.1
         self.closed = False
-        self.streams: dict[int, Http2Stream] = {}
+        self._streams: dict[int, Http2Stream] = {}
         self._authority = authority
         self._state = _new_state()
         self._transport: asyncio.Transport | None = None
         self._writable = True
-        self._senders: set[Http2Stream] = set()  # the streams that wait for room to send their bodies
+        self._unsent: dict[Http2Stream, None] = {}  # the requests that have yet to be sent whole, in order
         self._flush_due = False
         self._heard_at = time.monotonic()
         self._pinged_at = -math.inf
         self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def load(self) -> int:
+        """How many requests it has taken that are not over."""
+        return len(self._streams) + len(self._unsent)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         """Begins to speak HTTP/2 if the TLS handshake agreed on it, and otherwise closes."""
@@ -149,7 +161,7 @@ class Http2Connection(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._writable = True
-        self._wake_senders()
+        self._flush_soon()
 
     def data_received(self, data: bytes) -> None:
         if self.closed:
@@ -161,7 +173,7 @@ class Http2Connection(asyncio.Protocol):
             self.close()
             return
         for event in received:
-            if stream := self.streams.get(getattr(event, "stream_id", 0)):
+            if stream := self._streams.get(getattr(event, "stream_id", 0)):
                 self._handle_stream_event(stream, event)
             else:
                 self._handle_connection_event(event)
@@ -169,10 +181,12 @@ class Http2Connection(asyncio.Protocol):
 
     async def send(self, request: Request) -> Http2Stream:
         """Returns once the response's headers have arrived. Raises OSError."""
-        stream = self._open(request)
+        if self.retired:
+            raise NotProcessed
+        stream = Http2Stream(self, request)
+        self._unsent[stream] = None
+        self._flush_soon()
         try:
-            if request.body is not None:
-                await self._send_body(stream, request, request.body)
             while not stream.status:
                 await stream.wait(request.timeout)
         except BaseException:
@@ -188,8 +202,9 @@ class Http2Connection(asyncio.Protocol):
             self._flush_soon()
 
     def release(self, stream: Http2Stream) -> None:
-        self._senders.discard(stream)
-        if self.streams.pop(stream.id, None) is None or self.closed:
+        self._unsent.pop(stream, None)
+        was_open = self._streams.pop(stream.id, None) is not None
+        if self.closed:
             return
         known = self._state.streams.get(stream.id)
         if known and not known.closed:
@@ -197,13 +212,13 @@ class Http2Connection(asyncio.Protocol):
             self._flush_soon()
         self.acknowledge(stream)
         # A retry would meet the same silence, if the connection is dead.
-        unanswered = self._heard_at < stream.sent_at < time.monotonic() - _SUSPECT_AFTER
+        unanswered = was_open and self._heard_at < stream.sent_at < time.monotonic() - _SUSPECT_AFTER
         if self.retired or unanswered:
             self.retire()
 
     def retire(self) -> None:
         self.retired = True
-        if not self.streams:
+        if not self.load:
             self.close()
 
     def close(self, error: OSError | None = None) -> None:
@@ -215,13 +230,47 @@ class Http2Connection(asyncio.Protocol):
             self._timer.cancel()
         if self._transport:
             self._transport.abort()
-        for stream in self.streams.values():
+        for stream in (*self._streams.values(), *self._unsent):
             stream.fail(stream.error or error or ConnectionResetError())
 
-    def _open(self, request: Request) -> Http2Stream:
-        """Queues a request's headers on a new stream. Raises NotProcessed if the connection can take no more."""
-        if self.retired:
-            raise NotProcessed
+    def _send_requests(self) -> None:
+        """Queues the frames of the waiting requests, as far as flow control allows."""
+        for stream in list(self._unsent):
+            try:
+                is_done = not stream.wants_to_send or self._send_request(stream)
+            except Exception as error:
+                stream.fail(error)
+                is_done = True
+            if is_done:
+                self._unsent.pop(stream, None)
+
+    def _send_request(self, stream: Http2Stream) -> bool:
+        """Returns whether all of the request is queued. If its body takes longer, the check runs again at its end."""
+        request = stream.request
+        is_checked = not stream.id
+        if not stream.id:
+            self._open(stream)
+        if request.body is None:
+            return True
+        while self._writable and (room := self._room_for(stream)) > 0:
+            is_last = len(stream.unsent_body) <= room
+            if is_last and not is_checked and request.check:
+                request.check()
+            self._state.send_data(stream.id, bytes(stream.unsent_body[:room]), end_stream=is_last)
+            if is_last:
+                return True
+            stream.unsent_body = stream.unsent_body[room:]
+            stream.wake()  # progress restarts its timeout
+            self._write()
+        return False
+
+    def _room_for(self, stream: Http2Stream) -> int:
+        """Returns how many bytes of its body the stream's next frame may carry."""
+        return int(min(self._state.local_flow_control_window(stream.id), self._state.max_outbound_frame_size))
+
+    def _open(self, stream: Http2Stream) -> None:
+        """Runs a request's check, and queues its headers. Raises NotProcessed if the connection can take no more."""
+        request = stream.request
         headers = [
             (":method", request.method),
             (":scheme", "https"),
@@ -241,30 +290,8 @@ class Http2Connection(asyncio.Protocol):
         except NoAvailableStreamIDError:
             self.retire()
             raise NotProcessed from None
-        stream = self.streams[id] = Http2Stream(self, id)
-        self._flush_soon()
-        return stream
-
-    async def _send_body(self, stream: Http2Stream, request: Request, body: bytes) -> None:
-        """Sends a body as flow control allows. After any wait, the check runs again before the last frame."""
-        rest = memoryview(body)
-        waited = False
-        while not (stream.status or stream.error):
-            room = min(self._state.local_flow_control_window(stream.id), self._state.max_outbound_frame_size)
-            if room <= 0 or not self._writable:
-                self._senders.add(stream)
-                await stream.wait(request.timeout)
-                self._senders.discard(stream)
-                waited = True
-                continue
-            is_last = len(rest) <= room
-            if is_last and waited and request.check:
-                request.check()
-            self._state.send_data(stream.id, bytes(rest[:room]), end_stream=is_last)
-            self._flush()
-            if is_last:
-                return
-            rest = rest[room:]
+        stream.id = id
+        self._streams[id] = stream
 
     def _handle_stream_event(self, stream: Http2Stream, event: Any) -> None:
         match event:
@@ -277,26 +304,17 @@ class Http2Connection(asyncio.Protocol):
                 stream.end()
             case events.StreamReset():
                 stream.fail(NotProcessed() if event.error_code == ErrorCodes.REFUSED_STREAM else ConnectionResetError())
-            case events.WindowUpdated() if stream in self._senders:
-                stream.wake()
 
     def _handle_connection_event(self, event: Any) -> None:
         match event:
             case events.RemoteSettingsChanged():
                 self.stream_limit = max(1, self._state.remote_settings.max_concurrent_streams)
-                self._wake_senders()
-            case events.WindowUpdated():
-                self._wake_senders()
             case events.ConnectionTerminated():
                 # After GOAWAY the server finishes the streams that it has begun, and ignores the later ones.
-                for stream in self.streams.values():
-                    if stream.id > event.last_stream_id:
+                for stream in (*self._streams.values(), *self._unsent):
+                    if not 0 < stream.id <= event.last_stream_id:
                         stream.fail(NotProcessed())
                 self.retire()
-
-    def _wake_senders(self) -> None:
-        for stream in self._senders:
-            stream.wake()
 
     def _check_health(self) -> None:
         """Notices a connection that a NAT or a load balancer has dropped without a word."""
@@ -306,7 +324,7 @@ class Http2Connection(asyncio.Protocol):
         if time.monotonic() - self._heard_at >= _QUIET_PERIOD:
             self._pinged_at = time.monotonic()
             self._state.ping(bytes(8))
-            self._flush()
+            self._write()
         self._timer = asyncio.get_running_loop().call_later(_QUIET_PERIOD, self._check_health)
 
     def _flush_soon(self) -> None:
@@ -316,7 +334,12 @@ class Http2Connection(asyncio.Protocol):
             asyncio.get_running_loop().call_soon(self._flush)
 
     def _flush(self) -> None:
+        """Checks the waiting requests and writes them in one callback, so that nothing can happen in between."""
         self._flush_due = False
+        self._send_requests()
+        self._write()
+
+    def _write(self) -> None:
         if self._transport and not self.closed and (data := self._state.data_to_send()):
             self._transport.write(data)
 

@@ -29,7 +29,7 @@ class _Member:
 
     @property
     def load(self) -> int:
-        return len(self.connection.streams) + self.waiting
+        return self.connection.load + self.waiting
 
     @property
     def room(self) -> int:

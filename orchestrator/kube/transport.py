@@ -21,9 +21,12 @@ from orchestrator.kube.slots import Slots
 Permit = Callable[[], None]
 
 _TOTAL_TIMEOUT = 120.0
+# Without `max_requests`: how many requests are in flight nearby. Over HTTP/2 they share connections and system calls.
+_USUAL_WIDTH = 32
+_MULTIPLEXED_WIDTH = 128
 # `max_requests` keeps a server busy up to this round trip. Further away, most requests in flight are on the wire.
 _NEAR = 0.008
-# With the default of 32, requests and opening watches stay under the 300 that flow control queues for one user.
+# At the usual width, requests and opening watches stay under the 300 that flow control queues for one user.
 _MOST_WIDENING = 6
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -81,7 +84,7 @@ class Stream:
 
 class Transport:
     def __init__(
-        self, credentials: Credentials, max_requests: int, on_retry: Callable[[KubeError], None] | None
+        self, credentials: Credentials, max_requests: int | None, on_retry: Callable[[KubeError], None] | None
     ) -> None:
         self.credentials = credentials
         self._max_requests = max_requests
@@ -102,7 +105,10 @@ class Transport:
     @property
     def width(self) -> int:
         """How many requests may be in flight."""
-        return int(self._max_requests * self.widening)
+        if self._max_requests:
+            return int(self._max_requests * self.widening)
+        is_multiplexed = self._pools.round_trip > 0
+        return max(_MULTIPLEXED_WIDTH, int(_USUAL_WIDTH * self.widening)) if is_multiplexed else _USUAL_WIDTH
 
     async def close(self) -> None:
         await self._pools.close()

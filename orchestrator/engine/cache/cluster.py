@@ -45,7 +45,7 @@ class ClusterOptions(Struct, frozen=True):
 
     watch: bool = True
     namespaces: Collection[str] = ()  # where to look when a type may not be listed everywhere
-    max_requests: int = 32
+    max_requests: int | None = None  # by default, as many as suit the connection
     pace: float = 0  # seconds between one type's first list and the next's, over all clusters
     fence: Permit | None = None  # raises unless this process may write
     list_first: bool = False  # one object is read by a list, since the account may not `get`
@@ -112,7 +112,7 @@ class Cluster:
     @property
     def width(self) -> int:
         """How many requests may be in flight to it."""
-        return self._client.width if self._client else self._options.max_requests
+        return self._client.width if self._client else 1
 
     @property
     def view(self) -> ClusterView:

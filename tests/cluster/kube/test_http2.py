@@ -133,6 +133,31 @@ async def test_a_write_that_waited_for_flow_control_is_checked_before_its_last_b
     assert [line for _, line in relay.requests if line.startswith("POST")] == []
 
 
+async def test_of_writes_that_leave_together_a_refused_or_cancelled_one_is_not_sent(hub, ns, writes):
+    def refuse():
+        raise PermissionError
+
+    async with connect(hub) as client:
+
+        def create(name, permit=None):
+            return asyncio.create_task(client.create(CONFIGMAPS, ns, {"metadata": {"name": name}}, permit=permit))
+
+        await client.request("GET", "/version")
+        tasks = [create("first"), create("refused", refuse), create("cancelled"), create("last")]
+        await asyncio.sleep(0)  # they are now queued on the connection
+        tasks[2].cancel()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+    assert [type(outcome) for outcome in outcomes] == [dict, PermissionError, asyncio.CancelledError, dict]
+    assert sorted(write.name for write in writes()) == ["first", "last"]
+
+
+@pytest.mark.parametrize(("http2", "least", "most"), [(True, 128, 192), (False, 32, 32)])
+async def test_more_requests_are_in_flight_where_they_share_a_connection(hub, http2, least, most):
+    async with Relay(hub, http2=http2) as relay, connect(hub, through=relay) as client:
+        await client.request("GET", "/version")
+        assert least <= client.width <= most
+
+
 async def test_requests_in_flight_follow_the_round_trip(hub):
     with Distance(hub.port) as distance:
         async with connect(hub, through=distance, max_requests=4) as client:
