@@ -37,11 +37,13 @@ class Inference(Protocol):
     It finds objects only by their tags, and passes each use of a cached answer to `Graph.note_query`.
     """
 
+    facts: tuple[type, ...]  # an object with one of these facts may have an edge, whatever its type
+
     def edges(self, graph: "Graph", record: Record) -> Iterable[Edge]:
         """Every such edge with `record` at either end. Called for each object in a plan, so it must be cheap."""
 
     def may_join(self, graph: "Graph", cluster: str, kind: GroupKind) -> bool:
-        """Whether it may have an edge for an object of this type that has no facts. A plan asks only once."""
+        """Whether it may have an edge for an object of this type that has none of its facts. A plan asks only once."""
 
     def observe(self, old: Record | None, new: Record | None) -> None:
         """Runs on each change, before any observer. Snapshots share a cache, so replace it rather than clear it."""
@@ -59,7 +61,7 @@ class Graph:
         self._inferences = tuple(inferences)
         self._lookups: set[Tag] | None = None
         self._queries: dict[Hashable, Query] | None = None
-        self._joining: dict[tuple[str, GroupKind], list[Inference]] = {}  # kept only by a recording view
+        self._joining: dict[Hashable, list[Inference]] = {}  # kept only by a recording view
         # Most tags have one record, and most records one link per tag. A container for each would double the memory.
         self._offers: dict[Tag, Record | dict[Id, Record]] = {}
         self._wants: dict[Tag, dict[Id, Link | tuple[Link, ...]]] = {}
@@ -193,10 +195,16 @@ class Graph:
 
     def _inferences_for(self, record: Record) -> Iterable[Inference]:
         """Returns the inferences that may have an edge for this record."""
-        if record.facts or self._lookups is None:
+        if self._lookups is None:
             return self._inferences
-        if (key := (record.cluster, record.type.key)) not in self._joining:
-            self._joining[key] = [inference for inference in self._inferences if inference.may_join(self, *key)]
+        key = (record.cluster, record.type.key, *map(type, record.facts))
+        if key not in self._joining:
+            self._joining[key] = [
+                inference
+                for inference in self._inferences
+                if any(isinstance(fact, inference.facts) for fact in record.facts)
+                or inference.may_join(self, record.cluster, record.type.key)
+            ]
         return self._joining[key]
 
     def wanting(self, tag: Tag) -> list[Record]:

@@ -58,6 +58,8 @@ class Relation(Enum):
     RESTORES = auto()  # while the source lives it would put the target back
     WRITES = auto()  # the target is the source's connection Secret
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and a plan looks up each edge's relation
+
 
 class Strength(IntEnum):
     """How far a need is trusted. All order a run; a cycle drops the weakest."""

@@ -126,7 +126,9 @@ def describe_cluster(name: str) -> str:
 def escape_ref(text: str) -> str:
     """Escape the name in a reference, so that `split_list` and `parse_ref` read it back. Other text is unchanged."""
     head, slash, name = text.rpartition("/")
-    return head + slash + "".join(c if _is_plain(c) and c != "," else quote(c) for c in name) if slash else text
+    if not slash or (_is_plain(name) and "," not in name):
+        return text
+    return head + slash + "".join(c if _is_plain(c) and c != "," else quote(c) for c in name)
 
 
 def _is_plain(name: str) -> bool:

@@ -129,6 +129,8 @@ def answer_for_remote(draft: Draft, inventory: Inventory) -> None:
 
 
 class Inventories(Inference):
+    facts = (Inventory, Signature)
+
     def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
         return graph.is_offered(("lists", *kind))
 

@@ -49,6 +49,8 @@ class Use(Struct, frozen=True):
 class Usages(Inference):
     """A Usage states an edge between two other objects."""
 
+    facts = (Use,)
+
     def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
         return graph.is_offered(("usage", cluster, *kind))
 

@@ -40,6 +40,8 @@ class ParamRef(Struct, frozen=True):
 
 
 class Parameters(Join):
+    facts = (ParamRef,)
+
     def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
         return graph.is_offered(_reads_tag(cluster, kind))
 

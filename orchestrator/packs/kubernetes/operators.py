@@ -8,7 +8,7 @@ from orchestrator.core.model.links import Id, Link, Strength, Tag
 from orchestrator.core.model.records import Edge, Record
 from orchestrator.core.model.references import GroupKind
 from orchestrator.packs.kubernetes.clearers import clearers
-from orchestrator.packs.kubernetes.finalizers import duties_of, operated_tag
+from orchestrator.packs.kubernetes.finalizers import Duty, duties_of, operated_tag
 from orchestrator.packs.kubernetes.joins import Join, inferred
 from orchestrator.packs.kubernetes.kinds import RBAC, SERVICE_ACCOUNT
 from orchestrator.packs.kubernetes.rbac import Account, Binds, Grants, bindings_of, rules_of
@@ -16,6 +16,8 @@ from orchestrator.packs.kubernetes.workloads import Runs
 
 
 class Operators(Join):
+    facts = (Duty, Runs, Binds)
+
     def __init__(self) -> None:
         # Objects of one type, namespace and finalizer share an answer, unless some role names them.
         self._answers: dict[Hashable, tuple[dict[Id, Link], Query]] = {}

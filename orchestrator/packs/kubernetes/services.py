@@ -31,6 +31,8 @@ def workloads_behind(graph: Graph, service: Record) -> list[Record]:
 
 
 class Backends(Join):
+    facts = (Selects, Runs)
+
     def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
         return False
 

@@ -88,6 +88,8 @@ def hooks_on(graph: Graph, record: Record) -> list[tuple[Record, Webhook]]:
 
 
 class Served(Join):
+    facts = (Backend,)
+
     def may_join(self, graph: Graph, cluster: str, kind: GroupKind) -> bool:
         tags = (_api_tag(cluster, kind[0]), _hooks_tag(cluster, kind[0]), _hooks_tag(cluster, "*"))
         return any(map(graph.is_offered, tags))
