@@ -29,7 +29,7 @@ def _together(hub, daemon, count):
     teardowns = [teardown(f"{ns}/cm/cm-{n}") for n in range(count)]
     figures = _timed(daemon, '"verb": "delete"', count, lambda: hub.api.create_all(teardowns))
     # Each reports once more when it has stalled, and that belongs to neither figure.
-    wait_for(lambda: "waiting" in hub.api.get(teardowns[-1])["status"], "the runs to come to rest", timeout=600)
+    wait_for(lambda: "waiting" in hub.api.get(teardowns[-1]).get("status", {}), "the runs to rest", timeout=600)
 
     def release():
         with ThreadPoolExecutor(8) as pool:
