@@ -1,8 +1,8 @@
 """Decides whether and when a failed call is tried again."""
 
 import random
-from collections.abc import Callable
-from typing import cast
+from collections.abc import Awaitable, Callable
+from typing import TypeVar, cast
 
 import tenacity
 
@@ -15,6 +15,8 @@ _PATIENCE_UNANSWERED = 3.0
 _PATIENCE_ANSWERED = 10.0
 _PATIENCE_THROTTLED = 65.0
 
+_T = TypeVar("_T")
+
 
 def backoff(failures: int, error: BaseException | None = None, *, longest: float = 10.0) -> float:
     """Returns a jittered, exponential delay, plus any Retry-After."""
@@ -22,8 +24,12 @@ def backoff(failures: int, error: BaseException | None = None, *, longest: float
     return (asked or 0.0) + min(longest, 0.05 * 2.0 ** min(failures, 20)) * random.uniform(0.5, 1.0)
 
 
-def retrying(seconds_tried: Callable[[], float], observe: Callable[[KubeError], None] | None) -> tenacity.AsyncRetrying:
-    """Returns the retry policy for one call. `observe` sees each error that is about to be retried.
+async def with_retries(
+    attempt: Callable[[], Awaitable[_T]],
+    seconds_tried: Callable[[], float],
+    observe: Callable[[KubeError], None] | None,
+) -> _T:
+    """Makes the attempts of one call. `observe` sees each error that is about to be retried.
 
     `seconds_tried` stands in for tenacity's own clock, which would count the wait behind other calls.
     """
@@ -32,13 +38,18 @@ def retrying(seconds_tried: Callable[[], float], observe: Callable[[KubeError], 
         attempts, patience = _limits(_error(state))
         return state.attempt_number >= attempts or seconds_tried() + state.upcoming_sleep > patience
 
-    return tenacity.AsyncRetrying(
+    retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception(_is_retryable),
         wait=lambda state: backoff(state.attempt_number, _error(state), longest=2.0),
         stop=stop,
         before_sleep=(lambda state: observe(_error(state))) if observe else None,
         reraise=True,
     )
+    try:
+        return await retrying(attempt)
+    finally:
+        # This state refers back to the policy, and would keep the whole call alive until the next garbage collection.
+        retrying.iter_state.reset()
 
 
 def _error(state: tenacity.RetryCallState) -> KubeError:

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ from orchestrator.kube.errors import ApiError, KubeError, Unreachable
 from orchestrator.kube.exchange import ConnectTimeout, Headers, ProxyRefused, Request, Response
 from orchestrator.kube.pools import Pools
 from orchestrator.kube.replies import Reply, api_error
-from orchestrator.kube.retry import retrying
+from orchestrator.kube.retry import with_retries
 from orchestrator.kube.slots import Slots
 
 Permit = Callable[[], None]
@@ -123,7 +124,7 @@ class Transport:
         try:
             if call.urgent:
                 return await self._authenticated(call, exchange)
-            return await retrying(call.seconds_tried, self.on_retry)(self._attempt, call, slots, exchange)
+            return await with_retries(partial(self._attempt, call, slots, exchange), call.seconds_tried, self.on_retry)
         except _Stopped as stopped:
             cause = stopped.cause
         raise cause
