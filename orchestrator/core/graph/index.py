@@ -55,6 +55,7 @@ class Graph:
         self.records: dict[Id, Record] = {}
         self.clusters: dict[str, ClusterView] = {}
         self.observers: list[Observer] = []
+        self._observers_by_id: dict[Id, list[Observer]] = {}
         self.revision = 0  # counts changes
         self._snapshots: list[tuple[TableSnapshot, ...]] = []
         self.removal_is_cache_only = False  # tells observers that the record just removed was hidden, not deleted
@@ -99,6 +100,15 @@ class Graph:
             self._queries.setdefault(key, query)
         elif self._lookups is not None:
             self._lookups |= query.lookups
+
+    def follow(self, id: Id, observer: Observer) -> None:
+        """Tells `observer` of each change to one object, after those that hear of every change."""
+        self._observers_by_id.setdefault(id, []).append(observer)
+
+    def unfollow(self, id: Id, observer: Observer) -> None:
+        self._observers_by_id[id].remove(observer)
+        if not self._observers_by_id[id]:
+            del self._observers_by_id[id]
 
     def put(self, record: Record) -> None:
         """Adds or replaces a record, indexes its tags and links, and tells the observers."""
@@ -293,7 +303,9 @@ class Graph:
         self.revision += 1
         for inference in self._inferences:
             inference.observe(old, new)
-        for observer in tuple(self.observers):
+        record = new or old
+        followers = self._observers_by_id.get(record.id, ()) if record else ()
+        for observer in (*self.observers, *followers):
             observer(old, new)
 
 

@@ -7,6 +7,7 @@ be a refusal. So the ledger keeps what it saw, and judges only when it is asked 
 
 from collections.abc import Container, Iterable, Iterator
 from datetime import datetime
+from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,11 +47,15 @@ class _ObjectState(Struct, gc=False):
 
 
 class Ledger:
-    """`earlier` are the outcomes of the run that this one resumes. `changed` is set whenever an outcome may differ."""
+    """A context manager: inside it, the ledger follows its objects in the graph.
+
+    `earlier` are the outcomes of the run that this one resumes. `changed` is set whenever an outcome may differ.
+    """
 
     def __init__(self, graph: Graph, earlier: Iterable[Outcome]) -> None:
         self.changed = True
         self._graph = graph
+        self._is_following = False
         self._states = {identify(_cluster_of(each), each.uid): _ObjectState(each) for each in earlier}
         self._sent = {id for id, state in self._states.items() if _was_the_runs(state.planned)}
         # The objects that a step which was allowed to write may delete. An earlier process may have allowed any.
@@ -58,6 +63,18 @@ class Ledger:
         for id in self.reached - self._sent:
             state = self._states[id]
             state.is_unseen = state.planned.fate is Fate.PENDING or state.planned.deleted_by is DeletedBy.UNKNOWN
+
+    def __enter__(self) -> Self:
+        self._catch_up()
+        self._is_following = True
+        for id in self._states:
+            self._graph.follow(id, self._observe)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_following = False
+        for id in self._states:
+            self._graph.unfollow(id, self._observe)
 
     def __len__(self) -> int:
         return len(self._states)
@@ -86,28 +103,14 @@ class Ledger:
         if is_safety_copy(step.record) or (state and not _is_news(state, step)):
             return
         planned = _planned(step, state.planned if state else None)
-        state = self._states.setdefault(id, _ObjectState(planned))
+        if state is None:
+            state = self._states[id] = _ObjectState(planned)
+            if self._is_following:
+                self._graph.follow(id, self._observe)
         state.planned = planned
         state.step = step
         self._refresh_from_graph(id, state)
         self.changed = True
-
-    def observe(self, old: Record | None, new: Record | None) -> None:
-        """Notes from one change in the graph that an object of the run has begun to go, or has gone."""
-        record = new or old
-        state = self._states.get(record.id) if record else None
-        if record is None or state is None or state.is_gone:
-            return
-        if new is None and not self._graph.removal_is_cache_only:
-            self._mark_gone(record.id, state, now())
-        elif new:
-            self._refresh_from_graph(new.id, state)
-
-    def catch_up(self) -> None:
-        """Notes what has begun to go, or has gone, while nobody called `observe`."""
-        for id, state in self._states.items():
-            if not state.is_gone and state.planned.fate in _OPEN:
-                self._refresh_from_graph(id, state)
 
     def pending(self) -> set[Id]:
         """Returns the objects that are still to go."""
@@ -116,7 +119,7 @@ class Ledger:
 
     def close(self, planned: Container[Id] | None) -> None:
         """Settles what no event has. `planned` has the objects of the last plan, if this process made one."""
-        self.catch_up()
+        self._catch_up()
         for id in self.pending():
             state = self._states[id]
             # The event for an object can trail that of its container.
@@ -137,6 +140,23 @@ class Ledger:
                 outcome = replace(outcome, untouched=True)
             outcomes.append(outcome)
         return outcomes
+
+    def _observe(self, old: Record | None, new: Record | None) -> None:
+        """Notes from one change in the graph that an object of the run has begun to go, or has gone."""
+        record = new or old
+        state = self._states.get(record.id) if record else None
+        if record is None or state is None or state.is_gone:
+            return
+        if new is None and not self._graph.removal_is_cache_only:
+            self._mark_gone(record.id, state, now())
+        elif new:
+            self._refresh_from_graph(new.id, state)
+
+    def _catch_up(self) -> None:
+        """Notes what has begun to go, or has gone, while the ledger was not following."""
+        for id, state in self._states.items():
+            if not state.is_gone and state.planned.fate in _OPEN:
+                self._refresh_from_graph(id, state)
 
     def _outcome(self, id: Id, state: _ObjectState, is_abandoned: bool) -> Outcome:
         """Returns what the receipt should say of one object now."""

@@ -46,12 +46,11 @@ class Recorder:
         self._lock = asyncio.Lock()
 
     def __enter__(self) -> Self:
-        self.ledger.catch_up()
-        self._graph.observers.append(self.ledger.observe)
+        self.ledger.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._graph.observers.remove(self.ledger.observe)
+        self.ledger.__exit__()
 
     async def read_ahead(self, plan: Plan) -> None:
         """Reads what `save` will need, and writes nothing. Call it while nothing else uses this recorder."""

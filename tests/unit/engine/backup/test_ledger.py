@@ -17,9 +17,7 @@ class Run:
 
     def __init__(self, world, *targets, earlier=()):
         self.world = world
-        self.ledger = Ledger(world.graph, earlier)
-        self.ledger.catch_up()
-        world.graph.observers.append(self.ledger.observe)
+        self.ledger = Ledger(world.graph, earlier).__enter__()
         for step in world.plan(*targets, delete_data=True).plan.steps.values() if targets else ():
             self.ledger.take(step)
 
@@ -104,3 +102,14 @@ def test_a_later_process_knows_what_it_cannot_know(world):
         "unsure": (Fate.DELETED, DeletedBy.UNKNOWN, None),
         "later": (Fate.TERMINATING, DeletedBy.OTHERS, None),
     }
+
+
+def test_a_ledger_hears_nothing_once_it_has_stopped_following(world):
+    settings = world.add(m.configmap("settings", "shop"))
+    run = Run(world, settings)
+    run.ledger.__exit__()
+    world.remove(settings)
+    assert run.fates() == {"settings": Fate.PENDING}
+
+    with run.ledger:
+        assert run.fates() == {"settings": Fate.GONE}
