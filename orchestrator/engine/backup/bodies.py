@@ -52,13 +52,13 @@ def identity_of(clusters: ClusterSet, name: str) -> Identity:
     return Identity(name, clusters.by_name[name].server, system.uid if system else "", host.ref if host else "")
 
 
-async def _list(cluster: Cluster, records: list[Record], sink: Sink, fields: str = "") -> bool:
+async def _list(cluster: Cluster, records: list[Record], sink: Sink) -> bool:
     """Returns False if the caller may not list."""
     api = cluster.informer_for(records[0]).api
     wanted = {record.uid: record for record in records}
     type = {"apiVersion": api.api_version, "kind": api.kind}
     try:
-        async for page in cluster.client.list(api, records[0].namespace, full=True, fields=fields):
+        async for page in cluster.client.list(api, records[0].namespace, full=True):
             for obj in page.items:
                 if record := wanted.get(obj["metadata"].get("uid")):
                     sink(record, type | obj)
@@ -70,15 +70,13 @@ async def _list(cluster: Cluster, records: list[Record], sink: Sink, fields: str
 
 
 async def _get(cluster: Cluster, record: Record, sink: Sink) -> None:
-    """Reads one object into the sink. If GET is forbidden it lists by name; if that is too, the sink gets None."""
+    """Reads one object into the sink, which gets None if the caller may not read it."""
     try:
         obj = await cluster.client.get(cluster.informer_for(record).api, record.namespace, record.name)
     except ApiError as error:
         if error.status != 403:
             raise
-        name = "".join(f"\\{c}" if c in "\\,=" else c for c in record.name)
-        if not await _list(cluster, [record], sink, f"metadata.name={name}"):
-            sink(record, None)
+        sink(record, None)
     else:
         if obj and obj["metadata"].get("uid") == record.uid:
             sink(record, obj)
