@@ -33,4 +33,6 @@ async def record_event(client: Client, api: ApiType, metadata: Object, type: str
     )
     events = CoreV1Api(api_client(client))
     # The Events of cluster-scoped objects live in `default`.
-    await events.create_namespaced_event(namespace or "default", event, field_manager=FIELD_MANAGER)
+    place = namespace or "default"
+    # Nothing reads the reply, so it is not decoded.
+    await events.create_namespaced_event(place, event, field_manager=FIELD_MANAGER, _preload_content=False)

@@ -46,10 +46,13 @@ async def with_retries(
         reraise=True,
     )
     try:
-        return await retrying(attempt)
+        async for catching_errors in retrying:
+            with catching_errors:
+                return await attempt()
     finally:
-        # This state refers back to the policy, and would keep the whole call alive until the next garbage collection.
-        retrying.iter_state.reset()
+        # The policy's state refers back to it, which would keep the whole call alive until a garbage collection.
+        vars(retrying).clear()
+    raise AssertionError("tenacity raises the last error when it stops")
 
 
 def _error(state: tenacity.RetryCallState) -> KubeError:
