@@ -108,7 +108,8 @@ class Elector:
         except TimeoutError:
             return Unreachable(f"{self._server} gave no answer in {limit:g} s; if it is only slow, raise leaseSeconds")
         except KubeError as error:
-            return error
+            has_lost_race = isinstance(error, ApiError) and error.reason in ("AlreadyExists", "Conflict")
+            return None if has_lost_race and not self._announced else error
         return None
 
     async def _acquire_or_renew(self) -> None:

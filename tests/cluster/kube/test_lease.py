@@ -33,6 +33,24 @@ async def test_one_leader_and_a_handover_on_cancellation(hub, ns, identity):
     assert changes == [(1, True), (1, False), (2, True), (2, False)]
 
 
+@pytest.mark.parametrize("exists", [False, True])
+async def test_losing_the_race_for_the_lease_is_no_trouble(hub, ns, exists):
+    if exists:
+        hub.api.create(manifests.named(*LEASE, ns))
+    troubles = set()
+
+    def both_know_the_leader():
+        troubles.update((first.trouble, second.trouble))
+        return first.holder and second.holder
+
+    async with connect(hub) as client:
+        first, second = Elector(client, ns, "unwind", "first", 10), Elector(client, ns, "unwind", "second", 10)
+        async with running(first.run(lambda _: None)), running(second.run(lambda _: None)):
+            await until(both_know_the_leader)
+            assert first.leading != second.leading
+    assert troubles == {""}
+
+
 async def test_a_leader_whose_server_hangs_stops_before_the_standby_starts(hub, ns):
     changes = []
     async with Relay(hub, http2=True) as relay, connect(hub, through=relay) as cut_off, connect(hub) as client:
