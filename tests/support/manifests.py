@@ -138,7 +138,8 @@ def job(name, namespace, pod_spec=None, **options):
 
 
 def cronjob(name, namespace, pod_spec=None, **options):
-    spec = {"schedule": "* * * * *", "jobTemplate": {"spec": job(name, namespace, pod_spec)["spec"]}}
+    # The schedule is the rarest that is valid, so that the controller makes no Job during a test.
+    spec = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job(name, namespace, pod_spec)["spec"]}}
     return manifest("batch/v1", "CronJob", name, namespace, spec=spec, **options)
 
 

@@ -24,8 +24,7 @@ def test_workloads_go_with_no_loop_and_no_pod_left(hub, ns, order, unwind):
         for manifest in (m.deployment("web", ns, 2, **needs), m.statefulset("db", ns, 2, **needs))
     ]
     workloads.append(order.create(hub, m.job("once", ns, **needs)))
-    cron = order.create(hub, {**m.cronjob("nightly", ns, **needs)})
-    hub.api.patch(cron, {"spec": {"suspend": True}})
+    cron = order.create(hub, m.cronjob("nightly", ns, **needs))
     hub.api.create(m.job("nightly-1", ns, owner=cron, controller=True))
     wait_for(lambda: len(order.lives("Pod")) >= 6, "the Pods")
     pods, replica_sets = order.lives("Pod"), order.lives("ReplicaSet")
