@@ -1,5 +1,7 @@
 """Takes the guard out of one cluster: for `unwind unguard`, and when a RemoteCluster is removed."""
 
+import asyncio
+import time
 from collections.abc import Iterable
 
 from orchestrator.core.model.coverage import Contact
@@ -20,6 +22,8 @@ from orchestrator.kube.discovery import ApiType
 from orchestrator.kube.errors import KubeError
 
 _CONFLICTS = 5
+# Each API server reloads its admission policies once a second, and nothing shows when all of them have.
+_SECONDS_STILL_ENFORCED = 2.0
 
 
 def instances_guarding(cluster: Cluster) -> set[str]:
@@ -48,6 +52,7 @@ class GuardRemoval:
         self._instance = instance
         self.deleted: set[str] = set()
         self.cleared: set[str] = set()
+        self._enforced_until = 0.0
         view = cluster.view
         self.is_reachable = view.contact is Contact.READY
         unlisted = [f"cannot list {gap}: {gap.message}" for gap in gaps_with_objects(view, confined)]
@@ -57,11 +62,13 @@ class GuardRemoval:
         self._marked = _served(cluster, {each.type.key for each in cluster.writer.graph.tagged(in_cluster(view.name))})
 
     async def run(self, client: Client) -> None:
+        """Returns once the guard has stopped denying deletes, so that the caller's next command may delete."""
         self.problems = list(self._unseen)
         # The policy goes first: with it gone, whatever label is left holds nothing.
         for api in self._own:
             await self._attempt(client, api, delete=True)
         await together(self._attempt(client, api) for api in self._marked)
+        await asyncio.sleep(max(0, self._enforced_until - time.monotonic()))
 
     async def _attempt(self, client: Client, api: ApiType, delete: bool = False) -> None:
         selector = ",".join(map("=".join, OWN_LABELS.items())) if delete else ""
@@ -81,6 +88,7 @@ class GuardRemoval:
         if named and (written or api.kind != SECRETS.kind):
             await delete_own(client, api, name, metadata["uid"], metadata.get("namespace", ""))
             self.deleted.add(f"{api.kind}/{name}")
+            self._enforced_until = time.monotonic() + _SECONDS_STILL_ENFORCED
 
     async def _clear(self, client: Client, api: ApiType, metadata: Object) -> None:
         namespace = metadata.get("namespace", "")

@@ -1,7 +1,7 @@
 """The plain manifests, by the commands in docs/guides/run-the-daemon.md."""
 
 from tests.cluster.deploy.kubelet import Kubelet
-from tests.cluster.deploy.site import DEPLOY, HOME, audited_flags, forbidden, guard_left, programs, wait_held
+from tests.cluster.deploy.site import DEPLOY, HOME, audited_flags, forbidden, guard_left, is_denied, programs, wait_held
 from tests.support import manifests as m
 from tests.support.cluster import wait_gone
 from tests.support.daemon import API_VERSION, teardown, wait_phase
@@ -35,6 +35,7 @@ def test_apply_use_and_remove(private_plane, kubeconfig, tmp_path):
         kubectl("-n", HOME, "scale", "deployment/unwind", "--replicas=0")
         kubectl("-n", HOME, "wait", "pods", "-l", "app.kubernetes.io/name=unwind", "--for=delete", "--timeout=60s")
         unwind("unguard")
+        assert not is_denied(hub, everything[0]), "the guard still denied a delete after unguard had returned"
         assert guard_left(hub, kept, *everything) == []
         # Kubernetes lets no policy guard an admission policy, so the denied delete took that one.
         kubectl("delete", "-f", DEPLOY / "manifests", "--ignore-not-found")
