@@ -187,7 +187,13 @@ def _owns_storage(node, nodes):
 
 
 def _can_be_ordered(nodes):
-    order = nx.DiGraph([(first, then) for first, then, _ in Stack(nodes, nodes).precedences()])
+    stack = Stack(nodes, nodes)
+    order = nx.DiGraph([(first, then) for first, then, _ in stack.precedences()])
+    # A ConfigMap goes with its controllers, so they wait for what mounts it. In a cycle, the manual drops that wait.
+    mounts = ((user, mounted) for user in nodes for mounted in user.mounts if mounted.kind == "ConfigMap")
+    for user, mounted in mounts:
+        if not stack.in_one_cascade(user, mounted):
+            order.add_edges_from((user, owner) for owner in mounted.controllers)
     order.add_edges_from((node.owners[0], node) for node in nodes if node.tie == "controller")
     return nx.is_directed_acyclic_graph(order)
 
