@@ -32,9 +32,16 @@ class InheritedNeeds:
         if "orphan" in deleted.finalizers or not self._children(deleted):
             return
         # Each type has its own watch, so a ReplicaSet may be seen to go before its Deployment.
-        needs = [link for owner in self._with_controllers(deleted) for link in owner.links if _is_declared_need(link)]
-        for heir in self._heirs(deleted) if needs else ():
-            self._needs[heir.id] = (*self._needs.get(heir.id, ()), *needs)
+        owners = self._with_controllers(deleted)
+        needs = [link for owner in owners for link in owner.links if _is_declared_need(link)]
+        if not needs:
+            return
+        edges = [edge for owner in owners for edge in self._graph.edges(owner) if edge.link in needs]
+        for heir in self._heirs(deleted):
+            # A Pod that needed its own Deployment would hold it for ever, or go first and be made again.
+            controllers = {each.id for each in self._with_controllers(heir)}
+            upward = [edge.link for edge in edges if edge.target.id in controllers]
+            self._needs[heir.id] = (*self._needs.get(heir.id, ()), *(link for link in needs if link not in upward))
             self._graph.put(self.complete(heir))
 
     def _heirs(self, owner: Record) -> list[Record]:
