@@ -36,10 +36,21 @@ class Life:
     elsewhere: int | None = None  # the other cluster's revision, some time after the start
     gone: Span | None = None
     finished: Span | None = None  # when a Pod's containers had stopped for good
+    switches: list = field(default_factory=list)  # (span, whether it was suspended from then on)
 
     @property
     def name(self):
         return self.obj["metadata"]["name"]
+
+    def may_be_suspended(self, during):
+        """Whether `spec.suspend` may have been set at that time. A run that stops early takes it back."""
+        states = [False]
+        for span, is_suspended in self.switches:
+            if span.latest < during.earliest:
+                states = [is_suspended]
+            elif span.earliest <= during.latest:
+                states.append(is_suspended)
+        return any(states)
 
 
 class Testimony:
@@ -125,6 +136,7 @@ class Witness:
             life.edits.append((span.latest, not gone and _written(obj, _HOLDS) == _written(life.obj, _HOLDS)))
         life.obj = obj
         life.revisions.append(span.latest)
+        life.switches.append((span, bool(obj.get("spec", {}).get("suspend"))))
         if gone:
             life.gone = span
         if obj["kind"] == "Pod" and obj["status"]["phase"] in ("Succeeded", "Failed"):

@@ -158,7 +158,8 @@ def _controllers_first(evidence, lives):
 
 
 def _is_suspended(evidence, part):
-    return part.tie == "controller" and evidence.lives[part.owners[0]].obj.get("spec", {}).get("suspend")
+    started = evidence.lives[part].started
+    return part.tie == "controller" and started and evidence.lives[part.owners[0]].may_be_suspended(started)
 
 
 def _kept(evidence):

@@ -251,7 +251,7 @@ def _aimed(rng, fault, schedule):
             return None
         fault.node = rng.choice(choices)
     elif kind in (*_ADDITIONS, "plain delete, held"):
-        pairs = _awaited(stack, kind) if kind in _ADDITIONS else stack.guarded_needs()
+        pairs = _awaited(stack, kind) if kind in _ADDITIONS else _held_while_terminating(stack)
         if not (gates := [(a, b) for a, b in pairs if a.finalizer and a in doomed and b in doomed]):
             return None
         gates = [pair for pair in gates if pair[1].kind == "Namespace"] or gates
@@ -259,6 +259,11 @@ def _aimed(rng, fault, schedule):
         fault.cluster = "hub" if stack.host or schedule.replicas > 1 else rng.choice(CLUSTERS)
         fault.on, (fault.gate, fault.node) = "", rng.choice(gates)
     return fault
+
+
+def _held_while_terminating(stack):
+    """(dependent, need), except where the need is the dependent's child: a run frees that for its owner's finalizer."""
+    return [(dependent, need) for dependent, need in stack.guarded_needs() if dependent not in need.controllers]
 
 
 def _awaited(stack, kind):
