@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct, field
 
+from orchestrator.core.model.links import Id
 from orchestrator.core.model.references import Catalog, GroupKind, Ref, Type
 
 _TYPES_NAMED = 6
@@ -46,6 +47,7 @@ class ClusterView(Struct, frozen=True):
     credentials: Ref | None = None  # the Secret through which Unwind reaches it
     from_saved_state: bool = False  # it has not been read: its records are what an earlier process saved
     server: str = ""  # the URL at which Unwind reaches it
+    read_under_old_rules: frozenset[Id] = frozenset()  # the DeletionPolicies changed, and these could not be read again
 
     def gap(self, kind: GroupKind, namespace: str) -> Gap | None:
         return next((gap for gap in self.gaps if gap.hides(kind, namespace)), None)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.graph.index import Graph
 from orchestrator.core.model.coverage import ClusterView, Contact, Gap
+from orchestrator.core.model.links import Id
 from orchestrator.core.model.records import Record
 from orchestrator.core.model.references import API_SERVICE, CRD, NAMESPACE, Catalog, GroupKind, Ref, describe_cluster
 from orchestrator.engine.cache.conversion import give_up_on_hanging_conversions
@@ -85,6 +86,7 @@ class Cluster:
         self._from_saved_state = False
         self._catalog = Catalog()
         self._unserved: list[Gap] = []
+        self._read_under_old_rules: frozenset[Id] = frozenset()
         self._rediscover = asyncio.Event()
         self._needs_rediscovery = False  # something was seen that only a fresh discovery can explain
         self._discovering = asyncio.Lock()
@@ -308,6 +310,7 @@ class Cluster:
             if not (error or self._informers.pending):
                 self._contact = Contact.READY
                 self._from_saved_state = False
+                self._read_under_old_rules = frozenset(self.writer.read_under_old_rules)
         if error and self._contact is Contact.READY:
             self._contact = Contact.LOST
         # Once it has failed, it stays out of reach until all of it has been read.
@@ -324,6 +327,7 @@ class Cluster:
             self.secret,
             self._from_saved_state,
             self.server,
+            self._read_under_old_rules,
         )
         self._graph.set_cluster(view)
 
@@ -407,6 +411,7 @@ class Cluster:
             self._unserved,
             informers.catalog,
             informers.shortfall(),
+            len(self.writer.read_under_old_rules),
         )
 
     async def _get_namespaces(self) -> None:

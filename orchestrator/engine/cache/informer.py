@@ -39,6 +39,8 @@ class GraphWriter:
         self.stores: dict[GroupKind, ObjectStore] = {}
         # Some API servers show one object under a second type, as OpenShift's Projects do Namespaces.
         self.aliases: dict[GroupKind, Type] = {}
+        # What has yet to be read again, since the rules for its type changed.
+        self.read_under_old_rules: set[Id] = set()
         # An object's last few versions, while they differ only in the guard's label and note.
         self._relabelled: dict[Id, tuple[str, ...]] = {}
 
@@ -57,6 +59,7 @@ class GraphWriter:
             store.remove(record.namespace, record.name, record.uid)
         self.readings.forget(record)
         self._relabelled.pop(record.id, None)
+        self.read_under_old_rules.discard(record.id)
         self.inherited_needs.hand_down(record)
         self.graph.remove(record.id)
 
@@ -161,8 +164,11 @@ class Informer:
         return identify(self._writer.cluster, (obj.get("metadata") or {}).get("uid") or "")
 
     def _is_newer(self, id: Id, obj: Object) -> bool:
+        """Whether the object says more than its record does. So does the same version, if the rules have changed."""
         known = self._writer.graph.records.get(id)
-        return known is None or not 0 < _version(obj) <= _number(known.version)
+        if known is None or (id in self._writer.read_under_old_rules and _version(obj) == _number(known.version)):
+            return True
+        return not 0 < _version(obj) <= _number(known.version)
 
     def _put(self, id: Id, obj: Object) -> None:
         """Puts an object's record in the graph. Of two types that serve one object, only one counts."""
@@ -175,6 +181,7 @@ class Informer:
             writer.aliases[known.type.key] = self.type
         record = writer.readings.complete(writer.reader.read(writer.cluster, self.type, obj))
         record = writer.inherited_needs.complete(record)
+        writer.read_under_old_rules.discard(id)
         # With no UID it is a view of something else, and no DELETE could name it.
         if record.uid and record != known:
             writer.graph.put(record)

@@ -116,7 +116,10 @@ class InformerSet:
     def reread(self, everything: bool = False) -> None:
         """List again the types that the reader now reads differently."""
         for informer in [informers[""] for informers in self._informers.values()]:
-            if everything or informer.signature != self._writer.reader.signature(informer.type):
+            have_rules_changed = informer.signature != self._writer.reader.signature(informer.type)
+            if have_rules_changed:
+                self._writer.read_under_old_rules.update(record.id for record in informer.records())
+            if everything or have_rules_changed:
                 self._restart(informer.api, informer.type)
 
     def replace(self, informer: Informer) -> None:

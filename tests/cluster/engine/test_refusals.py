@@ -7,7 +7,8 @@ import pytest
 
 from orchestrator.sandbox.kubeconfig import write_kubeconfig
 from tests.support import manifests as m
-from tests.support.daemon import register
+from tests.support import wait_for
+from tests.support.daemon import API_VERSION, install_unwind, register
 
 
 @pytest.fixture
@@ -110,3 +111,27 @@ def test_a_cluster_that_the_caller_may_not_read_is_unchecked_unless_it_would_die
 
     assert "unchecked: cluster far" in unwind("plan", "-n", ns, "cm/other", "--as", "alice").output
     assert "cluster far cannot be read" in unwind("plan", "-n", ns, "cm/host", "--as", "alice", expect=3).output
+
+
+def test_a_rule_that_is_added_while_its_type_cannot_be_listed_still_protects(hub, ns, unwind, kubectl, kubeconfig):
+    install_unwind(hub)
+    writer = m.role(f"{ns}-writer", verbs=["get", "watch", "patch", "delete"])
+    lister = m.role(f"{ns}-lister", verbs=["list"])
+    hub.api.create_all([writer, lister, m.binding(writer, "alice"), m.binding(lister, "alice")])
+    key = hub.api.create(m.secret("key", ns))
+    app = hub.api.create(m.configmap("app", ns, depends_on="secret/key", finalizers=["example.com/hold"]))
+    run = unwind.start("delete", "-n", ns, "cm/app", "secret/key", "--yes", kubeconfig=kubeconfig(user="alice"))
+    wait_for(lambda: "deletionTimestamp" in hub.api.get(app)["metadata"], "the first DELETE")
+
+    # The open watches go on, but the list that a new rule needs is refused.
+    hub.api.patch(lister, {"rules": [lister["rules"][0] | {"resources": ["configmaps", "deletionpolicies"]}]})
+    wait_for(lambda: kubectl("auth", "can-i", "list", "secrets", "--as=alice", expect=None).code, "the right to end")
+    rule = {"match": {"types": ["secrets"], "namespaces": [ns]}, "policy": "Protect"}
+    hub.api.apply(m.manifest(API_VERSION, "DeletionPolicy", ns, spec={"rules": [rule]}))
+    run.wait_for_output("the DeletionPolicies changed")
+    hub.api.patch(app, {"metadata": {"finalizers": None}})
+
+    hub.api.patch(lister, {"rules": lister["rules"]})
+    assert run.wait() != 0
+    assert "is protected" in run.output
+    assert hub.api.find(key)

@@ -36,6 +36,7 @@ def check_coverage(builder: PlanBuilder) -> None:
         _check_pruned(builder, step.record)
     if any(view.gaps for view in builder.graph.clusters.values()):
         _check_policies(builder)
+        _check_changed_rules(builder)
     for target in builder.scope.unknown:
         home = builder.graph.clusters.get(target.cluster)
         if home is None or home.contact is Contact.READY:
@@ -61,6 +62,21 @@ def _check_policies(builder: PlanBuilder) -> None:
             message = f"{record.ref} is data, and its Namespace, whose policy covers it, cannot be read"
             remedy = f"ask an administrator for the right to get namespace/{record.namespace}"
             builder.block(record, Reason.UNLISTABLE, message, remedy)
+
+
+def _check_changed_rules(builder: PlanBuilder) -> None:
+    """Blocks the run if a new rule could not be applied to what it deletes, or to an owner or Namespace of that."""
+    views = builder.graph.clusters
+    if not any(view.read_under_old_rules for view in views.values()):
+        return
+    for step in builder.removing.values():
+        for record in filter(None, (*builder.edges.with_owners(step.record), builder.edges.namespace(step.record))):
+            view = views[record.cluster]
+            if record.id in view.read_under_old_rules and (gap := view.gap(record.type.key, record.namespace)):
+                message = f"the DeletionPolicies changed and may protect {record.ref}, which cannot be read again"
+                remedy = _remedy(builder, view, gap)
+                builder.block(record, Reason.UNLISTABLE, f"{message}: {gap.message}", remedy, everything=True)
+                return
 
 
 def _check_volume(builder: PlanBuilder, step: Step) -> None:

@@ -51,3 +51,19 @@ def test_versions_are_alike_only_across_an_unbroken_run_of_relabels():
     assert writer.like_versions(at("5")) == ("4", "5")
     writer.remove(RECORD)
     assert writer.like_versions(at("5")) == ("5",)
+
+
+def test_a_reply_with_the_same_version_is_read_again_under_new_rules():
+    writer = graph_writer()
+    informer = Informer(writer, ApiType("", "v1", "ConfigMap", "configmaps"), RECORD.type)
+    informer.cache_response(obj("app", 2))
+    before = writer.graph.records["hub/app"]
+    rule = {"match": {"types": ["configmaps"]}, "policy": "Protect"}
+    writer.reader = Reader([{"metadata": {"name": "new"}, "spec": {"rules": [rule]}}], served={RECORD.type})
+    writer.read_under_old_rules.add("hub/app")
+
+    informer.cache_response(obj("app", 1))
+    assert writer.graph.records["hub/app"] == before
+    informer.cache_response(obj("app", 2))
+    assert writer.graph.records["hub/app"] != before
+    assert not writer.read_under_old_rules
